@@ -1,0 +1,3 @@
+from neuri.cli.app import main
+
+main()

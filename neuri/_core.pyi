@@ -1,0 +1,86 @@
+"""The C++ core: graphs, rules, and what makes one graph from another."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from neuri.program import Program, TensorType
+
+DTYPES: tuple[str, ...]
+
+class Graph:
+    """An immutable, validated graph. Equal graphs have equal text. Pickles as its text."""
+
+    def __init__(self, program: Program) -> None:
+        """Raises FormatError if the program is not a valid graph."""
+    @staticmethod
+    def parse(text: str | bytes, origin: str = "<graph>") -> Graph:
+        """Raises FormatError, which names `origin` and the line."""
+    def text(self) -> str: ...
+    def program(self) -> Program: ...
+    def with_types(self, outputs: Sequence[Sequence[TensorType | None]]) -> Graph:
+        """The graph with each node's outputs as observed; their number may change."""
+    def __len__(self) -> int:
+        """The number of nodes."""
+    @property
+    def library(self) -> str: ...
+    @property
+    def digest(self) -> int:
+        """64 bits, the same in every process. Names, comments and output types do not count."""
+    @property
+    def apis(self) -> list[str]: ...
+    @property
+    def elements(self) -> int:
+        """The elements of all tensors whose type is known."""
+
+class Rule:
+    @property
+    def api(self) -> str: ...
+    @property
+    def grade(self) -> Literal["family", "rule", "record"]: ...
+    @property
+    def traits(self) -> list[str]: ...
+    @property
+    def dtype_rows(self) -> int: ...
+    @property
+    def text(self) -> str:
+        """The rule as its file has it."""
+
+class Prediction:
+    @property
+    def verdict(self) -> Literal["accepted", "refused", "unknown"]:
+        """`unknown`: no family or inferred rule has this form, and no record is this very call."""
+    @property
+    def rule(self) -> int | None: ...
+    @property
+    def outputs(self) -> list[TensorType | None]: ...
+
+class Rules:
+    """Operator knowledge of one library: a list of rules and records."""
+
+    def __init__(self, library: str) -> None: ...
+    def add(self, text: str | bytes, origin: str = "<rules>") -> str:
+        """Adds a rule file and returns the library version that it names. Raises FormatError."""
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int) -> Rule: ...
+    def of_api(self, api: str) -> list[int]: ...
+    def instance(
+        self, index: int, seed: int, row: int | None = None, backward: bool = False
+    ) -> Graph | None:
+        """A one-node graph that the rule accepts, or None if the solver finds none.
+
+        A record gives its own call. `row` picks a dtype row. `backward` adds that pass where the
+        row allows it.
+        """
+    def predict(self, graph: Graph) -> list[Prediction]:
+        """What the rules say of each node, given the types that the graph states."""
+    def traits(self, api: str) -> list[str]:
+        """Every trait that some rule or record of the API has."""
+    def set_aside(self, index: int) -> None:
+        """Stops mutation and generation from using the rule."""
+
+class Generator:
+    def __init__(self, rules: Rules, seed: int) -> None: ...
+    def generate(self, nodes: int) -> Graph: ...
+
+def simpler(graph: Graph, rules: Rules) -> list[Graph]:
+    """Strictly simpler variants, boldest first: fewer nodes, smaller extents, plainer arguments."""

@@ -1,0 +1,39 @@
+"""The `neuri` and `neuri-mutate` programs."""
+
+import sys
+import traceback
+
+import typer
+
+from neuri import __version__
+from neuri.cli.output import err
+from neuri.errors import UserError
+
+EXIT_USAGE = 2
+EXIT_OUR_BUG = 3
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """A coverage-guided fuzzer for deep-learning libraries."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def _run(program: typer.Typer, name: str) -> None:
+    try:
+        program(prog_name=name)
+    except UserError as error:
+        err.print(f"error: {error}", style="red")
+        sys.exit(EXIT_USAGE)
+    except Exception:
+        traceback.print_exc()
+        err.print("This is a bug in neuri, not in the library under test.", style="red")
+        sys.exit(EXIT_OUR_BUG)
+
+
+def main() -> None:
+    _run(app, "neuri")

@@ -1,0 +1,80 @@
+"""A graph as plain Python values, for the code that runs, emits or builds one.
+
+Tensors are numbered: the sources first, then the outputs of each node in order.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """The tensor with this number."""
+
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class DType:
+    """A dtype as an argument, by its library-neutral name, such as `float32`."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A named constant of the library, such as `torch.channels_last`."""
+
+    path: str
+
+
+# None, bool, int, float, complex, str, Ellipsis, Ref, DType, Name, or a list, tuple or slice of
+# arguments.
+Argument: TypeAlias = Any
+
+
+class TensorType(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Call(NamedTuple):
+    """A name with arguments: a recipe for values, a step of the plan, or a layer's constructor."""
+
+    name: str
+    args: tuple[Argument, ...] = ()
+    kwargs: dict[str, Argument] = {}  # noqa: RUF012 (never written to)
+
+
+class Source(NamedTuple):
+    role: str  # input, weight or const
+    type: TensorType
+    recipe: Call
+    strides: tuple[int, ...] | None = None  # None is row-major.
+    offset: int = 0
+    layout: str | None = None  # None is dense.
+    grad: bool = False
+
+
+class Layer(NamedTuple):
+    """How a node's API is constructed before it is called."""
+
+    args: tuple[Argument, ...]
+    kwargs: dict[str, Argument]
+    state: dict[str, Argument]
+
+
+class Node(NamedTuple):
+    api: str
+    args: tuple[Argument, ...]
+    kwargs: dict[str, Argument]
+    outputs: tuple[TensorType | None, ...]  # None is a type that only running will tell.
+    layer: Layer | None = None
+
+
+class Program(NamedTuple):
+    library: str
+    sources: tuple[Source, ...]
+    nodes: tuple[Node, ...]
+    returns: tuple[int, ...]
+    plan: tuple[Call, ...] = (Call("forward"),)

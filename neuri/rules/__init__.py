@@ -1,0 +1,1 @@
+"""Operator knowledge: finding and loading rule files."""

@@ -1,0 +1,57 @@
+"""What the engine needs from a library."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from neuri.graph import Graph
+from neuri.outcome import Result
+from neuri.program import Node, Source, TensorType
+
+
+class Backend(Protocol):
+    """A library, imported. Only fork servers and their workers hold one."""
+
+    def tensor(self, source: Source) -> Any:
+        """A fresh tensor with the source's values, strides and gradient flag."""
+
+    def call(self, node: Node, values: Sequence[Any]) -> list[Any]:
+        """Runs one node, with `values[i]` for `Ref(i)`, and lists the tensors that it returns.
+
+        The library's exceptions pass through.
+        """
+
+    def describe(self, tensor: Any) -> TensorType | None:
+        """None for a tensor whose type a graph cannot state."""
+
+    def classify(self, error: BaseException) -> Result:
+        """Whether an exception of the library is a refusal, a declared limit or a fault."""
+
+    def run(self, graph: Graph) -> Result:
+        """Runs the graph's plan eagerly. Errors of our own are raised, never returned."""
+
+    def observed_types(self) -> list[list[TensorType | None]]:
+        """What each node returned in the last valid `run`."""
+
+
+class Library(Protocol):
+    """What is known of a library without importing it."""
+
+    name: str
+    targets: tuple[str, ...]  # The eager target comes first.
+    install_command: str
+
+    def version(self) -> str | None:
+        """None if it is not installed."""
+
+    def native_files(self) -> list[Path]:
+        """The shared objects whose coverage guides a campaign."""
+
+    def refusal(self, graph: Graph) -> str | None:
+        """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
+
+    def script(self, graph: Graph) -> str:
+        """A script that needs only the library, and does what `Backend.run` does."""
+
+    def load(self) -> Backend:
+        """Imports the library, set to one thread, without starting a thread pool."""

@@ -1,0 +1,38 @@
+"""Builds the C++ extensions, and puts the seed corpus into the wheel."""
+
+import os
+import shutil
+from glob import glob
+from pathlib import Path
+
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow"] + (["-Werror"] if os.getenv("NEURI_WERROR") else [])
+
+
+def extension(name: str, *patterns: str) -> Pybind11Extension:
+    sources = sorted(path for pattern in patterns for path in glob(f"csrc/{pattern}"))
+    return Pybind11Extension(
+        name,
+        sources,
+        depends=sorted(glob("csrc/**/*.h", recursive=True)),
+        include_dirs=["csrc"],
+        cxx_std=20,
+        extra_compile_args=["-O2", *WARNINGS],
+    )
+
+
+class BuildWithCorpus(build_py):
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            shutil.copytree("corpus", Path(self.build_lib, "neuri", "corpus"), dirs_exist_ok=True)
+
+
+EXTENSIONS = [
+]
+
+ParallelCompile("NEURI_BUILD_JOBS").install()
+setup(ext_modules=EXTENSIONS, cmdclass={"build_py": BuildWithCorpus})

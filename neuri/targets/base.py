@@ -47,6 +47,9 @@ class Library(Protocol):
     def native_files(self) -> list[Path]:
         """The shared objects whose coverage guides a campaign."""
 
+    def allows(self, api: str) -> bool:
+        """Whether the API is on the allow-list."""
+
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
 

@@ -1,0 +1,75 @@
+"""Finds libraries and targets by name."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from neuri.errors import UserError
+from neuri.targets.base import Library
+from neuri.targets.torch import TorchLibrary
+
+_libraries: dict[str, Library] = {"torch": TorchLibrary()}
+
+
+def libraries() -> list[Library]:
+    """Every library that neuri knows, installed or not."""
+    return list(_libraries.values())
+
+
+def known_library(name: str) -> Library:
+    """The library of this name, for work that does not need it installed."""
+    if name not in _libraries:
+        raise _unknown("library", name, _libraries)
+    return _libraries[name]
+
+
+def library(name: str) -> Library:
+    """The library of this name. Raises UserError unless it is installed."""
+    found = known_library(name)
+    if found.version() is None:
+        raise UserError(f"{name} is not installed. Install it with: {found.install_command}")
+    return found
+
+
+def library_of(target: str) -> Library:
+    """The installed library that a target such as `torch.inductor` tests."""
+    owners = {name: each.name for each in libraries() for name in each.targets}
+    if target not in owners:
+        raise _unknown("target", target, owners)
+    return library(owners[target])
+
+
+def expand_targets(names: Iterable[str]) -> list[str]:
+    """Checks `--target` values, without repeats. A library's name stands for all its targets."""
+    targets: list[str] = []
+    for name in names:
+        if name in _libraries:
+            targets += library(name).targets
+        else:
+            library_of(name)
+            targets.append(name)
+    return list(dict.fromkeys(targets))
+
+
+@contextmanager
+def registered(extra: Library) -> Iterator[Library]:
+    """Makes a further library, such as a test's fake, known to this process for a while.
+
+    Other processes learn of it by being handed the object, so it must be picklable.
+    """
+    before = dict(_libraries)
+    _libraries[extra.name] = extra
+    try:
+        yield extra
+    finally:
+        _libraries.clear()
+        _libraries.update(before)
+
+
+def _unknown(kind: str, name: str, choices: Iterable[str]) -> UserError:
+    known = list(choices)
+    # `inductor` is nearer to `torch.inductor` than its spelling alone suggests.
+    nearest = [each for each in known if each.endswith(f".{name}")]
+    nearest = nearest or difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    return UserError(f"unknown {kind} {name!r}.{hint} The choices are {', '.join(known)}.")

@@ -1,0 +1,136 @@
+"""What a graph may ask of PyTorch. A graph file is data, and this is what keeps it so."""
+
+import difflib
+import re
+from functools import cache
+from importlib.resources import files
+
+from neuri.program import Argument, Call, DType, Name, Node, Program, Ref
+from neuri.targets.torch import dtypes, recipes
+from neuri.targets.torch.uses import leaves
+
+LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "mkldnn")
+PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))
+CONSTANTS = frozenset(
+    f"torch.{name}"
+    for name in (
+        *("contiguous_format", "channels_last", "channels_last_3d", "preserve_format"),
+        *("strided", "sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc"),
+        *("qint8", "quint8", "qint32", "quint4x2", "quint2x4"),
+        *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    )
+)
+BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
+
+_STATE_KEY = re.compile(
+    r"((self_attn|multihead_attn|out_proj|linear\d?|norm\d?|head|tail|encoder|decoder|layers)"
+    r"(\.\d+){0,2}\.)*"
+    r"((in_proj_|[qkv]_proj_)?weight|(in_proj_)?bias|bias_[kv]|"
+    r"(weight|bias)_(ih|hh|hr)(_l\d+(_reverse)?)?|" + "|".join(BUFFERS) + ")",
+    re.ASCII,
+)
+# A device can be given by position too, so no string may name one.
+_OTHER_DEVICE = re.compile(
+    r"(cuda|hip|hpu|ipu|lazy|maia|meta|mkldnn|mps|mtia|ideep|opencl|opengl|fpga|privateuseone|ve|"
+    r"vulkan|xla|xpu)(:\d+)?"
+)
+_STEP_OPTIONS = {
+    "forward": {"shapes"},
+    "backward": {"shapes"},
+    "train": {"shapes", "steps", "rate"},
+}
+_MAX_UPDATES = 100  # A test case needs a few; more would only look like a hang.
+
+
+@cache
+def apis() -> dict[str, str]:
+    """Each allowed API, with how it packs its results. `allowed.txt` explains the words."""
+    lines = files(__package__).joinpath("allowed.txt").read_text().splitlines()
+    entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
+    return {api: packing for api, _, packing in entries}
+
+
+def is_layer(api: str) -> bool:
+    return api.rpartition(".")[0] == "torch.nn"
+
+
+def refusal(program: Program) -> str | None:
+    """Why the program may not run."""
+    if program.library != "torch":
+        return f"the graph is for {program.library}, not torch"
+    for source in program.sources:
+        if source.layout is not None and source.layout not in LAYOUTS:
+            return f"there is no layout {source.layout}"
+        if problem := recipes.problem(source):
+            return problem
+    for node in program.nodes:
+        if problem := node_refusal(node):
+            return problem
+    inputs = sum(source.role == "input" for source in program.sources)
+    return next(filter(None, (_step_refusal(step, inputs) for step in program.plan)), None)
+
+
+def node_refusal(node: Node) -> str | None:
+    api, layer = node.api, node.layer
+    if api not in apis():
+        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
+        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        return f"{api} is not an allowed tensor operator{hint}"
+    if is_layer(api) and layer is None:
+        return f"{api} is a layer: write {api}(ARGUMENTS)(INPUTS)"
+    if layer is not None and not is_layer(api):
+        return f"{api} is not a layer"
+    if api in PROPERTIES and (len(node.args) != 1 or node.kwargs):
+        return f"{api} takes one tensor"
+    if api == "torch.Tensor.to" and len(node.args) > 1 and isinstance(node.args[1], int):
+        return f"{api}: only the device cpu is allowed"
+    problem = _arguments_refusal(node.args, node.kwargs)
+    if layer is not None:
+        problem = problem or _arguments_refusal(layer.args, layer.kwargs)
+        problem = problem or _state_refusal(layer.state)
+    return f"{api}: {problem}" if problem else None
+
+
+def _arguments_refusal(args: tuple[Argument, ...], kwargs: dict[str, Argument]) -> str | None:
+    if kwargs.get("device") not in (None, "cpu") or kwargs.get("pin_memory"):
+        return "only the device cpu is allowed"
+    for leaf in leaves((args, *kwargs.values())):
+        if isinstance(leaf, Name) and leaf.path not in CONSTANTS:
+            return f"{leaf.path} is not an allowed constant"
+        if isinstance(leaf, DType) and leaf.name not in dtypes.NAMES:
+            return f"there is no dtype {leaf.name}"
+        if isinstance(leaf, str) and _OTHER_DEVICE.fullmatch(leaf):
+            return "only the device cpu is allowed"
+    return None
+
+
+def _state_refusal(state: dict[str, Argument]) -> str | None:
+    for key, value in state.items():
+        if key == "training":
+            if not isinstance(value, bool):
+                return "training is True or False"
+        elif not _STATE_KEY.fullmatch(key):
+            return f"{key} is not a parameter or buffer of a layer"
+        elif value is not None and not isinstance(value, Ref):
+            return f"{key} must be bound to a tensor"
+    return None
+
+
+def _step_refusal(step: Call, inputs: int) -> str | None:
+    if step.name not in _STEP_OPTIONS:
+        return f"there is no step {step.name}"
+    options = _STEP_OPTIONS[step.name]
+    if step.args or step.kwargs.keys() - options:
+        return f"{step.name}() takes only the keywords {', '.join(sorted(options))}"
+    updates, rate = recipes.training(step)
+    if type(updates) is not int or not 1 <= updates <= _MAX_UPDATES:
+        return f"train() takes from 1 to {_MAX_UPDATES} steps"
+    if not isinstance(rate, int | float):
+        return "the rate of train() must be a number"
+    shapes = step.kwargs.get("shapes", [()] * inputs)
+    if not isinstance(shapes, list | tuple) or len(shapes) != inputs:
+        return f"shapes= needs one shape for each of the {inputs} inputs"
+    for shape in shapes:
+        if not isinstance(shape, list | tuple) or any(type(n) is not int or n < 0 for n in shape):
+            return "each of shapes= is a list of extents"
+    return None

@@ -1,0 +1,52 @@
+"""What is known of PyTorch without importing it."""
+
+import importlib.metadata
+import importlib.util
+import os
+from pathlib import Path
+
+from neuri.graph import Graph
+from neuri.targets.base import Backend
+from neuri.targets.torch import allowed
+
+# Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class TorchLibrary:
+    name = "torch"
+    targets: tuple[str, ...] = (
+        "torch.eager",
+        "torch.aot_eager",
+        "torch.inductor",
+        "torch.script",
+        "torch.export",
+    )
+    install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
+
+    def version(self) -> str | None:
+        try:
+            return importlib.metadata.version("torch")
+        except importlib.metadata.PackageNotFoundError:
+            return None
+
+    def native_files(self) -> list[Path]:
+        spec = importlib.util.find_spec("torch")
+        if spec is None or spec.origin is None:
+            return []
+        return list(Path(spec.origin).parent.glob("lib/libtorch_cpu.so"))
+
+    def allows(self, api: str) -> bool:
+        return api in allowed.apis()
+
+    def refusal(self, graph: Graph) -> str | None:
+        return allowed.refusal(graph.program())
+
+    def script(self, graph: Graph) -> str:
+        raise NotImplementedError("the emitter has not landed")
+
+    def load(self) -> Backend:
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+        from neuri.targets.torch.backend import TorchBackend
+
+        return TorchBackend()

@@ -5,6 +5,7 @@ import shutil
 from glob import glob
 from pathlib import Path
 
+import pybind11
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 from setuptools.command.build_py import build_py
@@ -20,7 +21,7 @@ def extension(name: str, *patterns: str) -> Pybind11Extension:
         depends=sorted(glob("csrc/**/*.h", recursive=True)),
         include_dirs=["csrc"],
         cxx_std=20,
-        extra_compile_args=["-O2", *WARNINGS],
+        extra_compile_args=["-O2", "-isystem", pybind11.get_include(), *WARNINGS],
     )
 
 
@@ -32,6 +33,7 @@ class BuildWithCorpus(build_py):
 
 
 EXTENSIONS = [
+    extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
 ]
 
 ParallelCompile("NEURI_BUILD_JOBS").install()

@@ -1,0 +1,110 @@
+// neuri.coverage._native; _native.pyi documents it.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <filesystem>
+#include <system_error>
+
+#include "coverage/probe.h"
+#include "coverage/site_set.h"
+
+namespace py = pybind11;
+using neuri::coverage::Probe;
+using neuri::coverage::Site;
+using neuri::coverage::Sites;
+using neuri::coverage::SiteSet;
+using neuri::runtime::Module;
+using std::filesystem::path;
+
+namespace {
+
+template <typename T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <typename T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+py::object to_array(const Sites& sites) {
+  // Most cases reach nothing new, and making an array costs more than finding that out.
+  static const py::handle empty = Array<Site>(0).release();
+  if (sites.empty()) return py::reinterpret_borrow<py::object>(empty);
+  return Array<Site>(static_cast<py::ssize_t>(sites.size()), sites.data());
+}
+
+template <void (Probe::*Method)(std::span<const Site>)>
+void with_sites(Probe& probe, const Array<Site>& sites) {
+  (probe.*Method)(view(sites));
+}
+
+std::optional<std::string> arm(
+    Probe& probe, std::vector<std::tuple<path, Array<uint32_t>, Array<uint8_t>>> files) {
+  std::vector<Module> modules;
+  for (auto& [file, addresses, bytes] : files) {
+    if (addresses.size() != bytes.size()) throw py::value_error("each site needs its first byte");
+    modules.push_back({file.string(), view(addresses), view(bytes)});
+    // The signal handler reads them even after the interpreter has ended.
+    addresses.release();
+    bytes.release();
+  }
+  return probe.arm(modules);
+}
+
+std::shared_ptr<SiteSet> open_set(const path& file) {
+  return std::make_shared<SiteSet>(std::filesystem::absolute(file).string());
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const std::system_error& error) {
+      py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
+    }
+  });
+
+  module.attr("PYTHON_SITES") = neuri::coverage::kPythonSites;
+
+  py::class_<SiteSet, std::shared_ptr<SiteSet>>(module, "SiteSet")
+      .def(py::init(&open_set), py::arg("path"))
+      .def_static(
+          "create",
+          [](const path& file, Site native_sites) {
+            SiteSet::create(file.string(), native_sites);
+            return open_set(file);
+          },
+          py::arg("path"), py::arg("native_sites"))
+      .def("__reduce__",
+           [](const SiteSet& set) {
+             return py::make_tuple(py::type::of<SiteSet>(), py::make_tuple(set.path()));
+           })
+      .def_property_readonly("native_sites", &SiteSet::native_sites)
+      .def_property_readonly("native_count", &SiteSet::native_count)
+      .def_property_readonly("python_count", &SiteSet::python_count)
+      .def("__len__", [](const SiteSet& set) { return set.native_count() + set.python_count(); })
+      .def("__contains__", [](const SiteSet& set,
+                              Site site) { return site < set.capacity() && set.contains(site); })
+      .def("claim",
+           [](SiteSet& set, const Array<Site>& sites) { return to_array(set.claim(view(sites))); })
+      .def("sites", [](const SiteSet& set) { return to_array(set.sites()); });
+
+  py::class_<Probe, std::unique_ptr<Probe, py::nodelete>>(module, "Probe")
+      .def(py::init<std::shared_ptr<SiteSet>, bool>(), py::arg("seen").none(false),
+           py::arg("direct") = false)
+      .def_property_readonly("native_sites",
+                             [](const Probe& probe) { return probe.seen().native_sites(); })
+      .def("arm", &arm)
+      .def("close", &Probe::close)
+      .def("reclaim_signal", &Probe::reclaim_signal)
+      .def("prepare_fork", &Probe::prepare_fork)
+      .def("take", [](Probe& probe) { return to_array(probe.take()); })
+      .def("take_all", [](Probe& probe) { return to_array(probe.take_all()); })
+      .def("record", &with_sites<&Probe::record>)
+      .def("rearm", &with_sites<&Probe::rearm>)
+      .def("reopen", &with_sites<&Probe::reopen>);
+}

@@ -1,0 +1,114 @@
+#include "coverage/probe.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace neuri::coverage {
+
+Probe::Probe(std::shared_ptr<SiteSet> seen, bool direct)
+    : seen_(std::move(seen)),
+      direct_(direct),
+      hits_(seen_->capacity()),
+      disarmed_(seen_->native_sites()),
+      spent_(seen_->capacity()) {}
+
+std::optional<std::string> Probe::arm(const std::vector<runtime::Module>& modules) {
+  size_t sites = 0;
+  for (const runtime::Module& module : modules) sites += module.addresses.size();
+  if (sites != seen_->native_sites()) {
+    throw std::invalid_argument(seen_->path() + " was made for another numbering of sites");
+  }
+  if (sites == 0) return std::nullopt;
+  try {
+    traps_ = &runtime::Traps::install(modules, *this);
+  } catch (const runtime::Unavailable& reason) {
+    return reason.what();
+  }
+  prepare_fork();
+  return std::nullopt;
+}
+
+void Probe::close() {
+  if (traps_) traps_->clear_all();
+  traps_ = nullptr;
+}
+
+void Probe::hit(Site site) noexcept {
+  if (direct_) {
+    seen_->add(site);
+  } else {
+    hits_.add(site);
+  }
+}
+
+void Probe::prepare_fork() {
+  for (const Site site : hits_.drain()) arm_if_unseen(site);
+  if (!traps_) return;
+  const Site native_sites = seen_->native_sites();
+  for (size_t index = 0; index < words_for(native_sites); ++index) {
+    Word& disarmed = disarmed_.words()[index];
+    const uint64_t gained = seen_->words()[index] & ~disarmed;
+    if (!gained) continue;
+    disarmed |= gained;
+    for_each_bit(gained, index, [&](Site site) {
+      if (site < native_sites) traps_->clear(site);
+    });
+  }
+}
+
+void Probe::record(std::span<const Site> sites) {
+  seen_->check(sites);
+  for (const Site site : sites) {
+    if (set_bit(spent_.words(), site)) hit(site);
+  }
+}
+
+Sites Probe::take() {
+  Sites hits = take_all();
+  std::erase_if(hits, [&](Site site) { return seen_->contains(site); });
+  return hits;
+}
+
+Sites Probe::take_all() {
+  if (++takes_ % kShortestDelay == 0) release_deferred();
+  return hits_.drain();
+}
+
+void Probe::arm_site(Site site) {
+  if (site >= seen_->native_sites()) {
+    clear_bit(spent_.words(), site);
+  } else if (traps_) {
+    traps_->set(site);
+  }
+}
+
+void Probe::arm_if_unseen(Site site) {
+  if (!seen_->contains(site)) arm_site(site);
+}
+
+void Probe::rearm(std::span<const Site> sites) {
+  seen_->check(sites);
+  for (const Site site : sites) arm_site(site);
+}
+
+void Probe::reopen(std::span<const Site> sites) {
+  seen_->check(sites);
+  for (const Site site : sites) {
+    // Sites without a trap cost nothing more when they are armed, so they need not wait.
+    const unsigned earlier = site < seen_->native_sites() ? reopenings_[site]++ : 0;
+    if (earlier < kPromptReopenings) {
+      arm_if_unseen(site);
+    } else {
+      deferred_[std::min(earlier - kPromptReopenings, kDelays - 1)].push_back(site);
+    }
+  }
+}
+
+void Probe::release_deferred() {
+  for (unsigned level = 0; level < kDelays && takes_ % (kShortestDelay << level) == 0; ++level) {
+    for (const Site site : deferred_[level]) arm_if_unseen(site);
+    deferred_[level].clear();
+  }
+}
+
+}  // namespace neuri::coverage

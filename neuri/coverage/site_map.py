@@ -1,0 +1,83 @@
+"""The sites of one shared object, mapped once and then read from a cache."""
+
+import fcntl
+import mmap
+import os
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuri.coverage import mapper
+from neuri.coverage.elf import open_binary
+from neuri.coverage.mapper import Progress, Sites
+from neuri.errors import UserError
+
+# The number of sites and a checksum; then their addresses, and then their first bytes.
+_HEADER = struct.Struct("<II")
+
+
+@dataclass(frozen=True, eq=False)
+class SiteMap:
+    path: Path
+    identity: str
+    addresses: Sites  # As linked, ascending.
+    first_bytes: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.addresses)
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("NEURI_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neuri").absolute()
+
+
+def load_map(path: Path, progress: Progress | None = None) -> SiteMap:
+    """Raises UnmappableError. `progress` is called only if the file has to be mapped."""
+    report = progress or (lambda path, share: None)
+    with open_binary(path) as binary:
+        identity = f"{binary.identity()}-v{mapper.VERSION}"
+        cached = cache_folder() / "sites" / identity
+        try:
+            arrays = _read(cached)
+            if arrays is None:
+                report(path, 0.0)
+                cached.parent.mkdir(parents=True, exist_ok=True)
+                # Whoever comes second waits, and then finds the first one's map.
+                with cached.with_suffix(".lock").open("w") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                    arrays = _read(cached)
+                    if arrays is None:
+                        arrays = mapper.find_sites(binary, lambda share: report(path, share))
+                        _write(cached, *arrays)
+        except OSError as error:
+            raise UserError(
+                f"cannot keep the map of {path.name} in {cached.parent}: {error.strerror}. "
+                "Set NEURI_CACHE to a folder that you can write to."
+            ) from error
+    return SiteMap(path, identity, *arrays)
+
+
+def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
+    """None if the file is missing or damaged."""
+    if not cached.is_file() or cached.stat().st_size < _HEADER.size:
+        return None
+    with cached.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    count, checksum = _HEADER.unpack_from(data)
+    body = memoryview(data)[_HEADER.size :]
+    if not count or len(body) != 5 * count or zlib.crc32(body) != checksum:
+        return None
+    return np.frombuffer(body, np.uint32, count), np.frombuffer(body, np.uint8, count, 4 * count)
+
+
+def _write(cached: Path, addresses: Sites, first_bytes: NDArray[np.uint8]) -> None:
+    body = addresses.tobytes() + first_bytes.tobytes()
+    partial = cached.with_suffix(".partial")
+    partial.write_bytes(_HEADER.pack(len(addresses), zlib.crc32(body)) + body)
+    partial.replace(cached)

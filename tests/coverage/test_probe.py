@@ -1,0 +1,221 @@
+import os
+import resource
+import shutil
+import signal
+import traceback
+
+import pytest
+
+from neuri.coverage import Numbering, Probe, SiteSet
+from tests.coverage.subjects import compiled, labels, loaded, needs_traps
+
+pytestmark = needs_traps
+
+# Linked at an address that is not its file offset, as TensorFlow is.
+SHIFTED = "-Wl,-Ttext-segment=0x200000"
+
+
+class Armed:
+    def __init__(self, folder, *builds, direct=False):
+        self.library = loaded()
+        self.numbering = Numbering.of([compiled(*flags) for flags in builds or [()]])
+        self.seen = SiteSet.create(folder / "set", self.numbering.native_sites)
+        self.probe = Probe(self.seen, direct)
+        assert self.numbering.arm(self.probe) is None
+
+    def names(self, sites):
+        """The marked ones among the sites of the first file."""
+        _, addresses = next(self.numbering.locate(sites))
+        return {labels()[address] for address in addresses.tolist() if address in labels()}
+
+    def taken(self):
+        return self.names(self.probe.take())
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def armed(tmp_path):
+    subject = Armed(tmp_path)
+    yield subject
+    subject.probe.close()
+
+
+def in_child(action):
+    """The exit status of a forked process that does it, or minus its signal."""
+    if (child := os.fork()) == 0:
+        try:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            action()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def test_each_branch_reports_once(armed):
+    assert armed.taken() == set()
+    assert armed.library.call_sign(5) == 1
+    assert armed.taken() == {"sign", "not_negative", "positive"}
+    assert armed.library.call_sign(7) == 1
+    assert len(armed.probe.take()) == 0
+    assert (armed.library.call_sign(0), armed.taken()) == (0, {"zero"})
+    assert (armed.library.call_sign(-3), armed.taken()) == (-1, {"negative"})
+
+
+def test_each_case_of_a_jump_table_reports(armed):
+    assert (armed.library.call_pick(0), armed.taken()) == (10, {"pick", "dispatch", "case0"})
+    assert (armed.library.call_pick(1), armed.taken()) == (11, {"case1"})
+    assert (armed.library.call_pick(2), armed.taken()) == (12, {"case2"})
+    for case in range(6):
+        assert armed.library.call_switch(case) == case + 1
+        assert len(armed.probe.take()) > 0
+
+
+def test_overlapping_instructions_and_data_among_code_are_unharmed(armed):
+    assert [armed.library.call_overlap(x) for x in (4, 0)] == [5, 1]
+    assert armed.library.call_embedded(0) == 0x06900074
+
+
+def test_exceptions_unwind(armed):
+    assert (armed.library.call_catching(4), armed.taken()) == (4, set())
+    assert (armed.library.call_catching(-4), armed.taken()) == (-1, {"sign", "negative"})
+
+
+def test_threads_that_race_to_a_site_all_get_past_it(armed):
+    for _ in range(50):
+        assert armed.library.call_racing(4) == 4 * (10 + 11 + 12 - 1)
+        sites = armed.probe.take()
+        assert len(set(sites.tolist())) == len(sites)
+        assert armed.names(sites) == {"pick", "dispatch", "case0", "case1", "case2", "default"}
+        armed.probe.rearm(sites)
+
+
+def test_claimed_sites_are_seen_again_only_on_request(armed):
+    armed.library.call_sign(1)
+    sites = armed.seen.claim(armed.probe.take())
+    armed.probe.rearm(sites)
+    armed.library.call_sign(1)
+    assert armed.taken() == set()
+    armed.probe.rearm(sites)
+    armed.library.call_sign(0)
+    assert armed.names(armed.probe.take_all()) == {"sign", "not_negative", "zero"}
+
+
+def test_an_error_path_stays_open_but_costs_ever_fewer_traps(armed):
+    reported = []
+    for case in range(70_000):
+        armed.library.call_sign(-1)
+        if len(sites := armed.probe.take()):
+            reported.append(case)
+            armed.probe.reopen(sites)
+    assert reported == [0, 1, 2, 3, 4, *(256 << n for n in range(7)), 32768, 49152, 65536]
+
+
+def test_a_claimed_site_is_not_reopened(armed):
+    armed.library.call_sign(1)
+    armed.probe.reopen(armed.seen.claim(armed.probe.take()))
+    armed.library.call_sign(1)
+    assert len(armed.probe.take_all()) == 0
+
+
+def test_a_later_fork_skips_what_was_claimed_and_nothing_else(armed):
+    def first():
+        armed.library.call_sign(1)
+        armed.seen.claim(armed.probe.take())
+        armed.library.call_sign(0)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def second():
+        assert armed.taken() == set()
+        for x in (1, 0, -1):
+            armed.library.call_sign(x)
+        assert armed.names(armed.probe.take_all()) == {"zero", "negative"}
+
+    assert in_child(first) == -signal.SIGKILL
+    armed.library.call_sign(-1)  # The server's own hits belong to no case.
+    armed.probe.prepare_fork()
+    assert in_child(second) == 0
+
+
+def test_a_direct_probe_survives_a_crash(tmp_path):
+    def crash():
+        Armed(tmp_path, direct=True).library.call_sign(0)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    compiled()
+    assert in_child(crash) == -signal.SIGKILL
+    assert len(SiteSet(tmp_path / "set")) == 3
+
+
+def test_several_files_share_one_space(tmp_path):
+    second = loaded(SHIFTED)
+    armed = Armed(tmp_path, (), (SHIFTED,))
+    armed.library.call_sign(-1)
+    second.call_pick(9)
+    (_, first_hits), (_, second_hits) = armed.numbering.locate(armed.probe.take())
+    armed.probe.close()
+    assert {labels()[address] for address in first_hits} == {"sign", "negative"}
+    assert {labels(SHIFTED)[address] for address in second_hits} == {"pick", "default"}
+
+
+def test_sites_without_traps_behave_like_the_others(armed):
+    arcs = [armed.seen.native_sites, armed.seen.native_sites + 9_000_000]
+    armed.probe.record(arcs)
+    assert armed.probe.take().tolist() == arcs
+    armed.probe.record(arcs)
+    assert len(armed.probe.take()) == 0
+    armed.seen.claim(arcs[:1])
+    armed.probe.reopen(arcs)
+    armed.probe.record(arcs)
+    assert armed.probe.take_all().tolist() == arcs[1:]
+
+
+def test_a_foreign_trap_still_ends_the_process(armed):
+    assert in_child(lambda: armed.library.call_breakpoint(1)) == -signal.SIGTRAP
+    assert in_child(lambda: os.kill(os.getpid(), signal.SIGTRAP)) == -signal.SIGTRAP
+
+
+def test_a_handler_that_replaced_ours_is_noticed_and_gets_its_own_traps(armed):
+    def replace():
+        assert not armed.probe.reclaim_signal()
+        foreign = []
+        signal.signal(signal.SIGTRAP, lambda *_: foreign.append(1))
+        assert armed.probe.reclaim_signal()
+        assert (armed.library.call_sign(-1), armed.taken()) == (-1, {"sign", "negative"})
+        assert foreign == []
+        assert armed.library.call_breakpoint(1) == 1
+        assert (armed.taken(), foreign) == (set(), [1])
+
+    assert in_child(replace) == 0
+
+
+def test_an_inherited_signal_mask_is_harmless(tmp_path):
+    def blocked():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])
+        assert Armed(tmp_path).library.call_sign(1) == 1
+
+    compiled()
+    assert in_child(blocked) == 0
+
+
+def test_a_closed_probe_reports_nothing(armed):
+    armed.probe.close()
+    armed.probe.rearm(range(armed.seen.native_sites))
+    assert (armed.library.call_sign(1), armed.taken()) == (1, set())
+
+
+def test_a_file_that_is_not_loaded_gives_a_reason(tmp_path):
+    numbering = Numbering.of([shutil.copy(compiled(), tmp_path / "copy.so")])
+    probe = Probe(SiteSet.create(tmp_path / "set", numbering.native_sites))
+    assert "not loaded" in numbering.arm(probe)
+    assert len(probe.take()) == 0
+
+
+def test_a_set_of_another_numbering_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="another numbering"):
+        Numbering.of([compiled()]).arm(Probe(SiteSet.create(tmp_path / "set", 1)))

@@ -33,7 +33,7 @@ class BuildWithCorpus(build_py):
 
 
 EXTENSIONS = [
-    extension("neuri.worker._crash", "worker/*.cc", "bindings/crash.cc"),
+    extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
 ]
 

@@ -18,7 +18,7 @@ from tests.worker.jobs import AMPLE
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("faults") / "lib faults.so"
-    source = Path(__file__).with_name("faults.cc")
+    source = Path(__file__).with_name("faults.cpp")
     # Shifted, so that addresses differ from file offsets as they do in some frameworks.
     flags = ["-O0", "-w", "-shared", "-fPIC", "-pthread", "-Wl,-Ttext-segment=0x200000"]
     subprocess.run(["c++", *flags, source, "-o", path], check=True)

@@ -94,7 +94,7 @@ class Execution:
     def _forward(self, sources: Sequence[Source]) -> None:
         self.values = values = [self._source(index, each) for index, each in enumerate(sources)]
         observed = []
-        torch.default_generator.manual_seed(calls.SEED)
+        torch.default_generator.manual_seed(recipes.SEED)
         for index, node in enumerate(self.program.nodes):
             function = calls.resolve(node.api)
             args = calls.substitute(node.args, values)
@@ -122,13 +122,19 @@ class Execution:
 
     def _layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
         layer_args, layer_kwargs, state = layer
-        # A tensor given to the constructor belongs to one call, and so does that layer.
-        if index not in self.layers or helpers.tensors([*layer_args, *layer_kwargs.values()]):
-            self.layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
-            calls.fit_layer(self.layers[index], args, kwargs)
-            self._parameters += self.layers[index].parameters()
-        calls.bind(self.layers[index], state)
-        return self.layers[index]
+        built = self.layers.get(index)
+        if built is None:
+            # A tensor given to the constructor belongs to one call, and so does that layer.
+            if helpers.tensors([*layer_args, *layer_kwargs.values()]):
+                built = helpers.in_dtype_of(
+                    kind(*layer_args, **layer_kwargs), args, *kwargs.values()
+                )
+            else:
+                built = self.layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
+                calls.fit_layer(built, args, kwargs)
+                self._parameters += built.parameters()
+        calls.bind(built, state)
+        return built
 
     def _as_declared(self, index: int, outputs: list[Any]) -> list[Any]:
         """As many outputs as the node names. One may be missing, if nothing reads it."""

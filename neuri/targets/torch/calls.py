@@ -10,9 +10,8 @@ import torch
 from neuri.errors import UserError
 from neuri.program import Argument, DType, Name, Ref
 from neuri.targets.torch import allowed, helpers
+from neuri.targets.torch.recipes import SEED
 from neuri.targets.torch.tensors import DTYPES
-
-SEED = 0  # Of the global generator, before a layer is built and before the model is called.
 
 _PLAIN = frozenset({int, float, bool, str, complex, type(None), type(...)})
 

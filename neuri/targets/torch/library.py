@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.targets.base import Backend
-from neuri.targets.torch import allowed
+from neuri.targets.torch import allowed, emit
 
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -43,7 +43,7 @@ class TorchLibrary:
         return allowed.refusal(graph.program())
 
     def script(self, graph: Graph) -> str:
-        raise NotImplementedError("the emitter has not landed")
+        return emit.script(graph.program())
 
     def load(self) -> Backend:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))

@@ -8,6 +8,8 @@ from typing import Any
 from neuri.program import Call, Program, Source, TensorType
 from neuri.targets.torch import dtypes
 
+SEED = 0  # Of the global generator, before a layer is built and before the model is called.
+
 # The parameters of each recipe, without `seed`. A literal takes any number of values.
 _PARAMETERS = {
     "normal": (),

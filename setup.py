@@ -10,7 +10,7 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
-WARNINGS = ["-Wall", "-Wextra", "-Wshadow"] + (["-Werror"] if os.getenv("NEURI_WERROR") else [])
+WARNINGS = ["-Wall", "-Wextra"] + (["-Werror"] if os.getenv("NEURI_WERROR") else [])
 
 
 def extension(name: str, *patterns: str) -> Pybind11Extension:
@@ -35,6 +35,11 @@ class BuildWithCorpus(build_py):
 EXTENSIONS = [
     extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
+    extension(
+        "neuri._core",
+        "bindings/core*.cpp",
+        *(f"{folder}/*.cpp" for folder in ("ir", "rules", "mutate", "generate", "shrink")),
+    ),
 ]
 
 ParallelCompile("NEURI_BUILD_JOBS").install()

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "ir/graph.h"
+
+namespace neuri {
+
+namespace py = pybind11;
+
+using GraphPtr = std::shared_ptr<Graph>;
+
+// Conversions to and from the plain types of neuri/program.py.
+py::object to_program(const Graph& graph);
+Graph from_program(py::handle program);
+py::object to_python(const TensorType& type);
+// A type that a graph cannot state, such as one of too high a rank, becomes unknown.
+TensorType observed_type(py::handle type);
+
+void bind_graph(py::module_& module);
+void bind_rules(py::module_& module);
+void bind_search(py::module_& module);
+
+}  // namespace neuri

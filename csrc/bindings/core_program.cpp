@@ -1,0 +1,317 @@
+#include "bindings/core.h"
+#include "ir/lexer.h"
+
+namespace neuri {
+namespace {
+
+// Every case crosses into Python, so what can be shared between cases is made once.
+class Classes {
+ public:
+  py::object module = py::module_::import("neuri.program");
+  py::object ref = module.attr("Ref"), dtype = module.attr("DType"), name = module.attr("Name"),
+             tensor_type = module.attr("TensorType"), call = module.attr("Call"),
+             source = module.attr("Source"), layer = module.attr("Layer"),
+             node = module.attr("Node"), program = module.attr("Program");
+
+  py::object text(Atom atom) {
+    return cached(texts_, atom.id(), [&] {
+      PyObject* interned = py::str(atom.text()).release().ptr();
+      PyUnicode_InternInPlace(&interned);
+      return py::reinterpret_steal<py::object>(interned);
+    });
+  }
+  py::object dtype_name(DType type) {
+    return cached(dtype_names_, size_t(type), [&] { return text(Atom(name_of(type))); });
+  }
+  py::object dtype_of(DType type) {
+    return cached(dtypes_, size_t(type), [&] { return dtype(dtype_name(type)); });
+  }
+  py::object role_name(Role role) {
+    return cached(roles_, size_t(role), [&] { return text(Atom(kRoleNames[size_t(role)])); });
+  }
+  py::object ref_to(ValueId value) {
+    return cached(refs_, value, [&] { return ref(value); });
+  }
+
+ private:
+  template <typename Make>
+  static py::object cached(std::vector<py::object>& cache, size_t index, Make make) {
+    if (index >= cache.size()) cache.resize(index + 1);
+    if (!cache[index]) cache[index] = make();
+    return cache[index];
+  }
+
+  std::vector<py::object> texts_, dtype_names_, dtypes_, roles_, refs_;
+};
+
+Classes& classes() {
+  // Never destroyed: the interpreter is gone by then.
+  static Classes& instance = *new Classes;
+  return instance;
+}
+
+// Calls tuple.__new__ directly, past the slow Python constructor of a NamedTuple.
+template <typename... Fields>
+py::object named_tuple(const py::object& type, Fields&&... fields) {
+  const py::tuple arguments = py::make_tuple(py::make_tuple(std::forward<Fields>(fields)...));
+  auto* made =
+      PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr);
+  if (!made) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(made);
+}
+
+template <typename Items, typename Convert>
+py::tuple map_tuple(const Items& items, Convert convert) {
+  py::tuple result(items.size());
+  Py_ssize_t index = 0;
+  for (const auto& item : items) {
+    PyTuple_SET_ITEM(result.ptr(), index++, py::object(convert(item)).release().ptr());
+  }
+  return result;
+}
+
+template <typename Items>
+py::tuple integer_tuple(const Items& items) {
+  return map_tuple(items, [](int64_t item) { return py::int_(item); });
+}
+
+class Unpacker {
+ public:
+  Unpacker(const Call& call, const ValueId* operands)
+      : token_(call.tokens().data()), operand_(operands) {}
+
+  std::pair<py::tuple, py::dict> group() {
+    std::vector<py::object> positional;
+    py::dict keywords;
+    for (int64_t left = token_++->number; left > 0; --left) {
+      if (const Atom key = token_->key) {
+        keywords[classes().text(key)] = argument();
+      } else {
+        positional.push_back(argument());
+      }
+    }
+    return {map_tuple(positional, std::identity{}), std::move(keywords)};
+  }
+
+ private:
+  py::object argument() {
+    if (is_container(token_->kind)) return container();
+    const Token& token = *token_++;
+    switch (token.kind) {
+      case Kind::Ellipsis:
+        return py::ellipsis();
+      case Kind::Bool:
+        return py::bool_(token.number != 0);
+      case Kind::Int:
+        return py::int_(token.number);
+      case Kind::Float:
+        return py::float_(token.real());
+      case Kind::String:
+        return classes().text(token.text);
+      case Kind::DType:
+        return classes().dtype_of(DType(token.number));
+      case Kind::Name:
+        return classes().name(classes().text(token.text));
+      case Kind::Tensor:
+        return classes().ref_to(*operand_++);
+      default:
+        return py::none();
+    }
+  }
+
+  py::object container() {
+    const Token& token = *token_++;
+    py::tuple items(token.number);
+    for (int64_t i = 0; i < token.number; ++i) {
+      PyTuple_SET_ITEM(items.ptr(), i, argument().release().ptr());
+    }
+    if (token.kind == Kind::Tuple) return items;
+    if (token.kind == Kind::List) return py::list(items);
+    auto* type = token.kind == Kind::Slice ? &PySlice_Type : &PyComplex_Type;
+    return py::handle(reinterpret_cast<PyObject*>(type))(*items);
+  }
+
+  const Token* token_;
+  const ValueId* operand_;
+};
+
+py::object unpack_call(const CallPtr& call) {
+  auto [positional, keywords] = Unpacker(*call, nullptr).group();
+  return named_tuple(classes().call, classes().text(call->name()), positional, keywords);
+}
+
+py::object unpack_source(const Source& source) {
+  Classes& python = classes();
+  return named_tuple(
+      python.source, python.role_name(source.role), to_python(source.type),
+      unpack_call(source.recipe),
+      source.strides.empty() ? py::object(py::none()) : integer_tuple(source.strides),
+      source.offset, source.layout ? python.text(source.layout) : py::none(), source.grad);
+}
+
+py::object unpack_node(const Node& node) {
+  Unpacker unpacker(*node.call, node.operands.data());
+  py::object layer = py::none();
+  if (node.call->is_layer()) {
+    auto [positional, keywords] = unpacker.group();
+    layer = named_tuple(classes().layer, positional, keywords, unpacker.group().second);
+  }
+  auto [positional, keywords] = unpacker.group();
+  return named_tuple(classes().node, classes().text(node.call->name()), positional, keywords,
+                     map_tuple(node.outputs, to_python), layer);
+}
+
+std::string_view text_of(py::handle text) {
+  Py_ssize_t size = 0;
+  const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!data) throw py::error_already_set();
+  return {data, size_t(size)};
+}
+
+int64_t integer_of(py::handle number) {
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+  if (overflow) throw FormatError("an integer does not fit in 64 bits");
+  if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+  return value;
+}
+
+ValueId value_of(py::handle number) {
+  return ValueId(std::clamp<int64_t>(integer_of(number), -1, Shape::kMaxExtent));
+}
+
+DType dtype_of(py::handle name) {
+  const std::optional<DType> dtype = dtype_named(text_of(name));
+  if (!dtype) throw FormatError("unknown dtype '" + std::string(text_of(name)) + "'");
+  return *dtype;
+}
+
+class Packer {
+ public:
+  Tokens tokens;
+  std::vector<ValueId> operands;
+
+  void group(py::handle positional, py::handle keywords) {
+    tokens.push_back(Token::of(Kind::Tuple, int64_t(py::len(positional) + py::len(keywords))));
+    for (py::handle item : positional) argument(item, 1);
+    for (auto [key, item] : keywords.cast<py::dict>()) {
+      const size_t start = tokens.size();
+      argument(item, 1);
+      tokens[start].key = Atom(text_of(key));
+    }
+  }
+
+ private:
+  void sequence(Kind kind, py::handle items, int depth) {
+    if (depth >= kMaxNesting) throw FormatError("an argument is nested too deeply");
+    tokens.push_back(Token::of(kind, int64_t(py::len(items))));
+    for (py::handle item : items) argument(item, depth + 1);
+  }
+
+  void argument(py::handle value, int depth) {
+    PyObject* raw = value.ptr();
+    if (PyList_Check(raw) || PyTuple_Check(raw)) {
+      sequence(PyList_Check(raw) ? Kind::List : Kind::Tuple, value, depth);
+    } else if (PySlice_Check(raw)) {
+      sequence(Kind::Slice,
+               py::make_tuple(value.attr("start"), value.attr("stop"), value.attr("step")), depth);
+    } else if (PyComplex_Check(raw)) {
+      sequence(Kind::Complex, py::make_tuple(value.attr("real"), value.attr("imag")), depth);
+    } else {
+      tokens.push_back(scalar(value));
+    }
+  }
+
+  Token scalar(py::handle value) {
+    PyObject* raw = value.ptr();
+    const py::handle type = py::type::handle_of(value);
+    if (value.is_none()) return Token::of(Kind::None);
+    if (raw == Py_Ellipsis) return Token::of(Kind::Ellipsis);
+    if (PyBool_Check(raw)) return Token::of(Kind::Bool, raw == Py_True);
+    if (PyLong_Check(raw)) return Token::of(Kind::Int, integer_of(value));
+    if (PyFloat_Check(raw)) return Token::of_real(PyFloat_AS_DOUBLE(raw));
+    if (PyUnicode_Check(raw)) return Token::of_text(Kind::String, text_of(value));
+    if (type.is(classes().name)) return Token::of_text(Kind::Name, text_of(value.attr("path")));
+    if (type.is(classes().dtype))
+      return Token::of(Kind::DType, int64_t(dtype_of(value.attr("name"))));
+    if (!type.is(classes().ref)) {
+      throw FormatError(std::string("a graph cannot hold a ") + Py_TYPE(raw)->tp_name);
+    }
+    operands.push_back(value_of(value.attr("index")));
+    return Token::of(Kind::Tensor);
+  }
+};
+
+CallPtr pack_call(py::handle call) {
+  Packer packer;
+  packer.group(call.attr("args"), call.attr("kwargs"));
+  return make_call(Atom(text_of(call.attr("name"))), std::move(packer.tokens));
+}
+
+Source pack_source(py::handle given) {
+  const std::optional<Role> role = role_named(text_of(given.attr("role")));
+  if (!role) throw FormatError("a source is an input, a weight or a const");
+  Source source{.role = *role,
+                .type = observed_type(given.attr("type")),
+                .recipe = pack_call(given.attr("recipe")),
+                .offset = integer_of(given.attr("offset")),
+                .grad = given.attr("grad").cast<bool>()};
+  if (const py::object strides = given.attr("strides"); !strides.is_none()) {
+    for (py::handle stride : strides) source.strides.push_back(integer_of(stride));
+  }
+  if (const py::object layout = given.attr("layout"); !layout.is_none()) {
+    source.layout = Atom(text_of(layout));
+  }
+  return source;
+}
+
+Node pack_node(py::handle given) {
+  Packer packer;
+  if (const py::object layer = given.attr("layer"); !layer.is_none()) {
+    packer.group(layer.attr("args"), layer.attr("kwargs"));
+    packer.group(py::tuple(), layer.attr("state"));
+  }
+  packer.group(given.attr("args"), given.attr("kwargs"));
+  Node node{make_call(Atom(text_of(given.attr("api"))), std::move(packer.tokens)),
+            std::move(packer.operands),
+            {}};
+  for (py::handle output : given.attr("outputs")) node.outputs.push_back(observed_type(output));
+  return node;
+}
+
+}  // namespace
+
+py::object to_python(const TensorType& type) {
+  if (!type.known()) return py::none();
+  return named_tuple(classes().tensor_type, classes().dtype_name(type.dtype),
+                     integer_tuple(type.shape));
+}
+
+TensorType observed_type(py::handle type) {
+  if (type.is_none()) return {};
+  TensorType packed{dtype_of(type.attr("dtype")), {}};
+  for (py::handle extent : type.attr("shape")) {
+    if (!packed.shape.can_append(integer_of(extent))) return {};
+    packed.shape.append(integer_of(extent));
+  }
+  return packed;
+}
+
+py::object to_program(const Graph& graph) {
+  return named_tuple(classes().program, classes().text(graph.library),
+                     map_tuple(graph.sources, unpack_source), map_tuple(graph.nodes, unpack_node),
+                     integer_tuple(graph.returns), map_tuple(graph.plan, unpack_call));
+}
+
+Graph from_program(py::handle program) {
+  Graph graph;
+  graph.library = Atom(text_of(program.attr("library")));
+  for (py::handle source : program.attr("sources")) graph.sources.push_back(pack_source(source));
+  for (py::handle node : program.attr("nodes")) graph.nodes.push_back(pack_node(node));
+  for (py::handle value : program.attr("returns")) graph.returns.push_back(value_of(value));
+  for (py::handle step : program.attr("plan")) graph.plan.push_back(pack_call(step));
+  validate(graph);
+  return graph;
+}
+
+}  // namespace neuri

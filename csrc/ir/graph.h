@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/call.h"
+
+namespace neuri {
+
+constexpr int kGraphFormatVersion = 1;
+
+// Tensors are numbered: the sources first, then the outputs of each node in order.
+using ValueId = int32_t;
+
+enum class Role : uint8_t { Input, Weight, Const };
+constexpr std::array<std::string_view, 3> kRoleNames = {"input", "weight", "const"};
+std::optional<Role> role_named(std::string_view name);
+
+struct Source {
+  Role role = Role::Input;
+  TensorType type = {};
+  CallPtr recipe = {};
+  std::vector<int64_t> strides = {};  // Empty is row-major.
+  int64_t offset = 0;
+  Atom layout = {};  // Null is dense.
+  bool grad = false;
+
+  bool is_plain() const { return strides.empty() && offset == 0 && !layout; }
+};
+
+struct Node {
+  CallPtr call;
+  std::vector<ValueId> operands;
+  std::vector<TensorType> outputs;
+};
+
+struct Graph {
+  Atom library;
+  std::vector<Source> sources;
+  std::vector<Node> nodes;
+  std::vector<ValueId> returns;
+  std::vector<CallPtr> plan;
+
+  // The type of every tensor, by number.
+  std::vector<TensorType> types() const;
+  // Output types do not count: they follow from the rest, and may not be known yet.
+  uint64_t digest() const;
+  int64_t elements() const;
+  // The outputs that no node reads.
+  std::vector<ValueId> sinks() const;
+  // The graph with the outputs that running it gave. Results that no longer exist are dropped.
+  Graph with_types(const std::vector<std::vector<TensorType>>& observed) const;
+};
+
+// `forward()` and `backward()`.
+const CallPtr& plain_step(bool backward);
+
+// Each throws FormatError with the cause.
+void validate_recipe(const Call& recipe);
+void validate_source(const Source& source);
+void validate_call(const Call& call);
+void validate_step(const Call& step, const std::vector<Source>& sources);
+void validate(const Graph& graph);
+
+// Errors start with "origin:line: ".
+Graph parse_graph(std::string_view text, const std::string& origin);
+std::string print_graph(const Graph& graph);
+
+}  // namespace neuri

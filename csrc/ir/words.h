@@ -1,0 +1,18 @@
+// The recipes, steps and keywords that the graph format defines.
+#pragma once
+
+#include "ir/atom.h"
+
+namespace neuri::words {
+
+inline const Atom normal{"normal"}, uniform{"uniform"}, integers{"integers"}, distinct{"distinct"},
+    sorted{"sorted"}, probabilities{"probabilities"}, positive_definite{"positive_definite"},
+    special{"special"}, full{"full"}, literal{"literal"}, file{"file"}, seed{"seed"};
+
+inline const Atom forward{"forward"}, backward{"backward"}, train{"train"}, shapes{"shapes"},
+    steps{"steps"}, rate{"rate"};
+
+inline const Atom sparse_coo{"sparse_coo"}, sparse_csr{"sparse_csr"}, sparse_csc{"sparse_csc"},
+    mkldnn{"mkldnn"};
+
+}  // namespace neuri::words

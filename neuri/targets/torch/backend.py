@@ -22,7 +22,6 @@ from neuri.targets.torch.verdicts import verdict
 # Larger tensors reach no more code than small ones, and cost as much as a thousand cases.
 MAX_ELEMENTS = 1 << 22
 
-_DTYPE_NAMES = {dtype: name for name, dtype in tensors.DTYPES.items()}
 _OUR_MODULES = {__name__, calls.__name__, helpers.__name__, recipes.__name__, tensors.__name__}
 # Our functions that do nothing but hand the graph's arguments to the library.
 _LIBRARY_CALLS = {"invoke", "build_layer", "bind", "with_layout", "_absent"}
@@ -188,7 +187,7 @@ class TorchBackend:
         return helpers.tensors(calls.invoke(function, args, kwargs))
 
     def describe(self, tensor: Tensor) -> TensorType | None:
-        return None if tensor.is_nested else _tensor_type(tensor.dtype, tensor.shape)
+        return None if tensor.is_nested else tensors.tensor_type(tensor.dtype, tensor.shape)
 
     def classify(self, error: BaseException) -> Result:
         """Raises the error again if it is ours."""
@@ -215,9 +214,4 @@ class TorchBackend:
         return VALID, execution
 
     def observed_types(self) -> list[list[TensorType | None]]:
-        return [[_tensor_type(*output) for output in node] for node in self._observed]
-
-
-def _tensor_type(dtype: torch.dtype, shape: torch.Size) -> TensorType | None:
-    name = _DTYPE_NAMES.get(dtype)
-    return None if name is None else TensorType(name, tuple(shape))
+        return [[tensors.tensor_type(*output) for output in node] for node in self._observed]

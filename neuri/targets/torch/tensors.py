@@ -11,14 +11,21 @@ from torch import Tensor
 
 from neuri.errors import UserError
 from neuri.graph import array_path
-from neuri.program import Source
+from neuri.program import Source, TensorType
 from neuri.targets.torch import dtypes, helpers, recipes
 
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # A mutant shares most sources with its parent, so a few thousand entries catch nearly all repeats.
 _CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 4096  # Charged to each entry beside its data, which also bounds their number.
+
+
+def tensor_type(dtype: torch.dtype, shape: torch.Size) -> TensorType | None:
+    """None for a dtype that a graph cannot name."""
+    name = DTYPE_NAMES.get(dtype)
+    return None if name is None else TensorType(name, tuple(shape))
 
 
 def values_of(source: Source) -> Tensor:

@@ -6,6 +6,7 @@ import traceback
 import typer
 
 from neuri import __version__
+from neuri.cli.cover import cover
 from neuri.cli.output import err
 from neuri.errors import UserError
 
@@ -13,6 +14,7 @@ EXIT_USAGE = 2
 EXIT_OUR_BUG = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(cover)
 
 
 @app.callback(invoke_without_command=True)

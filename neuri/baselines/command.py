@@ -1,0 +1,95 @@
+"""The native coverage of any Python command, its child processes included."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from neuri.coverage import Numbering, Sites, SiteSet, _native
+from neuri.errors import UserError
+
+
+@dataclass(frozen=True)
+class CommandCoverage:
+    sites: Sites
+    exit_status: int  # Negative for a signal.
+    cpu_seconds: float
+    problems: list[str]  # Why some of its processes were not measured in full.
+
+
+def measure_command(
+    numbering: Numbering, command: Sequence[str], stdout: int | None = None
+) -> CommandCoverage:
+    """Raises UserError if no process of the command could be measured.
+
+    What runs while the library is imported does not count, here or in a replay.
+    """
+    if not numbering.maps:
+        reason = numbering.unavailable or "the library has no native code to cover"
+        raise UserError(f"native coverage is unavailable: {reason}")
+    package = _package_of(numbering.files[0])
+    with tempfile.TemporaryDirectory(prefix="neuri-cover-") as name:
+        folder = Path(name)
+        seen = _prepare(folder, numbering, package)
+        before = _cpu_seconds_of_children()
+        status = _run(command, folder, stdout)
+        notes = folder / "problems"
+        problems = sorted(set(notes.read_text().splitlines())) if notes.exists() else []
+        if not (folder / "armed").exists():
+            if problems:
+                raise UserError(f"the command could not be measured: {'; '.join(problems)}")
+            raise UserError(
+                f"the command ended with status {status} and never imported {package.name}. "
+                "It must start Python without -E, -I or -S, and must leave PYTHONPATH in place."
+            )
+        return CommandCoverage(seen.sites(), status, _cpu_seconds_of_children() - before, problems)
+
+
+def _package_of(file: Path) -> Path:
+    packages = [folder for folder in file.parents if (folder / "__init__.py").is_file()]
+    if not packages:
+        raise UserError(f"{file} is in no Python package, so it is not known when it is loaded")
+    return packages[-1]
+
+
+def _prepare(folder: Path, numbering: Numbering, package: Path) -> SiteSet:
+    shutil.copyfile(Path(__file__).with_name("hook.py"), folder / "sitecustomize.py")
+    settings = {
+        "package": package.name,
+        "extension": _native.__file__,
+        # Relative, because the command may have its own copy of the same build.
+        "files": [os.path.relpath(file, package) for file in numbering.files],
+    }
+    (folder / "settings.json").write_text(json.dumps(settings))
+    for number, site_map in enumerate(numbering.maps):
+        np.save(folder / f"addresses{number}.npy", site_map.addresses)
+        np.save(folder / f"bytes{number}.npy", site_map.first_bytes)
+    return SiteSet.create(folder / "sites", numbering.native_sites)
+
+
+def _run(command: Sequence[str], hook_folder: Path, stdout: int | None) -> int:
+    path = os.pathsep.join(filter(None, [str(hook_folder), os.environ.get("PYTHONPATH")]))
+    try:
+        process = subprocess.Popen(command, env={**os.environ, "PYTHONPATH": path}, stdout=stdout)
+    except OSError as error:
+        raise UserError(f"cannot run {command[0]}: {error.strerror}") from error
+    try:
+        # The terminal sends Ctrl-C to the command too, and what it has reached is worth showing.
+        with suppress(KeyboardInterrupt):
+            process.wait()
+        return process.wait()
+    finally:
+        process.kill()
+
+
+def _cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

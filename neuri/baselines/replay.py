@@ -1,0 +1,108 @@
+"""The coverage of graphs, by running them again in fresh workers. Only valid graphs count."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuri.coverage import Numbering, Probe, Sites, SiteSet
+from neuri.errors import UserError
+from neuri.graph import SUFFIX, Graph, find_arrays_in, read_graph
+from neuri.outcome import Outcome, Result
+from neuri.targets.base import Backend, Library
+from neuri.worker import Channel, Death, Pool, Server
+
+# CPU seconds for one graph. The first few trap at tens of thousands of sites, and import modules.
+_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Replay:
+    sites: Sites
+    outcomes: Counter[Outcome]  # A crash, a hang and an exhausted memory count as faults.
+    bugs: list[str]  # Our own errors, each once.
+
+
+@dataclass(frozen=True)
+class Corpus:
+    graphs: list[Graph]
+    array_folders: list[Path]
+
+
+def read_corpus(folder: Path, skipped: Callable[[str], None]) -> Corpus:
+    """The corpus of a campaign folder, or all the graph files under any other."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder")
+    root = folder / "corpus" if (folder / "corpus").is_dir() else folder
+    paths = sorted(root.rglob(f"*{SUFFIX}"))
+    graphs = []
+    for path in paths:
+        try:
+            graphs.append(read_graph(path))
+        except UserError as error:
+            skipped(str(error))
+    if not graphs:
+        raise UserError(f"there is no usable {SUFFIX} file under {root}")
+    return Corpus(graphs, [folder / "arrays", *dict.fromkeys(path.parent for path in paths)])
+
+
+def replay(
+    library: Library,
+    numbering: Numbering,
+    graphs: Iterable[Graph],
+    array_folders: Sequence[Path] = (),
+) -> Replay:
+    """Runs the graphs eagerly. Raises UserError where native coverage is impossible."""
+    outcomes: Counter[Outcome] = Counter()
+    bugs: dict[str, None] = {}
+    with tempfile.TemporaryDirectory(prefix="neuri-cover-") as scratch:
+        seen = SiteSet.create(Path(scratch, "sites"), numbering.native_sites)
+        folders = [folder.resolve() for folder in array_folders]
+        with Server(_load, library, numbering, seen, folders) as server, Pool(server, 1) as pool:
+            for _, result in pool.map(_run, graphs, _SECONDS):
+                if isinstance(result, Death):
+                    outcomes[Outcome.FAULT] += 1
+                    continue
+                outcomes[result.outcome] += 1
+                if result.outcome is Outcome.BUG:
+                    bugs[result.message] = None
+        return Replay(seen.sites(), outcomes, list(bugs))
+
+
+@dataclass(frozen=True)
+class _State:
+    library: Library
+    backend: Backend
+    probe: Probe
+    seen: SiteSet
+
+
+def _load(library: Library, numbering: Numbering, seen: SiteSet, folders: list[Path]) -> _State:
+    for folder in folders:
+        find_arrays_in(folder)
+    backend = library.load()
+    probe = Probe(seen)
+    if reason := numbering.arm(probe):
+        raise UserError(f"native coverage is unavailable: {reason}")
+    return _State(library, backend, probe, seen)
+
+
+def _run(state: _State, channel: Channel, graph: Graph) -> Result:
+    if refusal := state.library.refusal(graph):
+        return Result(Outcome.INVALID, refusal)
+    try:
+        result = state.backend.run(graph)
+    except UserError as error:
+        result = Result(Outcome.INVALID, str(error))
+    except MemoryError:
+        raise
+    except Exception as error:
+        result = Result(Outcome.BUG, f"{type(error).__name__}: {error}")
+    sites = state.probe.take()
+    if result.outcome is Outcome.VALID:
+        state.seen.claim(sites)
+    else:
+        # Not `reopen`, whose delay could hide a site from the one valid graph that reaches it.
+        state.probe.rearm(sites)
+    return result

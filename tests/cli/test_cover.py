@@ -1,0 +1,66 @@
+import json
+import sys
+
+import pytest
+import typer
+
+from neuri.cli.app import app
+from neuri.errors import UserError
+from neuri.targets.registry import registered
+from tests.baselines.toy import install_toy, toy_graph
+from tests.coverage.subjects import needs_traps
+
+pytestmark = needs_traps
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with registered(install_toy(tmp_path)):
+        yield
+
+
+@pytest.fixture
+def cover(capfd):
+    def run(*arguments):
+        typer.main.get_command(app).main(["cover", *map(str, arguments)], standalone_mode=False)
+        return capfd.readouterr()
+
+    return run
+
+
+def test_json_is_alone_on_standard_output_and_a_failure_is_told(toy, cover):
+    code = "import toy; print('noise'); toy.native.call_sign(-1); exit(5)"
+    stdout, stderr = cover("--library", "toy", "--json", "--", sys.executable, "-c", code)
+    report = json.loads(stdout)
+    assert (report["sites"], report["exit_status"]) == (2, 5)
+    assert report["parts"] == [{"name": "libtoy.so", "sites": 2, "total": report["total"]}]
+    assert "noise" in stderr and "failed with status 5" in stderr and "Mapping" in stderr
+
+
+def test_a_folder_is_replayed(toy, cover, tmp_path):
+    (tmp_path / "a.graph").write_text(toy_graph("fine", 0))
+    (tmp_path / "b.graph").write_text(toy_graph("reject", 1))
+    assert json.loads(cover(tmp_path, "--json").out)["sites"] == 3
+    assert "Graphs: 1 valid, 1 invalid." in cover(tmp_path).out
+
+
+def test_mixing_the_two_forms_is_explained(toy, cover, tmp_path):
+    with pytest.raises(UserError, match="leave --library out"):
+        cover("--library", "toy", tmp_path)
+    with pytest.raises(UserError, match="--library torch --"):
+        cover("--", "python", "x.py")
+
+
+def test_opinfo_samples_reach_the_kernels_and_autograd(cover):
+    pytest.importorskip("expecttest")
+    command = [sys.executable, "-m", "neuri.baselines.opinfo", "mul"]
+    stdout, stderr = cover("--library", "torch", "--json", "--", *command)
+    report, counts = json.loads(stdout), json.loads(stderr.splitlines()[-1])
+    assert counts["tests"] == 12 * counts["backward_passes"] > 0
+    assert counts["failed_tests"] == report["exit_status"] == 0
+    parts = {part["name"]: part for part in report["parts"]}
+    assert parts["Autograd"]["sites"] > 100 and parts["at::native, general"]["sites"] > 100
+    for field in ("sites", "total"):
+        assert sum(part[field] for part in parts.values()) == report[field]

@@ -7,6 +7,7 @@ import typer
 
 from neuri import __version__
 from neuri.cli.cover import cover
+from neuri.cli.import_ import import_
 from neuri.cli.output import err
 from neuri.errors import UserError
 
@@ -15,6 +16,7 @@ EXIT_OUR_BUG = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(cover)
+app.command("import")(import_)
 
 
 @app.callback(invoke_without_command=True)

@@ -33,6 +33,12 @@ class Backend(Protocol):
     def observed_types(self) -> list[list[TensorType | None]]:
         """What each node returned in the last valid `run`."""
 
+    def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
+        """Runs a Python model file, and gives a graph that computes the same, with any caveats.
+
+        Arrays go into `folder`. Raises UserError if the model fails or no graph can express it.
+        """
+
 
 class Library(Protocol):
     """What is known of a library without importing it."""

@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,10 +58,12 @@ def record(
     inputs: Sequence[Any],
     folder: Path | None = None,
     backward: bool = False,
+    around: AbstractContextManager[object] | None = None,
 ) -> Recording:
     """Calls the model once, which may change it and its inputs. What it raises passes through.
 
     Large values become arrays in `folder`, or literals if there is none. Raises Inexpressible.
+    The context `around` is held during the call alone.
     """
     if folder is not None:
         find_arrays_in(folder)
@@ -69,8 +72,12 @@ def record(
     for tensor in _tensors(inputs):
         recorder.add_source(tensor, "input")
     torch.default_generator.manual_seed(SEED)
-    with recorder:
-        returned = model(*inputs)
+    try:
+        with around or nullcontext(), recorder:
+            returned = model(*inputs)
+    finally:
+        if recorder.bug:
+            raise recorder.bug
     results = _tensors(returned)
     return Recording(recorder.program(results), results, list(recorder.notes))
 
@@ -109,6 +116,7 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, weights: set[int], folder: Path | None, backward: bool) -> None:
         super().__init__()
         self.notes: dict[str, None] = {}
+        self.bug: Exception | None = None
         self._weights = weights
         self._folder = folder
         self._backward = backward
@@ -127,30 +135,42 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if self._problem:
             return function(*args, **kwargs)
-        api = api_of(function)
-        given = _tensors([args, kwargs])
-        versions = [_version(tensor) for tensor in given]
-        node: Node | Inexpressible
         before = len(self._nodes), self._outputs
-        try:  # Before the call, which may overwrite a source that is new to us.
-            node = self._node(_SYNONYMS.get(api, api), args, needed_keywords(function, kwargs))
-        except Inexpressible as error:
-            node = error
+        with self._own_errors():
+            api = api_of(function)
+            given = _tensors([args, kwargs])
+            versions = [_version(tensor) for tensor in given]
+            node: Node | Inexpressible
+            try:  # Before the call, which may overwrite a source that is new to us.
+                node = self._node(_SYNONYMS.get(api, api), args, needed_keywords(function, kwargs))
+            except Inexpressible as error:
+                node = error
         result = function(*args, **kwargs)
-        outputs = helpers.tensors(result)
-        wrote = versions != [_version(tensor) for tensor in given]
-        if outputs or wrote or api in _ESCAPES or api.endswith("= ..."):
-            if isinstance(node, Node):
+        with self._own_errors():
+            outputs = helpers.tensors(result)
+            wrote = versions != [_version(tensor) for tensor in given]
+            if not (outputs or wrote or api in _ESCAPES or api.endswith("= ...")):
+                # A query, such as size(): an operand that was detached for it is not needed.
+                del self._nodes[before[0] :]
+                self._outputs = before[1]
+                if api in _READS_VALUES:
+                    self.notes[
+                        f"{_place()} reads a tensor into Python: the graph fixes its value"
+                    ] = None
+            elif isinstance(node, Node):
                 self._add_node(node, outputs, given)
             else:  # Raised later, where the model cannot catch it.
                 self._problem = f"{node} at {_place()}"
-            return result
-        # A query, such as size(): any operand that was detached for it is not needed.
-        del self._nodes[before[0] :]
-        self._outputs = before[1]
-        if api in _READS_VALUES:
-            self.notes[f"{_place()} reads a tensor's values into Python"] = None
         return result
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        """An error of ours passes through the model's code, and must not look like the model's."""
+        try:
+            yield
+        except Exception as error:
+            self.bug = error
+            raise
 
     def _node(self, api: str, args: Any, kwargs: dict[str, Any]) -> Node:
         if api not in allowed.apis():

@@ -1,9 +1,10 @@
-"""Compares direct execution with the emitted script."""
+"""Reads small graphs, and compares their direct execution with their emitted scripts."""
 
 import runpy
 
 import torch
 
+from neuri.graph import Graph
 from neuri.outcome import VALID
 from neuri.targets.torch import emit, helpers
 
@@ -42,3 +43,7 @@ def assert_script_agrees(backend, program, folder):
             pairs.append((direct.values[index], getattr(script["model"], f"w{index}")))
     for ours, theirs in pairs:
         assert fingerprint(ours) == fingerprint(theirs), emit.script(program)
+
+
+def graph_of(text):
+    return Graph.parse(f"neuri-graph 1 torch\n{text}")

@@ -1,0 +1,51 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import neuri
+from neuri.graph import read_graph
+
+MODEL = """
+import torch
+
+class Model(torch.nn.Linear):
+    def __init__(self):
+        print("noise")
+        super().__init__(20, int(open("width.txt").read()))
+
+def example_inputs():
+    return (torch.ones(2, 20),)
+"""
+
+
+def neuri_import(folder, *arguments):
+    command = [sys.executable, "-m", "neuri", "import", *arguments]
+    env = os.environ | {"PYTHONPATH": str(Path(neuri.__file__).parents[1])}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def test_writes_a_seed_and_its_arrays(tmp_path):
+    (tmp_path / "net.py").write_text(MODEL)
+    (tmp_path / "width.txt").write_text("10")
+    done = neuri_import(tmp_path, "net.py", "-o", "seeds", "--json")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert (report["graph"], report["nodes"], report["notes"]) == ("seeds/net.graph", 1, [])
+    written = {str(path.relative_to(tmp_path)) for path in (tmp_path / "seeds").iterdir()}
+    assert len(report["arrays"]) == 1 and written == {report["graph"], *report["arrays"]}
+    assert read_graph(tmp_path / report["graph"]).apis == ["torch.nn.functional.linear"]
+
+
+def test_a_failed_import_leaves_nothing(tmp_path):
+    text = "import torch\ndef model(x): return x.numpy()\nexample_inputs = lambda: torch.rand(99)"
+    (tmp_path / "net.py").write_text(text)
+    done = neuri_import(tmp_path, "net.py", "-o", "seeds")
+    assert done.returncode == 2 and "cannot express the call of torch.Tensor.numpy" in done.stderr
+    assert not any((tmp_path / "seeds").iterdir())
+
+
+def test_a_missing_file(tmp_path):
+    done = neuri_import(tmp_path, "net.py", "-o", "seeds")
+    assert done.returncode == 2 and "net.py: no such file" in done.stderr

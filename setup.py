@@ -6,6 +6,7 @@ from glob import glob
 from pathlib import Path
 
 import pybind11
+from Cython.Build import cythonize
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 from setuptools.command.build_py import build_py
@@ -35,6 +36,7 @@ class BuildWithCorpus(build_py):
 EXTENSIONS = [
     extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
+    *cythonize("neuri/coverage/_arcs.pyx", build_dir="build", quiet=True),
     extension(
         "neuri._core",
         "bindings/core*.cpp",

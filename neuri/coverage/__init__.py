@@ -8,6 +8,8 @@ why_not = numbering.arm(probe)
 probe.prepare_fork()                                  # before each fork
 
 new = probe.take()                                    # a worker, after each case
+
+Python arcs reach the same probe from a `neuri.coverage.tracer.Tracer`.
 """
 
 from neuri.coverage._native import Probe, SiteSet

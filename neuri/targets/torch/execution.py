@@ -97,7 +97,7 @@ class Execution:
                 raise _Stop(verdict(error, index)) from None
             outputs = [result] if type(result) is Tensor else helpers.tensors(result)
             for output in outputs:
-                if output.numel() > MAX_ELEMENTS:
+                if (output.numel() or tensors.volume(output.shape)) > MAX_ELEMENTS:
                     raise _Stop(
                         Result(Outcome.UNSUPPORTED, "an output is too large to test", index)
                     )
@@ -138,7 +138,7 @@ class Execution:
         """Does what `helpers.backward` does, keeping our errors apart from the library's."""
         outputs = [_guarded(each.to_dense) for each in self.results if each.requires_grad]
         if outputs:
-            cotangents = [helpers.cotangent(output) for output in outputs]
+            cotangents = [self._cache.cotangent(output) for output in outputs]
             _guarded(torch.autograd.backward, outputs, cotangents)
 
 

@@ -44,7 +44,7 @@ _SYNONYMS = {
     "torch.Tensor.type": "torch.Tensor.to",
     "torch.Tensor.cpu": "torch.Tensor.to",
 }
-_NOT_THE_USERS = (os.path.dirname(torch.__file__), str(Path(__file__).parents[2]))
+_NOT_THE_USERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[2]}{os.sep}")
 
 
 class Recording(NamedTuple):

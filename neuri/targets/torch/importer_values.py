@@ -134,7 +134,11 @@ def api_of(function: Any) -> str:
         return _allowed_functions()[function]
     if getattr(function, "__qualname__", "").startswith(("Tensor.", "TensorBase.")):
         return f"torch.Tensor.{name}"
-    return torch.overrides.resolve_name(function) or f"{function.__module__}.{name}"
+    known = torch.overrides.resolve_name(function) or f"{function.__module__}.{name}"
+    operator = f"torch.ops.aten.{name.partition('.')[0]}"  # Without its overload.
+    return (
+        operator if known.startswith(("torch.", "aten.")) and operator in allowed.apis() else known
+    )
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy
@@ -51,10 +51,15 @@ def _read_array(name: str, shape: tuple[int, ...]) -> Tensor:
         raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
 
 
+def volume(shape: Sequence[int]) -> int:
+    """The elements, had no extent been 0: summing over an empty axis would make that many."""
+    return math.prod(shape) or math.prod(extent or 1 for extent in shape)
+
+
 def footprint(source: Source) -> int:
     """The number of elements that making the source touches."""
     shape = source.type.shape
-    count = math.prod(shape) or math.prod(extent or 1 for extent in shape)
+    count = volume(shape)
     if source.strides is None:
         return count + source.offset
     span = sum(extent * stride for extent, stride in zip(shape, source.strides, strict=True))
@@ -91,6 +96,14 @@ class TensorCache:
             self._entries.move_to_end(key)
         if placement:
             return kept.clone().as_strided(source.type.shape, *placement).detach()
+        return kept.clone()
+
+    def cotangent(self, result: Tensor) -> Tensor:
+        """A fresh `helpers.cotangent(result)`."""
+        key = (result.dtype, result.shape)
+        kept = self._entries.get(key)
+        if kept is None:
+            self._keep(key, kept := helpers.cotangent(result))
         return kept.clone()
 
     def _keep(self, key: Hashable, tensor: Tensor) -> None:

@@ -3,6 +3,7 @@ import torch
 
 from neuri.outcome import VALID, Outcome
 from neuri.program import Node, Ref, TensorType
+from neuri.targets.registry import library
 from neuri.targets.torch import calls, helpers
 from tests.targets.torch.agreement import graph_of
 
@@ -23,6 +24,7 @@ X = "input x: float32[2, 3] grad\n"
         (X + "y = torch.igamma(x, x)\nrun backward()", Outcome.UNSUPPORTED, None),
         ("input x: bool[2]\ny = torch.softmax(x, 0)", Outcome.UNSUPPORTED, 0),
         ("y = torch.empty(3000, 3000)\nz = torch.relu(y)", Outcome.UNSUPPORTED, 0),
+        ("y = torch.empty(0, 3000, 3000)", Outcome.UNSUPPORTED, 0),
         ("y = torch.empty(1000000000, 1000000000)", Outcome.UNSUPPORTED, 0),
         ("input x: int8[2] strides(100000000)\ny = torch.neg(x)", Outcome.UNSUPPORTED, None),
         ("input x: int8[2] layout(sparse_csr)\ny = torch.neg(x)", Outcome.INVALID, None),
@@ -58,10 +60,10 @@ def test_classify_tells_our_errors_from_the_librarys(backend):
 
 
 @pytest.mark.parametrize(("module", "name"), [(calls, "substitute"), (helpers, "cotangent")])
-def test_run_raises_our_errors(backend, monkeypatch, module, name):
+def test_run_raises_our_errors(monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        backend.run(graph_of(X + "y = torch.relu(x)\nrun backward()"))
+        library("torch").load().run(graph_of(X + "y = torch.relu(x)\nrun backward()"))
 
 
 def test_observed_types_are_those_at_the_time_of_the_first_plain_call(backend):

@@ -24,7 +24,8 @@ OTHER_DTYPES = (
 
 def run_samples(operator: Any, dtype: Any, backward: bool, counts: Counter[str]) -> None:
     try:
-        for sample in operator.sample_inputs("cpu", dtype, requires_grad=backward):
+        # Seeding each sample afresh would cost more than running it, and give all the same values.
+        for sample in operator.sample_inputs("cpu", dtype, requires_grad=backward, set_seed=False):
             counts["tests"] += 1
             try:
                 result = operator(sample.input, *sample.args, **sample.kwargs)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from neuri.graph import Graph
 from neuri.outcome import Result
 from neuri.program import Node, Source, TensorType
+from neuri.targets.testbed import Testbed
 
 
 class Backend(Protocol):
@@ -61,6 +62,9 @@ class Library(Protocol):
 
     def script(self, graph: Graph) -> str:
         """A script that needs only the library, and does what `Backend.run` does."""
+
+    def testbed(self) -> Testbed:
+        """Its targets, for the oracle and triage."""
 
     def load(self) -> Backend:
         """Imports the library, set to one thread, without starting a thread pool."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.targets.base import Backend
+from neuri.targets.testbed import Testbed
 from neuri.targets.torch import allowed, emit
 
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
@@ -44,6 +45,11 @@ class TorchLibrary:
 
     def script(self, graph: Graph) -> str:
         return emit.script(graph.program())
+
+    def testbed(self) -> Testbed:
+        from neuri.targets.torch.compile import TorchTestbed  # It builds on this module.
+
+        return TorchTestbed()
 
     def load(self) -> Backend:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))

@@ -1,0 +1,67 @@
+"""What one run of a model showed, in terms that belong to no library."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]
+
+
+class Role(StrEnum):
+    OUTPUT = "output"
+    INPUT = "input"  # An input as it is after the call.
+    STATE = "state"  # A parameter or buffer as it is after the call.
+    GRADIENT = "gradient"
+
+
+class Place(NamedTuple):
+    """Where a tensor was seen."""
+
+    call: int
+    role: Role
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.number}" + (f" of call {self.call + 1}" if self.call else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    dtype: str  # As a graph spells it. `data` is wider where NumPy lacks the dtype.
+    data: Array
+    # For each reason why the library promises nothing about some elements, a mask of them.
+    undefined: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Observation:
+    values: dict[Place, Value] = field(default_factory=dict)
+    # Each output that shares storage with an input or an earlier output, and that other tensor.
+    aliases: set[tuple[Place, Place]] = field(default_factory=set)
+    # Those of `aliases` that a view operator promises.
+    views: set[tuple[Place, Place]] = field(default_factory=set)
+    # Reasons why undefined values may also have decided a shape, an index or a branch.
+    hazards: list[str] = field(default_factory=list)
+    # The target ran the model, or some call of it, without compiling anything.
+    fell_back: bool = False
+
+    def doubts(self) -> list[str]:
+        """Every reason why some part of this is not promised."""
+        return self.hazards + [why for value in self.values.values() for why in value.undefined]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A run that raised."""
+
+    message: str  # The exception's type and what it says.
+    origin: str = ""  # The library's function that raised it.
+    unsupported: bool = False  # The library declared a limit of its own.
+    internal: bool = False  # An assertion inside the library failed.
+    compiling: bool = False  # It was raised before any values were computed.
+    call: int = 0  # Which call of the model raised.
+
+
+Run: TypeAlias = Observation | Failure

@@ -1,0 +1,133 @@
+"""What the oracle and triage need from a library: its targets, and ways to run a model on them.
+
+A *subject* is a model together with a maker of fresh inputs and a plan of calls. It comes from a
+graph or from a Python model file, and only the harness that made it looks inside.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from neuri.graph import Graph
+from neuri.targets.observation import Array, Place, Run
+
+Subject: TypeAlias = Any
+
+# Given a subject's position in its batch, a context to hold around each compile of that subject.
+Around: TypeAlias = Callable[[int], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str
+    # The steps of its pipeline, at which a run can be cut short. The last is the target itself.
+    stages: tuple[str, ...]
+    # The settings that it is tested with, the plainest first.
+    variants: tuple[str, ...]
+    batch_size: int  # How many graphs to judge at once.
+    time_limit: float  # CPU seconds after which one batch counts as hung.
+    reduction_batch: int = 1  # More than 1 if the graphs of a batch share some of their cost.
+    # It is the reference too: its variants are all tried, each against the plain eager run.
+    eager: bool = False
+    # Variants that are the plain eager run, in a process that started with these variables.
+    environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+
+class Mode(NamedTuple):
+    stage: str
+    variant: str
+
+
+class Snapshot(NamedTuple):
+    dtype: str
+    data: Array
+    strides: tuple[int, ...] | None  # None is row-major.
+
+
+# The variant of an eager target that compares with `Harness.precise`.
+PRECISION = "precision"
+
+
+class Harness(Protocol):
+    """A library's ways to run a subject. Only fork servers and their workers hold one.
+
+    Every run starts from a fresh model, fresh inputs and the same random state. What the library
+    raises comes back as a `Failure`; errors of our own are raised.
+    """
+
+    def warm_up(self, target: Target) -> None:
+        """Does the imports and one-off builds of a first compile. Starts no thread."""
+
+    def subject(self, graph: Graph) -> Subject: ...
+
+    def read_model(self, path: Path, backward: bool) -> Subject:
+        """Runs a Python model file. Raises UserError if it is not one."""
+
+    def graph_of(self, subject: Subject, arrays_folder: Path) -> Graph | str:
+        """A model file's subject as a graph, or why no graph can express it."""
+
+    def variants(self, target: Target, subject: Subject) -> list[str]:
+        """The variants that make a difference to this subject."""
+
+    def eager(self, subject: Subject) -> Run:
+        """The reference run."""
+
+    def run(
+        self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool
+    ) -> Sequence[Run]:
+        """Runs each subject in its mode. `quick` allows cheaper settings than a user has."""
+
+    def audit(self, subject: Subject) -> Run:
+        """The reference run, with `Value.undefined` and `Observation.hazards` filled in."""
+
+    def precise(self, subject: Subject) -> Run:
+        """The reference run in the highest precision, with the same strides."""
+
+    def noisy(self, subject: Subject) -> Iterator[Run]:
+        """Reference runs without end, each with other rounding-sized noise on inexact results."""
+
+    def intermediates(self, graph: Graph) -> list[Snapshot | None]:
+        """Each tensor as it was when made; None for one that no source can stand in for.
+
+        The list ends early if a node is refused.
+        """
+
+
+class Claim(NamedTuple):
+    """What a reproducer must show."""
+
+    title: str
+    mode: Mode | None  # None if the plain eager run dies or fails an assertion.
+    kind: str  # A `neuri.oracles.verdict.Kind`.
+    place: Place | None = None  # The tensor that is wrong, or any of the call that raises.
+    other: Place | None = None  # What `place` should, or should not, share storage with.
+    baseline: bool = False  # The model runs in float64 too, and the script should show that.
+
+
+class Testbed(Protocol):
+    """What is known of a library's targets without importing it. It can be pickled."""
+
+    targets: Mapping[str, Target]
+    # The traits that `Harness.audit` follows element by element. For the others, a graph that
+    # has such an operator anywhere gets the benefit of the doubt.
+    audited_traits: frozenset[str]
+
+    def load(self, cache: Path) -> Harness:
+        """Imports the library. All that it caches goes under `cache`, and stays bounded."""
+
+    def environment(self, cache: Path) -> dict[str, str]:
+        """Variables that make a reproducer use `cache`, and change nothing else."""
+
+    def operator(self, api: str) -> str:
+        """One name for the function, method, in-place and layer spellings of an operator."""
+
+    def family(self, api: str) -> str | None:
+        """For an API that is in most graphs and seldom a cause, its group, such as `write`.
+
+        The group `plumbing` is for those that only reshape, copy or make constants.
+        """
+
+    def reproducer(self, graph: Graph, claim: Claim) -> str:
+        """A script that needs only the library, and exits non-zero while the claim holds."""

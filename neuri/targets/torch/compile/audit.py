@@ -1,0 +1,135 @@
+"""Follows undefined values through a run.
+
+Each byte of each storage has a shadow, which is zero or names the reason why the byte's value is
+not promised. Views share shadows as they share memory. An elementwise operator passes on doubt
+element by element, any other to all of its outputs, and overwriting ends it.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from neuri.targets.observation import Array
+from neuri.targets.torch.compile import arrays, undefined
+from neuri.targets.torch.compile.aten import Call, our_code
+from neuri.targets.torch.compile.undefined import Doubt, Reason
+
+_CODES = {reason: code for code, reason in enumerate(Reason, 1)}
+_REASONS = {code: reason for reason, code in _CODES.items()}
+_STEERING = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
+
+
+class Audit(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hazards: list[str] = []
+        # The storages and tensors are kept, so that no other takes over their identity.
+        self._shadows: dict[int, tuple[Any, Array]] = {}
+        self._from_overlapping: dict[int, Tensor] = {}
+
+    def undefined(self, tensor: Tensor) -> dict[str, Array]:
+        codes = self._read(tensor)
+        return {str(_REASONS[code]): np.asarray(codes == code) for code in np.unique(codes) if code}
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        with our_code(), np.errstate(all="ignore"):
+            call = Call(operator, args, kwargs)
+            sizes = [each.numel() for each in call.written]
+            if undefined.reaches_outside(call):
+                self.hazards.append(str(Reason.OUTSIDE))
+            inherited = [] if call.is_view else [self._read(each) for each in call.read]
+            doubts = [] if call.is_view else undefined.before(call)
+        result = operator(*args, **kwargs)
+        with our_code(), np.errstate(all="ignore"):
+            outputs = call.outputs(result)
+            if call.name in ("resize", "resize_as"):
+                self._note_growth(outputs[0], sizes[0])
+            elif call.is_view:
+                self._note_view(call, outputs)
+            else:
+                self._propagate(call, outputs, inherited, doubts)
+        return result
+
+    def _note_growth(self, tensor: Tensor, old_size: int) -> None:
+        if tensor.numel() > old_size:
+            self._write(tensor, np.uint8(_CODES[Reason.UNINITIALISED]))
+
+    def _note_view(self, call: Call, outputs: list[Tensor]) -> None:
+        base = call.read[0]
+        if self._is_overlapping(base):
+            self._from_overlapping.update({id(each): each for each in outputs})
+        if call.name == "view" and outputs[0].dtype != base.dtype:
+            values = arrays.to_array(base)
+            if np.isnan(values).any():  # The bits of a NaN are not specified.
+                self._write(
+                    base, np.maximum(self._read(base), np.isnan(values) * _CODES[Reason.SIGN])
+                )
+            if outputs[0].dtype == torch.bool and not np.isin(values, (0, 1)).all():
+                self.hazards.append(str(Reason.CAST))
+
+    def _is_overlapping(self, tensor: Tensor) -> bool:
+        return id(tensor) in self._from_overlapping or arrays.overlaps_itself(tensor)
+
+    def _propagate(
+        self, call: Call, outputs: list[Tensor], inherited: list[Array], doubts: list[Doubt]
+    ) -> None:
+        if any(map(self._is_overlapping, call.written)):
+            self.hazards.append(str(Reason.OVERLAP))
+        doubts += undefined.after(call, outputs)
+        for number, output in enumerate(outputs):
+            codes = np.zeros(() if output.is_nested else output.shape, np.uint8)
+            for each in inherited:
+                codes = _merged(codes, each, call.elementwise)
+            for doubt in doubts:
+                if doubt.output in (None, number):
+                    own = np.asarray(doubt.elements) * np.uint8(_CODES[doubt.reason])
+                    codes = _merged(codes, own, call.elementwise or doubt.output is not None)
+            self._write(output, codes)
+        steers = call.name != "index" and any(tag in call.operator.tags for tag in _STEERING)
+        masks = [codes for codes, each in zip(inherited, call.read, strict=True) if _is_mask(each)]
+        for codes in inherited if steers else masks if call.name == "index" else ():
+            self._escalate(codes)
+
+    def _escalate(self, codes: Any) -> None:
+        if code := int(codes.max(initial=0)):
+            self.hazards.append(str(_REASONS[code]))
+
+    def _read(self, tensor: Tensor) -> Array:
+        if arrays.storage_key(tensor) and tensor.untyped_storage()._cdata in self._shadows:
+            return np.asarray(self._shadow(tensor).max(-1))
+        return np.zeros((), np.uint8)
+
+    def _write(self, tensor: Tensor, codes: Any) -> None:
+        if not arrays.is_plain(tensor):
+            self._escalate(codes)
+        elif tensor.numel() and (codes.any() or tensor.untyped_storage()._cdata in self._shadows):
+            self._shadow(tensor)[...] = codes[..., None]
+
+    def _shadow(self, tensor: Tensor) -> Array:
+        """The shadow of each byte of each element."""
+        storage, size = tensor.untyped_storage(), tensor.element_size()
+        shadow = self._shadows.get(storage._cdata, (None, np.zeros(0, np.uint8)))[1]
+        if shadow.size < storage.nbytes():
+            shadow = np.pad(shadow, (0, storage.nbytes() - shadow.size))
+            self._shadows[storage._cdata] = storage, shadow
+        # An axis of one element may have any stride, even one that overflows.
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        strides = (*(stride * size * (extent > 1) for extent, stride in steps), 1)
+        offset = tensor.storage_offset() * size
+        return np.ndarray((*tensor.shape, size), np.uint8, shadow.data, offset, strides)
+
+
+def _is_mask(tensor: Tensor) -> bool:
+    return tensor.dtype in (torch.bool, torch.uint8)
+
+
+def _merged(codes: Array, more: Array, by_element: bool) -> Array:
+    fits = more.ndim <= codes.ndim and all(
+        ours in (1, theirs)
+        for ours, theirs in zip(more.shape[::-1], codes.shape[::-1], strict=False)
+    )
+    return np.asarray(np.maximum(codes, more if by_element and fits else more.max(initial=0)))

@@ -1,0 +1,55 @@
+"""Turns a model into a TorchScript module or an exported program."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from neuri.targets.torch.compile.arrays import is_plain
+from neuri.targets.torch.compile.observe import state_of
+
+
+def torchscript(model: torch.nn.Module, inputs: Sequence[Any], variant: str) -> Callable[..., Any]:
+    if variant == "script":
+        return _script(model)
+    if variant == "trace":
+        return _trace(model, inputs)
+    model.training = False  # Freezing insists. The layers keep their own modes.
+    return torch.jit.optimize_for_inference(_trace(model, inputs))  # type: ignore[no-any-return]
+
+
+def _script(model: torch.nn.Module) -> Callable[..., Any]:
+    try:
+        return torch.jit.script(model)  # type: ignore[no-any-return]
+    except Exception as error:
+        if "INTERNAL ASSERT" in str(error):
+            raise
+        raise NotImplementedError("the model is outside TorchScript's subset of Python") from None
+
+
+def _trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Callable[..., Any]:
+    """Tracing runs the model, so its state is put back afterwards."""
+    storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
+    saved = [each.clone() for each in storages]
+    try:
+        traced = torch.jit.trace(model, tuple(inputs), check_trace=False)
+    except Exception as error:
+        if "INTERNAL ASSERT" in str(error):
+            raise
+        raise NotImplementedError("the tracer cannot record the model") from None
+    for storage, original in zip(storages, saved, strict=True):
+        storage.copy_(original)
+    return traced  # type: ignore[no-any-return]
+
+
+def export(model: torch.nn.Module, inputs: Sequence[Any], variant: str) -> Callable[..., Any]:
+    shapes = tree_map(_free_axes, tuple(inputs)) if variant == "dynamic" else None
+    program = torch.export.export(model, tuple(inputs), dynamic_shapes=shapes)
+    if variant == "decomposed":
+        program = program.run_decompositions()
+    return program.module()  # type: ignore[no-any-return]
+
+
+def _free_axes(value: Any) -> list[Any] | None:
+    return [torch.export.Dim.AUTO] * value.ndim if isinstance(value, torch.Tensor) else None

@@ -1,0 +1,143 @@
+"""Runs subjects through torch.compile, cut short at any stage."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch._dynamo
+import torch._functorch.config
+from torch._dynamo.utils import counters
+from torch._inductor import codecache, config
+from torch._inductor.runtime.cache_dir_utils import default_cache_dir
+from torch._inductor.utils import fresh_cache
+
+from neuri.targets.observation import Failure, Observation, Run
+from neuri.targets.testbed import Mode
+from neuri.targets.torch.compile import shortcuts
+from neuri.targets.torch.compile.arrays import is_plain
+from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
+from neuri.targets.torch.compile.observe import Setup, observe, state_of
+from neuri.targets.torch.compile.plan import BACKENDS
+from neuri.targets.torch.compile.subject import Subject
+
+# Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
+_KEPT_HEADERS = 4
+
+Context = Callable[[], AbstractContextManager[object]]
+
+
+class _Job:
+    """One compiled model, which can be run again once its kernels are built."""
+
+    def __init__(self, subject: Subject, mode: Mode, around: Context) -> None:
+        self._subject = replace(subject, make_model=self._restored_model)
+        self._make_model = subject.make_model
+        self._mode = mode
+        self._around = around
+        self._graphs = 0
+        self._gave_up = False
+
+    @cached_property
+    def _model(self) -> tuple[torch.nn.Module, list[tuple[Any, Any]]]:
+        model = self._make_model()
+        storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
+        return model, [(each, each.clone()) for each in storages]
+
+    def _restored_model(self) -> torch.nn.Module:
+        model, saved = self._model
+        for storage, original in saved:
+            if storage.nbytes() == original.nbytes():
+                storage.copy_(original)
+        return model
+
+    def _compile(self, model: torch.nn.Module) -> Callable[..., Any]:
+        dynamic = True if self._mode.variant == "dynamic" else None
+        return torch.compile(model, backend=BACKENDS[self._mode.stage], dynamic=dynamic)  # type: ignore[no-any-return]
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        counters.clear()
+        try:
+            with config.patch(freezing=self._mode.variant == "freezing"), self._around():
+                yield
+        finally:
+            self._graphs += counters["stats"]["unique_graphs"]
+            self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
+
+    def prime(self) -> Failure | None:
+        """Compiles for each kind of call, so that their kernels can be built together."""
+        steps = list(self._subject.steps)
+        for step in dict.fromkeys(steps):
+            with suppress(Unbuilt):
+                run = observe(replace(self._subject, steps=[step]), self._setup())
+                if isinstance(run, Failure) and run.compiling:
+                    return replace(run, call=steps.index(step))
+        return None
+
+    def run(self) -> Run:
+        run = observe(self._subject, self._setup())
+        if isinstance(run, Observation):
+            run.fell_back = self._gave_up or not self._graphs
+        return run
+
+    def _setup(self) -> Setup:
+        return Setup(self._compile, context=self._calling)
+
+
+class Compiler:
+    def __init__(self, cache: Path) -> None:
+        self._scratch = cache / "kernels"
+        # Where a reproducer finds them too, when `cache` is its temporary folder.
+        headers = cache / os.path.basename(default_cache_dir()) / "precompiled_headers"
+        codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = str(headers), str(headers / "locks")
+        for old in sorted(headers.glob("*.gch"), key=os.path.getmtime)[:-_KEPT_HEADERS]:
+            old.unlink(missing_ok=True)
+        config.compile_threads = 1
+        config.cpp.vec_isa_ok = True  # The probe is a six-second build; a real one fails as well.
+        # No model comes twice, and a hit would skip the code under test.
+        config.fx_graph_cache = False
+        torch._functorch.config.enable_autograd_cache = False
+
+    def run(self, work: Sequence[tuple[Subject, Mode, Context]], quick: bool) -> list[Run]:
+        jobs = [_Job(*each) for each in work]
+        with ExitStack() as stack:
+            stack.enter_context(self._scratch_cache())
+            stack.callback(torch._dynamo.reset)
+            if not quick:
+                return [_alone(job) for job in jobs]
+            batch = KernelBatch()
+            stack.enter_context(batch.collecting())
+            stack.enter_context(shortcuts.taken())
+            runs: list[Run | None] = [job.prime() for job in jobs]
+            # A graph break hides the kernels after it until those before it have run.
+            while None in runs:
+                batch.build()
+                for number, job in enumerate(jobs):
+                    with suppress(Unbuilt):
+                        runs[number] = runs[number] or job.run()
+            return [run for run in runs if run]
+
+    @contextmanager
+    def _scratch_cache(self) -> Iterator[None]:
+        """A cache for one batch. It also removes those of workers that died."""
+        ours = self._scratch / str(os.getpid())
+        ours.mkdir(parents=True, exist_ok=True)
+        for folder in self._scratch.iterdir():
+            if not Path("/proc", folder.name).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+        try:
+            with fresh_cache(dir=str(ours)):
+                yield
+        finally:
+            shutil.rmtree(ours, ignore_errors=True)
+
+
+def _alone(job: _Job) -> Run:
+    torch._dynamo.reset()
+    return job.run()

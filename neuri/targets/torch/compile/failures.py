@@ -1,0 +1,76 @@
+"""What an exception from a compiler, or from compiled code, means."""
+
+import os
+import re
+import traceback
+
+import torch
+
+from neuri.errors import UserError
+from neuri.targets.observation import Failure
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_LIMIT_TYPES = re.compile(
+    r"Unsupported|NotImplemented|NotSupported|DataDependent|DynamicOutputShape|UserError|"
+    r"ConstraintViolation|FrontendError|MissingOperator|RecompileLimit"
+)
+_LIMIT_WORDS = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|\bNYI\b|only supports?\b|"
+    r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage",
+    re.IGNORECASE,
+)
+_COMPILE_TYPES = re.compile(r"BackendCompilerFailed|Inductor|Dynamo|TorchRuntime|CppCompile")
+# They raise on behalf of their callers.
+_GO_BETWEENS = ("__init__.py", "_ops.py", "_prims_common/", "utils/", "_subclasses/", "_library/")
+_MESSAGE_LENGTH = 400
+
+
+def failure(error: BaseException, compiling: bool = False) -> Failure:
+    chain = _chain(error)
+    root = chain[-1]
+    types = " ".join(type(each).__name__ for each in chain)
+    text, origin = str(root).strip(), _origin(chain)
+    if "InvalidCxxCompiler" in types or "Python.h: No such file" in text:
+        raise UserError("Inductor needs a C++ compiler, such as g++, and Python's header files")
+    if type(root).__name__ == "CppCompileError":
+        complaint = re.search(r"error: (.*)", text.partition("Output:")[2])
+        message = f"CppCompileError: {complaint[1] if complaint else text}"
+        return Failure(message[:_MESSAGE_LENGTH], "the C++ compiler", compiling=True)
+    if "TorchScript interpreter" in text:  # The cause comes after a listing of the model.
+        text = text.rpartition("<--- HERE")[2].rpartition("Error: ")[2]
+    # Dynamo asks for a bug report even where it declares a limit.
+    internal = "INTERNAL ASSERT" in text
+    # Python's own TypeErrors speak of unsupported operands, and declare nothing.
+    declared = _LIMIT_TYPES.search(types) or (
+        _LIMIT_WORDS.search(text) and not isinstance(root, TypeError)
+    )
+    return Failure(
+        f"{type(root).__name__}: {' '.join(text.splitlines()[:2])[:_MESSAGE_LENGTH]}".strip(": "),
+        origin,
+        unsupported=bool(declared) and not internal,
+        internal=internal,
+        compiling=compiling or bool(_COMPILE_TYPES.search(types)),
+    )
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """The exception, what it wraps, and so on."""
+    chain = [error]
+    while True:
+        last = chain[-1]
+        wraps = _COMPILE_TYPES.search(type(last).__name__) or "Lowering" in type(last).__name__
+        inner = getattr(last, "inner_exception", None) or last.__cause__
+        inner = inner or (last.__context__ if wraps else None)
+        if inner is None or inner in chain:
+            return chain
+        chain.append(inner)
+
+
+def _origin(chain: list[BaseException]) -> str:
+    """The innermost function of torch that decided to raise."""
+    for error in reversed(chain):
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            path = frame.f_code.co_filename
+            if path.startswith(_TORCH) and not path.removeprefix(_TORCH).startswith(_GO_BETWEENS):
+                return f"torch/{path.removeprefix(_TORCH)}:{frame.f_code.co_name}"
+    return ""

@@ -1,0 +1,77 @@
+"""One name for all the spellings of an operator, so that findings group by cause."""
+
+import re
+from functools import cache
+
+# Each line is an operator and its other names, or its mirror image, which shares its code.
+_SYNONYMS = """
+    abs absolute
+    acos arccos
+    acosh arccosh
+    add sub subtract rsub
+    argmax argmin
+    asin arcsin
+    asinh arcsinh
+    atan arctan
+    atan2 arctan2
+    atanh arctanh
+    bitwiseand and
+    bitwisenot invert
+    bitwiseor or
+    bitwisexor xor
+    cast to type typeas float double half bfloat16 int long short char byte bool cfloat cdouble
+    cat concat concatenate hstack vstack dstack rowstack columnstack stack
+    clamp clip clampmin clampmax
+    compare eq ne lt le gt ge greater greaterequal less lessequal notequal
+    conv convolution lazyconv
+    cummax cummin
+    digamma psi
+    div divide truediv truedivide
+    floordivide floordiv
+    full fulllike newfull ones oneslike newones zeros zeroslike newzeros scalartensor
+    inv inverse invex
+    lgamma gammaln
+    matmul mm bmm
+    max min amax amin aminmax
+    maximum minimum
+    mul multiply
+    neg negative
+    outer ger
+    remainder mod
+    shift lshift rshift bitwiseleftshift bitwiserightshift
+    sigmoid expit
+    tril triu
+    trunc fix
+    var std varmean stdmean
+"""
+_CANONICAL = {name: line.split()[0] for line in _SYNONYMS.splitlines() for name in line.split()}
+_OPERATOR_METHOD = re.compile(
+    r"__[ir]?(add|sub|mul|truediv|floordiv|div|mod|pow|matmul|and|or|xor|lshift|rshift)__"
+)
+_GROUPS = {
+    "plumbing": """alias arange broadcastto cast cat chunk clone contiguous detach diagonal expand
+        expandas flatten full getitem h identity mh movedim moveaxis mt narrow permute ravel
+        reshape reshapeas select split squeeze swapaxes swapdims t transpose unbind unflatten
+        unsqueeze view viewas""",
+    "write": "copy fill setitem zero",
+    "arithmetic": """abs add compare cos div exp log maximum mean mul neg relu sigmoid sin sqrt
+        square sum tanh where""",
+}
+_FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
+_IN_PLACE = re.compile(r"[^_]_$|\.__i(?!nvert)\w+__$")
+
+
+def family(api: str) -> str | None:
+    group = _FAMILIES.get(operator(api))
+    return "write" if group == "arithmetic" and _IN_PLACE.search(api) else group
+
+
+@cache
+def operator(api: str) -> str:
+    name = api.removesuffix(".default").rpartition(".")[2]
+    if method := _OPERATOR_METHOD.fullmatch(name):
+        name = method[1]
+    name = re.sub(r"^_?(linalg|special|fft|native)_|_with_indices$", "", name)
+    # `AvgPool2d` and `avg_pool3d` are both `avgpool`.
+    name = re.sub(r"[123]d", "", name.lower().replace("_", "")).removesuffix("loss")
+    return _CANONICAL.get(name, name)

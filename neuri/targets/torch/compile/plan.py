@@ -1,0 +1,31 @@
+"""What the harness does with a graph, and its reproducer must do alike."""
+
+from typing import NamedTuple
+
+from neuri.program import Program
+from neuri.targets.torch import emit, recipes
+
+# The second call meets what the first one cached, and is the first that TorchScript optimises.
+LEAST_CALLS = 2
+# What `torch.compile` calls each stage.
+BACKENDS = {
+    "dynamo": "eager",
+    "aot_eager": "aot_eager",
+    "decompositions": "aot_eager_decomp_partition",
+    "inductor": "inductor",
+}
+
+
+class PlannedCall(NamedTuple):
+    inputs: str  # The emitted function that makes them.
+    backward: bool
+    rate: float | None
+
+
+def calls(program: Program) -> list[PlannedCall]:
+    planned = []
+    for index, step in enumerate(program.plan):
+        updates, rate = recipes.training(step) if step.name == "train" else (1, None)
+        call = PlannedCall(emit.inputs_function(program, index), step.name != "forward", rate)
+        planned += [call] * updates
+    return planned if len(planned) >= LEAST_CALLS else planned * LEAST_CALLS

@@ -1,0 +1,64 @@
+"""Other ways to run a model in eager mode that must give the same results.
+
+Reproducers carry the text of these, so they may use only torch and each other.
+"""
+
+from typing import Any
+
+import torch
+
+
+def widen(value: Any) -> Any:
+    """A tensor or dtype in 64 bits. Strides are kept, which `double()` does not promise."""
+    if isinstance(value, torch.dtype):
+        wide = torch.complex128 if value.is_complex else torch.float64
+        return wide if value.is_floating_point or value.is_complex else value
+    if not isinstance(value, torch.Tensor) or widen(value.dtype) == value.dtype:
+        return value
+    if value.is_mkldnn:
+        wide = value.detach().to_dense().double()
+    elif value.layout != torch.strided or value.is_conj() or value.is_neg() or not value.numel():
+        wide = value.detach().to(widen(value.dtype))
+    else:
+        size = value.untyped_storage().nbytes() // value.element_size()
+        storage = value.detach().as_strided([size], [1], 0).to(widen(value.dtype))
+        wide = storage.as_strided(value.shape, value.stride(), value.storage_offset()).detach()
+    return wide.requires_grad_(value.requires_grad)
+
+
+class Float64(torch.utils._python_dispatch.TorchDispatchMode):
+    """Keeps every floating-point tensor that the model makes in 64 bits."""
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operator is torch.ops.aten.view.dtype:
+            raise NotImplementedError("the bits of a value depend on its precision")
+        args, kwargs = torch.utils._pytree.tree_map(widen, (args, kwargs or {}))
+        return torch.utils._pytree.tree_map(widen, operator(*args, **kwargs))
+
+
+def contiguous(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        return value
+    copy = value.detach().clone(memory_format=torch.contiguous_format)
+    return copy.requires_grad_(value.requires_grad)
+
+
+class OutOfPlace(torch.overrides.TorchFunctionMode):
+    """Computes each `x.op_(...)` and `op(..., out=x)` out of place, and copies that into `x`."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(function, "__name__", "")
+        target = result = None
+        if isinstance(kwargs.get("out"), torch.Tensor):
+            plain = {key: value for key, value in kwargs.items() if key != "out"}
+            target, result = kwargs["out"], function(*args, **plain)
+        elif name.endswith("_") and args and callable(getattr(torch.Tensor, name[:-1], None)):
+            # The backward pass may need the operands as they were.
+            operands = [each.clone() if each is args[0] else each for each in args]
+            target, result = args[0], getattr(torch.Tensor, name[:-1])(*operands, **kwargs)
+        if target is None or result is None or result._is_view() or name == "detach_":
+            return function(*args, **kwargs)
+        if (result.dtype, result.shape) != (target.dtype, target.shape):
+            return function(*args, **kwargs)
+        return target.copy_(result)

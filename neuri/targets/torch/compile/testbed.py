@@ -1,0 +1,62 @@
+"""What is known of PyTorch's targets without importing it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from neuri.graph import Graph
+from neuri.targets.testbed import PRECISION, Claim, Harness, Target
+from neuri.targets.torch.compile import operators, reproducer
+from neuri.targets.torch.library import TorchLibrary
+
+# A batch takes a few seconds. Its time limit leaves room for building Inductor's headers, and for
+# the rare graph whose symbolic shapes take a minute to simplify.
+_TARGETS = (
+    Target(
+        "torch.eager",
+        stages=("eager",),
+        variants=("scalar", "contiguous", "out-of-place", PRECISION),
+        batch_size=64,
+        time_limit=60,
+        eager=True,
+        environments={"scalar": {"ATEN_CPU_CAPABILITY": "default"}},
+    ),
+    Target("torch.aot_eager", ("dynamo", "aot_eager"), ("default", "dynamic"), 16, 120),
+    Target(
+        "torch.inductor",
+        stages=("dynamo", "aot_eager", "decompositions", "inductor"),
+        variants=("default", "dynamic", "freezing"),
+        batch_size=32,
+        time_limit=240,
+        reduction_batch=6,
+    ),
+    Target("torch.script", ("torchscript",), ("script", "trace", "optimized"), 64, 60),
+    Target("torch.export", ("export",), ("default", "decomposed", "dynamic"), 16, 120),
+)
+
+
+class TorchTestbed:
+    targets: Mapping[str, Target] = {target.name: target for target in _TARGETS}
+    audited_traits = frozenset({"random", "unordered"})
+
+    def load(self, cache: Path) -> Harness:
+        backend = TorchLibrary().load()
+        from neuri.targets.torch.compile.harness import TorchHarness
+
+        return TorchHarness(backend, cache)
+
+    def environment(self, cache: Path) -> dict[str, str]:
+        return {
+            "TMPDIR": str(cache),  # Inductor keeps its precompiled headers under this.
+            "TORCHINDUCTOR_CACHE_DIR": "inductor",  # In the working folder, which is thrown away.
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
+            "TORCHINDUCTOR_VEC_ISA_OK": "1",
+        }
+
+    def operator(self, api: str) -> str:
+        return operators.operator(api)
+
+    def family(self, api: str) -> str | None:
+        return operators.family(api)
+
+    def reproducer(self, graph: Graph, claim: Claim) -> str:
+        return reproducer.reproducer(graph.program(), claim)

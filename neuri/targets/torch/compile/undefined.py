@@ -1,0 +1,290 @@
+"""The calls, and the elements of them, for which PyTorch promises no particular result."""
+
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from neuri.targets.observation import Array
+from neuri.targets.torch.compile import arrays
+from neuri.targets.torch.compile.arrays import is_inexact, is_plain, to_array, to_doubles
+from neuri.targets.torch.compile.aten import ELEMENTARY, Call, names
+
+
+class Reason(StrEnum):
+    NOT_FINITE = "computing with values that are not finite"
+    EXTREME = "values near overflow"
+    TIES = "ties or unspecified order"
+    SIGN = "unspecified sign"
+    UNSORTED = "search in unsorted values"
+    CAST = "cast out of range"
+    OVERFLOW = "signed overflow or oversized shift"
+    DUPLICATES = "duplicate indices"
+    OVERLAP = "overlapping write"
+    OUTSIDE = "memory outside the tensor"
+    RANDOM = "randomness"
+    UNINITIALISED = "uninitialised memory"
+
+
+class Doubt(NamedTuple):
+    reason: Reason
+    elements: Array | bool = True  # Broadcast to the outputs, if the call is elementwise.
+    output: int | None = None  # None is all of them.
+
+
+_EMPTY = names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
+# Every implementation treats NaN and infinities alike in these.
+_TAME = names("cumsum mean nansum sum")
+# Attention masks are made of -inf, so these must cope with it.
+_MASKED = names("""
+    _log_softmax _safe_softmax _scaled_dot_product_flash_attention_for_cpu _softmax logsumexp
+""")
+_INTEGER_ARITHMETIC = names("""
+    abs add addbmm addcmul addmm addmv addr baddbmm bmm convolution cumprod cumsum div dot
+    floor_divide index_add linalg_cross mm mul mv neg pow prod rsub scatter_add sub sum trace vdot
+""")
+_SHIFTS = names("__ilshift_ __irshift_ __lshift_ __rshift_ bitwise_left_shift bitwise_right_shift")
+_PICKS = names("argmax argmin cummax cummin kthvalue max median min mode nanmedian sort topk")
+# The outputs that are defined up to a sign, a phase or an order.
+_FACTORS = {
+    "_linalg_eigh": (1,),
+    "_linalg_svd": (0, 2),
+    "geqrf": (0, 1),
+    "linalg_eig": (0, 1),
+    "_linalg_eigvals": (0,),
+    "linalg_qr": (0, 1),
+}
+
+
+def before(call: Call) -> list[Doubt]:
+    """Doubts that follow from the arguments, which the call may be about to overwrite."""
+    return [doubt for rule in _RULES for doubt in rule(call) if np.any(doubt.elements)]
+
+
+def after(call: Call, outputs: list[Tensor]) -> Iterator[Doubt]:
+    if call.name == "topk" and not call["sorted"]:
+        yield Doubt(Reason.TIES)
+    elif call.name in _PICKS or ("max_pool" in call.name and "backward" not in call.name):
+        has_indices = len(outputs) == 2 or call.name.startswith("arg")
+        if has_indices and not call["stable"]:
+            yield Doubt(Reason.TIES, _tied(call, outputs[-1]), len(outputs) - 1)
+    for output in _FACTORS.get(call.name, ()):
+        yield Doubt(Reason.SIGN, output=output)
+    if call.name.endswith("_ex") and outputs[-1].any():  # LAPACK's status.
+        yield Doubt(Reason.UNINITIALISED)
+
+
+def reaches_outside(call: Call) -> bool:
+    """Whether the call exposes memory that is not among its argument's elements."""
+    tensor = call["self"]
+    if call.name in ("resize", "resize_as"):
+        return tensor.numel() > 0 and not (tensor.is_contiguous() and tensor._base is None)
+    if not call.name.startswith("as_strided") or not is_plain(tensor):
+        return False
+    offset = tensor.storage_offset() if call["storage_offset"] is None else call["storage_offset"]
+    wanted = arrays.addresses(call["size"], call["stride"], offset)
+    if call.name == "as_strided_scatter" and arrays.repeats(wanted):
+        return True
+    return not np.isin(wanted, arrays.addresses_of(tensor)).all()
+
+
+def _random(call: Call) -> Iterator[Doubt]:
+    if call.name in _EMPTY:
+        yield Doubt(Reason.UNINITIALISED)
+    elif torch.Tag.nondeterministic_seeded in call.operator.tags:
+        switches = [call[name] for name in ("train", "training", "dropout_p", "dropout")]
+        if all(switch is None or switch for switch in switches):
+            yield Doubt(Reason.RANDOM)
+
+
+def _duplicates(call: Call) -> Iterator[Doubt]:
+    if call["accumulate"] or call["reduce"]:
+        return
+    if call.name.startswith("max_unpool"):
+        planes = call["indices"].flatten(-int(call.name[-2]))
+        yield Doubt(Reason.DUPLICATES, bool((planes.sort().values.diff() == 0).any()))
+        return
+    readers: dict[str, Callable[[Tensor], Tensor]] = {
+        "index_put": lambda places: torch.ops.aten.index(places, call["indices"]),
+        "index_copy": lambda places: places.index_select(call["dim"], call["index"]),
+        "put": lambda places: places.take(call["index"]),
+        "scatter": lambda places: places.gather(call["dim"], call["index"]),
+    }
+    reader = readers.get("index_put" if "index_put" in call.name else call.name)
+    # One value, written twice, leaves no doubt.
+    if reader and "value" not in call.arguments and call.read[-1].numel() > 1:
+        places = torch.arange(call["self"].numel()).reshape(call["self"].shape)
+        try:
+            written = to_array(reader(places))
+        except (IndexError, RuntimeError):  # Reading is stricter about ranks than writing is.
+            yield Doubt(Reason.DUPLICATES)
+        else:
+            yield Doubt(Reason.DUPLICATES, arrays.repeats(written))
+
+
+def _overlaps(call: Call) -> Iterator[Doubt]:
+    if call.name.endswith("_scatter") and arrays.overlaps_itself(call["self"]):
+        yield Doubt(Reason.OVERLAP)
+    for target in call.written:
+        key = arrays.storage_key(target)
+        others = [each for each in call.read if key and arrays.storage_key(each) == key]
+        if target is call["self"] and others and others[0] is target:
+            del others[0]
+        for other in others:
+            if other.element_size() != target.element_size():
+                yield Doubt(Reason.OVERLAP)
+                continue
+            written, read = arrays.addresses_of(target), arrays.addresses_of(other)
+            if not (call.elementwise and np.array_equal(written, read)):
+                yield Doubt(Reason.OVERLAP, bool(np.isin(written, read).any()))
+
+
+def _special_values(call: Call) -> Iterator[Doubt]:
+    if call.moves:
+        return
+    in_backward = torch._C._current_graph_task_id() != -1
+    is_complex = any(each.is_complex() for each in call.read)
+    for tensor in filter(is_inexact, call.read):
+        values = to_doubles(tensor)
+        finite = np.isfinite(values)
+        if call.name in ("signbit", "copysign"):
+            yield Doubt(Reason.SIGN, np.isnan(values))
+        if call.name in _MASKED:
+            yield Doubt(Reason.NOT_FINITE, ~finite & (values != -np.inf))
+        elif (
+            in_backward or is_complex or not (call.elementwise or call.exact or call.name in _TAME)
+        ):
+            yield Doubt(Reason.NOT_FINITE, ~finite)
+        if is_complex or not (call.exact or call.name in ELEMENTARY):
+            # An algorithm may square its operands, or add them up in any order.
+            limits = np.finfo(np.float64 if tensor.dtype.to_real().itemsize == 8 else np.float32)
+            size = np.abs(values)
+            huge = finite & (size > np.sqrt(limits.max))
+            yield Doubt(Reason.EXTREME, huge & (values.real > 0) if call.name in _MASKED else huge)
+
+
+def _searches(call: Call) -> Iterator[Doubt]:
+    if call.name in ("searchsorted", "bucketize"):
+        edges = to_doubles(call["boundaries" if call.name == "bucketize" else "sorted_sequence"])
+        if call["sorter"] is not None and edges.ndim:
+            edges = np.take_along_axis(
+                edges,
+                to_array(call["sorter"]),
+                -1,
+            )
+        in_order = (np.diff(np.atleast_1d(edges)) >= 0).all() and not np.isnan(edges).any()
+        yield Doubt(Reason.UNSORTED, not in_order)
+
+
+def _casts(call: Call) -> Iterator[Doubt]:
+    if call.is_view:
+        return
+    dtype = call["dtype"] or (call.written[0].dtype if len(call.written) == 1 else None)
+    converts = call["dtype"] is not None or call.name == "copy"
+    if converts and isinstance(dtype, torch.dtype) and (limits := _narrow_range(dtype)):
+        for tensor in filter(is_inexact, call.read):
+            values = np.trunc(to_doubles(tensor).real)
+            yield Doubt(Reason.CAST, ~((values >= limits[0]) & (values < limits[1] + 1)))
+    # A Python number is converted to the tensor's dtype by some kernels, and not by others.
+    tensors = [each for each in call.arguments.values() if isinstance(each, Tensor)]
+    dtypes = [dtype] if isinstance(dtype, torch.dtype) else [each.dtype for each in tensors]
+    for name in ("self", "other", "value", "fill_value", "min", "max", "alpha", "exponent", "s"):
+        number = call[name]
+        if isinstance(number, Tensor) and number.ndim == 0 and not is_inexact(number):
+            number = to_array(number).item()
+        if isinstance(number, int | float):
+            yield Doubt(Reason.CAST, any(not _holds(each, number) for each in dtypes))
+
+
+def _narrow_range(dtype: torch.dtype) -> tuple[float, float] | None:
+    """The range of a dtype that has no infinity for what lies beyond it."""
+    if dtype == torch.bool or dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
+        return None
+    info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+    return float(info.min), float(info.max)
+
+
+def _holds(dtype: torch.dtype, number: float) -> bool:
+    if limits := _narrow_range(dtype):
+        return limits[0] <= number <= limits[1]
+    return dtype == torch.bool or not torch.finfo(dtype).max < abs(number) < np.inf
+
+
+def _integer_overflow(call: Call) -> Iterator[Doubt]:
+    if not call.read or any(is_inexact(each) or not is_plain(each) for each in call.read):
+        return
+    if call.name in _SHIFTS:
+        values, amounts = _operands(call)
+        dtype = torch.result_type(call["self"], call["other"])
+        wrong = (amounts < 0) | (amounts >= 8 * dtype.itemsize)
+        if dtype.is_signed and ("lshift" in call.name or "left" in call.name):
+            wrong = wrong | _beyond(values * 2.0**amounts, dtype)
+        yield Doubt(Reason.OVERFLOW, wrong)
+    elif call.name in ("gcd", "lcm", "remainder", "fmod"):
+        first, second = _operands(call)
+        dtype = torch.result_type(call["self"], call["other"])
+        size = np.abs(first * second) if call.name == "lcm" else np.maximum(-first, -second)
+        yield Doubt(Reason.OVERFLOW, dtype.is_signed and _beyond(size, dtype))
+    elif call.name in _INTEGER_ARITHMETIC:
+        narrow, wide = _rerun(call, torch.clone), _rerun(call, Tensor.double)
+        if narrow is not None and narrow.dtype.is_signed and not is_inexact(narrow):
+            exact = True if wide is None else _beyond(to_doubles(wide), narrow.dtype)
+            yield Doubt(Reason.OVERFLOW, exact)
+
+
+def _operands(call: Call) -> list[Array]:
+    return [
+        to_doubles(each) if isinstance(each, Tensor) else np.asarray(float(each))
+        for each in (call["self"], call["other"])
+    ]
+
+
+def _beyond(values: Array, dtype: torch.dtype) -> Array:
+    info = torch.iinfo(dtype)
+    return np.asarray(~((values >= float(info.min)) & (values < float(info.max) + 1)))
+
+
+def _rerun(call: Call, convert: Callable[[Tensor], Tensor]) -> Tensor | None:
+    """The call's result on converted copies of its operands; None if that is refused."""
+    arguments: dict[str, Any] = {
+        name: convert(value) if isinstance(value, Tensor) and name != "index" else value
+        for name, value in call.arguments.items()
+    }
+    if convert is Tensor.double and "dtype" in arguments:
+        arguments["dtype"] = torch.float64
+    try:
+        return call.operator(**arguments)
+    except RuntimeError:
+        return None
+
+
+def _tied(call: Call, indices: Tensor) -> Array | bool:
+    """Where the element that an index names has an equal, which it might as well have named."""
+    values, picks = to_array(call["self"]), to_array(indices)
+    if values.size <= 1 or picks.size == 0 or any(each is call["self"] for each in call.written):
+        return values.size > 1
+    if "max_pool" in call.name:
+        spatial = 3 if "3d" in call.name else 2
+        values, picks = (each.reshape(*each.shape[:-spatial], -1) for each in (values, picks))
+        axis = -1
+    elif call["dim"] is None:
+        values, picks, axis = values.ravel(), picks.ravel(), 0
+    else:
+        axis = call["dim"]
+        picks = picks if picks.ndim == values.ndim else np.expand_dims(picks, axis)
+    # Number the classes of equal elements, row by row, and count their members.
+    classes = np.unique(values, return_inverse=True)[1].reshape(values.shape)
+    rows = np.arange(values.size // values.shape[axis]).reshape(
+        classes.sum(axis, keepdims=True).shape
+    )
+    keys = rows * values.size + classes
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    tied = (counts > 1)[inverse].reshape(values.shape)
+    picks = picks.clip(0, values.shape[axis] - 1)
+    return np.take_along_axis(tied, picks, axis).reshape(indices.shape)
+
+
+_RULES = (_random, _duplicates, _overlaps, _special_values, _searches, _casts, _integer_overflow)

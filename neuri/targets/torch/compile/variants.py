@@ -1,0 +1,101 @@
+"""Which of a target's variants can tell something about a subject."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from neuri.targets.observation import Observation, Place, Role
+from neuri.targets.testbed import PRECISION
+from neuri.targets.torch.compile import arrays
+from neuri.targets.torch.compile.observe import Setup, observe, state_of
+from neuri.targets.torch.compile.subject import Subject, tensors_of
+
+# Their meaning depends on where elements lie in memory, or on how many bits they have.
+_SEES_STRIDES = re.compile(r"as_strided|resize|stride$|is_contiguous|storage|set_$|data_ptr")
+_SEES_PRECISION = re.compile(
+    r"nan_to_num|nextafter|frexp|pinv|matrix_rank|lstsq|rms_?norm|cond$|lowrank|quantize|"
+    r"element_size|ldexp|hash",
+    re.IGNORECASE,
+)
+_WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
+
+
+class _Survey(torch.overrides.TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: set[str] = set()
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.names.add(getattr(function, "__name__", ""))
+        if kwargs and (kwargs.get("out") is not None or kwargs.get("inplace")):
+            self.names.add("out=")
+        return function(*args, **(kwargs or {}))
+
+
+class Features:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+
+    def suit(self, stage: str, variant: str) -> bool:
+        subject = self._subject
+        # A trace or an export is specialised to the shapes that it saw.
+        one_shape = len({step.inputs for step in subject.steps}) == 1
+        match variant:
+            case "contiguous":
+                strided = any(arrays.is_plain(t) and not t.is_contiguous() for t in self._tensors)
+                return strided and not self._calls(_SEES_STRIDES) and not self._calls(_WRITES)
+            case "out-of-place":
+                return self._calls(_WRITES) and not self._calls(_SEES_STRIDES)
+            case "dynamic":
+                inputs = tensors_of(subject.steps[0].inputs())
+                return any(t.numel() > 1 for t in inputs) and (stage != "export" or one_shape)
+            case "freezing":
+                return bool(state_of(self._model)) and self._can_freeze
+            case "optimized":
+                return one_shape and self._can_freeze
+            case "trace":
+                return one_shape
+            case _ if variant == PRECISION:
+                # A conversion that has become a no-op no longer shields its input from a write.
+                return not (self._calls(_SEES_PRECISION) or self._calls(_WRITES))
+        return stage != "export" or one_shape
+
+    def _calls(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.search, self._names))
+
+    @cached_property
+    def _names(self) -> set[str]:
+        if program := self._subject.program:
+            names = {node.api.rpartition(".")[2] for node in program.nodes}
+            keywords = [
+                {**node.kwargs, **(node.layer.kwargs if node.layer else {})}
+                for node in program.nodes
+            ]
+            writes = any(each.get("out") is not None or each.get("inplace") for each in keywords)
+            return names | ({"out="} if writes else set())
+        survey = _Survey()
+        observe(self._subject, Setup(context=lambda: survey))
+        return survey.names
+
+    @cached_property
+    def _model(self) -> torch.nn.Module:
+        return self._subject.model()
+
+    @cached_property
+    def _tensors(self) -> list[torch.Tensor]:
+        return tensors_of(self._subject.steps[0].inputs()) + state_of(self._model)
+
+    @cached_property
+    def _can_freeze(self) -> bool:
+        """Freezing is for inference, by a model whose state stays as it is."""
+        forward = getattr(type(self._model).forward, "__code__", None)
+        if self._subject.backward or (forward and "training" in forward.co_names):
+            return False
+        run = observe(self._subject, Setup())
+        return isinstance(run, Observation) and all(
+            arrays.to_array(tensor).tobytes() == value.data.tobytes()
+            for number, tensor in enumerate(state_of(self._model))
+            if (value := run.values.get(Place(0, Role.STATE, number)))
+        )

@@ -1,0 +1,27 @@
+"""Decides whether a target computed a model wrongly. Nothing here knows a particular library.
+
+In a fork server:
+
+    judge = Judge(library.testbed(), cache_folder, rules, array_folders)  # Imports the library.
+    judge.warm_up("torch.inductor")        # Once for each target, so that forks are cheap.
+
+In a worker forked from it, for graphs that are valid in eager mode:
+
+    verdicts = judge.judge("torch.inductor", graphs, around=lambda position: tracer)
+    judge.close()                          # Or just end the worker.
+
+`library.testbed().targets[name]` suggests a `batch_size` and a `time_limit` in CPU seconds for one
+call, without importing the library. `around(position)` is entered around each compile of
+`graphs[position]` and of no other graph, so coverage has an owner; it may be entered several
+times. If the worker dies, judge the batch's graphs one by one to find the owner.
+
+A worker that judges an eager target starts a second fork server for the scalar kernels, which
+costs an import of the library: keep such a worker for many batches.
+
+A `Verdict` whose outcome is FAULT is only a suspicion, and goes to `neuri.triage`.
+"""
+
+from neuri.oracles.judge import Case, Judge, ModelFile
+from neuri.oracles.verdict import Kind, Verdict
+
+__all__ = ["Case", "Judge", "Kind", "ModelFile", "Verdict"]

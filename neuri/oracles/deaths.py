@@ -1,0 +1,71 @@
+"""Verdicts on workers that died, and on assertions that the eager loop met."""
+
+import math
+import os
+from collections.abc import Iterator
+
+from neuri.graph import Graph
+from neuri.oracles.verdict import Kind, Verdict
+from neuri.outcome import Outcome, Result
+from neuri.program import Argument, Program
+from neuri.worker import Death, DeathKind
+
+HUGE_ARGUMENT = "follows from a huge argument"
+
+# With numbers and tensors below these sizes, no sound algorithm needs seconds or gigabytes.
+_HUGE_NUMBER = 256
+_HUGE_ELEMENTS = 100_000
+# A step, a scale or a tolerance so small asks for as much work as a huge count does.
+_TINY_NUMBER = 1e-3
+# Frames of these files say how a process died, and not why.
+_RUNTIME_FILES = ("libc.", "libc-", "libstdc++", "libgcc", "libpthread", "ld-", "_crash")
+
+
+def death_verdict(death: Death, variant: str = "") -> Verdict:
+    kinds = {DeathKind.HANG: Kind.HANG, DeathKind.MEMORY: Kind.MEMORY}
+    kind = kinds.get(death.kind, Kind.CRASH)
+    frames = [
+        frame.function
+        for frame in death.native_stack
+        if frame.function and not os.path.basename(frame.file).startswith(_RUNTIME_FILES)
+    ]
+    # A hang is caught anywhere in its loop.
+    origin = frames[0] if frames and kind is Kind.CRASH else ""
+    return Verdict(Outcome.FAULT, kind, str(death), variant, origin=origin)
+
+
+def eager_verdict(event: Death | Result) -> Verdict:
+    """The verdict on a plain eager run that died, or whose outcome is FAULT."""
+    if isinstance(event, Death):
+        return death_verdict(event)
+    return Verdict(Outcome.FAULT, Kind.ASSERTION, event.message)
+
+
+def is_excused(verdict: Verdict, graph: Graph) -> bool:
+    """Whether this is a hang or a huge allocation that may be just what the graph asked for."""
+    if verdict.kind not in (Kind.HANG, Kind.MEMORY):
+        return False
+    program = graph.program()
+    return graph.elements > _HUGE_ELEMENTS or any(
+        not math.isfinite(size) or size >= _HUGE_NUMBER or 0 < size < _TINY_NUMBER
+        for size in map(abs, _numbers(program))
+    )
+
+
+def _numbers(program: Program) -> Iterator[complex]:
+    for source in program.sources:
+        yield from _flatten((source.recipe.args, source.type.shape))
+        if source.recipe.name == "special":
+            yield math.inf  # It holds the dtype's limits.
+    for node in program.nodes:
+        yield from _flatten((node.args, *node.kwargs.values()))
+        if node.layer:
+            yield from _flatten((node.layer.args, *node.layer.kwargs.values()))
+
+
+def _flatten(argument: Argument) -> Iterator[complex]:
+    if isinstance(argument, list | tuple):
+        for item in argument:
+            yield from _flatten(item)
+    elif isinstance(argument, int | float | complex):
+        yield argument

@@ -1,0 +1,204 @@
+"""Runs cases on a target and on the reference, and gives a verdict on each."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+from neuri._core import Rules
+from neuri.graph import Graph, find_arrays_in
+from neuri.oracles.compare import describe, differences
+from neuri.oracles.deaths import death_verdict
+from neuri.oracles.explain import Evidence, explain, explain_failure
+from neuri.oracles.traits import apply_traits
+from neuri.oracles.verdict import Kind, Verdict
+from neuri.outcome import Outcome
+from neuri.targets.observation import Failure, Observation, Place, Role, Run
+from neuri.targets.testbed import PRECISION, Around, Harness, Mode, Subject, Target, Testbed
+from neuri.worker import Channel, Death, Pool, Server
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path  # Absolute.
+    backward: bool
+    working_folder: Path  # The file may load its weights by a relative path.
+
+
+Case: TypeAlias = Graph | ModelFile
+
+
+@dataclass(frozen=True)
+class _Trial:
+    position: int
+    case: Case
+    subject: Subject
+    expected: Observation
+    mode: Mode
+
+
+class Judge:
+    """Holds a library, imported. See the package's description for how a campaign uses it."""
+
+    def __init__(
+        self,
+        testbed: Testbed,
+        cache: Path,
+        rules: Rules | None = None,
+        array_folders: Sequence[Path] = (),
+    ) -> None:
+        for folder in array_folders:
+            find_arrays_in(folder)
+        self.harness: Harness = testbed.load(cache)
+        self._testbed = testbed
+        self._rules = rules
+        self._peer_arguments = (testbed, cache, None, array_folders)
+        self._peers: dict[str, tuple[Server, Pool]] = {}
+
+    def warm_up(self, target: str) -> None:
+        self.harness.warm_up(self._testbed.targets[target])
+
+    def close(self) -> None:
+        while self._peers:
+            self._peers.popitem()[1][0].close()
+
+    def subject(self, case: Case) -> Subject:
+        if isinstance(case, ModelFile):
+            os.chdir(case.working_folder)
+            return self.harness.read_model(case.path, case.backward)
+        return self.harness.subject(case)
+
+    def variants(self, target: str, case: Case) -> list[str]:
+        return self.harness.variants(self._testbed.targets[target], self.subject(case))
+
+    def judge(
+        self,
+        target: str,
+        cases: Sequence[Case],
+        around: Around | None = None,
+        mode: Mode | None = None,
+        quick: bool = True,
+    ) -> list[Verdict]:
+        """A verdict for each case: in `mode`, or else in a variant that its digest picks."""
+        description = self._testbed.targets[target]
+        verdicts: list[list[Verdict]] = [[] for _ in cases]
+        trials: list[_Trial] = []
+        for position, case in enumerate(cases):
+            subject = self.subject(case)
+            expected = self.harness.eager(subject)
+            if isinstance(expected, Failure):
+                verdicts[position].append(refusal_verdict(expected))
+                continue
+            modes = [mode] if mode else self._modes(description, case, subject)
+            trials += [_Trial(position, case, subject, expected, each) for each in modes]
+        runs = self._run(description, trials, around or (lambda _: nullcontext()), quick)
+        for trial, run in zip(trials, runs, strict=True):
+            verdict = self._verdict(description, trial, run)
+            if self._rules is not None and isinstance(trial.case, Graph):
+                audited = self._testbed.audited_traits
+                verdict = apply_traits(verdict, trial.case, self._rules, audited)
+            verdicts[trial.position].append(verdict)
+        return [gravest(each) for each in verdicts]
+
+    def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
+        variants = self.harness.variants(target, subject)
+        if variants and isinstance(case, Graph) and not target.eager:
+            # The plainest variant is what most users run, so it is drawn twice as often.
+            variants = [variants[0], *variants]
+            variants = [variants[case.digest % len(variants)]]
+        return [Mode(target.stages[-1], variant) for variant in variants]
+
+    def _run(
+        self, target: Target, trials: Sequence[_Trial], around: Around, quick: bool
+    ) -> list[Run | Death]:
+        runs: dict[int, Run | Death] = {}
+        for number, trial in enumerate(trials):
+            if trial.mode.variant == PRECISION:
+                runs[number] = self.harness.precise(trial.subject)
+            elif trial.mode.variant in target.environments:
+                runs[number] = self._run_in_peer(target, trial)
+        rest = [number for number in range(len(trials)) if number not in runs]
+        jobs = [(trials[number].subject, trials[number].mode) for number in rest]
+        results = self.harness.run(jobs, lambda job: around(trials[rest[job]].position), quick)
+        runs.update(zip(rest, results, strict=True))
+        return [runs[number] for number in range(len(trials))]
+
+    def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
+        variant = trial.mode.variant
+        if variant not in self._peers:
+            server = Server(Judge, *self._peer_arguments, env=target.environments[variant])
+            self._peers[variant] = server, Pool(server, 1)
+        # Less than the whole batch has, so that a hang is put down to the peer.
+        [(_, run)] = self._peers[variant][1].map(_run_eager, [trial.case], target.time_limit / 4)
+        return run
+
+    def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
+        harness, subject, variant = self.harness, trial.subject, trial.mode.variant
+        if isinstance(actual, Death):
+            return death_verdict(actual, variant)
+        evidence = Evidence(
+            lambda: harness.audit(subject),
+            lambda: harness.precise(subject),
+            lambda: harness.noisy(subject),
+        )
+        if isinstance(actual, Failure):
+            if target.eager and not actual.internal:
+                # A rewritten call may be refused where the original was not.
+                actual = replace(actual, unsupported=True)
+            return replace(_failure_verdict(actual, evidence), variant=variant)
+        verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
+        return replace(verdict, variant=variant, fell_back=actual.fell_back)
+
+
+def _run_eager(judge: Judge, _: Channel, case: Case) -> Run:
+    return judge.harness.eager(judge.subject(case))
+
+
+def gravest(verdicts: Sequence[Verdict]) -> Verdict:
+    """A fault, else a dismissal, else a pass that tested something, else whatever there is."""
+    return max(
+        verdicts,
+        key=lambda v: (v.fault, bool(v.dismissed), v.outcome is Outcome.VALID, not v.fell_back),
+        default=Verdict(Outcome.UNSUPPORTED, message="no variant of the target applies"),
+    )
+
+
+def refusal_verdict(failure: Failure) -> Verdict:
+    """The verdict on a plain eager run that raised."""
+    if failure.internal:
+        return Verdict(Outcome.FAULT, Kind.ASSERTION, failure.message, origin=failure.origin)
+    return Verdict(Outcome.INVALID, message=failure.message)
+
+
+def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
+    if failure.unsupported:
+        return Verdict(Outcome.UNSUPPORTED, message=failure.message)
+    kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION
+    reason = explain_failure(failure, evidence)
+    outcome = Outcome.VALID if reason else Outcome.FAULT
+    place = Place(failure.call, Role.OUTPUT, 0)
+    return Verdict(
+        outcome, kind, failure.message, dismissed=reason, place=place, origin=failure.origin
+    )
+
+
+def _result_verdict(
+    expected: Observation, actual: Observation, evidence: Evidence, eager: bool, variant: str
+) -> Verdict:
+    against_precise = variant == PRECISION
+    verdict = Verdict(Outcome.VALID)
+    for difference in differences(expected, actual, dtypes=not against_precise):
+        if eager and difference.kind is Kind.ALIASING:
+            continue  # Whether an operator copies may depend on strides and dtypes.
+        result = explain(difference, expected, actual, evidence, against_precise)
+        if not isinstance(result, str):
+            message = describe(result, expected, actual)
+            return Verdict(
+                Outcome.FAULT, result.kind, message, place=result.place, other=result.other
+            )
+        if not verdict.dismissed:
+            message = describe(difference, expected, actual)
+            verdict = Verdict(Outcome.VALID, difference.kind, message, dismissed=result)
+    return verdict

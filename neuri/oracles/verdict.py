@@ -1,0 +1,42 @@
+"""What the oracle says of one case."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from neuri.outcome import Outcome
+from neuri.targets.observation import Place
+
+
+class Kind(StrEnum):
+    VALUE = "wrong-value"
+    DTYPE = "wrong-dtype"
+    SHAPE = "wrong-shape"
+    ALIASING = "aliasing"
+    EXCEPTION = "exception"
+    ASSERTION = "internal-assertion"
+    CRASH = "crash"
+    HANG = "hang"
+    MEMORY = "memory"
+
+
+WRONG_RESULTS = frozenset({Kind.VALUE, Kind.DTYPE, Kind.SHAPE, Kind.ALIASING})
+DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """VALID is a pass, unless it is `dismissed` or `fell_back`. INVALID: eager refused the case."""
+
+    outcome: Outcome
+    kind: Kind | None = None  # Of the fault, or of the difference that was dismissed.
+    message: str = ""
+    variant: str = ""  # Empty if the plain eager run is what failed.
+    dismissed: str | None = None  # Why a difference is no fault: one of a few fixed phrases.
+    fell_back: bool = False  # The target compiled nothing, so nothing was tested.
+    place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
+    other: Place | None = None  # What it should, or should not, share storage with.
+    origin: str = ""  # The library's function that raised or crashed.
+
+    @property
+    def fault(self) -> bool:
+        return self.outcome is Outcome.FAULT

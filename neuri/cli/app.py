@@ -6,15 +6,19 @@ import traceback
 import typer
 
 from neuri import __version__
+from neuri.cli.check import check
 from neuri.cli.cover import cover
 from neuri.cli.import_ import import_
 from neuri.cli.output import err
+from neuri.cli.reduce import reduce
 from neuri.errors import UserError
 
 EXIT_USAGE = 2
 EXIT_OUR_BUG = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(check)
+app.command()(reduce)
 app.command()(cover)
 app.command("import")(import_)
 

@@ -1,0 +1,95 @@
+"""`neuri check`: judges one graph or model."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from neuri.cli.cases import (
+    MODEL_MEMORY,
+    BackwardFlag,
+    FileArgument,
+    TargetOption,
+    compile_cache,
+    read_case,
+)
+from neuri.cli.output import JsonFlag, out, print_json
+from neuri.errors import UserError
+
+if TYPE_CHECKING:
+    from neuri.triage.check import Check
+
+EXIT_FAULT = 1
+
+
+def check(
+    file: FileArgument, target: TargetOption, backward: BackwardFlag = False, json: JsonFlag = False
+) -> None:
+    """Judge one graph or model on a target. The exit status is 1 for a fault."""
+    from neuri.oracles import ModelFile
+    from neuri.rules import load_rules
+    from neuri.targets.registry import library_of
+    from neuri.triage import check as checking
+    from neuri.triage.lab import Lab
+    from neuri.worker import Limits
+
+    library = library_of(target)
+    case = read_case(file, library, backward)
+    notes = []
+    with Lab(library, compile_cache(), [file.parent], Limits(memory=MODEL_MEMORY)) as lab:
+        try:
+            result = checking.check(lab, case, target, lambda: load_rules(library.name))
+        except checking.Refused as error:
+            raise UserError(f"{file}: eager mode refuses it: {error}") from error
+        if isinstance(case, ModelFile) and result.variants:
+            with tempfile.TemporaryDirectory() as arrays:
+                limit = lab.testbed.targets[target].time_limit
+                graph = lab.graph_of(case, Path(arrays), limit)
+            if isinstance(graph, str):
+                notes.append(f"It was judged as it is, but it cannot be reduced or fuzzed: {graph}")
+    if json:
+        print_json(_as_json(result, target, notes))
+    else:
+        out.print(_summary(result, target), style="red" if result.verdict.fault else None)
+        for note in notes:
+            out.print(note)
+    if result.verdict.fault:
+        raise typer.Exit(EXIT_FAULT)
+
+
+def _word(result: "Check") -> str:
+    verdict = result.verdict
+    if verdict.fault or verdict.outcome == "unsupported":
+        return str(verdict.outcome)
+    return "dismissed" if verdict.dismissed else "not-compiled" if verdict.fell_back else "ok"
+
+
+def _as_json(result: "Check", target: str, notes: list[str]) -> dict[str, object]:
+    verdict = result.verdict
+    return {
+        "verdict": _word(result),
+        "target": target,
+        "kind": verdict.kind,
+        "message": verdict.message,
+        "reason": verdict.dismissed,
+        "variant": verdict.variant or None,
+        "stage": result.stage,
+        "variants": result.variants,
+        "notes": notes,
+    }
+
+
+def _summary(result: "Check", target: str) -> str:
+    verdict = result.verdict
+    where = f"{target} ({verdict.variant})" if verdict.variant else "eager mode"
+    return {
+        "fault": f"Fault in {where}: {verdict.kind}, first at the stage {result.stage}.\n"
+        f"{verdict.message}",
+        "dismissed": f"No fault. {where} differs, which is put down to: {verdict.dismissed}.\n"
+        f"{verdict.message}",
+        "unsupported": f"No fault, and nothing was tested. {target} declares a limit:\n"
+        f"{verdict.message}",
+        "not-compiled": f"No fault, and nothing was tested: {target} fell back to eager mode.",
+        "ok": f"No fault in {target} (tried: {', '.join(result.variants)}).",
+    }[_word(result)]

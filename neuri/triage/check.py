@@ -1,0 +1,71 @@
+"""Judges one graph or model file, in every variant of a target that applies to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from neuri._core import Rules
+from neuri.graph import Graph
+from neuri.oracles import Case, Verdict
+from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
+from neuri.oracles.judge import gravest
+from neuri.oracles.traits import apply_traits
+from neuri.oracles.verdict import DEATHS
+from neuri.outcome import Outcome
+from neuri.targets.testbed import Mode
+from neuri.triage.lab import Lab
+from neuri.triage.signature import same_fault
+
+# A user's own model may be far larger than a batch of the fuzzer's graphs.
+_PATIENCE = 4
+
+
+class Refused(Exception):
+    """Eager mode rejects the case with an ordinary error, which is the message."""
+
+
+@dataclass(frozen=True)
+class Check:
+    verdict: Verdict
+    variants: list[str]  # Those that were tried.
+    stage: str | None = None  # The first that shows the fault.
+
+
+def check(
+    lab: Lab, case: Case, target: str, rules: Callable[[], Rules], quick: bool = False
+) -> Check:
+    """Raises Refused. The rules are asked for only if there is a fault to put to them."""
+    description = lab.testbed.targets[target]
+    verdict = lab.plain(case, description.time_limit)
+    if verdict.fault:
+        verdict = _unless_excused(lab, case, verdict, None)
+        return Check(verdict, [], "eager" if verdict.fault else None)
+    if verdict.outcome is not Outcome.VALID:
+        raise Refused(verdict.message)
+
+    if quick:
+        lab.warm_up(target)
+    limit = description.time_limit * _PATIENCE
+    verdicts, tried = [], []
+    for variant in lab.variants(target, case, limit):
+        tried.append(variant)
+        [verdict] = lab.judge(target, Mode(description.stages[-1], variant), [case], limit, quick)
+        verdict = _unless_excused(lab, case, verdict, limit)
+        if verdict.fault and isinstance(case, Graph):
+            verdict = apply_traits(verdict, case, rules(), lab.testbed.audited_traits)
+        if verdict.fault:
+            for stage in description.stages[:-1]:
+                [earlier] = lab.judge(target, Mode(stage, variant), [case], limit, quick)
+                if same_fault(verdict, earlier):
+                    return Check(verdict, tried, stage)
+            return Check(verdict, tried, description.stages[-1])
+        verdicts.append(verdict)
+    return Check(gravest(verdicts), tried)
+
+
+def _unless_excused(lab: Lab, case: Case, verdict: Verdict, audit_limit: float | None) -> Verdict:
+    reasons = []
+    if isinstance(case, Graph) and is_excused(verdict, case):
+        reasons = [HUGE_ARGUMENT]
+    elif verdict.kind in DEATHS and audit_limit:
+        reasons = lab.doubts(case, audit_limit)
+    return replace(verdict, outcome=Outcome.VALID, dismissed=reasons[0]) if reasons else verdict

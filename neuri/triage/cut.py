@@ -1,0 +1,106 @@
+"""Cuts nodes out of a program. What they computed comes in as inputs, with the same values."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from neuri.program import Argument, Call, Layer, Node, Program, Ref, Source, TensorType
+from neuri.targets.testbed import Snapshot
+
+# A longer literal would make a reproducer unreadable, so such a tensor gets random values.
+_LITERAL_ELEMENTS = 4096
+
+
+def leaves(argument: Argument) -> Iterator[Argument]:
+    if isinstance(argument, slice):
+        argument = (argument.start, argument.stop, argument.step)
+    if isinstance(argument, list | tuple):
+        for part in argument:
+            yield from leaves(part)
+    else:
+        yield argument
+
+
+def arguments_of(node: Node) -> list[Argument]:
+    parts = [node.args, *node.kwargs.values()]
+    if layer := node.layer:
+        parts += [layer.args, *layer.kwargs.values(), *layer.state.values()]
+    return list(leaves(parts))
+
+
+def inputs_of(node: Node) -> list[int]:
+    return [each.index for each in arguments_of(node) if isinstance(each, Ref)]
+
+
+def producers(program: Program) -> list[int | None]:
+    """For each tensor, the node that makes it; None for a source."""
+    made = [index for index, node in enumerate(program.nodes) for _ in node.outputs]
+    return [*[None] * len(program.sources), *made]
+
+
+def keep(
+    program: Program, kept: Collection[int], snapshots: Sequence[Snapshot | None]
+) -> Program | None:
+    """The program with only these nodes; None if they read a tensor that has no snapshot."""
+    maker = producers(program)
+    reads = [inputs_of(node) for node in program.nodes]
+    read_inside = {tensor for index in kept for tensor in reads[index]}
+    read_outside = {t for index, each in enumerate(reads) if index not in kept for t in each}
+    inside = [tensor for tensor, node in enumerate(maker) if node in kept]
+    backward = any(step.name != "forward" for step in program.plan)
+
+    sources: dict[int, Source] = {}
+    for tensor in sorted(read_inside.difference(inside)):
+        if maker[tensor] is None:
+            sources[tensor] = program.sources[tensor]
+        elif tensor < len(snapshots) and (snapshot := snapshots[tensor]):
+            sources[tensor] = _frozen(snapshot, backward)
+        else:
+            return None
+    numbers = {old: new for new, old in enumerate([*sources, *inside])}
+    returns = [tensor for tensor in program.returns if tensor in numbers]
+    returns += [t for t in inside if t in read_outside - read_inside and t not in returns]
+    return program._replace(
+        sources=tuple(sources.values()),
+        nodes=tuple(_renumbered(program.nodes[index], numbers) for index in sorted(kept)),
+        returns=tuple(numbers[tensor] for tensor in returns or inside[-1:]),
+        plan=tuple(_step_for(step, program, sources) for step in program.plan),
+    )
+
+
+def _frozen(snapshot: Snapshot, backward: bool) -> Source:
+    dtype, data, strides = snapshot
+    short = 0 < data.size <= _LITERAL_ELEMENTS
+    values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
+    recipe = Call("literal", tuple(values.ravel().tolist())) if short else Call("normal")
+    grad = backward and data.dtype.kind in "fc"
+    return Source("input", TensorType(dtype, data.shape), recipe, strides, grad=grad)
+
+
+def _step_for(step: Call, program: Program, sources: dict[int, Source]) -> Call:
+    if "shapes" not in step.kwargs:
+        return step
+    inputs = [index for index, each in enumerate(program.sources) if each.role == "input"]
+    given = dict(zip(inputs, step.kwargs["shapes"], strict=True))
+    shapes = [
+        given.get(tensor, list(source.type.shape))
+        for tensor, source in sources.items()
+        if source.role == "input"
+    ]
+    return step._replace(kwargs={**step.kwargs, "shapes": shapes})
+
+
+def _renumbered(node: Node, numbers: dict[int, int]) -> Node:
+    def convert(argument: Argument) -> Argument:
+        return _mapped(argument, lambda ref: Ref(numbers[ref.index]))
+
+    layer = node.layer and Layer(*map(convert, node.layer))
+    return node._replace(args=convert(node.args), kwargs=convert(node.kwargs), layer=layer)
+
+
+def _mapped(argument: Argument, change: Callable[[Ref], Ref]) -> Argument:
+    if isinstance(argument, dict):
+        return {key: _mapped(value, change) for key, value in argument.items()}
+    if isinstance(argument, slice):
+        return slice(*_mapped((argument.start, argument.stop, argument.step), change))
+    if isinstance(argument, list | tuple):
+        return type(argument)(_mapped(part, change) for part in argument)
+    return change(argument) if isinstance(argument, Ref) else argument

@@ -1,0 +1,239 @@
+"""The path from a suspect to a finding."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from neuri._core import Rules
+from neuri.graph import Graph, find_arrays_in
+from neuri.oracles import Kind, Verdict
+from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
+from neuri.oracles.traits import apply_traits
+from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
+from neuri.targets.base import Library
+from neuri.targets.testbed import Claim, Mode
+from neuri.triage import report, signature
+from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
+from neuri.triage.known import Entry, Known
+from neuri.triage.lab import Lab
+from neuri.triage.reducer import Reducer
+from neuri.triage.suppressions import Suppressions
+from neuri.worker import Death, DeathKind
+
+NOT_REPEATED = Dismissed("not repeated in a fresh process")
+QUICK_ONLY = Dismissed("not repeated with the target's own settings")
+NOT_BY_SCRIPT = Dismissed("not repeated by its script")
+SUPPRESSED = Dismissed("suppressed")
+
+# One graph gets this share of the time limit of a whole batch.
+_ALONE = 0.25
+# Of a reduction's time, the share for extents and arguments, which only tidy the reproducer.
+_TIDYING = 0.25
+
+
+class Investigator:
+    """See the package's description."""
+
+    def __init__(
+        self,
+        library: Library,
+        findings: Path,
+        cache: Path,
+        rules: Rules,
+        array_folders: Sequence[Path] = (),
+        suppressions: Suppressions | None = None,
+    ) -> None:
+        for folder in array_folders:
+            find_arrays_in(folder)
+        self.lab = Lab(library, cache, array_folders)
+        self._library = library
+        self._testbed = self.lab.testbed
+        self._findings = findings.resolve()
+        self._rules = rules
+        self._suppressions = suppressions or Suppressions()
+        self._own_seconds = 0.0
+        self.known = Known(self._testbed, report.read_entries(findings, library.name))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.lab.close()
+
+    def stop(self) -> None:
+        self.lab.stop()
+
+    def cpu_seconds(self) -> float:
+        """Of all investigations so far, their processes included."""
+        return self._own_seconds + self.lab.cpu_seconds()
+
+    def investigate(self, suspect: Suspect, seconds: float = 40) -> Finding | Duplicate | Dismissed:
+        """Reduction stops after `seconds` of CPU time. Confirming takes some more."""
+        start = time.thread_time()
+        try:
+            return self._investigate(suspect, seconds)
+        finally:
+            self._own_seconds += time.thread_time() - start
+
+    def reduce(self, suspect: Suspect, seconds: float) -> Finding | Dismissed:
+        """Makes a finding of the suspect, even if its cause is known."""
+        fault = self._repeat(suspect)
+        if isinstance(fault, Dismissed):
+            return fault
+        return self._file(self._reduced(fault, seconds, lambda _: True), suspect)
+
+    def _investigate(self, suspect: Suspect, seconds: float) -> Finding | Duplicate | Dismissed:
+        if is_excused(suspect.verdict, suspect.graph):
+            return Dismissed(HUGE_ARGUMENT)
+        if id := self.known.duplicate(suspect):
+            return self._duplicate(id)
+        fault = self._repeat(suspect)
+        if isinstance(fault, Dismissed):
+            return fault
+        fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
+        if id := self.known.same_cause(fault):
+            self._remember(self.known[id], fault, suspect)
+            return self._duplicate(id)
+        return self._file(fault, suspect)
+
+    def _reduced(
+        self, fault: Fault, seconds: float, worth_tidying: Callable[[Fault], bool]
+    ) -> Fault:
+        reducer = Reducer(self.lab, self._rules, fault, self._limit(fault.target))
+        in_time = self._deadline(seconds)
+        reducer.find_first_stage()
+        reducer.drop_nodes(in_time)
+        reducer.find_first_stage()
+        if worth_tidying(reducer.fault):
+            soon = self._deadline(seconds * _TIDYING)
+            reducer.simplify(lambda: soon() and in_time())
+            reducer.find_first_stage()
+        return reducer.fault
+
+    def _limit(self, target: str) -> float:
+        return self._testbed.targets[target].time_limit * _ALONE
+
+    def _deadline(self, seconds: float) -> Callable[[], bool]:
+        def now() -> float:
+            return self.lab.cpu_seconds() + time.thread_time()
+
+        end = now() + seconds
+        return lambda: now() < end
+
+    def _duplicate(self, id: str) -> Duplicate | Dismissed:
+        return SUPPRESSED if self.known[id].suppressed else Duplicate(id)
+
+    def _repeat(self, suspect: Suspect) -> Fault | Dismissed:
+        """The fault as it shows when the graph runs alone."""
+        graph, eager = suspect.graph, self._library.targets[0]
+        verdict = self.lab.plain(graph, self._limit(eager))
+        if verdict.fault:
+            return self._unless_excused(Fault(graph, eager, None, verdict))
+        if suspect.target == eager and not suspect.verdict.variant:
+            return NOT_REPEATED
+        target, limit = self._testbed.targets[suspect.target], self._limit(suspect.target)
+        self.lab.warm_up(target.name)
+        graph = self.lab.typed(graph, limit) or graph
+        named = suspect.verdict.variant
+        reason = None
+        for variant in [named] if named else self.lab.variants(target.name, graph, limit):
+            mode = Mode(target.stages[-1], variant)
+            [verdict] = self.lab.judge(target.name, mode, [graph], limit)
+            verdict = apply_traits(verdict, graph, self._rules, self._testbed.audited_traits)
+            if verdict.fault:
+                return self._unless_excused(Fault(graph, target.name, mode, verdict))
+            reason = reason or verdict.dismissed
+        return Dismissed(reason) if reason else NOT_REPEATED
+
+    def _unless_excused(self, fault: Fault) -> Fault | Dismissed:
+        if is_excused(fault.verdict, fault.graph):
+            return Dismissed(HUGE_ARGUMENT)
+        if fault.mode and fault.kind in DEATHS:
+            # Compiled code may trust an index that is itself undefined.
+            for reason in self.lab.doubts(fault.graph, self._limit(fault.target)):
+                return Dismissed(reason)
+        return fault
+
+    def _remember(self, entry: Entry, fault: Fault, suspect: Suspect) -> None:
+        clues = (signature.clue(suspect.verdict), signature.clue(fault.verdict))
+        self.known = self.known.with_case(entry, fault, *clues)
+        if not entry.suppressed and (self._findings / entry.id).is_dir():
+            report.write_entry(self._findings / entry.id, self.known[entry.id])
+
+    def _file(self, fault: Fault, suspect: Suspect) -> Finding | Dismissed:
+        finding = self._finding(fault)
+        entry = Entry(finding.id, finding.signature, signature.symptom(fault.verdict), fault.stage)
+        if self._suppressions.cover(finding.id, finding.title):
+            self._remember(replace(entry, suppressed=True), fault, suspect)
+            return SUPPRESSED
+        limit = self._limit(fault.target)
+        if fault.mode and fault.kind not in DEATHS:
+            [verdict] = self.lab.judge(fault.target, fault.mode, [fault.graph], limit, quick=False)
+            if not signature.same_fault(fault.verdict, verdict):
+                return QUICK_ONLY
+            fault = replace(fault, verdict=verdict)
+
+        self._findings.mkdir(parents=True, exist_ok=True)
+        # A folder with a finding's name is always complete.
+        with tempfile.TemporaryDirectory(dir=self._findings, prefix=".") as staging:
+            folder = Path(staging, finding.id)
+            folder.mkdir()
+            report.write_case(folder, fault.graph, self._script(fault, finding.title))
+            ending = self.lab.run_script(folder / report.REPRODUCER, 2 * limit)
+            if not _shows(fault.verdict, ending):
+                return NOT_BY_SCRIPT
+            output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
+            report.write_report(folder, finding, fault, self._library, output)
+            shutil.rmtree(finding.reproducer.parent, ignore_errors=True)
+            folder.rename(finding.reproducer.parent)
+        self._remember(entry, fault, suspect)
+        return finding
+
+    def _finding(self, fault: Fault) -> Finding:
+        named = signature.signature(fault, self._testbed)
+        id = signature.identifier(named)
+        return Finding(
+            id=id,
+            title=signature.title(fault),
+            target=fault.target,
+            kind=str(fault.kind),
+            signature=named,
+            valid=fault.mode is not None or self._is_accepted(fault.graph),
+            reproducer=self._findings / id / report.REPRODUCER,
+            stage=fault.stage,
+            variant=fault.mode.variant if fault.mode else "",
+            node=signature.first_wrong_node(fault, self._testbed),
+            nodes=len(fault.graph),
+        )
+
+    def _is_accepted(self, graph: Graph) -> bool:
+        return all(each.verdict == "accepted" for each in self._rules.predict(graph))
+
+    def _script(self, fault: Fault, title: str) -> str:
+        verdict, limit = fault.verdict, self._limit(fault.target)
+        baseline = fault.kind is Kind.VALUE and self.lab.runs_precisely(fault.graph, limit)
+        claim = Claim(title, fault.mode, fault.kind, verdict.place, verdict.other, baseline)
+        return self._testbed.reproducer(fault.graph, claim)
+
+
+def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
+    """Whether a reproducer failed, and for the reason that it was written to show."""
+    if isinstance(ending, Death):
+        return verdict.kind is Kind.HANG and ending.kind is DeathKind.HANG
+    status, errors = ending
+    if status == 0:
+        return False
+    if verdict.kind in WRONG_RESULTS:
+        return "\nAssertionError" in errors
+    if verdict.kind is Kind.CRASH:
+        return status < 0 or "Traceback" not in errors or "died with" in errors
+    if verdict.kind in DEATHS:
+        return status < 0 or "Timeout" in errors or "MemoryError" in errors
+    return verdict.message.partition(":")[0] in errors

@@ -1,0 +1,148 @@
+"""The faults found so far, and cheap ways to recognise them again.
+
+A *pattern* is the set of features of a reduced graph: its operators, what is unusual about their
+arguments, and which feeds which. All that survived reduction is needed for the fault, so a graph
+that has every one of them probably has the fault too.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from neuri.graph import Graph
+from neuri.oracles.verdict import DEATHS
+from neuri.program import DType, Node, Program, Source, TensorType
+from neuri.targets.testbed import Testbed
+from neuri.triage import signature
+from neuri.triage.cut import arguments_of, inputs_of, producers
+from neuri.triage.finding import Fault, Suspect
+
+_HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    signature: str
+    symptom: str
+    stage: str
+    suppressed: bool = False
+    clues: frozenset[str] = frozenset()
+    patterns: frozenset[frozenset[str]] = frozenset()
+
+
+@dataclass(frozen=True)
+class Known:
+    testbed: Testbed
+    entries: tuple[Entry, ...] = ()
+
+    def __getitem__(self, id: str) -> Entry:
+        return next(entry for entry in self.entries if entry.id == id)
+
+    def duplicate(self, suspect: Suspect) -> str | None:
+        """The finding that the suspect is most likely another case of."""
+        clue, symptom = signature.clue(suspect.verdict), signature.symptom(suspect.verdict)
+        for entry in self.entries:
+            if clue in entry.clues:
+                return entry.id
+        if clue and suspect.verdict.kind not in DEATHS:
+            return None
+        alike = [entry for entry in self.entries if entry.symptom == symptom]
+        return self._matching(alike, suspect.graph, suspect.target)
+
+    def contains(self, graph: Graph, target: str) -> bool:
+        """Whether the graph has the pattern of a fault that this target would run into."""
+        return self._matching(list(self.entries), graph, target) is not None
+
+    def _matching(self, entries: list[Entry], graph: Graph, target: str) -> str | None:
+        stages = self.testbed.targets[target].stages
+        operators = {self.testbed.operator(api) for api in graph.apis}
+        # The eager loop asks about every graph, and the names of operators rule out nearly all.
+        possible = [
+            (entry.id, pattern)
+            for entry in entries
+            if entry.stage in stages
+            for pattern in entry.patterns
+            if all(" " in feature or feature in operators for feature in pattern)
+        ]
+        present = _features(graph.program(), self.testbed) if possible else frozenset()
+        return next((id for id, pattern in possible if pattern <= present), None)
+
+    def same_cause(self, fault: Fault) -> str | None:
+        """The finding whose cause a reduced graph shares."""
+        named = signature.signature(fault, self.testbed)
+        head = named.rpartition(": ")[0]
+        # The fault of one operator may show only through another, which then comes last.
+        operators = signature.suspects(fault.graph.program(), self.testbed)
+        candidates = {named, *(f"{head}: {operator}" for operator in operators)}
+        return next((entry.id for entry in self.entries if entry.signature in candidates), None)
+
+    def with_case(self, entry: Entry, fault: Fault, *clues: str | None) -> "Known":
+        """With the entry, new or not, able to recognise this reduced graph too."""
+        pattern = _features(fault.graph.program(), self.testbed)
+        # A bare `add` is in most graphs: whatever the fault needs, it is not in the features.
+        telling = len(pattern) > 1 or signature.suspects(fault.graph.program(), self.testbed)
+        entry = replace(
+            entry,
+            clues=entry.clues.union(filter(None, clues)),
+            patterns=entry.patterns.union([pattern] if telling else []),
+        )
+        others = tuple(each for each in self.entries if each.id != entry.id)
+        return replace(self, entries=(*others, entry))
+
+
+def _features(program: Program, testbed: Testbed) -> frozenset[str]:
+    """Only an operator's bare name has no space in it."""
+    names = [testbed.operator(node.api) for node in program.nodes]
+    maker = producers(program)
+    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    features = set(names)
+    features.update("plan backward" for step in program.plan if step.name != "forward")
+    features.update("plan shapes" for step in program.plan if "shapes" in step.kwargs)
+    for name, node in zip(names, program.nodes, strict=True):
+        marks = set(_argument_marks(node))
+        for tensor in inputs_of(node):
+            marks.update(_type_marks(types[tensor]))
+            if (index := maker[tensor]) is None:
+                marks.update(_source_marks(program.sources[tensor]))
+            else:
+                marks.add(f"after {names[index]}")
+        features.update(f"{name} {mark}" for mark in marks)
+    return frozenset(features)
+
+
+def _argument_marks(node: Node) -> Iterator[str]:
+    for key, value in {**node.kwargs, **(node.layer.kwargs if node.layer else {})}.items():
+        yield f"{key}={value}" if isinstance(value, bool | str) else f"{key}="
+    for argument in arguments_of(node):
+        if isinstance(argument, DType):
+            yield f"to {_dtype_class(argument.name)}"
+        elif isinstance(argument, bool | str):
+            yield f"with {argument}"
+        elif isinstance(argument, int | float):
+            if not abs(argument) < _HUGE:
+                yield "huge"
+            if argument <= 0:
+                yield "negative" if argument else "zero"
+
+
+def _type_marks(kind: TensorType | None) -> Iterator[str]:
+    if kind is not None:
+        if kind.dtype != "float32":
+            yield _dtype_class(kind.dtype)
+        if 0 in kind.shape or not kind.shape:
+            yield "empty" if kind.shape else "0-d"
+
+
+def _source_marks(source: Source) -> Iterator[str]:
+    if source.role != "input":
+        yield source.role
+    if source.layout or source.strides:
+        yield source.layout or "strided"
+    numbers = [each for each in source.recipe.args if isinstance(each, float)]
+    if source.recipe.name == "special" or not all(map(math.isfinite, numbers)):
+        yield "special values"
+
+
+def _dtype_class(dtype: str) -> str:
+    return "16-bit" if dtype.endswith("float16") else dtype.rstrip("0123456789")

@@ -1,0 +1,137 @@
+"""Makes a fault's graph as small, and its settings as plain, as they can be."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from neuri._core import Rules, simpler
+from neuri.errors import FormatError
+from neuri.graph import Graph
+from neuri.oracles import Verdict
+from neuri.oracles.deaths import is_excused
+from neuri.program import Call, Program
+from neuri.targets.testbed import Mode, Snapshot
+from neuri.triage import cut
+from neuri.triage.finding import Fault
+from neuri.triage.lab import Lab
+from neuri.triage.signature import same_fault
+
+# Up to this size it is quickest to try each node alone, since most faults need only one.
+_FEW_NODES = 8
+
+
+class Reducer:
+    """Holds the simplest form of a fault seen so far. Every step keeps it the same fault."""
+
+    def __init__(self, lab: Lab, rules: Rules, fault: Fault, seconds: float) -> None:
+        self.fault = fault
+        self._lab = lab
+        self._rules = rules
+        self._seconds = seconds  # For one try.
+        self._target = lab.testbed.targets[fault.target]
+        self._tried: set[tuple[int, Mode | None]] = set()
+
+    def find_first_stage(self) -> None:
+        """Earlier stages are also cheaper, so the rest of the reduction runs in that one."""
+        if (mode := self.fault.mode) is None or self._target.eager:
+            return
+        stages = self._target.stages
+        for variant in dict.fromkeys([self._target.variants[0], mode.variant]):
+            for stage in stages[: stages.index(mode.stage) + 1]:
+                if Mode(stage, variant) == mode:
+                    return
+                if self._first([self.fault.graph], Mode(stage, variant)) is not None:
+                    return
+
+    def drop_nodes(self, in_time: Callable[[], bool]) -> None:
+        self._first(self._plainer_plans())
+        chunk = len(self.fault.graph)
+        while chunk > 1 and in_time():
+            chunk = (min(chunk, len(self.fault.graph)) + 1) // 2
+            while len(self.fault.graph) > 1 and in_time() and self._drop_a_chunk(chunk):
+                pass
+        self._descend(lambda graph: len(graph) < len(self.fault.graph), in_time)
+
+    def simplify(self, in_time: Callable[[], bool]) -> None:
+        self._descend(lambda _: True, in_time)
+
+    def _plainer_plans(self) -> Iterator[Graph]:
+        program = self.fault.graph.program()
+        names = ["forward", *["backward"] * any(s.name != "forward" for s in program.plan)]
+        for name in names:
+            if program.plan != (Call(name),):
+                yield Graph(program._replace(plan=(Call(name),)))
+
+    def _drop_a_chunk(self, chunk: int) -> bool:
+        program = self.fault.graph.program()
+        nodes = range(len(program.nodes))
+        snapshots = self._snapshots(program)
+        alone = [[index] for index in reversed(nodes)] if len(nodes) <= _FEW_NODES else []
+        # From the end, so that the first node that differs ends up last.
+        rests = [
+            [index for index in nodes if not stop - chunk <= index < stop]
+            for stop in range(len(nodes), 0, -chunk)
+        ]
+        programs = (cut.keep(program, kept, snapshots) for kept in alone + rests if kept)
+        return self._first(_graphs(programs)) is not None
+
+    def _snapshots(self, program: Program) -> Sequence[Snapshot | None]:
+        """Of all but the last node, which nothing reads, and which may be the one that crashes."""
+        head = program._replace(nodes=program.nodes[:-1], returns=(0,), plan=(Call("forward"),))
+        graphs = list(_graphs([head]))
+        return self._lab.intermediates(graphs[0], self._seconds) if graphs else []
+
+    def _descend(self, wanted: Callable[[Graph], bool], in_time: Callable[[], bool]) -> None:
+        """Takes simpler variants until none is left.
+
+        After a success it goes on from the same place in the list, since the bolder variants
+        before that have just failed, and comes back to those last.
+        """
+        start = 0
+        while True:
+            variants = list(filter(wanted, simpler(self.fault.graph, self._rules)))
+            start = start if start < len(variants) else 0
+            taken = self._first(variants[start:] + variants[:start], in_time=in_time)
+            if taken is None:
+                return
+            start = variants.index(taken)
+
+    def _first(
+        self,
+        graphs: Iterable[Graph],
+        mode: Mode | None = None,
+        in_time: Callable[[], bool] = lambda: True,
+    ) -> Graph | None:
+        """Adopts the first graph that has the fault."""
+        mode = mode or self.fault.mode
+        fresh = (graph for graph in graphs if self._is_worth_trying(graph, mode))
+        # Only a target's last stage has a cost that a batch can share.
+        batched = mode is not None and mode.stage == self._target.stages[-1]
+        size = self._target.reduction_batch if batched else 1
+        while in_time() and (batch := list(islice(fresh, size))):
+            pairs = list(zip(batch, self._verdicts(batch, mode), strict=True))
+            failing = [pair for pair in pairs if same_fault(self.fault.verdict, pair[1])]
+            self._tried.update((pair[0].digest, mode) for pair in pairs if pair not in failing)
+            for graph, verdict in failing:
+                typed = self._lab.typed(graph, self._seconds) if mode else None
+                self.fault = replace(self.fault, graph=typed or graph, mode=mode, verdict=verdict)
+                return graph
+        return None
+
+    def _is_worth_trying(self, graph: Graph, mode: Mode | None) -> bool:
+        excused = is_excused(self.fault.verdict, graph)
+        return not excused and (graph.digest, mode) not in self._tried
+
+    def _verdicts(self, graphs: list[Graph], mode: Mode | None) -> list[Verdict]:
+        if mode is None:
+            return [self._lab.plain(graph, self._seconds) for graph in graphs]
+        return self._lab.judge(self.fault.target, mode, graphs, self._seconds)
+
+
+def _graphs(programs: Iterable[Program | None]) -> Iterator[Graph]:
+    for program in programs:
+        try:
+            if program is not None:
+                yield Graph(program)
+        except FormatError:
+            continue  # A cut can leave nothing to return, or a value that no literal can state.

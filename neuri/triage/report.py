@@ -1,0 +1,85 @@
+"""A finding's folder: the reduced graph, its reproducer, a report, and what recognises it."""
+
+import json
+import platform
+import shutil
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from neuri import __version__
+from neuri.errors import UserError
+from neuri.graph import SUFFIX, Graph, array_path
+from neuri.targets.base import Library
+from neuri.triage.finding import Fault, Finding
+from neuri.triage.known import Entry
+
+GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
+_RECORD = "known.json"
+_OUTPUT_LINES = 12
+
+
+def write_case(folder: Path, graph: Graph, script: str) -> None:
+    (folder / GRAPH).write_text(graph.text(), encoding="utf-8")
+    (folder / REPRODUCER).write_text(script, encoding="utf-8")
+    for source in graph.program().sources:
+        if source.recipe.name == "file":
+            [name] = [*source.recipe.args, *source.recipe.kwargs.values()]
+            shutil.copy(array_path(name), folder)
+
+
+def write_report(
+    folder: Path, finding: Finding, fault: Fault, library: Library, output: str
+) -> None:
+    template = files(__package__).joinpath("report.md.jinja").read_text()
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    stages = library.testbed().targets[fault.target].stages
+    text = environment.from_string(template).render(
+        finding=finding,
+        verdict=fault.verdict,
+        earlier_stages=stages[: stages.index(fault.stage)] if fault.mode else (),
+        script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
+        output="\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
+        versions={
+            library.name: library.version(),
+            "Python": platform.python_version(),
+            "System": platform.platform(),
+            "Processor": _processor(),
+            "neuri": __version__,
+        },
+    )
+    (folder / REPORT).write_text(text, encoding="utf-8")
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def write_entry(folder: Path, entry: Entry) -> None:
+    record = asdict(entry) | {
+        "clues": sorted(entry.clues),
+        "patterns": sorted(map(sorted, entry.patterns)),
+    }
+    draft = folder / f"{_RECORD}.new"
+    draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    draft.replace(folder / _RECORD)
+
+
+def read_entries(findings: Path, library: str) -> tuple[Entry, ...]:
+    entries = []
+    for path in sorted(findings.glob(f"[!.]*/{_RECORD}")):
+        try:
+            record = json.loads(path.read_bytes())
+            record["clues"] = frozenset(record["clues"])
+            record["patterns"] = frozenset(map(frozenset, record["patterns"]))
+            entries.append(Entry(**record))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is damaged: delete it ({error})") from error
+    return tuple(each for each in entries if each.signature.startswith(f"{library} "))

@@ -1,0 +1,124 @@
+"""Names the cause of a fault, as far as its symptom and its reduced graph tell."""
+
+import hashlib
+import re
+
+from neuri.oracles import Kind, Verdict
+from neuri.oracles.verdict import WRONG_RESULTS
+from neuri.program import Program
+from neuri.targets.observation import Role
+from neuri.targets.testbed import Testbed
+from neuri.triage.cut import producers
+from neuri.triage.finding import Fault
+
+_PLUMBING = "plumbing"
+_SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
+# What varies between two reports of one error: dtypes, template and shape lists, paths, numbers.
+_PARTICULARS = (
+    (
+        re.compile(
+            r"\b(torch\.|c10::|at::)?(b?float|half|double|u?int|long|short|char|byte|bool|complex"
+            r"(half|float|double)?)\w*",
+            re.IGNORECASE,
+        ),
+        "T",
+    ),
+    (re.compile(r"/[\w/.+-]+|0x[0-9a-f]+|-?\d+(\.\d*)?(e[+-]?\d+)?|\b(inf|nan)\b"), "N"),
+    (re.compile(r"<.*>|\[.*\]|\(.*\)|\{.*\}"), "_"),
+)
+_MESSAGE_LENGTH = 90
+_TITLE_LENGTH = 140
+
+
+def symptom(verdict: Verdict) -> str:
+    in_gradient = verdict.place is not None and verdict.place.role is Role.GRADIENT
+    return "wrong-gradient" if verdict.kind in WRONG_RESULTS and in_gradient else str(verdict.kind)
+
+
+def clue(verdict: Verdict) -> str | None:
+    """What an error says of its own cause, before any reduction. A wrong result says nothing."""
+    if verdict.kind is Kind.ASSERTION and (line := _SOURCE_LINE.search(verdict.message)):
+        return f"{verdict.kind} at {line[1]}:{line[2]}"
+    if verdict.kind is Kind.ASSERTION:
+        return f"{verdict.kind}: {_general(verdict.message)}"
+    if verdict.kind is Kind.EXCEPTION:
+        return f"{verdict.kind} in {verdict.origin}: {_general(verdict.message)}"
+    # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
+    if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
+        return f"{verdict.kind} in {verdict.origin}"
+    return None
+
+
+def _general(message: str) -> str:
+    kind, _, text = message.partition("\n")[0].partition(":")
+    for pattern, replacement in _PARTICULARS:
+        text = pattern.sub(replacement, text)
+    return f"{kind}:{text}"[:_MESSAGE_LENGTH]
+
+
+def same_fault(first: Verdict, second: Verdict) -> bool:
+    if not second.fault or symptom(first) != symptom(second):
+        return False
+    # Where corrupt memory is noticed changes with every size.
+    return first.kind is Kind.CRASH or clue(first) == clue(second)
+
+
+def signature(fault: Fault, testbed: Testbed) -> str:
+    program = fault.graph.program()
+    if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
+        return f"{program.library} {clue(fault.verdict)}"
+    return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {_cause(program, testbed)}"
+
+
+def suspects(program: Program, testbed: Testbed) -> list[str]:
+    """The operators that are unusual enough to be the cause."""
+    return [testbed.operator(n.api) for n in program.nodes if testbed.family(n.api) is None]
+
+
+def _cause(program: Program, testbed: Testbed) -> str:
+    if unusual := suspects(program, testbed):
+        return unusual[-1]
+    if len(program.nodes) == 1:
+        return testbed.operator(program.nodes[0].api)
+    # Any other operators of the same families would do as well, as the fault is in their fusion.
+    families = {testbed.family(node.api) or "" for node in program.nodes}
+    if "write" in families:
+        return "write"
+    whole = all(not re.search("float|complex", each.type.dtype) for each in program.sources)
+    return " ".join([*(["integer"] if whole else []), *sorted(families - {_PLUMBING} or families)])
+
+
+def identifier(signature: str) -> str:
+    return hashlib.sha256(signature.encode()).hexdigest()[:10]
+
+
+def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
+    """Its API. In a reduced graph, no earlier node is wrong without it."""
+    program, place = fault.graph.program(), fault.verdict.place
+    if fault.kind in WRONG_RESULTS and place and place.role is Role.OUTPUT:
+        returned = program.returns[place.number : place.number + 1]
+        if returned and (node := producers(program)[returned[0]]) is not None:
+            return program.nodes[node].api
+    apis = [node.api for node in program.nodes]
+    ranked = sorted(apis, key=lambda api: {None: 2, _PLUMBING: 0}.get(testbed.family(api), 1))
+    return ranked[-1] if ranked else ""
+
+
+def title(fault: Fault) -> str:
+    names = [api.rpartition(".")[2] for api in fault.graph.apis]
+    subject = " + ".join(list(dict.fromkeys(names))[-4:]) or "an empty model"
+    verdict = fault.verdict
+    what = {
+        "wrong-value": "wrong values",
+        "wrong-gradient": "wrong gradient",
+        "wrong-dtype": "wrong dtype",
+        "wrong-shape": "wrong shape",
+        "aliasing": "wrong aliasing",
+        "memory": "runs out of memory",
+        "internal-assertion": clue(verdict),
+    }.get(symptom(verdict)) or verdict.message.partition("\n")[0]
+    plainest = fault.mode is None or fault.mode.variant in ("default", "")
+    where = (
+        fault.stage if plainest or fault.mode is None else f"{fault.stage}, {fault.mode.variant}"
+    )
+    return f"[{where}] {subject}: {what}"[:_TITLE_LENGTH]

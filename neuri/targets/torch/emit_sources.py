@@ -34,7 +34,8 @@ def constant(source: Source, attribute: str) -> tuple[str | None, str]:
         return kept, f"{attribute}.clone().as_strided({syntax.arguments((shape, *placement), {})})"
     if source.recipe.name in ("full", "literal") or 0 in shape:
         return None, source_expression(source)
-    if math.prod(shape) <= _LISTED_ELEMENTS:
+    # TorchScript makes no tensor from a list of complex numbers.
+    if math.prod(shape) <= _LISTED_ELEMENTS and not dtype.startswith("complex"):
         made = f"torch.tensor({attribute}, dtype=torch.{dtype})"
         return f"{_values(source)}.tolist()", made + _conversion(source)
     return _values(source), f"{attribute}.clone(){_conversion(source)}"

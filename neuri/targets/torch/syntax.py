@@ -29,6 +29,17 @@ _BINARY = {f"{_METHOD}__{name}__": sign for name, sign in (_ARITHMETIC | _COMPAR
 _REFLECTED = {f"{_METHOD}__r{name}__": sign for name, sign in _ARITHMETIC.items()}
 _AUGMENTED = {f"{_METHOD}__i{name}__": f"{sign}=" for name, sign in _ARITHMETIC.items()}
 _UNARY = {f"{_METHOD}__neg__": "-", f"{_METHOD}__pos__": "+", f"{_METHOD}__invert__": "~"}
+# Where `return_indices` or `return_inverse` comes among the positional arguments.
+_FIRST_FLAG = {
+    "max_pool": 6,
+    "MaxPool": 4,
+    "adaptive_max_pool": 2,
+    "AdaptiveMaxPool": 1,
+    "fractional_max_pool": 4,
+    "FractionalMaxPool": 3,
+    "unique": 1,
+    "nonzero": 1,
+}
 
 
 def value(argument: Argument, names: Sequence[str] = ()) -> str:
@@ -81,7 +92,8 @@ def call(node: Node, names: Sequence[str]) -> str:
     if uses_functional(node):
         return f"F.{api.removeprefix(_FUNCTIONAL)}({arguments(args, node.kwargs, names)})"
     if api in allowed.PROPERTIES:
-        return f"{_operand(args[0], names)}.{api.removeprefix(_METHOD)}"
+        owner = names[args[0].index] if isinstance(args[0], Ref) else f"({value(args[0], names)})"
+        return f"{owner}.{api.removeprefix(_METHOD)}"
     if not (api.startswith(_METHOD) and args and isinstance(args[0], Ref)):
         return f"{api}({arguments(args, node.kwargs, names)})"
     tensor = names[args[0].index]
@@ -143,8 +155,9 @@ def _may_return_several(node: Node) -> bool:
         return len(args) != 1 or not isinstance(args[0], Ref)
     if name == "quantize_per_tensor":
         return not args or not isinstance(args[0], Ref)
-    flags = (each for key, each in kwargs.items() if key.startswith(("return_", "as_tuple")))
-    return any(flags) or any(each is True for each in args)
+    flags = [each for key, each in kwargs.items() if key.startswith(("return_", "as_tuple"))]
+    first_flag = next((at for prefix, at in _FIRST_FLAG.items() if name.startswith(prefix)), 0)
+    return any(flags) or any(args[first_flag:])
 
 
 def _takes(node: Node, count: int) -> bool:

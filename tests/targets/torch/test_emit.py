@@ -45,7 +45,11 @@ BODIES = {
         kinds, counts = torch.unique(i, return_counts=True)
         rows = torch.where(i)
         counted, edge0, edge1 = torch.histogramdd(x, [2, 2, 2])
-        return top, all, only, q, s, sigma, counts, rows, edge1""",
+        planes = torch.unsqueeze(x, 0)
+        pooled = torch.nn.functional.adaptive_max_pool1d(planes, 1, 1)
+        peaks = torch.nn.MaxPool1d(2, 1, 0, 1, True)(planes)
+        torch.Tensor.imag(3)
+        return pooled, peaks, top, all, only, q, s, sigma, counts, rows, edge1""",
     "layers": """
         a = torch.nn.Linear(3, 3){weight=w, bias=b}(x)
         d = torch.nn.Dropout(0.5)(a)

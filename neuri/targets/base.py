@@ -57,6 +57,9 @@ class Library(Protocol):
     def allows(self, api: str) -> bool:
         """Whether the API is on the allow-list."""
 
+    def python_folders(self) -> list[Path]:
+        """The packages of its compilers, whose Python arcs guide a campaign."""
+
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
 

@@ -14,6 +14,14 @@ from neuri.targets.torch import allowed, emit
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
+def _installed(*names: str) -> list[Path]:
+    """Those of the paths in PyTorch's package that exist."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        return []
+    return [path for name in names if (path := Path(spec.origin).parent / name).exists()]
+
+
 class TorchLibrary:
     name = "torch"
     targets: tuple[str, ...] = (
@@ -32,10 +40,10 @@ class TorchLibrary:
             return None
 
     def native_files(self) -> list[Path]:
-        spec = importlib.util.find_spec("torch")
-        if spec is None or spec.origin is None:
-            return []
-        return list(Path(spec.origin).parent.glob("lib/libtorch_cpu.so"))
+        return _installed("lib/libtorch_cpu.so")
+
+    def python_folders(self) -> list[Path]:
+        return _installed("_dynamo", "_functorch", "_inductor")
 
     def allows(self, api: str) -> bool:
         return api in allowed.apis()

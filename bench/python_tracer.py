@@ -8,7 +8,7 @@ that a busy machine slows all of them alike, and each round is compared with its
 
 import argparse
 import gc
-import importlib.util
+import importlib
 import resource
 import statistics
 import tempfile
@@ -18,14 +18,14 @@ from pathlib import Path
 
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.tracer import Tracer
+from neuri.targets.registry import library
 from neuri.worker import Server
 
 PLAIN, PROBES, TRACE_FUNCTION = "plain", "neuri's probes", "coverage.py"
 
 
 def load(design: str, seen: SiteSet):
-    torch = Path(importlib.util.find_spec("torch").origin).parent
-    folders = [torch / name for name in ("_dynamo", "_functorch", "_inductor")]
+    folders = library("torch").python_folders()
     probe = Probe(seen)
     around = nullcontext
     if design == PROBES:
@@ -55,6 +55,7 @@ def compile_once(state, channel, scale: float) -> tuple[float, float, int]:
     around, probe = state
     torch._dynamo.reset()
     inputs = torch.randn(8, 8), torch.randn(8, 8)
+    gc.collect()
     own, children = time.process_time(), children_seconds()
     with around():
         torch.compile(model)(*inputs)
@@ -65,7 +66,7 @@ def compile_once(state, channel, scale: float) -> tuple[float, float, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=30)
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         seen = SiteSet.create(Path(scratch, "sites"), 0)
@@ -76,8 +77,9 @@ def main() -> None:
             servers[design].ready()
         samples = {design: [] for design in servers}
         for turn in range(rounds):
-            for number, (design, server) in enumerate(servers.items()):
-                samples[design].append(server.call(compile_once, None, turn + 2 + number / 4))
+            for number, design in enumerate(reversed(servers) if turn % 2 else servers):
+                scale = turn + 2 + number / 4
+                samples[design].append(servers[design].call(compile_once, None, scale))
 
     # No design can change the C++ compiler's work, so all are given the same figure for it.
     compiler = statistics.median(row[1] for rows in samples.values() for row in rows)

@@ -108,7 +108,7 @@ uintptr_t open_code(const Module& module) {
   if (sites_in_code != module.addresses.size() ||
       !std::ranges::equal(module.addresses, module.bytes, {}, byte_at)) {
     throw Unavailable("the loaded code of " + module.path +
-                      " differs from the file; is a debugger attached?");
+                      " differs from its map: it is another build, or a debugger is attached");
   }
   return base;
 }

@@ -90,7 +90,7 @@ def _install() -> None:
     with open(os.path.join(_FOLDER, "settings.json")) as file:
         sys.meta_path.insert(0, _Watcher(json.load(file)))
     # The environment's own sitecustomize, which this one hides.
-    rest = [entry for entry in sys.path if entry != _FOLDER]
+    rest = sys.path[sys.path.index(_FOLDER) + 1 :]
     if hidden := importlib.machinery.PathFinder.find_spec("sitecustomize", rest):
         _load(hidden)
 

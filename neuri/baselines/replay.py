@@ -20,8 +20,10 @@ _SECONDS = 30.0
 @dataclass(frozen=True)
 class Replay:
     sites: Sites
+    valid: list[Graph]
     outcomes: Counter[Outcome]  # A crash, a hang and an exhausted memory count as faults.
     bugs: list[str]  # Our own errors, each once.
+    unavailable: str | None  # Why no site could be measured.
 
 
 @dataclass(frozen=True)
@@ -52,22 +54,29 @@ def replay(
     numbering: Numbering,
     graphs: Iterable[Graph],
     array_folders: Sequence[Path] = (),
+    need_sites: bool = True,
 ) -> Replay:
-    """Runs the graphs eagerly. Raises UserError where native coverage is impossible."""
+    """Runs the graphs eagerly. If sites are needed and cannot be measured, raises UserError."""
+    valid = []
     outcomes: Counter[Outcome] = Counter()
     bugs: dict[str, None] = {}
     with tempfile.TemporaryDirectory(prefix="neuri-cover-") as scratch:
         seen = SiteSet.create(Path(scratch, "sites"), numbering.native_sites)
         folders = [folder.resolve() for folder in array_folders]
-        with Server(_load, library, numbering, seen, folders) as server, Pool(server, 1) as pool:
-            for _, result in pool.map(_run, graphs, _SECONDS):
+        with Server(_load, library, seen, folders) as server, Pool(server, 1) as pool:
+            unavailable = server.call(_arm, numbering)
+            if unavailable and need_sites:
+                raise UserError(f"native coverage is unavailable: {unavailable}")
+            for graph, result in pool.map(_run, graphs, _SECONDS):
                 if isinstance(result, Death):
                     outcomes[Outcome.FAULT] += 1
                     continue
                 outcomes[result.outcome] += 1
-                if result.outcome is Outcome.BUG:
+                if result.outcome is Outcome.VALID:
+                    valid.append(graph)
+                elif result.outcome is Outcome.BUG:
                     bugs[result.message] = None
-        return Replay(seen.sites(), outcomes, list(bugs))
+        return Replay(seen.sites(), valid, outcomes, list(bugs), unavailable)
 
 
 @dataclass(frozen=True)
@@ -78,14 +87,14 @@ class _State:
     seen: SiteSet
 
 
-def _load(library: Library, numbering: Numbering, seen: SiteSet, folders: list[Path]) -> _State:
+def _load(library: Library, seen: SiteSet, folders: list[Path]) -> _State:
     for folder in folders:
         find_arrays_in(folder)
-    backend = library.load()
-    probe = Probe(seen)
-    if reason := numbering.arm(probe):
-        raise UserError(f"native coverage is unavailable: {reason}")
-    return _State(library, backend, probe, seen)
+    return _State(library, library.load(), Probe(seen), seen)
+
+
+def _arm(state: _State, numbering: Numbering) -> str | None:
+    return numbering.arm(state.probe)
 
 
 def _run(state: _State, channel: Channel, graph: Graph) -> Result:

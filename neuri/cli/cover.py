@@ -1,7 +1,11 @@
 """`neuri cover`: the coverage of a corpus, or of any Python command."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +15,7 @@ from neuri.cli.output import JsonFlag, err, out, print_json, warn
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
+    from neuri.baselines.replay import Corpus
     from neuri.coverage import Numbering, Progress, Sites
     from neuri.targets.base import Library
 
@@ -28,13 +33,21 @@ def cover(
     library: Annotated[
         str | None, typer.Option(help="Run a command, and measure this library in it.")
     ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="Also compile the graphs, and count this compiler's arcs.")
+    ] = None,
+    coverage_file: Annotated[
+        Path | None, typer.Option(help="Write those Python arcs as a data file of coverage.py.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the coverage of a corpus by replay, or of any Python command."""
+    if library and (target or coverage_file):
+        raise UserError("--target and --coverage-file are for a folder, and not for --library")
     if library:
         report = _cover_command(library, arguments, as_json)
     elif len(arguments) == 1:
-        report = _cover_folder(Path(arguments[0]))
+        report = _cover_folder(Path(arguments[0]), target, coverage_file)
     else:
         raise UserError("give one folder, or a command: neuri cover --library torch -- COMMAND...")
     if as_json:
@@ -61,7 +74,7 @@ def _cover_command(name: str, command: list[str], as_json: bool) -> dict[str, An
     return _report(library, numbering, result.sites, facts)
 
 
-def _cover_folder(folder: Path) -> dict[str, Any]:
+def _cover_folder(folder: Path, target: str | None, coverage_file: Path | None) -> dict[str, Any]:
     from rich.progress import track
 
     from neuri.baselines.replay import read_corpus, replay
@@ -73,15 +86,62 @@ def _cover_folder(folder: Path) -> dict[str, Any]:
     if len(names) > 1:
         raise UserError(f"{folder} has graphs of {' and '.join(names)}; cover one at a time")
     library = registry.library(names[0])
+    if target and registry.library_of(target).name != library.name:
+        raise UserError(f"{folder} has graphs of {library.name}, which {target} cannot run")
+    if target == library.targets[0]:
+        target = None  # The eager replay is all that there is to it.
+    if coverage_file:
+        _check_coverage_file(coverage_file, target)
     numbering = _numbering(library)
     graphs = track(
         corpus.graphs, "Replaying", console=err, transient=True, disable=not err.is_terminal
     )
-    result = replay(library, numbering, graphs, corpus.array_folders)
+    result = replay(library, numbering, graphs, corpus.array_folders, need_sites=not target)
+    if result.unavailable:
+        warn(f"native coverage is unavailable: {result.unavailable}")
     for bug in result.bugs:
         warn(f"a bug in neuri stopped a graph: {bug}")
-    outcomes = {outcome.value: result.outcomes[outcome] for outcome in Outcome}
-    return _report(library, numbering, result.sites, {"graphs": outcomes})
+    facts: dict[str, Any] = {"graphs": {each.value: result.outcomes[each] for each in Outcome}}
+    if target:
+        valid = replace(corpus, graphs=result.valid)
+        facts["python"] = _cover_compiler(library, target, valid, coverage_file)
+    return _report(library, numbering, result.sites, facts)
+
+
+def _check_coverage_file(path: Path, target: str | None) -> None:
+    """Before the replay, which may take an hour."""
+    if not target:
+        raise UserError("--coverage-file needs a compiler: add --target torch.inductor, say")
+    if path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
+        raise UserError(f"cannot write {path}: name a file in a folder that you can write to")
+
+
+def _cover_compiler(
+    library: "Library", target: str, corpus: "Corpus", coverage_file: Path | None
+) -> list[dict[str, Any]]:
+    from rich.progress import Progress as Bars
+
+    from neuri.baselines.compiled import replay_compiled
+    from neuri.baselines.parts import Part
+    from neuri.coverage import SiteSet
+    from neuri.coverage.export import count_arcs, write_coverage_file
+
+    with (
+        tempfile.TemporaryDirectory(prefix="neuri-cover-") as scratch,
+        Bars(console=err, transient=True, disable=not err.is_terminal) as bars,
+    ):
+        seen = SiteSet.create(Path(scratch, "sites"), 0)
+        advance = partial(bars.advance, bars.add_task("Compiling", total=len(corpus.graphs)))
+        lost = replay_compiled(library, target, corpus.graphs, corpus.array_folders, seen, advance)
+    if lost:
+        warn(f"{target} crashed, hung or ran out of memory on {lost} of the graphs")
+    folders = library.python_folders()
+    if coverage_file:
+        write_coverage_file(coverage_file, folders, seen)
+    return [
+        Part(f"{each.parent.name}/{each.name}", *count_arcs(each, seen))._asdict()
+        for each in folders
+    ]
 
 
 def _numbering(library: "Library") -> "Numbering":
@@ -119,7 +179,7 @@ def _report(
     return {
         "library": library.name,
         "version": library.version(),
-        "sites": int((sites < numbering.native_sites).sum()),
+        "sites": len(sites),
         "total": numbering.native_sites,
         **facts,
         "parts": [part._asdict() for part in divide(library.name, numbering, sites)],
@@ -131,7 +191,7 @@ def _print_report(report: dict[str, Any]) -> None:
 
     numbers = [Column(title, justify="right") for title in ("Reached", "Sites", "Share")]
     table = Table(f"{report['library']} {report['version']}", *numbers, box=None, pad_edge=False)
-    for row in [*report["parts"], {**report, "name": "All"}]:
+    for row in [*report["parts"], {**report, "name": "All native"}, *report.get("python", [])]:
         share = row["sites"] / max(row["total"], 1)
         table.add_row(row["name"], f"{row['sites']:,}", f"{row['total']:,}", f"{share:.1%}")
     out.print(table)

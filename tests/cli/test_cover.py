@@ -1,6 +1,8 @@
 import json
 import sys
+from pathlib import Path
 
+import coverage
 import pytest
 import typer
 
@@ -64,3 +66,29 @@ def test_opinfo_samples_reach_the_kernels_and_autograd(cover):
     assert parts["Autograd"]["sites"] > 100 and parts["at::native, general"]["sites"] > 100
     for field in ("sites", "total"):
         assert sum(part[field] for part in parts.values()) == report[field]
+
+
+def test_a_compilers_arcs_are_counted_apart_and_exported(cover, tmp_path):
+    header = "neuri-graph 1 torch\ninput x: float32[2, 3]\n"
+    (tmp_path / "valid.graph").write_text(f"{header}y = torch.sin(x)\nreturn y\n")
+    (tmp_path / "invalid.graph").write_text(f"{header}y = torch.mm(x, x)\nreturn y\n")
+    options = ["--target", "torch.aot_eager", "--coverage-file", tmp_path / ".coverage", "--json"]
+    report = json.loads(cover(tmp_path, *options).out)
+    assert (report["graphs"]["valid"], report["graphs"]["invalid"]) == (1, 1)
+    arcs = {part["name"]: part["sites"] for part in report["python"]}
+    assert min(report["sites"], arcs["torch/_dynamo"], arcs["torch/_functorch"]) > 200
+
+    data = coverage.CoverageData(tmp_path / ".coverage")
+    data.read()
+    reached = {Path(file).name for file in data.measured_files() if data.lines(file)}
+    assert "symbolic_convert.py" in reached and "triton.py" not in reached
+
+
+def test_an_export_that_cannot_work_is_refused_before_the_replay(cover, tmp_path):
+    (tmp_path / "a.graph").write_text(
+        "neuri-graph 1 torch\ninput x: float32[2]\ny = torch.sin(x)\nreturn y\n"
+    )
+    with pytest.raises(UserError, match="needs a compiler"):
+        cover(tmp_path, "--coverage-file", tmp_path / ".coverage")
+    with pytest.raises(UserError, match="cannot write"):
+        cover(tmp_path, "--target", "torch.inductor", "--coverage-file", tmp_path / "no" / "file")

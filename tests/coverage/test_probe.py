@@ -1,3 +1,4 @@
+import ctypes
 import os
 import resource
 import shutil
@@ -214,6 +215,23 @@ def test_a_file_that_is_not_loaded_gives_a_reason(tmp_path):
     probe = Probe(SiteSet.create(tmp_path / "set", numbering.native_sites))
     assert "not loaded" in numbering.arm(probe)
     assert len(probe.take()) == 0
+
+
+def test_code_that_may_not_be_written_gives_a_reason(tmp_path):
+    library, numbering = loaded(), Numbering.of([compiled()])
+    probe = Probe(SiteSet.create(tmp_path / "set", numbering.native_sites))
+    old_kernel = 77
+
+    def hardened():
+        deny_write_execute = map(ctypes.c_ulong, (65, 1, 0, 0, 0))  # PR_SET_MDWE, from Linux 6.3
+        if ctypes.CDLL(None).prctl(*deny_write_execute) != 0:
+            os._exit(old_kernel)
+        assert "cannot be made writable" in numbering.arm(probe)
+        assert (library.call_sign(1), len(probe.take())) == (1, 0)
+
+    if (status := in_child(hardened)) == old_kernel:
+        pytest.skip("this kernel cannot forbid writable code")
+    assert status == 0
 
 
 def test_a_set_of_another_numbering_is_refused(tmp_path):

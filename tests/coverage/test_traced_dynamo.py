@@ -1,18 +1,16 @@
 """Dynamo reads the bytecode of its own helpers, probes and all, and must compile the same."""
 
-import importlib.util
+import importlib
 import re
-from pathlib import Path
 
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.tracer import Tracer
+from neuri.targets.registry import library
 from neuri.worker import Server
 
 
-def load(seen):
-    torch = Path(importlib.util.find_spec("torch").origin).parent
-    folders = [torch / "_dynamo", torch / "_functorch"] if seen is not None else []
-    probe = Probe(seen if seen is not None else SiteSet.create(Path("unused"), 0))
+def load(folders, seen):
+    probe = Probe(seen)
     tracer = Tracer(folders, probe)
     assert tracer.missed == []
     importlib.import_module("torch._dynamo")
@@ -50,7 +48,8 @@ def compile_models(state, channel):
 
 
 def test_graphs_and_guards_are_the_same_and_each_model_has_arcs_of_its_own(tmp_path):
-    with Server(load, None) as plain, Server(load, SiteSet.create(tmp_path / "set", 0)) as traced:
+    folders, seen = library("torch").python_folders(), SiteSet.create(tmp_path / "set", 0)
+    with Server(load, [], seen) as plain, Server(load, folders, seen) as traced:
         graphs, guards, none = plain.run(compile_models, seconds=120)
         traced_graphs, traced_guards, counts = traced.run(compile_models, seconds=120)
     assert len(graphs) == 2 and traced_graphs == graphs

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from neuri.graph import Graph
 from neuri.outcome import Result
 from neuri.program import Node, Source, TensorType
-from neuri.targets.testbed import Testbed
+
+if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
+    from neuri.targets.testbed import Testbed
 
 
 class Backend(Protocol):
@@ -66,7 +68,7 @@ class Library(Protocol):
     def script(self, graph: Graph) -> str:
         """A script that needs only the library, and does what `Backend.run` does."""
 
-    def testbed(self) -> Testbed:
+    def testbed(self) -> "Testbed":
         """Its targets, for the oracle and triage."""
 
     def load(self) -> Backend:

@@ -4,11 +4,14 @@ import importlib.metadata
 import importlib.util
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
 from neuri.targets.base import Backend
-from neuri.targets.testbed import Testbed
 from neuri.targets.torch import allowed, emit
+
+if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
+    from neuri.targets.testbed import Testbed
 
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -54,7 +57,7 @@ class TorchLibrary:
     def script(self, graph: Graph) -> str:
         return emit.script(graph.program())
 
-    def testbed(self) -> Testbed:
+    def testbed(self) -> "Testbed":
         from neuri.targets.torch.compile import TorchTestbed  # It builds on this module.
 
         return TorchTestbed()

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from neuri.program import Program, TensorType
+from neuri.program import Idioms, Program, TensorType
 
 DTYPES: tuple[str, ...]
+MUTATORS: tuple[str, ...]
 
 class Graph:
     """An immutable, validated graph. Equal graphs have equal text. Pickles as its text."""
@@ -77,6 +78,21 @@ class Rules:
         """Every trait that some rule or record of the API has."""
     def set_aside(self, index: int) -> None:
         """Stops mutation and generation from using the rule."""
+
+class Diversity:
+    """COMET's measures over a campaign. Processes forked after it is made share it."""
+
+    def add(self, graph: Graph) -> bool:
+        """Counts a graph that ran, and says whether it had anything new."""
+    def novelty(self, graph: Graph) -> float:
+        """How much the graph would add, for its size."""
+    def counts(self) -> tuple[int, int, int]:
+        """Layer inputs, parameter values and sequences."""
+
+class Mutator:
+    def __init__(self, rules: Rules, idioms: Idioms, diversity: Diversity, seed: int) -> None: ...
+    def mutate(self, parent: Graph, kind: int, donor: Graph) -> tuple[Graph, bool] | None:
+        """A mutant by `MUTATORS[kind]`, and whether rules accept all that changed; or None."""
 
 class Generator:
     def __init__(self, rules: Rules, seed: int) -> None: ...

@@ -78,3 +78,17 @@ class Program(NamedTuple):
     nodes: tuple[Node, ...]
     returns: tuple[int, ...]
     plan: tuple[Call, ...] = (Call("forward"),)
+
+
+class Idioms(NamedTuple):
+    """Which of a library's APIs do the jobs that mutators need. Their rules give the arguments."""
+
+    cast: tuple[str, ...] = ()
+    reshape: tuple[str, ...] = ()
+    resize: tuple[str, ...] = ()  # Crops and pads.
+    copy: tuple[str, ...] = ()
+    multiply: tuple[str, ...] = ()
+    view: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()  # In place, into the first operand.
+    constant: tuple[str, ...] = ()
+    out_keyword: str | None = None

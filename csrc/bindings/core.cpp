@@ -13,4 +13,5 @@ PYBIND11_MODULE(_core, module) {
   });
   neuri::bind_graph(module);
   neuri::bind_rules(module);
+  neuri::bind_search(module);
 }

@@ -10,7 +10,7 @@ std::optional<Graph> instantiate(const Rule& rule, Atom library, std::optional<s
 
 // Whether the slot's tensor may ask for a gradient in a row that has `grad`.
 inline bool takes_grad(const Slot& slot, DType dtype) {
-  return is_inexact(dtype) && !slot.domain.required && !(slot.traits & kFixed);
+  return is_inexact(dtype) && !(slot.traits & kFixed);
 }
 
 }  // namespace neuri

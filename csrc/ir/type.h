@@ -70,7 +70,7 @@ class Shape {
 
   size_t size() const { return rank_; }
   bool empty() const { return rank_ == 0; }
-  int32_t operator[](size_t axis) const { return extents_[axis]; }
+  const int32_t& operator[](size_t axis) const { return extents_[axis]; }
   int32_t& operator[](size_t axis) { return extents_[axis]; }
   const int32_t* begin() const { return extents_.data(); }
   const int32_t* end() const { return extents_.data() + rank_; }

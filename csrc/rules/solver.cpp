@@ -81,15 +81,29 @@ class Search {
       limit_ = std::max(limit_, type->shape.footprint());
       for (size_t axis = 0; axis < extents.size(); ++axis) {
         const int32_t extent = extents[axis], given = type->shape[axis];
-        if (extent >= 0 ? extent != given : pinned_[~extent] && values_[~extent] != given)
-          return false;
-        if (extent < 0) pinned_[~extent] = true, values_[~extent] = given;
+        if (!(extent >= 0 ? extent == given : pin(~extent, given))) return false;
       }
     }
-    if (!query_.output) return true;
-    limit_ = std::max(limit_, query_.output->shape.footprint());
-    return !rule_.outputs.empty() && rule_.outputs[0].known &&
-           rule_.outputs[0].extents.size() == query_.output->rank();
+    return !query_.output || pin_output(query_.output->shape);
+  }
+
+  bool pin(size_t symbol, int64_t value) {
+    if (pinned_[symbol]) return values_[symbol] == value;
+    pinned_[symbol] = true;
+    values_[symbol] = value;
+    return true;
+  }
+
+  bool pin_output(const Shape& shape) {
+    if (rule_.outputs.empty() || !rule_.outputs[0].known) return false;
+    const std::vector<ExprId>& extents = rule_.outputs[0].extents;
+    if (extents.size() != shape.size()) return false;
+    limit_ = std::max(limit_, shape.footprint());
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      const Expressions::Term& term = rule_.expressions[extents[axis]];
+      if (term.op == Op::Variable && !pin(term.number, shape[axis])) return false;
+    }
+    return true;
   }
 
   // Each restart strays less from an example, which is known to be a solution.

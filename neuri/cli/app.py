@@ -8,15 +8,25 @@ import typer
 from neuri import __version__
 from neuri.cli.check import check
 from neuri.cli.cover import cover
+from neuri.cli.doctor import doctor
+from neuri.cli.generate import generate
 from neuri.cli.import_ import import_
+from neuri.cli.mutate import mutate
 from neuri.cli.output import err
 from neuri.cli.reduce import reduce
+from neuri.cli.results import export, findings, status
 from neuri.errors import UserError
 
 EXIT_USAGE = 2
 EXIT_OUR_BUG = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(mutate)
+app.command()(status)
+app.command()(findings)
+app.command()(export)
+app.command()(generate)
+app.command()(doctor)
 app.command()(check)
 app.command()(reduce)
 app.command()(cover)
@@ -45,3 +55,9 @@ def _run(program: typer.Typer, name: str) -> None:
 
 def main() -> None:
     _run(app, "neuri")
+
+
+def mutate_main() -> None:
+    program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    program.command()(mutate)
+    _run(program, "neuri-mutate")

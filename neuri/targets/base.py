@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from neuri.graph import Graph
 from neuri.outcome import Result
-from neuri.program import Node, Source, TensorType
+from neuri.program import Idioms, Node, Source, TensorType
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -49,6 +49,7 @@ class Library(Protocol):
     name: str
     targets: tuple[str, ...]  # The eager target comes first.
     install_command: str
+    idioms: Idioms
 
     def version(self) -> str | None:
         """None if it is not installed."""

@@ -33,6 +33,8 @@ class Target:
     eager: bool = False
     # Variants that are the plain eager run, in a process that started with these variables.
     environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    weight: float = 1  # Its share of a campaign's time, against the library's other targets.
+    usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
 
 
 class Mode(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
+from neuri.program import Idioms
 from neuri.targets.base import Backend
 from neuri.targets.torch import allowed, emit
 
@@ -25,6 +26,25 @@ def _installed(*names: str) -> list[Path]:
     return [path for name in names if (path := Path(spec.origin).parent / name).exists()]
 
 
+def _names(module: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{module}.{name}" for name in names.split())
+
+
+_IDIOMS = Idioms(
+    cast=("torch.Tensor.to",),
+    reshape=("torch.reshape",),
+    resize=("torch.nn.functional.pad",),
+    copy=("torch.clone",),
+    multiply=("torch.mul",),
+    view=_names("torch", "narrow select transpose permute unsqueeze diagonal reshape flatten")
+    + _names("torch.Tensor", "__getitem__ __getitem__ view"),
+    write=_names("torch.Tensor", "copy_ copy_ fill_ zero_ add_ mul_ sub_ neg_ clamp_ masked_fill_"),
+    constant=_names("torch", "full zeros ones arange eye full_like zeros_like ones_like")
+    + _names("torch.Tensor", "new_full new_ones new_zeros"),
+    out_keyword="out",
+)
+
+
 class TorchLibrary:
     name = "torch"
     targets: tuple[str, ...] = (
@@ -34,6 +54,7 @@ class TorchLibrary:
         "torch.script",
         "torch.export",
     )
+    idioms = _IDIOMS
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
 
     def version(self) -> str | None:

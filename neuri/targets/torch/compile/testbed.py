@@ -19,8 +19,17 @@ _TARGETS = (
         time_limit=60,
         eager=True,
         environments={"scalar": {"ATEN_CPU_CAPABILITY": "default"}},
+        weight=25,
     ),
-    Target("torch.aot_eager", ("dynamo", "aot_eager"), ("default", "dynamic"), 16, 120),
+    Target(
+        "torch.aot_eager",
+        ("dynamo", "aot_eager"),
+        ("default", "dynamic"),
+        16,
+        120,
+        weight=12,
+        usual_seconds=0.1,
+    ),
     Target(
         "torch.inductor",
         stages=("dynamo", "aot_eager", "decompositions", "inductor"),
@@ -28,9 +37,27 @@ _TARGETS = (
         batch_size=32,
         time_limit=240,
         reduction_batch=6,
+        weight=48,
+        usual_seconds=0.4,
     ),
-    Target("torch.script", ("torchscript",), ("script", "trace", "optimized"), 64, 60),
-    Target("torch.export", ("export",), ("default", "decomposed", "dynamic"), 16, 120),
+    Target(
+        "torch.script",
+        ("torchscript",),
+        ("script", "trace", "optimized"),
+        64,
+        60,
+        weight=7,
+        usual_seconds=0.02,
+    ),
+    Target(
+        "torch.export",
+        ("export",),
+        ("default", "decomposed", "dynamic"),
+        16,
+        120,
+        weight=8,
+        usual_seconds=0.15,
+    ),
 )
 
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/atom.h"
+
+namespace neuri {
+
+// Which of a library's APIs do the jobs that mutators need. The solver finds their arguments, so
+// names are enough. A mutator whose job no API does declines.
+struct Idioms {
+  std::vector<Atom> cast, reshape, resize, copy, multiply, view, write, constant;
+  Atom out_keyword;
+};
+
+}  // namespace neuri

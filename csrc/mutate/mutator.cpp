@@ -1,0 +1,87 @@
+#include "mutate/mutator.h"
+
+namespace neuri {
+namespace {
+
+// Larger graphs cost more and reach little that their parts do not.
+constexpr size_t kMaxNodes = 24;
+// What a large seed may gain in one mutation: an operator and its adapters.
+constexpr size_t kGrowth = 4;
+constexpr int kAttempts = 3;
+// The chance of one more place. Small steps keep a mutant near what made its parent worth keeping.
+constexpr double kAnotherPlace = 0.25;
+
+constexpr MutatorKind kKinds[] = {
+    // COMET's eight.
+    {"dtype", change_dtype, 10},
+    {"rank", change_rank, 10},
+    {"shape", change_shape, 10},
+    {"special_value", inject_special_value, 10},
+    {"parameter", change_parameter, 10},
+    {"insert", insert_operator, 10},
+    {"merge", merge_tensors, 10},
+    {"connect", connect_operators, 10},
+
+    {"replace", replace_operator, 3},
+    {"delete", delete_operator, 3},
+    {"splice", splice_donor, 1},
+    {"rewire", rewire_operand, 3},
+    {"strides", change_strides, 3},
+    {"view_write", write_through_view, 2},
+    {"in_place", make_in_place, 2},
+    {"out", use_out_argument, 1},
+    {"constant", make_constant, 2},
+    {"boundary", use_boundary_extent, 3},
+    {"all_dtypes", change_all_dtypes, 1},
+    {"values", change_values, 3},
+    {"backward", change_backward, 1},
+    {"repeat", repeat_call, 1},
+
+    {"probe_argument", probe_argument, 1, true},
+    {"probe_dtype", probe_dtype, 1, true},
+    {"probe_shape", probe_shape, 1, true},
+    {"probe_layout", probe_layout, 1, true},
+    {"probe_spelling", probe_spelling, 1, true},
+};
+
+}  // namespace
+
+std::span<const MutatorKind> mutator_kinds() { return kKinds; }
+
+std::optional<Mutant> Mutator::mutate(const std::shared_ptr<const Graph>& parent,
+                                      const MutatorKind& kind, const Graph& donor) {
+  if (parent != parent_) {
+    prepared_ = Draft(*parent, rules_);
+    prepared_.drop_other_shapes();
+    parent_digest_ = prepared_.finish().digest();
+    parent_ = parent;
+  }
+  for (int i = 0; i < kAttempts; ++i) {
+    if (auto mutant = attempt(kind, donor)) return mutant;
+  }
+  return std::nullopt;
+}
+
+std::optional<Mutant> Mutator::attempt(const MutatorKind& kind, const Graph& donor) {
+  draft_ = prepared_;
+  Mutation mutation{{draft_, rules_, idioms_, random_}, diversity_, donor};
+  int places = 0;
+  do {
+    const bool restore = random_.chance(0.25);
+    if (!kind.apply(mutation) || !mutation.settle(restore)) return std::nullopt;
+  } while (++places < kind.most_places && random_.chance(kAnotherPlace));
+  if (draft_.steps.size() > std::max(kMaxNodes, prepared_.steps.size() + kGrowth))
+    return std::nullopt;
+
+  Audit verdict = audit(draft_, rules_);
+  if (verdict == Audit::RefusedGradient) {
+    draft_.drop_gradients();
+    verdict = audit(draft_, rules_);
+  }
+  if (verdict == Audit::Refused && !kind.is_probe) return std::nullopt;
+  Mutant mutant{draft_.finish(), verdict == Audit::Checked};
+  if (mutant.graph.digest() == parent_digest_) return std::nullopt;
+  return mutant;
+}
+
+}  // namespace neuri

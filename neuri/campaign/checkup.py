@@ -1,0 +1,92 @@
+"""Tries each thing that a campaign needs of this machine."""
+
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuri import __version__
+from neuri.campaign.seeds import bundled, read_seeds
+from neuri.coverage import Numbering, Probe, Progress, SiteSet
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.outcome import Outcome
+from neuri.rules import load_rules, shipped_version
+from neuri.targets import registry
+from neuri.targets.base import Backend, Library
+from neuri.worker import Channel, Death, RemoteError, Server, self_test
+
+_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str  # If it is not ok, how to mend it.
+    essential: bool = False
+
+
+def check_up(progress: Progress) -> Iterator[Check]:
+    system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    yield Check("neuri", True, f"{__version__} on {system}")
+    yield _attempt("workers", True, lambda: f"tell apart {', '.join(self_test(thorough=True))}")
+    installed = [library for library in registry.libraries() if library.version()]
+    for library in registry.libraries():
+        if library not in installed:
+            advice = f"not installed. Install it with: {library.install_command}"
+            yield Check(library.name, False, advice, essential=not installed)
+        else:
+            yield from _check_library(library, progress)
+    compiler = shutil.which(os.environ.get("CXX", "g++"))
+    advice = "none found, and Inductor needs one. Install g++, or name another in CXX."
+    yield Check("C++ compiler", compiler is not None, compiler or advice)
+
+
+def _attempt(name: str, essential: bool, action: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, action(), essential)
+    except (UserError, RemoteError) as error:
+        return Check(name, False, str(error), essential)
+
+
+def _check_library(library: Library, progress: Progress) -> Iterator[Check]:
+    name = library.name
+    yield Check(name, True, f"{library.version()}, with targets {', '.join(library.targets)}")
+    yield _attempt(
+        f"{name} rules",
+        True,
+        lambda: f"{len(load_rules(name)):,} rules and records, from {shipped_version(name)}",
+    )
+    yield _attempt(f"{name} coverage", False, lambda: _try_coverage(library, progress))
+
+
+def _try_coverage(library: Library, progress: Progress) -> str:
+    numbering = Numbering.of(library.native_files(), progress)
+    seeds = read_seeds([bundled()], lambda _: None)
+    seed = next(seed for seed in seeds if seed.graph.library == library.name)
+    with tempfile.TemporaryDirectory(prefix="neuri-doctor-") as scratch:
+        seen = SiteSet.create(Path(scratch, "sites"), numbering.native_sites)
+        with Server(_arm, library, numbering, seen) as server:
+            reached = server.run(_reach, seed.graph, seconds=_SECONDS)
+    if isinstance(reached, Death) or not reached:
+        raise UserError(f"{seed.path.name} gave {reached or 'no sites'} under the probe")
+    return f"{seed.path.name} reaches {reached:,} of {numbering.native_sites:,} native sites"
+
+
+def _arm(library: Library, numbering: Numbering, seen: SiteSet) -> tuple[Backend, Probe]:
+    backend, probe = library.load(), Probe(seen)
+    if reason := numbering.arm(probe):
+        raise UserError(f"campaigns will go on without native coverage: {reason}")
+    return backend, probe
+
+
+def _reach(state: tuple[Backend, Probe], _: Channel, graph: Graph) -> int:
+    backend, probe = state
+    result = backend.run(graph)
+    if result.outcome is not Outcome.VALID:
+        raise UserError(f"a bundled seed does not run: {result.message}")
+    return len(probe.take())

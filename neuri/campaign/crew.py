@@ -1,0 +1,88 @@
+"""A fork server with its workers, as the coordinator sees them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+from neuri.campaign.messages import Briefing, News, Turn
+from neuri.campaign.search.loop import Loop, prepare_fork, serve
+from neuri.worker import Server, Worker, self_test
+
+# Caches and fragmentation only grow, and a new worker costs a few milliseconds.
+_MOST_RSS = 1200 << 20
+
+
+@dataclass(eq=False)
+class Hand:
+    worker: Worker
+    page: int  # Its page of each ledger.
+    heard: int  # How much of the news it has.
+    paid: float = 0.0  # How much of its CPU time has been charged to a lane.
+
+    def unpaid_seconds(self) -> float:
+        before, self.paid = self.paid, self.worker.usage().cpu_seconds
+        return self.paid - before
+
+
+class Crew:
+    def __init__(
+        self,
+        loop: Callable[[Briefing], Loop],
+        briefing: Briefing,
+        news: list[News],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.briefing = briefing
+        self.server: Server | None = None
+        self.peak_rss = 0
+        self._loop = loop
+        self._news = news
+        self._warn = warn
+        self._heard = 0
+        self._tested = False
+        self._hands: list[Hand] = []
+        self._idle: list[Hand] = []
+
+    def start(self) -> None:
+        self.server = Server(self._loop, self.briefing)
+
+    @property
+    def starting(self) -> bool:
+        return self.server is not None and not self.server.ready(0)
+
+    def assign(self, turn: Turn) -> Hand:
+        hand = self._idle.pop() if self._idle else self._hire()
+        hand.worker.send(turn._replace(news=self._news[hand.heard :]))
+        hand.heard = len(self._news)
+        return hand
+
+    def release(self, hand: Hand) -> None:
+        """Takes back a hand whose turn is over, or whose worker is dead."""
+        rss = hand.worker.usage().rss
+        self.peak_rss = max(self.peak_rss, rss)
+        if hand.worker.closed or rss > _MOST_RSS:
+            hand.worker.kill()
+            self._hands.remove(hand)
+        else:
+            self._idle.append(hand)
+
+    def cpu_seconds(self) -> float:
+        return self.server.total_cpu_seconds() if self.server else 0.0
+
+    def close(self) -> None:
+        if self.server:
+            self.server.close()
+
+    def _hire(self) -> Hand:
+        assert self.server is not None
+        no_coverage = self.server.call(prepare_fork, self._news[self._heard :])
+        self._heard = len(self._news)
+        if not self._tested:
+            self._tested = True
+            self_test(self.server)
+            if no_coverage:
+                self._warn(f"going on without native coverage: {no_coverage}")
+        taken = {hand.page for hand in self._hands}
+        page = next(number for number in count() if number not in taken)
+        self._hands.append(Hand(self.server.spawn(serve, page), page, self._heard))
+        return self._hands[-1]

@@ -1,0 +1,97 @@
+"""What the coordinator and its workers tell each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from neuri.campaign.ledger import Ledger
+from neuri.campaign.seeds import Seed
+from neuri.campaign.settings import Settings
+from neuri.coverage import Numbering, Sites, SiteSet
+from neuri.graph import Graph
+from neuri.oracles import Verdict
+from neuri.store import Entry
+from neuri.targets.base import Library
+from neuri.triage import Known
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a fork server starts from."""
+
+    settings: Settings
+    library: Library
+    numbering: Numbering
+    seen: SiteSet
+    ledgers: dict[str, Ledger]  # For each target that it serves.
+    seeds: list[Seed]
+    arrays: Path
+
+
+class SetAside(NamedTuple):
+    """A rule that the library contradicts."""
+
+    number: int
+    heading: str
+
+
+class Deadly(NamedTuple):
+    """A graph that ended with this API cost a worker."""
+
+    api: str
+
+
+# What every server and worker of a library gets to know, in one order.
+News: TypeAlias = Entry | SetAside | Deadly | Known
+
+
+class Turn(NamedTuple):
+    """A short piece of work. It ends after `runs` graphs or `seconds` of CPU time."""
+
+    target: str
+    seed: int
+    news: list[News]
+    runs: int
+    seconds: float
+    batch: tuple["Candidate", ...] = ()  # To be judged, in place of new ones.
+
+
+class Candidate(NamedTuple):
+    graph: Graph
+    origin: int  # An index into ORIGINS.
+    checked: bool
+    parent: int | None = None  # An index into the target's corpus.
+
+
+class Found(NamedTuple):
+    entry: Entry
+    sites: Sites
+
+
+class Suspected(NamedTuple):
+    target: str
+    graph: Graph
+    verdict: Verdict
+
+
+class Dismissal(NamedTuple):
+    """The oracle took a difference for no fault."""
+
+    reason: str
+
+
+class Rejected(NamedTuple):
+    """A seed that does not run."""
+
+    path: Path
+    message: str
+
+
+class Bug(NamedTuple):
+    trace: str
+    graph: Graph | None
+
+
+class TurnOver(NamedTuple):
+    estimated_seconds: float
+    diversity: tuple[int, int, int]

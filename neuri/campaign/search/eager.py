@@ -1,0 +1,142 @@
+"""The fast loop: propose a graph, run it eagerly, and keep it if it reaches new sites."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from neuri.campaign.ledger import GENERATE, ORIGINS, RECORD, RULE, SEED, SHRINK, Page
+from neuri.campaign.messages import Briefing, Candidate, Found, Rejected, SetAside, Suspected, Turn
+from neuri.campaign.search.loop import MUTANT_SECONDS, SEED_SECONDS, Loop, estimated_cost
+from neuri.campaign.search.proposer import MUTATE, Proposer
+from neuri.campaign.settings import Strategy
+from neuri.coverage import Probe, Sites
+from neuri.graph import Graph
+from neuri.outcome import Outcome, Result
+from neuri.shrink import shrink
+from neuri.store import Entry
+from neuri.triage import eager_verdict
+from neuri.worker import Channel
+
+_MIX = {MUTATE: 0.5, RECORD: 0.25, RULE: 0.2, GENERATE: 0.05}
+# Shrinking pays for itself only in later mutants, so it gets a few runs, and only where there is
+# much to lose: several nodes, or a run this slow.
+_SHRINK_ATTEMPTS = 12
+_SLOW_SECONDS = 0.002
+# Some operators import a package on their first call.
+_RECORD_SECONDS = 5 * MUTANT_SECONDS
+# What one trap adds to a run.
+_TRAP_SECONDS = 5e-6
+_LIMITS = {SEED: SEED_SECONDS, RECORD: _RECORD_SECONDS}
+
+
+class EagerLoop(Loop):
+    def __init__(self, briefing: Briefing) -> None:
+        super().__init__(briefing, Probe(briefing.seen))
+        [(self._target, self._ledger)] = briefing.ledgers.items()
+        self._strategy = briefing.settings.strategy
+        self._proposer = self.proposers[self._target] = Proposer(
+            self.catalogue, briefing.library.idioms, self._ledger, self._strategy, _MIX
+        )
+        # Variants that reached sites of their own while another graph was being shrunk.
+        self._by_products: list[Candidate] = []
+        self.arm()
+
+    def play(self, turn: Turn, channel: Channel, page: int) -> float:
+        counters = self._ledger.page(page)
+        repeatable = self.briefing.settings.repeatable
+        runs, spent, last = 0, 0.0, self.clock()
+        for candidate in self._candidates(turn.seed):
+            graph = candidate.graph
+            self._proposer.tried.add(graph.digest)
+            if candidate.origin != SEED and self.avoids(graph, candidate.checked, self._target):
+                continue
+            result, kept = self._try(candidate, channel, counters)
+            now = self.clock()
+            cost, last = estimated_cost(graph) if repeatable else now - last, now
+            self._proposer.reward(candidate, cost, result.outcome is Outcome.VALID, kept)
+            runs, spent = runs + 1, spent + cost
+            if runs >= turn.runs or spent >= turn.seconds:
+                break
+        return spent
+
+    def _candidates(self, seed: int) -> Iterator[Candidate]:
+        seeds = self.briefing.seeds
+        while (place := self._ledger.cursor(SEED)) < len(seeds):
+            self._ledger.move_cursor(SEED, place + 1)
+            self._seed_path = seeds[place].path
+            yield Candidate(seeds[place].graph, SEED, False)
+        for candidate in self._proposer.candidates(seed):
+            yield candidate
+            while self._by_products:
+                yield self._by_products.pop()
+
+    def _try(self, candidate: Candidate, channel: Channel, counters: Page) -> tuple[Result, bool]:
+        graph, origin = candidate.graph, candidate.origin
+        counters.begin(origin, candidate.parent)
+        result = self.run(graph, channel, _LIMITS.get(origin, MUTANT_SECONDS))
+        sites = self.probe.take()
+        kept = False
+        if result.outcome is not Outcome.VALID:
+            self.probe.reopen(sites)
+            self._refused(candidate, result, channel)
+        elif len(sites) or origin == SEED:
+            kept = self._admit(candidate, sites, channel)
+        counters.count(origin, result.outcome, candidate.checked, len(graph))
+        if kept:
+            counters.count_kept(origin)
+        return result, kept
+
+    def _refused(self, candidate: Candidate, result: Result, channel: Channel) -> None:
+        if result.outcome is Outcome.FAULT:
+            channel.send(Suspected(self._target, candidate.graph, eager_verdict(result)))
+        if candidate.origin == SEED:
+            channel.send(Rejected(self._seed_path, result.message))
+        elif candidate.checked and result.node is not None:
+            index = self.catalogue.strike(candidate.graph, result.node)
+            if index is not None:
+                self._retest(index, channel)
+
+    def _retest(self, index: int, channel: Channel) -> None:
+        failing = self.catalogue.fails_alone(index, lambda call: self.run(call, channel))
+        self.probe.rearm(self.probe.take())
+        if failing:
+            channel.send(SetAside(index, self.catalogue.rules[index].text.partition("\n")[0]))
+
+    def _admit(self, candidate: Candidate, sites: Sites, channel: Channel) -> bool:
+        """Keeps the graph for the sites that it reaches again: the rest were lazy start-up work."""
+        graph, is_seed = self.typed(candidate.graph), candidate.origin == SEED
+        self.probe.rearm(sites)
+        start = self.clock()
+        result = self.run(graph, channel, _LIMITS.get(candidate.origin, MUTANT_SECONDS))
+        cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, estimated_cost(graph))
+        sites = self.probe.take()
+        if result.outcome is not Outcome.VALID:
+            self.probe.reopen(sites)
+            return False
+        if not len(sites) and not is_seed:
+            return False
+        worth_shrinking = len(graph) > 1 or cost > _SLOW_SECONDS
+        if worth_shrinking and not is_seed and self._strategy is Strategy.GUIDED:
+            smaller = self._shrink(graph, sites, channel)
+            cost *= estimated_cost(smaller) / estimated_cost(graph)
+            graph = smaller
+        sites = self.briefing.seen.claim(sites)
+        if len(sites) or is_seed:
+            parent = self._proposer.parent_digest(candidate)
+            entry = Entry(self._target, graph, ORIGINS[candidate.origin], parent, cost)
+            channel.send(Found(entry, sites))
+        return len(sites) > 0
+
+    def _shrink(self, graph: Graph, sites: Sites, channel: Channel) -> Graph:
+        def keeps_sites(variant: Graph) -> bool:
+            self.probe.rearm(sites)
+            valid = self.run(variant, channel).outcome is Outcome.VALID
+            reached = self.probe.take()
+            others = np.setdiff1d(reached, sites, assume_unique=True)
+            (self.probe.rearm if valid else self.probe.reopen)(others)
+            if valid and len(others):
+                self._by_products.append(Candidate(variant, SHRINK, False))
+            return valid and len(reached) - len(others) == len(sites)
+
+        rules = self.catalogue.rules
+        return shrink(graph, rules, keeps_sites, attempts=_SHRINK_ATTEMPTS, annotate=self.typed)

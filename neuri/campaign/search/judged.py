@@ -1,0 +1,167 @@
+"""The slow loop: pick the graphs most likely to be new to a target, and have the oracle judge them.
+
+Judging a graph costs hundreds of eager runs, so several are proposed for each one that is taken.
+"""
+
+import pickle
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import islice
+
+import numpy as np
+
+from neuri.campaign.ledger import BORROWED, GENERATE, ORIGINS, RULE, Page
+from neuri.campaign.messages import Briefing, Bug, Candidate, Dismissal, Found, Suspected, Turn
+from neuri.campaign.search.loop import Loop
+from neuri.campaign.search.proposer import MUTATE, Proposer
+from neuri.campaign.search.scheduler import Scheduler
+from neuri.coverage import Probe, Sites
+from neuri.coverage.tracer import Tracer
+from neuri.oracles import Judge, Verdict
+from neuri.outcome import Outcome
+from neuri.store import Entry
+from neuri.worker import Channel
+
+_MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
+_PROPOSALS_PER_PLACE = 4
+# A larger graph compiles slowly, and is slow to reduce.
+_MOST_NODES = 30
+_USUAL_NODES = 5
+
+
+class JudgedLoop(Loop):
+    def __init__(self, briefing: Briefing) -> None:
+        library, probe = briefing.library, Probe(briefing.seen)
+        testbed = library.testbed()
+        self._targets = {name: testbed.targets[name] for name in briefing.ledgers}
+        compiles = not all(target.eager for target in self._targets.values())
+        # The tracer instruments modules as they are imported, so it comes first.
+        self._tracer = Tracer(library.python_folders() if compiles else [], probe)
+        super().__init__(briefing, probe)
+        self._judge = Judge(
+            testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays]
+        )
+        self._eager_corpus = Scheduler()
+        strategy = briefing.settings.strategy
+        for name, ledger in briefing.ledgers.items():
+            self._judge.warm_up(name)
+            self.proposers[name] = Proposer(
+                self.catalogue, library.idioms, ledger, strategy, _MIX, self._eager_corpus
+            )
+        if compiles:
+            self.arm()
+
+    def learn_entry(self, entry: Entry) -> None:
+        if entry.target != self.briefing.library.targets[0]:
+            super().learn_entry(entry)
+        elif entry.origin == "seed":
+            for name, proposer in self.proposers.items():
+                proposer.corpus.add(entry.graph, self._targets[name].usual_seconds)
+        else:
+            self._eager_corpus.add(entry.graph, entry.cost)
+
+    def play(self, turn: Turn, channel: Channel, page: int) -> float:
+        target, proposer = self._targets[turn.target], self.proposers[turn.target]
+        counters = self.briefing.ledgers[turn.target].page(page)
+        batch = turn.batch or self._choose(turn, channel, counters)
+        if not batch:
+            return 0.0
+        reached: list[list[Sites]] = [[] for _ in batch]
+        channel.begin(pickle.dumps(tuple(batch)), target.time_limit)
+        verdicts = self._verdicts(turn.target, batch, reached, channel)
+        channel.end()
+        for candidate, verdict, hits in zip(batch, verdicts, reached, strict=True):
+            kept = self._conclude(turn.target, candidate, verdict, hits, channel, counters)
+            proposer.reward(candidate, self._cost(turn.target, candidate), True, kept)
+        return len(batch) * target.usual_seconds
+
+    def _cost(self, target: str, candidate: Candidate) -> float:
+        """An estimate, since a batch is compiled as a whole."""
+        return self._targets[target].usual_seconds * (1 + len(candidate.graph) / _USUAL_NODES) / 2
+
+    def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
+        proposer = self.proposers[turn.target]
+        valid = self._valid(turn, channel, counters)
+        batch: list[Candidate] = []
+        while len(batch) < min(turn.runs, self._targets[turn.target].batch_size):
+            rivals = list(islice(valid, _PROPOSALS_PER_PLACE))
+            if not rivals:
+                break
+            best = max(rivals, key=lambda rival: proposer.diversity.novelty(rival.graph))
+            proposer.tried.add(best.graph.digest)
+            batch.append(best)
+        self.probe.rearm(self.probe.take())
+        return batch
+
+    def _valid(self, turn: Turn, channel: Channel, counters: Page) -> Iterator[Candidate]:
+        for candidate in self.proposers[turn.target].candidates(turn.seed):
+            graph = candidate.graph
+            # Probes are the eager loop's work; those that passed come here as borrowed graphs.
+            if not (candidate.checked or candidate.origin == BORROWED) or len(graph) > _MOST_NODES:
+                continue
+            if self.avoids(graph, candidate.checked, turn.target):
+                continue
+            counters.begin(candidate.origin, candidate.parent)
+            if self.run(graph, channel).outcome is Outcome.VALID:
+                yield candidate._replace(graph=self.typed(graph))
+
+    def _verdicts(
+        self, target: str, batch: Sequence[Candidate], reached: list[list[Sites]], channel: Channel
+    ) -> list[Verdict]:
+        @contextmanager
+        def watching(position: int) -> Iterator[None]:
+            self.probe.take()  # The reference runs are no news of this target.
+            try:
+                with self._tracer.recording():
+                    yield
+            finally:
+                reached[position].append(self.probe.take())
+
+        around = (lambda _: nullcontext()) if self._targets[target].eager else watching
+        try:
+            return self._judge.judge(target, [candidate.graph for candidate in batch], around)
+        except MemoryError:
+            raise
+        except Exception:
+            if len(batch) == 1:
+                channel.send(Bug(traceback.format_exc(), batch[0].graph))
+                return [Verdict(Outcome.BUG)]
+        return [
+            self._verdicts(target, [candidate], [hits], channel)[0]
+            for candidate, hits in zip(batch, reached, strict=True)
+        ]
+
+    def _conclude(
+        self,
+        target: str,
+        candidate: Candidate,
+        verdict: Verdict,
+        hits: list[Sites],
+        channel: Channel,
+        counters: Page,
+    ) -> bool:
+        graph, origin = candidate.graph, candidate.origin
+        outcome = verdict.outcome
+        if verdict.fell_back and outcome is Outcome.VALID:
+            outcome = Outcome.UNSUPPORTED
+            counters.count_fall_back(origin)
+        counters.count(origin, outcome, False, len(graph))
+        if verdict.fault:
+            channel.send(Suspected(target, graph, verdict))
+        elif verdict.dismissed:
+            channel.send(Dismissal(verdict.dismissed))
+        if not hits:
+            return False
+        sites = np.concatenate(hits)
+        if outcome is not Outcome.VALID:
+            self.probe.reopen(sites)
+            return False
+        # Not confirmed by a second run, which would halve the number of graphs that are tested.
+        sites = self.briefing.seen.claim(sites)
+        if len(sites):
+            parent = self.proposers[target].parent_digest(candidate)
+            entry = Entry(target, graph, ORIGINS[origin], parent, self._cost(target, candidate))
+            channel.send(Found(entry, sites))
+            counters.count_kept(origin)
+        return len(sites) > 0

@@ -1,0 +1,27 @@
+"""Arrays that a fork server shares with its workers."""
+
+import math
+import mmap
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def shared_array(*shape: int) -> NDArray[np.float64]:
+    """Zeros. Pages cost nothing until they are written to."""
+    return np.frombuffer(mmap.mmap(-1, 8 * math.prod(shape)), np.float64).reshape(shape)
+
+
+class RecentDigests:
+    """Remembers about the last four million graphs, so that none is run or counted twice."""
+
+    _SIZE = 1 << 22
+
+    def __init__(self) -> None:
+        self._cells = memoryview(mmap.mmap(-1, 8 * self._SIZE)).cast("Q")
+
+    def __contains__(self, digest: int) -> bool:
+        return self._cells[digest % self._SIZE] == digest
+
+    def add(self, digest: int) -> None:
+        self._cells[digest % self._SIZE] = digest

@@ -1,0 +1,177 @@
+"""Keeps the suspects of a campaign, and has them investigated one at a time."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from neuri.campaign.settings import Settings
+from neuri.oracles import Kind, Verdict
+from neuri.oracles.deaths import HUGE_ARGUMENT, asks_for_much
+from neuri.oracles.verdict import WRONG_RESULTS
+from neuri.outcome import Outcome
+from neuri.rules import load_rules
+from neuri.store import FindingRecord, Store, SuspectRecord
+from neuri.targets.base import Library
+from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
+from neuri.triage.signature import clue, symptom
+
+# A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
+# signature can hide several causes.
+_LOOK_AGAIN = frozenset(4**power for power in range(1, 16))
+
+
+class Suspects:
+    """Those of one library. Only the investigation itself runs in another thread."""
+
+    def __init__(
+        self, library: Library, store: Store, settings: Settings, warn: Callable[[str], None]
+    ) -> None:
+        self.dismissed: Counter[str] = Counter()
+        self._library = library
+        self._store = store
+        self._settings = settings
+        self._warn = warn
+        path = settings.suppressions
+        self._suppressions = Suppressions.read(path) if path else None
+        self._investigator: Investigator | None = None
+        self._thread = ThreadPoolExecutor(1, "triage")
+        self._running: tuple[str, Future[Finding | Duplicate | Dismissed], float] | None = None
+        self._spent: Counter[str] = Counter()  # Milliseconds, by class of suspect.
+        self._pending = {
+            record.signature: _restored(record)
+            for record in store.pending_suspects(warn)
+            if record.target in library.targets
+        }
+        if self._pending or store.findings():
+            self._start_investigator()
+
+    def __len__(self) -> int:
+        return len(self._pending)
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
+
+    @property
+    def known(self) -> Known | None:
+        return self._investigator and self._investigator.known
+
+    def cpu_seconds(self) -> float:
+        """Of the investigations' processes. Their thread is part of the coordinator's time."""
+        return self._investigator.lab.cpu_seconds() if self._investigator else 0.0
+
+    def add(self, suspect: Suspect, evidence: str) -> None:
+        verdict = suspect.verdict
+        about = (
+            clue(verdict) or f"{symptom(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
+        )
+        signature = f"{suspect.target} {about}"
+        earlier = self._store.count_suspect(signature)
+        duplicate = self.known and self.known.duplicate(suspect)
+        excused = verdict.kind in (Kind.HANG, Kind.MEMORY) and asks_for_much(suspect.graph)
+        if excused:
+            self.dismissed[HUGE_ARGUMENT] += 1
+        elif duplicate:
+            self._store.count_duplicate(duplicate)
+        is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
+        if signature in self._pending or (earlier and not is_due):
+            return
+        stored = {
+            "kind": str(verdict.kind),
+            "message": verdict.message,
+            "variant": verdict.variant,
+            "origin": verdict.origin,
+        }
+        record = SuspectRecord(signature, suspect.target, suspect.graph, stored)
+        self._store.add_suspect(record, f"{signature}\n\n{evidence}\n", is_due)
+        if is_due:
+            self._pending[signature] = suspect
+
+    def investigate_next(self) -> None:
+        """Takes a suspect of the class that has had the least time, so that none crowds out."""
+        signature, suspect = min(
+            self._pending.items(),
+            key=lambda item: (self._spent[_class_of(item[1])], len(item[1].graph)),
+        )
+        investigator = self._investigator or self._start_investigator()
+        future = self._thread.submit(investigator.investigate, suspect)
+        self._running = signature, future, investigator.cpu_seconds()
+
+    def collect(self) -> FindingRecord | None:
+        """Files the result of the investigation if it is over, and gives its new finding."""
+        if self._running is None or not self._running[1].done():
+            return None
+        assert self._investigator is not None
+        (signature, future, started), self._running = self._running, None
+        suspect = self._pending.pop(signature)
+        self._store.close_suspect(signature)
+        seconds = 1 if self._settings.repeatable else self._investigator.cpu_seconds() - started
+        # A silent wrong result is what users most want to hear of.
+        discount = 2 if suspect.verdict.kind in WRONG_RESULTS else 1
+        self._spent[_class_of(suspect)] += round(1000 * seconds / discount)
+        if error := future.exception():
+            trace = "".join(traceback.format_exception(error))
+            self.dismissed["a bug in neuri stopped its triage"] += 1
+            if path := self._store.add_bug(trace, suspect.graph):
+                self._warn(f"a bug in neuri stopped the triage of a suspect; see {path}")
+            return None
+        return self._file(future.result())
+
+    def _file(self, result: Finding | Duplicate | Dismissed) -> FindingRecord | None:
+        if isinstance(result, Dismissed):
+            self.dismissed[result.reason] += 1
+        elif isinstance(result, Duplicate):
+            self._store.count_duplicate(result.id)
+        else:
+            record = FindingRecord(
+                result.id,
+                result.title,
+                result.target,
+                result.kind,
+                result.valid,
+                str(result.reproducer),
+            )
+            self._store.add_finding(record)
+            return record
+        return None
+
+    def close(self) -> None:
+        """An investigation that is cut short stays pending."""
+        if self._investigator:
+            self._investigator.stop()
+        self._thread.shutdown()
+        if self._running and not self._running[1].exception():
+            self.collect()
+        if self._investigator:
+            self._investigator.close()
+
+    def _start_investigator(self) -> Investigator:
+        folder = self._store.folder
+        rules = load_rules(self._library.name, self._settings.rules)
+        self._investigator = Investigator(
+            self._library,
+            folder.findings,
+            self._settings.cache,
+            rules,
+            [folder.arrays],
+            self._suppressions,
+        )
+        return self._investigator
+
+
+def _class_of(suspect: Suspect) -> str:
+    kind = suspect.verdict.kind
+    return f"{suspect.target} {'wrong' if kind in WRONG_RESULTS else 'failing'}"
+
+
+def _restored(record: SuspectRecord) -> Suspect:
+    stored = record.verdict
+    verdict = Verdict(
+        Outcome.FAULT,
+        Kind(stored["kind"]),
+        stored["message"],
+        stored["variant"],
+        origin=stored["origin"],
+    )
+    return Suspect(record.graph, record.target, verdict)

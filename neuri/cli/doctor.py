@@ -1,0 +1,29 @@
+"""`neuri doctor`: what is installed, what can be measured, and how to mend the rest."""
+
+from dataclasses import asdict
+
+import typer
+
+from neuri.cli.output import JsonFlag, out, print_json
+
+EXIT_SET_UP = 2
+
+
+def doctor(as_json: JsonFlag = False) -> None:
+    """Check what this machine can fuzz and measure."""
+    from neuri.campaign.checkup import check_up
+    from neuri.cli.cover import mapping_progress
+
+    checks = []
+    with mapping_progress() as progress:
+        for check in check_up(progress):
+            checks.append(check)
+            if not as_json:
+                mark, style = ("ok", "") if check.ok else ("no", "yellow")
+                out.print(f"{mark}  {check.name}: {check.detail}", style=style)
+    # A missing library or compiler only narrows what can be tested, while one library works.
+    ready = all(check.ok for check in checks if check.essential)
+    if as_json:
+        print_json({"ready": ready, "checks": [asdict(check) for check in checks]})
+    if not ready:
+        raise typer.Exit(EXIT_SET_UP)

@@ -1,0 +1,78 @@
+"""`neuri status`, `neuri findings` and `neuri export`: read a campaign folder."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
+
+Campaign = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign folder.")]
+
+
+def status(folder: Campaign, as_json: JsonFlag = False) -> None:
+    """Show the progress of a running or finished campaign."""
+    from neuri.cli import status_view
+    from neuri.store import Store
+
+    with Store(folder) as store:
+        current, running = store.status(), store.folder.is_claimed()
+    if as_json:
+        print_json(status_view.as_json(current, running))
+        return
+    out.print("Running" if running else "Not running")
+    out.print(status_view.panel(current), soft_wrap=False)
+    out.print()
+    out.print(status_view.details(current), soft_wrap=False)
+
+
+def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
+    """List a campaign's distinct, confirmed findings."""
+    from neuri.store import Store
+
+    with Store(folder) as store:
+        found, pending = store.findings(), store.status().pending
+    # Those on valid graphs are the likelier to be fixed.
+    found.sort(key=lambda finding: not finding.valid)
+    if as_json:
+        print_json([asdict(finding) for finding in found])
+        return
+    for finding in found:
+        graph = "a valid graph" if finding.valid else "a graph outside the rules"
+        out.print(f"{finding.id}  {finding.title}", style="bold")
+        out.print(f"  {finding.kind} in {finding.target}, on {graph}; seen {finding.hits:,}x")
+        out.print(f"  {finding.reproducer}\n")
+    waiting = (
+        f" {pending} more suspects await triage, when the campaign goes on." if pending else ""
+    )
+    out.print(f"{len(found)} finding{'' if len(found) == 1 else 's'}.{waiting}")
+
+
+def export(
+    folder: Campaign,
+    output: Annotated[Path, typer.Option("--out", "-o", help="The folder for the scripts.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write each graph of a campaign's corpus as a script that needs only its library."""
+    from neuri.campaign.seeds import arrays_of
+    from neuri.store import Store
+    from neuri.targets.registry import known_library
+
+    written = set()
+    with Store(folder) as store:
+        make_folder(output)
+        for target in store.status().targets:
+            for entry, _ in store.entries(target, lambda why: warn(f"skipped {why}")):
+                graph = entry.graph
+                path = output / f"{graph.library}_{graph.digest:016x}.py"
+                path.write_text(known_library(graph.library).script(graph), encoding="utf-8")
+                written.add(path)
+                for array in arrays_of(graph):
+                    if not (output / array.name).exists():
+                        shutil.copyfile(array, output / array.name)
+    if as_json:
+        print_json({"scripts": len(written), "folder": str(output)})
+    else:
+        out.print(f"Wrote {len(written):,} scripts to {output}.")

@@ -1,0 +1,124 @@
+"""A campaign's status, for people and as JSON."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from neuri.store import Status, Tally
+
+
+def as_json(status: Status, running: bool) -> dict[str, Any]:
+    return {
+        **asdict(status),
+        **_counts(status.tally),
+        "running": running,
+        "corpus": status.corpus,
+        "targets": {
+            name: {
+                **asdict(target),
+                **_counts(target.tally),
+                "origins": {origin: _counts(tally) for origin, tally in target.origins.items()},
+            }
+            for name, target in status.targets.items()
+        },
+    }
+
+
+def _counts(tally: Tally) -> dict[str, int]:
+    return {"runs": tally.runs, **asdict(tally)}
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{part / whole:.0%}" if whole else "-"
+
+
+def line(status: Status) -> str:
+    tally = status.tally
+    valid = _share(tally.valid, tally.runs)
+    arcs = f", {status.arcs:,} arcs" if status.arcs else ""
+    return (
+        f"[{_clock(status.seconds)}] {tally.runs:,} runs ({valid} valid), "
+        f"{status.corpus:,} kept, {status.sites:,} sites{arcs}, {status.findings} findings"
+    )
+
+
+def split(status: Status) -> str:
+    shares = (f"{name} {each.share:.0%}" for name, each in status.targets.items() if each.share)
+    return f"Time is shared so: {', '.join(shares)}. Triage takes up to a third first."
+
+
+def panel(status: Status) -> RenderableType:
+    """Fits 80 columns."""
+    tally = status.tally
+    libraries = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
+    facts = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
+    rows = {
+        "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
+        f"({_clock(status.cpu_seconds)} of CPU)",
+        "Coverage": f"{status.sites:,} native sites, {status.arcs:,} Python arcs",
+        "Diversity": ", ".join(f"{count:,} {name}" for name, count in status.diversity.items()),
+        "Runs": f"{tally.valid:,} valid, {tally.invalid:,} invalid, {tally.unsupported:,} "
+        f"unsupported, {tally.faults:,} faulty, {tally.bugs:,} our bugs",
+        "Findings": f"{status.findings} confirmed, {status.pending} awaiting triage, "
+        f"{sum(status.dismissed.values()):,} differences dismissed",
+    }
+    for name, text in rows.items():
+        facts.add_row(name, Text(text))
+    return Group(facts, "", _targets(status))
+
+
+def _table(*titles: str) -> Table:
+    numbers = (Column(title, justify="right") for title in titles[1:])
+    return Table(titles[0], *numbers, box=None, pad_edge=False)
+
+
+def _targets(status: Status) -> Table:
+    table = _table("Target", "CPU", "Runs", "Per second", "Valid", "Faulty", "Fell back", "Kept")
+    for name, target in status.targets.items():
+        tally = target.tally
+        rate = tally.runs / target.cpu_seconds if target.cpu_seconds else 0
+        table.add_row(
+            name,
+            _clock(target.cpu_seconds),
+            f"{tally.runs:,}",
+            f"{rate:,.0f}" if rate >= 10 else f"{rate:.1f}",
+            _share(tally.valid, tally.runs),
+            *(f"{count:,}" for count in (tally.faults, tally.fell_back, target.corpus)),
+        )
+    return table
+
+
+def details(status: Status) -> RenderableType:
+    """Where graphs came from, what was dismissed, and which rules failed."""
+    origins: dict[str, Tally] = {}
+    for target in status.targets.values():
+        for name, tally in target.origins.items():
+            origins[name] = origins.get(name, Tally()) + tally
+    table = _table("Origin", "Runs", "Valid", "Rule-checked", "Of those valid", "Kept")
+    for name, tally in sorted(origins.items(), key=lambda item: -item[1].kept):
+        table.add_row(
+            name,
+            f"{tally.runs:,}",
+            _share(tally.valid, tally.runs),
+            _share(tally.checked, tally.runs),
+            _share(tally.checked_valid, tally.checked),
+            f"{tally.kept:,}",
+        )
+    parts: list[RenderableType] = [table]
+    if status.dismissed:
+        dismissed = _table("Dismissed because", "Cases")
+        for reason, count in status.dismissed.items():
+            dismissed.add_row(Text(reason), f"{count:,}")
+        parts += ["", dismissed]
+    if status.set_aside:
+        parts += ["", "Set aside, because the library keeps refusing what they accept:"]
+        parts += [Text(f"  {heading}") for heading in status.set_aside]
+    return Group(*parts)

@@ -1,0 +1,71 @@
+"""Shows a running campaign: a live panel on a terminal, and plain lines elsewhere."""
+
+import signal
+import time
+from contextlib import ExitStack
+from typing import Self
+
+from rich.live import Live
+
+from neuri.cli import status_view
+from neuri.cli.cover import mapping_progress
+from neuri.cli.output import err, warn
+from neuri.coverage import Numbering
+from neuri.store import FindingRecord, Status
+from neuri.targets.base import Library
+
+# Plain lines come ever less often, so that the log of a night stays short.
+_FIRST_GAP_SECONDS = 5.0
+_LONGEST_GAP_SECONDS = 300.0
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self.wants_to_stop = False
+        self._resources = ExitStack()
+        self._live: Live | None = None
+        self._warned: set[str] = set()
+        self._gap = _FIRST_GAP_SECONDS
+        self._next_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def numbering(self, library: Library) -> Numbering:
+        with mapping_progress() as progress:
+            return Numbering.of(library.native_files(), progress)
+
+    def warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
+
+    def begin(self, status: Status) -> None:
+        # Until now there was nothing to lose, and Ctrl-C could simply raise.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN or number is signal.SIGINT:
+                self._resources.callback(signal.signal, number, signal.signal(number, self._stop))
+        if status.tally.runs:
+            err.print(f"Resuming after {status.tally.runs:,} runs.")
+        err.print(status_view.split(status))
+        self._next_line = time.monotonic() + self._gap
+        if err.is_terminal:
+            live = Live(console=err, auto_refresh=False, transient=True)
+            self._live = self._resources.enter_context(live)
+
+    def update(self, status: Status) -> None:
+        if self._live:
+            self._live.update(status_view.panel(status), refresh=True)
+        elif time.monotonic() >= self._next_line:
+            self._gap = min(self._gap * 1.25, _LONGEST_GAP_SECONDS)
+            self._next_line = time.monotonic() + self._gap
+            err.print(status_view.line(status))
+
+    def announce(self, finding: FindingRecord) -> None:
+        err.print(f"Finding {finding.id}: {finding.title}", style="bold")
+
+    def _stop(self, *_: object) -> None:
+        self.wants_to_stop = True

@@ -1,0 +1,108 @@
+"""What a campaign folder holds. These names are stored, and some are printed as JSON."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+from neuri.graph import Graph
+
+
+class Entry(NamedTuple):
+    """A graph of one target's corpus."""
+
+    target: str
+    graph: Graph
+    origin: str  # The mutator, or other source, that made it.
+    parent: int | None  # A digest.
+    cost: float  # CPU seconds for one eager run.
+
+
+@dataclass(frozen=True)
+class SuspectRecord:
+    signature: str
+    target: str
+    graph: Graph
+    verdict: dict[str, str]
+
+
+@dataclass(frozen=True)
+class FindingRecord:
+    id: str
+    title: str
+    target: str
+    kind: str
+    valid: bool
+    reproducer: str
+    hits: int = 1
+
+
+@dataclass
+class Tally:
+    """Counts of distinct graphs. The first five are the outcomes, and add up to the runs."""
+
+    valid: int = 0
+    invalid: int = 0
+    unsupported: int = 0
+    faults: int = 0
+    bugs: int = 0
+    checked: int = 0  # Rules accepted them before they ran.
+    checked_valid: int = 0
+    kept: int = 0  # They reached new sites.
+    fell_back: int = 0  # The compiler ran them eagerly; these are among the unsupported.
+    nodes: int = 0
+
+    @property
+    def runs(self) -> int:
+        return self.valid + self.invalid + self.unsupported + self.faults + self.bugs
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass
+class TargetStatus:
+    share: float = 0.0  # Of the time, in the latest run.
+    cpu_seconds: float = 0.0
+    corpus: int = 0
+    origins: dict[str, Tally] = field(default_factory=dict)
+
+    @property
+    def tally(self) -> Tally:
+        return sum(self.origins.values(), Tally())
+
+
+@dataclass
+class Status:
+    """A campaign's progress, as of the last commit."""
+
+    libraries: dict[str, str] = field(default_factory=dict)
+    strategy: str = ""
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    triage_cpu_seconds: float = 0.0
+    sites: int = 0
+    arcs: int = 0
+    findings: int = 0
+    pending: int = 0  # Suspects that await triage.
+    set_aside: list[str] = field(default_factory=list)  # The first lines of rules that failed.
+    dismissed: dict[str, int] = field(default_factory=dict)
+    diversity: dict[str, int] = field(default_factory=dict)
+    targets: dict[str, TargetStatus] = field(default_factory=dict)
+
+    @property
+    def tally(self) -> Tally:
+        return sum((target.tally for target in self.targets.values()), Tally())
+
+    @property
+    def corpus(self) -> int:
+        return sum(target.corpus for target in self.targets.values())
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        targets = {
+            name: TargetStatus(
+                **{**target, "origins": {k: Tally(**v) for k, v in target["origins"].items()}}
+            )
+            for name, target in stored["targets"].items()
+        }
+        return cls(**{**stored, "targets": targets})

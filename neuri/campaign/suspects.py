@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from neuri.campaign.settings import Settings
 from neuri.oracles import Kind, Verdict
-from neuri.oracles.deaths import HUGE_ARGUMENT, asks_for_much
+from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.outcome import Outcome
 from neuri.rules import load_rules
@@ -55,7 +55,7 @@ class Suspects:
 
     @property
     def known(self) -> Known | None:
-        return self._investigator and self._investigator.known
+        return self._investigator.known if self._investigator else None
 
     def cpu_seconds(self) -> float:
         """Of the investigations' processes. Their thread is part of the coordinator's time."""
@@ -69,7 +69,7 @@ class Suspects:
         signature = f"{suspect.target} {about}"
         earlier = self._store.count_suspect(signature)
         duplicate = self.known and self.known.duplicate(suspect)
-        excused = verdict.kind in (Kind.HANG, Kind.MEMORY) and asks_for_much(suspect.graph)
+        excused = is_excused(verdict, suspect.graph)
         if excused:
             self.dismissed[HUGE_ARGUMENT] += 1
         elif duplicate:

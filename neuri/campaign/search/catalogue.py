@@ -17,7 +17,8 @@ _RETESTS = 8
 class Catalogue:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        records, symbolic = defaultdict(list), defaultdict(list)
+        records: dict[str, list[int]] = defaultdict(list)
+        symbolic: dict[str, list[int]] = defaultdict(list)
         for index in range(len(rules)):
             rule = rules[index]
             (records if rule.grade == "record" else symbolic)[rule.api].append(index)

@@ -139,12 +139,12 @@ class Proposer:
         while (place := self._ledger.cursor(RECORD)) < len(self._catalogue.records):
             self._ledger.move_cursor(RECORD, place + 1)
             graph = self._catalogue.record(place)
-            yield graph and Candidate(graph, RECORD, True)
+            yield None if graph is None else Candidate(graph, RECORD, True)
 
     def _instances(self, random: Random) -> _Stream:
         while self._catalogue.has_rules:
             graph = self._catalogue.any_instance(random)
-            yield graph and Candidate(graph, RULE, True)
+            yield None if graph is None else Candidate(graph, RULE, True)
 
     def _generated(self, random: Random) -> _Stream:
         generator = Generator(self._rules, random.getrandbits(64))

@@ -18,11 +18,11 @@ _PRIOR_FINDS = 5
 class Yields:
     def __init__(self) -> None:
         self._table = shared_array(4, len(ORIGINS))
-        self._runs, self._seconds, self._sites, self._diversity = map(memoryview, self._table)
+        self._runs, self._seconds, self._sites, self._diversity = self._table
 
     def charge(self, origin: int, seconds: float, new_sites: bool, diverse: bool) -> None:
         self._runs[origin] += 1
-        self._seconds[origin] += seconds  # type: ignore[call-overload]
+        self._seconds[origin] += seconds
         self._diversity[origin] += diverse
         if new_sites:
             self._table *= 0.5 ** (1 / _HALF_LIFE)

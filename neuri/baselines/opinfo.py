@@ -24,8 +24,9 @@ OTHER_DTYPES = (
 
 def run_samples(operator: Any, dtype: Any, backward: bool, counts: Counter[str]) -> None:
     try:
-        # Seeding each sample afresh would cost more than running it, and give all the same values.
-        for sample in operator.sample_inputs("cpu", dtype, requires_grad=backward, set_seed=False):
+        # `sample_inputs` gives the same samples, but reseeds and inspects the stack for test
+        # reports, which takes several times as long as running them.
+        for sample in operator.sample_inputs_func(operator, "cpu", dtype, backward):
             counts["tests"] += 1
             try:
                 result = operator(sample.input, *sample.args, **sample.kwargs)

@@ -34,6 +34,7 @@ class BuildWithCorpus(build_py):
 
 
 EXTENSIONS = [
+    extension("neuri.infer._synthesis", "infer/*.cpp", "bindings/synthesis.cpp"),
     extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
     *cythonize("neuri/coverage/_arcs.pyx", build_dir="build", quiet=True),

@@ -11,10 +11,12 @@ from neuri.cli.cover import cover
 from neuri.cli.doctor import doctor
 from neuri.cli.generate import generate
 from neuri.cli.import_ import import_
+from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
 from neuri.cli.output import err
 from neuri.cli.reduce import reduce
 from neuri.cli.results import export, findings, status
+from neuri.cli.rules import rules
 from neuri.errors import UserError
 
 EXIT_USAGE = 2
@@ -31,6 +33,8 @@ app.command()(check)
 app.command()(reduce)
 app.command()(cover)
 app.command("import")(import_)
+app.command()(infer)
+app.command()(rules)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,97 @@
+"""`neuri infer`: learns operator rules from the installed library."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from neuri.cli.output import JsonFlag, err, out, print_json, warn
+from neuri.errors import UserError
+
+if TYPE_CHECKING:
+    from neuri.infer.pipeline import Progress
+
+_PHASES = {"records": "Tracing", "families": "Measuring families", "inferred": "Inferring rules"}
+_PLAIN_LINES = 10  # For each phase, where the output is not a terminal.
+
+
+def infer(
+    library_name: Annotated[str, typer.Argument(metavar="LIBRARY", help="Such as torch.")],
+    folder: Annotated[
+        Path, typer.Option("--out", "-o", help="Where to write. An existing folder is resumed.")
+    ],
+    apis: Annotated[
+        list[str] | None, typer.Option("--api", help="Only this API, such as conv2d. Repeatable.")
+    ] = None,
+    scripts: Annotated[
+        list[Path] | None,
+        typer.Option("--trace", help="Run this script, and learn from its calls. Repeatable."),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Operators at a time.", show_default="one per core")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Learn records and rules from the library's own samples, or from your scripts."""
+    from neuri.infer import pipeline
+    from neuri.targets import registry
+    from neuri.targets.tracing import catalogue_of
+
+    library = registry.library(library_name)
+    for script in scripts or ():
+        if not script.is_file():
+            raise UserError(f"{script}: no such script")
+    try:
+        with _progress() as progress:
+            summary = pipeline.infer(
+                library,
+                catalogue_of(library),
+                folder,
+                apis=apis or (),
+                scripts=scripts or (),
+                jobs=jobs or len(os.sched_getaffinity(0)),
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        err.print("Stopped. The same command goes on from here.")
+        raise typer.Exit(130) from None
+    for subject, problem in summary.problems.items():
+        warn(f"{subject} was cut short: {problem}")
+    if as_json:
+        print_json(asdict(summary))
+        return
+    counts = summary.entries
+    out.print(
+        f"{counts['records']} records, {counts['families']} family rules and "
+        f"{counts['inferred']} inferred rules, from {summary.probes} calls "
+        f"in {summary.cpu_seconds:.0f} CPU seconds."
+    )
+    out.print(f"See them with: neuri rules {library.name} --from {folder}")
+    if summary.findings:
+        out.print(
+            f"{len(summary.findings)} crashes and internal errors are in {folder / 'findings'}."
+        )
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+    bars: dict[str, TaskID] = {}
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=err, disable=not err.is_terminal) as display:
+
+        def show(phase: str, done: int, total: int) -> None:
+            first = phase not in bars
+            if first:
+                bars[phase] = display.add_task(_PHASES[phase], total=total)
+            display.update(bars[phase], completed=done)
+            step = max(total // _PLAIN_LINES, 1)
+            if not err.is_terminal and (first or done % step == 0 or done == total):
+                err.print(f"{_PHASES[phase]}: {done} of {total}")
+
+        yield show

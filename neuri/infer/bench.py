@@ -1,0 +1,131 @@
+"""The worker's side of inference: everything here calls the library, and may die of it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from neuri.infer.forms import Form, Probe
+from neuri.outcome import Outcome
+from neuri.program import Call, Program, Source, TensorType
+from neuri.targets.base import Backend, Library
+from neuri.targets.tracing import Catalogue, Inspector, Trace, Trait
+from neuri.worker import Channel
+
+# A probe is small, and takes microseconds; the first call of a kernel may take a few tenths.
+_PROBE_SECONDS = 1.0
+
+
+class Observation(NamedTuple):
+    outputs: tuple[TensorType | None, ...] | None  # None if the call failed.
+    error: str = ""
+    fault: bool = False  # The error is the library's own.
+    traits: frozenset[Trait] = frozenset()
+    finite: bool = True
+    differentiated: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.outputs is not None
+
+    @property
+    def shapes(self) -> tuple[tuple[int, ...] | None, ...] | None:
+        if self.outputs is None:
+            return None
+        return tuple(output and output.shape for output in self.outputs)
+
+
+@dataclass(frozen=True)
+class Bench:
+    backend: Backend
+    inspector: Inspector
+
+
+def set_up(library: Library, catalogue: Catalogue) -> Bench:
+    return Bench(library.load(), catalogue.inspector())
+
+
+def list_suites(bench: Bench) -> dict[str, str]:
+    return bench.inspector.suites()
+
+
+def trace_suite(bench: Bench, channel: Channel, suite: str) -> list[Trace]:
+    return list(bench.inspector.trace_suite(suite))
+
+
+def trace_script(bench: Bench, channel: Channel, path: Path) -> None:
+    """Sends each call as it is made, so that a crash loses none."""
+    bench.inspector.trace_script(path, channel.send)
+
+
+def serve(bench: Bench, channel: Channel) -> NoReturn:
+    """Answers batches of probes. The case in flight is a probe's place in its batch."""
+    while True:
+        started, observations = time.process_time(), []
+        for index, (form, probe) in enumerate(channel.receive()):
+            channel.begin(b"%d" % index, _PROBE_SECONDS)
+            observations.append(observe(bench, form, probe))
+        channel.end()
+        channel.send((observations, time.process_time() - started))
+
+
+def observe(bench: Bench, form: Form, probe: Probe) -> Observation:
+    backend, inspector = bench.backend, bench.inspector
+    node = form.fill(probe)
+
+    def inputs() -> list[Any]:
+        tensors = [backend.tensor(source) for source in sources(form, probe)]
+        for index in probe.gradients:
+            tensors[index] = inspector.tracked(tensors[index])
+        return tensors
+
+    traits: set[Trait] = set()
+    try:
+        tensors = inputs()
+        call: Callable[[], list[Any]] = partial(backend.call, node, tensors)
+        outputs, traits = inspector.watch(call, tensors) if probe.watch else (call(), traits)
+        types = tuple([backend.describe(output) for output in outputs])
+        differentiated = bool(probe.gradients) and inspector.differentiate(outputs)
+    except Exception as error:
+        result = backend.classify(error)
+        return Observation(None, result.message, result.outcome is Outcome.FAULT)
+    if not probe.thorough:
+        return Observation(types, traits=frozenset(traits), differentiated=differentiated)
+    if inspector.leaves_values_unset(lambda: backend.call(node, inputs())):
+        traits.add(("uninitialised", None))
+    return Observation(types, traits=frozenset(traits), finite=inspector.finite(outputs))
+
+
+def sources(form: Form, probe: Probe) -> list[Source]:
+    return [
+        Source(
+            "input",
+            kind,
+            probe.recipes[index],
+            _awkward_strides(kind.shape) if index in probe.strided else None,
+        )
+        for index, kind in enumerate(form.types(probe))
+    ]
+
+
+def _awkward_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    """Column-major with gaps, so that no two axes can be merged."""
+    strides, step = [], 2
+    for extent in shape:
+        strides.append(step)
+        step *= max(extent, 1)
+    return tuple(strides)
+
+
+def program(library: str, form: Form, probe: Probe, outputs: int = 0) -> Program:
+    """The probe as a graph of one node."""
+    inputs = [
+        source._replace(grad=index in probe.gradients)
+        for index, source in enumerate(sources(form, probe))
+    ]
+    node = form.fill(probe)._replace(outputs=(None,) * outputs)
+    results = tuple(range(len(inputs), len(inputs) + outputs))
+    plan = (Call("backward" if probe.gradients else "forward"),)
+    return Program(library, tuple(inputs), (node,), results, plan)

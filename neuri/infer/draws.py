@@ -1,0 +1,87 @@
+"""Calls that an entry accepts, drawn by the solver that campaigns use."""
+
+from dataclasses import dataclass, replace
+from random import Random
+
+from neuri._core import Rules
+from neuri.infer.bench import Observation
+from neuri.infer.forms import Form, Probe, read_case
+from neuri.rules.entry import Entry, Real
+
+_LARGE = 100  # Past every vector width and unrolled loop, and below the 130 that campaigns draw.
+
+
+@dataclass(frozen=True)
+class Draw:
+    form: Form
+    probe: Probe
+    shapes: tuple[tuple[int, ...] | None, ...]  # Predicted.
+    # If the draw was made to reach an edge, the constraint that would rule that edge out.
+    remedy: str | None = None
+
+    def foretold(self, seen: Observation) -> bool:
+        shapes = seen.shapes
+        return (
+            shapes is not None
+            and len(shapes) == len(self.shapes)
+            and all(
+                got and want in (None, got.shape)
+                for want, got in zip(self.shapes, seen.outputs or (), strict=True)
+            )
+        )
+
+    @property
+    def empty(self) -> bool:
+        return any(
+            0 in shape for shape in (*self.form.shapes(self.probe.point), *self.shapes) if shape
+        )
+
+    @property
+    def richness(self) -> tuple[bool, float, int]:
+        """Greatest for a small call in which no extent is 0 or 1, which shows the most."""
+        extents = [
+            n for shape in (*self.form.shapes(self.probe.point), *self.shapes) for n in shape or ()
+        ]
+        return not self.empty, -extents.count(1), -sum(extents)
+
+
+def edges(entry: Entry, random: Random) -> list[tuple[str, str]]:
+    """Conditions that the solver seldom meets by chance, each with its opposite."""
+    extents = {name for shape in entry.tensors.values() for name in shape}
+    symbols = list(entry.examples[0]) if entry.examples else []
+    found = []
+    for name in symbols:
+        if name in extents:
+            found.append((f"{name} == 0", f"{name} > 0"))
+        else:
+            found += [(f"{name} == 0", f"{name} != 0"), (f"{name} < 0", f"{name} >= 0")]
+    if symbols:
+        name = random.choice(symbols)
+        found.append((f"{name} == {_LARGE + random.randrange(30)}", f"{name} < {_LARGE}"))
+    if sized := [name for name in symbols if name in extents]:
+        ones = " and ".join(f"{name} == 1" for name in sized)
+        found.append((ones, " or ".join(f"{name} != 1" for name in sized)))
+    return found
+
+
+def draw(
+    library: str, entry: Entry, count: int, at: list[tuple[str, str]], random: Random
+) -> list[Draw]:
+    """Up to `count` calls at random and one `at` each edge, in the entry's first dtype row."""
+    pinned = {name: Real(*[real.typical] * 3) for name, real in entry.reals.items()}
+    text = replace(entry, rows=entry.rows[:1], reals=pinned, traits=()).text()
+    rules = Rules(library)
+    variants = "".join(f"{text}  require {condition}\n" for condition, _ in at)
+    rules.add(f'neuri-rules 1 {library} ""\n{text}{variants}')
+    wanted = [(0, None)] * count + [(index + 1, remedy) for index, (_, remedy) in enumerate(at)]
+    draws: dict[object, Draw] = {}
+    form = None
+    for index, remedy in wanted:
+        if (graph := rules.instance(index, random.getrandbits(32))) is None:
+            continue
+        program = graph.program()
+        found, probe = read_case(program)
+        form = form or found
+        shapes = tuple(output and output.shape for output in program.nodes[0].outputs)
+        draws[probe.point] = Draw(form, probe, shapes, remedy)
+    return list(draws.values())

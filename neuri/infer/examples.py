@@ -1,0 +1,130 @@
+"""Augmentation: making passing and failing examples of a form from a few traced ones."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+from typing import TypeAlias
+
+from neuri.infer.forms import Form, Point, Probe
+from neuri.infer.lab import Lab
+
+Shapes: TypeAlias = tuple[tuple[int, ...], ...]
+
+# An example is there to be quick: larger ones teach nothing more.
+_ELEMENTS = 1 << 14
+_LARGEST = 130  # The greatest extent that campaigns draw.
+_ATTRIBUTES = (0, 1, 2, 3, 5, -1, -2, -3, -6)
+_SMALL = 8
+
+
+class Examples:
+    """What the library said of each point tried: the shapes of its outputs, or None."""
+
+    def __init__(self, lab: Lab, form: Form, probe: Probe, random: Random) -> None:
+        self.form = form
+        self.probe = probe
+        self.anchor = probe.point  # A point that passes, which every rule must accept.
+        self.results: dict[Point, Shapes | None] = {}
+        self._lab, self._random = lab, random
+        self._limit = max(_ELEMENTS, form.elements(probe.point))
+
+    def add(self, points: Iterable[Point]) -> list[Point]:
+        """Runs the points that are new and small enough, and lists them."""
+        form, extents = self.form, self.form.extent_count
+        new = [
+            point
+            for point in dict.fromkeys(points)
+            if point not in self.results
+            and min(point[:extents], default=0) >= 0
+            and form.elements(point) <= self._limit
+        ]
+        seen = self._lab.each(form, (self.probe._replace(point=point) for point in new))
+        for point, observation in zip(new, seen, strict=True):
+            outputs = observation.outputs
+            typed = outputs is not None and all(outputs)
+            self.results[point] = tuple(o.shape for o in outputs or () if o) if typed else None
+        return new
+
+    def like_anchor(self, point: Point) -> bool:
+        """Whether the point passes with outputs of the anchor's number and ranks."""
+        shapes, wanted = self.results.get(point), self.results[self.anchor]
+        assert wanted is not None
+        return shapes is not None and list(map(len, shapes)) == list(map(len, wanted))
+
+    def passing(self) -> list[Point]:
+        return [self.anchor, *(p for p in self.results if p != self.anchor and self.like_anchor(p))]
+
+    def is_empty(self, point: Point) -> bool:
+        extents = point[: self.form.extent_count]
+        return 0 in extents or any(0 in shape for shape in self.results[point] or ())
+
+    def is_usual(self, point: Point) -> bool:
+        return self.like_anchor(point) and not self.is_empty(point)
+
+    def shrink_anchor(self) -> None:
+        """Moves the anchor to small extents, if some that keep its equalities and order pass."""
+        sizes = sorted({value for value in self.anchor if value > 2})
+        if not sizes or sizes[-1] <= _SMALL:
+            return
+        ranked = {value: min(value, 3 + place) for place, value in enumerate(sizes)}
+        attributes = set(self.anchor[self.form.extent_count :])
+        mappings = [ranked, *({v: v // k for v in sizes if v >= 2 * k} for k in (32, 8, 4, 2))]
+        mappings.append({v: min(v, _SMALL) for v in sizes if v not in attributes})
+        points = [tuple(mapping.get(v, v) for v in self.anchor) for mapping in mappings]
+        self.add(points)
+        self.anchor = min(filter(self.like_anchor, [self.anchor, *points]), key=sum)
+        self._limit = max(_ELEMENTS, self.form.elements(self.anchor))
+
+    def sweep(self, start: Point) -> Iterator[Point]:
+        """Each symbol alone, and each set of equal extents together, at its edges."""
+        extents = self.form.extent_count
+        for index, value in enumerate(start):
+            values = (0, 1, value + 1) if index < extents else (value + 1, *_ATTRIBUTES)
+            yield from (changed(start, [index], new) for new in values)
+        for value in set(start[:extents]):
+            same = [index for index in range(extents) if start[index] == value]
+            yield from (changed(start, same, new) for new in (0, value + 1, 2 * value))
+        yield from (changed(start, range(extents), size) for size in (1, 2, 4))
+
+    def neighbours(self, starts: Sequence[Point], count: int) -> list[Point]:
+        return [self.mutant(self._random.choice(starts)) for _ in range(count)]
+
+    def mutant(self, point: Point) -> Point:
+        random, extents = self._random, self.form.extent_count
+        if not point:
+            return point
+        first, second = random.randrange(len(point)), random.randrange(len(point))
+        kind, value = random.random(), point[first]
+        if kind < 0.12:
+            return changed(changed(point, [first], point[second]), [second], value)
+        if kind < 0.2:
+            return changed(point, [first], point[second])
+        # Equal values are often equal by need, and a sum or product needs two to move together.
+        chosen = [first]
+        if kind < 0.6:
+            share = random.choice((0.5, 0.8, 1.0))
+            chosen += [i for i, v in enumerate(point) if v == value and random.random() < share]
+            if first < extents and value < 2:
+                chosen = [index for index in chosen if index < extents]
+        elif kind < 0.75:
+            chosen.append(second)
+            factor, step = random.choice(((1, 1), (1, 2), (1, -1), (2, 0), (3, 0)))
+            return tuple(v * factor + step if i in chosen else v for i, v in enumerate(point))
+        return changed(point, chosen, self._other_value(value, first < extents))
+
+    def _other_value(self, value: int, is_extent: bool) -> int:
+        random = self._random
+        kind = random.random()
+        if kind < 0.03:
+            return random.randint(_SMALL, _LARGEST)
+        if kind < 0.35:
+            return value + random.choice((-1, 1, 1, 2, 3))
+        if is_extent:
+            return 0 if kind < 0.42 else random.randint(1, _SMALL + 1)
+        return random.randint(0, 4) if kind < 0.8 else random.randint(-5, -1)
+
+
+def changed(point: Point, indices: Iterable[int], value: int) -> Point:
+    values = list(point)
+    for index in indices:
+        values[index] = value
+    return tuple(values)

@@ -1,0 +1,88 @@
+"""Value domains that follow the shapes: above all, the range of an index."""
+
+from dataclasses import replace
+
+from neuri.infer._synthesis import UNDEFINED
+from neuri.infer.forms import Point
+from neuri.infer.lab import Lab
+from neuri.infer.learn import Learned
+from neuri.infer.records import Sample, spread
+from neuri.infer.terms import evaluator, find_axes, vocabulary
+from neuri.infer.values import reseeded, with_recipe
+from neuri.program import Call
+
+_TIED_TO_SHAPE = ("literal", "integers", "distinct")
+_POINTS = 6  # At which a bound is looked for.
+_UNBOUNDED = 5  # The range of a count, where more only means a larger output.
+
+
+def for_any_shape(lab: Lab, sample: Sample) -> Sample | None:
+    """The sample with one value throughout each tensor whose values suit only its own shape."""
+    probe = sample.probe
+    for index in sorted(sample.needs):
+        recipe = probe.recipes[index]
+        if recipe.name not in _TIED_TO_SHAPE:
+            continue
+        values = [v for v in recipe.args[: None if recipe.name == "literal" else 1] if v == v]
+        fills = [Call("full", (value,)) for value in dict.fromkeys((0, 1, *values[:1]))]
+        seen = lab.each(sample.form, (with_recipe(probe, [index], fill) for fill in fills))
+        working = [fill for fill, each in zip(fills, seen, strict=True) if each.passed]
+        if not working:
+            return None
+        probe = with_recipe(probe, [index], working[0])
+    return replace(sample, probe=probe)
+
+
+def with_ranges(lab: Lab, sample: Sample, learned: Learned) -> tuple[Sample, list[str]]:
+    """Widens each such value to a range with a bound in the symbols. Also gives its constraints."""
+    probe, constraints = sample.probe, []
+    floating = sample.form.floating(probe.row)
+    for index in sorted(sample.needs.difference(floating)):
+        if probe.recipes[index].name != "full":
+            continue
+        low = probe.recipes[index].args[0]
+        if sample.shapes_vary:
+            bounds: tuple[object, object] | None = (low, low + _UNBOUNDED)
+        else:
+            bounds = _find_range(lab, learned, index, low)
+            constraints += [f"{bounds[1]} > {low}"] if bounds else []
+        if bounds:
+            probe = with_recipe(probe, [index], Call("integers", bounds))
+    return replace(sample, probe=probe), constraints
+
+
+def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, str] | None:
+    """The term at which the library starts to refuse. None if it never does, or at no term."""
+    law, examples = learned.law, learned.examples
+    form, passing = examples.form, examples.passing()
+    usable = [p for p in passing if not law.broken(p) and not examples.is_empty(p) and max(p) < 16]
+    # Extents that differ tell the candidates apart.
+    usable = sorted(usable, key=lambda point: -len(set(point)))[: 4 * _POINTS]
+    points = spread(usable, _POINTS)
+    words = vocabulary(form, law.symbols, find_axes(form, passing, set(form.ranks)))
+    terms = tuple(dict.fromkeys((*law.symbols, *words.terms, *law.extents, "2")))
+    terms += tuple(f"({term}) + 1" for term in terms)
+    evaluate = evaluator(law.symbols, terms)
+
+    def works(trials: list[tuple[Point, Call]]) -> list[bool]:
+        probes = (with_recipe(examples.probe._replace(point=p), [index], r) for p, r in trials)
+        return [seen.passed for seen in lab.each(form, (reseeded(p, 0) for p in probes))]
+
+    def fill(value: int) -> Call:
+        return Call("full", (value,))
+
+    alive = list(range(len(terms)))
+    for point in points:
+        values = evaluate(point)
+        bounds = sorted({values[term] for term in alive if values[term] > low} - {UNDEFINED})
+        results = works([(point, fill(v)) for bound in bounds for v in (bound - 1, bound)])
+        sharp = {b for i, b in enumerate(bounds) if results[2 * i] and not results[2 * i + 1]}
+        alive = [term for term in alive if values[term] in sharp]
+    if not points or not alive:
+        return None
+    high = terms[alive[0]]
+    bounds = [evaluate(point)[alive[0]] for point in points]
+    wraps = all(
+        works([(p, fill(v)) for p, b in zip(points, bounds, strict=True) for v in (-b, -1)])
+    )
+    return f"0 - ({high})" if wraps else str(low), high

@@ -1,0 +1,133 @@
+"""Runs probes in an isolated worker, where a crash or hang costs one call."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuri.graph import Graph
+from neuri.infer import bench
+from neuri.infer.bench import Observation
+from neuri.infer.forms import Case, Form, Probe
+from neuri.targets.base import Library
+from neuri.targets.tracing import Catalogue, Trace
+from neuri.worker import Death, DeathKind, Done, Limits, Server, Worker
+
+# Probes hold a few megabytes, so a call that wants more than this has misread an argument.
+_MEMORY = 512 << 20
+# Making a suite's samples takes under a second, but for the largest.
+_SUITE_SECONDS = 60.0
+# An operator that keeps dying costs a fork each time, or a second if it hangs. In units of forks:
+_PATIENCE, _HANG_COST = 200, 25
+
+
+class GaveUp(Exception):
+    """The operator in hand has died too often to be worth more probes."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A call that the library died of, or answered with an internal assertion."""
+
+    id: str
+    api: str
+    cause: str
+    graph: str
+    stack: str
+
+
+class Lab:
+    def __init__(self, library: Library, catalogue: Catalogue) -> None:
+        self.library = library
+        self.catalogue = catalogue
+        self.findings: dict[str, Finding] = {}
+        self.probes = 0
+        self._losses = 0
+        self._probe_seconds = 0.0
+        self._server = Server(bench.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
+        self._worker: Worker | None = None
+
+    def close(self) -> None:
+        self._server.close()
+
+    def cpu_seconds(self) -> float:
+        return self._server.total_cpu_seconds()
+
+    def spent(self) -> float:
+        """The CPU seconds of this process and of the probes. Quick, unlike `cpu_seconds`."""
+        return time.process_time() + self._probe_seconds
+
+    def start_task(self) -> None:
+        self.findings, self.probes, self._losses = {}, 0, 0
+
+    def suites(self) -> dict[str, str]:
+        return self._server.call(bench.list_suites)
+
+    def trace_suite(self, suite: str) -> list[Trace] | Death:
+        return self._server.run(bench.trace_suite, suite, seconds=_SUITE_SECONDS)
+
+    def trace_script(self, path: Path) -> Iterable[Trace | Death]:
+        with self._server.spawn(bench.trace_script, path) as worker:
+            while not worker.closed and not isinstance(event := worker.receive(), Done):
+                yield event
+
+    def one(self, form: Form, probe: Probe) -> Observation:
+        return self.run([(form, probe)])[0]
+
+    def each(self, form: Form, probes: Iterable[Probe]) -> list[Observation]:
+        return self.run([(form, probe) for probe in probes])
+
+    def run(self, cases: Sequence[Case]) -> list[Observation]:
+        """What each call did. Raises GaveUp."""
+        self.probes += len(cases)
+        observations: list[Observation] = []
+        end = len(cases)
+        while (start := len(observations)) < len(cases):
+            answer = self._attempt(cases[start:end])
+            if not isinstance(answer, Death):
+                observations += answer
+                end = len(cases)
+            elif end - start > 1:
+                # What came before it is lost, and runs again. Then it runs alone.
+                end = start + max(int(answer.case or 0), 1)
+            else:
+                observations.append(self._settle(cases[start], answer))
+                end = len(cases)
+        for case, observation in zip(cases, observations, strict=True):
+            if observation.fault:
+                self._keep(case, "internal assertion", observation.error, observation.error)
+        return observations
+
+    def _attempt(self, cases: Sequence[Case]) -> list[Observation] | Death:
+        if self._losses > _PATIENCE:
+            raise GaveUp
+        if self._worker is None or self._worker.closed:
+            self._worker = self._server.spawn(bench.serve)
+        self._worker.send(cases)
+        answer: tuple[list[Observation], float] | Death = self._worker.receive()
+        if isinstance(answer, Death):
+            self._losses += _HANG_COST if answer.kind is DeathKind.HANG else 1
+            return answer
+        self._probe_seconds += answer[1]
+        return answer[0]
+
+    def _settle(self, case: Case, death: Death) -> Observation:
+        if death.kind is DeathKind.CRASH:
+            names = [str(frame) for frame in death.native_stack]
+            place = next((name for name in names if "::" in name), "")
+            stack = "\n".join([*names, death.python_stack, death.stderr])
+            self._keep(case, death.signal or "crash", re.split(r"[(<]", place)[0], stack)
+        return Observation(None, str(death))
+
+    def _keep(self, case: Case, cause: str, place: str, stack: str) -> None:
+        form, probe = case
+        # An assertion is known by its first words: its numbers vary from call to call.
+        where = re.sub(r"-?\d+", "", place)[:120]
+        operator = self.catalogue.operator(form.api)
+        digest = hashlib.sha256(f"{operator} {cause} {where}".encode()).hexdigest()[:8]
+        name = f"{operator.rpartition('.')[2].strip('_')}-{digest}"
+        if name not in self.findings:
+            program = bench.program(self.library.name, form, probe, bool(probe.gradients))
+            self.findings[name] = Finding(name, form.api, cause, Graph(program).text(), stack)

@@ -1,0 +1,120 @@
+"""An inference from end to end: traces become records, and then rules."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neuri.errors import UserError
+from neuri.infer.folder import Folder
+from neuri.infer.tasks import Job, Product, Seed, Task, list_suites, perform
+from neuri.rules.entry import RuleFile
+from neuri.rules.survey import matches
+from neuri.targets.base import Library
+from neuri.targets.tracing import Catalogue
+from neuri.worker import Death, Pool, RemoteError, Server
+
+# Called with a phase, its finished tasks and all its tasks.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass
+class Summary:
+    entries: dict[str, int] = field(default_factory=dict)  # By file.
+    findings: list[str] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)  # By suite or operator.
+    resumed: int = 0  # Tasks that an earlier run had finished.
+    probes: int = 0
+    cpu_seconds: float = 0.0  # Of the tasks, resumed ones included.
+
+
+class _Run:
+    def __init__(self, pool: Pool, folder: Folder, progress: Progress) -> None:
+        self.summary = Summary()
+        self._pool, self._folder, self._progress = pool, folder, progress
+
+    def phase(self, name: str, tasks: Sequence[Task]) -> dict[str, Product]:
+        """Does the tasks that are not yet done, and writes their file."""
+        done = {task.subject: saved for task in tasks if (saved := self._folder.saved(task))}
+        self.summary.resumed += len(done)
+        self._progress(name, len(done), len(tasks))
+        left = [task for task in tasks if task.subject not in done]
+        for task, product in self._pool.map(perform, left, seconds=None):
+            if isinstance(product, Death):
+                raise RemoteError(f"the job for {task.subject} died: {product}\n{product.stderr}")
+            self._folder.save(task, product)
+            done[task.subject] = product
+            self._progress(name, len(done), len(tasks))
+        products = {task.subject: done[task.subject] for task in tasks}
+        rules, summary = RuleFile(), self.summary
+        for subject, product in products.items():
+            rules.extend(product.rules)
+            summary.findings = sorted({*summary.findings, *(f.id for f in product.findings)})
+            summary.probes += product.probes
+            summary.cpu_seconds += product.cpu_seconds
+            if product.problem:
+                summary.problems[subject] = product.problem
+        self._folder.write_rules(name, rules)
+        summary.entries[name] = len(set(rules.entries))
+        return products
+
+
+def infer(
+    library: Library,
+    catalogue: Catalogue,
+    out: Path,
+    *,
+    apis: Sequence[str] = (),
+    scripts: Sequence[Path] = (),
+    jobs: int = 1,
+    progress: Progress = lambda phase, done, total: None,
+) -> Summary:
+    """Learns from the library's own samples, or from `scripts` if there are any."""
+
+    def wanted(api: str) -> bool:
+        names = [catalogue.operator(api)]
+        names += [spelling.api for spelling in catalogue.spellings(names[0])]
+        return not apis or any(matches(name, each) for name in (api, *names) for each in apis)
+
+    folder = Folder(out, library.name, library.version() or "")
+    with Server(Job, library, catalogue) as server, Pool(server, jobs) as pool:
+        run = _Run(pool, folder, progress)
+        if scripts:
+            tasks = [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
+        else:
+            suites = _suites(pool)
+            for name in apis:
+                if not any(
+                    matches(api, name)
+                    or matches(catalogue.operator(api), name)
+                    or _spelt(catalogue, api, name)
+                    for api in [*suites.values(), *catalogue.families()]
+                ):
+                    raise UserError(
+                        f"{library.name} has no samples of {name}. Give some with --trace."
+                    )
+            tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
+        seeds: dict[str, list[Seed]] = defaultdict(list)
+        for product in run.phase("records", tasks).values():
+            for seed in product.seeds:
+                if wanted(seed.operator):
+                    seeds[seed.operator].append(seed)
+        members = [api for api in catalogue.families() if wanted(api) and library.allows(api)]
+        members = [api for api in members if not scripts or catalogue.operator(api) in seeds]
+        known: dict[str, RuleFile] = defaultdict(RuleFile)
+        for api, product in run.phase("families", [Task("families", a) for a in members]).items():
+            known[catalogue.operator(api)].extend(product.rules)
+        tasks = [Task("inferred", op, None, tuple(own), known[op]) for op, own in seeds.items()]
+        run.phase("inferred", tasks)
+    return run.summary
+
+
+def _spelt(catalogue: Catalogue, api: str, name: str) -> bool:
+    return any(matches(each.api, name) for each in catalogue.spellings(catalogue.operator(api)))
+
+
+def _suites(pool: Pool) -> dict[str, str]:
+    [(_, suites)] = pool.map(list_suites, [None], seconds=None)
+    if isinstance(suites, Death):
+        raise RemoteError(f"a job died: {suites}\n{suites.stderr}")
+    return suites

@@ -1,0 +1,206 @@
+"""Turns traces into records: calls that are known to replay from their own recipes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+
+from neuri.infer.forms import (
+    NORMAL,
+    Form,
+    Probe,
+    Row,
+    abstract,
+    call_text,
+    leaves,
+    recipe_text,
+)
+from neuri.infer.lab import Lab
+from neuri.infer.naming import name_parts
+from neuri.infer.traits import Survey, survey, trait_texts
+from neuri.infer.values import Domains, exact_recipes, find_domains, reseeded
+from neuri.program import Ref, TensorType
+from neuri.rules.entry import DtypeRow, Entry
+from neuri.targets.tracing import OPAQUE, Spelling, Trace
+
+T = TypeVar("T")
+
+# These keep all of PyTorch near 40,000 records, which load in half a second. A suite keeps:
+_PER_FORM = 32  # calls of a form in its main dtypes,
+_FORMS_PER_OTHER_DTYPE = 10  # one call of this many forms in each further dtype,
+_PER_SPELLING = 4  # and this many calls in each other spelling.
+# A larger call is worth learning from, and too slow to be a seed of a campaign.
+_RECORD_ELEMENTS = 1 << 17
+_MOST_TENSORS, _HIGHEST_RANK = 32, 12  # Within what the formats hold, with `out=` added.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A traced call, with recipes in place of its values."""
+
+    form: Form
+    probe: Probe
+    needs: frozenset[int] = frozenset()
+    shapes_vary: bool = False
+    outputs: tuple[TensorType | None, ...] | None = None  # None if the library refuses it.
+
+
+@dataclass(frozen=True)
+class _Call:
+    form: Form
+    probe: Probe  # With the traced values.
+    values: Sequence[NDArray[Any]]
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of the items, evenly spaced, with the first and the last."""
+    if len(items) <= count:
+        return list(items)
+    return [items[index * (len(items) - 1) // max(count - 1, 1)] for index in range(count)]
+
+
+def make_records(lab: Lab, traces: Iterable[Trace]) -> tuple[list[Entry], list[Sample]]:
+    """The records of some traces, and the samples that rules are learned from."""
+    samples = _settle(lab, _select(traces))
+    valid = [sample for sample in samples if sample.outputs is not None]
+    records = _records(lab, valid)
+    by_api: dict[str, dict[Hashable, Sample]] = defaultdict(dict)
+    for sample in valid:
+        by_api[sample.form.api].setdefault(sample.form.key, sample)
+    for api, forms in by_api.items():
+        for spelling in lab.catalogue.spellings(api):
+            # Many fail, as where an in-place result would not fit, so more are tried than kept.
+            tried = spread(list(forms.values()), 4 * _PER_SPELLING)
+            spelt = [each for sample in tried for each in _respell(sample, spelling)]
+            records += spread(_records(lab, spelt), _PER_SPELLING)
+    return records, samples
+
+
+def _select(traces: Iterable[Trace]) -> list[_Call]:
+    """The distinct calls, within the caps."""
+    forms: dict[Hashable, Form] = {}
+    groups: dict[tuple[Hashable, tuple[str, ...]], dict[Hashable, tuple[Probe, Trace]]] = {}
+    for trace in traces:
+        form, probe = abstract(trace.node, trace.types)
+        if len(probe.row) > _MOST_TENSORS:
+            continue
+        forms.setdefault(form.key, form)
+        calls = groups.setdefault((form.key, probe.row), {})
+        calls.setdefault((probe.point, probe.reals), (probe, trace))
+    chosen: list[tuple[Hashable, tuple[Probe, Trace]]] = []
+    others: dict[Hashable, list[tuple[Hashable, tuple[Probe, Trace]]]] = defaultdict(list)
+    main_rows: dict[Hashable, tuple[str, ...]] = {}
+    for (key, row), calls in groups.items():
+        main = main_rows.setdefault(key, row)
+        if row[:1] == main[:1]:
+            chosen += [(key, call) for call in spread(list(calls.values()), _PER_FORM)]
+        else:
+            others[forms[key].api, row[0]].append((key, [*calls.values()][len(calls) // 2]))
+    chosen += [call for same in others.values() for call in spread(same, _FORMS_PER_OTHER_DTYPE)]
+    selected = []
+    for key, (probe, trace) in chosen:
+        refs = [value for value, _ in leaves(trace.node) if isinstance(value, Ref)]
+        values = [trace.values[ref.index] for ref in refs]
+        selected.append(_Call(forms[key], probe._replace(recipes=exact_recipes(values)), values))
+    return selected
+
+
+def _settle(lab: Lab, calls: Sequence[_Call]) -> list[Sample]:
+    """Replaces the traced values with the most general recipes that still work."""
+    traced = lab.run([(call.form, call.probe) for call in calls])
+    samples = []
+    groups: dict[tuple[str, Row], list[tuple[_Call, Sample]]] = defaultdict(list)
+    for call, seen in zip(calls, traced, strict=True):
+        sample = Sample(call.form, call.probe, outputs=seen.outputs)
+        if seen.passed:
+            groups[call.form.skeleton, call.probe.row].append((call, sample))
+        else:
+            plain = call.probe._replace(recipes=(NORMAL,) * len(call.values))
+            samples.append(replace(sample, probe=plain))
+    ascending: dict[str, dict[int, str]] = {}
+    for (skeleton, _), group in groups.items():
+        telling = max((call for call, _ in group), key=_how_telling)
+        domains = find_domains(lab, telling.form, telling.probe, telling.values)
+        # Only floats show that they were sorted on purpose, and they come first.
+        found = {index: name for index, name in domains.needs.items() if name == "sorted"}
+        domains.needs |= ascending.setdefault(skeleton, found)
+        settled = [_with_domains(sample, call, domains) for call, sample in group]
+        replays = lab.run([(s.form, reseeded(s.probe, seed)) for s in settled for seed in (1, 9)])
+        for index, (call, exact) in enumerate(group):
+            sample, seen_again = settled[index], replays[2 * index : 2 * index + 2]
+            if not all(each.passed for each in seen_again):
+                own = find_domains(lab, call.form, call.probe, call.values)
+                sample = _with_domains(exact, call, own)
+            elif any(each.outputs != exact.outputs for each in seen_again):
+                sample = replace(sample, shapes_vary=True)
+            samples.append(sample)
+    return samples
+
+
+def _how_telling(call: _Call) -> tuple[int, int]:
+    """A call shows what it needs best when none of its tensors is tiny, and none huge."""
+    sizes = [array.size for array in call.values]
+    return sum(min(size, 8) + 8 * bool(size) for size in sizes), -abs(sum(sizes) - 100)
+
+
+def _with_domains(sample: Sample, call: _Call, domains: Domains) -> Sample:
+    probe = sample.probe._replace(recipes=domains.recipes(call.values))
+    needs = frozenset(domains.needs)
+    return replace(sample, probe=probe, needs=needs, shapes_vary=domains.shapes_vary)
+
+
+def _respell(sample: Sample, spelling: Spelling) -> Iterator[Sample]:
+    form, probe = sample.form, sample.probe
+    outputs = [output for output in sample.outputs or () if output]
+    if form.node.layer or not outputs:
+        return
+    if spelling.kind != "out":
+        yield replace(sample, form=form.with_node(api=spelling.api))
+    elif "out" not in form.node.kwargs and not sample.shapes_vary:
+        node, types = form.fill(probe), form.types(probe)
+        refs = tuple(Ref(len(types) + index) for index in range(len(outputs)))
+        kwargs = {**node.kwargs, "out": refs if len(refs) > 1 else refs[0]}
+        form, wider = abstract(node._replace(kwargs=kwargs), [*types, *outputs])
+        recipes = probe.recipes + (NORMAL,) * len(outputs)
+        yield replace(sample, form=form, probe=wider._replace(recipes=recipes))
+
+
+def _records(lab: Lab, samples: Sequence[Sample]) -> list[Entry]:
+    small = [sample for sample in samples if _elements(sample) <= _RECORD_ELEMENTS]
+    surveys = survey(lab, [(sample.form, reseeded(sample.probe, 3)) for sample in small])
+    return [
+        _record(lab, sample, found)
+        for sample, found in zip(small, surveys, strict=True)
+        if found.plain.outputs is not None
+        and len(found.plain.outputs) <= _MOST_TENSORS
+        and all(output and len(output.shape) <= _HIGHEST_RANK for output in found.plain.outputs)
+    ]
+
+
+def _elements(sample: Sample) -> int:
+    produced = sum(math.prod(output.shape) for output in sample.outputs or () if output)
+    return max(sample.form.elements(sample.probe.point), produced)
+
+
+def _record(lab: Lab, sample: Sample, found: Survey) -> Entry:
+    form, probe = sample.form, sample.probe
+    names = name_parts(form).tensors
+    types = form.types(probe)
+    outputs = [output for output in found.plain.outputs or () if output]
+    unknown = sample.shapes_vary or OPAQUE in found.traits
+    recipes = {name: recipe_text(recipe) for name, recipe in zip(names, probe.recipes, strict=True)}
+    needs = {names[index]: recipes[names[index]] for index in sample.needs}
+    row = tuple(kind.dtype for kind in types)
+    return Entry(
+        "record",
+        call_text(form.fill(probe), lambda ref: names[ref.index]),
+        {name: tuple(map(str, kind.shape)) for name, kind in zip(names, types, strict=True)},
+        tuple(None if unknown else tuple(map(str, output.shape)) for output in outputs),
+        (DtypeRow(row, tuple(output.dtype for output in outputs), found.grad),),
+        needs=needs,
+        prefers={name: text for name, text in recipes.items() if text != "normal()"},
+        traits=(*trait_texts(found.traits, names), *lab.catalogue.declared_traits(form.api)),
+    )

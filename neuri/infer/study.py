@@ -1,0 +1,174 @@
+"""Infers all the rules of one operator."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, zip_longest
+from random import Random
+
+from neuri.graph import Graph
+from neuri.infer import bench
+from neuri.infer.calibrate import Calibrator
+from neuri.infer.forms import Point, leaves
+from neuri.infer.indices import for_any_shape, with_ranges
+from neuri.infer.lab import GaveUp, Lab
+from neuri.infer.learn import Learned, Learner
+from neuri.infer.records import Sample
+from neuri.infer.respell import respell
+from neuri.infer.variants import other_literals, other_ranks
+from neuri.rules import Rules
+from neuri.rules.entry import Entry, RuleFile
+
+# A form's traces may need several rules, as when their numbers of outputs differ.
+_RULES_PER_FORM = 3
+_REUSE_ATTEMPTS = 3
+_MOST_SYMBOLS = 28
+_VARIANTS = 10  # Forms that no trace had.
+# CPU seconds for one operator, and the part after which no more variants are tried. Few operators
+# come near: those with hundreds of forms, and whole networks such as a transformer.
+_SECONDS, _VARIANT_SECONDS = 6.0, 1.5
+_DRAWS, _EDGES = 6, 6
+
+
+class Study:
+    def __init__(self, lab: Lab, known: RuleFile, random: Random) -> None:
+        """`known` has the operator's family rules. What they accept is not learned again."""
+        self._lab, self._random = lab, random
+        self._known = Rules(lab.library.name)
+        self._add_known(known)
+        self._learned: dict[Hashable, list[Learned]] = defaultdict(list)
+        self._started = lab.spent()
+        self.entries: list[Entry] = []
+
+    def run(self, samples: Sequence[Sample]) -> None:
+        """Fills `entries`, function first, so that its other spellings can reuse its rules."""
+        by_api = defaultdict(list)
+        for sample in samples:
+            by_api[sample.form.api].append(sample)
+        for api in sorted(by_api, key=lambda api: api != self._lab.catalogue.operator(api)):
+            calibrator = Calibrator(self._lab, self._random)
+            with suppress(GaveUp):  # What was learned still stands. The next probe gives up again.
+                self._study_api(by_api[api], calibrator)
+            start, learned = len(self.entries), calibrator.results()
+            self.entries += learned
+            self.entries += respell(self._lab, learned, self._random)
+            self._add_known(RuleFile.of(self.entries[start:]))
+
+    def _add_known(self, file: RuleFile) -> None:
+        self._known.add(file.text(self._lab.library.name, ""))
+
+    def _is_known(self, sample: Sample) -> bool:
+        graph = Graph(bench.program(self._lab.library.name, sample.form, sample.probe))
+        return self._known.predict(graph)[0].verdict == "accepted"
+
+    def _within(self, seconds: float) -> bool:
+        return self._lab.spent() - self._started < seconds
+
+    def _study_api(self, samples: Sequence[Sample], calibrator: Calibrator) -> None:
+        points: dict[Hashable, list[Point]] = defaultdict(list)
+        strings: dict[str, dict[str, None]] = defaultdict(dict)
+        for sample in samples:
+            points[sample.form.key].append(sample.probe.point)
+            for value, keyword in leaves(sample.form.node):
+                if isinstance(value, str):
+                    strings[keyword][value] = None
+        queue: deque[Sample] = deque()
+        for group in _groups([sample for sample in samples if sample.outputs is not None]):
+            if not self._within(_SECONDS):
+                return
+            left = list(self._working(group))
+            queue += self._cover(left, points[group[0].form.key], calibrator)
+        tried = {sample.form.key for sample in samples if sample.outputs is not None}
+        budget = _VARIANTS
+        for vary in (other_ranks, lambda sample: other_literals(sample, strings)):
+            starts = deque(queue)
+            while starts and budget and self._within(_VARIANT_SECONDS):
+                for variant in self._working(
+                    [v for v in vary(starts.popleft()) if v.form.key not in tried]
+                ):
+                    if budget and variant.form.key not in tried:
+                        tried.add(variant.form.key)
+                        budget -= 1
+                        # One call is taken through all its ranks before the next.
+                        starts.extendleft(self._cover([variant], [], calibrator))
+
+    def _working(self, samples: list[Sample]) -> Iterator[Sample]:
+        """Those that run and that no known rule accepts, with their outputs."""
+        samples = [sample for sample in samples if not self._is_known(sample)]
+        seen = self._lab.run([(sample.form, sample.probe) for sample in samples])
+        for sample, observation in zip(samples, seen, strict=True):
+            if observation.passed:
+                yield replace(sample, outputs=observation.outputs)
+
+    def _cover(
+        self, left: list[Sample], traced: list[Point], calibrator: Calibrator
+    ) -> list[Sample]:
+        """Learns rules until the samples are accepted. Gives the anchor of each rule."""
+        anchors = []
+        for _ in range(_RULES_PER_FORM):
+            if not left or len(left[0].probe.point) > _MOST_SYMBOLS:
+                break
+            first = max(left, key=_how_typical)
+            left = [sample for sample in left if sample is not first]
+            sample = for_any_shape(self._lab, first)
+            learned = sample and self._learn(sample, traced, calibrator)
+            if sample and learned:
+                anchors.append(
+                    replace(sample, probe=sample.probe._replace(point=learned.examples.anchor))
+                )
+                left = [each for each in left if not _explains(learned, each)]
+        return anchors
+
+    def _learn(self, sample: Sample, traced: list[Point], calibrator: Calibrator) -> Learned | None:
+        form = sample.form
+        learner = Learner(self._lab, sample, self._random)
+        ranks = tuple(output and len(output.shape) for output in sample.outputs or ())
+        similar = self._learned[form.ranks, len(sample.probe.point), ranks]
+        reused = (learner.reuse(each, traced[:8]) for each in similar[-_REUSE_ATTEMPTS:][::-1])
+        learned = next(filter(None, reused), None)
+        if learned is None:
+            if (learned := learner.learn(traced)) is None:
+                return None
+            similar.append(learned)
+        law, examples = learned.law, learned.examples
+        inside = [point for point in examples.passing() if not law.broken(point)]
+        extents = form.extent_count
+        old = {(p[:extents], examples.results.get(p)) for p in (sample.probe.point, *traced)}
+        if all((point[:extents], examples.results[point]) in old for point in inside) and any(
+            form.ranks
+        ):
+            return None  # It gives no shapes beyond those of its traces.
+        ranged, constraints = with_ranges(self._lab, sample, learned)
+        for each, extra in ((ranged, constraints), (sample, []))[: 1 + (ranged != sample)]:
+            wider = replace(law, constraints=(*law.constraints, *extra))
+            points = [point for point in inside if not wider.broken(point)]
+            entry = learner.entry(wider, points, learned.predicts, each)
+            if points and calibrator.add(entry, _DRAWS, _EDGES):
+                return learned
+        return None
+
+
+def _groups(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """The samples that one rule might cover, in an order that reaches each kind of call early."""
+    first_rows: dict[Hashable, tuple[str, ...]] = {}
+    groups: dict[str, dict[Hashable, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+    for sample in samples:
+        form, row = sample.form, sample.probe.row
+        # The other main dtypes are measured, not learned.
+        if first_rows.setdefault(form.key, row)[:1] == row[:1]:
+            groups[form.skeleton][form.ranks, form.floating(row), sample.needs].append(sample)
+    rounds = zip_longest(*(by_rank.values() for by_rank in groups.values()))
+    return list(filter(None, chain.from_iterable(rounds)))
+
+
+def _how_typical(sample: Sample) -> tuple[bool, int, int]:
+    point, extents = sample.probe.point, sample.form.extent_count
+    empty = 0 in point[:extents] or any(o and 0 in o.shape for o in sample.outputs or ())
+    return not empty, -point[:extents].count(1) - sum(v < 0 for v in point), -sum(point)
+
+
+def _explains(learned: Learned, sample: Sample) -> bool:
+    law, point = learned.law, sample.probe.point
+    shapes = tuple(output and output.shape for output in sample.outputs or ())
+    return not law.broken(point) and (not learned.predicts or law.shapes(point) == shapes)

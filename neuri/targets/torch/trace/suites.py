@@ -1,0 +1,121 @@
+"""The calls that PyTorch's own samples and documentation make."""
+
+import doctest
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy
+import torch
+
+from neuri.errors import UserError
+from neuri.program import Layer
+from neuri.targets.torch import allowed, calls
+from neuri.targets.torch.trace.capture import Recorder, trace_of
+from neuri.targets.tracing import Trace
+
+_MAIN_DTYPES = (torch.float32, torch.float64, torch.int64, torch.complex64, torch.bfloat16)
+_OTHER_DTYPES = (torch.complex64, torch.int64, torch.bool)
+
+Suite = tuple[str, Callable[[], Iterator[Trace | None]]]
+
+
+def find_suites() -> dict[str, Suite]:
+    """Each suite by its name, with the API that it is about."""
+    try:
+        from torch.testing._internal.common_methods_invocations import op_db
+        from torch.testing._internal.common_modules import module_db
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"PyTorch's samples need {error.name}. Install it with: pip install {error.name}"
+        ) from error
+    suites: dict[str, Suite] = {}
+    for op in op_db:
+        if api := _api_of(op):
+            suites[f"opinfo {op.full_name}"] = api, partial(_opinfo, op, api)
+    for module in module_db:
+        if (api := f"torch.{module.name}") in allowed.apis():
+            suites[f"moduleinfo {module.name}"] = api, partial(_moduleinfo, module, api)
+    for api in allowed.apis():
+        text = "" if api in allowed.PROPERTIES else calls.resolve(api).__doc__ or ""
+        if ">>>" in text:
+            suites[f"docs {api}"] = api, partial(_doc_examples, text, api)
+    return suites
+
+
+def _api_of(op: Any) -> str | None:
+    name = op.name.removeprefix("torch.ops.aten.").removesuffix(".default")
+    prefixes = ("torch.", "torch.Tensor.", "torch.ops.aten.")
+    spellings = (f"{prefix}{name}{suffix}" for suffix in ("", "_") for prefix in prefixes)
+    return next((api for api in spellings if api in allowed.apis()), None)
+
+
+def _attempts(make: Callable[[], Any]) -> list[Any]:
+    """What a generator of PyTorch's gives before it fails, as some do for a CPU or a dtype."""
+    made = []
+    torch.default_generator.manual_seed(0)
+    with suppress(Exception):
+        for item in make():
+            made.append(item)
+    return made
+
+
+def opinfo_samples(op: Any) -> Iterator[Any]:
+    supported = op.supported_dtypes("cpu")
+    ranked = [dtype for dtype in _MAIN_DTYPES if dtype in supported] + sorted(supported, key=str)
+    for dtype in dict.fromkeys([*ranked[:1], *(d for d in _OTHER_DTYPES if d in supported)]):
+        yield from _attempts(partial(op.sample_inputs_func, op, "cpu", dtype, False))
+    if op.error_inputs_func:
+        errors = _attempts(partial(op.error_inputs_func, op, "cpu"))
+        yield from (error.sample_input for error in errors)
+
+
+def _opinfo(op: Any, api: str) -> Iterator[Trace | None]:
+    direct = op.op is calls.resolve(api)
+    for sample in opinfo_samples(op):
+        args = (sample.input, *sample.args)
+        if direct:
+            yield trace_of(api, args, sample.kwargs)
+            continue
+        # `op` is a wrapper, which may reorder the arguments, add some, or call a method.
+        traces: list[Trace] = []
+        with suppress(Exception), Recorder(traces.append):
+            op.op(*args, **sample.kwargs)
+        own = [trace for trace in traces if _stem(trace.node.api) == _stem(api)]
+        yield from own or traces
+        if not own:
+            yield trace_of(api, args, sample.kwargs)
+
+
+def _stem(api: str) -> str:
+    return api.rpartition(".")[2].strip("_").lower().replace("_", "")
+
+
+def _moduleinfo(module: Any, api: str) -> Iterator[Trace | None]:
+    modes = (True, False) if module.train_and_eval_differ else (True,)
+    for training in modes:
+        make = partial(module.module_inputs_func, module, "cpu", torch.float32, False, training)
+        samples = _attempts(make)
+        if module.module_error_inputs_func:
+            errors = partial(module.module_error_inputs_func, *make.args)
+            samples += [error.module_error_input for error in _attempts(errors)]
+        for sample in samples:
+            built, called = sample.constructor_input, sample.forward_input
+            if called is not None:
+                layer = Layer(built.args, built.kwargs, {} if training else {"training": False})
+                yield trace_of(api, called.args, called.kwargs, layer)
+
+
+def _doc_examples(text: str, api: str) -> Iterator[Trace | None]:
+    """An example's other calls only make its inputs, and are left out."""
+    traces: list[Trace] = []
+    scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "np": numpy, "math": math}
+    torch.default_generator.manual_seed(0)
+    # Examples are written for readers: many need a GPU, or names that they never define.
+    with suppress(ValueError):
+        for example in doctest.DocTestParser().get_examples(text):
+            with suppress(Exception), Recorder(traces.append):
+                exec(example.source, scope)
+    return (trace for trace in traces if _stem(trace.node.api) == _stem(api))

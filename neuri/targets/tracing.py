@@ -1,0 +1,88 @@
+"""What rule inference needs from a library, beyond running a call."""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, cast
+
+from numpy.typing import NDArray
+
+from neuri.program import Node, TensorType
+from neuri.rules.entry import Entry
+from neuri.targets.base import Library
+
+# The name of a trait, and the number of the tensor that it is about, if any.
+Trait: TypeAlias = tuple[str, int | None]
+# No trait of the rule format: an output is of a kind, such as sparse, that a type does not tell.
+OPAQUE: Trait = ("opaque", None)
+
+
+class Trace(NamedTuple):
+    """One call that some code made, valid or not. `Ref(i)` in the node is tensor `i`."""
+
+    node: Node
+    types: tuple[TensorType, ...]
+    values: tuple[NDArray[Any], ...]
+
+
+class Spelling(NamedTuple):
+    """Another way to write a function, which takes the same arguments.
+
+    `same` returns what the function does, `in_place` puts that into the first tensor, and `out`
+    into the tensors of an extra keyword, `out`.
+    """
+
+    api: str
+    kind: Literal["same", "in_place", "out"]
+
+
+class Inspector(Protocol):
+    """A library, imported for inference. Whatever runs an operator is called in a worker."""
+
+    def suites(self) -> dict[str, str]:
+        """The library's own sources of traces, each with the API that it is about."""
+
+    def trace_suite(self, suite: str) -> Iterator[Trace]:
+        """The calls of a suite, those in its main dtype first."""
+
+    def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
+        """Runs a user's script, and hands over each call before it is made."""
+
+    def tracked(self, tensor: Any) -> Any:
+        """A copy that asks for a gradient, and that a call may still write to."""
+
+    def watch(
+        self, call: Callable[[], list[Any]], inputs: Sequence[Any]
+    ) -> tuple[list[Any], set[Trait]]:
+        """Makes the call, and gives its outputs with the traits that it showed."""
+
+    def leaves_values_unset(self, call: Callable[[], list[Any]]) -> bool:
+        """Whether the outputs hold uninitialised memory. May make the call several times."""
+
+    def finite(self, tensors: Sequence[Any]) -> bool: ...
+
+    def differentiate(self, outputs: Sequence[Any]) -> bool:
+        """Runs the backward pass. False if no output has a gradient."""
+
+
+class Catalogue(Protocol):
+    """What is known of a library's operators without importing it. Must be picklable."""
+
+    def operator(self, api: str) -> str:
+        """The one API that stands for all the spellings of an operator."""
+
+    def spellings(self, api: str) -> list[Spelling]: ...
+
+    def declared_traits(self, api: str) -> list[str]:
+        """What the documentation leaves unspecified, which no run can show."""
+
+    def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
+        """For each API of a known family, what makes its templates."""
+
+    def inspector(self) -> Inspector:
+        """Imports the library's samples."""
+
+
+def catalogue_of(library: Library) -> Catalogue:
+    module = importlib.import_module(f"neuri.targets.{library.name}.trace")
+    return cast(Catalogue, module.CATALOGUE)

@@ -20,7 +20,7 @@ from neuri.triage import report, signature
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
 from neuri.triage.known import Entry, Known
 from neuri.triage.lab import Lab
-from neuri.triage.reducer import Reducer
+from neuri.triage.reducer import Reducer, is_accepted
 from neuri.triage.suppressions import Suppressions
 from neuri.worker import Death, DeathKind
 
@@ -162,8 +162,7 @@ class Investigator:
         return fault
 
     def _remember(self, entry: Entry, fault: Fault, suspect: Suspect) -> None:
-        clues = (signature.clue(suspect.verdict), signature.clue(fault.verdict))
-        self.known = self.known.with_case(entry, fault, *clues)
+        self.known = self.known.with_case(entry, fault, suspect)
         if not entry.suppressed and (self._findings / entry.id).is_dir():
             report.write_entry(self._findings / entry.id, self.known[entry.id])
 
@@ -205,16 +204,13 @@ class Investigator:
             target=fault.target,
             kind=str(fault.kind),
             signature=named,
-            valid=fault.mode is not None or self._is_accepted(fault.graph),
+            valid=fault.mode is not None or is_accepted(fault.graph, self._rules),
             reproducer=self._findings / id / report.REPRODUCER,
             stage=fault.stage,
             variant=fault.mode.variant if fault.mode else "",
             node=signature.first_wrong_node(fault, self._testbed),
             nodes=len(fault.graph),
         )
-
-    def _is_accepted(self, graph: Graph) -> bool:
-        return all(each.verdict == "accepted" for each in self._rules.predict(graph))
 
     def _script(self, fault: Fault, title: str) -> str:
         verdict, limit = fault.verdict, self._limit(fault.target)

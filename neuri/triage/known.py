@@ -77,11 +77,15 @@ class Known:
         candidates = {named, *(f"{head}: {operator}" for operator in operators)}
         return next((entry.id for entry in self.entries if entry.signature in candidates), None)
 
-    def with_case(self, entry: Entry, fault: Fault, *clues: str | None) -> "Known":
-        """With the entry, new or not, able to recognise this reduced graph too."""
-        pattern = _features(fault.graph.program(), self.testbed)
+    def with_case(self, entry: Entry, fault: Fault, suspect: Suspect) -> "Known":
+        """With the entry, new or not, able to recognise this case and its reduced form too."""
+        reduced = fault.graph.program()
+        # What reduction brought in, such as a rank of 0, the fault can evidently do without.
+        original = _features(suspect.graph.program(), self.testbed)
+        pattern = _features(reduced, self.testbed) & original
         # A bare `add` is in most graphs: whatever the fault needs, it is not in the features.
-        telling = len(pattern) > 1 or signature.suspects(fault.graph.program(), self.testbed)
+        telling = len(pattern) > 1 or signature.suspects(reduced, self.testbed)
+        clues = (signature.clue(suspect.verdict), signature.clue(fault.verdict))
         entry = replace(
             entry,
             clues=entry.clues.union(filter(None, clues)),

@@ -119,13 +119,20 @@ class Reducer:
         return None
 
     def _is_worth_trying(self, graph: Graph, mode: Mode | None) -> bool:
-        excused = is_excused(self.fault.verdict, graph)
-        return not excused and (graph.digest, mode) not in self._tried
+        if (graph.digest, mode) in self._tried or is_excused(self.fault.verdict, graph):
+            return False
+        # A crash on valid arguments matters more than the same crash on invalid ones.
+        stays_valid = mode is None and is_accepted(self.fault.graph, self._rules)
+        return not stays_valid or is_accepted(graph, self._rules)
 
     def _verdicts(self, graphs: list[Graph], mode: Mode | None) -> list[Verdict]:
         if mode is None:
             return [self._lab.plain(graph, self._seconds) for graph in graphs]
         return self._lab.judge(self.fault.target, mode, graphs, self._seconds)
+
+
+def is_accepted(graph: Graph, rules: Rules) -> bool:
+    return all(each.verdict == "accepted" for each in rules.predict(graph))
 
 
 def _graphs(programs: Iterable[Program | None]) -> Iterator[Graph]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -57,6 +58,13 @@ def our_code() -> Iterator[None]:
         raise ProbeError(repr(error)) from error
 
 
+@cache
+def _is_elementwise(name: str) -> bool:
+    """The in-place form of an operator may lack the tag that its plain form has."""
+    plain = getattr(getattr(torch.ops.aten, name, None), "default", None)
+    return name in _ELEMENTWISE or (plain is not None and torch.Tag.pointwise in plain.tags)
+
+
 class Call:
     def __init__(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> None:
         schema = operator._schema
@@ -65,7 +73,7 @@ class Call:
         self.name: str = schema.name.partition("::")[2].removesuffix("_")
         self.is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
         self.moves = self.is_view or self.name in MOVES or torch.Tag.view_copy in operator.tags
-        self.elementwise = torch.Tag.pointwise in operator.tags or self.name in _ELEMENTWISE
+        self.elementwise = torch.Tag.pointwise in operator.tags or _is_elementwise(self.name)
         self.arguments: dict[str, Any] = {}
         self.read: list[Tensor] = []
         self.written: list[Tensor] = []

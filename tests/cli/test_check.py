@@ -1,0 +1,87 @@
+"""`neuri check` and `neuri reduce`, as a user runs them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.oracles.torch_cases import AOT, FAULTS, IS_FAULTY_VERSION, Case
+
+needs_faults = pytest.mark.skipif(not IS_FAULTY_VERSION, reason="this torch has other faults")
+BY_NAME = {case.name: case for case in FAULTS}
+
+
+def neuri(*arguments):
+    command = [sys.executable, "-m", "neuri", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=900)
+
+
+def model(folder, body):
+    return Case("model", "", "ones(3)", body).write(folder)
+
+
+@needs_faults
+def test_a_fault_is_status_1_with_its_first_stage(tmp_path):
+    file = BY_NAME["size_as_data"].write(tmp_path)
+    done = neuri("check", file, "--target", AOT, "--json")
+    result = json.loads(done.stdout)
+    assert done.returncode == 1
+    assert (result["verdict"], result["kind"], result["stage"]) == (
+        "fault",
+        "wrong-shape",
+        "dynamo",
+    )
+
+
+def test_a_model_that_no_graph_expresses_is_judged_all_the_same(tmp_path):
+    file = model(tmp_path, "return from_numpy(a.detach().numpy() * 2) + a")
+    done = neuri("check", file, "--target", "torch.script", "--backward")
+    assert done.returncode == 0, done.stderr
+    assert "No fault in torch.script" in done.stdout
+    assert "cannot be reduced" in done.stdout
+
+
+def test_an_ordinary_error_in_eager_mode_is_status_2(tmp_path):
+    done = neuri("check", model(tmp_path, "return a + ones(4)"), "--target", "torch.inductor")
+    assert done.returncode == 2
+    assert "must match the size of tensor b (4)" in done.stderr
+
+
+def test_a_signal_in_eager_mode_is_a_fault(tmp_path):
+    file = model(tmp_path, "import ctypes; ctypes.string_at(0)")
+    done = neuri("check", file, "--target", "torch.inductor", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["kind"], result["stage"]) == (1, "crash", "eager")
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "complaint"),
+    [
+        (None, "torch.eager", "no such file"),
+        ("neuri-graph 1 torch\ninput x: float32[2\n", "torch.eager", "case.graph:2"),
+        ("neuri-graph 1 torch\ny = torch.load('x')\n", "torch.eager", "torch.load"),
+        ("", "inductor", "Did you mean torch.inductor?"),
+    ],
+)
+def test_bad_input_is_status_2(tmp_path, text, target, complaint):
+    file = tmp_path / "case.graph"
+    if text is not None:
+        file.write_text(text)
+    done = neuri("check", file, "--target", target)
+    assert done.returncode == 2
+    assert complaint in done.stderr
+
+
+@needs_faults
+def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
+    body = "y = (a.sin() + b).relu(); z = y.cos(); F.dropout(y, 0.5, False).neg_(); return y * z"
+    file = Case("padded", "", "rand(4, 3), rand(3)", body).write(tmp_path)
+    done = neuri("reduce", file, "--target", AOT, "--out", tmp_path / "out", "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert (result["nodes"], result["stage"]) == (2, "aot_eager")
+    script = (tmp_path / "out" / result["id"] / "repro.py").read_text()
+    assert "neuri" not in script
+    assert "torch.testing.assert_close(actual, expected, equal_nan=True)" in script
+    assert "float64 eager" in script

@@ -55,6 +55,8 @@ class Features:
                 return bool(state_of(self._model)) and self._can_freeze
             case "optimized":
                 return one_shape and self._can_freeze
+            case "decomposed":  # It writes to buffers last, after autograd has saved them.
+                return one_shape and not subject.backward
             case "trace":
                 return one_shape
             case _ if variant == PRECISION:

@@ -1,0 +1,161 @@
+"""Every variant of every target passes a healthy graph, and so does its reproducer."""
+
+import os
+import runpy
+import warnings
+
+import pytest
+import torch
+
+from neuri.cli.cases import compile_cache
+from neuri.graph import Graph
+from neuri.oracles import Judge, Verdict
+from neuri.outcome import Outcome
+from neuri.targets.observation import Place, Role
+from neuri.targets.testbed import Claim, Mode
+from neuri.targets.torch.compile import TorchTestbed
+
+TESTBED = TorchTestbed()
+
+
+def graph(text):
+    return Graph.parse(f"neuri-graph 1 torch\n{text}")
+
+
+INFERENCE = graph("""
+input x: float32[3, 4] strides(1, 3) = normal(seed=1)
+weight w: float32[4] = normal(seed=2)
+a: float32[3, 4] = torch.mul(x, w)
+b = torch.nn.Linear(4, 2)(a)
+return b, a
+""")
+TRAINING = graph("""
+input x: float32[3, 4] grad = normal(seed=1)
+weight w: float32[4] grad = normal(seed=2)
+a: float32[3, 4] = torch.mul(x, w)
+b: float32[3, 4] = torch.Tensor.add_(a, x)
+c = torch.nn.BatchNorm1d(4)(b)
+run train(steps=2, rate=0.1)
+""")
+RESHAPED = graph("""
+input x: float32[3, 4] grad = normal(seed=1)
+a = torch.softmax(x, 0)
+run forward()
+run backward(shapes=[[5, 4]])
+""")
+GRAPHS = {"inference": INFERENCE, "training": TRAINING, "reshaped": RESHAPED}
+VARIANTS = {
+    "torch.eager": {
+        "inference": ["scalar", "contiguous", "precision"],
+        "training": ["scalar", "out-of-place"],
+    },
+    "torch.aot_eager": {"reshaped": ["default", "dynamic"]},
+    "torch.inductor": {
+        "inference": ["default", "dynamic", "freezing"],
+        "training": ["default", "dynamic"],
+    },
+    "torch.script": {
+        "inference": ["script", "trace", "optimized"],
+        "training": ["script", "trace"],
+        "reshaped": ["script"],
+    },
+    "torch.export": {
+        "inference": ["default", "decomposed", "dynamic"],
+        "training": ["default", "dynamic"],
+        "reshaped": [],
+    },
+}
+PAIRS = [(target, name) for target, graphs in VARIANTS.items() for name in graphs]
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with warnings.catch_warnings():
+        made = Judge(TESTBED, compile_cache())
+        yield made
+        made.close()
+
+
+@pytest.mark.parametrize(("target", "name"), PAIRS)
+def test_a_healthy_graph_passes_the_variants_that_suit_it(judge, target, name):
+    assert judge.variants(target, GRAPHS[name]) == VARIANTS[target][name]
+    for variant in VARIANTS[target][name]:
+        mode = Mode(TESTBED.targets[target].stages[-1], variant)
+        [verdict] = judge.judge(target, [GRAPHS[name]], mode=mode)
+        assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
+        assert verdict.dismissed in (None, "negligible error"), verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "place"),
+    [
+        ("inference", Mode("eager", "scalar"), Place(0, Role.OUTPUT, 1)),
+        ("inference", Mode("eager", "contiguous"), Place(0, Role.INPUT, 0)),
+        ("inference", Mode("eager", "precision"), Place(0, Role.OUTPUT, 0)),
+        ("training", Mode("eager", "out-of-place"), Place(1, Role.GRADIENT, 0)),
+        ("reshaped", Mode("decompositions", "dynamic"), Place(1, Role.GRADIENT, 0)),
+        ("inference", Mode("torchscript", "optimized"), Place(1, Role.OUTPUT, 0)),
+        ("training", Mode("torchscript", "trace"), Place(0, Role.STATE, 3)),
+        ("training", Mode("torchscript", "script"), Place(0, Role.GRADIENT, 2)),
+        ("inference", Mode("export", "dynamic"), Place(0, Role.OUTPUT, 0)),
+        ("inference", Mode("export", "decomposed"), Place(0, Role.OUTPUT, 0)),
+    ],
+)
+def test_a_reproducer_succeeds_where_there_is_no_fault(judge, tmp_path, capsys, name, mode, place):
+    script = tmp_path / "repro.py"
+    claim = Claim('A "title"\nover two lines', mode, "wrong-value", place, baseline=True)
+    script.write_text(TESTBED.reproducer(GRAPHS[name], claim))
+    runpy.run_path(str(script), run_name="__main__")
+    assert "dtype=torch.float64" in capsys.readouterr().out
+
+
+def test_a_model_that_compiles_nothing_is_counted_as_a_fall_back(judge):
+    sparse = graph("input x: float32[2, 2] layout(sparse_coo)\ny = torch.neg(x)")
+    [verdict] = judge.judge("torch.aot_eager", [sparse], mode=Mode("aot_eager", "default"))
+    assert verdict == Verdict(Outcome.VALID, variant="default", fell_back=True)
+
+
+def test_a_batch_leaves_no_kernels_in_the_cache(judge):
+    graphs = [graph(f"input x: float32[9]\ny = torch.{name}(x)") for name in ("sin", "exp", "neg")]
+    assert [each.outcome for each in judge.judge("torch.inductor", graphs)] == [Outcome.VALID] * 3
+    assert not list(compile_cache().glob(f"kernels/{os.getpid()}"))
+
+
+def test_a_kernel_that_does_not_build_costs_only_its_own_model(judge):
+    from torch._inductor.async_compile import AsyncCompile
+    from torch._inductor.exc import CppCompileError
+
+    from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
+
+    judge.warm_up("torch.aot_eager")
+    batch, kernels = KernelBatch(), []
+    bodies = ["out[0] = n;", "out[0] = undeclared;", 'TORCH_CHECK(n < 0, "too large");']
+    with batch.collecting():
+        for body in bodies:
+            source = '#include <torch/csrc/inductor/cpp_prefix.h>\nextern "C" void kernel('
+            source += f"float* out, const int64_t n) {{ {body} }}"
+            kernels.append(AsyncCompile().cpp_pybinding(["float*", "const int64_t"], source))
+    out = torch.zeros(1)
+    with pytest.raises(Unbuilt):
+        kernels[0](out, 7)
+    batch.build()
+    kernels[0](out, 7)
+    assert out.item() == 7
+    with pytest.raises(CppCompileError, match="undeclared"):
+        kernels[1](out, 7)
+    with pytest.raises(RuntimeError, match="too large"):
+        kernels[2](out, 7)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        "torch.add torch.Tensor.add_ torch.Tensor.__radd__ torch.Tensor.__iadd__",
+        "torch.nn.AvgPool2d torch.nn.functional.avg_pool3d torch.ops.aten.avg_pool2d",
+        "torch.linalg.inv torch.inverse torch.Tensor.inverse",
+        "torch.special.erfinv torch.Tensor.erfinv_",
+    ],
+)
+def test_the_spellings_of_an_operator_have_one_name(spellings):
+    assert len(set(map(TESTBED.operator, spellings.split()))) == 1
+    assert TESTBED.operator(spellings.split()[0]) != TESTBED.operator("torch.isin")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from neuri._core import Rules
-from neuri.graph import Graph, find_arrays_in
+from neuri.graph import find_arrays_in
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.traits import apply_traits

@@ -3,6 +3,9 @@
 Each fault is followed by variations of it. The numbers are those of PyTorch's own issues.
 """
 
+# The cases are a table, one to a line.
+# ruff: noqa: E501
+
 import textwrap
 from typing import NamedTuple
 

@@ -1,8 +1,8 @@
 """Compiles Python source with a probe on each arc: function entries, both ways out of each `if` and
 loop, each `case`, and each exception handler.
 
-Probing the syntax tree is the idea of SlipCover (Pizzorno and Berger, 2023). On Python 3.11 even a
-trace function that does nothing slows a compiler's Python by over half (bench/python_tracer.py).
+Probes in place of tracing are the idea of SlipCover (Pizzorno and Berger, 2023). On Python 3.11 a
+trace function slows every instruction; bench/python_tracer.py compares the two.
 """
 
 import ast

@@ -35,11 +35,15 @@ _COMMIT_SECONDS = 0.5
 # An investigation starts only while triage, with one more of usual length, stays within its share.
 _TRIAGE_SHARE = 0.3
 _USUAL_INVESTIGATION_SECONDS = 10.0
-# The judged lanes start once they are owed what their fork server will roughly cost.
+# The fork server of the judged lanes is slow to start, so it waits until they are owed this much,
+# and until the fast loop has had its first seconds, which are its best.
 _START_UP_SECONDS = 3.0
+_HEAD_START_SECONDS = 8.0
 # A batch that killed its worker is judged again in this many parts.
 _PARTS = 4
+# A lane that finds nothing to run so many times in a row is done.
 _IDLE_TURNS = 3
+_NO_LIMIT = 1 << 62
 
 
 class Audience(Protocol):
@@ -165,6 +169,7 @@ class _Coordinator:
         if lane.crew.server is None:
             lane.crew.start()
             return True
+        runs = runs if lane.asked else _NO_LIMIT
         batch = lane.retries.popleft() if lane.retries else ()
         turn = Turn(lane.target, self._random.getrandbits(64), [], runs, _TURN_SECONDS, batch)
         self._playing.append(_Playing(session, lane, lane.crew.assign(turn), runs))
@@ -174,18 +179,22 @@ class _Coordinator:
     def _is_ready(self, session: Session, lane: Lane) -> bool:
         if lane.crew.starting or lane.idle_turns >= _IDLE_TURNS:
             return False
+        if not lane.asked and all(other.idle_turns >= _IDLE_TURNS for other in session.lanes[1:]):
+            return False
         if not lane.judged or lane.crew.server:
             return True
         fast = session.lanes[0]
         owed = fast.progress * sum(other.share for other in session.lanes[1:])
-        return session.seeded and (owed >= _START_UP_SECONDS or fast.idle_turns > 0)
+        is_time = owed >= _START_UP_SECONDS and fast.spent >= _HEAD_START_SECONDS
+        return session.seeded and (is_time or not fast.asked or fast.idle_turns > 0)
 
     def _runs_left(self) -> int:
         """What one more turn may run, if each of the workers is to get a part."""
         if self._settings.runs is None:
-            return 1 << 62
-        done = sum(lane.ledger.runs() for _, lane in self._lanes)
-        left = self._settings.runs - done - sum(playing.runs for playing in self._playing)
+            return _NO_LIMIT
+        done = sum(lane.ledger.runs() for _, lane in self._lanes if lane.asked)
+        promised = sum(playing.runs for playing in self._playing if playing.lane.asked)
+        left = self._settings.runs - done - promised
         return math.ceil(left / (self._settings.jobs - len(self._playing)))
 
     def _triage_is_due(self) -> bool:

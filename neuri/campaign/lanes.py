@@ -19,6 +19,8 @@ class Lane:
     crew: Crew
     share: float
     judged: bool
+    # False for a fast loop that only feeds the targets asked for: `--runs` does not count it.
+    asked: bool = True
     spent: float = 0.0  # CPU seconds in this run, or an estimate of them.
     usual_turn: float = 0.0  # The same, of its last turn.
     playing: int = 0

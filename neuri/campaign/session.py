@@ -55,11 +55,12 @@ class Session:
 
         eager = library.targets[0]
         judged = {name: shares[name] for name in library.targets[1:] if name in shares}
-        if not settings.targets or eager in settings.targets:
+        asked = not settings.targets or eager in settings.targets
+        if asked:
             judged[eager] = shares[eager] * SELF_CHECKS
         self._fast = self._crew("fast", EagerLoop, [eager])
         self._slow = self._crew("slow", JudgedLoop, list(judged))
-        self.lanes = [Lane(eager, self._fast, shares[eager] - judged.get(eager, 0), False)]
+        self.lanes = [Lane(eager, self._fast, shares[eager] - judged.get(eager, 0), False, asked)]
         self.lanes += [Lane(name, self._slow, share, True) for name, share in judged.items()]
         self._resume()
 

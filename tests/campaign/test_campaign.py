@@ -1,0 +1,172 @@
+"""Whole campaigns on the fake library."""
+
+from dataclasses import replace
+
+import pytest
+
+from neuri.baselines.replay import read_corpus, replay
+from neuri.campaign.coordinator import run_campaign
+from neuri.campaign.settings import Settings, Strategy
+from neuri.coverage import Numbering
+from neuri.errors import UserError
+from neuri.store import Store
+from neuri.targets.registry import registered
+from tests import fake_library as fake
+from tests.campaign.guided_fake import Listener, build
+from tests.coverage.subjects import needs_traps
+
+pytestmark = needs_traps
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("library"))
+
+
+@pytest.fixture
+def seeds(tmp_path):
+    folder = tmp_path / "seeds"
+    folder.mkdir()
+    (folder / "good.graph").write_text(fake.chain("relu(_)", "pad(_, 2)", "sum(_, 1)").text())
+    return folder
+
+
+@pytest.fixture
+def campaign(library, seeds, tmp_path, monkeypatch):
+    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))
+    # A hang costs a second, so only the test of hangs can meet the planted one.
+    rules = tmp_path / "fake.rules"
+    rules.write_text(fake._RULES.replace("-8 <= shift", "0 <= shift"))
+
+    def run(out="out", library=library, **changes):
+        settings = Settings(tmp_path / out, tmp_path, (seeds,), ("fake.eager",), rules=(rules,))
+        listener = Listener()
+        with registered(library):
+            status = run_campaign(replace(settings, **{"runs": 400, **changes}), listener)
+        return status, listener
+
+    run.rules = rules
+    return run
+
+
+def corpus(folder):
+    with Store(folder) as store:
+        return [(e.graph, e.origin, list(s)) for e, s in store.entries("fake.eager", pytest.fail)]
+
+
+def test_one_seed_gives_one_campaign(campaign, tmp_path):
+    first, second, other = (
+        campaign(out, seed=s, runs=2500)[0] for out, s in zip("abc", (1, 1, 2), strict=True)
+    )
+    assert first.tally.runs == 2500 and first.corpus > 50
+    assert corpus(tmp_path / "a") == corpus(tmp_path / "b") != corpus(tmp_path / "c")
+    assert first.targets["fake.eager"].origins == second.targets["fake.eager"].origins
+    assert first.tally != other.tally
+    assert first.tally.bugs == 0
+
+
+def test_the_corpus_is_small_and_replays_to_what_was_counted(campaign, library, tmp_path):
+    status, _ = campaign(jobs=2, runs=1500)
+    assert status.tally.runs == 1500
+    graphs = read_corpus(tmp_path / "out", pytest.fail).graphs
+    sites = replay(library, Numbering.of(library.native_files()), graphs).sites
+    # The replay counts the site of the lazy initialisation, which admitted nothing.
+    assert len(sites) == status.sites + 1
+    assert all(reached for _, origin, reached in corpus(tmp_path / "out") if origin != "seed")
+    assert sum(map(len, graphs)) < 1.5 * len(graphs)
+
+
+def test_a_campaign_resumes(campaign, tmp_path):
+    first, _ = campaign()
+    kept = corpus(tmp_path / "out")
+    second, _ = campaign()
+    assert second.tally.runs == 800 and second.sites > first.sites
+    assert corpus(tmp_path / "out")[: len(kept)] == kept
+    claimed = [site for *_, sites in corpus(tmp_path / "out") for site in sites]
+    assert len(claimed) == len(set(claimed)) == second.sites
+
+
+def test_a_new_version_of_the_library_replays_the_corpus(campaign, library):
+    first, _ = campaign()
+    second, listener = campaign(library=replace(library, release="2.0"), runs=first.corpus + 1)
+    assert "fake has changed" in listener.warnings[0]
+    assert second.sites >= first.sites and second.libraries == {"fake": "2.0"}
+
+
+@pytest.mark.parametrize("strategy", [Strategy.BLIND, Strategy.NEURI])
+def test_other_strategies_do_not_build_on_what_they_find(campaign, tmp_path, strategy):
+    status, _ = campaign(strategy=strategy)
+    with Store(tmp_path / "out") as store:
+        entries = [entry for entry, _ in store.entries("fake.eager", pytest.fail)]
+    assert status.sites > 30
+    assert {entry.parent for entry in entries} <= {None, entries[0].graph.digest}
+    if strategy is Strategy.NEURI:
+        assert {(each.origin, len(each.graph)) for each in entries[1:]} == {("generate", 5)}
+
+
+def test_a_crash_or_hang_costs_one_case_and_is_saved(campaign, seeds, tmp_path):
+    (seeds / "crash.graph").write_text(fake.chain("neg(_)", "pad(_, -1)").text())
+    campaign.rules.write_text(
+        fake._RULES.replace("-8 <= shift and shift <= 8", "shift == 0")
+        + "record fake.roll(x, -7)\n tensor x[2, 2]\n yields [2, 2]\n row float32 -> float32"
+    )
+    status, listener = campaign(runs=60)
+    assert status.tally.runs == 60 and status.tally.faults >= 2 and status.pending == 0
+    evidence = [path.read_text() for path in tmp_path.glob("out/suspects/*/evidence.txt")]
+    assert any("SIGSEGV" in text and "Native stack" in text and "_pad" in text for text in evidence)
+    assert any("hang" in text and "_roll" in text for text in evidence)
+    assert {"crash", "hang"} <= {finding.kind for finding in listener.findings}
+
+
+def test_planted_compiler_faults_become_findings(campaign, tmp_path):
+    status, listener = campaign(targets=("fake.compiler",), runs=1500)
+    compiler = [each for each in listener.findings if each.target == "fake.compiler"]
+    assert sorted(each.kind for each in compiler) == ["crash", "exception", "wrong-value"]
+    assert status.dismissed and status.tally.bugs == 0
+    assert status.targets["fake.compiler"].tally.unsupported > 0
+    with Store(tmp_path / "out") as store:
+        assert {each.id for each in store.findings()} == {each.id for each in listener.findings}
+
+
+def test_our_own_errors_are_counted_and_saved(campaign, seeds, tmp_path):
+    (seeds / "ours.graph").write_text(fake.chain("jitter(_, oops=1)").text())
+    status, listener = campaign(runs=20)
+    [saved] = tmp_path.glob("out/bugs/*.txt")
+    assert status.tally.bugs == 1 and "a bug of ours" in saved.read_text()
+    assert any(str(saved) in warning for warning in listener.warnings)
+
+
+def test_a_rule_that_keeps_failing_is_set_aside(campaign):
+    wrong = "rule fake.transpose(x, 1)\n tensor x[a]\n yields [a]\n dtypes one\n example a=2\n"
+    campaign.rules.write_text(campaign.rules.read_text() + wrong)
+    status, _ = campaign(runs=1500)
+    assert status.set_aside == ["rule fake.transpose(x, 1)"]
+
+
+def test_bad_seeds_are_skipped_with_their_cause(campaign, seeds):
+    (seeds / "broken.graph").write_text("neuri-graph 1 fake\n\nx = fake.neg(y)\n")
+    (seeds / "forbidden.graph").write_text(fake.chain("system(_)").text())
+    (seeds / "refused.graph").write_text(fake.chain("sum(_, 5)").text())
+    before = {path: path.read_bytes() for path in seeds.iterdir()}
+    status, listener = campaign(runs=20)
+    broken, forbidden, refused = listener.warnings
+    assert "broken.graph:3: 'y' is not defined" in broken
+    assert "forbidden.graph: fake.system is not an operator" in forbidden
+    assert "refused.graph: it does not run" in refused
+    assert status.tally.runs == 20
+    assert before == {path: path.read_bytes() for path in seeds.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("nonsense", "no usable .graph file"), (fake.chain("sum(_, 5)").text(), "none of the seeds")],
+)
+def test_no_seed_left_is_an_error(campaign, seeds, text, message):
+    (seeds / "good.graph").write_text(text)
+    with pytest.raises(UserError, match=message):
+        campaign()
+
+
+def test_the_campaign_may_not_be_inside_the_corpus(campaign):
+    with pytest.raises(UserError, match="inside the corpus"):
+        campaign("seeds/out")

@@ -1,0 +1,153 @@
+"""The mutators and the generator, on the shipped rules and seeds, with PyTorch as the judge."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from neuri._core import MUTATORS, Diversity, Generator, Mutator
+from neuri.campaign.seeds import bundled, read_seeds
+from neuri.graph import Graph
+from neuri.outcome import Outcome
+from neuri.rules import load_rules
+from neuri.targets.registry import library
+from neuri.worker import Death, Pool, Server
+
+TORCH = library("torch")
+PROBES = [name for name in MUTATORS if name.startswith("probe_")]
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return load_rules("torch")
+
+
+@pytest.fixture(scope="module")
+def parents():
+    return [seed.graph for seed in read_seeds([bundled() / "torch"], pytest.fail)]
+
+
+@pytest.fixture(scope="module")
+def run():
+    with Server(TORCH.load) as server, Pool(server, 1) as pool:
+        yield lambda graphs: [result for _, result in pool.map(_run, graphs, 30)]
+
+
+def _run(backend, channel, graph):
+    """The outcome, and whether the types that the graph predicts are the observed ones."""
+    outcome = backend.run(graph).outcome
+    if outcome is not Outcome.VALID:
+        return outcome
+    pairs = zip(graph.program().nodes, backend.observed_types(), strict=True)
+    right = all(None in node.outputs or list(node.outputs) == seen for node, seen in pairs)
+    return outcome if right else "mispredicted"
+
+
+def mutants(rules, parents, name, each, seed=0):
+    mutator, kind = Mutator(rules, TORCH.idioms, Diversity(), seed), MUTATORS.index(name)
+    made = (
+        mutator.mutate(parent, kind, parents[(number + 1) % len(parents)])
+        for parent in parents
+        for number in range(each)
+    )
+    return [mutant for mutant in made if mutant]
+
+
+@pytest.mark.parametrize("name", MUTATORS)
+def test_mutants_are_well_formed_and_repeatable(rules, parents, name):
+    made = mutants(rules, parents, name, 20)
+    assert len(made) > 100
+    for graph, _ in made:
+        assert Graph.parse(graph.text()) == graph == Graph(graph.program())
+        assert TORCH.refusal(graph) is None
+    assert made == mutants(rules, parents, name, 20) != mutants(rules, parents, name, 20, seed=1)
+
+
+@pytest.mark.parametrize("name", [name for name in MUTATORS if name not in PROBES])
+def test_checked_mutants_run_as_predicted(rules, parents, run, name):
+    checked = [graph for graph, is_checked in mutants(rules, parents, name, 8) if is_checked]
+    outcomes = Counter("died" if isinstance(each, Death) else each for each in run(checked))
+    assert len(checked) > 20
+    assert outcomes[Outcome.VALID] >= 0.9 * len(checked), outcomes
+
+
+def test_chains_of_mutations_stay_well_formed_and_bounded(rules, parents):
+    mutator, generator = Mutator(rules, TORCH.idioms, Diversity(), 3), Generator(rules, 3)
+    for start in [*parents, *(generator.generate(3) for _ in range(100))]:
+        graph = start
+        for step in range(150):
+            # Probes too, whose outputs have no types.
+            mutant = mutator.mutate(graph, (graph.digest + step) % len(MUTATORS), start)
+            graph = mutant[0] if mutant else graph
+            assert Graph.parse(graph.text()) == graph
+        assert len(graph) < 80
+
+
+PARENT = """neuri-graph 1 torch
+input x: float32[2, 3, 4, 4]
+input y: float32[2, 3, 4, 4]
+a: float32[2, 3, 4, 4] = torch.relu(x)
+b: float32[2, 3, 4, 4] = torch.add(a, y)
+c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("dtype", r"float64\[.*Tensor\.to\(v\d, float64\)"),
+        ("rank", r"float32\[\d+, \d+\] = torch\.softmax"),
+        ("shape", r"float32\[2, 5, 4, 4\] = torch\.relu"),
+        ("special_value", r"full\(nan\).*torch\.mul\(v\d, c\d\)"),
+        ("parameter", r"softmax\(v1, -1\)"),
+        ("insert", r"v1: .* = torch\.\w+\(v0.*torch\.add\(v1, "),
+        ("merge", r"torch\.\w+\(v0, v2\)"),
+        ("connect", r"torch\.relu\(v2\)\nreturn v2, v3"),
+        ("delete", r"softmax\(v0, 1\)"),
+        ("splice", r"softmax.*softmax"),
+        ("rewire", r"add\(v0, x0\)"),
+        ("strides", r"strides\(48, 1, 12, 3\)"),
+        ("view_write", r"v(\d): .* = torch\.(select|narrow)\(.*Tensor\.\w+_\(v\1"),
+        ("in_place", r"Tensor\.add_\(v0, x1"),
+        ("out", r"torch\.add\(v0, x1, .*out=x\d\)"),
+        ("constant", r"torch\.(ones|zeros|full)"),
+        ("boundary", r"input x\d: float32\[[^]]*\b0\b"),
+        ("boundary", r"input x\d: float32\[[^]]*\b(15|17|31|33)\b"),
+        ("all_dtypes", r"bfloat16\[2, 3, 4, 4\] = torch\.softmax"),
+        ("values", r"= special\("),
+        ("backward", r" grad = .*run backward"),
+        ("repeat", r"run forward\(\)\nrun forward\(shapes=\[\[5, 3, 4, 4\], \[5, 3, 4, 4\]\]\)"),
+        ("probe_argument", r"v2 = torch\.softmax\(v1, [4-9]\)"),
+        ("probe_dtype", r"input x\d: bool.*= torch\.softmax\(x"),
+        ("probe_shape", r"v\d = torch\.add"),
+        ("probe_layout", r"layout\(sparse_coo\)"),
+        ("probe_spelling", r"Tensor\.softmax"),
+    ],
+)
+def test_each_mutator_can_reach(rules, name, pattern):
+    texts = (graph.text() for graph, _ in mutants(rules, [Graph.parse(PARENT)], name, 3000))
+    assert any(re.search(pattern, text, re.DOTALL) for text in texts)
+
+
+def test_generated_graphs_have_their_size_and_run_as_predicted(rules, run):
+    generator, twin = Generator(rules, 5), Generator(rules, 5)
+    graphs = [generator.generate(5) for _ in range(400)]
+    assert graphs == [twin.generate(5) for _ in graphs]
+    assert {len(graph) for graph in graphs} == {5}
+    assert len({api for graph in graphs for api in graph.apis}) > 300
+    assert run(graphs).count(Outcome.VALID) >= 0.96 * len(graphs)
+
+
+def test_diversity_is_counted_as_comet_does():
+    def graph(extent, dim):
+        text = f"neuri-graph 1 t\ninput x: int8[{extent}]\na = t.f(x, {dim}, flag=True)\nb = t.g(a)"
+        return Graph.parse(text)
+
+    diversity = Diversity()
+    assert diversity.novelty(graph(1, 0)) > 0
+    assert diversity.add(graph(1, 0)) and not diversity.add(graph(1, 0))
+    assert diversity.counts() == (3, 2, 1)  # A rank, a dtype and a shape; two values; a pair.
+    for number in range(20):
+        diversity.add(graph(number, number))
+    assert diversity.counts() == (2 + 5, 1 + 5, 1)
+    assert diversity.novelty(graph(99, 99)) == 0

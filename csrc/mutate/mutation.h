@@ -53,6 +53,7 @@ bool insert_operator(Mutation&);
 bool merge_tensors(Mutation&);
 bool connect_operators(Mutation&);
 bool delete_operator(Mutation&);
+bool crop_graph(Mutation&);
 bool splice_donor(Mutation&);
 bool rewire_operand(Mutation&);
 bool inject_special_value(Mutation&);

@@ -24,6 +24,7 @@ constexpr MutatorKind kKinds[] = {
 
     {"replace", replace_operator, 3},
     {"delete", delete_operator, 3},
+    {"crop", crop_graph, 1},
     {"splice", splice_donor, 1},
     {"rewire", rewire_operand, 3},
     {"strides", change_strides, 3},

@@ -112,6 +112,28 @@ bool delete_operator(Mutation& m) {
   return true;
 }
 
+// Keeps the last few steps that lead to one step. What they read from the rest becomes sources.
+bool crop_graph(Mutation& m) {
+  if (m.draft.steps.size() < 3) return false;
+  // The later of two draws, since an early step has little before it.
+  const size_t first = *m.any_step(), second = *m.any_step();
+  m.draft.keep_ancestors(std::max(first, second));
+  std::vector<Draft::Step>& steps = m.draft.steps;
+  // Long enough for the patterns that compilers fuse, such as attention.
+  constexpr int64_t kLongestPiece = 8;
+  const size_t dropped =
+      steps.size() - std::min<size_t>(steps.size(), m.random.between(2, kLongestPiece));
+  for (size_t i = 0; i < dropped; ++i) {
+    for (ValueId result : steps[i].results) {
+      const TensorType type = m.draft.type(result);
+      if (!type.known() || type.shape.footprint() > 4 * kMaxFootprint) return false;
+      m.draft.redirect(result, m.fresh(type), dropped);
+    }
+  }
+  steps.erase(steps.begin(), steps.begin() + dropped);
+  return true;
+}
+
 bool splice_donor(Mutation& m) {
   const ValueId joint = m.any_value();
   if (joint == kNoValue || m.donor.nodes.empty()) return false;

@@ -31,6 +31,8 @@ from neuri.worker import POLL_SECONDS, Death, DeathKind, wait
 
 # Short, since a worker mutates what was found only from its next turn on.
 _TURN_SECONDS = 0.25
+# Batches start small and grow, so that every target gets its turn in a short campaign.
+_FIRST_BATCH_SECONDS = 2.0
 _COMMIT_SECONDS = 0.5
 # An investigation starts only while triage, with one more of usual length, stays within its share.
 _TRIAGE_SHARE = 0.3
@@ -171,7 +173,8 @@ class _Coordinator:
             return True
         runs = runs if lane.asked else _NO_LIMIT
         batch = lane.retries.popleft() if lane.retries else ()
-        turn = Turn(lane.target, self._random.getrandbits(64), [], runs, _TURN_SECONDS, batch)
+        seconds = max(_FIRST_BATCH_SECONDS, lane.spent / 2) if lane.judged else _TURN_SECONDS
+        turn = Turn(lane.target, self._random.getrandbits(64), [], runs, seconds, batch)
         self._playing.append(_Playing(session, lane, lane.crew.assign(turn), runs))
         lane.playing += 1
         return True

@@ -104,6 +104,7 @@ c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
         ("merge", r"torch\.\w+\(v0, v2\)"),
         ("connect", r"torch\.relu\(v2\)\nreturn v2, v3"),
         ("delete", r"softmax\(v0, 1\)"),
+        ("crop", r"= normal\(seed=\d+\)\nv0: [^\n]*add.*\nv1: [^\n]*softmax"),
         ("splice", r"softmax.*softmax"),
         ("rewire", r"add\(v0, x0\)"),
         ("strides", r"strides\(48, 1, 12, 3\)"),

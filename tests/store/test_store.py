@@ -49,7 +49,7 @@ def test_one_campaign_at_a_time(tmp_path):
 @pytest.mark.parametrize("write", [False, True])
 def test_another_folder_is_left_alone(tmp_path, name, write):
     (tmp_path / name).write_text("mine" * 100)
-    with pytest.raises(UserError, match="not a campaign|not a database"):
+    with pytest.raises(UserError, match=r"not a campaign|not a database"):
         Store(tmp_path, write=write)
     assert (tmp_path / name).read_text() == "mine" * 100
 

@@ -18,6 +18,8 @@ from neuri.triage import eager_verdict
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.5, RECORD: 0.25, RULE: 0.2, GENERATE: 0.05}
+# An imported model may have hundreds of nodes.
+_LARGEST_PARENT = 24
 # Shrinking pays for itself only in later mutants, so it gets a few runs, and only where there is
 # much to lose: several nodes, or a run this slow.
 _SHRINK_ATTEMPTS = 12
@@ -35,7 +37,12 @@ class EagerLoop(Loop):
         [(self._target, self._ledger)] = briefing.ledgers.items()
         self._strategy = briefing.settings.strategy
         self._proposer = self.proposers[self._target] = Proposer(
-            self.catalogue, briefing.library.idioms, self._ledger, self._strategy, _MIX
+            self.catalogue,
+            briefing.library.idioms,
+            self._ledger,
+            self._strategy,
+            _MIX,
+            _LARGEST_PARENT,
         )
         # Variants that reached sites of their own while another graph was being shrunk.
         self._by_products: list[Candidate] = []

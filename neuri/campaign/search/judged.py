@@ -3,6 +3,7 @@
 Judging a graph costs hundreds of eager runs, so several are proposed for each one that is taken.
 """
 
+import math
 import pickle
 import traceback
 from collections.abc import Iterator, Sequence
@@ -25,8 +26,9 @@ from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
 _PROPOSALS_PER_PLACE = 4
-# A larger graph compiles slowly, and is slow to reduce.
-_MOST_NODES = 30
+# A compile takes longer with each node, while faults seldom need more than a few.
+_LARGEST_PARENT = 6
+_MOST_NODES = 10
 _USUAL_NODES = 5
 
 
@@ -47,7 +49,13 @@ class JudgedLoop(Loop):
         for name, ledger in briefing.ledgers.items():
             self._judge.warm_up(name)
             self.proposers[name] = Proposer(
-                self.catalogue, library.idioms, ledger, strategy, _MIX, self._eager_corpus
+                self.catalogue,
+                library.idioms,
+                ledger,
+                strategy,
+                _MIX,
+                _LARGEST_PARENT,
+                self._eager_corpus,
             )
         if compiles:
             self.arm()
@@ -84,7 +92,9 @@ class JudgedLoop(Loop):
         proposer = self.proposers[turn.target]
         valid = self._valid(turn, channel, counters)
         batch: list[Candidate] = []
-        while len(batch) < min(turn.runs, self._targets[turn.target].batch_size):
+        target = self._targets[turn.target]
+        size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
+        while len(batch) < size:
             rivals = list(islice(valid, _PROPOSALS_PER_PLACE))
             if not rivals:
                 break

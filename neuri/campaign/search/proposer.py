@@ -31,6 +31,8 @@ _NEURI_NODES = 5
 # So many empty or repeated proposals in a row mean that little is left to propose.
 _PATIENCE = 2000
 
+_CROP = MUTATORS.index("crop")
+
 _Stream: TypeAlias = Iterator[Candidate | None]
 
 
@@ -42,9 +44,13 @@ class Proposer:
         ledger: Ledger,
         strategy: Strategy,
         mix: Mapping[int, float],
+        largest_parent: int,
         lender: Scheduler | None = None,
     ) -> None:
-        """`mix` is each origin's share of the time at equal yields. BORROWED draws on `lender`."""
+        """`mix` is each origin's share of the time at equal yields. BORROWED draws on `lender`.
+
+        Of a parent with more nodes than `largest_parent`, only a piece is mutated.
+        """
         self.corpus = Scheduler()
         self.diversity = Diversity()
         self.tried = RecentDigests()
@@ -55,6 +61,7 @@ class Proposer:
         self._strategy = strategy
         self._guided = strategy is Strategy.GUIDED
         self._mix = {GENERATE: 1.0} if strategy is Strategy.NEURI else mix
+        self._largest_parent = largest_parent
         self._lender = lender
         self._yields = Yields()
         self._pool: list[Graph] = []
@@ -120,6 +127,9 @@ class Proposer:
             for drawn in self.corpus.draw(_PARENTS_PER_DRAW, random.getrandbits(64)):
                 parent, index = self._parent(drawn, random)
                 donor = random.choice(graphs)
+                if len(parent) > self._largest_parent:
+                    piece = mutator.mutate(parent, _CROP, donor)
+                    parent = piece[0] if piece else parent
                 for _ in range(_MUTANTS_PER_PARENT):
                     kind = chain.next()
                     mutant = mutator.mutate(parent, kind, donor)

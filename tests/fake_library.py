@@ -356,6 +356,9 @@ class FakeTestbed:
     def family(self, api):
         return {"fake.copy": "plumbing", "fake.add": "arithmetic"}.get(api)
 
+    def stand_ins(self, node):
+        return []
+
     def reproducer(self, graph, claim):
         script = _SCRIPT.format(text=graph.text())
         if claim.mode is None:

@@ -4,13 +4,14 @@ A *subject* is a model together with a maker of fresh inputs and a plan of calls
 graph or from a Python model file, and only the harness that made it looks inside.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from neuri.graph import Graph
+from neuri.program import Node
 from neuri.targets.observation import Array, Place, Run
 
 Subject: TypeAlias = Any
@@ -130,6 +131,9 @@ class Testbed(Protocol):
 
         The group `plumbing` is for those that only reshape, copy or make constants.
         """
+
+    def stand_ins(self, node: Node) -> Iterable[Node]:
+        """Commoner operators and plainer spellings to try in the node's place, boldest first."""
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         """A script that needs only the library, and exits non-zero while the claim holds."""

@@ -52,6 +52,18 @@ class Reducer:
                 pass
         self._descend(lambda graph: len(graph) < len(self.fault.graph), in_time)
 
+    def replace_operators(self, in_time: Callable[[], bool]) -> None:
+        """Leaves only the unusual operators that the fault needs, as those name its cause."""
+        for index in reversed(range(len(self.fault.graph))):
+            program = self.fault.graph.program()
+            nodes = program.nodes
+            programs = (
+                program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
+                for other in self._lab.testbed.stand_ins(nodes[index])
+            )
+            tidied = (cut.keep(each, range(len(nodes)), []) for each in programs)
+            self._first(_graphs(tidied), in_time=in_time)
+
     def simplify(self, in_time: Callable[[], bool]) -> None:
         self._descend(lambda _: True, in_time)
 

@@ -78,12 +78,12 @@ def suspects(program: Program, testbed: Testbed) -> list[str]:
 def _cause(program: Program, testbed: Testbed) -> str:
     if unusual := suspects(program, testbed):
         return unusual[-1]
-    if len(program.nodes) == 1:
-        return testbed.operator(program.nodes[0].api)
     # Any other operators of the same families would do as well, as the fault is in their fusion.
     families = {testbed.family(node.api) or "" for node in program.nodes}
     if "write" in families:
         return "write"
+    if len(program.nodes) == 1:
+        return testbed.operator(program.nodes[0].api)
     whole = all(not re.search("float|complex", each.type.dtype) for each in program.sources)
     return " ".join([*(["integer"] if whole else []), *sorted(families - {_PLUMBING} or families)])
 

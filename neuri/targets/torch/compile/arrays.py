@@ -21,6 +21,8 @@ def is_inexact(tensor: Tensor) -> bool:
 
 def is_plain(tensor: Tensor) -> bool:
     """Whether strides and a storage say where its elements are."""
+    if torch.nn.parameter.is_lazy(tensor):
+        return False
     return tensor.layout == torch.strided and not (
         tensor.is_nested or tensor.is_quantized or tensor.is_meta or tensor._is_zerotensor()
     )

@@ -16,12 +16,21 @@ _LIMIT_TYPES = re.compile(
 )
 _LIMIT_WORDS = re.compile(
     r"not (yet |currently )?(supported|implemented)|unsupported|\bNYI\b|only supports?\b|"
-    r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage",
+    r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage|"
+    r"cannot input a tensor",
     re.IGNORECASE,
 )
 _COMPILE_TYPES = re.compile(r"BackendCompilerFailed|Inductor|Dynamo|TorchRuntime|CppCompile")
 # They raise on behalf of their callers.
-_GO_BETWEENS = ("__init__.py", "_ops.py", "_prims_common/", "utils/", "_subclasses/", "_library/")
+_GO_BETWEENS = (
+    "__init__.py",
+    "_ops.py",
+    "_prims_common/",
+    "utils/",
+    "_subclasses/",
+    "_library/",
+    "nn/",
+)
 _MESSAGE_LENGTH = 400
 
 

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from neuri.targets.torch.trace import spellings
+
 # Each line is an operator and its other names, or its mirror image, which shares its code.
 _SYNONYMS = """
     abs absolute
@@ -58,17 +60,22 @@ _GROUPS = {
         square sum tanh where""",
 }
 _FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
-_IN_PLACE = re.compile(r"[^_]_$|\.__i(?!nvert)\w+__$")
+AUGMENTED = re.compile(r"\.__i(?!nvert)\w+__$")
+
+
+def writes_in_place(api: str) -> bool:
+    return bool(AUGMENTED.search(api)) or (api.endswith("_") and not api.endswith("__"))
 
 
 def family(api: str) -> str | None:
-    group = _FAMILIES.get(operator(api))
-    return "write" if group == "arithmetic" and _IN_PLACE.search(api) else group
+    # Reduction keeps `x |= y` only if the fault is in that syntax, and not in the operator.
+    group = "write" if AUGMENTED.search(api) else _FAMILIES.get(operator(api))
+    return "write" if group == "arithmetic" and writes_in_place(api) else group
 
 
 @cache
 def operator(api: str) -> str:
-    name = api.removesuffix(".default").rpartition(".")[2]
+    name = spellings.operator(api).rpartition(".")[2]
     if method := _OPERATOR_METHOD.fullmatch(name):
         name = method[1]
     name = re.sub(r"^_?(linalg|special|fft|native)_|_with_indices$", "", name)

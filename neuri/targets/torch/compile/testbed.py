@@ -1,11 +1,13 @@
 """What is known of PyTorch's targets without importing it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from neuri.graph import Graph
+from neuri.program import Node
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
 from neuri.targets.torch.compile import operators, reproducer
+from neuri.targets.torch.compile.stand_ins import stand_ins
 from neuri.targets.torch.library import TorchLibrary
 
 # A batch takes a few seconds. Its time limit leaves room for building Inductor's headers, and for
@@ -84,6 +86,9 @@ class TorchTestbed:
 
     def family(self, api: str) -> str | None:
         return operators.family(api)
+
+    def stand_ins(self, node: Node) -> Iterable[Node]:
+        return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         return reproducer.reproducer(graph.program(), claim)

@@ -42,23 +42,27 @@ class Features:
         subject = self._subject
         # A trace or an export is specialised to the shapes that it saw.
         one_shape = len({step.inputs for step in subject.steps}) == 1
+        if subject.program and any("Lazy" in node.api for node in subject.program.nodes):
+            return False  # Its state is made during the first call, by each target in its own way.
         match variant:
             case "contiguous":
                 strided = any(arrays.is_plain(t) and not t.is_contiguous() for t in self._tensors)
                 return strided and not self._calls(_SEES_STRIDES) and not self._calls(_WRITES)
             case "out-of-place":
-                return self._calls(_WRITES) and not self._calls(_SEES_STRIDES)
+                # Autograd does not see a write by `out=`, and does see one by `copy_`.
+                unseen = subject.backward and "out=" in self._names
+                return self._calls(_WRITES) and not (self._calls(_SEES_STRIDES) or unseen)
             case "dynamic":
                 inputs = tensors_of(subject.steps[0].inputs())
                 return any(t.numel() > 1 for t in inputs) and (stage != "export" or one_shape)
             case "freezing":
                 return bool(state_of(self._model)) and self._can_freeze
             case "optimized":
-                return one_shape and self._can_freeze
+                return one_shape and self._can_trace and self._can_freeze
             case "decomposed":  # It writes to buffers last, after autograd has saved them.
                 return one_shape and not subject.backward
             case "trace":
-                return one_shape
+                return one_shape and self._can_trace
             case _ if variant == PRECISION:
                 # A conversion that has become a no-op no longer shields its input from a write.
                 return not (self._calls(_SEES_PRECISION) or self._calls(_WRITES))
@@ -90,10 +94,19 @@ class Features:
         return tensors_of(self._subject.steps[0].inputs()) + state_of(self._model)
 
     @cached_property
+    def _can_trace(self) -> bool:
+        """The tracer warns that all calls share what `torch.tensor` made, so a write would last."""
+        program = self._subject.program
+        constants = program and any(source.role == "const" for source in program.sources)
+        return not ((constants or "tensor" in self._names) and self._calls(_WRITES))
+
+    @cached_property
     def _can_freeze(self) -> bool:
         """Freezing is for inference, by a model whose state stays as it is."""
         forward = getattr(type(self._model).forward, "__code__", None)
         if self._subject.backward or (forward and "training" in forward.co_names):
+            return False
+        if any(map(torch.nn.parameter.is_lazy, state_of(self._model))):
             return False
         run = observe(self._subject, Setup())
         return isinstance(run, Observation) and all(

@@ -9,7 +9,7 @@ namespace {
 
 // Room for the embedding table of a real language model, and no more.
 constexpr int64_t kMaxElements = int64_t(1) << 28;
-constexpr int64_t kMaxTrainingSteps = 1000;
+constexpr int64_t kMaxTrainingSteps = 100;
 
 void require(bool holds, const char* cause) {
   if (!holds) throw FormatError(cause);
@@ -174,7 +174,7 @@ void validate_step(const Call& step, const std::vector<Source>& sources) {
       validate_shapes(step.tokens(), start, sources);
     } else if (name == words::train && token.key == words::steps) {
       require(token.kind == Kind::Int && token.number > 0 && token.number <= kMaxTrainingSteps,
-              "steps is a whole number from 1 to 1000");
+              "steps is a whole number from 1 to 100");
     } else {
       require(name == words::train && token.key == words::rate && token.is_number(),
               "a step takes shapes=, and train also steps= and rate=");

@@ -212,7 +212,10 @@ bool Editor::recover(const Step& step, Solution& solution) const {
 
 bool Editor::accept(Step& step) {
   Solution solution;
-  const Rule* rule = rules.accepting(*step.call, draft.operands(step), solution);
+  const std::vector<Operand> operands = draft.operands(step);
+  const bool still = step.has_rule() && step.rule->pattern->form() == step.call->form() &&
+                     step.rule->accepts(*step.call, operands, solution);
+  const Rule* rule = still ? step.rule : rules.accepting(*step.call, operands, solution);
   std::vector<TensorType> outputs;
   if (!rule || !rule->output_types(solution, outputs)) return false;
   // Broadcasting can multiply sizes without bound.

@@ -13,8 +13,8 @@ void rewrite_same_rule(Mutation& m, size_t position, const Solution& solution) {
 
 std::vector<Symbol> symbols_of(const Rule& rule, bool extents) {
   std::vector<Symbol> found;
-  for (size_t symbol = 0; symbol < rule.symbol_count; ++symbol) {
-    if (rule.is_extent[symbol] == extents) found.push_back(Symbol(symbol));
+  for (size_t symbol = 0; symbol < rule.body->symbol_count; ++symbol) {
+    if (rule.body->is_extent[symbol] == extents) found.push_back(Symbol(symbol));
   }
   return found;
 }
@@ -124,7 +124,7 @@ bool change_parameter(Mutation& m) {
   Solution before;
   auto position = m.ruled_step(before);
   const bool has_parameters = position && [&](const Rule& rule) {
-    return !rule.reals.empty() || rule.symbol_count > rule.is_extent.count();
+    return !rule.body->reals.empty() || rule.body->symbol_count > rule.body->is_extent.count();
   }(*m.draft.steps[*position].rule);
   // Booleans, strings and optional arguments differ between forms, not within one.
   if (!has_parameters || m.random.chance(0.4)) {

@@ -8,6 +8,8 @@ namespace {
 
 using TablePtr = std::shared_ptr<const DTypeTable>;
 using Tables = std::unordered_map<std::string_view, TablePtr>;
+// By the text that they were read from.
+using Bodies = std::unordered_map<std::string, std::shared_ptr<const RuleBody>>;
 
 [[noreturn]] void refuse(std::string_view name, const char* cause) {
   throw FormatError("'" + std::string(name) + "' " + cause);
@@ -29,7 +31,7 @@ class EntryParser {
  public:
   EntryParser(Lexer& lexer, const Tables& tables) : lexer_(lexer), tables_(tables) {}
 
-  Rule parse(Grade grade, std::string_view file) {
+  Rule parse(Grade grade, std::string_view file, Bodies& bodies) {
     const size_t start = lexer_.offset(), first_line = lexer_.line();
     lexer_.advance();
     rule_.grade = grade;
@@ -39,16 +41,26 @@ class EntryParser {
       return Token{.kind = Kind::Int, .symbolic = true};
     });
     validate_call(*rule_.pattern);
-    size_t end;
-    do {
-      lexer_.end_statement();
+    std::string body_text;
+    size_t end = lexer_.previous_end();
+    for (lexer_.end_statement(); lexer_.next_statement(); lexer_.end_statement()) {
+      const size_t line_start = lexer_.offset();
+      const bool is_dtypes = lexer_.at("row") || lexer_.at("dtypes");
+      if (!line()) break;
       end = lexer_.previous_end();
-    } while (lexer_.next_statement() && line());
+      if (!is_dtypes) body_text.append(file.substr(line_start, end - line_start)) += '\n';
+    }
+    for (std::string_view name : arguments_) body_text.append(name) += ',';
     rule_.text = file.substr(start, end - start);
     const size_t next_line = lexer_.line();
     lexer_.blame_line(first_line);
     finish();
     lexer_.blame_line(next_line);
+    auto& shared = bodies[std::move(body_text)];
+    if (!shared) shared = std::make_shared<const RuleBody>(std::move(body_));
+    rule_.body = shared;
+    rule_.slots = shared->slots;
+    rule_.outputs = shared->outputs;
     return std::move(rule_);
   }
 
@@ -113,17 +125,17 @@ class EntryParser {
   }
 
   ExprId expression() {
-    return rule_.expressions.parse(lexer_, [&](std::string_view name) { return symbol(name); });
+    return body_.expressions.parse(lexer_, [&](std::string_view name) { return symbol(name); });
   }
 
   // Each side of an `and` is a constraint of its own, which the solver can mend alone.
   void require(ExprId id) {
-    if (const auto term = rule_.expressions[id]; term.op == Op::And) {
+    if (const auto term = body_.expressions[id]; term.op == Op::And) {
       require(term.left);
       return require(term.right);
     }
-    rule_.expressions.collect_symbols(id,
-                                      rule_.constraints.emplace_back(Constraint{id, {}}).symbols);
+    body_.expressions.collect_symbols(id,
+                                      body_.constraints.emplace_back(Constraint{id, {}}).symbols);
   }
 
   void tensor() {
@@ -135,7 +147,7 @@ class EntryParser {
       shape.append(named ? symbol(lexer_.word("an extent")) : lexer_.integer());
       const int32_t extent = shape[shape.size() - 1];
       slot.extents.push_back(named ? ~extent : extent);
-      if (named) rule_.is_extent[extent] = true;
+      if (named) body_.is_extent[extent] = true;
     });
     Domain& domain = slot.domain;
     domain.required = lexer_.accept("needs");
@@ -162,9 +174,9 @@ class EntryParser {
       const Token seed = Token::of(Kind::Int, lexer_.integer()).keyed(words::seed);
       const auto bound = [&](ExprId id) {
         std::vector<Symbol> used;
-        rule_.expressions.collect_symbols(id, used);
+        body_.expressions.collect_symbols(id, used);
         if (!used.empty()) throw FormatError("a range with a seed has numbers for bounds");
-        return Token::of(Kind::Int, rule_.expressions.value(id, {}).value_or(0));
+        return Token::of(Kind::Int, body_.expressions.value(id, {}).value_or(0));
       };
       domain.recipe = flat_call(domain.range, {bound(domain.low), bound(domain.high), seed});
       validate_recipe(*domain.recipe);
@@ -173,17 +185,17 @@ class EntryParser {
   }
 
   void real() {
-    declare(Kind::Float).real = rule_.reals.size();
+    declare(Kind::Float).real = body_.reals.size();
     lexer_.expect("from");
     const double low = lexer_.real();
     lexer_.expect("to");
     const double high = lexer_.real();
     if (!(low <= high)) throw FormatError("the range is empty");
-    rule_.reals.emplace_back(low, high);
+    body_.reals.emplace_back(low, high);
   }
 
   void output() {
-    Output& output = rule_.outputs.emplace_back();
+    Output& output = body_.outputs.emplace_back();
     output.known = !lexer_.accept("?");
     if (!output.known) return;
     lexer_.expect("[");
@@ -232,7 +244,7 @@ class EntryParser {
       if (token.kind == Kind::Tensor) {
         token.symbolic = false;
         declared->slot.column = uint8_t(columns++);
-        rule_.slots.push_back(std::move(declared->slot));
+        body_.slots.push_back(std::move(declared->slot));
       } else {
         token.number = int64_t(token.kind == Kind::Float ? declared->real : columns++);
       }
@@ -242,12 +254,12 @@ class EntryParser {
   }
 
   void finish() {
-    std::bitset<kMaxSymbols> bound = rule_.is_extent;
+    std::bitset<kMaxSymbols> bound = body_.is_extent;
     const size_t columns = resolve_arguments(bound);
     for (const Declared& declared : declared_) {
       if (!declared.used) refuse(declared.name, "is not in the call");
     }
-    rule_.symbol_count = symbols_.size();
+    body_.symbol_count = symbols_.size();
     for (size_t i = 0; i < symbols_.size(); ++i) {
       if (!bound[i]) refuse(symbols_[i], "is neither an extent nor an integer of the call");
     }
@@ -261,20 +273,21 @@ class EntryParser {
     }
     const DTypeTable& table = *rule_.dtypes;
     if (!table.size() || table.input_count() != columns ||
-        table.output_count() != rule_.outputs.size()) {
+        table.output_count() != body_.outputs.size()) {
       throw FormatError("this entry needs dtype rows with " + std::to_string(columns) +
-                        " inputs and " + std::to_string(rule_.outputs.size()) + " outputs");
+                        " inputs and " + std::to_string(body_.outputs.size()) + " outputs");
     }
     for (const auto& values : examples_) {
-      const size_t start = rule_.examples.size();
-      rule_.examples.resize(start + symbols_.size(), 1);
-      for (const auto& [named, value] : values) rule_.examples[start + named] = value;
+      const size_t start = body_.examples.size();
+      body_.examples.resize(start + symbols_.size(), 1);
+      for (const auto& [named, value] : values) body_.examples[start + named] = value;
     }
   }
 
   Lexer& lexer_;
   const Tables& tables_;
   Rule rule_;
+  RuleBody body_;
   DTypeTable own_rows_;
   std::vector<std::string_view> arguments_, symbols_;
   std::vector<Declared> declared_;
@@ -298,6 +311,7 @@ RuleFile parse_rules(std::string_view text, const std::string& origin) {
   Lexer lexer(text);
   RuleFile file;
   Tables tables;
+  Bodies bodies;
   lexer.locating_errors(origin, [&] {
     file.library = lexer.header("rules", kRuleFormatVersion);
     file.version = lexer.string();
@@ -305,7 +319,7 @@ RuleFile parse_rules(std::string_view text, const std::string& origin) {
     while (lexer.next_statement()) {
       const size_t grade = std::ranges::find(kGradeNames, lexer.text()) - kGradeNames.begin();
       if (grade < kGradeNames.size()) {
-        file.rules.push_back(EntryParser(lexer, tables).parse(Grade(grade), text));
+        file.rules.push_back(EntryParser(lexer, tables).parse(Grade(grade), text, bodies));
       } else if (lexer.accept("table")) {
         parse_table(lexer, tables);
       } else {

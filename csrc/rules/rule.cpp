@@ -107,14 +107,14 @@ bool Rule::accepts_types(const Call& call, std::span<const Operand> operands,
     } else if (want.kind == Kind::Int) {
       if (!bind(want.number, have.number)) return false;
     } else if (want.kind == Kind::Float) {
-      const auto [low, high] = reals[want.number];
+      const auto [low, high] = body->reals[want.number];
       if (!(have.real() >= low && have.real() <= high)) return false;
     } else {
       columns[want.number] = DType(have.number);
     }
   }
-  for (const Constraint& constraint : constraints) {
-    if (!expressions.holds(constraint.expression, found.symbols)) return false;
+  for (const Constraint& constraint : body->constraints) {
+    if (!body->expressions.holds(constraint.expression, found.symbols)) return false;
   }
   const std::optional<size_t> row = dtypes->find(columns.data());
   found.row = row.value_or(0);
@@ -140,8 +140,8 @@ bool Rule::values_suit(size_t slot, const Solution& solution, const Source* sour
                ? lies_within(given, bounds[1].real(), bounds[2].real(), false)
                : same_but_for_seed(*domain.recipe, given);
   }
-  const auto low = expressions.value(domain.low, solution.symbols);
-  const auto high = expressions.value(domain.high, solution.symbols);
+  const auto low = body->expressions.value(domain.low, solution.symbols);
+  const auto high = body->expressions.value(domain.high, solution.symbols);
   if (!low || !high) return false;
   if (domain.range == words::integers)
     return lies_within(given, double(*low), double(*high) - 1, true);
@@ -163,7 +163,7 @@ bool Rule::output_types(const Solution& solution, std::vector<TensorType>& types
     if (!outputs[i].known) continue;
     types[i].dtype = dtypes->output(solution.row, i);
     for (ExprId expression : outputs[i].extents) {
-      const int64_t extent = expressions.value(expression, solution.symbols).value_or(-1);
+      const int64_t extent = body->expressions.value(expression, solution.symbols).value_or(-1);
       if (!types[i].shape.can_append(extent)) return false;
       types[i].shape.append(extent);
     }
@@ -183,7 +183,7 @@ CallPtr Rule::call(const Solution& solution, Random& random, const Call* previou
       token.number = int64_t(dtypes->input(solution.row, token.number));
     } else {
       token.number = previous ? previous->tokens()[i].number
-                              : Token::of_real(draw_real(reals[token.number], random)).number;
+                              : Token::of_real(draw_real(body->reals[token.number], random)).number;
     }
   }
   return make_call(api(), std::move(tokens));
@@ -197,8 +197,8 @@ CallPtr Rule::recipe(size_t slot, const Solution& solution, Random& random) cons
     return reseeded(*domain.recipe, random);
   }
   if (domain.range) {
-    const auto low = expressions.value(domain.low, solution.symbols);
-    const auto high = expressions.value(domain.high, solution.symbols);
+    const auto low = body->expressions.value(domain.low, solution.symbols);
+    const auto high = body->expressions.value(domain.high, solution.symbols);
     if (low && high && *low < *high) {
       const Token seed =
           Token::of(Kind::Int, int64_t(random.below(kRecipeSeeds))).keyed(words::seed);

@@ -73,10 +73,9 @@ struct Solution {
   size_t row;
 };
 
-struct Rule {
-  Grade grade = Grade::Rule;
-  // Symbolic tokens name a symbol (Int), an entry of `reals` (Float) or a dtype column (DType).
-  CallPtr pattern;
+// What an entry says of shapes and values. Hundreds of operators say the same, and sharing it keeps
+// it in the processor's cache.
+struct RuleBody {
   std::vector<Slot> slots;
   std::vector<std::pair<double, double>> reals;
   size_t symbol_count = 0;
@@ -84,9 +83,18 @@ struct Rule {
   Expressions expressions;
   std::vector<Constraint> constraints;
   std::vector<Output> outputs;
-  std::shared_ptr<const DTypeTable> dtypes;
-  uint16_t traits = 0;            // Those of the slots too.
   std::vector<int64_t> examples;  // `symbol_count` values each.
+};
+
+struct Rule {
+  Grade grade = Grade::Rule;
+  uint16_t traits = 0;  // Those of the slots too.
+  // Symbolic tokens name a symbol (Int), an entry of `reals` (Float) or a dtype column (DType).
+  CallPtr pattern;
+  std::shared_ptr<const RuleBody> body;
+  std::span<const Slot> slots;  // These two are the body's.
+  std::span<const Output> outputs;
+  std::shared_ptr<const DTypeTable> dtypes;
   std::string_view text;
   bool set_aside = false;
 

@@ -77,7 +77,9 @@ void Rules::index_ranks(const Api& api, Index& index) {
   for (const Rule* rule : api.rules) {
     for (size_t i = 0; i < rule->slots.size(); ++i) {
       const Slot& slot = rule->slots[i];
-      if (!slot.domain.required) sockets[slot.extents.size()].push_back({rule, i});
+      if (!slot.domain.required)
+        sockets[slot.extents.size()].push_back(
+            {rule, uint32_t(i), rule->dtypes->mask(slot.column)});
     }
     if (!rule->outputs.empty() && rule->outputs[0].known) {
       producers[rule->outputs[0].extents.size()].push_back(rule);
@@ -122,8 +124,7 @@ std::optional<Socket> Rules::draw_socket(const TensorType& type, Random& random)
   const auto& apis = index().sockets[type.rank()];
   for (int draw = 0; draw < kDraws && !apis.empty(); ++draw) {
     const Socket& socket = random.pick(random.pick(apis));
-    const Rule& rule = *socket.rule;
-    if (rule.dtypes->mask(rule.slots[socket.slot].column) & bit(type.dtype)) return socket;
+    if (socket.dtypes & bit(type.dtype)) return socket;
   }
   return std::nullopt;
 }

@@ -20,7 +20,8 @@ struct Api {
 // A place where a tensor fits into a rule.
 struct Socket {
   const Rule* rule;
-  size_t slot;
+  uint32_t slot;
+  uint32_t dtypes;  // A bit for each that it takes.
 };
 
 // The operator knowledge of one library, indexed for checking, mutation and generation.

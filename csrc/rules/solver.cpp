@@ -72,7 +72,7 @@ class Search {
 
   bool pin() {
     pinned_ = query_.held;
-    if (query_.start) std::copy_n(query_.start->begin(), rule_.symbol_count, values_.begin());
+    if (query_.start) std::copy_n(query_.start->begin(), rule_.body->symbol_count, values_.begin());
     for (size_t i = 0; i < query_.operands.size(); ++i) {
       const TensorType* type = query_.operands[i];
       if (!type) continue;
@@ -100,7 +100,7 @@ class Search {
     if (extents.size() != shape.size()) return false;
     limit_ = std::max(limit_, shape.footprint());
     for (size_t axis = 0; axis < extents.size(); ++axis) {
-      const Expressions::Term& term = rule_.expressions[extents[axis]];
+      const Expressions::Term& term = rule_.body->expressions[extents[axis]];
       if (term.op == Op::Variable && !pin(term.number, shape[axis])) return false;
     }
     return true;
@@ -108,9 +108,9 @@ class Search {
 
   // Each restart strays less from an example, which is known to be a solution.
   void start(int restart) {
-    const size_t count = rule_.symbol_count;
-    if (!rule_.examples.empty()) {
-      example_ = &rule_.examples[random_.below(rule_.examples.size() / count) * count];
+    const size_t count = rule_.body->symbol_count;
+    if (!rule_.body->examples.empty()) {
+      example_ = &rule_.body->examples[random_.below(rule_.body->examples.size() / count) * count];
     }
     const bool resume = query_.start && restart == 0;
     const double stray = example_ ? random_.unit() / (1 + 2 * restart) + (restart ? 0 : 0.2) : 1;
@@ -125,31 +125,33 @@ class Search {
     return example_ ? std::clamp(example_[symbol], -kMaxMagnitude, kMaxMagnitude) : 1;
   }
   int64_t draw(size_t symbol) {
-    return rule_.is_extent[symbol] ? draw_extent(random_) : draw_attribute(known(symbol), random_);
+    return rule_.body->is_extent[symbol] ? draw_extent(random_)
+                                         : draw_attribute(known(symbol), random_);
   }
   bool allowed(size_t symbol, int64_t value) const {
-    return value <= kMaxMagnitude && value >= (rule_.is_extent[symbol] ? 0 : -kMaxMagnitude);
+    return value <= kMaxMagnitude && value >= (rule_.body->is_extent[symbol] ? 0 : -kMaxMagnitude);
   }
 
   bool met(const Goal& goal) const {
-    const std::optional<int64_t> value = rule_.expressions.value(goal.expression, values_);
+    const std::optional<int64_t> value = rule_.body->expressions.value(goal.expression, values_);
     return value && (goal.target ? *value == *goal.target : *value != 0);
   }
 
   // Starts at a random goal, so that two goals that undo each other do not starve the rest.
   std::optional<Goal> unmet_goal() {
-    const size_t constraints = rule_.constraints.size();
+    const size_t constraints = rule_.body->constraints.size();
     const size_t count = constraints + (query_.output ? query_.output->rank() : 0);
     for (size_t left = count, i = random_.below(count); left > 0;
          --left, i = i + 1 < count ? i + 1 : 0) {
-      Goal goal = i < constraints
-                      ? Goal{rule_.constraints[i].expression, {}, &rule_.constraints[i].symbols}
-                      : Goal{rule_.outputs[0].extents[i - constraints],
-                             query_.output->shape[i - constraints], &output_symbols_};
+      Goal goal =
+          i < constraints
+              ? Goal{rule_.body->constraints[i].expression, {}, &rule_.body->constraints[i].symbols}
+              : Goal{rule_.outputs[0].extents[i - constraints],
+                     query_.output->shape[i - constraints], &output_symbols_};
       if (met(goal)) continue;
       if (goal.target) {
         output_symbols_.clear();
-        rule_.expressions.collect_symbols(goal.expression, output_symbols_);
+        rule_.body->expressions.collect_symbols(goal.expression, output_symbols_);
       }
       return goal;
     }
@@ -158,7 +160,7 @@ class Search {
 
   // A false comparison whose truth would help the expression.
   ExprId blame(ExprId id) {
-    const Expressions& pool = rule_.expressions;
+    const Expressions& pool = rule_.body->expressions;
     const Expressions::Term& term = pool[id];
     if (term.op == Op::And) return blame(pool.holds(term.left, values_) ? term.right : term.left);
     if (term.op == Op::Or) return blame(random_.chance(0.5) ? term.left : term.right);
@@ -168,7 +170,7 @@ class Search {
   }
 
   std::optional<double> gap(const Goal& goal, ExprId comparison) const {
-    const Expressions& pool = rule_.expressions;
+    const Expressions& pool = rule_.body->expressions;
     if (!goal.target && !is_comparison(pool[comparison].op)) return std::nullopt;
     const auto left = pool.value(goal.target ? goal.expression : pool[comparison].left, values_);
     const auto right = goal.target ? goal.target : pool.value(pool[comparison].right, values_);
@@ -243,14 +245,14 @@ class Search {
       if (shape.footprint() > limit_ && !rule_.is_record()) return false;
       const Domain& domain = rule_.slots[i].domain;
       if (!domain.required || !domain.range || shape.elements() == 0) continue;
-      const auto low = rule_.expressions.value(domain.low, values_);
-      const auto high = rule_.expressions.value(domain.high, values_);
+      const auto low = rule_.body->expressions.value(domain.low, values_);
+      const auto high = rule_.body->expressions.value(domain.high, values_);
       if (!low || !high || *low >= *high) return false;
     }
     for (const Output& output : rule_.outputs) {
       Shape shape;
       for (ExprId expression : output.extents) {
-        const int64_t extent = rule_.expressions.value(expression, values_).value_or(-1);
+        const int64_t extent = rule_.body->expressions.value(expression, values_).value_or(-1);
         if (!shape.can_append(extent)) return false;
         shape.append(extent);
       }
@@ -262,7 +264,7 @@ class Search {
   // Makes the largest free symbol small.
   bool shrink() {
     int64_t* largest = nullptr;
-    for (size_t symbol = 0; symbol < rule_.symbol_count; ++symbol) {
+    for (size_t symbol = 0; symbol < rule_.body->symbol_count; ++symbol) {
       if (!pinned_[symbol] && values_[symbol] > (largest ? *largest : 3))
         largest = &values_[symbol];
     }

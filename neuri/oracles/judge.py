@@ -20,6 +20,10 @@ from neuri.targets.testbed import PRECISION, Around, Harness, Mode, Subject, Tar
 from neuri.worker import Channel, Death, Pool, Server
 
 
+# The plainest variant is what most users run, and dynamic shapes cost twice as much.
+_PLAINEST_WEIGHT = 4
+
+
 @dataclass(frozen=True)
 class ModelFile:
     path: Path  # Absolute.
@@ -105,8 +109,7 @@ class Judge:
     def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
         variants = self.harness.variants(target, subject)
         if variants and isinstance(case, Graph) and not target.eager:
-            # The plainest variant is what most users run, so it is drawn twice as often.
-            variants = [variants[0], *variants]
+            variants = [variants[0]] * _PLAINEST_WEIGHT + variants[1:]
             variants = [variants[case.digest % len(variants)]]
         return [Mode(target.stages[-1], variant) for variant in variants]
 

@@ -157,7 +157,8 @@ def _unless_dead(result: T | Death) -> T | None:
 
 
 def _set_up(library: Library, cache: Path, array_folders: Sequence[Path]) -> _Tools:
-    return _Tools(library.load(), Judge(library.testbed(), cache, None, array_folders))
+    judge = Judge(library.testbed(), cache, None, array_folders)
+    return _Tools(library.load(), judge)
 
 
 def _warm_up(tools: _Tools, target: str) -> None:

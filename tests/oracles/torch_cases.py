@@ -67,6 +67,8 @@ FAULTS = [
     # 193265: a rewrite indexes an empty shape.
     Case("cumsum_of_scalar", "exception", "rand(3)", "return a + a.new_full((), 2.0).cumsum(0)"),
     Case("cumsum_of_one", "exception", "rand(3)", "return a * ones(()).cumsum(-1)"),
+    # An operator's meta function refuses what its kernel takes.
+    Case("shift_by_bool", "exception", "ones(3).int(), ones(3).bool()", "return a << b", AOT),
     # 196468 and 195320: attention is fused without checking the axes.
     Case("softmax_over_queries", VALUE, _QKV, "return (a @ b.transpose(-2, -1) / 1.5).softmax(-2) @ c"),
     Case("softmax_over_heads", VALUE, _QKV, "return (a @ b.transpose(-2, -1) * 0.5).softmax(1) @ c"),

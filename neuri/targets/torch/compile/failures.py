@@ -50,7 +50,8 @@ def failure(error: BaseException, compiling: bool = False) -> Failure:
     # Dynamo asks for a bug report even where it declares a limit.
     internal = "INTERNAL ASSERT" in text
     # Python's own TypeErrors speak of unsupported operands, and declare nothing.
-    declared = _LIMIT_TYPES.search(types) or (
+    # And Dynamo passes every error of a fake tensor through an `Unsupported` on its way out.
+    declared = _LIMIT_TYPES.search(f"{type(error).__name__} {type(root).__name__}") or (
         _LIMIT_WORDS.search(text) and not isinstance(root, TypeError)
     )
     return Failure(

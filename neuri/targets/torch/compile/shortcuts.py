@@ -8,6 +8,7 @@ from typing import Any
 from unittest import mock
 
 import sympy
+import torch._dynamo.config
 import torch._functorch.config
 from torch._inductor.dtype_propagation import DtypePropagationOpsHandler
 
@@ -29,6 +30,8 @@ def taken() -> Iterator[None]:
         with (
             mock.patch.object(DtypePropagationOpsHandler, "__init__", fill_tables_once),
             mock.patch.object(sympy, "simplify", _simplify),
+            # Few calls come twice, so checking and filling this cache costs more than it saves.
+            torch._dynamo.config.patch(fake_tensor_cache_enabled=False),
             # So that the kernels of the backward pass are built with the others.
             torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
         ):

@@ -1,5 +1,6 @@
 """What is known of PyTorch's targets without importing it."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -68,6 +69,8 @@ class TorchTestbed:
     audited_traits = frozenset({"random", "unordered"})
 
     def load(self, cache: Path) -> Harness:
+        # Read on import. With the default of 1,000, one compile evicts what the last one learnt.
+        os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")
         backend = TorchLibrary().load()
         from neuri.targets.torch.compile.harness import TorchHarness
 

@@ -148,6 +148,25 @@ def test_a_kernel_that_does_not_build_costs_only_its_own_model(judge):
 
 
 @pytest.mark.parametrize(
+    ("call", "plainer"),
+    [
+        ("torch.erf(x)", ["torch.mul"]),
+        ("torch.add(x, x, out=x)", ["torch.add"]),
+        ("torch.Tensor.erf_(x)", ["torch.mul", "torch.Tensor.mul_", "torch.Tensor.erf"]),
+        ("torch.Tensor.__ior__(x, x)", ["torch.Tensor.bitwise_or", "torch.Tensor.bitwise_or_"]),
+    ],
+)
+def test_stand_ins(call, plainer):
+    [node] = graph(f"input x: int32[2]\ny = {call}").program().nodes
+    assert [each.api for each in TESTBED.stand_ins(node)] == plainer
+
+
+def test_tracing_is_not_tried_on_a_model_that_writes_to_its_constant(judge):
+    model = graph("const c: float32[2]\ny = torch.Tensor.exp_(c)")
+    assert judge.variants("torch.script", model) == ["script"]
+
+
+@pytest.mark.parametrize(
     "spellings",
     [
         "torch.add torch.Tensor.add_ torch.Tensor.__radd__ torch.Tensor.__iadd__",

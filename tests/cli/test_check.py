@@ -59,7 +59,7 @@ def test_a_signal_in_eager_mode_is_a_fault(tmp_path):
     ("text", "target", "complaint"),
     [
         (None, "torch.eager", "no such file"),
-        ("neuri-graph 1 torch\ninput x: float32[2\n", "torch.eager", "case.graph:2"),
+        ("neuri-graph 1 torch\ninput x: float32[2)\n", "torch.eager", "case.graph:2"),
         ("neuri-graph 1 torch\ny = torch.load('x')\n", "torch.eager", "torch.load"),
         ("", "inductor", "Did you mean torch.inductor?"),
     ],
@@ -75,8 +75,8 @@ def test_bad_input_is_status_2(tmp_path, text, target, complaint):
 
 @needs_faults
 def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
-    body = "y = (a.sin() + b).relu(); z = y.cos(); F.dropout(y, 0.5, False).neg_(); return y * z"
-    file = Case("padded", "", "rand(4, 3), rand(3)", body).write(tmp_path)
+    body = "z = b.sin().relu(); a.add_(1); return (a.as_strided((3,), (2,)) * z).cos()"
+    file = Case("padded", "", "arange(12.)[::2], rand(3)", body).write(tmp_path)
     done = neuri("reduce", file, "--target", AOT, "--out", tmp_path / "out", "--json")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)

@@ -145,7 +145,10 @@ Graph Draft::finish() const {
   graph.nodes.reserve(steps.size());
   for (const Step& step : steps) {
     Node& node = graph.nodes.emplace_back(Node{step.call, step.operands, {}});
-    for (ValueId& operand : node.operands) operand = number[operand];
+    for (ValueId& operand : node.operands) {
+      operand = number[operand];
+      if (operand == kNoValue) throw std::logic_error("a draft reads a tensor that it lacks");
+    }
     for (ValueId value : step.results) {
       number[value] = next++;
       node.outputs.push_back(type(value));

@@ -76,6 +76,11 @@ class Simplifier {
     if (!edit()) return;
     for (size_t position = 0; position < draft_.steps.size(); ++position) {
       Step& step = draft_.steps[position];
+      // A changed call may return fewer tensors than its readers need.
+      const auto is_gone = [&](ValueId value) {
+        return !draft_.source(value) && !draft_.birth(value);
+      };
+      if (std::ranges::any_of(step.operands, is_gone)) return;
       if (!draft_.is_stale(step) || editor_.accept(step)) continue;
       if (!step.has_rule() || !editor_.refit(position)) editor_.forget(draft_.steps[position]);
     }

@@ -34,9 +34,8 @@ _TURN_SECONDS = 0.25
 # Batches start small and grow, so that every target gets its turn in a short campaign.
 _FIRST_BATCH_SECONDS = 2.0
 _COMMIT_SECONDS = 0.5
-# An investigation starts only while triage, with one more of usual length, stays within its share.
+# Below a third, because an investigation may take longer than is usual.
 _TRIAGE_SHARE = 0.3
-_USUAL_INVESTIGATION_SECONDS = 10.0
 # The fork server of the judged lanes is slow to start, so it waits until they are owed this much,
 # and until the fast loop has had its first seconds, which are its best.
 _START_UP_SECONDS = 3.0
@@ -127,7 +126,7 @@ class _Coordinator:
         self._playing: list[_Playing] = []
         # A resumed campaign must not repeat the draws of its earlier runs.
         self._random = Random(f"{settings.seed} {store.status().tally.runs}")
-        self._investigations = 0
+        self._triage_estimate = 0.0
 
     def run(self) -> None:
         self._audience.begin(self._progress.commit())
@@ -159,11 +158,10 @@ class _Coordinator:
     def _start_something(self) -> bool:
         runs = self._runs_left()
         ready = [pair for pair in self._lanes if runs > 0 and self._is_ready(*pair)]
+        allowance = self._triage_allowance() if ready or self._playing else math.inf
         for session in self._sessions:
-            waiting = len(session.suspects) > 0 and not session.suspects.busy
-            if waiting and (self._triage_is_due() or not (ready or self._playing)):
-                self._investigations += 1
-                session.suspects.investigate_next()
+            if estimate := session.suspects.investigate_next(allowance):
+                self._triage_estimate += estimate
                 return True
         if not ready:
             return False
@@ -200,14 +198,12 @@ class _Coordinator:
         left = self._settings.runs - done - promised
         return math.ceil(left / (self._settings.jobs - len(self._playing)))
 
-    def _triage_is_due(self) -> bool:
-        fuzzing = sum(lane.spent for _, lane in self._lanes)
-        triage = _USUAL_INVESTIGATION_SECONDS
+    def _triage_allowance(self) -> float:
+        """How many more CPU seconds triage may take, and stay within its share."""
+        earned = sum(lane.spent for _, lane in self._lanes) * _TRIAGE_SHARE / (1 - _TRIAGE_SHARE)
         if self._settings.repeatable:
-            triage *= 1 + self._investigations
-        else:
-            triage += sum(session.suspects.cpu_seconds() for session in self._sessions)
-        return triage <= _TRIAGE_SHARE * (triage + fuzzing)
+            return earned - self._triage_estimate
+        return earned - sum(session.suspects.cpu_seconds() for session in self._sessions)
 
     def _listen(self, timeout: float) -> None:
         by_worker = {playing.hand.worker: playing for playing in self._playing}

@@ -1,7 +1,7 @@
 """Keeps the suspects of a campaign, and has them investigated one at a time."""
 
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -19,6 +19,8 @@ from neuri.triage.signature import clue, symptom
 # A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
 # signature can hide several causes.
 _LOOK_AGAIN = frozenset(4**power for power in range(1, 16))
+# Shares of triage. Users most want silent wrong results, and few hangs turn out to be faults.
+_WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 
 
 class Suspects:
@@ -37,7 +39,7 @@ class Suspects:
         self._investigator: Investigator | None = None
         self._thread = ThreadPoolExecutor(1, "triage")
         self._running: tuple[str, Future[Finding | Duplicate | Dismissed], float] | None = None
-        self._spent: Counter[str] = Counter()  # Milliseconds, by class of suspect.
+        self._spent: dict[tuple[str, str], float] = defaultdict(float)
         self._pending = {
             record.signature: _restored(record)
             for record in store.pending_suspects(warn)
@@ -88,15 +90,21 @@ class Suspects:
         if is_due:
             self._pending[signature] = suspect
 
-    def investigate_next(self) -> None:
-        """Takes a suspect of the class that has had the least time, so that none crowds out."""
+    def investigate_next(self, allowance: float) -> float:
+        """Starts on a suspect that should take at most so many CPU seconds, and returns how many.
+
+        It is of the class that has had the least time, so that no class crowds out the others.
+        """
+        affordable = [item for item in self._pending.items() if _usual_cost(item[1]) <= allowance]
+        if self.busy or not affordable:
+            return 0
         signature, suspect = min(
-            self._pending.items(),
-            key=lambda item: (self._spent[_class_of(item[1])], len(item[1].graph)),
+            affordable, key=lambda item: (self._spent[_class_of(item[1])], len(item[1].graph))
         )
         investigator = self._investigator or self._start_investigator()
         future = self._thread.submit(investigator.investigate, suspect)
         self._running = signature, future, investigator.cpu_seconds()
+        return _usual_cost(suspect)
 
     def collect(self) -> FindingRecord | None:
         """Files the result of the investigation if it is over, and gives its new finding."""
@@ -107,9 +115,7 @@ class Suspects:
         suspect = self._pending.pop(signature)
         self._store.close_suspect(signature)
         seconds = 1 if self._settings.repeatable else self._investigator.cpu_seconds() - started
-        # A silent wrong result is what users most want to hear of.
-        discount = 2 if suspect.verdict.kind in WRONG_RESULTS else 1
-        self._spent[_class_of(suspect)] += round(1000 * seconds / discount)
+        self._spent[_class_of(suspect)] += seconds / _WORTH[_class_of(suspect)[1]]
         if error := future.exception():
             trace = "".join(traceback.format_exception(error))
             self.dismissed["a bug in neuri stopped its triage"] += 1
@@ -160,9 +166,15 @@ class Suspects:
         return self._investigator
 
 
-def _class_of(suspect: Suspect) -> str:
+def _class_of(suspect: Suspect) -> tuple[str, str]:
     kind = suspect.verdict.kind
-    return f"{suspect.target} {'wrong' if kind in WRONG_RESULTS else 'failing'}"
+    stuck = kind in (Kind.HANG, Kind.MEMORY)
+    return suspect.target, "wrong" if kind in WRONG_RESULTS else "stuck" if stuck else "failing"
+
+
+def _usual_cost(suspect: Suspect) -> float:
+    """CPU seconds of an investigation. Each run of a hang takes a whole time limit."""
+    return 120 if _class_of(suspect)[1] == "stuck" else 15
 
 
 def _restored(record: SuspectRecord) -> Suspect:

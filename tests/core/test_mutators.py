@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from neuri._core import MUTATORS, Diversity, Generator, Mutator
+from neuri._core import MUTATORS, Diversity, Generator, Mutator, simpler
 from neuri.campaign.seeds import bundled, read_seeds
 from neuri.graph import Graph
 from neuri.outcome import Outcome
@@ -81,6 +81,18 @@ def test_chains_of_mutations_stay_well_formed_and_bounded(rules, parents):
             graph = mutant[0] if mutant else graph
             assert Graph.parse(graph.text()) == graph
         assert len(graph) < 80
+
+
+def test_simpler_variants_are_well_formed(rules, parents):
+    # A split into fewer pieces leaves the reader of the last without a tensor.
+    pieces = Graph.parse(
+        "neuri-graph 1 torch\ninput x: float32[3, 2]\n"
+        "a: float32[2], b: float32[2], c: float32[2] = torch.unbind(x, 0)\nd = torch.neg(c)"
+    )
+    generator = Generator(rules, 4)
+    for graph in [pieces, *parents, *(generator.generate(5) for _ in range(200))]:
+        variants = simpler(graph, rules)
+        assert variants and all(Graph.parse(each.text()) == each != graph for each in variants)
 
 
 PARENT = """neuri-graph 1 torch

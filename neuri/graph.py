@@ -24,7 +24,7 @@ def read_graph(path: Path) -> Graph:
 
 def find_arrays_in(folder: Path) -> None:
     """Lets this process find the `.npy` files in `folder`."""
-    _array_folders[folder.resolve()] = None
+    _array_folders[folder.absolute()] = None
 
 
 def array_path(name: str) -> Path:

@@ -216,6 +216,9 @@ class FakeBackend:
     def __init__(self):
         self._observed = []
 
+    def preload(self):
+        pass
+
     def tensor(self, source):
         return make(source)
 

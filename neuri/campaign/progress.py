@@ -38,7 +38,7 @@ class Progress:
 
     def _status(self) -> Status:
         before, sessions = self._before, self._sessions
-        versions = {each.library.name: each.library.version() or "" for each in sessions}
+        versions = {each.library.name: each.version for each in sessions}
         children = sum(session.cpu_seconds() for session in sessions)
         triage = sum(session.suspects.cpu_seconds() for session in sessions)
         dismissed = sum((each.suspects.dismissed for each in sessions), Counter(before.dismissed))

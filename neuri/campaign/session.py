@@ -36,6 +36,8 @@ class Session:
         warn: Callable[[str], None],
     ) -> None:
         self.library = library
+        self.version = library.version() or ""
+        self._identity = f"{self.version} {numbering.identity}"
         self.news: list[News] = []
         self.corpus_sizes: Counter[str] = Counter()
         self._numbering = numbering
@@ -106,10 +108,6 @@ class Session:
         shutil.rmtree(self._store.folder.scratch, ignore_errors=True)
 
     @property
-    def _identity(self) -> str:
-        return f"{self.library.version()} {self._numbering.identity}"
-
-    @property
     def _replayed(self) -> bool:
         return not self._replaying or self.seeded
 
@@ -171,7 +169,7 @@ class Session:
                 os.replace(shutil.copyfile(array, self._scratch / array.name), folder / array.name)
 
     def _warn_of_other_version(self) -> None:
-        name, installed = self.library.name, self.library.version() or ""
+        name, installed = self.library.name, self.version
         learnt = shipped_version(name)
         if learnt and learnt.partition("+")[0] != installed.partition("+")[0]:
             self._warn(

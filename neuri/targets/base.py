@@ -15,6 +15,9 @@ if TYPE_CHECKING:  # It imports numpy, which must not load before its threads ar
 class Backend(Protocol):
     """A library, imported. Only fork servers and their workers hold one."""
 
+    def preload(self) -> None:
+        """Imports what operators import on first use, so that not every fork has to."""
+
     def tensor(self, source: Source) -> Any:
         """A fresh tensor with the source's values, strides and gradient flag."""
 

@@ -24,11 +24,8 @@ _LARGEST_PARENT = 24
 # much to lose: several nodes, or a run this slow.
 _SHRINK_ATTEMPTS = 12
 _SLOW_SECONDS = 0.002
-# Some operators import a package on their first call.
-_RECORD_SECONDS = 5 * MUTANT_SECONDS
 # What one trap adds to a run.
 _TRAP_SECONDS = 5e-6
-_LIMITS = {SEED: SEED_SECONDS, RECORD: _RECORD_SECONDS}
 
 
 class EagerLoop(Loop):
@@ -80,7 +77,7 @@ class EagerLoop(Loop):
     def _try(self, candidate: Candidate, channel: Channel, counters: Page) -> tuple[Result, bool]:
         graph, origin = candidate.graph, candidate.origin
         counters.begin(origin, candidate.parent)
-        result = self.run(graph, channel, _LIMITS.get(origin, MUTANT_SECONDS))
+        result = self.run(graph, channel, _limit(candidate))
         sites = self.probe.take()
         kept = False
         if result.outcome is not Outcome.VALID:
@@ -114,7 +111,7 @@ class EagerLoop(Loop):
         graph, is_seed = self.typed(candidate.graph), candidate.origin == SEED
         self.probe.rearm(sites)
         start = self.clock()
-        result = self.run(graph, channel, _LIMITS.get(candidate.origin, MUTANT_SECONDS))
+        result = self.run(graph, channel, _limit(candidate))
         cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, estimated_cost(graph))
         sites = self.probe.take()
         if result.outcome is not Outcome.VALID:
@@ -147,3 +144,7 @@ class EagerLoop(Loop):
 
         rules = self.catalogue.rules
         return shrink(graph, rules, keeps_sites, attempts=_SHRINK_ATTEMPTS, annotate=self.typed)
+
+
+def _limit(candidate: Candidate) -> float:
+    return SEED_SECONDS if candidate.origin == SEED else MUTANT_SECONDS

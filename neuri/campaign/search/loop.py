@@ -39,6 +39,7 @@ class Loop(ABC):
         self.briefing = briefing
         self.probe = probe
         self.backend = briefing.library.load()
+        self.backend.preload()
         self.catalogue = Catalogue(load_rules(briefing.library.name, briefing.settings.rules))
         self.proposers: dict[str, Proposer] = {}
         self.no_coverage: str | None = None

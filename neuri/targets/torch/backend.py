@@ -1,5 +1,6 @@
 """Eager PyTorch, as the engine sees a library."""
 
+import importlib
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -35,6 +36,9 @@ class TorchBackend:
         warnings.simplefilter("ignore")
         self._cache = tensors.TensorCache()
         self._observed: list[list[tuple[torch.dtype, torch.Size]]] = []
+
+    def preload(self) -> None:
+        importlib.import_module("torch._dynamo")  # For the operators written in Python.
 
     def tensor(self, source: Source) -> Tensor:
         tensor = self._cache.dense(source)

@@ -76,4 +76,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    import judge_rate  # Workers find a function by its module, which cannot be __main__.
+
+    judge_rate.main()

@@ -16,8 +16,10 @@ from neuri.triage.finding import Fault
 from neuri.triage.lab import Lab
 from neuri.triage.signature import same_fault
 
-# Up to this size it is quickest to try each node alone, since most faults need only one.
-_FEW_NODES = 8
+# Most faults need only one node, so this many are first tried alone, the unusual ones first.
+_TRIED_ALONE = 12
+# With more nodes than this, a batch wastes more on the graphs after a success than it shares.
+_BATCH_NODES = 16
 
 
 class Reducer:
@@ -44,6 +46,7 @@ class Reducer:
                     return
 
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
+        self._first(self._single_nodes(), nodes=1, in_time=in_time)
         self._first(self._plainer_plans())
         chunk = len(self.fault.graph)
         while chunk > 1 and in_time():
@@ -74,17 +77,25 @@ class Reducer:
             if program.plan != (Call(name),):
                 yield Graph(program._replace(plan=(Call(name),)))
 
+    def _single_nodes(self) -> Iterator[Graph]:
+        program, family = self.fault.graph.program(), self._lab.testbed.family
+        if len(program.nodes) < 2:
+            return iter(())
+        apis = [node.api for node in program.nodes]
+        order = sorted(range(len(apis)), key=lambda i: (bool(family(apis[i])), apis.count(apis[i])))
+        snapshots = self._snapshots(program)
+        return _graphs(cut.keep(program, [index], snapshots) for index in order[:_TRIED_ALONE])
+
     def _drop_a_chunk(self, chunk: int) -> bool:
         program = self.fault.graph.program()
         nodes = range(len(program.nodes))
         snapshots = self._snapshots(program)
-        alone = [[index] for index in reversed(nodes)] if len(nodes) <= _FEW_NODES else []
         # From the end, so that the first node that differs ends up last.
         rests = [
             [index for index in nodes if not stop - chunk <= index < stop]
             for stop in range(len(nodes), 0, -chunk)
         ]
-        programs = (cut.keep(program, kept, snapshots) for kept in alone + rests if kept)
+        programs = (cut.keep(program, kept, snapshots) for kept in rests if kept)
         return self._first(_graphs(programs)) is not None
 
     def _snapshots(self, program: Program) -> Sequence[Snapshot | None]:
@@ -113,13 +124,15 @@ class Reducer:
         graphs: Iterable[Graph],
         mode: Mode | None = None,
         in_time: Callable[[], bool] = lambda: True,
+        nodes: int | None = None,
     ) -> Graph | None:
-        """Adopts the first graph that has the fault."""
+        """Adopts the first graph that has the fault. `nodes` is their size, if far smaller."""
         mode = mode or self.fault.mode
         fresh = (graph for graph in graphs if self._is_worth_trying(graph, mode))
         # Only a target's last stage has a cost that a batch can share.
         batched = mode is not None and mode.stage == self._target.stages[-1]
-        size = self._target.reduction_batch if batched else 1
+        fitting = _BATCH_NODES // (nodes or len(self.fault.graph) or 1)
+        size = max(1, min(fitting, self._target.reduction_batch)) if batched else 1
         while in_time() and (batch := list(islice(fresh, size))):
             pairs = list(zip(batch, self._verdicts(batch, mode), strict=True))
             failing = [pair for pair in pairs if same_fault(self.fault.verdict, pair[1])]

@@ -40,6 +40,7 @@ _SYNONYMS = """
     neg negative
     outer ger
     remainder mod
+    rnn gru lstm rnnrelu rnntanh
     shift lshift rshift bitwiseleftshift bitwiserightshift
     sigmoid expit
     tril triu

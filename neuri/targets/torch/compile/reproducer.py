@@ -117,9 +117,8 @@ def _tensor(program: Program, place: Place) -> str:
         return f"[*model.parameters(), *model.buffers()][{number}]"
     if place.role is Role.INPUT:
         return f"inputs[{number}]"
-    if number < inputs:
-        return f"inputs[{number}].grad"
-    return f"list(model.parameters())[{number - inputs}].grad"
+    leaf = f"inputs[{number}]" if number < inputs else f"[*model.parameters()][{number - inputs}]"
+    return f"torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad"
 
 
 def _target(program: Program, mode: Mode, assign: str) -> list[str]:

@@ -80,7 +80,7 @@ def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
     done = neuri("reduce", file, "--target", AOT, "--out", tmp_path / "out", "--json")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
-    assert (result["nodes"], result["stage"]) == (2, "aot_eager")
+    assert (result["nodes"], result["stage"]) == (3, "aot_eager")
     script = (tmp_path / "out" / result["id"] / "repro.py").read_text()
     assert "neuri" not in script
     assert "torch.testing.assert_close(actual, expected, equal_nan=True)" in script

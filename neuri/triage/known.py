@@ -85,10 +85,10 @@ class Known:
         pattern = _features(reduced, self.testbed) & original
         # A bare `add` is in most graphs: whatever the fault needs, it is not in the features.
         telling = len(pattern) > 1 or signature.suspects(reduced, self.testbed)
-        clues = (signature.clue(suspect.verdict), signature.clue(fault.verdict))
+        clues = map(signature.kindred_clues, (suspect.verdict, fault.verdict))
         entry = replace(
             entry,
-            clues=entry.clues.union(filter(None, clues)),
+            clues=entry.clues.union(*clues),
             patterns=entry.patterns.union([pattern] if telling else []),
         )
         others = tuple(each for each in self.entries if each.id != entry.id)

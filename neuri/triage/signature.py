@@ -26,6 +26,7 @@ _PARTICULARS = (
     (re.compile(r"/[\w/.+-]+|0x[0-9a-f]+|-?\d+(\.\d*)?(e[+-]?\d+)?|\b(inf|nan)\b"), "N"),
     (re.compile(r"<.*>|\[.*\]|\(.*\)|\{.*\}"), "_"),
 )
+_NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
 _TITLE_LENGTH = 140
 
@@ -47,6 +48,14 @@ def clue(verdict: Verdict) -> str | None:
     if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
         return f"{verdict.kind} in {verdict.origin}"
     return None
+
+
+def kindred_clues(verdict: Verdict) -> list[str]:
+    """Its clue, and those of the assertions beside it, which guard the same unchecked call."""
+    own = clue(verdict)
+    if own and (found := re.fullmatch(rf"({Kind.ASSERTION} at .*):(\d+)", own)):
+        return [f"{found[1]}:{int(found[2]) + step}" for step in _NEIGHBOURING_LINES]
+    return [own] if own else []
 
 
 def _general(message: str) -> str:

@@ -151,6 +151,12 @@ def test_an_internal_assertion_on_a_valid_graph(triage):
     finding = triage.investigate(Suspect(graph, "fake.eager", verdict))
     assert (finding.signature, finding.valid) == ("fake internal-assertion at reduce.cpp:12", True)
 
+    def duplicate(line):
+        other = eager_verdict(Result(Outcome.FAULT, f"InternalError: at reduce.cpp:{line}"))
+        return triage.known.duplicate(Suspect(graph, "fake.eager", other))
+
+    assert (duplicate(13), duplicate(120)) == (finding.id, None)
+
 
 def test_a_hang_is_a_fault_unless_a_huge_argument_asked_for_it(triage):
     huge = chain("roll(_, -7)", "roll(_, 1000000000)")

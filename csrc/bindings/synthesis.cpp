@@ -16,14 +16,14 @@ namespace {
 using TermHeading = std::tuple<std::string, int, std::vector<size_t>>;
 using GuardHeading = std::pair<std::string, std::string>;
 
-Table make_table(size_t symbols, const std::vector<TermHeading>& terms,
+Table make_table(size_t symbols, size_t extents, const std::vector<TermHeading>& terms,
                  const std::vector<GuardHeading>& guards, const py::array_t<int64_t>& array) {
   const auto values = array.unchecked<2>();
   if (symbols > terms.size() || symbols > Symbols().size() || values.shape(0) == 0 ||
       size_t(values.shape(1)) != terms.size() + guards.size()) {
     throw py::value_error("a table needs rows, and a column for each term and guard");
   }
-  Table table{size_t(values.shape(0)), symbols, {}, {}};
+  Table table{size_t(values.shape(0)), symbols, extents, {}, {}};
   py::ssize_t next = 0;
   const auto column = [&] {
     Column result(table.rows);
@@ -53,8 +53,8 @@ Rows every_row(const Table& table) {
 PYBIND11_MODULE(_synthesis, module) {
   module.attr("UNDEFINED") = kUndefined;
   py::class_<Table>(module, "Table")
-      .def(py::init(&make_table), py::arg("symbols"), py::arg("terms"), py::arg("guards"),
-           py::arg("values"))
+      .def(py::init(&make_table), py::arg("symbols"), py::arg("extents"), py::arg("terms"),
+           py::arg("guards"), py::arg("values"))
       .def("fit",
            [](const Table& table, const Column& target, const std::vector<bool>& plain) {
              if (target.size() != table.rows || plain.size() != table.rows) {

@@ -78,7 +78,7 @@ class ConstraintSearch {
     const Column& values = term.values;
     const auto compare = [&](const char* sign, int64_t number, double cost, auto test) {
       if (number == kUndefined) return;
-      const bool arbitrary = number < -1 || number > 2;
+      const bool arbitrary = number < -1 || number > 3;
       add(
           cost + term.cost + arbitrary * kArbitraryNumber,
           [&](uint32_t row) { return values[row] != kUndefined && test(values[row], number); },
@@ -172,13 +172,14 @@ class ConstraintSearch {
     for (const Term* term : terms_) {
       leaves.emplace_back(forest.leaf(term - table_.terms.data()), term->cost);
     }
-    leaves.emplace_back(forest.constant(1), 0);
+    const Id first_number = forest.constant(1);
+    leaves.emplace_back(first_number, 0);
     leaves.emplace_back(forest.constant(2), 0);
     for (const Op op :
          {Op::Add, Op::Subtract, Op::Multiply, Op::Divide, Op::DivideUp, Op::Max, Op::Min}) {
       for (const auto& [b, b_cost] : leaves) {
         for (const auto& [c, c_cost] : leaves) {
-          if (commutes(op) ? b > c : b == c) continue;
+          if ((commutes(op) ? b > c : b == c) || std::min(b, c) >= first_number) continue;
           const Id whole = forest.binary(op, b, c);
           const double cost = kOperation + b_cost + c_cost;
           const auto compare = [&](const Term& a, const char* sign, double base, auto test) {

@@ -24,9 +24,9 @@ enum class Op : uint8_t {
   If,
 };
 
-inline constexpr std::array kBinaryOps = {Op::Add,    Op::Subtract,  Op::Multiply,
-                                          Op::Divide, Op::DivideUp,  Op::Min,
-                                          Op::Max,    Op::Broadcast, Op::Modulo};
+inline constexpr std::array kBinaryOps = {Op::Add,    Op::Subtract, Op::Multiply,
+                                          Op::Divide, Op::DivideUp, Op::Broadcast,
+                                          Op::Min,    Op::Max,      Op::Modulo};
 
 constexpr bool commutes(Op op) {
   return op == Op::Add || op == Op::Multiply || op == Op::Min || op == Op::Max;

@@ -7,7 +7,7 @@ namespace {
 
 // Any values fit as many rows as there are unknowns, so this many more must agree.
 constexpr size_t kSpareRows = 4;
-constexpr size_t kMostRows = 96;
+constexpr size_t kMostRows = 64;
 constexpr double kLargestCoefficient = 8, kTolerance = 1e-6;
 
 using Matrix = std::vector<std::vector<double>>;
@@ -76,12 +76,22 @@ std::optional<Id> fit_polynomial(Forest& forest, std::span<const size_t> terms, 
   std::vector<Id> monomials = {forest.constant(1)};
   for (const size_t term : terms) monomials.push_back(forest.leaf(term));
   if (const auto linear = fit_sum(forest, monomials, rows, target)) return linear;
+  std::vector<Id> products;
   for (size_t a = 1; a <= terms.size(); ++a) {
     for (size_t b = a; b <= terms.size(); ++b) {
-      monomials.push_back(forest.binary(Op::Multiply, monomials[a], monomials[b]));
+      products.push_back(forest.binary(Op::Multiply, monomials[a], monomials[b]));
     }
   }
-  return fit_sum(forest, monomials, rows, target);
+  const auto with = [&](std::span<const Id> more) {
+    std::vector<Id> all = monomials;
+    all.insert(all.end(), more.begin(), more.end());
+    return fit_sum(forest, all, rows, target);
+  };
+  // One product at a time takes far fewer examples than all at once.
+  for (const Id product : products) {
+    if (const auto found = with({&product, 1})) return found;
+  }
+  return with(products);
 }
 
 }  // namespace neuri::infer

@@ -72,7 +72,9 @@ class ExtentSearch {
     if (const auto found = clamped(candidates.front(), rows)) return found;
     const Case split = widest_case(rows, candidates, false);
     if (!split.rows) return std::nullopt;
-    const auto rest = solve(outside(split, rows), cases, special_cases - 1);
+    const Rows others = outside(split, rows);
+    const auto rest =
+        plain_of(others).empty() ? leaf(others) : solve(others, cases, special_cases - 1);
     return rest ? std::optional(forest_.choice(split.guard, split.value, *rest)) : std::nullopt;
   }
 
@@ -145,7 +147,18 @@ class ExtentSearch {
   std::optional<Id> search(const Rows& rows) {
     if (const auto found = leaf(rows)) return found;
     const auto [symbols, distinct] = dependencies(rows);
-    std::vector<size_t> terms = terms_over(symbols, rows);
+    if (const auto found = search(symbols, distinct)) return found;
+    // A rounded quotient can hide a symbol's effect from all the pairs of rows that would show it.
+    Symbols attributes = symbols;
+    for (size_t symbol = table_.extent_count; symbol < table_.symbol_count; ++symbol) {
+      attributes[symbol] = true;
+    }
+    if (attributes == symbols || attributes.count() > kMostTerms) return std::nullopt;
+    return search(attributes, rows);
+  }
+
+  std::optional<Id> search(const Symbols& symbols, const Rows& distinct) {
+    std::vector<size_t> terms = terms_over(symbols, distinct);
     if (terms.size() > kMostTerms) {
       // A term such as the number of elements stands for several symbols, which then make way.
       Symbols summed_up;
@@ -208,6 +221,7 @@ class ExtentSearch {
       return std::nullopt;
     };
     if (const auto found = first_fitting(leaves_)) return found;
+    if (plain_of(wrong).empty()) return std::nullopt;  // Oddities are not worth a search.
     std::vector<size_t> terms = terms_over(dependencies(rows).first, rows);
     terms.resize(std::min(terms.size(), kMostTerms));
     return first_fitting(Bank(forest_, terms, rows, kBankOperations).expressions());

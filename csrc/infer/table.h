@@ -33,7 +33,8 @@ struct Guard {
 // The examples of one operator.
 struct Table {
   size_t rows = 0;
-  size_t symbol_count = 0;  // The first terms are the symbols, in order.
+  // The first terms are the symbols, and the first of those are extents.
+  size_t symbol_count = 0, extent_count = 0;
   std::vector<Term> terms;
   std::vector<Guard> guards;
 

@@ -29,7 +29,7 @@ def infer(
     ] = None,
     scripts: Annotated[
         list[Path] | None,
-        typer.Option("--trace", help="Run this script, and learn from its calls. Repeatable."),
+        typer.Option("--trace", help="Learn from this script's or graph's calls. Repeatable."),
     ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Operators at a time.", show_default="one per core")
@@ -37,6 +37,7 @@ def infer(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn records and rules from the library's own samples, or from your scripts."""
+    from neuri.campaign.seeds import bundled
     from neuri.infer import pipeline
     from neuri.targets import registry
     from neuri.targets.tracing import catalogue_of
@@ -45,6 +46,7 @@ def infer(
     for script in scripts or ():
         if not script.is_file():
             raise UserError(f"{script}: no such script")
+    seeds = [] if apis else sorted((bundled() / library.name).glob("*.graph"))
     try:
         with _progress() as progress:
             summary = pipeline.infer(
@@ -52,7 +54,8 @@ def infer(
                 catalogue_of(library),
                 folder,
                 apis=apis or (),
-                scripts=scripts or (),
+                scripts=scripts or seeds,
+                own_samples=not scripts,
                 jobs=jobs or len(os.sched_getaffinity(0)),
                 progress=progress,
             )

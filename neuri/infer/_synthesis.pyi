@@ -13,12 +13,14 @@ class Table:
     def __init__(
         self,
         symbols: int,
+        extents: int,
         terms: Sequence[tuple[str, int, Sequence[int]]],
         guards: Sequence[tuple[str, str]],
         values: NDArray[np.int64],
     ) -> None:
         """A term is its text, its complexity and the symbols that it uses; the first are the
-        symbols themselves. A guard is a test of which axes are named, and its opposite.
+        symbols themselves, extents first. A guard is a test of which axes are named, and its
+        opposite.
         """
     def fit(self, target: Sequence[int], plain: Sequence[bool]) -> str:
         """An expression that gives the target on every row, or else on as many as it can.

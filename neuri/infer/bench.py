@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from neuri.infer.forms import Form, Probe
+from neuri.errors import UserError
+from neuri.graph import SUFFIX, read_graph
+from neuri.infer.forms import Form, Probe, map_leaves
 from neuri.outcome import Outcome
-from neuri.program import Call, Program, Source, TensorType
+from neuri.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.targets.base import Backend, Library
 from neuri.targets.tracing import Catalogue, Inspector, Trace, Trait
 from neuri.worker import Channel
@@ -36,15 +38,22 @@ class Observation(NamedTuple):
             return None
         return tuple(output and output.shape for output in self.outputs)
 
+    @property
+    def dtypes(self) -> tuple[str | None, ...] | None:
+        if self.outputs is None:
+            return None
+        return tuple(output and output.dtype for output in self.outputs)
+
 
 @dataclass(frozen=True)
 class Bench:
+    library: Library
     backend: Backend
     inspector: Inspector
 
 
 def set_up(library: Library, catalogue: Catalogue) -> Bench:
-    return Bench(library.load(), catalogue.inspector())
+    return Bench(library, library.load(), catalogue.inspector())
 
 
 def list_suites(bench: Bench) -> dict[str, str]:
@@ -56,8 +65,38 @@ def trace_suite(bench: Bench, channel: Channel, suite: str) -> list[Trace]:
 
 
 def trace_script(bench: Bench, channel: Channel, path: Path) -> None:
-    """Sends each call as it is made, so that a crash loses none."""
-    bench.inspector.trace_script(path, channel.send)
+    """Sends each call of a script or graph as it is made, so that a crash loses none."""
+    if path.suffix != SUFFIX:
+        bench.inspector.trace_script(path, channel.send)
+        return
+    graph, backend = read_graph(path), bench.backend
+    if problem := bench.library.refusal(graph):
+        raise UserError(f"{path}: {problem}")
+    if (result := backend.run(graph)).outcome is not Outcome.VALID:
+        raise UserError(f"{path} does not run: {result.message}")
+    whole = graph.program()
+    values = [backend.tensor(source._replace(layout=None)) for source in whole.sources]
+    for node in whole.nodes:
+        if (trace := _trace_of(bench, node, values)) is not None:
+            channel.send(trace)
+        outputs = [*backend.call(node, values), *[None] * len(node.outputs)]
+        values += outputs[: len(node.outputs)]
+
+
+def _trace_of(bench: Bench, node: Node, values: Sequence[Any]) -> Trace | None:
+    tensors: list[Any] = []
+
+    def renumber(leaf: Any, _: str) -> Any:
+        if not isinstance(leaf, Ref):
+            return leaf
+        tensors.append(values[leaf.index])
+        return Ref(len(tensors) - 1)
+
+    own = map_leaves(node, renumber)
+    types = tuple(filter(None, map(bench.backend.describe, tensors)))
+    if len(types) < len(tensors):
+        return None
+    return Trace(own, types, tuple(map(bench.inspector.array, tensors)))
 
 
 def serve(bench: Bench, channel: Channel) -> NoReturn:

@@ -51,6 +51,8 @@ class Calibrator:
         variant = self._variants[entry.call, ranks]
         if base := self._base_rows.get((entry.call, entry.rows)):
             entry = _with_base_row(entry, base)
+        # An edge that only the backward pass cannot bear stays open in a second entry.
+        forward_only: list[tuple[Entry, _Shared]] = []
         for _ in range(_ROUNDS):
             at = edges(entry, self._random)
             if most_edges is not None:
@@ -70,9 +72,14 @@ class Calibrator:
                 shared = self._measure(entry, variant, good)
                 if OPAQUE in shared.traits or not shared.rows:
                     return None
-                if not (wrong := self._vary(entry, shared, drawn)):
-                    self._kept.append((entry, shared))
+                failures = self._vary(entry, shared, drawn)
+                if not failures:
+                    self._kept += [(entry, shared), *forward_only]
                     return entry
+                wrong = [each for each, _ in failures]
+                if not forward_only and all(probe.gradients for _, probe in failures):
+                    rows = {key: row._replace(grad=False) for key, row in shared.rows.items()}
+                    forward_only.append((entry, replace(shared, rows=rows)))
             remedies = [each.remedy for each in wrong if each.remedy]
             entry = entry.requiring(remedies)
             if not remedies or not entry.examples:
@@ -108,13 +115,12 @@ class Calibrator:
         rich, seen = max(good, key=lambda pair: pair[0].richness)
         # A 0-d tensor takes less part in promotion than others do.
         scalars = tuple(rank == 0 for rank in rich.form.ranks)
-        outputs = tuple(output.dtype for output in seen.outputs or () if output)
         key = (
             entry.call,
             variant,
             scalars,
             rich.probe.row,
-            outputs,
+            seen.dtypes,
             *entry.needs,
             *entry.reals.values(),
         )
@@ -143,7 +149,9 @@ class Calibrator:
             prefers = {names[index]: recipe_text(recipe) for index, recipe in preferred.items()}
         return _Shared(measured, reals, traits, prefers)
 
-    def _vary(self, entry: Entry, shared: _Shared, drawn: Sequence[Draw]) -> list[Draw]:
+    def _vary(
+        self, entry: Entry, shared: _Shared, drawn: Sequence[Draw]
+    ) -> list[tuple[Draw, Probe]]:
         """Runs each draw in other dtypes and manners. Gives those that need a constraint."""
         form, random = drawn[0].form, self._random
         rows = list(shared.rows.values())
@@ -173,12 +181,13 @@ class Calibrator:
         wrong = []
         seen = self._lab.each(form, (probe for _, _, probe in trials))
         for (each, row, probe), observation in zip(trials, seen, strict=True):
-            got = tuple(output and output.dtype for output in observation.outputs or ())
-            if each.foretold(observation) and got == row.outputs:
+            if each.foretold(observation) and observation.dtypes == row.outputs:
+                continue
+            if observation.fault:  # The call is valid, and campaigns should meet the fault.
                 continue
             exotic = not set(row.inputs) <= set(dtypes.COMMON)
             if each.remedy and not exotic and (each.empty or row is rows[0]):
-                wrong.append(each)
+                wrong.append((each, probe))
             elif probe.gradients and row.inputs in shared.rows and self._runs(each, row):
                 shared.rows[row.inputs] = row._replace(grad=False)
             elif row is not rows[0]:
@@ -188,7 +197,7 @@ class Calibrator:
             elif probe.reals != each.probe.reals:
                 shared.reals = [Real(*[real.typical] * 3) for real in shared.reals]
             else:
-                wrong.append(each)
+                wrong.append((each, probe))
         return wrong
 
     def _runs(self, drawn: Draw, row: DtypeRow) -> bool:

@@ -55,6 +55,7 @@ def edges(entry: Entry, random: Random) -> list[tuple[str, str]]:
             found.append((f"{name} == 0", f"{name} > 0"))
         else:
             found += [(f"{name} == 0", f"{name} != 0"), (f"{name} < 0", f"{name} >= 0")]
+            found.append((f"{name} > 2", f"{name} <= 2"))
     if symbols:
         name = random.choice(symbols)
         found.append((f"{name} == {_LARGE + random.randrange(30)}", f"{name} < {_LARGE}"))

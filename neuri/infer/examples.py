@@ -1,6 +1,8 @@
 """Augmentation: making passing and failing examples of a form from a few traced ones."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from random import Random
 from typing import TypeAlias
 
@@ -14,6 +16,7 @@ _ELEMENTS = 1 << 14
 _LARGEST = 130  # The greatest extent that campaigns draw.
 _ATTRIBUTES = (0, 1, 2, 3, 5, -1, -2, -3, -6)
 _SMALL = 8
+_AXIS_CHOICES = 128
 
 
 class Examples:
@@ -24,6 +27,7 @@ class Examples:
         self.probe = probe
         self.anchor = probe.point  # A point that passes, which every rule must accept.
         self.results: dict[Point, Shapes | None] = {}
+        self.axes: dict[int, int] = {}  # As `find_axes` last saw them.
         self._lab, self._random = lab, random
         self._limit = max(_ELEMENTS, form.elements(probe.point))
 
@@ -57,19 +61,25 @@ class Examples:
         extents = point[: self.form.extent_count]
         return 0 in extents or any(0 in shape for shape in self.results[point] or ())
 
+    def is_plain(self, point: Point) -> bool:
+        """Without an empty tensor, and negative just where the anchor is, axes apart.
+
+        Libraries skip checks on empty tensors, and give negative numbers meanings of their own.
+        """
+        if self.is_empty(point):
+            return False
+        signed = (i for i in range(self.form.extent_count, len(point)) if i not in self.axes)
+        return all((point[index] < 0) == (self.anchor[index] < 0) for index in signed)
+
     def is_usual(self, point: Point) -> bool:
-        return self.like_anchor(point) and not self.is_empty(point)
+        return self.like_anchor(point) and self.is_plain(point)
+
+    def usual(self) -> list[Point]:
+        return [point for point in self.passing() if self.is_plain(point)] or [self.anchor]
 
     def shrink_anchor(self) -> None:
-        """Moves the anchor to small extents, if some that keep its equalities and order pass."""
-        sizes = sorted({value for value in self.anchor if value > 2})
-        if not sizes or sizes[-1] <= _SMALL:
-            return
-        ranked = {value: min(value, 3 + place) for place, value in enumerate(sizes)}
-        attributes = set(self.anchor[self.form.extent_count :])
-        mappings = [ranked, *({v: v // k for v in sizes if v >= 2 * k} for k in (32, 8, 4, 2))]
-        mappings.append({v: min(v, _SMALL) for v in sizes if v not in attributes})
-        points = [tuple(mapping.get(v, v) for v in self.anchor) for mapping in mappings]
+        """Moves the anchor to small extents, if any pass."""
+        points = smaller_points(self.form, self.anchor)
         self.add(points)
         self.anchor = min(filter(self.like_anchor, [self.anchor, *points]), key=sum)
         self._limit = max(_ELEMENTS, self.form.elements(self.anchor))
@@ -85,6 +95,40 @@ class Examples:
             yield from (changed(start, same, new) for new in (0, value + 1, 2 * value))
         yield from (changed(start, range(extents), size) for size in (1, 2, 4))
 
+    def every_axis(self) -> list[Point]:
+        """Where several integers are axes, each choice of them, on extents that tell them apart."""
+        if len(self.axes) < 2:
+            return []
+        extents = self.form.extent_count
+        small = [point for point in self.usual() if max(point) <= 2 * _SMALL] or [self.anchor]
+        start = max(small, key=lambda point: len(set(point[:extents]) - {1}))
+        random, points = self._random, []
+        choices: Iterable[Point] = product(*map(range, self.axes.values()))
+        if math.prod(self.axes.values()) > _AXIS_CHOICES:
+            sizes = self.axes.values()
+            choices = (tuple(map(random.randrange, sizes)) for _ in range(_AXIS_CHOICES))
+        for choice in choices:
+            named = zip(self.axes.items(), choice, strict=True)
+            values = {i: axis - size * random.randrange(2) for (i, size), axis in named}
+            points.append(tuple(values.get(i, value) for i, value in enumerate(start)))
+        return points
+
+    def around(self, starts: Sequence[Point]) -> Iterator[Point]:
+        """For a shape that is hard to explain: each symbol alone, then the integers at random."""
+        random, extents = self._random, self.form.extent_count
+        for start in starts:
+            for index, value in enumerate(start):
+                yield from (changed(start, [index], new) for new in (1, value + 1, 2 * value + 3))
+            for _ in range(3 * len(start)):
+                grown = {value: value + random.randrange(_SMALL) for value in start[:extents]}
+                chosen = random.sample(sorted(grown), min(len(grown), 1 + random.randrange(2)))
+                yield tuple(
+                    (grown[value] if value in chosen else value)
+                    if index < extents
+                    else random.choice((value, value, 1, 1, 2, 3, 0 if value < 2 else 4))
+                    for index, value in enumerate(start)
+                )
+
     def neighbours(self, starts: Sequence[Point], count: int) -> list[Point]:
         return [self.mutant(self._random.choice(starts)) for _ in range(count)]
 
@@ -94,13 +138,15 @@ class Examples:
             return point
         first, second = random.randrange(len(point)), random.randrange(len(point))
         kind, value = random.random(), point[first]
-        if kind < 0.12:
+        if kind < 0.1:
             return changed(changed(point, [first], point[second]), [second], value)
-        if kind < 0.2:
+        if kind < 0.17:
             return changed(point, [first], point[second])
+        if kind < 0.27:
+            return self.doubled(point, first)
         # Equal values are often equal by need, and a sum or product needs two to move together.
         chosen = [first]
-        if kind < 0.6:
+        if kind < 0.62:
             share = random.choice((0.5, 0.8, 1.0))
             chosen += [i for i, v in enumerate(point) if v == value and random.random() < share]
             if first < extents and value < 2:
@@ -110,6 +156,12 @@ class Examples:
             factor, step = random.choice(((1, 1), (1, 2), (1, -1), (2, 0), (3, 0)))
             return tuple(v * factor + step if i in chosen else v for i, v in enumerate(point))
         return changed(point, chosen, self._other_value(value, first < extents))
+
+    def doubled(self, point: Point, index: int) -> Point:
+        """One symbol and some extents: with luck, a factor, its product and what it divides."""
+        extents = range(self.form.extent_count)
+        chosen = {index, *(other for other in extents if self._random.random() < 0.5)}
+        return tuple(2 * value if i in chosen else value for i, value in enumerate(point))
 
     def _other_value(self, value: int, is_extent: bool) -> int:
         random = self._random
@@ -128,3 +180,15 @@ def changed(point: Point, indices: Iterable[int], value: int) -> Point:
     for index in indices:
         values[index] = value
     return tuple(values)
+
+
+def smaller_points(form: Form, point: Point) -> list[Point]:
+    """Points with small values that keep the point's equalities, and its order or its ratios."""
+    sizes = sorted({value for value in point if value > 2})
+    if not sizes or sizes[-1] <= _SMALL:
+        return []
+    attributes = set(point[form.extent_count :])
+    mappings = [{value: min(value, 3 + place) for place, value in enumerate(sizes)}]
+    mappings += [{v: v // k for v in sizes if v >= 2 * k} for k in (32, 8, 4, 2)]
+    mappings.append({v: min(v, _SMALL) for v in sizes if v not in attributes})
+    return list(dict.fromkeys(tuple(each.get(v, v) for v in point) for each in mappings))

@@ -33,9 +33,9 @@ class Folder:
     def _place(self, task: Task) -> Path:
         """A task is done again once anything that it starts from has changed."""
         script = task.script.read_bytes() if task.script else b""
-        inputs = repr((task.subject, script, task.seeds, task.known.entries))
+        inputs = repr((task.name, script, task.seeds, task.known.entries))
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
-        name = re.sub(r"[^\w.]", "_", task.subject)[-80:]
+        name = re.sub(r"[^\w.]", "_", task.name)[-80:]
         return self._work / task.phase / f"{name}-{digest}.json"
 
     def saved(self, task: Task) -> Product | None:

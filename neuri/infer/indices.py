@@ -1,5 +1,6 @@
 """Value domains that follow the shapes: above all, the range of an index."""
 
+from collections import Counter
 from dataclasses import replace
 
 from neuri.infer._synthesis import UNDEFINED
@@ -7,7 +8,7 @@ from neuri.infer.forms import Point
 from neuri.infer.lab import Lab
 from neuri.infer.learn import Learned
 from neuri.infer.records import Sample, spread
-from neuri.infer.terms import evaluator, find_axes, vocabulary
+from neuri.infer.terms import evaluator, vocabulary
 from neuri.infer.values import reseeded, with_recipe
 from neuri.program import Call
 
@@ -45,7 +46,7 @@ def with_ranges(lab: Lab, sample: Sample, learned: Learned) -> tuple[Sample, lis
             bounds: tuple[object, object] | None = (low, low + _UNBOUNDED)
         else:
             bounds = _find_range(lab, learned, index, low)
-            constraints += [f"{bounds[1]} > {low}"] if bounds else []
+            constraints += [f"{bounds[1]} >= {low + 1}"] if bounds else []
         if bounds:
             probe = with_recipe(probe, [index], Call("integers", bounds))
     return replace(sample, probe=probe), constraints
@@ -59,7 +60,7 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
     # Extents that differ tell the candidates apart.
     usable = sorted(usable, key=lambda point: -len(set(point)))[: 4 * _POINTS]
     points = spread(usable, _POINTS)
-    words = vocabulary(form, law.symbols, find_axes(form, passing, set(form.ranks)))
+    words = vocabulary(form, law.symbols, examples.axes)
     terms = tuple(dict.fromkeys((*law.symbols, *words.terms, *law.extents, "2")))
     terms += tuple(f"({term}) + 1" for term in terms)
     evaluate = evaluator(law.symbols, terms)
@@ -72,14 +73,19 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
         return Call("full", (value,))
 
     alive = list(range(len(terms)))
+    sharp: Counter[int] = Counter()
     for point in points:
         values = evaluate(point)
         bounds = sorted({values[term] for term in alive if values[term] > low} - {UNDEFINED})
         results = works([(point, fill(v)) for bound in bounds for v in (bound - 1, bound)])
-        sharp = {b for i, b in enumerate(bounds) if results[2 * i] and not results[2 * i + 1]}
-        alive = [term for term in alive if values[term] in sharp]
-    if not points or not alive:
+        safe = {bound: not results[2 * i + 1] for i, bound in enumerate(bounds) if results[2 * i]}
+        alive = [term for term in alive if values[term] in safe]
+        sharp.update(term for term in alive if safe[values[term]])
+    # A value just past the bound can be valid too, as a loss's `ignore_index` is.
+    alive = [term for term in alive if 2 * sharp[term] > len(points)]
+    if not alive:
         return None
+    alive.sort(key=lambda term: -sharp[term])
     high = terms[alive[0]]
     bounds = [evaluate(point)[alive[0]] for point in points]
     wraps = all(

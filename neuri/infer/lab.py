@@ -95,9 +95,6 @@ class Lab:
             else:
                 observations.append(self._settle(cases[start], answer))
                 end = len(cases)
-        for case, observation in zip(cases, observations, strict=True):
-            if observation.fault:
-                self._keep(case, "internal assertion", observation.error, observation.error)
         return observations
 
     def _attempt(self, cases: Sequence[Case]) -> list[Observation] | Death:
@@ -111,22 +108,29 @@ class Lab:
             self._losses += _HANG_COST if answer.kind is DeathKind.HANG else 1
             return answer
         self._probe_seconds += answer[1]
+        for case, observation in zip(cases, answer[0], strict=True):
+            if observation.fault:
+                self._keep(case, "internal assertion", observation.error, observation.error)
         return answer[0]
 
     def _settle(self, case: Case, death: Death) -> Observation:
         if death.kind is DeathKind.CRASH:
             names = [str(frame) for frame in death.native_stack]
             place = next((name for name in names if "::" in name), "")
+            cause = death.signal or "crash"
+            if names and death.native_stack[0].file.endswith("libc.so.6"):
+                # The allocator notices a stray write later, wherever it next happens to run.
+                cause, place = f"{cause} in the C library", ""
             stack = "\n".join([*names, death.python_stack, death.stderr])
-            self._keep(case, death.signal or "crash", re.split(r"[(<]", place)[0], stack)
-        return Observation(None, str(death))
+            self._keep(case, cause, re.split(r"[(<]", place)[0], stack)
+        return Observation(None, str(death), fault=death.kind is DeathKind.CRASH)
 
     def _keep(self, case: Case, cause: str, place: str, stack: str) -> None:
         form, probe = case
         # An assertion is known by its first words: its numbers vary from call to call.
         where = re.sub(r"-?\d+", "", place)[:120]
         operator = self.catalogue.operator(form.api)
-        digest = hashlib.sha256(f"{operator} {cause} {where}".encode()).hexdigest()[:8]
+        digest = hashlib.sha256(f"{operator} {where}".encode()).hexdigest()[:8]
         name = f"{operator.rpartition('.')[2].strip('_')}-{digest}"
         if name not in self.findings:
             program = bench.program(self.library.name, form, probe, bool(probe.gradients))

@@ -8,12 +8,13 @@ from neuri.infer import smt
 from neuri.infer._synthesis import UNDEFINED
 from neuri.infer.examples import Examples, Shapes
 from neuri.infer.forms import Point
-from neuri.infer.terms import Evaluator, Vocabulary, evaluator, find_axes, symbols_in, vocabulary
+from neuri.infer.terms import Evaluator, evaluator, find_axes, symbols_in, vocabulary
 from neuri.rules.templates import axes_within
 
-# What it costs to refuse a valid call, against a constraint of complexity 1. With an empty tensor,
-# libraries skip checks, and such calls would otherwise hide the constraints that the rest obey.
-_WORTH_TRACED, _WORTH_USUAL, _WORTH_EMPTY = 20.0, 3.0, 0.25
+# What it costs to refuse a valid call, against a constraint of complexity 1. An odd call is one
+# that is not plain: it would otherwise hide the constraints that the rest obey.
+_WORTH_TRACED, _WORTH_USUAL, _WORTH_ODD = 20.0, 3.0, 0.25
+_COMPUTED_TERMS = 6  # The extents of the outputs that constraints may use.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Synthesis:
         self._examples, self._symbols, self._traced = examples, tuple(symbols), traced
         self._predict = predict
         self._fitted: dict[int, str] = {}
+        self._words = vocabulary(examples.form, symbols, {})
 
     def is_right(self, law: Law, point: Point) -> bool:
         examples = self._examples
@@ -61,56 +63,57 @@ class Synthesis:
             return examples.like_anchor(point)
         return examples.results[point] == law.shapes(point)
 
-    def law(self, refit: bool) -> Law | None:
-        """None if the anchor's own shapes cannot be explained."""
+    def shapes(self, refit: bool) -> Law:
+        """A law without constraints. Unless `refit`, its shapes are those of the last."""
         examples, symbols = self._examples, self._symbols
         passing, shapes = examples.passing(), examples.results[examples.anchor] or ()
-        axes = find_axes(examples.form, passing, {*examples.form.ranks, *map(len, shapes)})
-        words = vocabulary(examples.form, symbols, axes)
-        ranges = tuple(axes_within([symbols[index]], size)[0] for index, size in axes.items())
-        yields = self._yields(words, passing, axes, refit) if self._predict else ()
-        law = Law(symbols, yields, ranges)
-        if not self.is_right(law, examples.anchor):
-            return None
+        if refit:
+            ranks = {*examples.form.ranks, *map(len, shapes)}
+            examples.axes = find_axes(examples.form, passing, ranks)
+            self._words = vocabulary(examples.form, symbols, examples.axes)
+            if self._predict:
+                self._fit(passing)
+        ranges = (axes_within([symbols[index]], size)[0] for index, size in examples.axes.items())
+        extents = iter(self._fitted.values())
+        yields = tuple(tuple(next(extents) for _ in shape) for shape in shapes if self._predict)
+        return Law(symbols, yields, tuple(ranges))
+
+    def constrained(self, law: Law) -> Law:
+        """The law with constraints that refuse every example that it is wrong about."""
+        examples = self._examples
         points = [
             p for p in dict.fromkeys([examples.anchor, *examples.results]) if not law.broken(p)
         ]
         worth = [self._worth(point) if self.is_right(law, point) else 0.0 for point in points]
         worth[0] = _WORTH_TRACED
-        computed = [extent for extent in law.extents if not extent.isdigit()]
-        table = words.table(points, computed[:8])
+        computed = [e for e in dict.fromkeys(law.extents) if not e.isdigit() and " if " not in e]
+        table = self._words.table(points, computed[:_COMPUTED_TERMS])
         return replace(law, constraints=tuple(table.constraints(worth)))
 
     def _worth(self, point: Point) -> float:
-        if self._examples.is_empty(point):
-            return 3 * _WORTH_EMPTY if point in self._traced else _WORTH_EMPTY
-        return _WORTH_TRACED if point in self._traced else _WORTH_USUAL
+        if self._examples.is_plain(point):
+            return _WORTH_TRACED if point in self._traced else _WORTH_USUAL
+        return 3 * _WORTH_ODD if point in self._traced else _WORTH_ODD
 
-    def _yields(
-        self, words: Vocabulary, passing: list[Point], axes: Collection[int], refit: bool
-    ) -> tuple[tuple[str, ...], ...]:
+    def _fit(self, passing: list[Point]) -> None:
         examples = self._examples
+        if not examples.is_empty(examples.anchor):
+            # What an operator makes of an empty input may be anything, and is not explained.
+            passing = [point for point in passing if 0 not in point[: examples.form.extent_count]]
+        plain = [examples.is_plain(point) or point == examples.anchor for point in passing]
         columns = zip(*(sum(examples.results[p] or (), ()) for p in passing), strict=True)
-        signed = [index for index in range(len(self._symbols)) if index not in axes]
-        plain = [not examples.is_empty(p) and all(p[i] >= 0 for i in signed) for p in passing]
         table = None
         solved: dict[tuple[int, ...], str] = {}
         for place, target in enumerate(columns):
-            old = self._fitted.get(place)
-            if target not in solved and old is not None:
-                evaluate = evaluator(self._symbols, (old,))
-                if not refit or all(
-                    evaluate(p)[0] == t for p, t in zip(passing, target, strict=True)
-                ):
+            if place in self._fitted and target not in solved:
+                evaluate = evaluator(self._symbols, (self._fitted[place],))
+                rows = zip(passing, target, plain, strict=True)
+                if all(evaluate(point)[0] == value for point, value, counts in rows if counts):
                     continue
             if target not in solved:
-                table = table or words.table(passing, words.shape_terms)
+                table = table or self._words.table(passing, self._words.shape_terms)
                 solved[target] = table.fit(target, plain)
             self._fitted[place] = solved[target]
-        extents = iter(self._fitted.values())
-        return tuple(
-            tuple(next(extents) for _ in s) for s in examples.results[examples.anchor] or ()
-        )
 
 
 def simplified(law: Law, extent_count: int) -> tuple[Law, list[dict[str, int]]]:

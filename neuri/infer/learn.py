@@ -8,20 +8,22 @@ from random import Random
 
 from neuri.infer import smt
 from neuri.infer.draws import draw, edges
-from neuri.infer.examples import Examples
+from neuri.infer.examples import Examples, changed
 from neuri.infer.forms import NORMAL, Form, Point, recipe_text
 from neuri.infer.lab import Lab
 from neuri.infer.law import Law, Synthesis, simplified
 from neuri.infer.naming import name_parts
 from neuri.infer.records import Sample, spread
-from neuri.infer.terms import renamed
+from neuri.infer.terms import find_axes, renamed
 from neuri.program import Call
 from neuri.rules.entry import DtypeRow, Entry, Real
 from neuri.rules.templates import REAL_LIMIT
 
-_ROUNDS = 7  # Of synthesis. Most rules hold after two.
+_ROUNDS = 9  # Of synthesis. Most rules hold after two.
 # After these, shapes stay as they are and constraints only tighten, so that the loop ends.
-_OPEN_ROUNDS = 4
+_OPEN_ROUNDS = 5
+_DEEP_ROUNDS = 3  # In these, a shape that is not explained gets more examples.
+_HOPELESS = 0.5  # A law that is wrong about this share of the examples is no law.
 _TRACED_POINTS = 16
 _EXAMPLES_IN_RULE = 4
 _ONES = Call("full", (1,))  # Quicker to make than random values, where any will do.
@@ -65,6 +67,7 @@ class Learner:
         if law.broken(examples.anchor) or not synthesis.is_right(law, examples.anchor):
             return None
         points = self._telling(law, list(earlier.examples.results), 12 + 3 * self._size, 2)
+        examples.axes = earlier.examples.axes
         examples.add([*traced, *points])
         for point in [*traced, *points]:
             if point not in examples.results:
@@ -87,9 +90,16 @@ class Learner:
         synthesis = Synthesis(examples, self._names.symbols, set(traced), predict)
         for round_ in range(_ROUNDS):
             is_open = round_ < _OPEN_ROUNDS
-            law = synthesis.law(refit=is_open)
-            if law is None:
+            law = synthesis.shapes(refit=is_open)
+            usual = examples.usual()
+            wrong = [point for point in usual if not synthesis.is_right(law, point)]
+            if wrong and round_ < _DEEP_ROUNDS:
+                roomiest = sorted(wrong, key=lambda point: (max(point) > 16, -len(set(point))))
+                examples.add(examples.around(roomiest[:3]))
+                continue
+            if not synthesis.is_right(law, examples.anchor) or len(wrong) > _HOPELESS * len(usual):
                 return None
+            law = synthesis.constrained(law)
             if self._withstands(law, synthesis, is_open):
                 # Z3 is slow beside the rest, so it sees only laws that have come this far.
                 law, boundary = simplified(law, examples.form.extent_count)
@@ -101,11 +111,13 @@ class Learner:
     def _augment(self) -> None:
         examples = self.examples
         examples.add(examples.sweep(examples.anchor))
+        ranks = {*examples.form.ranks, *map(len, examples.results[examples.anchor] or ())}
+        examples.axes = find_axes(examples.form, examples.passing(), ranks)
         for _ in range(3):
-            passing = examples.passing()
-            starts = [point for point in passing if not examples.is_empty(point)] or passing
+            starts = examples.usual()
             # The newest are furthest from the traces.
-            examples.add(examples.neighbours(starts[len(starts) // 2 :], 6 + 4 * self._size))
+            examples.add(examples.neighbours(starts[len(starts) // 2 :], 4 + 3 * self._size))
+        examples.add(examples.every_axis())
 
     def _withstands(self, law: Law, synthesis: Synthesis, is_open: bool) -> bool:
         """Tries the law where it is most likely wrong: just inside and outside its region."""
@@ -116,12 +128,18 @@ class Learner:
         drawn = draw(self._lab.library.name, entry, 8, random.sample(at, min(len(at), 8)), random)
         solved = [each.probe.point for each in drawn]
         starts = solved + [point for point in inside if not examples.is_empty(point)] or inside
-        near = examples.neighbours(starts, 20 * self._size)
+        near = examples.neighbours(starts, 12 * self._size)
         near += examples.neighbours(
-            [p for p in near if not law.broken(p)] or starts, 10 * self._size
+            [p for p in near if not law.broken(p)] or starts, 8 * self._size
         )
         near = [point for point in near if point not in examples.results]
-        points = solved + self._telling(law, near, 10 + 4 * self._size, 3 * is_open)
+        points = solved + self._telling(law, near, 10 + 3 * self._size, 3 * is_open)
+        for index in range(examples.form.extent_count):
+            points += [changed(random.choice(starts), [index], 0) for _ in range(2)]
+        # An integer that never varied may only need company to do so.
+        for index in range(examples.form.extent_count, self._size):
+            if is_open and f"{law.symbols[index]} == 1" in law.constraints:
+                points += [examples.doubled(random.choice(starts), index) for _ in range(24)]
         return self._agrees(law, synthesis, examples.add(points), is_open)
 
     def _telling(self, law: Law, points: list[Point], inside: int, outside: int) -> list[Point]:

@@ -66,51 +66,46 @@ def infer(
     *,
     apis: Sequence[str] = (),
     scripts: Sequence[Path] = (),
+    own_samples: bool = True,
     jobs: int = 1,
     progress: Progress = lambda phase, done, total: None,
 ) -> Summary:
-    """Learns from the library's own samples, or from `scripts` if there are any."""
+    """Learns from the library's `own_samples` and from `scripts`, which may be graphs too."""
+
+    def is_called(api: str, name: str) -> bool:
+        operator = catalogue.operator(api)
+        spelt = (spelling.api for spelling in catalogue.spellings(operator))
+        return any(matches(each, name) for each in (api, operator, *spelt))
 
     def wanted(api: str) -> bool:
-        names = [catalogue.operator(api)]
-        names += [spelling.api for spelling in catalogue.spellings(names[0])]
-        return not apis or any(matches(name, each) for name in (api, *names) for each in apis)
+        return not apis or any(is_called(api, name) for name in apis)
 
     folder = Folder(out, library.name, library.version() or "")
     with Server(Job, library, catalogue) as server, Pool(server, jobs) as pool:
         run = _Run(pool, folder, progress)
-        if scripts:
-            tasks = [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
-        else:
-            suites = _suites(pool)
-            for name in apis:
-                if not any(
-                    matches(api, name)
-                    or matches(catalogue.operator(api), name)
-                    or _spelt(catalogue, api, name)
-                    for api in [*suites.values(), *catalogue.families()]
-                ):
-                    raise UserError(
-                        f"{library.name} has no samples of {name}. Give some with --trace."
-                    )
-            tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
+        suites = _suites(pool) if own_samples else {}
+        tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
+        tasks += [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
         seeds: dict[str, list[Seed]] = defaultdict(list)
         for product in run.phase("records", tasks).values():
             for seed in product.seeds:
-                if wanted(seed.operator):
-                    seeds[seed.operator].append(seed)
-        members = [api for api in catalogue.families() if wanted(api) and library.allows(api)]
-        members = [api for api in members if not scripts or catalogue.operator(api) in seeds]
+                seeds[seed.operator].append(seed)
+        members = [api for api in catalogue.families() if library.allows(api)]
+        members = [api for api in members if own_samples or catalogue.operator(api) in seeds]
+        for name in apis:
+            if not any(is_called(api, name) for api in (*seeds, *members)):
+                raise UserError(f"no call of {name} was traced. Give a script with --trace.")
         known: dict[str, RuleFile] = defaultdict(RuleFile)
-        for api, product in run.phase("families", [Task("families", a) for a in members]).items():
+        tasks = [Task("families", api) for api in members if wanted(api)]
+        for api, product in run.phase("families", tasks).items():
             known[catalogue.operator(api)].extend(product.rules)
-        tasks = [Task("inferred", op, None, tuple(own), known[op]) for op, own in seeds.items()]
+        tasks = [
+            Task("inferred", operator, None, tuple(own), known[operator])
+            for operator, own in seeds.items()
+            if wanted(operator)
+        ]
         run.phase("inferred", tasks)
     return run.summary
-
-
-def _spelt(catalogue: Catalogue, api: str, name: str) -> bool:
-    return any(matches(each.api, name) for each in catalogue.spellings(catalogue.operator(api)))
 
 
 def _suites(pool: Pool) -> dict[str, str]:

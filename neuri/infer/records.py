@@ -6,8 +6,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
+from neuri.infer.examples import smaller_points
 from neuri.infer.forms import (
     NORMAL,
     Form,
@@ -29,11 +31,12 @@ from neuri.targets.tracing import OPAQUE, Spelling, Trace
 T = TypeVar("T")
 
 # These keep all of PyTorch near 40,000 records, which load in half a second. A suite keeps:
-_PER_FORM = 32  # calls of a form in its main dtypes,
-_FORMS_PER_OTHER_DTYPE = 10  # one call of this many forms in each further dtype,
-_PER_SPELLING = 4  # and this many calls in each other spelling.
-# A larger call is worth learning from, and too slow to be a seed of a campaign.
+_PER_FORM = 48  # calls of a form in its main dtypes,
+_PER_OTHER_DTYPE = 32  # calls in each further dtype, up to three of a form,
+_PER_SPELLING = 5  # and this many calls in each other spelling.
+# A larger call is too slow to be a seed of a campaign.
 _RECORD_ELEMENTS = 1 << 17
+_OWN_STUDIES = 6  # Of a form's calls that want other values than the rest. More keep theirs.
 _MOST_TENSORS, _HIGHEST_RANK = 32, 12  # Within what the formats hold, with `out=` added.
 
 
@@ -64,7 +67,7 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 
 def make_records(lab: Lab, traces: Iterable[Trace]) -> tuple[list[Entry], list[Sample]]:
     """The records of some traces, and the samples that rules are learned from."""
-    samples = _settle(lab, _select(traces))
+    samples = _settle(lab, [_smaller(lab, call) for call in _select(traces)])
     valid = [sample for sample in samples if sample.outputs is not None]
     records = _records(lab, valid)
     by_api: dict[str, dict[Hashable, Sample]] = defaultdict(dict)
@@ -98,14 +101,28 @@ def _select(traces: Iterable[Trace]) -> list[_Call]:
         if row[:1] == main[:1]:
             chosen += [(key, call) for call in spread(list(calls.values()), _PER_FORM)]
         else:
-            others[forms[key].api, row[0]].append((key, [*calls.values()][len(calls) // 2]))
-    chosen += [call for same in others.values() for call in spread(same, _FORMS_PER_OTHER_DTYPE)]
+            others[forms[key].api, row[0]] += [(key, c) for c in spread([*calls.values()], 3)]
+    chosen += [call for same in others.values() for call in spread(same, _PER_OTHER_DTYPE)]
     selected = []
     for key, (probe, trace) in chosen:
         refs = [value for value, _ in leaves(trace.node) if isinstance(value, Ref)]
         values = [trace.values[ref.index] for ref in refs]
         selected.append(_Call(forms[key], probe._replace(recipes=exact_recipes(values)), values))
     return selected
+
+
+def _smaller(lab: Lab, call: _Call) -> _Call:
+    """The call on a corner of its tensors, if it is large and still works there."""
+    form, point = call.form, call.probe.point
+    if form.elements(point) <= _RECORD_ELEMENTS:
+        return call
+    options = []
+    for smaller in sorted(smaller_points(form, point), key=form.elements):
+        shapes = zip(call.values, form.shapes(smaller), strict=True)
+        values = [np.asarray(array[tuple(map(slice, shape))]) for array, shape in shapes]
+        probe = call.probe._replace(point=smaller, recipes=exact_recipes(values))
+        options.append(_Call(form, probe, values))
+    return next((each for each in options if lab.one(form, each.probe).passed), call)
 
 
 def _settle(lab: Lab, calls: Sequence[_Call]) -> list[Sample]:
@@ -128,11 +145,14 @@ def _settle(lab: Lab, calls: Sequence[_Call]) -> list[Sample]:
         found = {index: name for index, name in domains.needs.items() if name == "sorted"}
         domains.needs |= ascending.setdefault(skeleton, found)
         settled = [_with_domains(sample, call, domains) for call, sample in group]
+        studies = _OWN_STUDIES
         replays = lab.run([(s.form, reseeded(s.probe, seed)) for s in settled for seed in (1, 9)])
         for index, (call, exact) in enumerate(group):
             sample, seen_again = settled[index], replays[2 * index : 2 * index + 2]
             if not all(each.passed for each in seen_again):
-                own = find_domains(lab, call.form, call.probe, call.values)
+                own = Domains(dict.fromkeys(range(len(call.values)), "literal"))
+                if (studies := studies - 1) >= 0:
+                    own = find_domains(lab, call.form, call.probe, call.values)
                 sample = _with_domains(exact, call, own)
             elif any(each.outputs != exact.outputs for each in seen_again):
                 sample = replace(sample, shapes_vary=True)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from random import Random
 
 from neuri.infer.calibrate import Calibrator
-from neuri.infer.draws import draw
+from neuri.infer.draws import Draw, draw
+from neuri.infer.forms import Row
 from neuri.infer.lab import Lab
 from neuri.infer.records import spread
 from neuri.rules.entry import DtypeRow, Entry, evaluate
@@ -15,21 +16,20 @@ from neuri.targets.tracing import Spelling
 # A spelling reaches the function's kernels, so some of its entries are enough, and all of them
 # would treble the time that loading takes.
 _ENTRIES = {"same": 24, "in_place": 36, "out": 12}
-_DRAWS, _EDGES = 3, 3
+_DRAWS, _EDGES = 2, 3
 
 
 def respell(lab: Lab, entries: Sequence[Entry], random: Random) -> Iterator[Entry]:
     by_api = defaultdict(list)
     for entry in entries:
-        if "(" not in entry.call.partition(")")[2][:1] and "){" not in entry.call:
-            by_api[entry.api].append(entry)
+        by_api[entry.api].append(entry)
     for api, own in by_api.items():
         for spelling in lab.catalogue.spellings(api):
             spelt = spread(
                 [new for old in own if (new := _spell(old, spelling))], _ENTRIES[spelling.kind]
             )
             if spelling.kind == "same":
-                yield from (entry for entry in spelt if _behaves_alike(lab, entry, random))
+                yield from _alike(lab, spelt, random)
                 continue
             calibrator = Calibrator(lab, random)
             for entry in spelt:
@@ -37,16 +37,22 @@ def respell(lab: Lab, entries: Sequence[Entry], random: Random) -> Iterator[Entr
             yield from calibrator.results()
 
 
-def _behaves_alike(lab: Lab, entry: Entry, random: Random) -> bool:
-    drawn = draw(lab.library.name, entry, _DRAWS, [], random)
-    rows = [entry.rows[0], *random.choices(entry.rows, k=len(drawn))]
-    cases = [
-        (d.form, d.probe._replace(row=row.inputs)) for d, row in zip(drawn, rows, strict=False)
-    ]
-    return bool(drawn) and all(
-        each.foretold(seen) and tuple(o and o.dtype for o in seen.outputs or ()) == row.outputs
-        for each, row, seen in zip(drawn, rows, lab.run(cases), strict=False)
-    )
+def _alike(lab: Lab, entries: Sequence[Entry], random: Random) -> Iterator[Entry]:
+    """Those that hold under their new name, without any dtype that only the old name takes."""
+    refused: dict[str, set[Row]] = {}
+    for entry in entries:
+        drawn = draw(lab.library.name, entry, _DRAWS, [], random)
+        seen = lab.run([(each.form, each.probe) for each in drawn])
+        if not drawn or not all(map(Draw.foretold, drawn, seen)):
+            continue
+        if entry.call not in refused:
+            rich = max(drawn, key=lambda each: each.richness)
+            rows = [row for row in entry.rows if len(set(row.inputs)) < 2]
+            seen = lab.each(rich.form, (rich.probe._replace(row=row.inputs) for row in rows))
+            pairs = zip(rows, seen, strict=True)
+            refused[entry.call] = {row.inputs for row, each in pairs if each.dtypes != row.outputs}
+        if rows := [row for row in entry.rows if row.inputs not in refused[entry.call]]:
+            yield replace(entry, rows=tuple(rows))
 
 
 def _spell(entry: Entry, spelling: Spelling) -> Entry | None:

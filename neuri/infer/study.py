@@ -24,10 +24,10 @@ from neuri.rules.entry import Entry, RuleFile
 _RULES_PER_FORM = 3
 _REUSE_ATTEMPTS = 3
 _MOST_SYMBOLS = 28
-_VARIANTS = 10  # Forms that no trace had.
+_VARIANTS = 8  # Forms that no trace had.
 # CPU seconds for one operator, and the part after which no more variants are tried. Few operators
 # come near: those with hundreds of forms, and whole networks such as a transformer.
-_SECONDS, _VARIANT_SECONDS = 6.0, 1.5
+_SECONDS, _VARIANT_SECONDS = 5.0, 1.0
 _DRAWS, _EDGES = 6, 6
 
 
@@ -45,7 +45,8 @@ class Study:
         """Fills `entries`, function first, so that its other spellings can reuse its rules."""
         by_api = defaultdict(list)
         for sample in samples:
-            by_api[sample.form.api].append(sample)
+            if "out" not in sample.form.node.kwargs:  # That spelling is derived.
+                by_api[sample.form.api].append(sample)
         for api in sorted(by_api, key=lambda api: api != self._lab.catalogue.operator(api)):
             calibrator = Calibrator(self._lab, self._random)
             with suppress(GaveUp):  # What was learned still stands. The next probe gives up again.

@@ -42,6 +42,10 @@ class Task:
     seeds: tuple[Seed, ...] = ()
     known: RuleFile = field(default_factory=RuleFile)
 
+    @property
+    def name(self) -> str:
+        return self.script.name if self.script else self.subject
+
 
 @dataclass
 class Product:

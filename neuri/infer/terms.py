@@ -78,6 +78,7 @@ def find_axes(form: Form, passing: Sequence[Point], ranks: set[int]) -> dict[int
 @dataclass(frozen=True)
 class Vocabulary:
     symbols: tuple[str, ...]
+    extent_count: int
     shape_terms: tuple[str, ...]  # Of use only in the shape of an output.
     terms: tuple[str, ...]
     guards: tuple[tuple[str, str], ...]
@@ -101,7 +102,13 @@ class Vocabulary:
         except OverflowError:
             clipped = [[v if abs(v) < _BOUND else UNDEFINED for v in evaluate(p)] for p in points]
             values = np.array(clipped, dtype=np.int64)
-        return Table(len(self.symbols), headings, self.guards, values.reshape(len(points), -1))
+        return Table(
+            len(self.symbols),
+            self.extent_count,
+            headings,
+            self.guards,
+            values.reshape(len(points), -1),
+        )
 
 
 def vocabulary(form: Form, symbols: Sequence[str], axes: dict[int, int]) -> Vocabulary:
@@ -119,6 +126,8 @@ def vocabulary(form: Form, symbols: Sequence[str], axes: dict[int, int]) -> Voca
             names = [symbols[index] for index in members]
             terms += [product(names), " + ".join(names)]
     shape_terms = list(_joint_extents(shapes))
+    factors = [symbols[i] for i in range(form.extent_count, len(symbols)) if i not in axes]
+    shape_terms += [f"{name} * {name}" for name in factors if len(factors) == 1]
     guards = []
     for size in sorted(set(axes.values()) - {1}):
         same = [index for index in axes if axes[index] == size]
@@ -141,6 +150,7 @@ def vocabulary(form: Form, symbols: Sequence[str], axes: dict[int, int]) -> Voca
                     guards.append((f"({named})", f"not ({named})"))
     return Vocabulary(
         tuple(symbols),
+        form.extent_count,
         tuple(dict.fromkeys(shape_terms))[:_MOST_TERMS],
         tuple(dict.fromkeys(terms))[: max(_MOST_TERMS - len(symbols), 0)],
         tuple(guards),

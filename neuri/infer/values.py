@@ -64,7 +64,9 @@ def _describe(recipe: str, array: NDArray[Any]) -> Call:
     if recipe == "uniform":
         finite = array.real[np.isfinite(array)]
         low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
-        return _TAME[0] if low >= 0 and high <= 1 else Call(recipe, (float(low), float(high)))
+        return Call(recipe, (float(low), float(high)))
+    if recipe == "fractions":
+        return _TAME[0]
     return Call(recipe)
 
 
@@ -92,6 +94,8 @@ def _candidates(array: NDArray[Any], any_sign: bool) -> Iterator[str]:
         yield "positive_definite"
     if array.ndim and np.allclose(array.sum(-1), 1) and (array.real >= 0).all():
         yield "probabilities"
+    if (array.real >= 0).all():
+        yield "fractions"
     yield "uniform"
     if array.ndim and (np.diff(array.real) >= 0).all():
         yield "sorted"

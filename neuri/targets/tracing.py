@@ -48,6 +48,9 @@ class Inspector(Protocol):
     def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
         """Runs a user's script, and hands over each call before it is made."""
 
+    def array(self, tensor: Any) -> NDArray[Any]:
+        """A copy of the tensor's values, in 64 bits."""
+
     def tracked(self, tensor: Any) -> Any:
         """A copy that asks for a gradient, and that a call may still write to."""
 

@@ -24,6 +24,12 @@ class _Inexpressible(Exception):
     """An argument that no graph can hold, such as a function."""
 
 
+def array_of(tensor: Any) -> Any:
+    wide = torch.float64 if tensor.is_floating_point() else torch.int64
+    wide = torch.complex128 if tensor.is_complex() else wide
+    return tensor.detach().to(wide, copy=True).numpy(force=True)
+
+
 class _Converter:
     def __init__(self, keep_tuples: bool) -> None:
         self.types: list[TensorType] = []
@@ -64,10 +70,8 @@ class _Converter:
         small = dense and tensor.numel() <= _LARGEST_TENSOR and tensor.dim() <= _HIGHEST_RANK
         if not small or tensor.dtype not in _DTYPE_NAMES:
             raise _Inexpressible
-        wide = torch.float64 if tensor.is_floating_point() else torch.int64
-        wide = torch.complex128 if tensor.is_complex() else wide
         self.types.append(TensorType(_DTYPE_NAMES[tensor.dtype], tuple(tensor.shape)))
-        self.values.append(tensor.detach().to(wide, copy=True).numpy(force=True))
+        self.values.append(array_of(tensor))
         return Ref(len(self.types) - 1)
 
 

@@ -14,7 +14,7 @@ import torch
 
 from neuri.errors import UserError
 from neuri.targets.torch import helpers
-from neuri.targets.torch.trace.capture import Recorder, public_names
+from neuri.targets.torch.trace.capture import Recorder, array_of, public_names
 from neuri.targets.torch.trace.suites import find_suites
 from neuri.targets.tracing import OPAQUE, Trace, Trait
 
@@ -43,6 +43,9 @@ class TorchInspector:
         except Exception as error:
             cause = "".join(traceback.format_exception_only(error)).strip()
             raise UserError(f"{path} failed: {cause}") from error
+
+    def array(self, tensor: Any) -> Any:
+        return array_of(tensor)
 
     def tracked(self, tensor: Any) -> Any:
         return tensor.requires_grad_().clone()

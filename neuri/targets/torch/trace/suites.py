@@ -3,9 +3,10 @@
 import doctest
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy
 import torch
@@ -110,12 +111,33 @@ def _moduleinfo(module: Any, api: str) -> Iterator[Trace | None]:
 
 def _doc_examples(text: str, api: str) -> Iterator[Trace | None]:
     """An example's other calls only make its inputs, and are left out."""
-    traces: list[Trace] = []
+    traces: list[Trace | None] = []
     scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "np": numpy, "math": math}
     torch.default_generator.manual_seed(0)
     # Examples are written for readers: many need a GPU, or names that they never define.
-    with suppress(ValueError):
+    with suppress(ValueError), _layer_calls(api, traces.append):
         for example in doctest.DocTestParser().get_examples(text):
             with suppress(Exception), Recorder(traces.append):
                 exec(example.source, scope)
-    return (trace for trace in traces if _stem(trace.node.api) == _stem(api))
+    return (trace for trace in traces if trace and _stem(trace.node.api) == _stem(api))
+
+
+@contextmanager
+def _layer_calls(api: str, keep: Callable[[Trace | None], None]) -> Iterator[None]:
+    """If the API is a layer, traces its calls. A function mode sees only what is inside them."""
+    if not allowed.is_layer(api):
+        yield
+        return
+    kind = calls.resolve(api)
+
+    def build(*args: Any, **kwargs: Any) -> Any:
+        def record(_: Any, inputs: Any, keywords: Any) -> None:
+            with torch._C.DisableTorchFunction():
+                keep(trace_of(api, inputs, keywords, Layer(args, kwargs, {})))
+
+        layer = kind(*args, **kwargs)
+        layer.register_forward_pre_hook(record, with_kwargs=True)
+        return layer
+
+    with mock.patch.object(torch.nn, api.rpartition(".")[2], build):
+        yield

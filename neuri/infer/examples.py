@@ -58,8 +58,9 @@ class Examples:
         return [self.anchor, *(p for p in self.results if p != self.anchor and self.like_anchor(p))]
 
     def is_empty(self, point: Point) -> bool:
-        extents = point[: self.form.extent_count]
-        return 0 in extents or any(0 in shape for shape in self.results[point] or ())
+        """An output that is empty at the anchor too is a placeholder, and does not count."""
+        outputs = zip(self.results[point] or (), self.results[self.anchor] or (), strict=False)
+        return 0 in point[: self.form.extent_count] or any(0 in a and 0 not in b for a, b in outputs)
 
     def is_plain(self, point: Point) -> bool:
         """Without an empty tensor, and negative just where the anchor is, axes apart.

@@ -44,6 +44,7 @@ class Lab:
         self.catalogue = catalogue
         self.findings: dict[str, Finding] = {}
         self.probes = 0
+        self._suites: dict[str, str] = {}
         self._losses = 0
         self._probe_seconds = 0.0
         self._server = Server(bench.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
@@ -63,9 +64,11 @@ class Lab:
         self.findings, self.probes, self._losses = {}, 0, 0
 
     def suites(self) -> dict[str, str]:
-        return self._server.call(bench.list_suites)
+        self._suites = self._suites or self._server.call(bench.list_suites)
+        return self._suites
 
     def trace_suite(self, suite: str) -> list[Trace] | Death:
+        self.suites()  # Loaded once in the server, rather than by each worker.
         return self._server.run(bench.trace_suite, suite, seconds=_SUITE_SECONDS)
 
     def trace_script(self, path: Path) -> Iterable[Trace | Death]:

@@ -80,10 +80,17 @@ def infer(
     def wanted(api: str) -> bool:
         return not apis or any(is_called(api, name) for name in apis)
 
+    def insist_on_each(known: Sequence[str]) -> None:
+        for name in apis:
+            if not any(is_called(api, name) for api in known):
+                raise UserError(f"there is no call of {name} to learn from. Give one with --trace.")
+
     folder = Folder(out, library.name, library.version() or "")
     with Server(Job, library, catalogue) as server, Pool(server, jobs) as pool:
         run = _Run(pool, folder, progress)
         suites = _suites(pool) if own_samples else {}
+        if not scripts:  # Before any file of an earlier run is replaced.
+            insist_on_each([*suites.values(), *catalogue.families()])
         tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
         tasks += [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
         seeds: dict[str, list[Seed]] = defaultdict(list)
@@ -92,9 +99,7 @@ def infer(
                 seeds[seed.operator].append(seed)
         members = [api for api in catalogue.families() if library.allows(api)]
         members = [api for api in members if own_samples or catalogue.operator(api) in seeds]
-        for name in apis:
-            if not any(is_called(api, name) for api in (*seeds, *members)):
-                raise UserError(f"no call of {name} was traced. Give a script with --trace.")
+        insist_on_each([*suites.values(), *seeds, *members])
         known: dict[str, RuleFile] = defaultdict(RuleFile)
         tasks = [Task("families", api) for api in members if wanted(api)]
         for api, product in run.phase("families", tasks).items():

@@ -65,9 +65,12 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[index * (len(items) - 1) // max(count - 1, 1)] for index in range(count)]
 
 
-def make_records(lab: Lab, traces: Iterable[Trace]) -> tuple[list[Entry], list[Sample]]:
-    """The records of some traces, and the samples that rules are learned from."""
-    samples = _settle(lab, [_smaller(lab, call) for call in _select(traces)])
+def make_samples(lab: Lab, traces: Iterable[Trace]) -> list[Sample]:
+    return _settle(lab, [_smaller(lab, call) for call in _select(traces)])
+
+
+def make_records(lab: Lab, samples: Iterable[Sample]) -> list[Entry]:
+    """The valid samples, and a few of them in each other spelling."""
     valid = [sample for sample in samples if sample.outputs is not None]
     records = _records(lab, valid)
     by_api: dict[str, dict[Hashable, Sample]] = defaultdict(dict)
@@ -79,7 +82,7 @@ def make_records(lab: Lab, traces: Iterable[Trace]) -> tuple[list[Entry], list[S
             tried = spread(list(forms.values()), 4 * _PER_SPELLING)
             spelt = [each for sample in tried for each in _respell(sample, spelling)]
             records += spread(_records(lab, spelt), _PER_SPELLING)
-    return records, samples
+    return records
 
 
 def _select(traces: Iterable[Trace]) -> list[_Call]:

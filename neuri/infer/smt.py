@@ -70,19 +70,18 @@ def _parsed(expression: str) -> ast.expr:
     return ast.parse(expression, mode="eval").body
 
 
-def _formulas(trees: Sequence[ast.expr], symbols: Sequence[str]) -> list[z3.BoolRef]:
+def formulas(conditions: Sequence[str], symbols: Sequence[str]) -> list[z3.BoolRef]:
     declared = "".join(f"(declare-const v_{name} Int)" for name in symbols)
-    asserted = "".join(f"(assert {_smt(tree)})" for tree in trees)
+    asserted = "".join(f"(assert {_smt(_parsed(each))})" for each in conditions)
     return list(z3.parse_smt2_string(_PRELUDE + declared + asserted))
 
 
-def _tightened(tree: ast.expr) -> ast.expr | None:
+def _tightened(condition: str) -> str | None:
     """The equation that holds where an inequality only just does."""
-    match tree:
-        case ast.Compare(left, [ast.LtE() | ast.GtE()], right):
-            return ast.Compare(left, [ast.Eq()], right)
-        case ast.Compare(left, [ast.Lt()], right):
-            return ast.Compare(ast.BinOp(left, ast.Add(), ast.Constant(1)), [ast.Eq()], right)
+    match _parsed(condition):
+        case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.GtE() as order], [right]):
+            gap = int(isinstance(order, ast.Lt))
+            return f"({ast.unparse(left)}) + {gap} == ({ast.unparse(right)})"
     return None
 
 
@@ -91,13 +90,6 @@ def _solver() -> z3.Solver:
     solver = z3.SimpleSolver()
     solver.set(rlimit=_EFFORT)
     return solver
-
-
-def equivalent(a: str, b: str, symbols: Sequence[str], assuming: str) -> bool:
-    """Whether Z3 can prove two expressions equal."""
-    solver = z3.Solver()
-    solver.add(*_formulas([_parsed(assuming), _parsed(f"({a}) != ({b})")], symbols))
-    return bool(solver.check() == z3.unsat)
 
 
 @lru_cache(maxsize=4096)  # The forms of one operator mostly arrive at the same constraints.
@@ -109,19 +101,17 @@ def analyse(
 ) -> Analysis:
     """Studies `constraints`, which hold together with those `given`."""
     symbols = extents + others
-    trees = [_parsed(each) for each in constraints]
-    tight = {index: edge for index, tree in enumerate(trees) if (edge := _tightened(tree))}
-    always = " and ".join(
-        ["0 == 0", *(f"({each})" for each in given), *(f"{n} >= 0" for n in extents)]
-    )
+    tight = {i: edge for i, each in enumerate(constraints) if (edge := _tightened(each))}
+    always = " and ".join(["0 == 0", *given, *(f"{name} >= 0" for name in extents)])
     bounds = [f"2 <= {name} and {name} <= {_SMALL}" for name in extents]
     bounds += [f"{-_SMALL} <= {name} and {name} <= {_SMALL}" for name in others]
-    extra = [_parsed(always), _parsed(" and ".join(["0 == 0", *bounds]))]
-    base, small, *formulas = _formulas([*extra, *trees, *tight.values()], symbols)
-    edges = dict(zip(tight, formulas[len(trees) :], strict=True))
+    base, small, *held = formulas(
+        [always, " and ".join(bounds), *constraints, *tight.values()], symbols
+    )
+    edges = dict(zip(tight, held[len(constraints) :], strict=True))
     variables = {name: z3.Int(f"v_{name}") for name in symbols}
     solver = _solver()
-    kept = list(range(len(trees)))
+    kept = list(range(len(constraints)))
     boundary = []
 
     def solve(*conditions: z3.BoolRef, example: bool) -> z3.CheckSatResult:
@@ -134,9 +124,9 @@ def analyse(
         solver.pop()
         return result
 
-    for index in reversed(range(len(trees))):
-        rest = [formulas[other] for other in kept if other != index]
-        broken = z3.Not(formulas[index])
+    for index in reversed(range(len(constraints))):
+        rest = [held[other] for other in kept if other != index]
+        broken = z3.Not(held[index])
         if solve(*rest, broken, small, example=True) == z3.unsat and (
             solve(*rest, broken, example=False) == z3.unsat
         ):

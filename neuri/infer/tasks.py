@@ -12,7 +12,7 @@ from neuri.infer import bench
 from neuri.infer.calibrate import Calibrator
 from neuri.infer.forms import read_case
 from neuri.infer.lab import Finding, GaveUp, Lab
-from neuri.infer.records import Sample, make_records
+from neuri.infer.records import Sample, make_records, make_samples
 from neuri.infer.respell import respell
 from neuri.infer.study import Study
 from neuri.rules.entry import Entry, RuleFile
@@ -100,9 +100,9 @@ def _records(lab: Lab, task: Task, entries: list[Entry], product: Product) -> No
             else:
                 yield event
 
-    records, samples = make_records(lab, traces())
-    entries += records
+    samples = make_samples(lab, traces())
     product.seeds = [_saved(lab, sample) for sample in samples]
+    entries += make_records(lab, samples)
 
 
 def _saved(lab: Lab, sample: Sample) -> Seed:

@@ -83,7 +83,7 @@ class Catalogue(Protocol):
         """For each API of a known family, what makes its templates."""
 
     def inspector(self) -> Inspector:
-        """Imports the library's samples."""
+        """Imports the library."""
 
 
 def catalogue_of(library: Library) -> Catalogue:

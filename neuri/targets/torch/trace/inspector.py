@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,17 @@ import torch
 from neuri.errors import UserError
 from neuri.targets.torch import helpers
 from neuri.targets.torch.trace.capture import Recorder, array_of, public_names
-from neuri.targets.torch.trace.suites import find_suites
+from neuri.targets.torch.trace.suites import Suite, find_suites
 from neuri.targets.tracing import OPAQUE, Trace, Trait
 
 
 class TorchInspector:
     def __init__(self) -> None:
-        self._suites = find_suites()
         public_names()  # Once here, rather than in every worker.
+
+    @cached_property
+    def _suites(self) -> dict[str, Suite]:
+        return find_suites()  # Takes seconds, which tracing a script need not wait for.
 
     def suites(self) -> dict[str, str]:
         return {name: api for name, (api, _) in self._suites.items()}

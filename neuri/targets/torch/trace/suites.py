@@ -42,7 +42,7 @@ def find_suites() -> dict[str, Suite]:
     for api in allowed.apis():
         text = "" if api in allowed.PROPERTIES else calls.resolve(api).__doc__ or ""
         if ">>>" in text:
-            suites[f"docs {api}"] = api, partial(_doc_examples, text, api)
+            suites[f"docs {api}"] = api, partial(doc_examples, text, api)
     return suites
 
 
@@ -109,7 +109,7 @@ def _moduleinfo(module: Any, api: str) -> Iterator[Trace | None]:
                 yield trace_of(api, called.args, called.kwargs, layer)
 
 
-def _doc_examples(text: str, api: str) -> Iterator[Trace | None]:
+def doc_examples(text: str, api: str) -> Iterator[Trace | None]:
     """An example's other calls only make its inputs, and are left out."""
     traces: list[Trace | None] = []
     scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "np": numpy, "math": math}

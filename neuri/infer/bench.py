@@ -16,14 +16,15 @@ from neuri.targets.base import Backend, Library
 from neuri.targets.tracing import Catalogue, Inspector, Trace, Trait
 from neuri.worker import Channel
 
-# A probe is small, and takes microseconds; the first call of a kernel may take a few tenths.
-_PROBE_SECONDS = 1.0
+# A probe is small, and takes microseconds; the first call of a kernel may take a tenth of a second.
+PROBE_SECONDS = 0.5
 
 
 class Observation(NamedTuple):
     outputs: tuple[TensorType | None, ...] | None  # None if the call failed.
     error: str = ""
     fault: bool = False  # The error is the library's own.
+    crashed: bool = False
     traits: frozenset[Trait] = frozenset()
     finite: bool = True
     differentiated: bool = False
@@ -104,7 +105,7 @@ def serve(bench: Bench, channel: Channel) -> NoReturn:
     while True:
         started, observations = time.process_time(), []
         for index, (form, probe) in enumerate(channel.receive()):
-            channel.begin(b"%d" % index, _PROBE_SECONDS)
+            channel.begin(b"%d" % index, PROBE_SECONDS)
             observations.append(observe(bench, form, probe))
         channel.end()
         channel.send((observations, time.process_time() - started))

@@ -215,9 +215,10 @@ def _awkward_probes(drawn: Sequence[Draw], reals: list[Real], traits: set[Trait]
     ranked = sorted(drawn, key=lambda each: each.richness, reverse=True)
     full = [each.probe for each in ranked if not each.empty] or [drawn[0].probe]
     least = min(full, key=lambda probe: min(probe.point[first:], default=0))
-    zero = max(full, key=lambda probe: probe.point[first:].count(0))
     movable = tuple(i for i in range(len(form.ranks)) if ("contiguous", i) not in traits)
     probes = [least._replace(strided=movable, reals=tuple(real.low for real in reals))]
-    if reals or zero is not least:
-        probes.append(zero._replace(reals=tuple(real.high for real in reals)))
-    return probes
+    places = range(first, len(least.point))
+    zeros = (next((probe for probe in full if probe.point[i] == 0), least) for i in places[:3])
+    others = {probe.point: probe for probe in zeros if probe is not least}
+    highs = tuple(real.high for real in reals)
+    return probes + [p._replace(reals=highs) for p in others.values() or [least] * bool(reals)]

@@ -93,6 +93,8 @@ def measure_rows(
         for row in alive
         if (gradients := tuple(i for i in form.floating(row) if ("fixed", i) not in traits))
         and any(dtype.startswith(FLOATING) for dtype in outputs[row])
+        # A broadcast's gradient is a sum, which the other dtypes lack.
+        and {*row, *outputs[row]} <= {*COMMON}
     ]
     seen = lab.each(form, tracked)
     grad = {probe.row for probe, each in zip(tracked, seen, strict=True) if each.differentiated}

@@ -22,12 +22,15 @@ _AXIS_CHOICES = 128
 class Examples:
     """What the library said of each point tried: the shapes of its outputs, or None."""
 
-    def __init__(self, lab: Lab, form: Form, probe: Probe, random: Random) -> None:
+    def __init__(self, lab: Lab, form: Form, probe: Probe, random: Random, wary: bool) -> None:
         self.form = form
         self.probe = probe
         self.anchor = probe.point  # A point that passes, which every rule must accept.
         self.results: dict[Point, Shapes | None] = {}
         self.axes: dict[int, int] = {}  # As `find_axes` last saw them.
+        # Whether the library has crashed on extents that differ where the trace's agree. It then
+        # reads out of bounds unnoticed too, so such points count as failing, and are not run.
+        self.wary = wary
         self._lab, self._random = lab, random
         self._limit = max(_ELEMENTS, form.elements(probe.point))
 
@@ -41,12 +44,23 @@ class Examples:
             and min(point[:extents], default=0) >= 0
             and form.elements(point) <= self._limit
         ]
-        seen = self._lab.each(form, (self.probe._replace(point=point) for point in new))
-        for point, observation in zip(new, seen, strict=True):
+        self.results |= dict.fromkeys(new)
+        tried = [point for point in new if not (self.wary and self._parts_equals(point))]
+        seen = self._lab.each(form, (self.probe._replace(point=point) for point in tried))
+        for point, observation in zip(tried, seen, strict=True):
             outputs = observation.outputs
             typed = outputs is not None and all(outputs)
             self.results[point] = tuple(o.shape for o in outputs or () if o) if typed else None
+        crashed = (point for point, each in zip(tried, seen, strict=True) if each.crashed)
+        if any(map(self._parts_equals, crashed)):
+            self.wary = True
+            self.results |= dict.fromkeys(filter(self._parts_equals, self.results))
         return new
+
+    def _parts_equals(self, point: Point) -> bool:
+        now: dict[int, int] = {}
+        pairs = zip(self.probe.point[: self.form.extent_count], point, strict=False)
+        return any(now.setdefault(old, new) != new for old, new in pairs)
 
     def like_anchor(self, point: Point) -> bool:
         """Whether the point passes with outputs of the anchor's number and ranks."""
@@ -60,7 +74,9 @@ class Examples:
     def is_empty(self, point: Point) -> bool:
         """An output that is empty at the anchor too is a placeholder, and does not count."""
         outputs = zip(self.results[point] or (), self.results[self.anchor] or (), strict=False)
-        return 0 in point[: self.form.extent_count] or any(0 in a and 0 not in b for a, b in outputs)
+        return 0 in point[: self.form.extent_count] or any(
+            0 in a and 0 not in b for a, b in outputs
+        )
 
     def is_plain(self, point: Point) -> bool:
         """Without an empty tensor, and negative just where the anchor is, axes apart.

@@ -8,7 +8,7 @@ from neuri.infer.forms import Point
 from neuri.infer.lab import Lab
 from neuri.infer.learn import Learned
 from neuri.infer.records import Sample, spread
-from neuri.infer.terms import evaluator, vocabulary
+from neuri.infer.terms import bracketed, evaluator, vocabulary
 from neuri.infer.values import reseeded, with_recipe
 from neuri.program import Call
 
@@ -56,13 +56,17 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
     """The term at which the library starts to refuse. None if it never does, or at no term."""
     law, examples = learned.law, learned.examples
     form, passing = examples.form, examples.passing()
-    usable = [p for p in passing if not law.broken(p) and not examples.is_empty(p) and max(p) < 16]
+    usable = [
+        p
+        for p in passing
+        if not law.broken(p) and not examples.is_empty(p) and max(p, default=0) < 16
+    ]
     # Extents that differ tell the candidates apart.
     usable = sorted(usable, key=lambda point: -len(set(point)))[: 4 * _POINTS]
     points = spread(usable, _POINTS)
     words = vocabulary(form, law.symbols, examples.axes)
     terms = tuple(dict.fromkeys((*law.symbols, *words.terms, *law.extents, "2")))
-    terms += tuple(f"({term}) + 1" for term in terms)
+    terms += tuple(f"{bracketed(term)} + 1" for term in terms)
     evaluate = evaluator(law.symbols, terms)
 
     def works(trials: list[tuple[Point, Call]]) -> list[bool]:
@@ -91,4 +95,4 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
     wraps = all(
         works([(p, fill(v)) for p, b in zip(points, bounds, strict=True) for v in (-b, -1)])
     )
-    return f"0 - ({high})" if wraps else str(low), high
+    return f"0 - {bracketed(high)}" if wraps else str(low), high

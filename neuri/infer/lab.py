@@ -19,8 +19,8 @@ from neuri.worker import Death, DeathKind, Done, Limits, Server, Worker
 _MEMORY = 512 << 20
 # Making a suite's samples takes under a second, but for the largest.
 _SUITE_SECONDS = 60.0
-# An operator that keeps dying costs a fork each time, or a second if it hangs. In units of forks:
-_PATIENCE, _HANG_COST = 200, 25
+_CRASH_SECONDS = 0.04  # What a crash costs, for a fork and its first calls.
+_PATIENCE_SECONDS = 6.0  # What the deaths of one task may cost in all.
 
 
 class GaveUp(Exception):
@@ -45,7 +45,7 @@ class Lab:
         self.findings: dict[str, Finding] = {}
         self.probes = 0
         self._suites: dict[str, str] = {}
-        self._losses = 0
+        self.lost_seconds = 0.0
         self._probe_seconds = 0.0
         self._server = Server(bench.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
         self._worker: Worker | None = None
@@ -58,10 +58,10 @@ class Lab:
 
     def spent(self) -> float:
         """The CPU seconds of this process and of the probes. Quick, unlike `cpu_seconds`."""
-        return time.process_time() + self._probe_seconds
+        return time.process_time() + self._probe_seconds + self.lost_seconds
 
     def start_task(self) -> None:
-        self.findings, self.probes, self._losses = {}, 0, 0
+        self.findings, self.probes, self.lost_seconds = {}, 0, 0.0
 
     def suites(self) -> dict[str, str]:
         self._suites = self._suites or self._server.call(bench.list_suites)
@@ -101,14 +101,15 @@ class Lab:
         return observations
 
     def _attempt(self, cases: Sequence[Case]) -> list[Observation] | Death:
-        if self._losses > _PATIENCE:
+        if self.lost_seconds > _PATIENCE_SECONDS:
             raise GaveUp
         if self._worker is None or self._worker.closed:
             self._worker = self._server.spawn(bench.serve)
         self._worker.send(cases)
         answer: tuple[list[Observation], float] | Death = self._worker.receive()
         if isinstance(answer, Death):
-            self._losses += _HANG_COST if answer.kind is DeathKind.HANG else 1
+            hung = answer.kind is DeathKind.HANG
+            self.lost_seconds += bench.PROBE_SECONDS if hung else _CRASH_SECONDS
             return answer
         self._probe_seconds += answer[1]
         for case, observation in zip(cases, answer[0], strict=True):
@@ -126,7 +127,8 @@ class Lab:
                 cause, place = f"{cause} in the C library", ""
             stack = "\n".join([*names, death.python_stack, death.stderr])
             self._keep(case, cause, re.split(r"[(<]", place)[0], stack)
-        return Observation(None, str(death), fault=death.kind is DeathKind.CRASH)
+            return Observation(None, str(death), fault=True, crashed=True)
+        return Observation(None, str(death))
 
     def _keep(self, case: Case, cause: str, place: str, stack: str) -> None:
         form, probe = case

@@ -23,7 +23,8 @@ _ROUNDS = 9  # Of synthesis. Most rules hold after two.
 # After these, shapes stay as they are and constraints only tighten, so that the loop ends.
 _OPEN_ROUNDS = 5
 _DEEP_ROUNDS = 3  # In these, a shape that is not explained gets more examples.
-_HOPELESS = 0.5  # A law that is wrong about this share of the examples is no law.
+# A law that gets this share of the valid calls wrong, or refuses it, has missed the point.
+_HOPELESS = 0.4
 _TRACED_POINTS = 16
 _EXAMPLES_IN_RULE = 4
 _ONES = Call("full", (1,))  # Quicker to make than random values, where any will do.
@@ -38,12 +39,13 @@ class Learned:
 
 
 class Learner:
-    def __init__(self, lab: Lab, sample: Sample, random: Random) -> None:
+    def __init__(self, lab: Lab, sample: Sample, random: Random, wary: bool) -> None:
         """The sample's recipes must suit tensors of any shape."""
         self._lab, self._sample, self._random = lab, sample, random
         recipes = (r if i in sample.needs else _ONES for i, r in enumerate(sample.probe.recipes))
         probe = sample.probe._replace(recipes=tuple(recipes))
-        self.examples = Examples(lab, sample.form, probe, random)
+        self.examples = Examples(lab, sample.form, probe, random, wary)
+        self._mistakes = 0  # How often a law of this form has accepted what it should not.
         self._names = name_parts(sample.form)
         self._size = len(probe.point)
 
@@ -100,6 +102,8 @@ class Learner:
             if not synthesis.is_right(law, examples.anchor) or len(wrong) > _HOPELESS * len(usual):
                 return None
             law = synthesis.constrained(law)
+            if not is_open and sum(map(bool, map(law.broken, usual))) > _HOPELESS * len(usual):
+                return None
             if self._withstands(law, synthesis, is_open):
                 # Z3 is slow beside the rest, so it sees only laws that have come this far.
                 law, boundary = simplified(law, examples.form.extent_count)
@@ -125,7 +129,13 @@ class Learner:
         inside = [point for point in examples.passing() if not law.broken(point)]
         entry = self.entry(law, inside, not self._sample.shapes_vary, self._sample)
         at = edges(entry, random)
-        drawn = draw(self._lab.library.name, entry, 8, random.sample(at, min(len(at), 8)), random)
+        drawn = draw(
+            self._lab.library.name,
+            entry,
+            8 * (1 + 2 * self._mistakes),
+            random.sample(at, min(len(at), 8)),
+            random,
+        )
         solved = [each.probe.point for each in drawn]
         starts = solved + [point for point in inside if not examples.is_empty(point)] or inside
         near = examples.neighbours(starts, 12 * self._size)
@@ -135,7 +145,7 @@ class Learner:
         near = [point for point in near if point not in examples.results]
         points = solved + self._telling(law, near, 10 + 3 * self._size, 3 * is_open)
         for index in range(examples.form.extent_count):
-            points += [changed(random.choice(starts), [index], 0) for _ in range(2)]
+            points += [changed(random.choice(starts), [index], size) for size in (0, 0, 1, 1)]
         # An integer that never varied may only need company to do so.
         for index in range(examples.form.extent_count, self._size):
             if is_open and f"{law.symbols[index]} == 1" in law.constraints:
@@ -157,12 +167,11 @@ class Learner:
     def _agrees(self, law: Law, synthesis: Synthesis, points: list[Point], is_open: bool) -> bool:
         examples = self.examples
         for point in points:
-            if not law.broken(point):
-                if not synthesis.is_right(law, point):
-                    return False
-            elif is_open and examples.is_usual(point):
+            if not law.broken(point) and not synthesis.is_right(law, point):
+                self._mistakes += 1
                 return False
-        return True
+        refused = (point for point in points if law.broken(point))
+        return not (is_open and any(map(examples.is_usual, refused)))
 
     def entry(self, law: Law, inside: Sequence[Point], predicts: bool, sample: Sample) -> Entry:
         """The law as a rule, in which equal extents share a symbol."""

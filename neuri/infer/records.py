@@ -141,9 +141,15 @@ def _settle(lab: Lab, calls: Sequence[_Call]) -> list[Sample]:
             plain = call.probe._replace(recipes=(NORMAL,) * len(call.values))
             samples.append(replace(sample, probe=plain))
     ascending: dict[str, dict[int, str]] = {}
+    deadly: dict[Hashable, Domains] = {}  # What cost a crash to find out is not asked again.
     for (skeleton, _), group in groups.items():
         telling = max((call for call, _ in group), key=_how_telling)
-        domains = find_domains(lab, telling.form, telling.probe, telling.values)
+        lost, alike = lab.lost_seconds, (telling.form.api, telling.probe.row)
+        domains = deadly.get(alike) or find_domains(
+            lab, telling.form, telling.probe, telling.values
+        )
+        if lab.lost_seconds > lost:
+            deadly[alike] = domains
         # Only floats show that they were sorted on purpose, and they come first.
         found = {index: name for index, name in domains.needs.items() if name == "sorted"}
         domains.needs |= ascending.setdefault(skeleton, found)

@@ -34,7 +34,13 @@ def respell(lab: Lab, entries: Sequence[Entry], random: Random) -> Iterator[Entr
             calibrator = Calibrator(lab, random)
             for entry in spelt:
                 calibrator.add(entry, _DRAWS, _EDGES)
-            yield from calibrator.results()
+            results = calibrator.results()
+            yield from map(_without_gradients, results) if spelling.kind == "out" else results
+
+
+def _without_gradients(entry: Entry) -> Entry:
+    """An `out=` form that bears a gradient does so by accident, for some arguments only."""
+    return replace(entry, rows=tuple(row._replace(grad=False) for row in entry.rows))
 
 
 def _alike(lab: Lab, entries: Sequence[Entry], random: Random) -> Iterator[Entry]:

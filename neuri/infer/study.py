@@ -38,6 +38,7 @@ class Study:
         self._known = Rules(lab.library.name)
         self._add_known(known)
         self._learned: dict[Hashable, list[Learned]] = defaultdict(list)
+        self._learner: Learner | None = None  # The latest.
         self._started = lab.spent()
         self.entries: list[Entry] = []
 
@@ -63,6 +64,9 @@ class Study:
         graph = Graph(bench.program(self._lab.library.name, sample.form, sample.probe))
         return self._known.predict(graph)[0].verdict == "accepted"
 
+    def _is_wary(self) -> bool:
+        return self._learner is not None and self._learner.examples.wary
+
     def _within(self, seconds: float) -> bool:
         return self._lab.spent() - self._started < seconds
 
@@ -81,7 +85,8 @@ class Study:
             left = list(self._working(group))
             queue += self._cover(left, points[group[0].form.key], calibrator)
         tried = {sample.form.key for sample in samples if sample.outputs is not None}
-        budget = _VARIANTS
+        # A library that does not check its arguments is no judge of other ranks.
+        budget = 0 if self._is_wary() else _VARIANTS
         for vary in (other_ranks, lambda sample: other_literals(sample, strings)):
             starts = deque(queue)
             while starts and budget and self._within(_VARIANT_SECONDS):
@@ -123,7 +128,7 @@ class Study:
 
     def _learn(self, sample: Sample, traced: list[Point], calibrator: Calibrator) -> Learned | None:
         form = sample.form
-        learner = Learner(self._lab, sample, self._random)
+        learner = self._learner = Learner(self._lab, sample, self._random, self._is_wary())
         ranks = tuple(output and len(output.shape) for output in sample.outputs or ())
         similar = self._learned[form.ranks, len(sample.probe.point), ranks]
         reused = (learner.reuse(each, traced[:8]) for each in similar[-_REUSE_ATTEMPTS:][::-1])

@@ -58,6 +58,10 @@ def symbols_in(expression: str, symbols: Sequence[str]) -> list[int]:
     return [index for index, name in enumerate(symbols) if name in words]
 
 
+def bracketed(expression: str) -> str:
+    return expression if _OPERAND.fullmatch(expression) else f"({expression})"
+
+
 def renamed(expression: str, names: dict[str, str]) -> str:
     return _WORD.sub(lambda word: names.get(word[0], word[0]), expression)
 
@@ -90,7 +94,7 @@ class Vocabulary:
         }
         headings = [
             (
-                text if _OPERAND.fullmatch(text) else f"({text})",
+                bracketed(text),
                 each,
                 symbols_in(text, self.symbols),
             )

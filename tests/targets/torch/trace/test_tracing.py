@@ -42,7 +42,9 @@ def test_doc_examples_give_calls_of_functions_and_layers():
     text = ">>> a = torch.ones(2, 3)\n>>> undefined()\n>>> torch.cumsum(a, dim=0)\n"
     assert texts(doc_examples(text, "torch.cumsum")) == ["torch.cumsum(t0, dim=0)"]
     text = ">>> m = nn.Linear(3, 4, bias=False)\n>>> m(torch.ones(2, 3))\n"
-    assert texts(doc_examples(text, "torch.nn.Linear"))[0] == "torch.nn.Linear(3, 4, bias=False)(t0)"
+    assert (
+        texts(doc_examples(text, "torch.nn.Linear"))[0] == "torch.nn.Linear(3, 4, bias=False)(t0)"
+    )
 
 
 def test_a_failing_script_is_the_users_to_mend(tmp_path, monkeypatch):

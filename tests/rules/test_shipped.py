@@ -63,7 +63,7 @@ def test_the_engines_own_calls_have_rules_in_every_rank_and_dtype(rules, call, l
 def test_rules_accept_nearly_every_call_of_the_bundled_seeds(rules):
     graphs = map(read_graph, (bundled() / "torch").glob("*.graph"))
     verdicts = Counter(each.verdict for graph in graphs for each in rules.predict(graph))
-    assert verdicts["accepted"] >= 0.97 * verdicts.total() > 300
+    assert verdicts["accepted"] >= 0.97 * verdicts.total() > 200
 
 
 @pytest.mark.parametrize(

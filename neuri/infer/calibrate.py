@@ -69,8 +69,10 @@ class Calibrator:
                 continue
             wrong = [d for d, each in zip(drawn, seen, strict=True) if not d.foretold(each)]
             if not wrong:
+                if any(OPAQUE in each.traits for each in seen):
+                    return None
                 shared = self._measure(entry, variant, good)
-                if OPAQUE in shared.traits or not shared.rows:
+                if not shared.rows:
                     return None
                 failures = self._vary(entry, shared, drawn)
                 if not failures:
@@ -130,6 +132,10 @@ class Calibrator:
         for each, observation in good:
             if not each.empty:
                 shared.traits |= observation.traits
+        inner = rich.probe._replace(reals=tuple(real.inner for real in shared.reals))
+        if inner != rich.probe and not rich.foretold(self._lab.one(rich.form, inner)):
+            # This rank works only because its traced floats make the call do nothing.
+            return replace(shared, reals=[real.pinned() for real in shared.reals])
         return shared
 
     def _measure_anew(self, entry: Entry, rich: Draw, drawn: Sequence[Draw]) -> _Shared:
@@ -169,7 +175,9 @@ class Calibrator:
             if manner == 2:
                 probe = with_recipe(probe, free, ZEROS)
                 return with_recipe(probe, [i for i in free if i in floating], SPECIAL)
-            return probe._replace(reals=tuple(random.choice(real) for real in shared.reals))
+            return probe._replace(
+                reals=tuple(random.choice((*real, real.inner)) for real in shared.reals)
+            )
 
         trials = []
         for each in drawn:
@@ -195,7 +203,7 @@ class Calibrator:
             elif probe.strided:
                 shared.traits.update(("contiguous", index) for index in probe.strided)
             elif probe.reals != each.probe.reals:
-                shared.reals = [Real(*[real.typical] * 3) for real in shared.reals]
+                shared.reals = [real.pinned() for real in shared.reals]
             else:
                 wrong.append((each, probe))
         return wrong
@@ -209,7 +217,7 @@ def _with_base_row(entry: Entry, row: Row) -> Entry:
 
 
 def _awkward_probes(drawn: Sequence[Draw], reals: list[Real], traits: set[Trait]) -> list[Probe]:
-    """Every row must bear these: strides, the least and zero integers, and the floats' bounds."""
+    """Every row must bear these: strides, and the extremes of the integers and floats."""
     form = drawn[0].form
     first = form.extent_count
     ranked = sorted(drawn, key=lambda each: each.richness, reverse=True)
@@ -221,4 +229,8 @@ def _awkward_probes(drawn: Sequence[Draw], reals: list[Real], traits: set[Trait]
     zeros = (next((probe for probe in full if probe.point[i] == 0), least) for i in places[:3])
     others = {probe.point: probe for probe in zeros if probe is not least}
     highs = tuple(real.high for real in reals)
-    return probes + [p._replace(reals=highs) for p in others.values() or [least] * bool(reals)]
+    probes += [p._replace(reals=highs) for p in others.values() or [least] * bool(reals)]
+    greatest = max(full, key=lambda probe: sum(value > 1 for value in probe.point[first:]))
+    if reals or greatest is not least:
+        probes.append(greatest._replace(reals=tuple(real.inner for real in reals)))
+    return probes

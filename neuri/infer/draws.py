@@ -6,7 +6,7 @@ from random import Random
 from neuri._core import Rules
 from neuri.infer.bench import Observation
 from neuri.infer.forms import Form, Probe, read_case
-from neuri.rules.entry import Entry, Real
+from neuri.rules.entry import Entry
 
 _LARGE = 100  # Past every vector width and unrolled loop, and below the 130 that campaigns draw.
 
@@ -69,7 +69,7 @@ def draw(
     library: str, entry: Entry, count: int, at: list[tuple[str, str]], random: Random
 ) -> list[Draw]:
     """Up to `count` calls at random and one `at` each edge, in the entry's first dtype row."""
-    pinned = {name: Real(*[real.typical] * 3) for name, real in entry.reals.items()}
+    pinned = {name: real.pinned() for name, real in entry.reals.items()}
     text = replace(entry, rows=entry.rows[:1], reals=pinned, traits=()).text()
     rules = Rules(library)
     variants = "".join(f"{text}  require {condition}\n" for condition, _ in at)

@@ -115,7 +115,11 @@ def measure_reals(lab: Lab, rich: Draw, limits: Sequence[Real]) -> list[Real]:
     ranges = []
     for index, (low, middle, high) in enumerate(limits):
         steps = sorted({low, middle, high, *(float(v) for v in _LADDER if low < v < high)})
-        results = works([with_value(typical, index, value) for value in steps])
+        probes = (rich.probe._replace(reals=with_value(typical, index, value)) for value in steps)
+        seen = lab.each(rich.form, probes)
+        results = [rich.foretold(each) for each in seen]
+        if results != [each.passed for each in seen]:  # It sets a shape, and the others may too.
+            return [real.pinned() for real in limits]
         bad = [value for value, passed in zip(steps, results, strict=True) if not passed]
         near = [v for v in steps if not any(min(v, middle) <= b <= max(v, middle) for b in bad)]
         ranges.append([min(near, default=middle), max(near, default=middle)])

@@ -113,8 +113,8 @@ class Examples:
         yield from (changed(start, range(extents), size) for size in (1, 2, 4))
 
     def every_axis(self) -> list[Point]:
-        """Where several integers are axes, each choice of them, on extents that tell them apart."""
-        if len(self.axes) < 2:
+        """Each choice of axes, on extents that tell them apart."""
+        if not self.axes:
             return []
         extents = self.form.extent_count
         small = [point for point in self.usual() if max(point) <= 2 * _SMALL] or [self.anchor]

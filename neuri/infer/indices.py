@@ -46,7 +46,7 @@ def with_ranges(lab: Lab, sample: Sample, learned: Learned) -> tuple[Sample, lis
             bounds: tuple[object, object] | None = (low, low + _UNBOUNDED)
         else:
             bounds = _find_range(lab, learned, index, low)
-            constraints += [f"{bounds[1]} >= {low + 1}"] if bounds else []
+            constraints += [f"{bracketed(str(bounds[1]))} >= {low + 1}"] if bounds else []
         if bounds:
             probe = with_recipe(probe, [index], Call("integers", bounds))
     return replace(sample, probe=probe), constraints
@@ -65,7 +65,7 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
     usable = sorted(usable, key=lambda point: -len(set(point)))[: 4 * _POINTS]
     points = spread(usable, _POINTS)
     words = vocabulary(form, law.symbols, examples.axes)
-    terms = tuple(dict.fromkeys((*law.symbols, *words.terms, *law.extents, "2")))
+    terms = tuple(dict.fromkeys((*law.symbols, *words.terms, *law.extents, "1")))
     terms += tuple(f"{bracketed(term)} + 1" for term in terms)
     evaluate = evaluator(law.symbols, terms)
 

@@ -22,13 +22,14 @@ from neuri.rules.entry import Entry, RuleFile
 
 # A form's traces may need several rules, as when their numbers of outputs differ.
 _RULES_PER_FORM = 3
-_REUSE_ATTEMPTS = 3
+_SYNTHESES = 6  # For the forms with the same ranks and symbols. The rest can only reuse them.
 _MOST_SYMBOLS = 28
 _VARIANTS = 8  # Forms that no trace had.
 # CPU seconds for one operator, and the part after which no more variants are tried. Few operators
 # come near: those with hundreds of forms, and whole networks such as a transformer.
-_SECONDS, _VARIANT_SECONDS = 5.0, 1.0
-_DRAWS, _EDGES = 6, 6
+_SECONDS, _VARIANT_SECONDS = 12.0, 1.0
+_FAILURES = 12  # After so many syntheses in a row come to nothing, no more are tried.
+_DRAWS, _EDGES = 10, 8
 
 
 class Study:
@@ -37,8 +38,9 @@ class Study:
         self._lab, self._random = lab, random
         self._known = Rules(lab.library.name)
         self._add_known(known)
-        self._learned: dict[Hashable, list[Learned]] = defaultdict(list)
+        self._learned: dict[Hashable, list[Learned | None]] = defaultdict(list)
         self._learner: Learner | None = None  # The latest.
+        self._failures = 0
         self._started = lab.spent()
         self.entries: list[Entry] = []
 
@@ -81,7 +83,7 @@ class Study:
         queue: deque[Sample] = deque()
         for group in _groups([sample for sample in samples if sample.outputs is not None]):
             if not self._within(_SECONDS):
-                return
+                break
             left = list(self._working(group))
             queue += self._cover(left, points[group[0].form.key], calibrator)
         tried = {sample.form.key for sample in samples if sample.outputs is not None}
@@ -113,7 +115,7 @@ class Study:
         """Learns rules until the samples are accepted. Gives the anchor of each rule."""
         anchors = []
         for _ in range(_RULES_PER_FORM):
-            if not left or len(left[0].probe.point) > _MOST_SYMBOLS:
+            if not left or len(left[0].probe.point) > _MOST_SYMBOLS or not self._within(_SECONDS):
                 break
             first = max(left, key=_how_typical)
             left = [sample for sample in left if sample is not first]
@@ -131,12 +133,15 @@ class Study:
         learner = self._learner = Learner(self._lab, sample, self._random, self._is_wary())
         ranks = tuple(output and len(output.shape) for output in sample.outputs or ())
         similar = self._learned[form.ranks, len(sample.probe.point), ranks]
-        reused = (learner.reuse(each, traced[:8]) for each in similar[-_REUSE_ATTEMPTS:][::-1])
+        reused = (learner.reuse(each, traced[:8]) for each in filter(None, reversed(similar)))
         learned = next(filter(None, reused), None)
         if learned is None:
-            if (learned := learner.learn(traced)) is None:
+            if len(similar) == _SYNTHESES or self._failures == _FAILURES:
                 return None
-            similar.append(learned)
+            similar.append(learned := learner.learn(traced))
+            self._failures = 0 if learned else self._failures + 1
+            if learned is None:
+                return None
         law, examples = learned.law, learned.examples
         inside = [point for point in examples.passing() if not law.broken(point)]
         extents = form.extent_count
@@ -171,7 +176,9 @@ def _groups(samples: Sequence[Sample]) -> list[list[Sample]]:
 def _how_typical(sample: Sample) -> tuple[bool, int, int]:
     point, extents = sample.probe.point, sample.form.extent_count
     empty = 0 in point[:extents] or any(o and 0 in o.shape for o in sample.outputs or ())
-    return not empty, -point[:extents].count(1) - sum(v < 0 for v in point), -sum(point)
+    special = point[:extents].count(1) + sum(value < 0 for value in point)
+    special += sum(value in (0, 1) for value in sample.probe.reals)
+    return not empty, -special, -sum(point)
 
 
 def _explains(learned: Learned, sample: Sample) -> bool:

@@ -26,6 +26,14 @@ class Real(NamedTuple):
     typical: float
     high: float
 
+    @property
+    def inner(self) -> float:
+        """A value that is no special case, as a probability of 0 or 1 is."""
+        return 0.3 if self.low < 0.3 < self.high else (self.low + self.high) / 2
+
+    def pinned(self) -> "Real":
+        return Real(self.typical, self.typical, self.typical)
+
 
 @dataclass(frozen=True)
 class Entry:

@@ -96,7 +96,7 @@ class TorchInspector:
         return all(bool(tensor.isfinite().all()) for tensor in floating)
 
     def differentiate(self, outputs: Sequence[Any]) -> bool:
-        helpers.backward(list(outputs))
+        helpers.backward([output.to_dense() for output in outputs if output.requires_grad])
         return any(output.requires_grad for output in outputs)
 
 

@@ -114,6 +114,8 @@ def spellings(api: str) -> list[Spelling]:
     names = _other_names().get(api, [])
     if api in _UNLIKE_ITS_METHOD:
         names = [name for name in names if not name.startswith("torch.Tensor.")]
+    if api == "torch.detach":  # In place it refuses any view, which no trait can say.
+        names = [name for name in names if not _is_in_place(name)]
     found = [Spelling(name, "in_place" if _is_in_place(name) else "same") for name in names]
     takes_out = not api.startswith(("torch.Tensor.", "torch.nn.")) and not _is_in_place(api)
     return [*found, Spelling(api, "out")] if takes_out else found

@@ -47,6 +47,9 @@ class Auditor {
       if (facts.sparse || (facts.strided && rule.is_record())) at_least(Audit::Unknown);
       if (facts.strided && slot.traits & kContiguous) return Audit::Refused;
       if (slot.domain.required && storage(value).written) return Audit::Refused;
+      if (facts.from_layer && slot.traits & kFixed && is_inexact(draft_.type(value).dtype)) {
+        return Audit::Refused;
+      }
       needs_values |= slot.domain.required;
       if (has_grad(value) && (slot.traits & kFixed || !rule.dtypes->grad(step.row))) {
         at_least(Audit::RefusedGradient);
@@ -64,8 +67,10 @@ class Auditor {
         step.rule ? step.rule->traits : rules_.api(step.call->name()).traits | kStrided;
     bool grad = step.call->is_layer() && draft_.differentiates();
     Facts made{.strided = bool(traits & kStrided), .overlapping = bool(traits & kOverlapping)};
+    made.from_layer = step.call->is_layer();
     for (ValueId value : step.operands) {
       grad |= has_grad(value);
+      made.from_layer |= facts_[value].from_layer;
       made.strided |= facts_[value].strided;
       made.sparse |= facts_[value].sparse;
     }
@@ -99,6 +104,8 @@ class Auditor {
     bool strided = false, overlapping = false, sparse = false;
     // One of several views that one call returned; autograd refuses writes to those.
     bool one_of_many = false;
+    // A layer's parameters ask for a gradient even where the plan has no backward pass.
+    bool from_layer = false;
     // Of the storage: it has a gradient; the backward pass may need it as it is; it was written to.
     bool grad = false, saved = false, written = false;
   };

@@ -4,10 +4,11 @@ import hashlib
 import re
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuri.graph import Graph
+from neuri.graph import SUFFIX, Graph
 from neuri.infer import bench
 from neuri.infer.bench import Observation
 from neuri.infer.forms import Case, Form, Probe
@@ -17,6 +18,7 @@ from neuri.worker import Death, DeathKind, Done, Limits, Server, Worker
 
 # Probes hold a few megabytes, so a call that wants more than this has misread an argument.
 _MEMORY = 512 << 20
+_SCRIPT_MEMORY = 32 << 30  # A user's script holds a real model.
 # Making a suite's samples takes under a second, but for the largest.
 _SUITE_SECONDS = 60.0
 _CRASH_SECONDS = 0.04  # What a crash costs, for a fork and its first calls.
@@ -72,7 +74,14 @@ class Lab:
         return self._server.run(bench.trace_suite, suite, seconds=_SUITE_SECONDS)
 
     def trace_script(self, path: Path) -> Iterable[Trace | Death]:
-        with self._server.spawn(bench.trace_script, path) as worker:
+        with ExitStack() as stack:
+            server = self._server
+            if path.suffix != SUFFIX:
+                limits = Limits(memory=_SCRIPT_MEMORY)
+                server = stack.enter_context(
+                    Server(bench.set_up, self.library, self.catalogue, limits=limits)
+                )
+            worker = stack.enter_context(server.spawn(bench.trace_script, path))
             while not worker.closed and not isinstance(event := worker.receive(), Done):
                 yield event
 

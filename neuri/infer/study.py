@@ -92,9 +92,8 @@ class Study:
         for vary in (other_ranks, lambda sample: other_literals(sample, strings)):
             starts = deque(queue)
             while starts and budget and self._within(_VARIANT_SECONDS):
-                for variant in self._working(
-                    [v for v in vary(starts.popleft()) if v.form.key not in tried]
-                ):
+                untried = [each for each in vary(starts.popleft()) if each.form.key not in tried]
+                for variant in self._working(untried):
                     if budget and variant.form.key not in tried:
                         tried.add(variant.form.key)
                         budget -= 1
@@ -146,9 +145,7 @@ class Study:
         inside = [point for point in examples.passing() if not law.broken(point)]
         extents = form.extent_count
         old = {(p[:extents], examples.results.get(p)) for p in (sample.probe.point, *traced)}
-        if all((point[:extents], examples.results[point]) in old for point in inside) and any(
-            form.ranks
-        ):
+        if extents and {(p[:extents], examples.results[p]) for p in inside} <= old:
             return None  # It gives no shapes beyond those of its traces.
         ranged, constraints = with_ranges(self._lab, sample, learned)
         for each, extra in ((ranged, constraints), (sample, []))[: 1 + (ranged != sample)]:

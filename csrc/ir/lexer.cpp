@@ -131,7 +131,7 @@ void Lexer::scan_symbol() {
   } else if (c < '!' || c > '~') {
     const bool wide = source_.substr(0, 4).find('\0') != std::string_view::npos;
     throw FormatError(wide ? "the file is UTF-16 or binary; save it as UTF-8 text"
-                           : "only strings and comments can hold characters outside ASCII");
+                           : "only strings and comments can hold anything but printable ASCII");
   } else if (c != ',') {
     for (std::string_view longer : {"...", "->", "//", "==", "!=", "<=", ">="}) {
       if (source_.substr(position_).starts_with(longer)) {

@@ -27,6 +27,7 @@ _FINE_MARGIN, _COARSE_MARGIN, _ABSOLUTE_MARGIN = 100.0, 4.0, 10.0
 _FINE_TOLERANCE = 1e-5  # Dtypes with a smaller relative tolerance get the fine margin.
 # Against float64, approximations and short accumulators show too: only a wrong first digit counts.
 _GROSS = (0.25, 0.05)
+_FEW_ELEMENTS = 0.25
 
 NEGLIGIBLE = "negligible error"
 NOT_FINITE = "not finite either way"
@@ -157,6 +158,10 @@ def _excuses(
         yield NO_GRADIENT, not_finite
     if against_precise:
         yield PRECISION, not_finite & _near_overflow(actual.data, expected.dtype)
+        # A kernel may compute an index or a threshold in 16 bits, where noise on its operands does
+        # not reach. That flips a few elements, while a wrong formula moves many.
+        if "float16" in expected.dtype and np.mean(gap > slack) <= _FEW_ELEMENTS:
+            yield PRECISION, everything
     elif isinstance(evidence.precise, Observation):
         yield PRECISION, within_reach(evidence.precise)
 

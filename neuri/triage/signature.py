@@ -8,7 +8,7 @@ from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.program import Program
 from neuri.targets.observation import Role
 from neuri.targets.testbed import Testbed
-from neuri.triage.cut import producers
+from neuri.triage.cut import inputs_of, producers
 from neuri.triage.finding import Fault
 
 _PLUMBING = "plumbing"
@@ -76,7 +76,23 @@ def signature(fault: Fault, testbed: Testbed) -> str:
     program = fault.graph.program()
     if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{program.library} {clue(fault.verdict)}"
-    return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {_cause(program, testbed)}"
+    cause = _shared_cause(fault) or _cause(program, testbed)
+    return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
+
+
+def _shared_cause(fault: Fault) -> str | None:
+    """A compiler's mistake that shows through many operators. Reduction has shown it is needed."""
+    if fault.stage == "eager" or fault.kind not in WRONG_RESULTS:
+        return None
+    program = fault.graph.program()
+    asking = [source.type.dtype for source in program.sources if source.grad]
+    if symptom(fault.verdict) == "wrong-gradient" and any("complex" in each for each in asking):
+        return "complex numbers"
+    # The result of one node, reused in place by the next although that still reads it.
+    reads = inputs_of(program.nodes[-1]) if program.nodes else []
+    if any(reads.count(tensor) > 1 and tensor >= len(program.sources) for tensor in reads):
+        return "one result as two operands"
+    return None
 
 
 def suspects(program: Program, testbed: Testbed) -> list[str]:

@@ -102,3 +102,18 @@ def test_a_description_names_the_worst_element():
     assert describe(difference, expected, actual) == (
         "output 0 differs in 2 of 3 elements: at [0, 2] it is 7.0, and in eager mode 3.0"
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "precise", "dismissed"),
+    [
+        ("float16", [9, 1, 1, 1], True),
+        ("float16", [9, 9, 1, 1], False),
+        ("float32", [9, 1, 1, 1], False),
+    ],
+)
+def test_against_float64_a_few_flipped_elements_are_16_bit_rounding(dtype, precise, dismissed):
+    expected, actual = seen([1, 1, 1, 1], dtype), seen(precise, "float64")
+    [difference] = differences(expected, actual, dtypes=False)
+    result = explain(difference, expected, actual, evidence(expected), against_precise=True)
+    assert (result == "low precision") is dismissed

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from neuri.program import Node, Ref
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
 from neuri.targets.torch.compile import arrays
@@ -20,6 +21,12 @@ _SEES_PRECISION = re.compile(
     re.IGNORECASE,
 )
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
+
+
+def _is_built_late(node: Node) -> bool:
+    """A layer whose state is made during a call, which each target handles in its own way."""
+    given = [*node.layer.args, *node.layer.kwargs.values()] if node.layer else []
+    return "Lazy" in node.api or any(isinstance(each, Ref) for each in given)
 
 
 class _Survey(torch.overrides.TorchFunctionMode):
@@ -42,8 +49,8 @@ class Features:
         subject = self._subject
         # A trace or an export is specialised to the shapes that it saw.
         one_shape = len({step.inputs for step in subject.steps}) == 1
-        if subject.program and any("Lazy" in node.api for node in subject.program.nodes):
-            return False  # Its state is made during the first call, by each target in its own way.
+        if subject.program and any(map(_is_built_late, subject.program.nodes)):
+            return False
         match variant:
             case "contiguous":
                 strided = any(arrays.is_plain(t) and not t.is_contiguous() for t in self._tensors)

@@ -1,0 +1,32 @@
+"""Reduced graphs that share a cause get one signature, and others do not."""
+
+from neuri.graph import Graph
+from neuri.oracles import Kind, Verdict
+from neuri.outcome import Outcome
+from neuri.targets.observation import Place, Role
+from neuri.targets.registry import known_library
+from neuri.targets.testbed import Mode
+from neuri.triage.finding import Fault
+from neuri.triage.signature import signature
+
+
+def named(body, role=Role.OUTPUT):
+    graph = Graph.parse(f"neuri-graph 1 torch\n{body}")
+    verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
+    fault = Fault(graph, "torch.inductor", Mode("inductor", "default"), verdict)
+    return signature(fault, known_library("torch").testbed())
+
+
+def test_a_result_that_is_two_operands_is_one_cause_whatever_reads_it():
+    start = "input x: float32[2]\ninput i: int64[2]\na = torch.neg(x)\nb = torch."
+    shared = {named(f"{start}{api}(a, 0, i, a)") for api in ("index_add", "index_copy")}
+    apart = {named(f"{start}{api}(a, 0, i, x)") for api in ("index_add", "index_copy")}
+    assert (len(shared), len(shared | apart)) == (1, 3)
+
+
+def test_wrong_complex_gradients_are_one_cause():
+    def causes(dtype):
+        bodies = (f"input x: {dtype}[] grad\na = torch.{api}(x)" for api in ("tan", "sinh"))
+        return {named(body, Role.GRADIENT) for body in bodies}
+
+    assert (len(causes("complex64")), len(causes("float32"))) == (1, 2)

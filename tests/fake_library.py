@@ -219,6 +219,9 @@ class FakeBackend:
     def preload(self):
         pass
 
+    def is_documented(self, api):
+        return True
+
     def tensor(self, source):
         return make(source)
 

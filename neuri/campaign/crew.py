@@ -34,7 +34,6 @@ class Crew:
     ) -> None:
         self.briefing = briefing
         self.server: Server | None = None
-        self.peak_rss = 0
         self._loop = loop
         self._news = news
         self._warn = warn
@@ -58,9 +57,7 @@ class Crew:
 
     def release(self, hand: Hand) -> None:
         """Takes back a hand whose turn is over, or whose worker is dead."""
-        rss = hand.worker.usage().rss
-        self.peak_rss = max(self.peak_rss, rss)
-        if hand.worker.closed or rss > _MOST_RSS:
+        if hand.worker.closed or hand.worker.usage().rss > _MOST_RSS:
             hand.worker.kill()
             self._hands.remove(hand)
         else:

@@ -18,6 +18,9 @@ class Backend(Protocol):
     def preload(self) -> None:
         """Imports what operators import on first use, so that not every fork has to."""
 
+    def is_documented(self, api: str) -> bool:
+        """The others leave checks to their callers, so that a call ran does not make it valid."""
+
     def tensor(self, source: Source) -> Any:
         """A fresh tensor with the source's values, strides and gradient flag."""
 

@@ -75,7 +75,14 @@ class Known:
         # The fault of one operator may show only through another, which then comes last.
         operators = signature.suspects(fault.graph.program(), self.testbed)
         candidates = {named, *(f"{head}: {operator}" for operator in operators)}
-        return next((entry.id for entry in self.entries if entry.signature in candidates), None)
+        # One operator that fails alike in one stage, in the code for another rank or with another
+        # message, still lacks one check.
+        alike = (fault.stage, signature.symptom(fault.verdict))
+        for entry in self.entries:
+            blamed = any(operators[-1] in each for each in entry.patterns) if operators else False
+            if entry.signature in candidates or (blamed and (entry.stage, entry.symptom) == alike):
+                return entry.id
+        return None
 
     def with_case(self, entry: Entry, fault: Fault, suspect: Suspect) -> "Known":
         """With the entry, new or not, able to recognise this case and its reduced form too."""

@@ -6,7 +6,8 @@ from neuri.outcome import Outcome
 from neuri.targets.observation import Place, Role
 from neuri.targets.registry import known_library
 from neuri.targets.testbed import Mode
-from neuri.triage.finding import Fault
+from neuri.triage.finding import Fault, Suspect
+from neuri.triage.known import Entry, Known
 from neuri.triage.signature import signature
 
 
@@ -30,3 +31,17 @@ def test_wrong_complex_gradients_are_one_cause():
         return {named(body, Role.GRADIENT) for body in bodies}
 
     assert (len(causes("complex64")), len(causes("float32"))) == (1, 2)
+
+
+def test_one_operator_failing_alike_in_another_rank_is_one_cause():
+    def asserting(api, line):
+        graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\na = torch.{api}(x)")
+        verdict = Verdict(Outcome.FAULT, Kind.ASSERTION, f'ASSERT FAILED at "{api}.cpp":{line}')
+        return Fault(graph, "torch.eager", None, verdict)
+
+    first = asserting("max_pool2d", 10)
+    entry = Entry("first", "any", "internal-assertion", "eager")
+    suspect = Suspect(first.graph, first.target, first.verdict)
+    known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
+    assert known.same_cause(asserting("max_pool3d", 90)) == "first"
+    assert known.same_cause(asserting("cumsum", 90)) is None

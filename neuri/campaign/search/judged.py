@@ -110,6 +110,8 @@ class JudgedLoop(Loop):
             # Probes are the eager loop's work; those that passed come here as borrowed graphs.
             if not (candidate.checked or candidate.origin == BORROWED) or len(graph) > _MOST_NODES:
                 continue
+            if not all(map(self.backend.is_documented, graph.apis)):
+                continue
             if self.avoids(graph, candidate.checked, turn.target):
                 continue
             counters.begin(candidate.origin, candidate.parent)

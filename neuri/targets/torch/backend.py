@@ -17,7 +17,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
 from neuri.program import Node, Program, Source, TensorType
-from neuri.targets.torch import calls, helpers, recipes, tensors
+from neuri.targets.torch import allowed, calls, helpers, recipes, tensors
 from neuri.targets.torch.execution import Execution, execute, layer_arguments
 from neuri.targets.torch.importer_check import import_model
 from neuri.targets.torch.verdicts import verdict
@@ -39,6 +39,15 @@ class TorchBackend:
 
     def preload(self) -> None:
         importlib.import_module("torch._dynamo")  # For the operators written in Python.
+
+    def is_documented(self, api: str) -> bool:
+        if api.endswith("__") or api in allowed.PROPERTIES:
+            return True
+        # `torch.relu_` has no text of its own, and is described as `torch.nn.functional.relu`.
+        name = api.rpartition(".")[2].removesuffix("_")
+        twins = (getattr(home, name, None) for home in (torch, Tensor, torch.nn.functional))
+        spellings = [calls.resolve(api), *filter(callable, twins)]
+        return not api.startswith("torch.ops.") and any(each.__doc__ for each in spellings)
 
     def tensor(self, source: Source) -> Tensor:
         tensor = self._cache.dense(source)

@@ -106,3 +106,9 @@ def test_training_descends(backend):
     text = "weight w: float64[] grad = full(1.0)\ny = torch.mul(w, w)\nrun train(steps=2, rate=1.0)"
     # The cotangent of a scalar is 1/4, so each update halves the weight.
     assert backend.execute(graph_of(text).program())[1].values[0].item() == 0.25
+
+
+def test_an_operator_is_documented_if_any_of_its_spellings_is(backend):
+    documented = ["torch.relu_", "torch.max_pool2d", "torch.Tensor.__add__", "torch.nn.Linear"]
+    assert all(map(backend.is_documented, documented))
+    assert not any(map(backend.is_documented, ["torch.grid_sampler_2d", "torch.ops.aten.slice"]))

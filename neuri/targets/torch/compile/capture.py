@@ -1,5 +1,6 @@
 """Turns a model into a TorchScript module or an exported program."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,11 +34,15 @@ def _trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Callable[..., Any]:
     storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
     saved = [each.clone() for each in storages]
     try:
-        traced = torch.jit.trace(model, tuple(inputs), check_trace=False)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            traced = torch.jit.trace(model, tuple(inputs), check_trace=False)
     except Exception as error:
         if "INTERNAL ASSERT" in str(error):
             raise
         raise NotImplementedError("the tracer cannot record the model") from None
+    if any("can't be represented" in str(warning.message) for warning in caught):
+        raise NotImplementedError("the tracer warns that it leaves a call out")
     for storage, original in zip(storages, saved, strict=True):
         storage.copy_(original)
     return traced  # type: ignore[no-any-return]

@@ -47,6 +47,7 @@ def failure(error: BaseException, compiling: bool = False) -> Failure:
         return Failure(message[:_MESSAGE_LENGTH], "the C++ compiler", compiling=True)
     if "TorchScript interpreter" in text:  # The cause comes after a listing of the model.
         text = text.rpartition("<--- HERE")[2].rpartition("Error: ")[2]
+    text = text.partition("\nException raised from")[0]  # A C++ backtrace follows.
     # Dynamo asks for a bug report even where it declares a limit.
     internal = "INTERNAL ASSERT" in text
     # Python's own TypeErrors speak of unsupported operands, and declare nothing.

@@ -178,3 +178,22 @@ def test_tracing_is_not_tried_on_a_model_that_writes_to_its_constant(judge):
 def test_the_spellings_of_an_operator_have_one_name(spellings):
     assert len(set(map(TESTBED.operator, spellings.split()))) == 1
     assert TESTBED.operator(spellings.split()[0]) != TESTBED.operator("torch.isin")
+
+
+@pytest.mark.parametrize(
+    ("target", "mode", "text"),
+    [
+        (
+            "torch.script",
+            Mode("torchscript", "optimized"),
+            "input x: float32[]\ninput y: float32[1]\na = torch.Tensor.resize_as_(x, y)",
+        ),
+        (
+            "torch.export",
+            None,
+            "input x: float32[3]\ninput w: float32[3]\na = torch.nn.BCEWithLogitsLoss(w)(x, x)",
+        ),
+    ],
+)
+def test_what_a_target_is_not_meant_for_is_unsupported(judge, target, mode, text):
+    assert judge.judge(target, [graph(text)], mode=mode)[0].outcome is Outcome.UNSUPPORTED

@@ -238,6 +238,8 @@ class _Coordinator:
                 self._progress.set_aside.add(heading)
             case messages.Rejected():
                 session.reject(event)
+            case messages.Notice(message):
+                self._audience.warn(message)
             case messages.Bug(trace, graph):
                 if path := self._store.add_bug(trace, graph):
                     self._audience.warn(f"a bug in neuri stopped a graph; see {path}")

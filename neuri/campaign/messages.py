@@ -87,6 +87,10 @@ class Rejected(NamedTuple):
     message: str
 
 
+class Notice(NamedTuple):
+    message: str
+
+
 class Bug(NamedTuple):
     trace: str
     graph: Graph | None

@@ -6,6 +6,8 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from neuri.coverage import Numbering
+from neuri.errors import UserError
 from neuri.outcome import Outcome
 from tests import fake_library as fake
 
@@ -67,6 +69,22 @@ class GuidedFake(fake.FakeLibrary):
         return Backend(self.file)
 
 
+class _BrokenHarness(fake.FakeHarness):
+    def warm_up(self, target):
+        if not target.eager:
+            raise UserError("it needs a C++ compiler")
+
+
+class _BrokenTestbed(fake.FakeTestbed):
+    def load(self, cache):
+        return _BrokenHarness()
+
+
+class WithoutCompiler(GuidedFake):
+    def testbed(self):
+        return _BrokenTestbed()
+
+
 @dataclass
 class Listener:
     """An audience that keeps what it is told."""
@@ -76,8 +94,6 @@ class Listener:
     findings: list = field(default_factory=list)
 
     def numbering(self, library):
-        from neuri.coverage import Numbering
-
         return Numbering.of(library.native_files())
 
     def warn(self, message):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from neuri.baselines.replay import read_corpus, replay
+from neuri.campaign import coordinator
 from neuri.campaign.coordinator import run_campaign
 from neuri.campaign.settings import Settings, Strategy
 from neuri.coverage import Numbering
@@ -12,7 +13,7 @@ from neuri.errors import UserError
 from neuri.store import Store
 from neuri.targets.registry import registered
 from tests import fake_library as fake
-from tests.campaign.guided_fake import Listener, build
+from tests.campaign.guided_fake import Listener, WithoutCompiler, build
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps
@@ -126,6 +127,17 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert status.targets["fake.compiler"].tally.unsupported > 0
     with Store(tmp_path / "out") as store:
         assert {each.id for each in store.findings()} == {each.id for each in listener.findings}
+
+
+def test_an_unusable_target_stops_only_a_campaign_that_named_it(campaign, library, monkeypatch):
+    monkeypatch.setattr(coordinator, "_START_UP_SECONDS", 0)
+    monkeypatch.setattr(coordinator, "_HEAD_START_SECONDS", 0)
+    broken = WithoutCompiler(library.file)
+    status, listener = campaign(library=broken, targets=(), runs=2000, strategy=Strategy.NEURI)
+    assert "going on without fake.compiler: it needs a C++ compiler" in listener.warnings
+    assert status.targets["fake.eager"].origins["self_check"].runs > 0
+    with pytest.raises(UserError, match="needs a C"):
+        campaign(library=broken, targets=("fake.compiler",))
 
 
 def test_our_own_errors_are_counted_and_saved(campaign, seeds, tmp_path):

@@ -13,12 +13,22 @@ from itertools import islice
 import numpy as np
 
 from neuri.campaign.ledger import BORROWED, GENERATE, ORIGINS, RULE, Page
-from neuri.campaign.messages import Briefing, Bug, Candidate, Dismissal, Found, Suspected, Turn
+from neuri.campaign.messages import (
+    Briefing,
+    Bug,
+    Candidate,
+    Dismissal,
+    Found,
+    Notice,
+    Suspected,
+    Turn,
+)
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
+from neuri.errors import UserError
 from neuri.oracles import Judge, Verdict
 from neuri.outcome import Outcome
 from neuri.store import Entry
@@ -45,9 +55,10 @@ class JudgedLoop(Loop):
             testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays]
         )
         self._eager_corpus = Scheduler()
+        self._unusable: dict[str, str] = {}
         strategy = briefing.settings.strategy
         for name, ledger in briefing.ledgers.items():
-            self._judge.warm_up(name)
+            self._warm_up(name)
             self.proposers[name] = Proposer(
                 self.catalogue,
                 library.idioms,
@@ -60,6 +71,15 @@ class JudgedLoop(Loop):
         if compiles:
             self.arm()
 
+    def _warm_up(self, target: str) -> None:
+        """A target that lacks something, such as a C++ compiler, stops only those who named it."""
+        try:
+            self._judge.warm_up(target)
+        except UserError as error:
+            if target in self.briefing.settings.targets:
+                raise
+            self._unusable[target] = str(error)
+
     def learn_entry(self, entry: Entry) -> None:
         if entry.target != self.briefing.library.targets[0]:
             super().learn_entry(entry)
@@ -70,6 +90,9 @@ class JudgedLoop(Loop):
             self._eager_corpus.add(entry.graph, entry.cost)
 
     def play(self, turn: Turn, channel: Channel, page: int) -> float:
+        if turn.target in self._unusable:
+            channel.send(Notice(f"going on without {turn.target}: {self._unusable[turn.target]}"))
+            return 0.0
         target, proposer = self._targets[turn.target], self.proposers[turn.target]
         counters = self.briefing.ledgers[turn.target].page(page)
         batch = turn.batch or self._choose(turn, channel, counters)

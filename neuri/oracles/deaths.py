@@ -2,12 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterator
 
 from neuri.graph import Graph
 from neuri.oracles.verdict import Kind, Verdict
 from neuri.outcome import Outcome, Result
-from neuri.program import Argument, Program
+from neuri.program import Program
+from neuri.uses import arguments_of, leaves
 from neuri.worker import Death, DeathKind
 
 HUGE_ARGUMENT = "follows from a huge argument"
@@ -52,20 +52,10 @@ def is_excused(verdict: Verdict, graph: Graph) -> bool:
     )
 
 
-def _numbers(program: Program) -> Iterator[complex]:
+def _numbers(program: Program) -> list[complex]:
+    found = [each for node in program.nodes for each in arguments_of(node)]
     for source in program.sources:
-        yield from _flatten((source.recipe.args, source.type.shape))
+        found += leaves((source.recipe.args, source.type.shape))
         if source.recipe.name == "special":
-            yield math.inf  # It holds the dtype's limits.
-    for node in program.nodes:
-        yield from _flatten((node.args, *node.kwargs.values()))
-        if node.layer:
-            yield from _flatten((node.layer.args, *node.layer.kwargs.values()))
-
-
-def _flatten(argument: Argument) -> Iterator[complex]:
-    if isinstance(argument, list | tuple):
-        for item in argument:
-            yield from _flatten(item)
-    elif isinstance(argument, int | float | complex):
-        yield argument
+            found.append(math.inf)  # It holds the dtype's limits.
+    return [each for each in found if isinstance(each, int | float | complex)]

@@ -1,33 +1,13 @@
 """Cuts nodes out of a program. What they computed comes in as inputs, with the same values."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from neuri.program import Argument, Call, Layer, Node, Program, Ref, Source, TensorType
 from neuri.targets.testbed import Snapshot
+from neuri.uses import inputs_of
 
 # A longer literal would make a reproducer unreadable, so such a tensor gets random values.
 _LITERAL_ELEMENTS = 4096
-
-
-def leaves(argument: Argument) -> Iterator[Argument]:
-    if isinstance(argument, slice):
-        argument = (argument.start, argument.stop, argument.step)
-    if isinstance(argument, list | tuple):
-        for part in argument:
-            yield from leaves(part)
-    else:
-        yield argument
-
-
-def arguments_of(node: Node) -> list[Argument]:
-    parts = [node.args, *node.kwargs.values()]
-    if layer := node.layer:
-        parts += [layer.args, *layer.kwargs.values(), *layer.state.values()]
-    return list(leaves(parts))
-
-
-def inputs_of(node: Node) -> list[int]:
-    return [each.index for each in arguments_of(node) if isinstance(each, Ref)]
 
 
 def producers(program: Program) -> list[int | None]:

@@ -14,8 +14,9 @@ from neuri.oracles.verdict import DEATHS
 from neuri.program import DType, Node, Program, Source, TensorType
 from neuri.targets.testbed import Testbed
 from neuri.triage import signature
-from neuri.triage.cut import arguments_of, inputs_of, producers
+from neuri.triage.cut import producers
 from neuri.triage.finding import Fault, Suspect
+from neuri.uses import arguments_of, inputs_of
 
 _HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
 

@@ -8,8 +8,9 @@ from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.program import Program
 from neuri.targets.observation import Role
 from neuri.targets.testbed import Testbed
-from neuri.triage.cut import inputs_of, producers
+from neuri.triage.cut import producers
 from neuri.triage.finding import Fault
+from neuri.uses import inputs_of
 
 _PLUMBING = "plumbing"
 _SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")

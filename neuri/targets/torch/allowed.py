@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from neuri.program import Argument, Call, DType, Name, Node, Program, Ref
 from neuri.targets.torch import dtypes, recipes
-from neuri.targets.torch.uses import leaves
+from neuri.uses import leaves
 
 LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "mkldnn")
 PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))

@@ -12,7 +12,7 @@ from neuri.graph import array_path
 from neuri.program import Argument, DType, Node, Program, Source, TensorType
 from neuri.targets.torch import allowed, dtypes, recipes, syntax
 from neuri.targets.torch.emit_sources import constant, helper_source, source_expression
-from neuri.targets.torch.uses import leaves, tensors_in, used_tensors
+from neuri.uses import leaves, tensors_in, used_tensors
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 

@@ -10,8 +10,8 @@ from neuri.errors import UserError
 from neuri.outcome import VALID, Outcome, Result
 from neuri.program import Call, Node, Program, Source
 from neuri.targets.torch import calls, helpers, recipes, tensors
-from neuri.targets.torch.uses import used_tensors
 from neuri.targets.torch.verdicts import verdict
+from neuri.uses import used_tensors
 
 # Larger tensors reach no more code than small ones, and cost as much as a thousand cases.
 MAX_ELEMENTS = 1 << 22

@@ -14,7 +14,7 @@ from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
 from neuri.targets.torch import dtypes, emit
 from neuri.targets.torch.compile import plan
-from neuri.targets.torch.uses import leaves
+from neuri.uses import leaves
 
 _PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")

@@ -1,8 +1,8 @@
-"""Which tensors a program reads."""
+"""The arguments and tensors that a program reads."""
 
 from collections.abc import Iterator
 
-from neuri.program import Argument, Program, Ref
+from neuri.program import Argument, Node, Program, Ref
 
 
 def leaves(argument: Argument) -> Iterator[Argument]:
@@ -20,11 +20,17 @@ def tensors_in(*arguments: Argument) -> list[int]:
     return [leaf.index for leaf in leaves(arguments) if isinstance(leaf, Ref)]
 
 
+def arguments_of(node: Node) -> list[Argument]:
+    parts = [node.args, *node.kwargs.values()]
+    if layer := node.layer:
+        parts += [layer.args, *layer.kwargs.values(), *layer.state.values()]
+    return list(leaves(parts))
+
+
+def inputs_of(node: Node) -> list[int]:
+    return [each.index for each in arguments_of(node) if isinstance(each, Ref)]
+
+
 def used_tensors(program: Program) -> set[int]:
     """The tensors that a node reads or the program returns."""
-    used = set(program.returns)
-    for node in program.nodes:
-        used.update(tensors_in(node.args, *node.kwargs.values()))
-        if layer := node.layer:
-            used.update(tensors_in(layer.args, *layer.kwargs.values(), *layer.state.values()))
-    return used
+    return set(program.returns).union(*map(inputs_of, program.nodes))

@@ -34,6 +34,9 @@ class Target:
     eager: bool = False
     # Variants that are the plain eager run, in a process that started with these variables.
     environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # Variants that cost several times as much, and more so on a large graph. A campaign keeps
+    # them for small graphs.
+    costly: frozenset[str] = frozenset()
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
 

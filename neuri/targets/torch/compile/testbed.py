@@ -40,6 +40,7 @@ _TARGETS = (
         batch_size=32,
         time_limit=240,
         reduction_batch=6,
+        costly=frozenset({"dynamic"}),
         weight=48,
         usual_seconds=0.4,
     ),

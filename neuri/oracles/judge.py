@@ -21,6 +21,8 @@ from neuri.worker import Channel, Death, Pool, Server
 
 # The plainest variant is what most users run, and dynamic shapes cost twice as much.
 _PLAINEST_WEIGHT = 4
+# Nodes. A layer counts as more, since it may hold a whole network.
+_SMALL_GRAPH = 3
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,8 @@ class Judge:
     def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
         variants = self.harness.variants(target, subject)
         if variants and isinstance(case, Graph) and not target.eager:
+            if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
+                variants = [each for each in variants if each not in target.costly]
             variants = [variants[0]] * _PLAINEST_WEIGHT + variants[1:]
             variants = [variants[case.digest % len(variants)]]
         return [Mode(target.stages[-1], variant) for variant in variants]

@@ -157,7 +157,9 @@ class Reducer:
 
 
 def is_accepted(graph: Graph, rules: Rules) -> bool:
-    return all(each.verdict == "accepted" for each in rules.predict(graph))
+    """Rules speak of dense tensors only."""
+    dense = not any(source.layout for source in graph.program().sources)
+    return dense and all(each.verdict == "accepted" for each in rules.predict(graph))
 
 
 def _graphs(programs: Iterable[Program | None]) -> Iterator[Graph]:

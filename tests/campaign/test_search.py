@@ -5,6 +5,7 @@ import pytest
 
 from neuri._core import MUTATORS
 from neuri.campaign.lanes import split_time
+from neuri.campaign.search.costs import Costs
 from neuri.campaign.search.mcmc import MutatorChain
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.yields import Yields
@@ -46,6 +47,14 @@ def test_seeds_are_drawn_by_yield_per_second():
         scheduler.charge(2, 0.05, found=False)
     counts = Counter(scheduler.draw(10_000, seed=0))
     assert counts[0] > counts[3] > counts[1] > counts[2] > 0
+
+
+def test_an_operator_that_compiled_slowly_makes_its_graphs_dearer():
+    costs = Costs(usual_seconds=0.5)
+    costs.note(chain("neg(_)", "abs(_)"), 0.4)
+    costs.note(chain("flip(_)"), 4.5)
+    assert costs.slowness(chain("neg(_)", "relu(_)")) == 1
+    assert costs.slowness(chain("neg(_)", "flip(_)")) == 5
 
 
 def test_time_is_split_among_the_targets_asked_for():

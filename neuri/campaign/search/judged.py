@@ -8,6 +8,7 @@ import pickle
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -23,6 +24,7 @@ from neuri.campaign.messages import (
     Suspected,
     Turn,
 )
+from neuri.campaign.search.costs import Costs
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.scheduler import Scheduler
@@ -39,7 +41,14 @@ _PROPOSALS_PER_PLACE = 4
 # A compile takes longer with each node, while faults seldom need more than a few.
 _LARGEST_PARENT = 6
 _MOST_NODES = 10
-_USUAL_NODES = 5
+
+
+@dataclass
+class _Compile:
+    """What compiling one graph of a batch reached, and cost."""
+
+    hits: list[Sites] = field(default_factory=list)
+    seconds: float = 0.0
 
 
 class JudgedLoop(Loop):
@@ -55,6 +64,7 @@ class JudgedLoop(Loop):
             testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays]
         )
         self._eager_corpus = Scheduler()
+        self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
         self._unusable: dict[str, str] = {}
         strategy = briefing.settings.strategy
         for name, ledger in briefing.ledgers.items():
@@ -98,21 +108,19 @@ class JudgedLoop(Loop):
         batch = turn.batch or self._choose(turn, channel, counters)
         if not batch:
             return 0.0
-        reached: list[list[Sites]] = [[] for _ in batch]
+        compiles = [_Compile() for _ in batch]
         channel.begin(pickle.dumps(tuple(batch)), target.time_limit)
-        verdicts = self._verdicts(turn.target, batch, reached, channel)
+        verdicts = self._verdicts(turn.target, batch, compiles, channel)
         channel.end()
-        for candidate, verdict, hits in zip(batch, verdicts, reached, strict=True):
-            kept = self._conclude(turn.target, candidate, verdict, hits, channel, counters)
-            proposer.reward(candidate, self._cost(turn.target, candidate), True, kept)
+        for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
+            kept = self._conclude(turn.target, candidate, verdict, compiled.hits, channel, counters)
+            proposer.reward(candidate, compiled.seconds or target.usual_seconds, True, kept)
+            self._costs[turn.target].note(candidate.graph, compiled.seconds)
         return len(batch) * target.usual_seconds
-
-    def _cost(self, target: str, candidate: Candidate) -> float:
-        """An estimate, since a batch is compiled as a whole."""
-        return self._targets[target].usual_seconds * (1 + len(candidate.graph) / _USUAL_NODES) / 2
 
     def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         proposer = self.proposers[turn.target]
+        novelty, slowness = proposer.diversity.novelty, self._costs[turn.target].slowness
         valid = self._valid(turn, channel, counters)
         batch: list[Candidate] = []
         target = self._targets[turn.target]
@@ -121,7 +129,7 @@ class JudgedLoop(Loop):
             rivals = list(islice(valid, _PROPOSALS_PER_PLACE))
             if not rivals:
                 break
-            best = max(rivals, key=lambda rival: proposer.diversity.novelty(rival.graph))
+            best = max(rivals, key=lambda rival: novelty(rival.graph) / slowness(rival.graph))
             proposer.tried.add(best.graph.digest)
             batch.append(best)
         self.probe.rearm(self.probe.take())
@@ -142,16 +150,18 @@ class JudgedLoop(Loop):
                 yield candidate._replace(graph=self.typed(graph))
 
     def _verdicts(
-        self, target: str, batch: Sequence[Candidate], reached: list[list[Sites]], channel: Channel
+        self, target: str, batch: Sequence[Candidate], compiles: list[_Compile], channel: Channel
     ) -> list[Verdict]:
         @contextmanager
         def watching(position: int) -> Iterator[None]:
             self.probe.take()  # The reference runs are no news of this target.
+            start = self.clock()
             try:
                 with self._tracer.recording():
                     yield
             finally:
-                reached[position].append(self.probe.take())
+                compiles[position].seconds += self.clock() - start
+                compiles[position].hits.append(self.probe.take())
 
         around = (lambda _: nullcontext()) if self._targets[target].eager else watching
         try:
@@ -163,8 +173,8 @@ class JudgedLoop(Loop):
                 channel.send(Bug(traceback.format_exc(), batch[0].graph))
                 return [Verdict(Outcome.BUG)]
         return [
-            self._verdicts(target, [candidate], [hits], channel)[0]
-            for candidate, hits in zip(batch, reached, strict=True)
+            self._verdicts(target, [candidate], [compiled], channel)[0]
+            for candidate, compiled in zip(batch, compiles, strict=True)
         ]
 
     def _conclude(
@@ -196,7 +206,9 @@ class JudgedLoop(Loop):
         sites = self.briefing.seen.claim(sites)
         if len(sites):
             parent = self.proposers[target].parent_digest(candidate)
-            entry = Entry(target, graph, ORIGINS[origin], parent, self._cost(target, candidate))
+            entry = Entry(
+                target, graph, ORIGINS[origin], parent, self._targets[target].usual_seconds
+            )
             channel.send(Found(entry, sites))
             counters.count_kept(origin)
         return len(sites) > 0

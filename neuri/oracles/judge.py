@@ -19,7 +19,7 @@ from neuri.targets.observation import Failure, Observation, Place, Role, Run
 from neuri.targets.testbed import PRECISION, Around, Harness, Mode, Subject, Target, Testbed
 from neuri.worker import Channel, Death, Pool, Server
 
-# The plainest variant is what most users run, and dynamic shapes cost twice as much.
+# The plainest variant is what most users run, and dynamic shapes cost more.
 _PLAINEST_WEIGHT = 4
 # Nodes. A layer counts as more, since it may hold a whole network.
 _SMALL_GRAPH = 3

@@ -23,7 +23,7 @@ def infer(
     library_name: Annotated[str, typer.Argument(metavar="LIBRARY", help="Such as torch.")],
     folder: Annotated[
         Path, typer.Option("--out", "-o", help="Where to write. An existing folder is resumed.")
-    ],
+    ] = Path("neuri-rules"),
     apis: Annotated[
         list[str] | None, typer.Option("--api", help="Only this API, such as conv2d. Repeatable.")
     ] = None,

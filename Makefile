@@ -22,7 +22,9 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 
-build: .venv/built
+# In two steps, since installing builds the extensions too.
+build: .venv/installed
+	@$(MAKE) --no-print-directory --silent .venv/built
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -31,7 +31,7 @@ build: .venv/installed
 	NEURI_WERROR=1 $(BIN)/pip install --quiet -c constraints.txt -e '.[torch,dev]'
 	touch $@ .venv/built
 
-.venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx | .venv/installed
+.venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx
 	NEURI_WERROR=1 $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 

@@ -110,6 +110,10 @@ class Investigator:
         in_time = self._deadline(seconds)
         reducer.find_first_stage()
         reducer.drop_nodes(in_time)
+        # Had the operands that other nodes compute been small, they would be literals by now.
+        stuck = fault.mode is None and fault.kind in (Kind.HANG, Kind.MEMORY)
+        if stuck and len(reducer.fault.graph) > 1:
+            return Dismissed(HUGE_ARGUMENT)
         reducer.replace_operators(in_time)
         reducer.find_first_stage()
         if worth_tidying(reducer.fault):

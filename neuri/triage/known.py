@@ -80,7 +80,7 @@ class Known:
         # message, still lacks one check.
         alike = (fault.stage, signature.symptom(fault.verdict))
         for entry in self.entries:
-            blamed = any(operators[-1] in each for each in entry.patterns) if operators else False
+            blamed = any(not each.isdisjoint(operators) for each in entry.patterns)
             if entry.signature in candidates or (blamed and (entry.stage, entry.symptom) == alike):
                 return entry.id
         return None

@@ -20,6 +20,7 @@ _SEES_PRECISION = re.compile(
     r"element_size|ldexp|hash",
     re.IGNORECASE,
 )
+_FROM_DATA = re.compile(r"^((new_|as_)?tensor|asarray|from_numpy)$")
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
 
 
@@ -105,7 +106,7 @@ class Features:
         """The tracer warns that all calls share what `torch.tensor` made, so a write would last."""
         program = self._subject.program
         constants = program and any(source.role == "const" for source in program.sources)
-        return not ((constants or "tensor" in self._names) and self._calls(_WRITES))
+        return not ((constants or self._calls(_FROM_DATA)) and self._calls(_WRITES))
 
     @cached_property
     def _can_freeze(self) -> bool:

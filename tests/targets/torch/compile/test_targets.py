@@ -197,3 +197,9 @@ def test_the_spellings_of_an_operator_have_one_name(spellings):
 )
 def test_what_a_target_is_not_meant_for_is_unsupported(judge, target, mode, text):
     assert judge.judge(target, [graph(text)], mode=mode)[0].outcome is Outcome.UNSUPPORTED
+
+
+def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):
+    text = "input x: float32[]\na = torch.Tensor.new_tensor(x, [1])\nb = torch.Tensor.mul_(a, 2)"
+    subject = judge.subject(graph(text))
+    assert judge.harness.variants(TESTBED.targets["torch.script"], subject) == ["script"]

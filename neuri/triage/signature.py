@@ -27,6 +27,8 @@ _PARTICULARS = (
     (re.compile(r"/[\w/.+-]+|0x[0-9a-f]+|-?\d+(\.\d*)?(e[+-]?\d+)?|\b(inf|nan)\b"), "N"),
     (re.compile(r"<.*>|\[.*\]|\(.*\)|\{.*\}"), "_"),
 )
+# Errors that say that tracing lacks a feature, whichever function happens to meet the lack.
+_RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
 _TITLE_LENGTH = 140
@@ -44,7 +46,9 @@ def clue(verdict: Verdict) -> str | None:
     if verdict.kind is Kind.ASSERTION:
         return f"{verdict.kind}: {_general(verdict.message)}"
     if verdict.kind is Kind.EXCEPTION:
-        return f"{verdict.kind} in {verdict.origin}: {_general(verdict.message)}"
+        message = _general(verdict.message)
+        place = "" if _RAISED_FOR_MANY.search(message) else f" in {verdict.origin}"
+        return f"{verdict.kind}{place}: {message}"
     # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
     if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
         return f"{verdict.kind} in {verdict.origin}"
@@ -75,10 +79,18 @@ def same_fault(first: Verdict, second: Verdict) -> bool:
 
 def signature(fault: Fault, testbed: Testbed) -> str:
     program = fault.graph.program()
+    if fault.kind is Kind.ASSERTION and _mixes_layouts_with_out(program):
+        return f"{program.library} {fault.stage} {fault.kind}: out= of another layout"
     if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{program.library} {clue(fault.verdict)}"
     cause = _shared_cause(fault) or _cause(program, testbed)
     return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
+
+
+def _mixes_layouts_with_out(program: Program) -> bool:
+    """Every sparse kernel asserts the layout of its result, each on a line of its own."""
+    mixed = len({source.layout for source in program.sources}) > 1
+    return mixed and any("out" in node.kwargs for node in program.nodes)
 
 
 def _shared_cause(fault: Fault) -> str | None:

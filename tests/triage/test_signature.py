@@ -45,3 +45,25 @@ def test_one_operator_failing_alike_in_another_rank_is_one_cause():
     known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
     assert known.same_cause(asserting("max_pool3d", 90)) == "first"
     assert known.same_cause(asserting("cumsum", 90)) is None
+
+
+def failing(kind, message, origin, body):
+    graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\n{body}")
+    fault = Fault(graph, "torch.eager", None, Verdict(Outcome.FAULT, kind, message, origin=origin))
+    return signature(fault, known_library("torch").testbed())
+
+
+def test_assertions_on_the_layout_of_out_are_one_cause():
+    def causes(option):
+        body = f"input y: float32[2] {option}\na = torch.sin(x, out=y)"
+        return {failing(Kind.ASSERTION, f'at "{name}.cpp":1', "", body) for name in "ab"}
+
+    assert (len(causes("layout(sparse_coo)")), len(causes(""))) == (1, 2)
+
+
+def test_a_lack_of_symbolic_shapes_is_one_cause_wherever_it_is_met():
+    def causes(message):
+        return {failing(Kind.EXCEPTION, message, place, "a = torch.sin(x)") for place in "fg"}
+
+    assert len(causes("RuntimeError: Cannot call numel on tensor with symbolic sizes")) == 1
+    assert len(causes("IndexError: list index out of range")) == 2

@@ -21,6 +21,7 @@ _SEES_PRECISION = re.compile(
     re.IGNORECASE,
 )
 _FROM_DATA = re.compile(r"^((new_|as_)?tensor|asarray|from_numpy)$")
+_UNSAFE = re.compile(r"^unsafe_(chunk|split)")
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
 
 
@@ -52,6 +53,8 @@ class Features:
         one_shape = len({step.inputs for step in subject.steps}) == 1
         if subject.program and any(map(_is_built_late, subject.program.nodes)):
             return False
+        if self._calls(_UNSAFE) and self._calls(_WRITES):
+            return False  # These hide that they return views, and forbid such writes.
         match variant:
             case "contiguous":
                 strided = any(arrays.is_plain(t) and not t.is_contiguous() for t in self._tensors)

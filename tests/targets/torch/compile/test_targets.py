@@ -189,6 +189,11 @@ def test_the_spellings_of_an_operator_have_one_name(spellings):
             "input x: float32[]\ninput y: float32[1]\na = torch.Tensor.resize_as_(x, y)",
         ),
         (
+            "torch.aot_eager",
+            None,
+            "input x: float32[2]\na = torch.unsafe_chunk(x, 1)\nb = torch.Tensor.mul_(a, 0)",
+        ),
+        (
             "torch.export",
             None,
             "input x: float32[3]\ninput w: float32[3]\na = torch.nn.BCEWithLogitsLoss(w)(x, x)",

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from neuri.graph import Graph
-from neuri.oracles.verdict import DEATHS
+from neuri.oracles.verdict import DEATHS, Kind
 from neuri.program import DType, Node, Program, Source, TensorType
 from neuri.targets.testbed import Testbed
 from neuri.triage import signature
@@ -18,6 +18,8 @@ from neuri.triage.cut import producers
 from neuri.triage.finding import Fault, Suspect
 from neuri.uses import arguments_of, inputs_of
 
+# Which of these a wrong output shows as depends on the arguments.
+_WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
 _HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
 
 
@@ -78,10 +80,13 @@ class Known:
         candidates = {named, *(f"{head}: {operator}" for operator in operators)}
         # One operator that fails alike in one stage, in the code for another rank or with another
         # message, still lacks one check.
-        alike = (fault.stage, signature.symptom(fault.verdict))
+        symptom = signature.symptom(fault.verdict)
+        alike = _WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom}
         for entry in self.entries:
             blamed = any(not each.isdisjoint(operators) for each in entry.patterns)
-            if entry.signature in candidates or (blamed and (entry.stage, entry.symptom) == alike):
+            if entry.signature in candidates or (
+                blamed and entry.stage == fault.stage and entry.symptom in alike
+            ):
                 return entry.id
         return None
 

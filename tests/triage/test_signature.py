@@ -67,3 +67,16 @@ def test_a_lack_of_symbolic_shapes_is_one_cause_wherever_it_is_met():
 
     assert len(causes("RuntimeError: Cannot call numel on tensor with symbolic sizes")) == 1
     assert len(causes("IndexError: list index out of range")) == 2
+
+
+def test_a_wrong_shape_and_wrong_values_of_one_operator_are_one_cause():
+    def wrong(api, kind):
+        graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\na = torch.{api}(x)")
+        return Fault(graph, "torch.eager", None, Verdict(Outcome.FAULT, kind))
+
+    first = wrong("nansum", Kind.VALUE)
+    suspect = Suspect(first.graph, first.target, first.verdict)
+    entry = Entry("first", "any", "wrong-value", "eager")
+    known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
+    assert known.same_cause(wrong("nanmean", Kind.SHAPE)) == "first"
+    assert known.same_cause(wrong("nanmean", Kind.ALIASING)) is None

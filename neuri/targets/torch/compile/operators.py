@@ -17,6 +17,7 @@ _SYNONYMS = """
     atan arctan
     atan2 arctan2
     atanh arctanh
+    batchnorm batchnormlegit batchnormwithupdate
     bitwiseand and
     bitwisenot invert
     bitwiseor or
@@ -31,12 +32,14 @@ _SYNONYMS = """
     div divide truediv truedivide
     floordivide floordiv
     full fulllike newfull ones oneslike newones zeros zeroslike newzeros scalartensor
+    gridsample gridsampler
     inv inverse invex
     lgamma gammaln
     matmul mm bmm
     max min amax amin aminmax
     maximum minimum
     mul multiply
+    nansum nanmean
     neg negative
     outer ger
     remainder mod

@@ -98,6 +98,9 @@ class Investigator:
         if isinstance(fault, Dismissed):
             return fault
         fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
+        # Operands that other nodes compute may be huge. Small ones would be literals by now.
+        if fault.mode is None and fault.kind in (Kind.HANG, Kind.MEMORY) and len(fault.graph) > 1:
+            return Dismissed(HUGE_ARGUMENT)
         if id := self.known.same_cause(fault):
             self._remember(self.known[id], fault, suspect)
             return self._duplicate(id)
@@ -110,10 +113,6 @@ class Investigator:
         in_time = self._deadline(seconds)
         reducer.find_first_stage()
         reducer.drop_nodes(in_time)
-        # Had the operands that other nodes compute been small, they would be literals by now.
-        stuck = fault.mode is None and fault.kind in (Kind.HANG, Kind.MEMORY)
-        if stuck and len(reducer.fault.graph) > 1:
-            return Dismissed(HUGE_ARGUMENT)
         reducer.replace_operators(in_time)
         reducer.find_first_stage()
         if worth_tidying(reducer.fault):

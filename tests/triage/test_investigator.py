@@ -163,6 +163,9 @@ def test_a_hang_is_a_fault_unless_a_huge_argument_asked_for_it(triage):
     dismissal = triage.investigate(Suspect(huge, "fake.eager", HANG))
     assert dismissal == Dismissed("follows from a huge argument")
 
+    unreduced = Suspect(chain("neg(_)", "roll(_, -7)"), "fake.eager", HANG)
+    assert triage.investigate(unreduced, seconds=0) == dismissal
+
     small = chain("roll(_, -7)", source="float32[1, 1]")
     assert triage.investigate(Suspect(small, "fake.eager", HANG), seconds=1).kind == "hang"
 

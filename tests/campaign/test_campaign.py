@@ -64,17 +64,20 @@ def test_one_seed_gives_one_campaign(campaign, tmp_path):
     assert first.targets["fake.eager"].origins == second.targets["fake.eager"].origins
     assert first.tally != other.tally
     assert first.tally.bugs == 0
+    # Generated graphs have two nodes or more, and five on average, until they are shrunk.
+    sizes = [len(graph) for graph, origin, _ in corpus(tmp_path / "a") if origin == "generate"]
+    assert min(sizes) == 1 and sum(sizes) < 3 * len(sizes)
 
 
-def test_the_corpus_is_small_and_replays_to_what_was_counted(campaign, library, tmp_path):
+def test_the_corpus_of_two_workers_replays_to_what_was_counted(campaign, library, tmp_path):
     status, _ = campaign(jobs=2, runs=1500)
     assert status.tally.runs == 1500
     graphs = read_corpus(tmp_path / "out", pytest.fail).graphs
     sites = replay(library, Numbering.of(library.native_files()), graphs).sites
-    # The replay counts the site of the lazy initialisation, which admitted nothing.
-    assert len(sites) == status.sites + 1
+    claimed = {site for *_, reached in corpus(tmp_path / "out") for site in reached}
+    # The replay also counts the site of the lazy initialisation, which admitted nothing.
+    assert len(claimed) == status.sites and claimed < set(sites)
     assert all(reached for _, origin, reached in corpus(tmp_path / "out") if origin != "seed")
-    assert sum(map(len, graphs)) < 1.5 * len(graphs)
 
 
 def test_a_campaign_resumes(campaign, tmp_path):

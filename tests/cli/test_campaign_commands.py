@@ -36,7 +36,8 @@ def as_json(*arguments):
 def interrupted(tmp_path_factory):
     """A campaign stopped by Ctrl-C: its folder, its last status while it ran, and its summary."""
     out = tmp_path_factory.mktemp("campaign")
-    command = [*NEURI, "mutate", "--target", "torch.eager", "--out", out, "--jobs", "1", "--json"]
+    options = ["--target", "torch.eager", "--jobs", "1", "--seed", "1", "--json"]
+    command = [*NEURI, "mutate", "--out", out, *options]
     with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
         try:
             shown = {"corpus": 0}

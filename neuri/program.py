@@ -88,7 +88,34 @@ class Idioms(NamedTuple):
     resize: tuple[str, ...] = ()  # Crops and pads.
     copy: tuple[str, ...] = ()
     multiply: tuple[str, ...] = ()
-    view: tuple[str, ...] = ()
+    view: tuple[str, ...] = ()  # A library without views has no strides or layouts either.
     write: tuple[str, ...] = ()  # In place, into the first operand.
     constant: tuple[str, ...] = ()
     out_keyword: str | None = None
+    project: tuple[str, ...] = ()  # Gives a matrix any number of columns, as a dense layer does.
+    merge: tuple[str, ...] = ()  # Joins tensors of one shape.
+    pool: tuple[str, ...] = ()
+    # What the plan's `train` step may name as `loss=` and `optimizer=`.
+    losses: tuple[str, ...] = ()
+    optimizers: tuple[str, ...] = ()
+
+
+class Parameter(NamedTuple):
+    """A keyword of a layer's constructor, state or call."""
+
+    values: tuple[Argument, ...] | None  # None for a numeric one, of which five values count.
+    default: Argument = ...  # What a call that leaves it out covers; `...` if it is required.
+
+
+class LayerType(NamedTuple):
+    """All that COMET's measures can count for one API. The input is its first tensor."""
+
+    input_ranks: tuple[int, ...]
+    output_ranks: tuple[int, ...]
+    dtypes: tuple[str, ...]
+    parameters: dict[str, Parameter]
+    merge: bool = False  # Sequences leave merges out.
+
+
+# By API. A library that states none has the space that its rules and records span.
+LayerSpace: TypeAlias = dict[str, LayerType]

@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h')
 
-.PHONY: run test lint format build clean
+.PHONY: run test test-gpu lint format build clean
 
 run: build
 	$(BIN)/neuri-mutate corpus/ --time 60s
 
 test: lint
 	$(BIN)/pytest
+
+test-gpu: build
+	$(BIN)/pytest -m gpu
 
 lint: build
 	$(BIN)/ruff check .
@@ -28,7 +31,7 @@ build: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	NEURI_WERROR=1 $(BIN)/pip install --quiet -c constraints.txt -e '.[torch,dev]'
+	NEURI_WERROR=1 $(BIN)/pip install --quiet -c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,dev]'
 	touch $@ .venv/built
 
 .venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx

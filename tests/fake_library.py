@@ -28,6 +28,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Outcome, Result
 from neuri.program import DType, Idioms, Ref, TensorType
+from neuri.targets.base import Library
 from neuri.targets.observation import Failure, Observation, Place, Role, Value
 from neuri.targets.testbed import Snapshot, Target
 
@@ -374,7 +375,7 @@ class FakeTestbed:
         return script + _COMPARISON.format(how=how)
 
 
-class FakeLibrary:
+class FakeLibrary(Library):
     name = "fake"
     targets = ("fake.eager", "fake.compiler")
     install_command = "nothing: it is part of the tests"

@@ -105,7 +105,12 @@ def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None
             warn(f"skipped the seeds for {name}, which is not installed")
     for name in set(names) - set(seeded):
         raise UserError(f"none of the seeds is for {name}")
-    return [registry.library(name) for name in names]
+    return [
+        each.set_up_for(
+            [name for name in settings.targets if name in each.targets], settings.device
+        )
+        for each in map(registry.library, names)
+    ]
 
 
 class _Coordinator:

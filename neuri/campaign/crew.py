@@ -8,8 +8,9 @@ from neuri.campaign.messages import Briefing, News, Turn
 from neuri.campaign.search.loop import Loop, prepare_fork, serve
 from neuri.worker import Server, Worker, self_test
 
-# Caches and fragmentation only grow, and a new worker costs a few milliseconds.
-_MOST_RSS = 1200 << 20
+# Caches, leaked traces and fragmentation only grow, and a new worker costs a few milliseconds. So
+# one is replaced once it has grown this much since its first turn.
+_MOST_GROWTH = 400 << 20
 
 
 @dataclass(eq=False)
@@ -18,6 +19,12 @@ class Hand:
     page: int  # Its page of each ledger.
     heard: int  # How much of the news it has.
     paid: float = 0.0  # How much of its CPU time has been charged to a lane.
+    first_rss: int = 0
+
+    def is_worn(self) -> bool:
+        rss = self.worker.usage().rss
+        self.first_rss = self.first_rss or rss
+        return rss - self.first_rss > _MOST_GROWTH
 
     def unpaid_seconds(self) -> float:
         before, self.paid = self.paid, self.worker.usage().cpu_seconds
@@ -57,7 +64,7 @@ class Crew:
 
     def release(self, hand: Hand) -> None:
         """Takes back a hand whose turn is over, or whose worker is dead."""
-        if hand.worker.closed or hand.worker.usage().rss > _MOST_RSS:
+        if hand.worker.closed or hand.is_worn():
             hand.worker.kill()
             self._hands.remove(hand)
         else:

@@ -9,6 +9,8 @@ class Strategy(StrEnum):
     GUIDED = "guided"
     BLIND = "blind"  # The same proposals, but coverage steers nothing.
     NEURI = "neuri"  # Generation alone.
+    COMET = "comet"
+    MUFFIN = "muffin"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Settings:
     strategy: Strategy = Strategy.GUIDED
     rules: tuple[Path, ...] = ()  # Besides the shipped ones.
     suppressions: Path | None = None
+    device: str = "cpu"
+    watch: tuple[Path, ...] = ()  # Shared objects whose coverage counts, besides the libraries'.
 
     @property
     def repeatable(self) -> bool:

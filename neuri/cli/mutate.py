@@ -53,6 +53,11 @@ def mutate(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="For the search. Random if left out.")] = None,
     strategy: Annotated[Strategy, typer.Option(help="How to search.")] = Strategy.GUIDED,
+    device: Annotated[str, typer.Option(help="cpu, or cuda to compare a GPU with it.")] = "cpu",
+    watch: Annotated[
+        list[Path] | None,
+        typer.Option(help="A further shared library to steer by, such as your custom operators."),
+    ] = None,
     rules: RulesOption = None,
     suppress: Annotated[
         Path | None, typer.Option(help="A file of findings not to report, one a line.")
@@ -81,6 +86,8 @@ def mutate(
         strategy=strategy,
         rules=tuple(path.resolve() for path in rules or ()),
         suppressions=suppress,
+        device=device,
+        watch=tuple(path.resolve() for path in watch or ()),
     )
     with Watcher() as watcher:
         status = run_campaign(settings, watcher)

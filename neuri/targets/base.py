@@ -1,12 +1,13 @@
 """What the engine needs from a library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Result
-from neuri.program import Idioms, Node, Source, TensorType
+from neuri.program import Idioms, LayerSpace, Node, Source, TensorType
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -50,12 +51,30 @@ class Backend(Protocol):
 
 
 class Library(Protocol):
-    """What is known of a library without importing it."""
+    """What is known of a library without importing it. Derive from it for the defaults."""
 
     name: str
     targets: tuple[str, ...]  # The eager target comes first.
     install_command: str
     idioms: Idioms
+
+    @property
+    def missing_targets(self) -> Mapping[str, str]:
+        """Those left out of `targets` for want of a package, each with its install command."""
+        return {}
+
+    def set_up_for(self, targets: Sequence[str], device: str) -> "Library":
+        """The library as a run of these targets (if none, its default ones) on the device uses it.
+
+        Raises UserError if there can be no such run.
+        """
+        if device != "cpu":
+            raise UserError(f"{self.name} cannot be tested on {device}")
+        return self
+
+    def layer_space(self) -> LayerSpace | None:
+        """What COMET's measures count as possible. None leaves that to the rules."""
+        return None
 
     def version(self) -> str | None:
         """None if it is not installed."""

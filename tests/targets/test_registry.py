@@ -6,9 +6,10 @@ import pytest
 
 from neuri.errors import UserError
 from neuri.targets import registry
+from neuri.targets.base import Library
 
 
-class Absent:
+class Absent(Library):
     name = "absent"
     targets = ("absent.eager",)
     install_command = "pip install absent"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
 from neuri.program import Idioms
-from neuri.targets.base import Backend
+from neuri.targets.base import Backend, Library
 from neuri.targets.torch import allowed, emit
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
@@ -45,7 +45,7 @@ _IDIOMS = Idioms(
 )
 
 
-class TorchLibrary:
+class TorchLibrary(Library):
     name = "torch"
     targets: tuple[str, ...] = (
         "torch.eager",

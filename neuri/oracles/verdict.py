@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from neuri.outcome import Outcome
 from neuri.targets.observation import Place
+from neuri.targets.testbed import Blame
 
 
 class Kind(StrEnum):
@@ -36,6 +37,7 @@ class Verdict:
     place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
+    blame: Blame | None = None  # Of a vote.
 
     @property
     def fault(self) -> bool:

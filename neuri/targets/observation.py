@@ -14,6 +14,15 @@ class Role(StrEnum):
     INPUT = "input"  # An input as it is after the call.
     STATE = "state"  # A parameter or buffer as it is after the call.
     GRADIENT = "gradient"
+    ACTIVATION = "activation"  # A tensor inside the model, by its number in the graph.
+    LOSS = "loss"
+
+
+class Phase(StrEnum):
+    FORWARD = "forward"
+    LOSS = "loss"  # The loss and its gradient.
+    BACKWARD = "backward"
+    UPDATE = "update"  # The optimiser's step.
 
 
 class Place(NamedTuple):
@@ -35,6 +44,19 @@ class Value:
     undefined: dict[str, Array] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A piece of a run that can be blamed alone, as all that it reads and writes was seen."""
+
+    phase: Phase
+    api: str  # Of the layer, the loss or the optimiser.
+    node: int | None = None
+    reads: tuple[Place, ...] = ()
+    writes: dict[Place, str] = field(default_factory=dict)  # Each with its name for a reader.
+    # Each element that it writes depends only on the same element of what it reads.
+    elementwise: bool = False
+
+
 @dataclass(slots=True)
 class Observation:
     values: dict[Place, Value] = field(default_factory=dict)
@@ -46,6 +68,7 @@ class Observation:
     hazards: list[str] = field(default_factory=list)
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
+    steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
 
     def doubts(self) -> list[str]:
         """Every reason why some part of this is not promised."""
@@ -62,6 +85,7 @@ class Failure:
     internal: bool = False  # An assertion inside the library failed.
     compiling: bool = False  # It was raised before any values were computed.
     call: int = 0  # Which call of the model raised.
+    step: Step | None = None  # Of a traced run: where it was raised, if that is known.
 
 
 Run: TypeAlias = Observation | Failure

@@ -12,12 +12,20 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from neuri.graph import Graph
 from neuri.program import Node
-from neuri.targets.observation import Array, Place, Run
+from neuri.targets.observation import Array, Phase, Place, Run
 
 Subject: TypeAlias = Any
 
 # Given a subject's position in its batch, a context to hold around each compile of that subject.
 Around: TypeAlias = Callable[[int], AbstractContextManager[object]]
+
+
+class Voter(NamedTuple):
+    """One of several ways to run a model that should agree. It gets a process of its own."""
+
+    name: str
+    environment: Mapping[str, str]  # What its process starts with.
+    trusted: bool = False  # It is the reference, so a difference is the others' fault.
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +47,32 @@ class Target:
     costly: frozenset[str] = frozenset()
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
+    # For variants that compare voters with each other, and not a run with the plain eager one:
+    # the voters, the cheapest first. The library's harness is then a `VotingHarness`.
+    panels: Mapping[str, tuple[Voter, ...]] = field(default_factory=dict)
+
+    @property
+    def voters(self) -> frozenset[str]:
+        return frozenset(voter.name for panel in self.panels.values() for voter in panel)
 
 
 class Mode(NamedTuple):
     stage: str
     variant: str
+
+
+class Blame(NamedTuple):
+    """Whose fault a vote found, and in which step."""
+
+    voters: tuple[str, ...]  # The odd one out; or, without a majority, all that disagree.
+    witnesses: tuple[str, ...]  # The others that ran the step.
+    phase: Phase | None = None  # Like `api` and `node`, unknown for a death.
+    api: str = ""
+    node: int | None = None
+
+    @property
+    def who(self) -> str:
+        return " or ".join(sorted(self.voters))
 
 
 class Snapshot(NamedTuple):
@@ -101,6 +130,11 @@ class Harness(Protocol):
         """
 
 
+class VotingHarness(Harness, Protocol):
+    def traced(self, graph: Graph, voter: str, quick: bool) -> Subject:
+        """A subject that runs as this voter, and whose observations have `steps`."""
+
+
 class Claim(NamedTuple):
     """What a reproducer must show."""
 
@@ -110,6 +144,7 @@ class Claim(NamedTuple):
     place: Place | None = None  # The tensor that is wrong, or any of the call that raises.
     other: Place | None = None  # What `place` should, or should not, share storage with.
     baseline: bool = False  # The model runs in float64 too, and the script should show that.
+    blame: Blame | None = None
 
 
 class Testbed(Protocol):

@@ -1,0 +1,1 @@
+"""Runs one Keras model on several backends, compiled or not, and notes each step of it."""

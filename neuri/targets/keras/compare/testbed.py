@@ -1,0 +1,73 @@
+"""What is known of Keras's targets without importing it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from neuri.graph import Graph
+from neuri.program import Node
+from neuri.targets.keras import backends
+from neuri.targets.testbed import Claim, Harness, Target, Voter
+
+# The ways to compile a training step, and the backend of each. JAX has no other way to train.
+COMPILERS = {"tf.function": "tensorflow", "tf.xla": "tensorflow", "torch.compile": "torch"}
+
+
+def _targets(installed: list[str]) -> Iterable[Target]:
+    def voter(backend: str) -> Voter:
+        return Voter(backend, backends.environment(backend))
+
+    yield Target("keras.eager", ("eager",), (), 64, 60, eager=True, weight=10)
+    # The time limits leave room for starting a process for each backend.
+    yield Target(
+        "keras",
+        stages=("backends",),
+        variants=("default",),
+        batch_size=8,
+        time_limit=360,
+        weight=60,
+        usual_seconds=0.25,
+        panels={"default": tuple(map(voter, installed))},
+    )
+    panels = {
+        name: (voter(backend)._replace(trusted=True), voter(backend)._replace(name=name))
+        for name, backend in COMPILERS.items()
+        if backend in installed
+    }
+    yield Target(
+        "keras.compiled",
+        stages=("compiled",),
+        variants=tuple(panels),
+        batch_size=4,
+        time_limit=960,
+        weight=15,
+        usual_seconds=1,
+        panels=panels,
+    )
+
+
+class KerasTestbed:
+    audited_traits = frozenset({"random"})
+
+    def __init__(self) -> None:
+        targets = _targets(backends.installed())
+        self.targets: Mapping[str, Target] = {target.name: target for target in targets}
+
+    def load(self, cache: Path) -> Harness:
+        raise NotImplementedError
+
+    def environment(self, cache: Path) -> dict[str, str]:
+        return {}
+
+    def operator(self, api: str) -> str:
+        """A backend has one function for the 1D, 2D and 3D forms of a layer."""
+        return re.sub(r"[123]D", "", api.rpartition(".")[2])
+
+    def family(self, api: str) -> str | None:
+        return None
+
+    def stand_ins(self, node: Node) -> Iterable[Node]:
+        return ()
+
+    def reproducer(self, graph: Graph, claim: Claim) -> str:
+        raise NotImplementedError

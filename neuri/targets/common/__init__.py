@@ -1,0 +1,1 @@
+"""What the libraries share: dtypes, recipes for values, and the writing of scripts."""

@@ -1,0 +1,52 @@
+"""What a graph may ask of TensorFlow. A graph file is data, and this is what keeps it so."""
+
+import difflib
+from functools import cache
+from importlib.resources import files
+
+from neuri.program import DType, Name, Node, Program, Source
+from neuri.targets.common import dtypes, recipes
+from neuri.uses import arguments_of
+
+PREFIX = "tf.raw_ops."
+DTYPES = tuple(name for name in dtypes.NAMES if name != "complex32")
+
+
+@cache
+def apis() -> dict[str, str]:
+    """Each allowed API, with how it packs its results. `allowed.txt` explains the words."""
+    lines = files(__package__).joinpath("allowed.txt").read_text().splitlines()
+    entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
+    return {PREFIX + op: packing for op, _, packing in entries}
+
+
+def refusal(program: Program) -> str | None:
+    """Why the program may not run."""
+    if program.library != "tf":
+        return f"the graph is for {program.library}, not tf"
+    problems = (*map(_source_refusal, program.sources), *map(node_refusal, program.nodes))
+    return next(filter(None, problems), None) or recipes.plan_problem(program)
+
+
+def _source_refusal(source: Source) -> str | None:
+    if source.layout or source.strides is not None or source.offset:
+        return "TensorFlow has no strides, offsets or layouts"
+    if source.type.dtype not in DTYPES:
+        return f"TensorFlow has no dtype {source.type.dtype}"
+    return recipes.problem(source)
+
+
+def node_refusal(node: Node) -> str | None:
+    api = node.api
+    if api not in apis():
+        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
+        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        return f"{api} is not an allowed tensor operator{hint}"
+    if node.layer is not None:
+        return f"{api} is not a layer"
+    for leaf in arguments_of(node):
+        if isinstance(leaf, Name):
+            return f"{api}: {leaf.path} is not an allowed constant"
+        if isinstance(leaf, DType) and leaf.name not in DTYPES:
+            return f"{api}: TensorFlow has no dtype {leaf.name}"
+    return None

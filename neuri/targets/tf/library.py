@@ -1,0 +1,86 @@
+"""What is known of TensorFlow without importing it."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from neuri.graph import Graph
+from neuri.program import Idioms
+from neuri.targets.base import Backend, Library
+from neuri.targets.tf import allowed, emit
+from neuri.targets.tf.startup import import_tensorflow
+
+if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
+    from neuri.targets.testbed import Testbed
+
+_DISTRIBUTIONS = ("tensorflow-cpu", "tensorflow", "tf-nightly-cpu", "tf-nightly")
+# The last has the TFLite interpreter and its kernels. The converter is in the first.
+_NATIVE_FILES = (
+    "libtensorflow_cc.so.2",
+    "libtensorflow_framework.so.2",
+    "lite/python/libpywrap_tflite_common.so",
+)
+
+
+def _ops(names: str) -> tuple[str, ...]:
+    return tuple(allowed.PREFIX + name for name in names.split())
+
+
+# Tensors are values here, so there is no view, no write and no `out=`.
+_IDIOMS = Idioms(
+    cast=_ops("Cast"),
+    reshape=_ops("Reshape"),
+    resize=_ops("Slice Pad"),
+    copy=_ops("Identity"),
+    multiply=_ops("Mul"),
+    constant=_ops("Fill ZerosLike OnesLike"),
+    merge=_ops("AddV2 Mul Sub Maximum Minimum ConcatV2"),
+    pool=_ops("MaxPool AvgPool"),
+    project=_ops("MatMul"),
+)
+
+
+class TensorFlowLibrary(Library):
+    name = "tf"
+    targets: tuple[str, ...] = ("tf.eager", "tf.graph", "tf.xla", "tf.tflite")
+    idioms = _IDIOMS
+    install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
+
+    def version(self) -> str | None:
+        for name in _DISTRIBUTIONS:
+            try:
+                return importlib.metadata.version(name)
+            except importlib.metadata.PackageNotFoundError:
+                continue
+        return None
+
+    def native_files(self) -> list[Path]:
+        spec = importlib.util.find_spec("tensorflow")
+        if spec is None or spec.origin is None:
+            return []
+        paths = (Path(spec.origin).parent / name for name in _NATIVE_FILES)
+        return [path for path in paths if path.exists()]
+
+    def python_folders(self) -> list[Path]:
+        return []  # Its compilers are native.
+
+    def allows(self, api: str) -> bool:
+        return api in allowed.apis()
+
+    def refusal(self, graph: Graph) -> str | None:
+        return allowed.refusal(graph.program())
+
+    def script(self, graph: Graph) -> str:
+        return emit.script(graph.program())
+
+    def testbed(self) -> "Testbed":
+        module = importlib.import_module("neuri.targets.tf.compile.testbed")  # It builds on this.
+        return cast("Testbed", module.TensorFlowTestbed())
+
+    def load(self) -> Backend:
+        import_tensorflow()
+        from neuri.targets.tf.backend import TensorFlowBackend
+
+        return TensorFlowBackend()

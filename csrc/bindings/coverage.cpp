@@ -86,6 +86,7 @@ PYBIND11_MODULE(_native, module) {
       .def_property_readonly("native_sites", &SiteSet::native_sites)
       .def_property_readonly("native_count", &SiteSet::native_count)
       .def_property_readonly("python_count", &SiteSet::python_count)
+      .def("count_below", &SiteSet::count_below)
       .def("__len__", [](const SiteSet& set) { return set.native_count() + set.python_count(); })
       .def("__contains__", [](const SiteSet& set,
                               Site site) { return site < set.capacity() && set.contains(site); })
@@ -99,6 +100,8 @@ PYBIND11_MODULE(_native, module) {
       .def_property_readonly("native_sites",
                              [](const Probe& probe) { return probe.seen().native_sites(); })
       .def("arm", &arm)
+      .def("arm_loaded", &Probe::arm_loaded)
+      .def_property_readonly("armed_modules", &Probe::armed_modules)
       .def("close", &Probe::close)
       .def("reclaim_signal", &Probe::reclaim_signal)
       .def("prepare_fork", &Probe::prepare_fork)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace neuri::coverage {
 
@@ -19,13 +20,19 @@ std::optional<std::string> Probe::arm(const std::vector<runtime::Module>& module
     throw std::invalid_argument(seen_->path() + " was made for another numbering of sites");
   }
   if (sites == 0) return std::nullopt;
-  try {
-    traps_ = &runtime::Traps::install(modules, *this);
-  } catch (const runtime::Unavailable& reason) {
-    return reason.what();
-  }
+  traps_ = &runtime::Traps::install(modules, *this);
   prepare_fork();
-  return std::nullopt;
+  return arm_loaded();
+}
+
+void Probe::adopt_loaded() {
+  if (!traps_) return;
+  if (auto problem = traps_->adopt_loaded()) problem_ = std::move(problem);
+}
+
+std::optional<std::string> Probe::arm_loaded() {
+  adopt_loaded();
+  return std::exchange(problem_, std::nullopt);
 }
 
 void Probe::close() {
@@ -44,6 +51,8 @@ void Probe::hit(Site site) noexcept {
 void Probe::prepare_fork() {
   for (const Site site : hits_.drain()) arm_if_unseen(site);
   if (!traps_) return;
+  adopt_loaded();
+  traps_->reclaim_signal();
   const Site native_sites = seen_->native_sites();
   for (size_t index = 0; index < words_for(native_sites); ++index) {
     Word& disarmed = disarmed_.words()[index];
@@ -70,6 +79,7 @@ Sites Probe::take() {
 }
 
 Sites Probe::take_all() {
+  adopt_loaded();
   if (++takes_ % kShortestDelay == 0) release_deferred();
   return hits_.drain();
 }

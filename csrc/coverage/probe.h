@@ -22,10 +22,14 @@ class Probe final : private runtime::Listener {
   Probe(std::shared_ptr<SiteSet> seen, bool direct);
 
   // Sets a trap on each native site that the set lacks, or returns why that is impossible.
+  // A module that is loaded later is armed by the next take, prepare_fork or arm_loaded.
   std::optional<std::string> arm(const std::vector<runtime::Module>& modules);
+  // Returns why a module could not be armed, if that has not been told yet.
+  std::optional<std::string> arm_loaded();
+  size_t armed_modules() const { return traps_ ? traps_->adopted() : 0; }
   // Removes every trap for good.
   void close();
-  bool reclaim_signal() { return traps_ && runtime::Traps::reclaim_signal(); }
+  bool reclaim_signal() { return traps_ && traps_->reclaim_signal(); }
 
   // Disarms what the set has gained, and forgets and re-arms this process's other hits.
   void prepare_fork();
@@ -53,13 +57,16 @@ class Probe final : private runtime::Listener {
   static constexpr unsigned kDelays = 7;
 
   void hit(Site site) noexcept override;
+  bool wants(Site site) const override { return !seen_->contains(site); }
+  void adopt_loaded();
   void arm_site(Site site);
   void arm_if_unseen(Site site);
   void release_deferred();
 
   std::shared_ptr<SiteSet> seen_;
   bool direct_;
-  const runtime::Traps* traps_ = nullptr;
+  runtime::Traps* traps_ = nullptr;
+  std::optional<std::string> problem_;
   HitLog hits_;
   Bitmap disarmed_;  // Native sites of the set whose traps prepare_fork has removed.
   Bitmap spent_;     // Sites without a trap that have reported.

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <limits>
 #include <stdexcept>
@@ -88,6 +89,16 @@ Sites SiteSet::sites() const {
     for_each_bit(words_[index], index, [&](Site site) { all.push_back(site); });
   }
   return all;
+}
+
+uint64_t SiteSet::count_below(Site end) const {
+  end = std::min(end, capacity());
+  uint64_t count = 0;
+  for (size_t index = 0; index < words_for(end); ++index) {
+    const uint64_t wanted = index < end / kWordBits ? ~uint64_t{0} : mask_of(end) - 1;
+    count += static_cast<uint64_t>(std::popcount(words_[index] & wanted));
+  }
+  return count;
 }
 
 void SiteSet::check(std::span<const Site> sites) const {

@@ -27,6 +27,7 @@ class SiteSet {
   Site capacity() const { return native_sites() + kPythonSites; }
   uint64_t native_count() const { return header_->native_count; }
   uint64_t python_count() const { return header_->python_count; }
+  uint64_t count_below(Site end) const;
   const Word* words() const { return words_; }
 
   bool contains(Site site) const { return test_bit(words_, site); }

@@ -4,7 +4,10 @@
 // the listener and resumes at the site, so every later pass runs the original code.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -17,9 +20,9 @@ class Unavailable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The sites of one loaded shared object. The arrays must last as long as the process.
+// The sites of one shared object. The arrays must last as long as the process.
 struct Module {
-  std::string path;
+  std::string path;                     // See find_loaded.
   std::span<const uint32_t> addresses;  // As linked, ascending.
   std::span<const uint8_t> bytes;       // The first byte of each site.
 };
@@ -28,6 +31,8 @@ class Listener {
  public:
   // Called in a signal handler, on any thread, and perhaps twice if two threads race to a site.
   virtual void hit(uint32_t site) noexcept = 0;
+  // Whether a site of a module that has just been found should get its trap.
+  virtual bool wants(uint32_t site) const = 0;
 
  protected:
   ~Listener() = default;
@@ -36,35 +41,45 @@ class Listener {
 // Sites are numbered from 0 through the modules in order.
 class Traps {
  public:
-  // Sets every site, after clearing those of an earlier call. Throws Unavailable with no site set.
+  // Clears the sites of an earlier call, and sets none until `adopt_loaded`.
   // The result is never freed, and nor may the listener be: static destructors still run into
   // traps while the process exits.
   static Traps& install(const std::vector<Module>& modules, Listener& listener);
 
+  // Sets the sites of the modules that have been loaded since the last call. If that is impossible
+  // for one, says why, once. It costs next to nothing while nothing has been loaded.
+  std::optional<std::string> adopt_loaded();
+  size_t adopted() const;
+
+  // These ignore the sites of a module that is not adopted.
   void set(uint32_t site) const;
   void clear(uint32_t site) const;
   void clear_all() const;
 
   // Takes SIGTRAP back if another handler has replaced ours, and says whether one had. That
   // handler then gets the signals that are not ours.
-  static bool reclaim_signal();
+  bool reclaim_signal() const;
 
   // Whether `address` is a site; if so, it is cleared and reported. For the signal handler.
   bool spring(uintptr_t address) const noexcept;
 
  private:
-  struct Loaded : Module {
-    uintptr_t base;
-    uint32_t first_site;
-
+  struct Placed : Module {
+    Placed(const Module& module, uint32_t first) : Module(module), first_site(first) {}
     void write(size_t index, uint8_t byte) const;
+
+    uint32_t first_site;
+    uintptr_t base = 0;
+    std::atomic<bool> open = false;  // A handler on another thread reads `base` only after this.
+    bool refused = false;
   };
 
   explicit Traps(Listener& listener) : listener_(listener) {}
-  const Loaded& module_of(uint32_t site) const;
+  const Placed& module_of(uint32_t site) const;
 
-  std::vector<Loaded> modules_;
+  std::deque<Placed> modules_;
   Listener& listener_;
+  uint64_t loads_ = 0;
 };
 
 }  // namespace neuri::runtime

@@ -11,8 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from neuri.coverage import Numbering, Sites, SiteSet, _native
 from neuri.errors import UserError
 
@@ -35,10 +33,12 @@ def measure_command(
     if not numbering.maps:
         reason = numbering.unavailable or "the library has no native code to cover"
         raise UserError(f"native coverage is unavailable: {reason}")
-    package = _package_of(numbering.files[0])
+    packages = sorted({package.name for package in map(_package_of, numbering.files) if package})
+    if not packages:
+        raise UserError(f"{numbering.files[0]} is in no Python package, so nothing would arm it")
     with tempfile.TemporaryDirectory(prefix="neuri-cover-") as name:
         folder = Path(name)
-        seen = _prepare(folder, numbering, package)
+        seen = _prepare(folder, numbering, packages)
         before = _cpu_seconds_of_children()
         status = _run(command, folder, stdout)
         notes = folder / "problems"
@@ -47,31 +47,28 @@ def measure_command(
             if problems:
                 raise UserError(f"the command could not be measured: {'; '.join(problems)}")
             raise UserError(
-                f"the command ended with status {status} and never imported {package.name}. "
-                "It must start Python without -E, -I or -S, and must leave PYTHONPATH in place."
+                f"the command ended with status {status} and never imported "
+                f"{' or '.join(packages)}. It must start Python without -E, -I or -S, and must "
+                "leave PYTHONPATH in place."
             )
         return CommandCoverage(seen.sites(), status, _cpu_seconds_of_children() - before, problems)
 
 
-def _package_of(file: Path) -> Path:
+def _package_of(file: Path) -> Path | None:
     packages = [folder for folder in file.parents if (folder / "__init__.py").is_file()]
-    if not packages:
-        raise UserError(f"{file} is in no Python package, so it is not known when it is loaded")
-    return packages[-1]
+    return packages[-1] if packages else None
 
 
-def _prepare(folder: Path, numbering: Numbering, package: Path) -> SiteSet:
+def _prepare(folder: Path, numbering: Numbering, packages: list[str]) -> SiteSet:
     shutil.copyfile(Path(__file__).with_name("hook.py"), folder / "sitecustomize.py")
-    settings = {
-        "package": package.name,
-        "extension": _native.__file__,
+    maps = []
+    for site_map in numbering.maps:
         # Relative, because the command may have its own copy of the same build.
-        "files": [os.path.relpath(file, package) for file in numbering.files],
-    }
-    (folder / "settings.json").write_text(json.dumps(settings))
-    for number, site_map in enumerate(numbering.maps):
-        np.save(folder / f"addresses{number}.npy", site_map.addresses)
-        np.save(folder / f"bytes{number}.npy", site_map.first_bytes)
+        package = _package_of(site_map.path)
+        name = site_map.path.relative_to(package.parent) if package else site_map.path
+        maps.append([name, *site_map.stored_at(), len(site_map)])
+    settings = {"packages": packages, "extension": _native.__file__, "maps": maps}
+    (folder / "settings.json").write_text(json.dumps(settings, default=os.fspath))
     return SiteSet.create(folder / "sites", numbering.native_sites)
 
 

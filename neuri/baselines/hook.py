@@ -6,12 +6,14 @@ the extension, which it loads by path.
 """
 
 import atexit
+import functools
 import importlib.machinery
 import importlib.util
 import json
 import os
 import signal
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -36,28 +38,52 @@ class _Watcher:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
         self._probe: Any = None
+        self._importing = 0  # How many of the watched packages are being imported.
+        self._armed = 0
         atexit.register(self._stop)  # The first to be registered is the last to run.
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != self._settings["package"]:
+        if name not in self._settings["packages"]:
             return None
         others: list[Any] = [finder for finder in sys.meta_path if finder is not self]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_arm(module: ModuleType) -> None:
-                execute(module)
-                try:
-                    reason = self._arm(module)
-                except (ImportError, OSError) as error:
-                    reason = f"{sys.executable} cannot load the probe ({error})"
-                _note("problems" if reason else "armed", reason or "")
-
-            spec.loader.exec_module = execute_and_arm
+            spec.loader.exec_module = self.arming_after(spec.loader.exec_module, starts=True)
         return spec
 
-    def _arm(self, package: ModuleType) -> Any:
+    def arming_after(self, load: Callable[..., Any], starts: bool = False) -> Callable[..., Any]:
+        """Wraps a function that may load a watched file."""
+
+        @functools.wraps(load)
+        def load_and_arm(*arguments: Any, **options: Any) -> Any:
+            self._importing += 1
+            try:
+                result = load(*arguments, **options)
+            finally:
+                self._importing -= 1
+            if not self._importing and (starts or self._probe is not None):
+                self._arm()
+            return result
+
+        return load_and_arm
+
+    def _arm(self) -> None:
+        self._importing += 1  # The probe's own imports.
+        try:
+            reason = self._start() if self._probe is None else self._probe.arm_loaded()
+        except (ImportError, OSError) as error:
+            reason = f"{sys.executable} cannot load the probe ({error})"
+        finally:
+            self._importing -= 1
+        if reason:
+            _note("problems", reason)
+        if self._probe is not None and self._probe.armed_modules > self._armed:
+            self._armed = self._probe.armed_modules
+            _note("armed")
+
+    def _start(self) -> Any:
+        import ctypes
+
         import numpy as np
 
         extension = self._settings["extension"]
@@ -66,17 +92,21 @@ class _Watcher:
         native = sys.modules.get(_EXTENSION) or _load(
             importlib.util.spec_from_file_location(_EXTENSION, extension)
         )
-        files = [
+        maps = [
             (
-                os.path.join(package.__path__[0], name),
-                np.load(os.path.join(_FOLDER, f"addresses{number}.npy"), mmap_mode="r"),
-                np.load(os.path.join(_FOLDER, f"bytes{number}.npy"), mmap_mode="r"),
+                name,
+                np.memmap(cached, np.uint32, "r", offset, count),
+                np.memmap(cached, np.uint8, "r", offset + 4 * count, count),
             )
-            for number, name in enumerate(self._settings["files"])
+            for name, cached, offset, count in self._settings["maps"]
         ]
+        # The ways in which Python loads a file later on.
+        loader: Any = importlib.machinery.ExtensionFileLoader
+        loader.exec_module = self.arming_after(loader.exec_module)
+        ctypes.CDLL.__init__ = self.arming_after(ctypes.CDLL.__init__)  # type: ignore[method-assign]
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTRAP])
         self._probe = native.Probe(native.SiteSet(os.path.join(_FOLDER, "sites")), direct=True)
-        return self._probe.arm(files)
+        return self._probe.arm(maps)
 
     def _stop(self) -> None:
         """Static destructors count no more than the initialisers do."""

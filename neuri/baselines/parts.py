@@ -38,6 +38,12 @@ def divide(library: str, numbering: Numbering, sites: Sites) -> list[Part]:
     reached: Counter[str] = Counter()
     totals: Counter[str] = Counter()
     for site_map, addresses in numbering.locate(np.sort(sites)):
+        if site_map.is_llvm:
+            continue
+        if not names:
+            reached[site_map.path.name] += len(addresses)
+            totals[site_map.path.name] += len(site_map)
+            continue
         with open_binary(site_map.path) as binary:
             functions = binary.functions()
         bounds = np.array([(function.start, function.end) for function in functions], np.uint32)
@@ -46,7 +52,7 @@ def divide(library: str, numbering: Numbering, sites: Sites) -> list[Part]:
         for function, hit, size in zip(functions, hits, sizes, strict=True):
             text = (function.source + function.name).decode("latin-1")
             mark = next(filter(text.__contains__, names), "")
-            name = names.get(mark, _REST if names else site_map.path.name)
+            name = names.get(mark, _REST)
             reached[name] += hit
             totals[name] += size
     return [

@@ -148,7 +148,7 @@ def _numbering(library: "Library") -> "Numbering":
     from neuri.coverage import Numbering
 
     with mapping_progress() as progress:
-        return Numbering.of(library.native_files(), progress)
+        return Numbering.of(library.native_files(), progress, with_llvm=True)
 
 
 @contextmanager
@@ -176,11 +176,17 @@ def _report(
 ) -> dict[str, Any]:
     from neuri.baselines.parts import divide
 
+    own, llvm_total = (
+        int((sites < numbering.own_sites).sum()),
+        numbering.native_sites - numbering.own_sites,
+    )
+    llvm = {"llvm": {"sites": len(sites) - own, "total": llvm_total}} if llvm_total else {}
     return {
         "library": library.name,
         "version": library.version(),
-        "sites": len(sites),
-        "total": numbering.native_sites,
+        "sites": own,
+        "total": numbering.own_sites,
+        **llvm,
         **facts,
         "parts": [part._asdict() for part in divide(library.name, numbering, sites)],
     }
@@ -191,7 +197,10 @@ def _print_report(report: dict[str, Any]) -> None:
 
     numbers = [Column(title, justify="right") for title in ("Reached", "Sites", "Share")]
     table = Table(f"{report['library']} {report['version']}", *numbers, box=None, pad_edge=False)
-    for row in [*report["parts"], {**report, "name": "All native"}, *report.get("python", [])]:
+    rows = [*report["parts"], {**report, "name": "All native"}]
+    if "llvm" in report:
+        rows.append({**report["llvm"], "name": "LLVM and MLIR, counted apart"})
+    for row in [*rows, *report.get("python", [])]:
         share = row["sites"] / max(row["total"], 1)
         table.add_row(row["name"], f"{row['sites']:,}", f"{row['total']:,}", f"{share:.1%}")
     out.print(table)

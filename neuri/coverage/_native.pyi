@@ -28,6 +28,7 @@ class SiteSet:
     def native_count(self) -> int: ...
     @property
     def python_count(self) -> int: ...
+    def count_below(self, end: int) -> int: ...
     def __len__(self) -> int: ...
     def __contains__(self, site: int) -> bool: ...
     def claim(self, sites: _AnySites) -> _Sites:
@@ -47,6 +48,14 @@ class Probe:
     def native_sites(self) -> int: ...
     def arm(self, files: Sequence[tuple[Path, _Sites, NDArray[np.uint8]]]) -> str | None:
         """See `Numbering.arm`."""
+    def arm_loaded(self) -> str | None:
+        """Arms the files that have been loaded since, as `take` and `prepare_fork` do too.
+
+        If one could not be armed, now or by them, says why, once.
+        """
+    @property
+    def armed_modules(self) -> int:
+        """How many of the maps that `arm` was given have their file loaded and armed."""
     def close(self) -> None:
         """Removes every trap for good."""
     def reclaim_signal(self) -> bool:

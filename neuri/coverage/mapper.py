@@ -25,7 +25,7 @@ Progress: TypeAlias = Callable[[Path, float], None]
 """Told the file that is being mapped, and the share of it that is done."""
 
 # Stored site numbers mean the same only under one version: raise it with any change to the sites.
-VERSION = 1
+VERSION = 2
 
 _TRAP = 0xCC
 _BATCH_BYTES = 1 << 16  # Enough to hide numpy's cost per call, while the objects stay in cache.
@@ -37,11 +37,12 @@ _IS_CONDITIONAL[
 ] = True
 
 
-def find_sites(binary: Binary, report: Callable[[float], None]) -> tuple[Sites, NDArray[np.uint8]]:
-    """The address of each site, ascending, and its first byte."""
-    functions = binary.functions()
+def find_sites(
+    binary: Binary, functions: Sequence[Function], report: Callable[[float], None]
+) -> tuple[Sites, NDArray[np.uint8]]:
+    """The address of each site of the functions, ascending, and its first byte."""
     if not functions:
-        raise UnmappableError("it has no C++ functions")
+        return np.zeros(0, np.uint32), np.zeros(0, np.uint8)
     if functions[-1].end >= 1 << 32:
         raise UnmappableError("its code lies beyond 4 GB")
     mapper = _Mapper(binary, functions)

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,23 +22,36 @@ class Numbering:
     files: tuple[Path, ...]
     maps: tuple[SiteMap, ...] = ()
     unavailable: str | None = None  # Why there are no native sites. Python arcs work without them.
+    with_llvm: bool = False
 
     @classmethod
-    def of(cls, files: Sequence[Path], progress: Progress | None = None) -> Self:
-        """Maps the files that the cache lacks, which takes tens of seconds for a framework."""
-        paths = tuple(file.absolute() for file in files)
+    def of(
+        cls, files: Sequence[Path], progress: Progress | None = None, with_llvm: bool = False
+    ) -> Self:
+        """Maps the files that the cache lacks, which takes tens of seconds for a framework.
+
+        The sites of an embedded LLVM, if they are wanted, come after all the others.
+        """
+        paths = tuple(dict.fromkeys(file.absolute() for file in files))
         if paths and (sys.platform, platform.machine()) != ("linux", "x86_64"):
             return cls(paths, unavailable="it needs Linux on x86-64")
         maps = []
-        for path in paths:
+        for llvm, path in product(sorted({False, with_llvm}), paths):
             try:
-                maps.append(load_map(path, progress))
+                site_map = load_map(path, progress, llvm)
             except UnmappableError as reason:
                 return cls(paths, unavailable=f"{path} cannot be mapped: {reason}")
-        return cls(paths, tuple(maps))
+            if len(site_map):
+                maps.append(site_map)
+        return cls(paths, tuple(maps), None, with_llvm)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).of, (self.files,)
+        return type(self).of, (self.files, None, self.with_llvm)
+
+    @property
+    def own_sites(self) -> int:
+        """The numbers below this one are the library's own sites, and the rest are LLVM's."""
+        return sum(len(site_map) for site_map in self.maps if not site_map.is_llvm)
 
     @property
     def native_sites(self) -> int:
@@ -49,13 +63,20 @@ class Numbering:
         return "+".join(site_map.identity for site_map in self.maps) or "none"
 
     def arm(self, probe: Probe) -> str | None:
-        """Sets the traps in this process, which has loaded the files, or says why it cannot."""
+        """Sets the traps in this process, or says why it cannot.
+
+        A process may load only some of the files. One that it loads later is armed by the probe's
+        next `take` or `prepare_fork`, so its initialisers never count.
+        """
         if self.unavailable:
             return self.unavailable
         if self.maps:
             # The mask is inherited from whatever started us, and a blocked trap is fatal.
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTRAP])
-        return probe.arm([(each.path, each.addresses, each.first_bytes) for each in self.maps])
+        reason = probe.arm([(each.path, each.addresses, each.first_bytes) for each in self.maps])
+        if self.maps and not reason and not probe.armed_modules:
+            return f"{self.maps[0].path} is not loaded in this process"
+        return reason
 
     def locate(self, sites: Sites) -> Iterator[tuple[SiteMap, Sites]]:
         """Each file, with the addresses of those of the sites that are in it."""

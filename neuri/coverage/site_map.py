@@ -5,6 +5,7 @@ import mmap
 import os
 import struct
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuri.coverage import mapper
-from neuri.coverage.elf import open_binary
+from neuri.coverage.elf import Binary, UnmappableError, open_binary
+from neuri.coverage.llvm import split_off_llvm
 from neuri.coverage.mapper import Progress, Sites
 from neuri.errors import UserError
 
-# The number of sites and a checksum; then their addresses, and then their first bytes.
+# The number of sites and a checksum, which starts from 1 so that a file of zeros fails it. Then
+# their addresses, and then their first bytes.
 _HEADER = struct.Struct("<II")
 
 
@@ -26,9 +29,14 @@ class SiteMap:
     identity: str
     addresses: Sites  # As linked, ascending.
     first_bytes: NDArray[np.uint8]
+    is_llvm: bool = False  # A file has two maps: of its own code, and of the LLVM inside it.
 
     def __len__(self) -> int:
         return len(self.addresses)
+
+    def stored_at(self) -> tuple[Path, int]:
+        """The cache's file, and the offset in it of the addresses, which the bytes follow."""
+        return _cached(self.identity), _HEADER.size
 
 
 def cache_folder() -> Path:
@@ -37,12 +45,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neuri").absolute()
 
 
-def load_map(path: Path, progress: Progress | None = None) -> SiteMap:
+def _cached(identity: str) -> Path:
+    return cache_folder() / "sites" / identity
+
+
+def load_map(path: Path, progress: Progress | None = None, llvm: bool = False) -> SiteMap:
     """Raises UnmappableError. `progress` is called only if the file has to be mapped."""
     report = progress or (lambda path, share: None)
     with open_binary(path) as binary:
-        identity = f"{binary.identity()}-v{mapper.VERSION}"
-        cached = cache_folder() / "sites" / identity
+        identity = f"{binary.identity()}-v{mapper.VERSION}{'-llvm' if llvm else ''}"
+        cached = _cached(identity)
         try:
             arrays = _read(cached)
             if arrays is None:
@@ -53,14 +65,23 @@ def load_map(path: Path, progress: Progress | None = None) -> SiteMap:
                     fcntl.flock(lock, fcntl.LOCK_EX)
                     arrays = _read(cached)
                     if arrays is None:
-                        arrays = mapper.find_sites(binary, lambda share: report(path, share))
+                        arrays = _map(binary, llvm, lambda share: report(path, share))
                         _write(cached, *arrays)
         except OSError as error:
             raise UserError(
                 f"cannot keep the map of {path.name} in {cached.parent}: {error.strerror}. "
                 "Set NEURI_CACHE to a folder that you can write to."
             ) from error
-    return SiteMap(path, identity, *arrays)
+    return SiteMap(path, identity, *arrays, llvm)
+
+
+def _map(
+    binary: Binary, llvm: bool, report: Callable[[float], None]
+) -> tuple[Sites, NDArray[np.uint8]]:
+    functions = binary.functions()
+    if not functions:
+        raise UnmappableError("it has no C++ functions")
+    return mapper.find_sites(binary, split_off_llvm(functions)[llvm], report)
 
 
 def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
@@ -71,7 +92,7 @@ def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     count, checksum = _HEADER.unpack_from(data)
     body = memoryview(data)[_HEADER.size :]
-    if not count or len(body) != 5 * count or zlib.crc32(body) != checksum:
+    if len(body) != 5 * count or zlib.crc32(body, 1) != checksum:
         return None
     return np.frombuffer(body, np.uint32, count), np.frombuffer(body, np.uint8, count, 4 * count)
 
@@ -79,5 +100,5 @@ def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
 def _write(cached: Path, addresses: Sites, first_bytes: NDArray[np.uint8]) -> None:
     body = addresses.tobytes() + first_bytes.tobytes()
     partial = cached.with_suffix(".partial")
-    partial.write_bytes(_HEADER.pack(len(addresses), zlib.crc32(body)) + body)
+    partial.write_bytes(_HEADER.pack(len(addresses), zlib.crc32(body, 1)) + body)
     partial.replace(cached)

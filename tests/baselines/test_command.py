@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import sys
 
@@ -34,6 +35,13 @@ os.kill(os.getpid(), 9)"""
     result = measure(numbering, code)
     assert marked(numbering, result.sites) == {"sign", "negative", "not_negative", "zero"}
     assert result.exit_status == -signal.SIGKILL
+
+
+def test_a_file_that_is_loaded_after_the_import_counts(toy):
+    late = shutil.copy(compiled(), toy.file.with_name("late.so"))
+    numbering = Numbering.of([late, toy.file])
+    result = measure(numbering, f"import toy, ctypes; ctypes.CDLL({str(late)!r}).call_sign(-1)")
+    assert marked(numbering, result.sites) == {"sign", "negative"}
 
 
 def test_the_environments_own_sitecustomize_still_runs(numbering, tmp_path):

@@ -24,7 +24,7 @@ def install_toy(folder):
 
 
 def marked(numbering, sites):
-    ((_, addresses),) = numbering.locate(sites)
+    _, addresses = next(numbering.locate(sites))
     return {labels()[address] for address in addresses.tolist()}
 
 

@@ -1,4 +1,6 @@
 // A library whose branches are known. Labels that start with `site_` mark where sites must be.
+#include <signal.h>
+
 #include <atomic>
 #include <stdexcept>
 #include <thread>
@@ -57,6 +59,10 @@ namespace dnnl::impl {
 LOCAL int vendored(int x) { return sink + x; }
 }  // namespace dnnl::impl
 
+namespace llvm {
+LOCAL int embedded(int x) { return sink - x; }
+}  // namespace llvm
+
 namespace subject {
 
 LOCAL int compiled_switch(int x) {
@@ -110,6 +116,16 @@ LOCAL int breakpoint(int x) {
   return x;
 }
 
+// What LLVM and thread pools do.
+LOCAL int claim_signals(int x) {
+  struct sigaction action{};
+  action.sa_handler = [](int) { sink = 100; };
+  sigfillset(&action.sa_mask);
+  sigaction(SIGTRAP, &action, nullptr);
+  pthread_sigmask(SIG_BLOCK, &action.sa_mask, nullptr);
+  return sign(x) + breakpoint(1) + sink;
+}
+
 }  // namespace subject
 
 extern "C" {
@@ -121,5 +137,7 @@ int call_vendored(int x) { return dnnl::impl::vendored(x); }
 int call_switch(int x) { return subject::compiled_switch(x); }
 int call_catching(int x) { return subject::catching(x); }
 int call_racing(int x) { return subject::racing(x); }
+int call_claim_signals(int x) { return subject::claim_signals(x); }
+int call_llvm(int x) { return llvm::embedded(x); }
 int call_breakpoint(int x) { return subject::breakpoint(x); }
 }

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import platform
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -26,8 +27,9 @@ def _folder():
 def compiled(*flags):
     path = Path(_folder().name, f"libsubject{len(os.listdir(_folder().name))}.so")
     source = Path(__file__).with_name("subject.cpp")
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
     options = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-Wl,--build-id", *flags]
-    subprocess.run([os.environ.get("CXX", "c++"), *options, source, "-o", path], check=True)
+    subprocess.run([*compiler, *options, source, "-o", path], check=True)
     return path
 
 

@@ -195,6 +195,46 @@ def test_a_handler_that_replaced_ours_is_noticed_and_gets_its_own_traps(armed):
     assert in_child(replace) == 0
 
 
+def test_the_library_can_neither_take_nor_block_the_signal(armed):
+    def claim():
+        assert armed.library.call_claim_signals(-1) == -1 + 1 + 100  # Its handler got its own trap.
+        assert armed.taken() == {"sign", "negative"}
+        assert not armed.probe.reclaim_signal()
+
+    assert in_child(claim) == 0
+
+
+def test_a_file_that_is_loaded_late_is_armed_by_the_next_take(tmp_path):
+    library, late = loaded(), shutil.copy(compiled(), tmp_path / "late.so")
+    numbering = Numbering.of([late, compiled()])
+    seen = SiteSet.create(tmp_path / "set", numbering.native_sites)
+    probe = Probe(seen)
+    assert numbering.arm(probe) is None
+    library.call_sign(-1)
+    early = probe.take()
+    seen.claim(early[:1] - len(numbering.maps[0]))  # As if by a process that loaded it earlier.
+    second = ctypes.CDLL(late)
+    second.call_sign(1)
+    assert len(probe.take()) == 0
+    second.call_sign(-1)
+    assert (probe.take_all() + len(numbering.maps[0])).tolist() == early[1:].tolist()
+    assert len(early) == probe.armed_modules == 2
+    probe.close()
+
+
+def test_llvm_is_counted_only_on_request_and_after_the_rest(tmp_path):
+    library, own = loaded(), Numbering.of([compiled()])
+    both = Numbering.of([compiled()], with_llvm=True)
+    assert own.native_sites == both.own_sites == both.native_sites - 1
+    seen = SiteSet.create(tmp_path / "set", both.native_sites)
+    probe = Probe(seen, direct=True)
+    assert both.arm(probe) is None
+    library.call_llvm(1)
+    library.call_sign(-1)
+    probe.close()
+    assert (len(seen), seen.count_below(both.own_sites)) == (3, 2)
+
+
 def test_an_inherited_signal_mask_is_harmless(tmp_path):
     def blocked():
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTRAP])

@@ -128,3 +128,9 @@ def descend(parameters: Iterable[Tensor], rate: float) -> None:
         for parameter in parameters:
             if parameter.grad is not None:
                 parameter.sub_(parameter.grad, alpha=rate)
+
+
+def onnx_array(tensor: Tensor) -> Any:
+    """ONNX has no complex numbers, and takes their two parts along a last axis."""
+    tensor = tensor.detach().resolve_conj()
+    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).numpy(force=True).copy()

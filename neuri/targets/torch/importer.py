@@ -107,7 +107,7 @@ def _memory(tensor: Tensor) -> int | None:
     return tensor.untyped_storage().data_ptr() if has_memory else None
 
 
-class _Recorder(TorchFunctionMode):  # type: ignore[misc]
+class _Recorder(TorchFunctionMode):
     """Sees each outermost call of the public API.
 
     Sources are found as the model runs, so until the end source `n` is numbered `~n`.

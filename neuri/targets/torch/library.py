@@ -3,11 +3,13 @@
 import importlib.metadata
 import importlib.util
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
 from neuri.program import Idioms
+from neuri.targets import onnx
 from neuri.targets.base import Backend, Library
 from neuri.targets.torch import allowed, emit
 
@@ -45,17 +47,26 @@ _IDIOMS = Idioms(
 )
 
 
+_OWN_TARGETS = _names("torch", "eager aot_eager inductor script export")
+_ONNX = "torch.onnx"
+
+
 class TorchLibrary(Library):
     name = "torch"
-    targets: tuple[str, ...] = (
-        "torch.eager",
-        "torch.aot_eager",
-        "torch.inductor",
-        "torch.script",
-        "torch.export",
-    )
     idioms = _IDIOMS
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
+
+    def __init__(self, watches_onnx: bool = False) -> None:
+        self._watches_onnx = watches_onnx
+        self.targets = _OWN_TARGETS + ((_ONNX,) if onnx.installed() else ())
+
+    @property
+    def missing_targets(self) -> Mapping[str, str]:
+        return {} if onnx.installed() else {_ONNX: onnx.INSTALL_COMMAND}
+
+    def set_up_for(self, targets: Sequence[str], device: str) -> "TorchLibrary":
+        super().set_up_for(targets, device)
+        return TorchLibrary(watches_onnx=_ONNX in (targets or self.targets))
 
     def version(self) -> str | None:
         try:
@@ -64,10 +75,13 @@ class TorchLibrary(Library):
             return None
 
     def native_files(self) -> list[Path]:
-        return _installed("lib/libtorch_cpu.so")
+        return _installed("lib/libtorch_cpu.so") + (
+            onnx.native_files() if self._watches_onnx else []
+        )
 
     def python_folders(self) -> list[Path]:
-        return _installed("_dynamo", "_functorch", "_inductor")
+        exporter = _installed("onnx") + onnx.python_folders() if self._watches_onnx else []
+        return _installed("_dynamo", "_functorch", "_inductor") + exporter
 
     def allows(self, api: str) -> bool:
         return api in allowed.apis()
@@ -81,7 +95,7 @@ class TorchLibrary(Library):
     def testbed(self) -> "Testbed":
         from neuri.targets.torch.compile import TorchTestbed  # It builds on this module.
 
-        return TorchTestbed()
+        return TorchTestbed(self)
 
     def load(self) -> Backend:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))

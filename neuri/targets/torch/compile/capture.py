@@ -49,12 +49,12 @@ def _trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Callable[..., Any]:
 
 
 def export(model: torch.nn.Module, inputs: Sequence[Any], variant: str) -> Callable[..., Any]:
-    shapes = tree_map(_free_axes, tuple(inputs)) if variant == "dynamic" else None
+    shapes = tree_map(free_axes, tuple(inputs)) if variant == "dynamic" else None
     program = torch.export.export(model, tuple(inputs), dynamic_shapes=shapes)
     if variant == "decomposed":
         program = program.run_decompositions()
     return program.module()  # type: ignore[no-any-return]
 
 
-def _free_axes(value: Any) -> list[Any] | None:
+def free_axes(value: Any) -> list[Any] | None:
     return [torch.export.Dim.AUTO] * value.ndim if isinstance(value, torch.Tensor) else None

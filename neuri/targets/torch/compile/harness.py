@@ -13,6 +13,7 @@ from neuri._core import DTYPES
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Outcome
+from neuri.targets import onnx
 from neuri.targets.base import Backend
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
@@ -93,7 +94,7 @@ class TorchHarness:
 
     def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
         runs = {
-            number: observe(model, _setup(model, mode, partial(around, number)))
+            number: _run_alone(model, mode, partial(around, number), quick)
             for number, (model, mode) in enumerate(jobs)
             if mode.stage not in BACKENDS
         }
@@ -141,6 +142,14 @@ def _snapshot(tensor: torch.Tensor | None) -> Snapshot | None:
         return None
     strides = None if tensor.is_contiguous() else tensor.stride()
     return Snapshot(arrays.dtype_name(tensor), arrays.to_array(tensor), strides)
+
+
+def _run_alone(model: Subject, mode: Mode, around: Callable[[], Any], quick: bool) -> Run:
+    if mode.stage in onnx.STAGES:
+        from neuri.targets.torch.compile import onnx_export  # ONNX may not be installed.
+
+        return onnx_export.run(model, mode, around, quick)
+    return observe(model, _setup(model, mode, around))
 
 
 def _setup(model: Subject, mode: Mode, around: Callable[[], Any]) -> Setup:

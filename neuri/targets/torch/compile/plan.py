@@ -14,6 +14,8 @@ BACKENDS = {
     "decompositions": "aot_eager_decomp_partition",
     "inductor": "inductor",
 }
+# The variants of `torch.onnx` that ask for a version of ONNX's operators. This one has attention.
+OPSETS = {"opset-23": 23}
 
 
 class PlannedCall(NamedTuple):

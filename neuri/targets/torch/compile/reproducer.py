@@ -16,7 +16,7 @@ from neuri.targets.torch import dtypes, emit
 from neuri.targets.torch.compile import plan
 from neuri.uses import leaves
 
-_PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
+PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
 _DOUBLE = """\
 def double(x):
@@ -44,7 +44,7 @@ def reproducer(program: Program, claim: Claim) -> str:
 
     main = ["torch.set_num_threads(1)"]
     if claim.kind == "hang":
-        main.append(f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)")
+        main.append(f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)")
     if compares:
         main.append("expected = run(Model())")
     if claim.mode is None:
@@ -66,9 +66,13 @@ def reproducer(program: Program, claim: Claim) -> str:
     imports = ["import faulthandler"] if claim.kind == "hang" else []
     imports += [f"import {name}" for name in modules]
     source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
+    return heading(claim) + source
+
+
+def heading(claim: Claim) -> str:
     # A title quotes the library's own message, which may hold anything.
     title = textwrap.wrap(" ".join(claim.title.split()), 98)
-    return "".join(f"# {line}\n" for line in title) + source
+    return "".join(f"# {line}\n" for line in title)
 
 
 def _needs(code: str, name: str) -> bool:

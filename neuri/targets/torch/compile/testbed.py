@@ -6,8 +6,9 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.program import Node
+from neuri.targets import onnx
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
-from neuri.targets.torch.compile import operators, reproducer
+from neuri.targets.torch.compile import onnx_reproducer, operators, plan, reproducer
 from neuri.targets.torch.compile.stand_ins import stand_ins
 from neuri.targets.torch.library import TorchLibrary
 
@@ -62,17 +63,32 @@ _TARGETS = (
         weight=8,
         usual_seconds=0.15,
     ),
+    Target(
+        "torch.onnx",
+        ("export", *onnx.STAGES),
+        ("default", "dynamic", *plan.OPSETS),
+        16,
+        120,
+        costly=frozenset({"dynamic"}),
+        weight=8,
+        usual_seconds=0.2,
+    ),
 )
 
 
 class TorchTestbed:
-    targets: Mapping[str, Target] = {target.name: target for target in _TARGETS}
     audited_traits = frozenset({"random", "unordered"})
+
+    def __init__(self, library: TorchLibrary | None = None) -> None:
+        self._library = library = library or TorchLibrary()
+        self.targets: Mapping[str, Target] = {
+            target.name: target for target in _TARGETS if target.name in library.targets
+        }
 
     def load(self, cache: Path) -> Harness:
         # Read on import. With the default of 1,000, one compile evicts what the last one learnt.
         os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")
-        backend = TorchLibrary().load()
+        backend = self._library.load()
         from neuri.targets.torch.compile.harness import TorchHarness
 
         return TorchHarness(backend, cache)
@@ -95,4 +111,6 @@ class TorchTestbed:
         return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
+        if claim.mode and claim.mode.stage in onnx.STAGES:
+            return onnx_reproducer.reproducer(graph.program(), claim)
         return reproducer.reproducer(graph.program(), claim)

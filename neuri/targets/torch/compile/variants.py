@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from neuri.program import Node, Ref
+from neuri.targets import onnx
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
 from neuri.targets.torch.compile import arrays
@@ -23,6 +24,7 @@ _SEES_PRECISION = re.compile(
 _FROM_DATA = re.compile(r"^((new_|as_)?tensor|asarray|from_numpy)$")
 _UNSAFE = re.compile(r"^unsafe_(chunk|split)")
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
+_ONNX_DTYPES = onnx.DTYPES | {"complex64", "complex128"}
 
 
 def _is_built_late(node: Node) -> bool:
@@ -55,17 +57,17 @@ class Features:
             return False
         if self._calls(_UNSAFE) and self._calls(_WRITES):
             return False  # These hide that they return views, and forbid such writes.
+        if stage in onnx.STAGES:
+            return self._fits_onnx and (variant != "dynamic" or self._has_free_axes)
         match variant:
             case "contiguous":
-                strided = any(arrays.is_plain(t) and not t.is_contiguous() for t in self._tensors)
-                return strided and not self._calls(_SEES_STRIDES) and not self._calls(_WRITES)
+                return self._strided and not (self._calls(_SEES_STRIDES) or self._calls(_WRITES))
             case "out-of-place":
                 # Autograd does not see a write by `out=`, and does see one by `copy_`.
                 unseen = subject.backward and "out=" in self._names
                 return self._calls(_WRITES) and not (self._calls(_SEES_STRIDES) or unseen)
             case "dynamic":
-                inputs = tensors_of(subject.steps[0].inputs())
-                return any(t.numel() > 1 for t in inputs) and (stage != "export" or one_shape)
+                return self._has_free_axes and (stage != "export" or one_shape)
             case "freezing":
                 return bool(state_of(self._model)) and self._can_freeze
             case "optimized":
@@ -103,6 +105,25 @@ class Features:
     @cached_property
     def _tensors(self) -> list[torch.Tensor]:
         return tensors_of(self._subject.steps[0].inputs()) + state_of(self._model)
+
+    @cached_property
+    def _strided(self) -> bool:
+        return any(arrays.is_plain(each) and not each.is_contiguous() for each in self._tensors)
+
+    @cached_property
+    def _has_free_axes(self) -> bool:
+        return any(each.numel() > 1 for each in tensors_of(self._subject.steps[0].inputs()))
+
+    @cached_property
+    def _fits_onnx(self) -> bool:
+        """Its tensors are dense and have no strides, and only some dtypes can be passed to it."""
+        run = observe(self._subject, Setup())
+        return (
+            isinstance(run, Observation)
+            and all(value.dtype in _ONNX_DTYPES for value in run.values.values())
+            and all(map(arrays.is_plain, self._tensors))
+            and not (self._strided and self._calls(_SEES_STRIDES))
+        )
 
     @cached_property
     def _can_trace(self) -> bool:

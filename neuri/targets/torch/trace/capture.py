@@ -109,7 +109,7 @@ def public_names() -> dict[Any, list[str]]:
     return names
 
 
-class Recorder(TorchFunctionMode):  # type: ignore[misc]
+class Recorder(TorchFunctionMode):
     """Hands each outermost public call to `keep`, before it is made."""
 
     def __init__(self, keep: Callable[[Trace], None]) -> None:

@@ -1,0 +1,106 @@
+"""Exports a model with `torch.onnx.export`, and runs the export.
+
+An ONNX model is a function from inputs to outputs. So only the outputs of the first call are the
+export's: gradients, writes and shared storage are taken over from eager mode.
+"""
+
+import functools
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from torch.onnx._internal.exporter import _decomp, _registration
+from torch.utils._pytree import tree_map
+
+from neuri.errors import UserError
+from neuri.targets import onnx
+from neuri.targets.observation import Array, Failure, Observation, Place, Role, Run, Value
+from neuri.targets.onnx import stages
+from neuri.targets.testbed import Mode
+from neuri.targets.torch.compile import capture, failures, plan
+from neuri.targets.torch.compile.observe import Setup, observe
+from neuri.targets.torch.compile.subject import Subject, tensors_of
+from neuri.targets.torch.helpers import onnx_array
+
+_NO_TRANSLATION = re.compile(r"No ONNX function found")
+
+logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+
+
+def run(
+    subject: Subject, mode: Mode, around: Callable[[], AbstractContextManager[object]], quick: bool
+) -> Run:
+    eager = observe(subject, Setup())
+    if isinstance(eager, Failure):
+        return replace(eager, unsupported=True)
+    places = [place for place in eager.values if place[:2] == (0, Role.OUTPUT)]
+    expected = [_as_real(eager.values[place].data) for place in places]
+    inputs = [onnx_array(each) for each in tensors_of(subject.steps[0].inputs())]
+    with around():
+        model = _export(subject, mode, quick)
+        if isinstance(model, Failure):
+            return model
+        outputs = stages.run(model, inputs, expected, mode.stage)
+    if isinstance(outputs, Failure):
+        return outputs
+    return _with_outputs(eager, places, outputs)
+
+
+def _export(subject: Subject, mode: Mode, quick: bool) -> bytes | Failure:
+    model, inputs = subject.model(), tuple(subject.steps[0].inputs())
+    model.training = False  # The exporter asks for it. The layers keep their own modes.
+    options: dict[str, Any] = {"optimize": mode.stage != onnx.EXPORTER}
+    if mode.variant == "dynamic":
+        options["dynamic_shapes"] = tree_map(capture.free_axes, inputs)
+    elif mode.variant in plan.OPSETS:
+        options["opset_version"] = plan.OPSETS[mode.variant]
+    try:
+        with torch.no_grad(), _tables_kept() if quick else nullcontext():
+            program = torch.onnx.export(model, inputs, dynamo=True, verbose=False, **options)
+        return bytes(program.model_proto.SerializeToString())
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        failure = failures.failure(error, compiling=True)
+        missing = bool(_NO_TRANSLATION.search(failure.message))
+        return replace(failure, unsupported=failure.unsupported or missing)
+
+
+_registry = functools.cache(_registration.ONNXRegistry.from_torchlib)
+_decompositions = functools.cache(_decomp.create_onnx_friendly_decomposition_table)
+
+
+@contextmanager
+def _tables_kept() -> Iterator[None]:
+    """Most of a small export goes into listing the operators, which are the same each time."""
+    with (
+        mock.patch.object(_registration.ONNXRegistry, "from_torchlib", staticmethod(_registry)),
+        mock.patch.object(
+            _decomp,
+            "create_onnx_friendly_decomposition_table",
+            lambda operators: dict(_decompositions(frozenset(operators))),
+        ),
+    ):
+        yield
+
+
+def _as_real(data: Array) -> Array:
+    return np.stack([data.real, data.imag], -1) if data.dtype.kind == "c" else data
+
+
+def _with_outputs(eager: Observation, places: list[Place], outputs: list[Array]) -> Observation:
+    """ONNX has no complex numbers, so the exporter adds a last axis for their two parts."""
+    before = {place: eager.values.pop(place).data for place in places}
+    for number, data in enumerate(outputs):
+        place = places[number] if number < len(places) else Place(0, Role.OUTPUT, number)
+        in_parts = data.shape[-1:] == (2,) and data.dtype in (np.float32, np.float64)
+        if in_parts and place in before and before[place].dtype.kind == "c":
+            data = np.ascontiguousarray(data).view(f"c{2 * data.itemsize}")[..., 0]
+        eager.values[place] = Value(data.dtype.name, data)
+    return eager

@@ -1,0 +1,66 @@
+"""Writes the script that shows a fault of the ONNX exporter, or of ONNX Runtime."""
+
+import textwrap
+
+from neuri.program import Program
+from neuri.targets import onnx
+from neuri.targets.onnx import script
+from neuri.targets.testbed import Claim, Mode
+from neuri.targets.torch import emit
+from neuri.targets.torch.compile import plan
+from neuri.targets.torch.compile.reproducer import PATIENCE, heading
+
+
+def reproducer(program: Program, claim: Claim) -> str:
+    assert claim.mode is not None
+    hangs = claim.kind == "hang"
+    main = [
+        "torch.set_num_threads(1)",
+        "torch.set_grad_enabled(False)",
+        *([f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)"] if hangs else []),
+        "model = Model()",
+        "model.training = False",
+        f"program = torch.onnx.export(model, example_inputs(), {_options(claim.mode)})",
+        "print(program.model.graph)",
+        "exported = program.model_proto.SerializeToString()",
+        "inputs = [onnx_array(x) for x in example_inputs()]",
+        f"outputs = {script.call('exported', 'inputs', claim.mode.stage)}",
+    ]
+    if claim.kind.startswith("wrong") and claim.place:
+        main += _comparison(program, claim.place.number)
+    body = "\n".join(main).replace("example_inputs", plan.calls(program)[0].inputs)
+    parts = [
+        *script.definitions(body),
+        'if __name__ == "__main__":\n' + textwrap.indent(body, "    "),
+    ]
+    imports = ["import faulthandler"] * hangs + [*script.IMPORTS]
+    source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
+    return heading(claim) + source
+
+
+def _options(mode: Mode) -> str:
+    options = ["dynamo=True"]
+    if mode.stage == onnx.EXPORTER:
+        options.append("optimize=False")
+    if mode.variant == "dynamic":
+        options.append(
+            "dynamic_shapes=[[torch.export.Dim.AUTO] * x.ndim for x in example_inputs()]"
+        )
+    elif mode.variant in plan.OPSETS:
+        options.append(f"opset_version={plan.OPSETS[mode.variant]}")
+    return ", ".join(options)
+
+
+def _comparison(program: Program, number: int) -> list[str]:
+    count = len(program.returns)
+    lines = [f"assert len(outputs) == {count}"] if count > 1 or number else []
+    if number >= count:
+        return lines
+    return [
+        *lines,
+        emit.SEED_STATEMENT,
+        f"expected = onnx_array(Model()(*example_inputs()){f'[{number}]' if count > 1 else ''})",
+        'print("eager:", expected)',
+        f'print("ONNX:", outputs[{number}])',
+        f"torch.testing.assert_close(outputs[{number}], expected, equal_nan=True)",
+    ]

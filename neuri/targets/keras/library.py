@@ -1,0 +1,72 @@
+"""What is known of Keras without importing it."""
+
+import importlib.metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuri.graph import Graph
+from neuri.program import Idioms, LayerSpace
+from neuri.targets.base import Backend, Library
+from neuri.targets.keras import allowed, backends, emit, space
+from neuri.targets.keras.compare.plan import LOSSES, OPTIMIZERS
+from neuri.targets.keras.signatures import MERGES, PREFIX
+
+if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
+    from neuri.targets.testbed import Testbed
+
+_IDIOMS = Idioms(
+    cast=("keras.ops.cast",),
+    reshape=("keras.layers.Reshape",),
+    multiply=("keras.ops.multiply",),
+    project=("keras.layers.Dense",),
+    merge=MERGES,
+    pool=tuple(f"{PREFIX}{kind}Pooling{axes}D" for kind in ("Max", "Average") for axes in "123"),
+    losses=LOSSES,
+    optimizers=OPTIMIZERS,
+)
+
+
+class KerasLibrary(Library):
+    name = "keras"
+    targets: tuple[str, ...] = ("keras.eager", "keras", "keras.compiled")
+    idioms = _IDIOMS
+    install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
+
+    def version(self) -> str | None:
+        try:
+            found = importlib.metadata.version("keras")
+        except importlib.metadata.PackageNotFoundError:
+            return None
+        return None if found.startswith("2.") or not backends.installed() else found
+
+    def native_files(self) -> list[Path]:
+        chosen = backends.chosen()
+        names = backends.installed() if chosen in backends.VOTERS else [chosen]
+        return [path for name in names for path in backends.native_files(name)]
+
+    def python_folders(self) -> list[Path]:
+        folder = backends.package_folder("keras")
+        return [folder / "src"] if folder else []
+
+    def layer_space(self) -> LayerSpace:
+        return space.layer_space()
+
+    def allows(self, api: str) -> bool:
+        return api in allowed.apis()
+
+    def refusal(self, graph: Graph) -> str | None:
+        return allowed.refusal(graph.program())
+
+    def script(self, graph: Graph) -> str:
+        return emit.script(graph.program(), backends.chosen())
+
+    def testbed(self) -> "Testbed":
+        from neuri.targets.keras.compare.testbed import KerasTestbed  # It builds on this package.
+
+        return KerasTestbed()
+
+    def load(self) -> Backend:
+        backends.import_keras(backends.chosen())
+        from neuri.targets.keras.backend import KerasBackend
+
+        return KerasBackend()

@@ -1,8 +1,10 @@
 """What a graph may ask of TensorFlow. A graph file is data, and this is what keeps it so."""
 
 import difflib
+import re
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from neuri.program import DType, Name, Node, Program, Source
 from neuri.targets.common import dtypes, recipes
@@ -12,12 +14,18 @@ PREFIX = "tf.raw_ops."
 DTYPES = tuple(name for name in dtypes.NAMES if name != "complex32")
 
 
+class Op(NamedTuple):
+    keywords: tuple[str, ...]  # Of its operands, and then of its attributes.
+    packing: str  # How it returns its results. `allowed.txt` explains the words.
+
+
 @cache
-def apis() -> dict[str, str]:
-    """Each allowed API, with how it packs its results. `allowed.txt` explains the words."""
-    lines = files(__package__).joinpath("allowed.txt").read_text().splitlines()
-    entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
-    return {PREFIX + op: packing for op, _, packing in entries}
+def apis() -> dict[str, Op]:
+    text = files(__package__).joinpath("allowed.txt").read_text()
+    return {
+        PREFIX + op: Op(tuple(keywords.split()), packing)
+        for op, keywords, packing in re.findall(r"^(\w+)\((.*)\) ?(.*)$", text, re.MULTILINE)
+    }
 
 
 def refusal(program: Program) -> str | None:

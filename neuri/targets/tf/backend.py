@@ -6,13 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
 from neuri.program import Node, Program, Source, TensorType
 from neuri.targets.common.sources import values_of
 from neuri.targets.tf import calls
 from neuri.targets.tf.execution import Execution, TensorCache, classify, execute
+from neuri.targets.tf.model_file import import_model
 
 
 class TensorFlowBackend:
@@ -55,4 +55,4 @@ class TensorFlowBackend:
         return self._observed
 
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
-        raise UserError("TensorFlow models cannot be imported yet")
+        return import_model(path, folder)

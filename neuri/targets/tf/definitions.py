@@ -14,7 +14,7 @@ from neuri.targets.tf.calls import DTYPE_NAMES
 _HEADER = """\
 # The ops of tf.raw_ops that a graph may call: stateless, numeric, with a CPU kernel.
 # Written by: python -m neuri.targets.tf.definitions
-# After the name comes what the op returns, unless that is one tensor: a tuple of so many, a
+# After its keywords comes what the op returns, unless that is one tensor: a tuple of so many, a
 # `list`, or a `nested` tuple with lists in it."""
 
 # Stateless by their definitions, and yet they read files, call Python, send to a debugger, keep
@@ -71,12 +71,13 @@ def dtypes_of(attribute: Any) -> list[str]:
     ]
 
 
-def fit_ops() -> Iterator[tuple[str, str]]:
-    """Each op that a graph may call, and how it packs its results."""
+def fit_ops() -> Iterator[str]:
+    """Each op that a graph may call, as a line of `allowed.txt`."""
     for op in sorted(dir(tf.raw_ops)):
         definition = op_def_registry.get(op)
         if definition is not None and not _UNFIT.fullmatch(op) and _is_numeric_function(definition):
-            yield op, _packing(definition.output_arg)
+            inputs, attributes, outputs, _ = signature(op)
+            yield f"{op}({' '.join([*inputs, *attributes])}) {_packing(outputs)}".strip()
 
 
 def _is_numeric_function(definition: Any) -> bool:
@@ -100,4 +101,4 @@ def _packing(outputs: Any) -> str:
 
 
 if __name__ == "__main__":
-    print(_HEADER, *(" ".join(each).strip() for each in fit_ops()), sep="\n")
+    print(_HEADER, *fit_ops(), sep="\n")

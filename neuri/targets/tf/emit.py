@@ -113,7 +113,7 @@ def _unpacking(node: Node, call: str, targets: list[str]) -> str:
     """The statement that gives a call's first tensors to `targets`, where `_` is one not needed."""
     while targets and targets[-1] == "_":
         targets.pop()
-    packing, count = allowed.apis()[node.api], len(targets)
+    packing, count = allowed.apis()[node.api].packing, len(targets)
     if not targets:
         return call
     if packing not in ("list", "nested") and count <= (returned := int(packing or 1)):

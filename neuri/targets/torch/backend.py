@@ -31,10 +31,10 @@ _LIBRARY_CALLS = {"invoke", "build_layer", "bind", "with_layout", "_absent"}
 
 
 class TorchBackend:
-    def __init__(self) -> None:
+    def __init__(self, cache: tensors.TensorCache | None = None) -> None:
         torch.set_num_threads(1)
         warnings.simplefilter("ignore")
-        self._cache = tensors.TensorCache()
+        self._cache = cache or tensors.TensorCache()
         self._observed: list[list[tuple[torch.dtype, torch.Size]]] = []
 
     def preload(self) -> None:

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Idioms
-from neuri.targets import onnx
+from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
 from neuri.targets.torch import allowed, emit
 
@@ -49,6 +50,8 @@ _IDIOMS = Idioms(
 
 _OWN_TARGETS = _names("torch", "eager aot_eager inductor script export")
 _ONNX = "torch.onnx"
+# The second is loaded when it is first needed.
+_CUDA_FILES = ("lib/libtorch_cuda.so", "lib/libtorch_cuda_linalg.so")
 
 
 class TorchLibrary(Library):
@@ -56,7 +59,8 @@ class TorchLibrary(Library):
     idioms = _IDIOMS
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
 
-    def __init__(self, watches_onnx: bool = False) -> None:
+    def __init__(self, watches_onnx: bool = False, gpus: gpu.Gpus | None = None) -> None:
+        self.gpus = gpus
         self._watches_onnx = watches_onnx
         self.targets = _OWN_TARGETS + ((_ONNX,) if onnx.installed() else ())
 
@@ -65,8 +69,10 @@ class TorchLibrary(Library):
         return {} if onnx.installed() else {_ONNX: onnx.INSTALL_COMMAND}
 
     def set_up_for(self, targets: Sequence[str], device: str) -> "TorchLibrary":
-        super().set_up_for(targets, device)
-        return TorchLibrary(watches_onnx=_ONNX in (targets or self.targets))
+        gpus = gpu.gpus_for(device)
+        if gpus and not _installed(*_CUDA_FILES):
+            raise UserError(f"torch {self.version()} is not a CUDA build, so it cannot use the GPU")
+        return TorchLibrary(_ONNX in (targets or self.targets), gpus)
 
     def version(self) -> str | None:
         try:
@@ -75,9 +81,8 @@ class TorchLibrary(Library):
             return None
 
     def native_files(self) -> list[Path]:
-        return _installed("lib/libtorch_cpu.so") + (
-            onnx.native_files() if self._watches_onnx else []
-        )
+        own = _installed("lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
+        return own + (onnx.native_files() if self._watches_onnx else [])
 
     def python_folders(self) -> list[Path]:
         exporter = _installed("onnx") + onnx.python_folders() if self._watches_onnx else []
@@ -98,7 +103,16 @@ class TorchLibrary(Library):
         return TorchTestbed(self)
 
     def load(self) -> Backend:
+        backend = self.load_for_cpu()
+        if self.gpus is None:
+            return backend
+        from neuri.targets.torch import cuda
+
+        return cuda.backend(backend, self.gpus)
+
+    def load_for_cpu(self) -> Backend:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+        gpu.prepare_server(self.gpus)
         from neuri.targets.torch.backend import TorchBackend
 
         return TorchBackend()

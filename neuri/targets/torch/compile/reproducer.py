@@ -10,6 +10,8 @@ from functools import cache
 from importlib.resources import files
 
 from neuri.program import DType, Program
+from neuri.targets import gpu
+from neuri.targets.common.carried import helper_source
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
 from neuri.targets.torch import dtypes, emit
@@ -31,7 +33,8 @@ with tempfile.NamedTemporaryFile() as file:
     actual = torch.load(file.name)"""
 
 
-def reproducer(program: Program, claim: Claim) -> str:
+def reproducer(program: Program, claim: Claim, device: str | None = None) -> str:
+    """With a `device`, all but the reference runs are on that."""
     calls = plan.calls(program)
     if claim.place:
         calls = calls[: claim.place.call + 1]
@@ -47,24 +50,32 @@ def reproducer(program: Program, claim: Claim) -> str:
         main.append(f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)")
     if compares:
         main.append("expected = run(Model())")
+    if baseline and variant != PRECISION:
+        main += _float64(program, "exact = ")
+    if device and claim.mode is None:
+        main += ["with contextlib.suppress(Exception):  # The CPU may refuse.", "    run(Model())"]
+    if device:
+        main += _switch_to(device, calls)
     if claim.mode is None:
         main.append("run(Model())")
     else:
         main += _target(program, claim.mode, "actual = " if compares else "")
-    if baseline and variant != PRECISION:
-        main += _float64(program, "exact = ")
+    if device:
+        main.append(f"torch.{device}.synchronize()")
     if compares:
-        main += _comparison(claim, baseline and variant != PRECISION)
+        main += _comparison(claim, baseline and variant != PRECISION, device)
     body = "\n".join(main)
     result = _result(program, claim) if compares else None
     parts = [
         *(text for name, text in _rewrites().items() if _needs(body, name)),
+        *helper_source(body, "neuri.targets.torch.placement"),
         _run_function(calls, result, converts, claim.mode is not None),
         'if __name__ == "__main__":\n' + textwrap.indent(body, "    "),
     ]
     modules = ("os", "subprocess", "sys", "tempfile") if variant == "scalar" else ()
     imports = ["import faulthandler"] if claim.kind == "hang" else []
     imports += [f"import {name}" for name in modules]
+    imports += ["import contextlib"] if "contextlib" in body else []
     source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
     return heading(claim) + source
 
@@ -73,6 +84,15 @@ def heading(claim: Claim) -> str:
     # A title quotes the library's own message, which may hold anything.
     title = textwrap.wrap(" ".join(claim.title.split()), 98)
     return "".join(f"# {line}\n" for line in title)
+
+
+def _switch_to(device: str, calls: list[plan.PlannedCall]) -> list[str]:
+    makers = dict.fromkeys(["Model", "example_inputs", *(call.inputs for call in calls)])
+    return [
+        "full_precision()",
+        *(f'{name} = making_on("{device}", {name})' for name in makers),
+        f'torch.set_default_device("{device}")',
+    ]
 
 
 def _needs(code: str, name: str) -> bool:
@@ -128,6 +148,8 @@ def _tensor(program: Program, place: Place) -> str:
 def _target(program: Program, mode: Mode, assign: str) -> list[str]:
     """The statements that run the model on the target."""
     stage, variant = mode
+    if stage == gpu.STAGE:
+        return [f"{assign}run(Model())"]
     if stage in plan.BACKENDS:
         options = "" if stage == "inductor" else f', backend="{plan.BACKENDS[stage]}"'
         options += ", dynamic=True" if variant == "dynamic" else ""
@@ -199,7 +221,7 @@ def _float64(program: Program, assign: str) -> list[str]:
     return ["model = Model()._apply(widen)", "with Float64():", f"    {assign}run(model, widen)"]
 
 
-def _comparison(claim: Claim, baseline: bool) -> list[str]:
+def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
     assert claim.mode is not None
     stage, variant = claim.mode
     name = {"eager": "float64" if variant == PRECISION else variant}.get(stage, stage)
@@ -209,6 +231,7 @@ def _comparison(claim: Claim, baseline: bool) -> list[str]:
     lines = ['print("eager:", expected)', f'print("{name}:", actual)']
     lines += ['print("float64 eager:", exact)'] if baseline else []
     actual = "actual.to(expected.dtype)" if variant == PRECISION else "actual"
+    actual += ".cpu()" if device else ""
     return [*lines, f"torch.testing.assert_close({actual}, expected, equal_nan=True)"]
 
 

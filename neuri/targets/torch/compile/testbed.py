@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.program import Node
 from neuri.targets import onnx
+from neuri.targets.gpu import on_gpu
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
 from neuri.targets.torch.compile import onnx_reproducer, operators, plan, reproducer
 from neuri.targets.torch.compile.stand_ins import stand_ins
@@ -76,22 +78,38 @@ _TARGETS = (
 )
 
 
+def _on_gpu(target: Target) -> Target:
+    if target.stages[-1] in onnx.STAGES:
+        return target
+    # Scripted code makes its constants on the CPU, whatever the default device.
+    variants = tuple(each for each in target.variants if each != "script")
+    return on_gpu.target(replace(target, variants=variants))
+
+
 class TorchTestbed:
     audited_traits = frozenset({"random", "unordered"})
 
     def __init__(self, library: TorchLibrary | None = None) -> None:
         self._library = library = library or TorchLibrary()
         self.targets: Mapping[str, Target] = {
-            target.name: target for target in _TARGETS if target.name in library.targets
+            target.name: _on_gpu(target) if library.gpus else target
+            for target in _TARGETS
+            if target.name in library.targets
         }
 
     def load(self, cache: Path) -> Harness:
         # Read on import. With the default of 1,000, one compile evicts what the last one learnt.
         os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")
-        backend = self._library.load()
+        backend = self._library.load_for_cpu()
         from neuri.targets.torch.compile.harness import TorchHarness
 
-        return TorchHarness(backend, cache)
+        harness = TorchHarness(backend, cache)
+        if self._library.gpus is None:
+            return harness
+        from neuri.targets.torch.cuda import TorchSide
+
+        gpus = self._library.gpus
+        return on_gpu.harness(harness, TorchSide(gpus.device), gpus, onnx.STAGES)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {
@@ -113,4 +131,5 @@ class TorchTestbed:
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         if claim.mode and claim.mode.stage in onnx.STAGES:
             return onnx_reproducer.reproducer(graph.program(), claim)
-        return reproducer.reproducer(graph.program(), claim)
+        gpus = self._library.gpus
+        return reproducer.reproducer(graph.program(), claim, gpus.device if gpus else None)

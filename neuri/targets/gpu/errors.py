@@ -1,0 +1,30 @@
+"""What the errors of CUDA and its libraries mean."""
+
+import re
+
+# The last words of a worker whose context is lost. The driver's name for the error follows.
+LAST_WORDS = "neuri: the CUDA context is lost: "
+_LAST_WORDS = re.compile(rf"^{LAST_WORDS}(.*)$", re.MULTILINE)
+# How frameworks pass on an error that loses the context.
+_LOST = re.compile(
+    r"CUDA_ERROR_(ILLEGAL|MISALIGNED|INVALID_(PC|ADDRESS)|HARDWARE|ASSERT|LAUNCH_FAILED)|"
+    r"illegal (memory access|instruction)|misaligned address|device-side assert|"
+    r"unspecified launch failure|hardware stack error|invalid program counter"
+)
+# The library launched a kernel, or called one of NVIDIA's, with arguments that it had not checked.
+_FAULT = re.compile(
+    r"CUDA error: invalid (configuration )?argument|CUDA_ERROR_INVALID_VALUE|"
+    r"too many resources requested for launch|CUFFT_(INTERNAL_ERROR|EXEC_FAILED)|"
+    r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM|EXECUTION_FAILED|INTERNAL_ERROR)"
+)
+
+
+def is_fault(message: str) -> bool:
+    return bool(_FAULT.search(message))
+
+
+def lost_context(output: str) -> str | None:
+    """The error that cost a worker or a reproducer its context, from its error output."""
+    if ours := _LAST_WORDS.search(output):
+        return ours[1]
+    return theirs[0] if (theirs := _LOST.search(output)) else None

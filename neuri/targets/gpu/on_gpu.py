@@ -1,0 +1,157 @@
+"""Wrappers that make a library's backend and harness use a GPU."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, Protocol, cast
+
+from neuri.graph import Graph
+from neuri.outcome import Outcome, Result
+from neuri.program import TensorType
+from neuri.targets.base import Backend
+from neuri.targets.gpu import STAGE, Gpus, is_fault
+from neuri.targets.observation import Failure, Observation, Run
+from neuri.targets.testbed import Around, Harness, Mode, Subject, Target
+
+# Refusals of a tensor's values. A kernel can only assert those, which costs a new worker.
+_BAD_VALUES = re.compile(
+    r"indices|out of (range|bounds)|between \d|probabilit|must be (non-negative|smaller)|"
+    r"invalid (index|multinomial)",
+    re.IGNORECASE,
+)
+
+
+class Side(Protocol):
+    """A library's own ways to use a GPU."""
+
+    def set_up(self) -> None:
+        """Called once in each worker. From then on, what is not placed must run on the CPU."""
+
+    def placing(self) -> AbstractContextManager[object]:
+        """Operators run on the GPU meanwhile."""
+
+    def deterministic(self) -> AbstractContextManager[object]:
+        """Kernels that are known to vary are replaced meanwhile, or refuse to run."""
+
+    def moved(self, subject: Subject) -> Subject:
+        """The subject with its weights and inputs on the GPU."""
+
+
+class _Wrapper:
+    """Leaves all else to the wrapped object, on the CPU."""
+
+    def __init__(self, wrapped: Any, side: Side, gpus: Gpus) -> None:
+        self._wrapped = wrapped
+        self._side = side
+        self._gpus = gpus
+
+    def __getattr__(self, name: str) -> Any:
+        if self._gpus.in_worker:
+            self._start()
+        return getattr(self._wrapped, name)
+
+    def _start(self) -> None:
+        if self._gpus.start():
+            self._side.set_up()
+
+
+class _Backend(_Wrapper):
+    def __init__(self, host: Backend, device: Backend, side: Side, gpus: Gpus) -> None:
+        super().__init__(host, side, gpus)
+        self._device = device
+
+    def run(self, graph: Graph) -> Result:
+        """The CPU goes first. It is far quicker on a small graph, and can refuse any argument."""
+        self._start()
+        host: Result = self._wrapped.run(graph)
+        refused = host.outcome is not Outcome.VALID
+        if host.outcome is Outcome.FAULT or (refused and _BAD_VALUES.search(host.message)):
+            return host
+        with self._side.placing():
+            result = self._device.run(graph)
+        if not self._gpus.wait(may_assert=refused):
+            return host
+        return replace(result, outcome=Outcome.FAULT) if is_fault(result.message) else result
+
+    def observed_types(self) -> list[list[TensorType | None]]:
+        return self._device.observed_types()
+
+
+class _Harness(_Wrapper):
+    def __init__(self, host: Harness, side: Side, gpus: Gpus, cpu_stages: Sequence[str]) -> None:
+        super().__init__(host, side, gpus)
+        self._cpu_stages = cpu_stages
+
+    def warm_up(self, target: Target) -> None:
+        """Nothing, since even a run on the CPU may start the driver."""
+
+    def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
+        self._start()
+        return [
+            self._run(subject, mode, _as(number, around), quick)
+            for number, (subject, mode) in enumerate(jobs)
+        ]
+
+    def _run(self, subject: Subject, mode: Mode, around: Around, quick: bool) -> Run:
+        harness: Harness = self._wrapped
+        if mode.stage in self._cpu_stages:
+            return harness.run([(subject, mode)], around, quick)[0]
+        if mode.stage == "eager":
+            return harness.eager(subject)
+        moved = self._side.moved(subject)
+        eager = self._steady(lambda: harness.eager(moved))
+        if isinstance(
+            eager, Failure
+        ):  # The GPU has fewer dtypes, and wants some tensors on the CPU.
+            return replace(eager, unsupported=not eager.internal)
+        if mode.stage == STAGE:
+            return eager
+        # The savings of a batch are in building C++ for the CPU.
+        return self._placed(lambda: harness.run([(moved, mode)], around, False)[0])
+
+    def _steady(self, run: Callable[[], Run]) -> Run:
+        """Allows for kernels that the library knows to vary. Any other that does has a race."""
+        first = self._placed(run)
+        if isinstance(first, Failure) or _identical(first, self._placed(run)):
+            return first
+        with self._side.deterministic():
+            return self._placed(run)
+
+    def _placed(self, run: Callable[[], Run]) -> Run:
+        with self._side.placing():
+            result = run()
+        self._gpus.wait()
+        if isinstance(result, Failure) and is_fault(result.message):
+            return replace(result, internal=True, unsupported=False)
+        return result
+
+
+def _as(number: int, around: Around) -> Around:
+    return lambda _: around(number)
+
+
+def _identical(first: Observation, second: Run) -> bool:
+    return isinstance(second, Observation) and _bytes(first) == _bytes(second)
+
+
+def _bytes(observation: Observation) -> dict[object, bytes]:
+    return {place: value.data.tobytes() for place, value in observation.values.items()}
+
+
+def backend(host: Backend, device: Backend, side: Side, gpus: Gpus) -> Backend:
+    """`device` uses the GPU while the side is placing, and shares no tensor with `host`."""
+    return cast(Backend, _Backend(host, device, side, gpus))
+
+
+def harness(host: Harness, side: Side, gpus: Gpus, cpu_stages: Sequence[str] = ()) -> Harness:
+    """`cpu_stages` are those of runtimes that do not use the GPU."""
+    return cast(Harness, _Harness(host, side, gpus, cpu_stages))
+
+
+def target(on_cpu: Target) -> Target:
+    """The eager target compares the GPU with the CPU. The others do that first, to place blame."""
+    if on_cpu.eager:
+        stages = (*on_cpu.stages, STAGE)
+        return replace(on_cpu, stages=stages, variants=("default",), environments={})
+    return replace(on_cpu, stages=(STAGE, *on_cpu.stages), reduction_batch=1)

@@ -6,13 +6,25 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from neuri.coverage import Numbering, Sites, SiteSet, _native
 from neuri.errors import UserError
+from neuri.worker import procfs
+
+_LEAST_STEP_SECONDS = 0.25
+_STEP_SHARE = 0.02  # Of the time so far, so that a day has a few hundred points.
+
+
+class Point(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    sites: int  # Without LLVM's.
 
 
 @dataclass(frozen=True)
@@ -21,10 +33,14 @@ class CommandCoverage:
     exit_status: int  # Negative for a signal.
     cpu_seconds: float
     problems: list[str]  # Why some of its processes were not measured in full.
+    curve: list[Point]
 
 
 def measure_command(
-    numbering: Numbering, command: Sequence[str], stdout: int | None = None
+    numbering: Numbering,
+    command: Sequence[str],
+    stdout: int | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> CommandCoverage:
     """Raises UserError if no process of the command could be measured.
 
@@ -39,8 +55,11 @@ def measure_command(
     with tempfile.TemporaryDirectory(prefix="neuri-cover-") as name:
         folder = Path(name)
         seen = _prepare(folder, numbering, packages)
-        before = _cpu_seconds_of_children()
-        status = _run(command, folder, stdout)
+        path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
+        variables = {**os.environ, **(environment or {}), "PYTHONPATH": path}
+        status, curve = _run(
+            command, variables, stdout, lambda: seen.count_below(numbering.own_sites)
+        )
         notes = folder / "problems"
         problems = sorted(set(notes.read_text().splitlines())) if notes.exists() else []
         if not (folder / "armed").exists():
@@ -51,7 +70,7 @@ def measure_command(
                 f"{' or '.join(packages)}. It must start Python without -E, -I or -S, and must "
                 "leave PYTHONPATH in place."
             )
-        return CommandCoverage(seen.sites(), status, _cpu_seconds_of_children() - before, problems)
+        return CommandCoverage(seen.sites(), status, curve[-1].cpu_seconds, problems, curve)
 
 
 def _package_of(file: Path) -> Path | None:
@@ -72,19 +91,34 @@ def _prepare(folder: Path, numbering: Numbering, packages: list[str]) -> SiteSet
     return SiteSet.create(folder / "sites", numbering.native_sites)
 
 
-def _run(command: Sequence[str], hook_folder: Path, stdout: int | None) -> int:
-    path = os.pathsep.join(filter(None, [str(hook_folder), os.environ.get("PYTHONPATH")]))
+def _run(
+    command: Sequence[str], variables: dict[str, str], stdout: int | None, count: Callable[[], int]
+) -> tuple[int, list[Point]]:
+    start, cpu_before = time.monotonic(), _cpu_seconds_of_children()
+    curve = [Point(0.0, 0.0, 0)]
+
+    def note(cpu_seconds: float) -> None:
+        # A child that is being reaped is missed for a moment.
+        cpu_seconds = max(round(cpu_seconds, 2), curve[-1].cpu_seconds)
+        curve.append(Point(round(time.monotonic() - start, 2), cpu_seconds, count()))
+
     try:
-        process = subprocess.Popen(command, env={**os.environ, "PYTHONPATH": path}, stdout=stdout)
+        process = subprocess.Popen(command, env=variables, stdout=stdout)
     except OSError as error:
         raise UserError(f"cannot run {command[0]}: {error.strerror}") from error
     try:
         # The terminal sends Ctrl-C to the command too, and what it has reached is worth showing.
         with suppress(KeyboardInterrupt):
-            process.wait()
-        return process.wait()
+            while process.poll() is None:
+                try:
+                    process.wait(max(_LEAST_STEP_SECONDS, curve[-1].seconds * _STEP_SHARE))
+                except subprocess.TimeoutExpired:
+                    note(procfs.tree_cpu_seconds(process.pid))
+        status = process.wait()
     finally:
         process.kill()
+    note(_cpu_seconds_of_children() - cpu_before)
+    return status, curve
 
 
 def _cpu_seconds_of_children() -> float:

@@ -14,6 +14,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +23,8 @@ _EXTENSION = "neuri.coverage._native"
 
 
 def _note(kind: str, text: str = "") -> None:
-    with open(os.path.join(_FOLDER, kind), "a") as file:
+    # The folder is gone if this process has outlived the command.
+    with suppress(OSError), open(os.path.join(_FOLDER, kind), "a") as file:
         print(text, file=file)
 
 

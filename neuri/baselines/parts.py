@@ -1,29 +1,22 @@
-"""Which parts of a library the covered sites lie in."""
+"""Where in a library some sites lie. Sites of Python and of an embedded LLVM are ignored."""
 
+import heapq
 from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuri.coverage import Numbering, Sites
-from neuri.coverage.elf import open_binary
+from neuri.coverage.functions import FunctionTable, function_table
+from neuri.coverage.site_map import SiteMap
+from neuri.worker._crash import demangle
 
-_REST = "Other"
+# Longer names are cut short, and so stay mangled. Expression templates reach tens of kilobytes.
+_LONGEST_NAME = 64 << 10
 
-# The first mark found in a function's source file or mangled name decides. Searching all of the
-# name puts a template with the code that instantiated it. Other libraries are divided by file.
-_PARTS = {
-    "torch": {
-        "at::native, AVX2 kernels": [".AVX2.cpp", "4AVX2"],
-        "at::native, AVX-512 kernels": [".AVX512.cpp", "6AVX512"],
-        "at::native, scalar kernels": [".DEFAULT.cpp", "7DEFAULT"],
-        "Functionalization, torch.func": ["17functionalization", "9functorch"],
-        "TorchScript and tracing": ["5torch3jit", "9TraceType"],
-        "Autograd": ["5torch8autograd", "15ADInplaceOrView"],
-        "at::native, general": ["2at6native"],
-        "Other at and c10": ["2at", "3c10"],
-    }
-}
+_Counts = NDArray[np.int64]
 
 
 class Part(NamedTuple):
@@ -32,29 +25,74 @@ class Part(NamedTuple):
     total: int
 
 
-def divide(library: str, numbering: Numbering, sites: Sites) -> list[Part]:
-    """The parts that have any site, the most reached first."""
-    names = {mark: name for name, marks in _PARTS.get(library, {}).items() for mark in marks}
+def by_part(numbering: Numbering, sites: Sites) -> list[Part]:
+    """The main divisions of a framework, and any other file as a whole; the most reached first."""
+    return _grouped(numbering, sites, lambda table: table.parts)
+
+
+def by_namespace(numbering: Numbering, sites: Sites) -> list[Part]:
+    return _grouped(numbering, sites, lambda table: table.namespaces)
+
+
+def by_file(numbering: Numbering, sites: Sites) -> list[Part]:
+    located = [pair for pair in numbering.locate(sites) if not pair[0].is_llvm]
+    parts = [Part(each.path.name, len(reached), len(each)) for each, reached in located]
+    return sorted(parts, key=lambda part: -part.sites)
+
+
+def by_function(numbering: Numbering, sites: Sites, limit: int | None = None) -> list[Part]:
+    """The functions that were reached, demangled; those with the most sites reached first."""
+    return _ranked(numbering, sites, lambda table, reached: reached, limit)
+
+
+def never_reached(numbering: Numbering, sites: Sites, limit: int | None = None) -> list[Part]:
+    """The functions of which no site was reached, the largest first."""
+    return _ranked(
+        numbering, sites, lambda table, hits: table.sizes * (hits == 0) * ~table.initialisers, limit
+    )
+
+
+def _counted(
+    numbering: Numbering, sites: Sites
+) -> Iterator[tuple[SiteMap, FunctionTable, _Counts]]:
+    for site_map, addresses in numbering.locate(sites):
+        if not site_map.is_llvm:
+            table = function_table(site_map)
+            yield site_map, table, table.tally(np.searchsorted(site_map.addresses, addresses))
+
+
+def _grouped(
+    numbering: Numbering, sites: Sites, groups: Callable[[FunctionTable], _Counts]
+) -> list[Part]:
     reached: Counter[str] = Counter()
     totals: Counter[str] = Counter()
-    for site_map, addresses in numbering.locate(np.sort(sites)):
-        if site_map.is_llvm:
-            continue
-        if not names:
-            reached[site_map.path.name] += len(addresses)
-            totals[site_map.path.name] += len(site_map)
-            continue
-        with open_binary(site_map.path) as binary:
-            functions = binary.functions()
-        bounds = np.array([(function.start, function.end) for function in functions], np.uint32)
-        hits = np.diff(np.searchsorted(addresses, bounds)).ravel().tolist()
-        sizes = np.diff(np.searchsorted(site_map.addresses, bounds)).ravel().tolist()
-        for function, hit, size in zip(functions, hits, sizes, strict=True):
-            text = (function.source + function.name).decode("latin-1")
-            mark = next(filter(text.__contains__, names), "")
-            name = names.get(mark, _REST)
-            reached[name] += hit
-            totals[name] += size
-    return [
-        Part(name, count, totals[name]) for name, count in reached.most_common() if totals[name]
-    ]
+    for _, table, hits in _counted(numbering, sites):
+        for counter, counts in ((reached, hits), (totals, table.sizes)):
+            sums = np.bincount(groups(table), counts, len(table.labels)).astype(int)
+            counter.update(dict(zip(table.labels.tolist(), sums.tolist(), strict=True)))
+    parts = [Part(name, reached[name], total) for name, total in totals.items() if total]
+    return sorted(parts, key=lambda part: (-part.sites, -part.total))
+
+
+def _ranked(
+    numbering: Numbering,
+    sites: Sites,
+    score: Callable[[FunctionTable, _Counts], _Counts],
+    limit: int | None,
+) -> list[Part]:
+    """The functions whose score is above zero, the highest first."""
+    scored = []
+    for site_map, table, hits in _counted(numbering, sites):
+        scores = score(table, hits)
+        best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)][:limit]
+        with site_map.path.open("rb") as file:
+            for index in best.tolist():
+                name = f"{site_map.path.name}+{table.addresses[index]:#x}"
+                if file.seek(table.names_at[index]):
+                    mangled = file.read(_LONGEST_NAME).partition(b"\0")[0]
+                    name = demangle(mangled.decode(errors="replace"))
+                scored.append(
+                    (scores[index], Part(name, int(hits[index]), int(table.sizes[index])))
+                )
+    ranked = heapq.nlargest(len(scored) if limit is None else limit, scored, lambda pair: pair[0])
+    return [part for _, part in ranked]

@@ -1,8 +1,9 @@
 """The coverage of graphs, by running them again in fresh workers. Only valid graphs count."""
 
+import ctypes
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +80,34 @@ def replay(
         return Replay(seen.sites(), valid, outcomes, list(bugs), unavailable)
 
 
+def replay_to_exit(
+    library: Library, corpus: Corpus, environment: Mapping[str, str]
+) -> Death | None:
+    """Runs valid graphs in a process that exits as a program does, so that it writes its counters.
+
+    Returns its death if it did not get that far.
+    """
+    folders = [folder.resolve() for folder in corpus.array_folders]
+    with Server(_load_backend, library, folders, env=environment) as server:
+        death = server.run(_run_and_exit, corpus.graphs, seconds=None)
+    return None if death.exit_code == 0 else death
+
+
+def _run_and_exit(backend: Backend, channel: Channel, graphs: Sequence[Graph]) -> Death:
+    for graph in graphs:
+        channel.begin(b"", _SECONDS)
+        backend.run(graph)
+        channel.end()
+    ctypes.CDLL(None).exit(0)
+    raise AssertionError("exit returned")
+
+
+def _load_backend(library: Library, folders: list[Path]) -> Backend:
+    for folder in folders:
+        find_arrays_in(folder)
+    return library.load()
+
+
 @dataclass(frozen=True)
 class _State:
     library: Library
@@ -88,9 +117,7 @@ class _State:
 
 
 def _load(library: Library, seen: SiteSet, folders: list[Path]) -> _State:
-    for folder in folders:
-        find_arrays_in(folder)
-    return _State(library, library.load(), Probe(seen), seen)
+    return _State(library, _load_backend(library, folders), Probe(seen), seen)
 
 
 def _arm(state: _State, numbering: Numbering) -> str | None:

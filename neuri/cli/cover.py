@@ -11,27 +11,48 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from neuri.cli.output import JsonFlag, err, out, print_json, warn
+from neuri import sanitizers
+from neuri.cli import cover_view
+from neuri.cli.cover_view import Grouping
+from neuri.cli.output import JsonFlag, err, print_json, warn
+from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
+from neuri.watched import watched_files
 
 if TYPE_CHECKING:
+    from neuri.baselines.lines import LineCounters
+    from neuri.baselines.measurement import Measurement
     from neuri.baselines.replay import Corpus
     from neuri.coverage import Numbering, Progress, Sites
     from neuri.targets.base import Library
 
 _STDERR = 2
+_TWO_FORMS = "give one or two folders, or a command: neuri cover --library torch -- COMMAND..."
+_NEEDS_COMPILER = "--coverage-file needs a compiler: add --target torch.inductor, say"
 
 
 def cover(
     arguments: Annotated[
         list[str],
         typer.Argument(
-            metavar="DIR | -- COMMAND...",
-            help="A campaign or a folder of graphs; with --library, a Python command.",
+            metavar="A [B] | -- COMMAND...",
+            help="A campaign, a folder of graphs or a file from --out; two, to compare them; "
+            "or, with --library, a Python command.",
         ),
     ],
     library: Annotated[
         str | None, typer.Option(help="Run a command, and measure this library in it.")
+    ] = None,
+    grouping: Annotated[
+        Grouping,
+        typer.Option("--by", help="What to list. `missed` is the largest functions never reached."),
+    ] = Grouping.PART,
+    top: Annotated[int, typer.Option(min=1, help="How many of them.")] = 25,
+    saved: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Keep the result, to show or compare later.")
+    ] = None,
+    lcov: Annotated[
+        Path | None, typer.Option(help="Write the lines and branches of a gcov or LLVM build.")
     ] = None,
     target: Annotated[
         str | None, typer.Option(help="Also compile the graphs, and count this compiler's arcs.")
@@ -39,24 +60,49 @@ def cover(
     coverage_file: Annotated[
         Path | None, typer.Option(help="Write those Python arcs as a data file of coverage.py.")
     ] = None,
+    _: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the coverage of a corpus by replay, or of any Python command."""
+    if not library and len(arguments) > 2:
+        raise UserError(_TWO_FORMS)
     if library and (target or coverage_file):
         raise UserError("--target and --coverage-file are for a folder, and not for --library")
+    if coverage_file and not target:
+        raise UserError(_NEEDS_COMPILER)
+    for path in filter(None, (saved, lcov, coverage_file)):  # Before work that may take an hour.
+        if path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
+            raise UserError(f"cannot write {path}: name a file in a folder that you can write to")
+    if not library and len(arguments) == 2:
+        if saved or lcov or target or grouping is Grouping.MISSED:
+            raise UserError("--out, --lcov, --target and --by missed are not for a comparison")
+        _compare(arguments, grouping, top, as_json)
+        return
     if library:
-        report = _cover_command(library, arguments, as_json)
-    elif len(arguments) == 1:
-        report = _cover_folder(Path(arguments[0]), target, coverage_file)
+        measured = _cover_command(library, arguments, lcov, as_json)
     else:
-        raise UserError("give one folder, or a command: neuri cover --library torch -- COMMAND...")
+        measured = _cover_path(Path(arguments[0]), lcov, target, coverage_file)
+    if saved:
+        measured.save(saved)
+    show = print_json if as_json else cover_view.print_report
+    show(cover_view.report_of(measured, grouping, top))
+
+
+def _compare(names: list[str], grouping: Grouping, top: int, as_json: bool) -> None:
+    for name in names:
+        if not os.path.exists(name):
+            raise UserError(f"{name} does not exist; {_TWO_FORMS}")
+    a, b = (_cover_path(Path(name)) for name in names)
+    report = cover_view.comparison_of(a, b, grouping, top)
     if as_json:
         print_json(report)
     else:
-        _print_report(report)
+        cover_view.print_comparison(report, names)
 
 
-def _cover_command(name: str, command: list[str], as_json: bool) -> dict[str, Any]:
+def _cover_command(
+    name: str, command: list[str], lcov: Path | None, as_json: bool
+) -> "Measurement":
     from neuri.baselines.command import measure_command
     from neuri.targets import registry
 
@@ -64,20 +110,43 @@ def _cover_command(name: str, command: list[str], as_json: bool) -> dict[str, An
         raise UserError(f"{command[0]} is a folder. To replay it, leave --library out.")
     library = registry.library(name)
     numbering = _numbering(library)
-    result = measure_command(numbering, command, stdout=_STDERR if as_json else None)
+    with _counting_lines(numbering, lcov) as counters:
+        variables = counters.environment()
+        variables |= sanitizers.options(for_people=True) if watched_files() else {}
+        result = measure_command(numbering, command, _STDERR if as_json else None, variables)
+        lines = _read_lines(counters, lcov)
     for problem in result.problems:
         warn(f"part of the command was not measured: {problem}")
     if status := result.exit_status:
         end = f"failed with status {status}" if status > 0 else f"died of signal {-status}"
         warn(f"the command {end}; these are the sites that it had reached by then")
-    facts = {"exit_status": status, "cpu_seconds": round(result.cpu_seconds, 2)}
-    return _report(library, numbering, result.sites, facts)
+    curve = [point._asdict() for point in result.curve]
+    facts = {**lines, "exit_status": status, "cpu_seconds": result.cpu_seconds, "curve": curve}
+    return _measurement(library, numbering, result.sites, facts)
 
 
-def _cover_folder(folder: Path, target: str | None, coverage_file: Path | None) -> dict[str, Any]:
+def _cover_path(
+    path: Path,
+    lcov: Path | None = None,
+    target: str | None = None,
+    coverage_file: Path | None = None,
+) -> "Measurement":
+    from neuri.baselines.measurement import Measurement
+
+    if not path.is_file():
+        return _cover_folder(path, lcov, target, coverage_file)
+    if lcov or target:
+        raise UserError(f"--lcov and --target need something to run, and {path} is a file")
+    with mapping_progress() as progress:
+        return Measurement.load(path, progress)
+
+
+def _cover_folder(
+    folder: Path, lcov: Path | None, target: str | None, coverage_file: Path | None
+) -> "Measurement":
     from rich.progress import track
 
-    from neuri.baselines.replay import read_corpus, replay
+    from neuri.baselines.replay import read_corpus, replay, replay_to_exit
     from neuri.outcome import Outcome
     from neuri.targets import registry
 
@@ -90,30 +159,54 @@ def _cover_folder(folder: Path, target: str | None, coverage_file: Path | None) 
         raise UserError(f"{folder} has graphs of {library.name}, which {target} cannot run")
     if target == library.targets[0]:
         target = None  # The eager replay is all that there is to it.
-    if coverage_file:
-        _check_coverage_file(coverage_file, target)
+    if coverage_file and not target:
+        raise UserError(_NEEDS_COMPILER)
     numbering = _numbering(library)
     graphs = track(
         corpus.graphs, "Replaying", console=err, transient=True, disable=not err.is_terminal
     )
-    result = replay(library, numbering, graphs, corpus.array_folders, need_sites=not target)
+    with _counting_lines(numbering, lcov) as counters:
+        result = replay(library, numbering, graphs, corpus.array_folders, need_sites=not target)
+        valid = replace(corpus, graphs=result.valid)
+        if counters and (death := replay_to_exit(library, valid, counters.environment())):
+            warn(f"running the valid graphs again, for their lines, ended in: {death}")
+        facts = _read_lines(counters, lcov)
     if result.unavailable:
         warn(f"native coverage is unavailable: {result.unavailable}")
     for bug in result.bugs:
         warn(f"a bug in neuri stopped a graph: {bug}")
-    facts: dict[str, Any] = {"graphs": {each.value: result.outcomes[each] for each in Outcome}}
+    facts["graphs"] = {each.value: result.outcomes[each] for each in Outcome}
     if target:
-        valid = replace(corpus, graphs=result.valid)
         facts["python"] = _cover_compiler(library, target, valid, coverage_file)
-    return _report(library, numbering, result.sites, facts)
+    return _measurement(library, numbering, result.sites, facts)
 
 
-def _check_coverage_file(path: Path, target: str | None) -> None:
-    """Before the replay, which may take an hour."""
-    if not target:
-        raise UserError("--coverage-file needs a compiler: add --target torch.inductor, say")
-    if path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
-        raise UserError(f"cannot write {path}: name a file in a folder that you can write to")
+@contextmanager
+def _counting_lines(numbering: "Numbering", lcov: Path | None) -> Iterator["LineCounters"]:
+    from neuri.baselines.lines import LineCounters
+
+    with tempfile.TemporaryDirectory(prefix="neuri-lines-") as folder:
+        counters = LineCounters(numbering.files, Path(folder))
+        if lcov and not counters:
+            raise UserError(
+                "--lcov needs a build made with gcc's --coverage, or with clang's "
+                "-fprofile-instr-generate -fcoverage-mapping. For this one, try --by function."
+            )
+        yield counters
+
+
+def _read_lines(counters: "LineCounters", lcov: Path | None) -> dict[str, Any]:
+    from neuri.baselines.lines import count_lines
+
+    if not counters:
+        return {}
+    text = counters.lcov()
+    if lcov:
+        lcov.write_text(text)
+    if not text:
+        warn("no lines were counted: a process writes its counters only if it exits normally")
+        return {}
+    return {name.lower(): {"sites": hit, "total": total} for name, hit, total in count_lines(text)}
 
 
 def _cover_compiler(
@@ -148,7 +241,7 @@ def _numbering(library: "Library") -> "Numbering":
     from neuri.coverage import Numbering
 
     with mapping_progress() as progress:
-        return Numbering.of(library.native_files(), progress, with_llvm=True)
+        return Numbering.of([*library.native_files(), *watched_files()], progress, with_llvm=True)
 
 
 @contextmanager
@@ -171,39 +264,11 @@ def mapping_progress() -> Iterator["Progress"]:
         yield show
 
 
-def _report(
+def _measurement(
     library: "Library", numbering: "Numbering", sites: "Sites", facts: dict[str, Any]
-) -> dict[str, Any]:
-    from neuri.baselines.parts import divide
+) -> "Measurement":
+    from neuri.baselines.measurement import Measurement
 
-    own, llvm_total = (
-        int((sites < numbering.own_sites).sum()),
-        numbering.native_sites - numbering.own_sites,
-    )
-    llvm = {"llvm": {"sites": len(sites) - own, "total": llvm_total}} if llvm_total else {}
-    return {
-        "library": library.name,
-        "version": library.version(),
-        "sites": own,
-        "total": numbering.own_sites,
-        **llvm,
-        **facts,
-        "parts": [part._asdict() for part in divide(library.name, numbering, sites)],
-    }
-
-
-def _print_report(report: dict[str, Any]) -> None:
-    from rich.table import Column, Table
-
-    numbers = [Column(title, justify="right") for title in ("Reached", "Sites", "Share")]
-    table = Table(f"{report['library']} {report['version']}", *numbers, box=None, pad_edge=False)
-    rows = [*report["parts"], {**report, "name": "All native"}]
-    if "llvm" in report:
-        rows.append({**report["llvm"], "name": "LLVM and MLIR, counted apart"})
-    for row in [*rows, *report.get("python", [])]:
-        share = row["sites"] / max(row["total"], 1)
-        table.add_row(row["name"], f"{row['sites']:,}", f"{row['total']:,}", f"{share:.1%}")
-    out.print(table)
-    if outcomes := report.get("graphs"):
-        counts = ", ".join(f"{count:,} {name}" for name, count in outcomes.items() if count)
-        out.print(f"Graphs: {counts}. Only the valid ones count.")
+    if instrumented := numbering.instrumented():
+        facts = {"instrumented": instrumented, **facts}
+    return Measurement(library.name, library.version(), numbering, sites, facts)

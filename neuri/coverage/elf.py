@@ -13,6 +13,7 @@ from elftools.common.exceptions import DWARFError, ELFError
 from elftools.dwarf.callframe import FDE
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from numpy.typing import NDArray
 
 # pyelftools needs a minute for the half million symbols of a framework, and numpy a second.
 _SYMBOL = np.dtype(
@@ -41,6 +42,7 @@ class Function(NamedTuple):
     end: int
     name: bytes = b""  # Mangled; empty in a stripped file.
     source: bytes = b""  # The source file, which is known for local symbols only.
+    name_at: int = 0  # The name's offset in the file.
 
     @property
     def is_cold_part(self) -> bool:
@@ -73,8 +75,34 @@ class Binary:
                 return self._data[first : min(first + size, offset + length)]
         return b""
 
-    def functions(self) -> list[Function]:
-        """The functions to be covered, ascending and disjoint."""
+    def section(self, name: str) -> range:
+        """Its linked addresses; none if there is no such section."""
+        found = self._elf.get_section_by_name(name)
+        return range(found["sh_addr"], found["sh_addr"] + found["sh_size"]) if found else range(0)
+
+    def has_symbol(self, name: bytes) -> bool:
+        return any(len(self._named(table, name)[0]) for table in (".dynsym", ".symtab"))
+
+    def addresses_of(self, name: bytes) -> set[int]:
+        """Where the file defines the symbol."""
+        rows = np.concatenate([self._named(table, name)[1] for table in (".dynsym", ".symtab")])
+        return set(rows["start"][rows["section"] != 0].tolist())
+
+    def slots_of(self, name: bytes) -> list[int]:
+        """Where the loader puts the symbol's address."""
+        numbers = self._named(".dynsym", name)[0]
+        slots: list[int] = []
+        for index, section in enumerate(self._elf.iter_sections() if len(numbers) else ()):
+            if section.name in (".rela.plt", ".rela.dyn"):
+                rows = np.frombuffer(self._section(index), "<u8").reshape(-1, 3)
+                slots += rows[np.isin(rows[:, 1] >> 32, numbers), 0].tolist()
+        return slots
+
+    def functions(self, plain_too: bool = False) -> list[Function]:
+        """The functions to be covered, ascending and disjoint.
+
+        Those with plain C names may be assembly, which may keep data among its code.
+        """
         named = self._elf.get_section_by_name(".symtab") is not None
         code = [
             range(section["sh_addr"], section["sh_addr"] + section["sh_size"] + 1)
@@ -82,7 +110,7 @@ class Binary:
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR and not section.name.startswith(".plt")
         ]
         functions: list[Function] = []
-        for function in sorted(self._symbols() if named else self._frames()):
+        for function in sorted(self._symbols(plain_too) if named else self._frames()):
             if functions and function.start < functions[-1].end:
                 continue  # An alias.
             if any(function.start in section and function.end in section for section in code):
@@ -93,21 +121,36 @@ class Binary:
         header = self._elf.get_section(index)
         return self._data[header["sh_offset"] : header["sh_offset"] + header["sh_size"]]
 
-    def _symbols(self) -> Iterator[Function]:
-        """The C++ functions. Assembly, which may keep data among its code, has plain names."""
-        index = self._elf.get_section_index(".symtab")
-        assert index is not None
-        names = self._section(self._elf.get_section(index)["sh_link"])
-        table = np.frombuffer(self._section(index), _SYMBOL)
+    def _table(self, name: str) -> tuple[NDArray[np.void], range]:
+        """The rows of a table of symbols, and where their names lie in the file."""
+        index = self._elf.get_section_index(name)
+        if index is None:
+            return np.zeros(0, _SYMBOL), range(0)
+        names = self._elf.get_section(self._elf.get_section(index)["sh_link"])
+        span = range(names["sh_offset"], names["sh_offset"] + names["sh_size"])
+        return np.frombuffer(self._section(index), _SYMBOL), span
+
+    def _named(self, table: str, name: bytes) -> tuple[NDArray[np.intp], NDArray[np.void]]:
+        """The numbers and the rows of the symbols with this name."""
+        rows, names = self._table(table)
+        offsets, found = [], names.start - 1
+        while (found := self._data.find(name + b"\0", found + 1, names.stop)) >= 0:
+            offsets.append(found - names.start)
+        numbers = np.flatnonzero(np.isin(rows["name"], offsets))
+        return numbers, rows[numbers]
+
+    def _symbols(self, plain_too: bool) -> Iterator[Function]:
+        table, names = self._table(".symtab")
         table = table[np.isin(table["info"] & 15, (_FUNCTION, _FILE))]
-        source = b""
+        prefix, source = b"" if plain_too else b"_Z", b""
         for offset, info, _, section, start, size in table.tolist():
-            name = names[offset : names.index(0, offset)]
+            at = names.start + offset
+            name = self._data[at : self._data.find(b"\0", at)]
             if info & 15 == _FILE:
                 source = name
-            elif size and section and name.startswith(b"_Z") and not _VENDORED.search(name):
+            elif size and section and name.startswith(prefix) and not _VENDORED.search(name):
                 is_local = info >> 4 == 0
-                yield Function(start, start + size, name, source if is_local else b"")
+                yield Function(start, start + size, name, source if is_local else b"", at)
 
     def _frames(self) -> Iterator[Function]:
         if self._elf.get_section_by_name(".eh_frame") is None:

@@ -18,7 +18,7 @@ import numpy as np
 from iced_x86 import Code, Decoder, Instruction, OpKind
 from numpy.typing import NDArray
 
-from neuri.coverage.elf import Binary, Function, UnmappableError
+from neuri.coverage.elf import Binary, Function
 
 Sites: TypeAlias = NDArray[np.uint32]
 Progress: TypeAlias = Callable[[Path, float], None]
@@ -27,7 +27,10 @@ Progress: TypeAlias = Callable[[Path, float], None]
 # Stored site numbers mean the same only under one version: raise it with any change to the sites.
 VERSION = 2
 
-_TRAP = 0xCC
+_TRAP, _NOP = 0xCC, b"\x90"
+_TYPE_OF_FUNCTION = (
+    b"\xeb\x06v2"  # clang's UBSan starts a function with a jump over 6 bytes of data.
+)
 _BATCH_BYTES = 1 << 16  # Enough to hide numpy's cost per call, while the objects stay in cache.
 _LONGEST_TABLE = 4096  # Entries. Compilers split a larger switch, or it is generated code.
 
@@ -43,29 +46,33 @@ def find_sites(
     """The address of each site of the functions, ascending, and its first byte."""
     if not functions:
         return np.zeros(0, np.uint32), np.zeros(0, np.uint8)
-    if functions[-1].end >= 1 << 32:
-        raise UnmappableError("its code lies beyond 4 GB")
     mapper = _Mapper(binary, functions)
-    total = sum(function.end - function.start for function in functions)
-    done = 0
-    for batch, size in _batches(functions):
+    for batch in batches(functions, report):
         mapper.decode(batch)
-        done += size
-        report(done / total)
     return mapper.finish()
 
 
-def _batches(functions: Sequence[Function]) -> Iterator[tuple[list[Function], int]]:
+def batches(
+    functions: Sequence[Function], report: Callable[[float], None]
+) -> Iterator[list[Function]]:
+    total = sum(function.end - function.start for function in functions)
     batch: list[Function] = []
-    size = 0
+    done = reported = 0
     for function in functions:
         batch.append(function)
-        size += function.end - function.start
-        if size >= _BATCH_BYTES:
-            yield batch, size
-            batch, size = [], 0
-    if batch:
-        yield batch, size
+        done += function.end - function.start
+        if done - reported >= _BATCH_BYTES or done == total:
+            yield batch
+            report(done / total)
+            batch, reported = [], done
+
+
+def decode(binary: Binary, function: Function) -> tuple[bytes, Decoder]:
+    code = binary.read(function.start, function.end - function.start)
+    is_typed = code.startswith(_TYPE_OF_FUNCTION)
+    return code, Decoder(
+        64, code[:2] + _NOP * 6 + code[8:] if is_typed else code, ip=function.start
+    )
 
 
 class _Mapper:
@@ -81,11 +88,11 @@ class _Mapper:
         instructions: list[Instruction] = []
         ends = []  # Where each function's instructions end in that list.
         for function in functions:
-            code = self._binary.read(function.start, function.end - function.start)
-            instructions += Decoder(64, code, ip=function.start)
+            code, decoder = decode(self._binary, function)
+            instructions += decoder
             ends.append(len(instructions))
             self._first_bytes[function.start : function.start + len(code)] = memoryview(code)
-        codes = _column(instructions, "code")
+        codes = column(instructions, "code")
 
         # An instruction that runs past its function's end is invalid too.
         invalid = np.flatnonzero(codes == Code.INVALID).tolist()
@@ -93,13 +100,13 @@ class _Mapper:
             self.decode([each for index, each in enumerate(functions) if index not in unclean])
             return
 
-        self._starts_instruction[_column(instructions, "ip")] = True
+        self._starts_instruction[column(instructions, "ip")] = True
         entries = [function.start for function in functions if not function.is_cold_part]
         jumps = [instructions[index] for index in np.flatnonzero(_IS_CONDITIONAL[codes]).tolist()]
         self._targets += [
             np.array(entries, np.int64),
-            _column(jumps, "next_ip"),
-            _column(jumps, "near_branch_target"),
+            column(jumps, "next_ip"),
+            column(jumps, "near_branch_target"),
         ]
 
         # A switch loads its table's address, perhaps long before, and jumps through a register.
@@ -139,6 +146,6 @@ class _Mapper:
         return 0 <= address < len(self._first_bytes) and bool(self._starts_instruction[address])
 
 
-def _column(instructions: Sequence[Instruction], field: str) -> NDArray[np.int64]:
+def column(instructions: Sequence[Instruction], field: str) -> NDArray[np.int64]:
     values = map(attrgetter(field), instructions)
     return np.fromiter(values, np.uint64, len(instructions)).view(np.int64)

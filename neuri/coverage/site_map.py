@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from neuri.coverage import mapper
+from neuri.coverage import mapper, sancov
 from neuri.coverage.elf import Binary, UnmappableError, open_binary
 from neuri.coverage.llvm import split_off_llvm
 from neuri.coverage.mapper import Progress, Sites
@@ -78,10 +78,14 @@ def load_map(path: Path, progress: Progress | None = None, llvm: bool = False) -
 def _map(
     binary: Binary, llvm: bool, report: Callable[[float], None]
 ) -> tuple[Sites, NDArray[np.uint8]]:
-    functions = binary.functions()
+    instrumented = sancov.instrumentation(binary) is not None
+    functions = binary.functions(plain_too=instrumented) or binary.functions(plain_too=True)
     if not functions:
-        raise UnmappableError("it has no C++ functions")
-    return mapper.find_sites(binary, split_off_llvm(functions)[llvm], report)
+        raise UnmappableError("it has no functions")
+    if functions[-1].end >= 1 << 32:
+        raise UnmappableError("its code lies beyond 4 GB")
+    find = sancov.find_edges if instrumented else mapper.find_sites
+    return find(binary, split_off_llvm(functions)[llvm], report)
 
 
 def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:

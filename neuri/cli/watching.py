@@ -1,0 +1,24 @@
+"""`--watch`, for every command that runs or reads graphs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuri.watched import watching
+
+
+def _watch(context: typer.Context, files: list[Path] | None) -> list[Path] | None:
+    context.with_resource(watching(files or ()))
+    return files
+
+
+# It takes effect by itself, for as long as the command runs.
+WatchOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--watch",
+        callback=_watch,
+        help="A further shared library to cover, whose custom operators graphs may call.",
+    ),
+]

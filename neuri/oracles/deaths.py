@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 
 from neuri.graph import Graph
 from neuri.oracles.verdict import Kind, Verdict
@@ -19,6 +20,15 @@ _HUGE_ELEMENTS = 100_000
 _TINY_NUMBER = 1e-3
 # Frames of these files say how a process died, and not why.
 _RUNTIME_FILES = ("libc.", "libc-", "libstdc++", "libgcc", "libpthread", "ld-", "_crash")
+# The last words of a process that fails a CHECK of glog or Abseil: its file, line and message.
+_FATAL_LOG = re.compile(r"^(?:F\d{4} .*? |\S+ \S+: F )(?:\S*/)?(\w+\.\w+:\d+)\] (.*)", re.MULTILINE)
+FAILED_CHECK = "failed CHECK at"
+# They check or copy on behalf of the kernel that passed them bad arguments.
+_GO_BETWEENS = re.compile(
+    r"absl::|LogMessage|CheckOp|tensorflow::(Tensor|TensorShape\w*|PartialTensorShape)\b|"
+    r"RuntimeShape::"
+)
+_CHECK_LENGTH = 200
 
 
 def death_verdict(death: Death, variant: str = "") -> Verdict:
@@ -29,9 +39,23 @@ def death_verdict(death: Death, variant: str = "") -> Verdict:
         for frame in death.native_stack
         if frame.function and not os.path.basename(frame.file).startswith(_RUNTIME_FILES)
     ]
+    frames = [each for each in frames if not _GO_BETWEENS.search(_bare(each))]
     # A hang is caught anywhere in its loop.
     origin = frames[0] if frames and kind is Kind.CRASH else ""
-    return Verdict(Outcome.FAULT, kind, str(death), variant, origin=origin)
+    message = str(death)
+    if death.signal == "SIGABRT" and (checks := _FATAL_LOG.findall(death.stderr)):
+        line, text = checks[-1]
+        message = f"{FAILED_CHECK} {line}: {text.removeprefix('Check failed: ')[:_CHECK_LENGTH]}"
+        origin = _bare(origin)
+    return Verdict(Outcome.FAULT, kind, message, variant, origin=origin)
+
+
+def _bare(function: str) -> str:
+    """Its qualified name, without the types that vary from one dtype's kernel to another's."""
+    name = function.replace("(anonymous namespace)::", "")
+    while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
+        name = shorter
+    return name.partition("(")[0].rpartition(" ")[2]
 
 
 def eager_verdict(event: Death | Result) -> Verdict:

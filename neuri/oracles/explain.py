@@ -15,6 +15,7 @@ import numpy as np
 
 from neuri.oracles.compare import Difference, allowance, distance, tolerance
 from neuri.oracles.verdict import Kind
+from neuri.targets.common.doubts import Reason
 from neuri.targets.observation import Array, Failure, Observation, Place, Role, Run, Value
 
 # Noise decides a tie each way with even odds, so one tie in 2**24 survives this many runs.
@@ -114,6 +115,8 @@ def _explain_shape(place: Place, expected: Observation, evidence: Evidence) -> s
         return UNEXAMINED
     if evidence.audit.hazards:
         return evidence.audit.hazards[0]
+    if (value := evidence.audit.values.get(place)) and Reason.SCRATCH in value.undefined:
+        return str(Reason.SCRATCH)
     shape = _shape(expected, place)
     for run in (evidence.precise, *evidence.noisy()):
         if isinstance(run, Observation) and _shape(run, place) != shape:

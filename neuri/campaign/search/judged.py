@@ -28,6 +28,7 @@ from neuri.campaign.search.costs import Costs
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.scheduler import Scheduler
+from neuri.campaign.search.support import Support
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
@@ -65,6 +66,7 @@ class JudgedLoop(Loop):
         )
         self._eager_corpus = Scheduler()
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
+        self._support = {name: Support() for name in self._targets}
         self._unusable: dict[str, str] = {}
         strategy = briefing.settings.strategy
         for name, ledger in briefing.ledgers.items():
@@ -143,6 +145,8 @@ class JudgedLoop(Loop):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
+            if self._support[turn.target].avoids(graph):
+                continue
             if self.avoids(graph, candidate.checked, turn.target):
                 continue
             counters.begin(candidate.origin, candidate.parent)
@@ -188,6 +192,10 @@ class JudgedLoop(Loop):
     ) -> bool:
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
+        if outcome is Outcome.UNSUPPORTED:
+            self._support[target].note_refusal(graph, verdict.message)
+        elif outcome is Outcome.VALID:
+            self._support[target].note_pass(graph)
         if verdict.fell_back and outcome is Outcome.VALID:
             outcome = Outcome.UNSUPPORTED
             counters.count_fall_back(origin)

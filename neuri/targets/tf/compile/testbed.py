@@ -6,7 +6,8 @@ from pathlib import Path
 from neuri.graph import Graph
 from neuri.program import Node
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
-from neuri.targets.tf.compile import operators
+from neuri.targets.tf.compile import operators, reproducer
+from neuri.targets.tf.library import TensorFlowLibrary
 
 # Each graph is compiled alone, so batches are small: a failed CHECK loses the rest of its batch.
 _TARGETS = (
@@ -23,7 +24,7 @@ _TARGETS = (
     Target(
         "tf.xla",
         stages=("function", "xla"),
-        variants=("default", "dynamic"),
+        variants=("default", "dynamic", "clustered"),
         batch_size=4,
         time_limit=60,
         weight=35,
@@ -31,7 +32,7 @@ _TARGETS = (
     ),
     Target(
         "tf.tflite",
-        stages=("function", "tflite"),
+        stages=("function", "tflite", "xnnpack"),
         variants=("default", "builtin", "dynamic"),
         batch_size=4,
         time_limit=30,
@@ -46,7 +47,10 @@ class TensorFlowTestbed:
     audited_traits = frozenset({"random", "unordered"})
 
     def load(self, cache: Path) -> Harness:
-        raise NotImplementedError("TensorFlow's targets cannot be judged yet")
+        backend = TensorFlowLibrary().load()
+        from neuri.targets.tf.compile.harness import TensorFlowHarness
+
+        return TensorFlowHarness(backend)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {}
@@ -61,4 +65,4 @@ class TensorFlowTestbed:
         return operators.stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        raise NotImplementedError("TensorFlow's targets cannot be judged yet")
+        return reproducer.reproducer(graph.program(), claim)

@@ -1,0 +1,66 @@
+"""Why a library may promise no particular result, and how such doubt passes from op to op."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from neuri.targets.observation import Array
+
+
+class Reason(StrEnum):
+    NOT_FINITE = "computing with values that are not finite"
+    EXTREME = "values near overflow"
+    TIES = "ties or unspecified order"
+    SIGN = "unspecified sign"
+    UNSORTED = "search in unsorted values"
+    CAST = "cast out of range"
+    OVERFLOW = "signed overflow or oversized shift"
+    DUPLICATES = "duplicate indices"
+    OVERLAP = "overlapping write"
+    OUTSIDE = "memory outside the tensor"
+    RANDOM = "randomness"
+    UNINITIALISED = "uninitialised memory"
+    DOMAIN = "operands outside the documented domain"
+    SCRATCH = "scratch output"  # Not even its shape is promised.
+
+
+class Doubt(NamedTuple):
+    reason: Reason
+    elements: Array | bool = True  # Broadcast to the outputs, if the call is elementwise.
+    output: int | None = None  # None is all of them.
+
+
+# An element's code is zero, or names the reason why its value is not promised.
+CODES = {reason: code for code, reason in enumerate(Reason, 1)}
+REASONS = {code: str(reason) for reason, code in CODES.items()}
+
+
+def masks_by_reason(codes: Array) -> dict[str, Array]:
+    return {REASONS[code]: np.asarray(codes == code) for code in np.unique(codes) if code}
+
+
+def output_codes(
+    shape: tuple[int, ...],
+    number: int,
+    inherited: list[Array],
+    doubts: list[Doubt],
+    elementwise: bool,
+) -> Array:
+    """The codes of a call's output, from those of its operands and the call's own doubts."""
+    codes: Array = np.zeros(shape, np.uint8)
+    for each in inherited:
+        codes = _merged(codes, each, elementwise)
+    for doubt in doubts:
+        if doubt.output in (None, number):
+            own = np.asarray(doubt.elements) * np.uint8(CODES[doubt.reason])
+            codes = _merged(codes, own, elementwise or doubt.output is not None)
+    return codes
+
+
+def _merged(codes: Array, more: Array, by_element: bool) -> Array:
+    fits = more.ndim <= codes.ndim and all(
+        ours in (1, theirs)
+        for ours, theirs in zip(more.shape[::-1], codes.shape[::-1], strict=False)
+    )
+    return np.asarray(np.maximum(codes, more if by_element and fits else more.max(initial=0)))

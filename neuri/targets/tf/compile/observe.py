@@ -1,0 +1,87 @@
+"""Calls a model as its plan says, and notes everything that a caller could see."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+from neuri.errors import UserError
+from neuri.targets.observation import Array, Observation, Place, Role, Run, Value
+from neuri.targets.tf import helpers
+from neuri.targets.tf.compile.failures import failure
+from neuri.targets.tf.compile.intercept import is_inexact
+from neuri.targets.tf.compile.subject import Subject
+
+Function: TypeAlias = Callable[..., Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run departs from the plain eager one."""
+
+    # Makes what is called, from the model with its backward pass, if any.
+    prepare: Callable[[Function], Function] = lambda function: function
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
+    shown: Callable[[Any], Any] = lambda tensor: tensor  # What to note in a tensor's place.
+    undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}
+
+
+def observe(subject: Subject, setup: Setup) -> Run:
+    observation = Observation()
+    functions = cache(lambda backward: setup.prepare(_function(subject, backward)))
+    differentiated = len(subject.watched) + len(_trainable(subject))
+    subject.reset()
+    inputs: Sequence[Any] = ()
+    for call, step in enumerate(subject.steps):
+        inputs = inputs if step.inputs is None else step.inputs
+        try:
+            with setup.context():
+                results = functions(step.backward)(*inputs)
+                count = len(results) - differentiated * step.backward
+                if step.rate is not None:
+                    gradients = map(tf.convert_to_tensor, results[count:])
+                    by_place = dict(zip(subject.watched, gradients, strict=True))
+                    inputs = helpers.descend(inputs, by_place, subject.weights, step.rate)
+        except (UserError, MemoryError):
+            raise
+        except Exception as error:
+            return replace(failure(error), call=call)
+        for role, tensors in ((Role.OUTPUT, results[:count]), (Role.GRADIENT, results[count:])):
+            for number, tensor in enumerate(tensors):
+                data = array_of(setup.shown(tensor))
+                dtype = str(tensor.dtype.name)
+                value = Value(dtype, data, setup.undefined(tensor))
+                observation.values[Place(call, role, number)] = value
+    return observation
+
+
+def array_of(tensor: Any) -> Array:
+    """In a dtype of NumPy's own. Strings become their hashes."""
+    data = np.asarray(tensor)
+    if data.dtype.kind in "OSU":
+        return np.vectorize(hash, [np.int64])(data.astype(object))  # type: ignore[no-any-return]
+    if data.dtype.names:  # A quantised integer.
+        return data[data.dtype.names[0]]
+    return data if data.dtype.isbuiltin == 1 else data.astype(np.float32)
+
+
+def _trainable(subject: Subject) -> list[Any]:
+    return [each for each in subject.variables if each.trainable and is_inexact(each)]
+
+
+def _function(subject: Subject, backward: bool) -> Function:
+    def with_gradients(*inputs: Any) -> list[Any]:
+        sources = [*inputs, *_trainable(subject)]
+        watched = [*subject.watched, *range(len(inputs), len(sources))]
+        results, gradients = helpers.backward(lambda *_: subject.model(*inputs), sources, watched)
+        # No gradient and a gradient of zeros mean the same.
+        pairs = zip(watched, gradients, strict=True)
+        return results + [
+            tf.zeros_like(sources[at]) if each is None else each for at, each in pairs
+        ]
+
+    return with_gradients if backward else subject.model

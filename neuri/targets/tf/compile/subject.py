@@ -1,0 +1,100 @@
+"""A model with a plan of calls, from a graph or from a Python model file."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from neuri.program import Program
+from neuri.targets.common import recipes
+from neuri.targets.common.sources import values_of
+from neuri.targets.tf import calls, model_file
+from neuri.targets.tf.compile import plan
+from neuri.targets.tf.compile.intercept import is_inexact
+from neuri.targets.tf.parameters import parameters_of
+
+
+@dataclass(frozen=True)
+class Step:
+    inputs: Sequence[Any] | None  # None goes on from the last step's update.
+    backward: bool
+    rate: float | None = None  # Of the gradient-descent update that follows.
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Callable[..., Any]  # From tensors to a list of tensors.
+    steps: Sequence[Step]
+    watched: Sequence[int]  # The places of the inputs that get gradients.
+    weights: Sequence[int] = ()  # The places of those that training updates.
+    variables: Sequence[Any] = ()
+    reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
+    flat: bool = True  # It has no variable, function or loop that a converter must freeze.
+
+    @property
+    def backward(self) -> bool:
+        return any(step.backward for step in self.steps)
+
+
+def of_program(program: Program) -> Subject:
+    numbers, watched, weights = parameters_of(program)
+    arrays = [values_of(source) for source in program.sources]
+
+    def model(*inputs: Any) -> list[Any]:
+        given = dict(zip(numbers, inputs, strict=True))
+        sources = [given[n] if n in given else tf.constant(each) for n, each in enumerate(arrays)]
+        values = calls.run_nodes(program, sources)
+        return [values[number] for number in program.returns]
+
+    def inputs(step: int) -> list[Any]:
+        described = recipes.step_sources(program, program.plan[step])
+        as_stated = described is program.sources
+        return [tf.constant(arrays[n] if as_stated else values_of(described[n])) for n in numbers]
+
+    steps = [
+        Step(None if call.continues else inputs(call.step), call.backward, call.rate)
+        for call in plan.calls(program)
+    ]
+    return Subject(model, steps, watched, weights)
+
+
+def of_file(path: Path, backward: bool) -> Subject:
+    variables: list[Any] = []
+
+    def note(create: Callable[..., Any], **options: Any) -> Any:
+        variables.append(create(**options))
+        return variables[-1]
+
+    with tf.variable_creator_scope(note):
+        file = model_file.load(path)
+        function, arguments = file.model(), file.inputs()
+    leaves = [
+        tf.constant(each) if hasattr(each, "__array__") else each
+        for each in tf.nest.flatten(arguments)
+    ]
+    places = [place for place, each in enumerate(leaves) if isinstance(each, tf.Tensor)]
+    inputs = [leaves[place] for place in places]
+
+    def model(*tensors: Any) -> list[Any]:
+        given = dict(zip(places, tensors, strict=True))
+        filled = [given.get(place, each) for place, each in enumerate(leaves)]
+        results = function(*tf.nest.pack_sequence_as(arguments, filled))
+        flat = tf.nest.flatten(results, expand_composites=True)
+        return [tf.convert_to_tensor(each) for each in flat if each is not None]
+
+    # Layers make their variables in the first call. If it raises, so will the reference run.
+    with tf.variable_creator_scope(note), suppress(Exception):
+        model(*inputs)
+    initial = [each.numpy() for each in variables]
+
+    def reset() -> None:
+        model_file.reseed()
+        for variable, values in zip(variables, initial, strict=True):
+            variable.assign(values)
+
+    watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
+    steps = [Step(inputs, backward)] * plan.LEAST_CALLS
+    return Subject(model, steps, watched, variables=variables, reset=reset, flat=False)

@@ -1,0 +1,192 @@
+"""The ops, and the elements of them, for which TensorFlow promises no particular result."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+from ml_dtypes import finfo
+
+from neuri.targets.common.doubts import Doubt, Reason
+from neuri.targets.observation import Array
+from neuri.targets.tf.compile import kinds
+from neuri.targets.tf.compile.intercept import Op, doubles, is_inexact, tensor_like
+
+# By a tensor's id, the op that made it, and the tensor.
+Makers: TypeAlias = dict[int, tuple[Op, Any]]
+
+# Even a stateless generator may use another algorithm under XLA.
+_RANDOM = re.compile(
+    r"Random|Stateless|Stateful.*(Normal|Uniform)|TruncatedNormal|Multinomial|Sampler|Distorted|"
+    r"Fractional|Initialization"
+)
+_INTEGER_ARITHMETIC = kinds.names("""
+    Abs Add AddN BatchMatMul BiasAdd Conv Conv2D Cross Cumprod Cumsum Div Einsum EuclideanNorm
+    MatMul Mean Mul Neg Pow Prod ScatterNd SegmentMean SegmentProd SegmentSum Square
+    SquaredDifference Sub Sum TensorScatterAdd TensorScatterSub UnsortedSegmentProd
+    UnsortedSegmentSum
+""")
+_DIVISIONS = kinds.names("FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
+# The outputs that are defined up to a sign, a phase or an order.
+_FACTORS = {"Eig": (0, 1), "Lu": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
+_SCRATCH = {"FusedBatchNorm": (3, 4, 5), "FusedBatchNormGrad": (3, 4)}
+# They pick one of equal elements, and name it or send a gradient to it.
+_PICKS = re.compile(r"MaxPool.*(Grad|Argmax)|Dilation2DBackprop|ApproxTopK|InTopK")
+# Some kernels use the operand at this place, and others compute it again, so it has to be the
+# result of the forward op.
+_FORWARD_RESULTS = {
+    "FusedBatchNormGrad": (3, "FusedBatchNorm"),
+    "LRNGrad": (2, "LRN"),
+    "MaxPool3DGrad": (1, "MaxPool3D"),
+    "MaxPool3DGradGrad": (1, "MaxPool3D"),
+    "MaxPoolGrad": (1, "MaxPool"),
+    "MaxPoolGradGrad": (1, "MaxPool"),
+}
+_OF_POSITIVE_NUMBERS = kinds.names("Betainc Igamma IgammaGradA Igammac Polygamma Zeta")
+
+
+def doubts(op: Op, outputs: list[Any], makers: Makers) -> list[Doubt]:
+    found = [doubt for rule in _RULES for doubt in rule(op, outputs)]
+    if op.name in _FORWARD_RESULTS:
+        place, forward = _FORWARD_RESULTS[op.name]
+        maker = makers.get(id(op.inputs[place]))
+        found.append(Doubt(Reason.DOMAIN, not (maker and _belongs_to(op, maker[0], forward))))
+    return [doubt for doubt in found if np.any(doubt.elements)]
+
+
+def _belongs_to(gradient: Op, maker: Op, forward: str) -> bool:
+    shared = gradient.attributes.keys() & maker.attributes.keys() - {"explicit_paddings"}
+    alike = all(_text(gradient[each]) == _text(maker[each]) for each in shared)
+    return maker.name == forward and alike and any(maker.inputs[0] is x for x in gradient.inputs)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _unspecified(op: Op, _: list[Any]) -> Iterator[Doubt]:
+    if _RANDOM.search(op.name):
+        yield Doubt(Reason.RANDOM)
+    if op.name == "Empty" and not op["init"]:
+        yield Doubt(Reason.UNINITIALISED)
+    unwanted = op["compute_uv"] is False or op["compute_v"] is False
+    for output in _FACTORS.get(op.name, ()):
+        yield Doubt(Reason.SCRATCH if unwanted and output else Reason.SIGN, output=output)
+    for output in _SCRATCH.get(op.name, ()):
+        yield Doubt(Reason.SCRATCH, output=output)
+    if op.name == "FusedBatchNorm" and op["is_training"] is False:
+        yield from (Doubt(Reason.SCRATCH, output=output) for output in (1, 2))
+
+
+def _ties(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    if op.name in ("ArgMax", "ArgMin"):
+        values, axis = doubles(op.inputs[0]), int(op.inputs[1].numpy().item())
+        if values.size:
+            best = (values.max if op.name == "ArgMax" else values.min)(axis, keepdims=True)
+            yield Doubt(Reason.TIES, (values == best).sum(axis) > 1, 0)
+    elif (op.name == "TopK" and op["sorted"] is False) or op.name == "ApproxTopK":
+        yield Doubt(Reason.TIES)
+    elif op.name == "TopK":  # Equal elements keep their order, but are 0 and -0 equal?
+        yield Doubt(Reason.TIES, doubles(outputs[0]) == 0, 1)
+    elif _PICKS.match(op.name) or "NonMaxSuppression" in op.name:
+        scores = op.inputs[1 if "NonMaxSuppression" in op.name else 0]
+        yield Doubt(Reason.TIES, _repeats(doubles(scores)))
+
+
+def _indices(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    if op.name in ("TensorScatterUpdate", "SparseToDense"):
+        indices = np.atleast_1d(op.inputs[op.name == "TensorScatterUpdate"].numpy())
+        rows = indices.reshape(-1, indices.shape[-1] if indices.ndim > 1 and indices.size else 1)
+        yield Doubt(Reason.DUPLICATES, len(np.unique(rows, axis=0)) < len(rows) or not len(rows))
+    elif op.name.endswith("DynamicStitch"):
+        indices = np.concatenate([np.ravel(each.numpy()) for each in op.inputs[: op["N"]]])
+        yield Doubt(Reason.DUPLICATES, op.name.startswith("Parallel") and _repeats(indices))
+        yield Doubt(Reason.UNINITIALISED, len(np.unique(indices)) < outputs[0].shape[0])
+    elif op.name in ("LowerBound", "UpperBound"):
+        yield Doubt(Reason.UNSORTED, not (np.diff(doubles(op.inputs[0])) >= 0).all())
+    if _text(op["bad_indices_policy"]) == "IGNORE":
+        yield Doubt(Reason.OUTSIDE)
+
+
+def _domains(op: Op, _: list[Any]) -> Iterator[Doubt]:
+    if op.name in _OF_POSITIVE_NUMBERS:
+        yield from (Doubt(Reason.DOMAIN, doubles(x) <= 0) for x in op.inputs)
+    elif op.name.startswith("IRFFT"):  # Its operand has to be half of a Hermitian spectrum.
+        yield Doubt(Reason.DOMAIN, op.name != "IRFFT" or bool(doubles(op.inputs[0]).imag.any()))
+    elif op.name in ("Cholesky", "SelfAdjointEig"):
+        values = doubles(op.inputs[0])
+        yield Doubt(Reason.DOMAIN, not np.allclose(values, values.swapaxes(-1, -2).conj()))
+    elif op.name == "ClipByValue":
+        yield Doubt(Reason.DOMAIN, doubles(op.inputs[1]).real > doubles(op.inputs[2]).real)
+
+
+def _special_values(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    """TFLite clamps infinities, XLA's minimum and maximum may drop a NaN, and both flush to 0."""
+    if op.name in kinds.MOVES and op.name != "Bitcast":
+        return
+    simple = op.name in kinds.EXACT or op.name in kinds.ELEMENTARY
+    for tensor in filter(is_inexact, op.inputs):
+        values, limits = doubles(tensor), finfo(tensor.dtype.as_numpy_dtype)
+        size = np.abs(values)
+        masks = op.name.endswith("Softmax") & (values.real < 0)  # Attention masks must work.
+        yield Doubt(Reason.NOT_FINITE, ~np.isfinite(values) & ~masks)
+        # An algorithm may square its operands, or add them up in any order.
+        largest = float(np.finfo(np.float64 if limits.bits == 64 else np.float32).max)
+        bound = largest / 4 if simple and not tensor.dtype.is_complex else np.sqrt(largest)
+        yield Doubt(Reason.EXTREME, (size > bound) & ~masks)
+        yield Doubt(Reason.EXTREME, (size > 0) & (size < max(1 / bound, float(limits.tiny))))
+    for number, output in enumerate(outputs):
+        if is_inexact(output):
+            yield Doubt(Reason.NOT_FINITE, ~np.isfinite(doubles(output)), number)
+
+
+def _casts(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    if op.name == "Cast" and is_inexact(op.inputs[0]) and outputs[0].dtype.is_integer:
+        yield Doubt(Reason.CAST, _beyond(np.trunc(doubles(op.inputs[0]).real), outputs[0].dtype))
+    elif op.name == "Bitcast" and outputs[0].dtype.is_bool:
+        yield Doubt(Reason.CAST)
+
+
+def _integer_overflow(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    if not (outputs and outputs[0].dtype.is_integer):
+        return
+    dtype = outputs[0].dtype
+    if op.name in ("LeftShift", "RightShift"):
+        values, amounts = map(doubles, op.inputs)
+        lost = op.name == "LeftShift" and _beyond(values * 2.0**amounts, dtype)
+        yield Doubt(Reason.OVERFLOW, (amounts < 0) | (amounts >= 8 * dtype.size) | lost)
+    elif op.name in _DIVISIONS:
+        yield Doubt(Reason.OVERFLOW, _beyond(np.abs(doubles(op.inputs[0])), dtype))
+    elif op.name in _INTEGER_ARITHMETIC:
+        yield Doubt(Reason.OVERFLOW, _overflows(op, dtype))
+
+
+def _overflows(op: Op, dtype: Any) -> Array | bool:
+    """Where the op's result in float64 does not fit the dtype, or a mean's sum may not."""
+    if op.name.endswith("Mean") or op.name == "EuclideanNorm":
+        sizes = np.abs(doubles(op.inputs[0])) ** (2 if op.name == "EuclideanNorm" else 1)
+        return _beyond(np.asarray(max(sizes.sum(), sizes.size)), dtype)
+    places, changes = op.operands_of_its_type()
+    inputs = [
+        tensor_like(doubles(each), tf.float64) if place in places else each
+        for place, each in enumerate(op.inputs)
+    ]
+    try:
+        exact = op.run(inputs, **dict.fromkeys(changes, tf.float64.as_datatype_enum))[0]
+    except tf.errors.OpError:
+        return True
+    return _beyond(doubles(exact), dtype)
+
+
+def _beyond(values: Array, dtype: Any) -> Array:
+    return np.asarray(~((values >= float(dtype.min)) & (values < float(dtype.max) + 1)))
+
+
+def _repeats(values: Array) -> bool:
+    return np.unique(values).size < values.size
+
+
+_RULES = (_unspecified, _ties, _indices, _domains, _special_values, _casts, _integer_overflow)

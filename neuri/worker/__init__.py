@@ -38,7 +38,7 @@ from neuri.worker.link import RemoteError
 from neuri.worker.pool import Pool
 from neuri.worker.procfs import Usage
 from neuri.worker.selftest import self_test
-from neuri.worker.server import Server
+from neuri.worker.server import Server, ServerLost
 
 __all__ = [
     "POLL_SECONDS",
@@ -51,6 +51,7 @@ __all__ = [
     "Pool",
     "RemoteError",
     "Server",
+    "ServerLost",
     "Usage",
     "Worker",
     "self_test",

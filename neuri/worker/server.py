@@ -44,6 +44,16 @@ from neuri.worker.keeper import main
 main(int(coordinator), int(control))"""
 
 
+class ServerLost(RemoteError):
+    """A fork server has died, and its workers with it."""
+
+    def __init__(self, server: "Server", status: int | None, output: str) -> None:
+        super().__init__(f"the fork server died with status {status}:\n{output}")
+        self.server = server
+        # By a user, or by the kernel for want of memory: no fault of ours or the library's.
+        self.killed = status in (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
 class Server:
     """A process that holds `setup(*args)`, and forks workers from it. For use by one thread."""
 
@@ -197,7 +207,7 @@ class Server:
         if self._keeper.returncode is None:
             self._reap_keeper()
         status = self._keeper.returncode
-        return RemoteError(f"the fork server died with status {status}:\n{self._log.tail()}")
+        return ServerLost(self, status, self._log.tail())
 
 
 def _run_task(

@@ -7,8 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.lite.python import lite
+from tensorflow.python.framework import kernels
 
 from neuri.targets.testbed import Mode
+from neuri.targets.tf.calls import absent
 from neuri.targets.tf.compile import helpers
 from neuri.targets.tf.compile.failures import Part, blaming
 from neuri.targets.tf.compile.observe import Function
@@ -63,9 +65,20 @@ def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Functio
                 concrete = traced.get_concrete_function(*specs)
             built[key] = _lite(concrete, mode, flat and quick) if is_lite else concrete
         with blaming(_RUNNERS[mode.stage]):
-            return built[key](*inputs)
+            results = built[key](*inputs)
+            if mode == Mode("xla", "clustered"):
+                _require_xla_kernels(built[key])
+        return results
 
     return call
+
+
+def _require_xla_kernels(concrete: Any) -> None:
+    """Clustering leaves such an op to the executor without a word, and that is no test of XLA."""
+    for name in sorted({op.type for op in concrete.graph.get_operations()} - {"Placeholder"}):
+        registered = kernels.get_registered_kernels_for_op(name).kernel
+        if not any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered):
+            absent(f"XLA kernel for {name}")
 
 
 def _lite(concrete: Any, mode: Mode, shortcuts: bool) -> Function:

@@ -2,32 +2,30 @@
 
 import math
 import pickle
-import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
+from typing import TypeAlias
 
 from neuri.campaign import messages
-from neuri.campaign.crew import Hand
-from neuri.campaign.lanes import Lane, split_time
+from neuri.campaign.crew import Crew, Hand
+from neuri.campaign.lanes import Lane
+from neuri.campaign.ledger import BORROWED
 from neuri.campaign.messages import Candidate, Turn
-from neuri.campaign.progress import Progress
+from neuri.campaign.opening import Audience, Campaign, open_campaign
 from neuri.campaign.search.loop import charge_death
-from neuri.campaign.seeds import Seed, bundled, read_seeds
 from neuri.campaign.session import Session
 from neuri.campaign.settings import Settings
-from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Outcome
-from neuri.store import FindingRecord, Status, Store
-from neuri.targets import registry
-from neuri.targets.base import Library
+from neuri.store import Status
+from neuri.store.changes import Change
 from neuri.triage import Suspect, death_verdict
-from neuri.worker import POLL_SECONDS, Death, DeathKind, wait
+from neuri.worker import POLL_SECONDS, Death, DeathKind, ServerLost, wait
 
 # Short, since a worker mutates what was found only from its next turn on.
 _TURN_SECONDS = 0.25
@@ -44,19 +42,11 @@ _HEAD_START_SECONDS = 8.0
 _PARTS = 4
 # A lane that finds nothing to run so many times in a row is done.
 _IDLE_TURNS = 3
+_MOST_LOSSES = 4
 _NO_LIMIT = 1 << 62
 
-
-class Audience(Protocol):
-    """Whoever watches the campaign."""
-
-    @property
-    def wants_to_stop(self) -> bool: ...
-    def numbering(self, library: Library) -> Numbering: ...
-    def warn(self, message: str) -> None: ...
-    def begin(self, status: Status) -> None: ...
-    def update(self, status: Status) -> None: ...
-    def announce(self, finding: FindingRecord) -> None: ...
+# Given this machine's changes and status, gives the changes of the other machines.
+Exchange: TypeAlias = Callable[[list[Change], Status], list[Change]]
 
 
 @dataclass(frozen=True)
@@ -65,95 +55,103 @@ class _Playing:
     lane: Lane
     hand: Hand
     runs: int
+    replayed: list[int]  # The digests of what it took from the lane's backlog.
 
 
-def run_campaign(settings: Settings, audience: Audience) -> Status:
-    seeds = read_seeds(settings.corpus or [bundled()], audience.warn)
-    libraries = _libraries(settings, seeds, audience.warn)
-    for place in settings.corpus:
-        if settings.out.resolve().is_relative_to(place.resolve()):
-            raise UserError(f"{settings.out} is inside the corpus {place}. Choose another --out.")
-    shares = split_time(libraries, settings.targets)
-    try:
-        with Store(settings.out, write=True) as store, ExitStack() as resources:
-            sessions = []
-            for library in libraries:
-                own = [seed for seed in seeds if seed.graph.library == library.name]
-                numbering = audience.numbering(library)
-                session = Session(library, numbering, own, shares, store, settings, audience.warn)
-                resources.callback(session.close)
-                sessions.append(session)
-            progress = Progress(store, sessions, settings, shares)
-            _Coordinator(settings, store, sessions, progress, audience).run()
-            resources.close()
-            return progress.commit()
-    except (sqlite3.OperationalError, OSError) as error:
-        if "full" not in str(error) and "No space" not in str(error):
-            raise
-        message = f"the disk of {settings.out} is full. Make room, and the campaign will resume."
-        raise UserError(message) from error
-
-
-def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None]) -> list[Library]:
-    seeded = list(dict.fromkeys(seed.graph.library for seed in seeds))
-    if settings.targets:
-        names = list(dict.fromkeys(registry.library_of(each).name for each in settings.targets))
-    else:
-        # With none installed, asking for the first gives its install command.
-        names = [name for name in seeded if registry.known_library(name).version()] or seeded[:1]
-        for name in sorted(set(seeded) - set(names)):
-            warn(f"skipped the seeds for {name}, which is not installed")
-    for name in set(names) - set(seeded):
-        raise UserError(f"none of the seeds is for {name}")
-    return [
-        each.set_up_for(
-            [name for name in settings.targets if name in each.targets], settings.device
-        )
-        for each in map(registry.library, names)
-    ]
+def run_campaign(
+    settings: Settings, audience: Audience, exchange: Exchange | None = None
+) -> Status:
+    with open_campaign(settings, audience) as campaign:
+        store, sessions = campaign.store, []
+        store.journal = [] if exchange else None
+        with ExitStack() as resources:
+            for corpus in campaign.corpora:
+                own = [seed for seed in campaign.seeds if seed.graph.library == corpus.library.name]
+                session = Session(
+                    corpus, own, campaign.shares, store, settings, campaign.memory, audience.warn
+                )
+                sessions.append(resources.enter_context(closing(session)))
+            coordinator = _Coordinator(campaign, sessions, audience, exchange)
+            coordinator.run()
+        return coordinator.commit()
 
 
 class _Coordinator:
     def __init__(
         self,
-        settings: Settings,
-        store: Store,
+        campaign: Campaign,
         sessions: list[Session],
-        progress: Progress,
         audience: Audience,
+        exchange: Exchange | None,
     ) -> None:
-        self._settings = settings
-        self._store = store
+        self._settings = campaign.settings
+        self._store = campaign.store
+        self._progress = campaign.progress
         self._sessions = sessions
-        self._progress = progress
         self._audience = audience
+        self._exchange = exchange
         self._lanes = [(session, lane) for session in sessions for lane in session.lanes]
         self._playing: list[_Playing] = []
         # A resumed campaign must not repeat the draws of its earlier runs.
-        self._random = Random(f"{settings.seed} {store.status().tally.runs}")
+        self._random = Random(f"{self._settings.seed} {self._store.status().tally.runs}")
         self._triage_estimate = 0.0
+        self._losses: Counter[Crew] = Counter()  # Of its server, since it last played a turn.
 
     def run(self) -> None:
-        self._audience.begin(self._progress.commit())
+        self._audience.begin(self.commit())
         end = time.monotonic() + (self._settings.seconds or math.inf)
         next_commit = 0.0
         while not self._audience.wants_to_stop and (now := time.monotonic()) < end:
-            if not self._fill_places():
-                break
-            self._listen(POLL_SECONDS)
+            with self._surviving():
+                if not self._fill_places():
+                    break
+                self._listen(POLL_SECONDS)
             if now >= next_commit:
                 next_commit = now + _COMMIT_SECONDS
-                self._audience.update(self._progress.commit())
-        self._listen(0)
+                self._audience.update(self.commit())
+        with self._surviving():
+            self._listen(0)
+
+    def commit(self) -> Status:
+        status = self._progress.commit(session.work() for session in self._sessions)
+        if self._exchange:
+            changes, self._store.journal = self._store.journal or [], []
+            for change in self._exchange(changes, status):
+                for session in self._sessions:
+                    session.adopt(change)
+        return status
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """A fork server that dies costs its turns and a start-up."""
+        try:
+            yield
+        except ServerLost as loss:
+            crew = next(lane.crew for _, lane in self._lanes if lane.crew.server is loss.server)
+            self._losses[crew] += 1
+            if self._losses[crew] >= _MOST_LOSSES:
+                if loss.killed:
+                    raise UserError(
+                        "the fork servers keep being killed. Is memory short?"
+                    ) from loss
+                raise
+            if not loss.killed and (path := self._store.add_bug(str(loss), None)):
+                self._audience.warn(f"a fork server died; see {path}")
+            for playing in [each for each in self._playing if each.lane.crew is crew]:
+                playing.lane.playing -= 1
+                self._playing.remove(playing)
+            crew.close()
 
     def _fill_places(self) -> bool:
         """Starts work until `jobs` things are going on, and says whether anything is."""
         for session in self._sessions:
             if finding := session.suspects.collect():
                 self._audience.announce(finding)
-            session.share_known_faults()
+            session.tend()
         busy = len(self._playing) + sum(
-            session.suspects.busy + sum(crew.starting for crew in session.crews)
+            session.suspects.busy
+            + session.corpus.culling
+            + sum(crew.starting for crew in session.crews)
             for session in self._sessions
         )
         while busy < self._settings.jobs and self._start_something():
@@ -170,20 +168,28 @@ class _Coordinator:
                 return True
         if not ready:
             return False
+        # In a cluster, the machine that has the folder culls it.
+        may_cull = not (self._settings.repeatable or self._exchange)
+        if may_cull and any(each.seeded and each.corpus.start_cull() for each in self._sessions):
+            return True
         session, lane = min(ready, key=lambda pair: pair[1].progress)
         if lane.crew.server is None:
             lane.crew.start()
             return True
         runs = runs if lane.asked else _NO_LIMIT
-        batch = lane.retries.popleft() if lane.retries else ()
+        batch, replayed = lane.retries.popleft() if lane.retries else (), []
+        if not batch and lane.backlog:
+            size = min(runs, len(lane.backlog), session.batch_size(lane))
+            batch = tuple(Candidate(lane.backlog.popleft(), BORROWED, False) for _ in range(size))
+            replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, lane.spent / 2) if lane.judged else _TURN_SECONDS
         turn = Turn(lane.target, self._random.getrandbits(64), [], runs, seconds, batch)
-        self._playing.append(_Playing(session, lane, lane.crew.assign(turn), runs))
+        self._playing.append(_Playing(session, lane, lane.crew.assign(turn), runs, replayed))
         lane.playing += 1
         return True
 
     def _is_ready(self, session: Session, lane: Lane) -> bool:
-        if lane.crew.starting or lane.idle_turns >= _IDLE_TURNS:
+        if not lane.crew.takes_turns or lane.idle_turns >= _IDLE_TURNS:
             return False
         if not lane.asked and all(other.idle_turns >= _IDLE_TURNS for other in session.lanes[1:]):
             return False
@@ -228,7 +234,7 @@ class _Coordinator:
                 session.keep(event)
             case messages.TurnOver(estimate, diversity):
                 if not playing.lane.judged:
-                    self._progress.diversity[session.library.name] = diversity
+                    session.diversity = diversity
                 playing.lane.idle_turns = 0 if estimate else playing.lane.idle_turns + 1
                 self._end_turn(playing, estimate)
             case Death():
@@ -239,8 +245,8 @@ class _Coordinator:
             case messages.Dismissal(reason):
                 session.suspects.dismissed[reason] += 1
             case messages.SetAside(_, heading):
-                session.news.append(event)
-                self._progress.set_aside.add(heading)
+                session.news.post(event)
+                session.set_aside.add(heading)
             case messages.Rejected():
                 session.reject(event)
             case messages.Notice(message):
@@ -253,7 +259,10 @@ class _Coordinator:
 
     def _end_turn(self, playing: _Playing, estimate: float) -> None:
         lane, seconds = playing.lane, playing.hand.unpaid_seconds()
-        self._progress.target_seconds[lane.target] += seconds
+        playing.session.target_seconds[lane.target] += seconds
+        if playing.replayed:
+            self._store.entries.mark_replayed(lane.target, playing.replayed)
+        self._losses[lane.crew] = 0
         lane.usual_turn = estimate if self._settings.repeatable else seconds
         lane.spent += lane.usual_turn
         lane.playing -= 1
@@ -274,7 +283,8 @@ class _Coordinator:
             target = session.library.targets[0]
             origin, parent = lane.ledger.page(playing.hand.page).in_flight()
             victim = Candidate(Graph.parse(death.case), origin, False, parent)
-            session.news += map(messages.Deadly, victim.graph.apis[-1:])
+            for api in victim.graph.apis[-1:]:
+                session.news.post(messages.Deadly(api))
         else:
             batch: tuple[Candidate, ...] = pickle.loads(death.case)
             if len(batch) > 1:

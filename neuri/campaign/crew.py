@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
-from neuri.campaign.messages import Briefing, News, Turn
+from neuri.campaign.bulletin import Bulletin
+from neuri.campaign.messages import Briefing, Turn
 from neuri.campaign.search.loop import Loop, prepare_fork, serve
 from neuri.worker import Server, Worker, self_test
 
@@ -36,7 +37,7 @@ class Crew:
         self,
         loop: Callable[[Briefing], Loop],
         briefing: Briefing,
-        news: list[News],
+        news: Bulletin,
         warn: Callable[[str], None],
     ) -> None:
         self.briefing = briefing
@@ -48,6 +49,8 @@ class Crew:
         self._tested = False
         self._hands: list[Hand] = []
         self._idle: list[Hand] = []
+        self._retiring = False
+        self._earlier_seconds = 0.0
 
     def start(self) -> None:
         self.server = Server(self._loop, self.briefing)
@@ -56,9 +59,13 @@ class Crew:
     def starting(self) -> bool:
         return self.server is not None and not self.server.ready(0)
 
+    @property
+    def takes_turns(self) -> bool:
+        return not self._retiring and not self.starting
+
     def assign(self, turn: Turn) -> Hand:
         hand = self._idle.pop() if self._idle else self._hire()
-        hand.worker.send(turn._replace(news=self._news[hand.heard :]))
+        hand.worker.send(turn._replace(news=self._news.since(hand.heard)))
         hand.heard = len(self._news)
         return hand
 
@@ -69,17 +76,29 @@ class Crew:
             self._hands.remove(hand)
         else:
             self._idle.append(hand)
+        if self._retiring:
+            self.retire()
+
+    def retire(self) -> None:
+        """Closes the server once its turns are over. The next one reads the news afresh."""
+        self._retiring = True
+        if len(self._idle) == len(self._hands):
+            self.close()
 
     def cpu_seconds(self) -> float:
-        return self.server.total_cpu_seconds() if self.server else 0.0
+        return self._earlier_seconds + (self.server.total_cpu_seconds() if self.server else 0.0)
 
     def close(self) -> None:
+        """It can start again."""
         if self.server:
             self.server.close()
+            self._earlier_seconds = self.cpu_seconds()
+        self.server, self._heard, self._retiring = None, 0, False
+        self._hands, self._idle = [], []
 
     def _hire(self) -> Hand:
         assert self.server is not None
-        no_coverage = self.server.call(prepare_fork, self._news[self._heard :])
+        no_coverage = self.server.call(prepare_fork, self._news.since(self._heard))
         self._heard = len(self._news)
         if not self._tested:
             self._tested = True

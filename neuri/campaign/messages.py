@@ -41,7 +41,6 @@ class Deadly(NamedTuple):
     api: str
 
 
-# What every server and worker of a library gets to know, in one order.
 News: TypeAlias = Entry | SetAside | Deadly | Known
 
 

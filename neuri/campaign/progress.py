@@ -1,80 +1,87 @@
 """Adds what this run of a campaign has done to what earlier runs did, and commits it."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
-from neuri.campaign.session import Session
+from neuri.campaign.corpus import Corpus
+from neuri.campaign.disk import require_room
 from neuri.campaign.settings import Settings
-from neuri.store import Status, Store, Tally, TargetStatus
-
-_MEASURES = ("inputs", "parameters", "sequences")
+from neuri.store import State, Status, Store, Tally, TargetStatus
 
 
 class Progress:
     def __init__(
         self,
         store: Store,
-        sessions: Sequence[Session],
+        corpora: Sequence[Corpus],
         settings: Settings,
         shares: Mapping[str, float],
     ) -> None:
         self._store = store
-        self._sessions = sessions
+        self._corpora = corpora
         self._settings = settings
         self._shares = shares
         self._before = store.status()
         self._start = time.monotonic()
-        self.target_seconds: defaultdict[str, float] = defaultdict(float)
-        self.diversity: dict[str, tuple[int, int, int]] = {}
-        self.set_aside = set(self._before.set_aside)
+        self._swept = 0
 
-    def commit(self) -> Status:
-        status = self._status()
-        for session in self._sessions:
-            session.save()
+    def commit(self, work: Iterable[Status]) -> Status:
+        """`work` has the figures of this run, for each library here or for each other machine."""
+        status = self._with_stored(total([self._before, *work]))
+        for corpus in self._corpora:
+            corpus.save()
         self._store.commit(status)
+        if self._swept != (culled := sum(corpus.culled.total() for corpus in self._corpora)):
+            self._swept = culled
+            for corpus in self._corpora:
+                self._store.entries.sweep(corpus.library.targets[0])
+        require_room(self._settings)
         return status
 
-    def _status(self) -> Status:
-        before, sessions = self._before, self._sessions
-        versions = {each.library.name: each.version for each in sessions}
-        children = sum(session.cpu_seconds() for session in sessions)
-        triage = sum(session.suspects.cpu_seconds() for session in sessions)
-        dismissed = sum((each.suspects.dismissed for each in sessions), Counter(before.dismissed))
-        # A resumed search knows only the diversity of its corpus, so these would drop back.
-        diversity = {
-            name: max(before.diversity.get(name, 0), sum(n[i] for n in self.diversity.values()))
-            for i, name in enumerate(_MEASURES)
+    def _with_stored(self, status: Status) -> Status:
+        before, corpora, findings = self._before, self._corpora, self._store.findings
+        status.libraries = before.libraries | {each.library.name: each.version for each in corpora}
+        status.strategy = self._settings.strategy.value
+        status.seconds = before.seconds + time.monotonic() - self._start
+        status.cpu_seconds += time.process_time() + sum(each.cpu_seconds for each in corpora)
+        # A library that this run leaves out keeps its coverage.
+        status.coverage = before.coverage | {
+            each.library.name: {"sites": each.sites.native_count, "arcs": each.sites.python_count}
+            for each in corpora
         }
-        return Status(
-            libraries=before.libraries | versions,
-            strategy=self._settings.strategy.value,
-            seconds=before.seconds + time.monotonic() - self._start,
-            cpu_seconds=before.cpu_seconds + time.process_time() + children,
-            triage_cpu_seconds=before.triage_cpu_seconds + triage,
-            sites=sum(session.stored.native_count for session in sessions),
-            arcs=sum(session.stored.python_count for session in sessions),
-            findings=len(self._store.findings()),
-            pending=sum(len(session.suspects) for session in sessions),
-            set_aside=sorted(self.set_aside),
-            dismissed=dict(dismissed.most_common()),
-            diversity=diversity,
-            targets={name: self._target(name) for name in {**self._shares, **before.targets}},
-        )
+        status.sites = sum(each["sites"] for each in status.coverage.values())
+        status.arcs = sum(each["arcs"] for each in status.coverage.values())
+        status.findings, status.fixed, status.suppressed = map(findings.count, State)
+        status.pending = self._store.suspects.count_pending()
+        names = {**self._shares, **status.targets}
+        status.targets = {name: status.targets.get(name, TargetStatus()) for name in names}
+        for name, target in status.targets.items():
+            earlier = before.targets.get(name, TargetStatus())
+            target.share = self._shares.get(name, 0.0)
+            target.corpus, target.culled = earlier.corpus, earlier.culled
+            for corpus in corpora:
+                if name in corpus.library.targets:
+                    target.corpus = corpus.sizes[name]
+                    target.culled += corpus.culled[name]
+        return status
 
-    def _target(self, name: str) -> TargetStatus:
-        before = self._before.targets.get(name, TargetStatus())
-        origins, corpus = dict(before.origins), before.corpus
-        for session in self._sessions:
-            if name in session.library.targets:
-                corpus = session.corpus_sizes[name]
-            for lane in session.lanes:
-                for origin, tally in lane.ledger.tallies().items() if lane.target == name else ():
-                    # An eager target's self-checks are runs of their own kind.
-                    label = (
-                        "self_check" if lane.judged and name == session.lanes[0].target else origin
-                    )
-                    origins[label] = origins.get(label, Tally()) + tally
-        seconds = before.cpu_seconds + self.target_seconds[name]
-        return TargetStatus(self._shares.get(name, 0.0), seconds, corpus, origins)
+
+def total(parts: Iterable[Status]) -> Status:
+    """The sum of the figures that count work, rather than what is stored."""
+    whole = Status()
+    dismissed: Counter[str] = Counter()
+    for part in parts:
+        whole.cpu_seconds += part.cpu_seconds
+        whole.triage_cpu_seconds += part.triage_cpu_seconds
+        whole.set_aside = sorted({*whole.set_aside, *part.set_aside})
+        dismissed.update(part.dismissed)
+        for name, count in part.diversity.items():
+            whole.diversity[name] = max(count, whole.diversity.get(name, 0))
+        for name, each in part.targets.items():
+            target = whole.targets.setdefault(name, TargetStatus())
+            target.cpu_seconds += each.cpu_seconds
+            for origin, tally in each.origins.items():
+                target.origins[origin] = target.origins.get(origin, Tally()) + tally
+    whole.dismissed = dict(dismissed.most_common())
+    return whole

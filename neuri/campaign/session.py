@@ -1,57 +1,58 @@
-"""One library's part of a running campaign: its corpus, coverage, crews and suspects."""
+"""One library's part of a running campaign: its corpus, crews and suspects."""
 
-import os
-import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from neuri.campaign.bulletin import Bulletin
+from neuri.campaign.corpus import Corpus
 from neuri.campaign.crew import Crew
 from neuri.campaign.lanes import SELF_CHECKS, Lane
 from neuri.campaign.ledger import RECORD, SEED, Ledger
-from neuri.campaign.messages import Briefing, Found, News, Rejected
+from neuri.campaign.memory import SharedMemory
+from neuri.campaign.messages import Briefing, Found, Rejected
 from neuri.campaign.search.eager import EagerLoop
 from neuri.campaign.search.judged import JudgedLoop
 from neuri.campaign.search.loop import Loop
-from neuri.campaign.seeds import Seed, arrays_of
+from neuri.campaign.seeds import Seed
 from neuri.campaign.settings import Settings
 from neuri.campaign.suspects import Suspects
-from neuri.coverage import Numbering, Sites, SiteSet
 from neuri.errors import UserError
 from neuri.rules import shipped_version
-from neuri.store import Store
-from neuri.targets.base import Library
+from neuri.store import Status, Store, Tally, TargetStatus
+from neuri.store.changes import Change, Filed, Kept, Opened
 from neuri.triage import Known
+
+_MEASURES = ("inputs", "parameters", "sequences")
 
 
 class Session:
     def __init__(
         self,
-        library: Library,
-        numbering: Numbering,
+        corpus: Corpus,
         seeds: Sequence[Seed],
         shares: Mapping[str, float],
         store: Store,
         settings: Settings,
+        memory: SharedMemory,
         warn: Callable[[str], None],
     ) -> None:
-        self.library = library
-        self.version = library.version() or ""
-        self._identity = f"{self.version} {numbering.identity}"
-        self.news: list[News] = []
-        self.corpus_sizes: Counter[str] = Counter()
-        self._numbering = numbering
+        library = self.library = corpus.library
+        self.corpus = corpus
+        self.news = Bulletin()
+        self.target_seconds: defaultdict[str, float] = defaultdict(float)
+        self.diversity = (0, 0, 0)
+        self.set_aside: set[str] = set()
         self._store = store
         self._settings = settings
+        self._memory = memory
         self._warn = warn
-        self._scratch = store.folder.scratch / library.name
-        self._scratch.mkdir(parents=True, exist_ok=True)
+        # The eager entries of an earlier build follow the user's seeds, and run as they do.
         self._seeds = list(seeds)
+        self._replaying: list[int] = []
+        self._given = {seed.path for seed in seeds}
         self._rejected: set[Path] = set()
         self._told: Known | None = None
-        # Workers claim sites before the graph is stored, so what is reported is counted apart.
-        self.stored = self._site_set("stored")
-        self._keep_arrays()
         self._warn_of_other_version()
         self.suspects = Suspects(library, store, settings, warn)
 
@@ -60,8 +61,8 @@ class Session:
         asked = not settings.targets or eager in settings.targets
         if asked:
             judged[eager] = shares[eager] * SELF_CHECKS
-        self._fast = self._crew("fast", EagerLoop, [eager])
-        self._slow = self._crew("slow", JudgedLoop, list(judged))
+        self._fast = self._crew(EagerLoop, [eager])
+        self._slow = self._crew(JudgedLoop, list(judged))
         self.lanes = [Lane(eager, self._fast, shares[eager] - judged.get(eager, 0), False, asked)]
         self.lanes += [Lane(name, self._slow, share, True) for name, share in judged.items()]
         self._resume()
@@ -76,100 +77,115 @@ class Session:
         return self.lanes[0].ledger.cursor(SEED) >= len(self._seeds)
 
     def keep(self, found: Found) -> None:
-        if self._store.add_entry(found.entry, found.sites):
-            self.corpus_sizes[found.entry.target] += 1
-            self.news.append(found.entry)
-        self.stored.claim(found.sites)
+        self._count(Kept(*found), self._store.entries.add(*found))
+
+    def adopt(self, change: Change) -> None:
+        """Takes over another machine's graph, finding or suspect, if it is this library's."""
+        match change:
+            case Kept(entry) if entry.target in self.library.targets:
+                self._count(change, self._store.apply(change))
+                self._mark_seen(change)
+            case Filed(about) | Opened(about) if about.target in self.library.targets:
+                self._store.apply(change)
+                self.suspects.reload()
+
+    def batch_size(self, lane: Lane) -> int:
+        return self.library.testbed().targets[lane.target].batch_size
 
     def reject(self, seed: Rejected) -> None:
-        self._warn(f"skipped {seed.path}: it does not run: {seed.message.partition(chr(10))[0]}")
         self._rejected.add(seed.path)
-        if self._rejected >= {each.path for each in self._seeds}:
-            raise UserError("none of the seeds runs")
+        if seed.path in self._given:
+            reason = seed.message.partition("\n")[0]
+            self._warn(f"skipped {seed.path}: it does not run: {reason}")
+            if self._given <= self._rejected and not self.corpus.sizes.total():
+                raise UserError("none of the seeds runs")
 
-    def share_known_faults(self) -> None:
+    def tend(self) -> None:
+        """Passes on what has come to an end beside the turns."""
+        eager = self.lanes[0]
         known = self.suspects.known
         if known is not None and known is not self._told:
             self._told = known
-            self.news.append(known)
+            self.news.post(known)
+        if self._replaying and self.seeded:
+            self._store.entries.mark_replayed(eager.target, self._replaying)
+            if lost := len(self._rejected - self._given):
+                self._warn(f"{lost:,} graphs of the corpus do not run on this {self.library.name}")
+            self._replaying = []
+        if dropped := self.corpus.finish_cull():
+            self.news.withdraw(eager.target, dropped)
+            self._fast.retire()
+        self.corpus.state["records"] = eager.ledger.cursor(RECORD)
 
-    def save(self) -> None:
-        state = {"numbering": self._identity, "records": self.lanes[0].ledger.cursor(RECORD)}
-        # Until the replay is complete, the stored sites are not those of this build.
-        self._store.put(f"library {self.library.name}", {**state, "replayed": self._replayed})
-
-    def cpu_seconds(self) -> float:
-        return sum(crew.cpu_seconds() for crew in self.crews) + self.suspects.cpu_seconds()
+    def work(self) -> Status:
+        """What this run has done."""
+        triage = self.suspects.cpu_seconds()
+        targets: dict[str, TargetStatus] = {}
+        for lane in self.lanes:
+            seconds = self.target_seconds[lane.target]
+            origins = targets.setdefault(lane.target, TargetStatus(cpu_seconds=seconds)).origins
+            for origin, tally in lane.ledger.tallies().items():
+                # An eager target's self-checks are runs of their own kind.
+                is_self_check = lane.judged and lane.target == self.lanes[0].target
+                label = "self_check" if is_self_check else origin
+                origins[label] = origins.get(label, Tally()) + tally
+        return Status(
+            cpu_seconds=sum(crew.cpu_seconds() for crew in self.crews) + triage,
+            triage_cpu_seconds=triage,
+            set_aside=sorted(self.set_aside),
+            dismissed=self.suspects.dismissed,
+            diversity=dict(zip(_MEASURES, self.diversity, strict=True)),
+            targets=targets,
+        )
 
     def close(self) -> None:
         for crew in self.crews:
             crew.close()
         self.suspects.close()
-        shutil.rmtree(self._store.folder.scratch, ignore_errors=True)
 
-    @property
-    def _replayed(self) -> bool:
-        return not self._replaying or self.seeded
-
-    def _site_set(self, name: str) -> SiteSet:
-        return SiteSet.create(self._scratch / f"{name}.sites", self._numbering.native_sites)
-
-    def _crew(self, name: str, loop: Callable[[Briefing], Loop], targets: list[str]) -> Crew:
+    def _crew(self, loop: Callable[[Briefing], Loop], targets: list[str]) -> Crew:
         # One page more than there are workers: the coordinator counts the dead on its own.
         pages = self._settings.jobs + 1
-        ledgers = {
-            target: Ledger.create(self._scratch / f"{name}.{target}.ledger", pages)
-            for target in targets
-        }
-        folder = self._store.folder
+        ledgers = {name: Ledger.create(self._memory.file("ledger"), pages) for name in targets}
         # The two crews have a set of sites each. A site that only a compiler has reached is still
         # news to the fast loop, whose corpus must reach it when it is replayed eagerly.
-        seen = self._site_set(name)
+        numbering = self.corpus.numbering
         briefing = Briefing(
             self._settings,
             self.library,
-            self._numbering,
-            seen,
+            numbering,
+            self._memory.site_set(numbering.native_sites),
             ledgers,
             self._seeds,
-            folder.arrays,
+            self._store.folder.arrays,
         )
         return Crew(loop, briefing, self.news, self._warn)
 
     def _resume(self) -> None:
-        state = self._store.get(f"library {self.library.name}")
-        self._replaying = bool(state) and (
-            state["numbering"] != self._identity or not state["replayed"]
-        )
-        if self._replaying:
-            self._warn(f"{self.library.name} has changed, so the corpus is run again first")
-        elif state:
-            self.lanes[0].ledger.move_cursor(RECORD, state["records"])
-        for target in self.library.targets:
-            is_eager = target == self.library.targets[0]
-            if self._replaying:
-                self._store.forget_sites(target)
-            for entry, sites in self._store.entries(target, lambda why: self._warn(f"lost {why}")):
-                self.corpus_sizes[target] += 1
-                self.news.append(entry)
-                self._claim(sites, self._fast if is_eager else self._slow)
-                if self._replaying and is_eager:
-                    path = self._store.folder.entry(target, entry.graph.digest)
-                    self._seeds.append(Seed(path, entry.graph))
+        eager = self.lanes[0]
+        eager.ledger.move_cursor(RECORD, self.corpus.state["records"])
+        backlogs = {lane.target: lane.backlog for lane in self.lanes[1:]}
+        for kept in self.corpus.load():
+            target, graph = kept.entry.target, kept.entry.graph
+            self.news.post(kept.entry)
+            self._mark_seen(kept)
+            if kept.stale and target == eager.target:
+                self._seeds.append(Seed(self._store.folder.entry(target, graph.digest), graph))
+                self._replaying.append(graph.digest)
+            elif kept.stale and target in backlogs:
+                backlogs[target].append(graph)
 
-    def _claim(self, sites: Sites, crew: Crew) -> None:
-        self.stored.claim(sites)
-        crew.briefing.seen.claim(sites)
+    def _count(self, kept: Kept, is_new: bool) -> None:
+        self.corpus.count(kept, is_new)
+        if is_new:
+            self.news.post(kept.entry)
 
-    def _keep_arrays(self) -> None:
-        folder = self._store.folder.arrays
-        for array in {path for seed in self._seeds for path in arrays_of(seed.graph)}:
-            if not (folder / array.name).exists():
-                folder.mkdir(exist_ok=True)
-                os.replace(shutil.copyfile(array, self._scratch / array.name), folder / array.name)
+    def _mark_seen(self, kept: Kept) -> None:
+        crew = self._fast if kept.entry.target == self.lanes[0].target else self._slow
+        crew.briefing.seen.claim(kept.sites)
 
     def _warn_of_other_version(self) -> None:
-        name, installed = self.library.name, self.version
+        name, installed = self.library.name, self.corpus.version
         learnt = shipped_version(name)
         if learnt and learnt.partition("+")[0] != installed.partition("+")[0]:
             self._warn(

@@ -4,23 +4,38 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeAlias
 
+from neuri._core import Rules
+from neuri.campaign.recheck import is_fixed, restate
 from neuri.campaign.settings import Settings
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.outcome import Outcome
 from neuri.rules import load_rules
-from neuri.store import FindingRecord, Store, SuspectRecord
+from neuri.store import FindingRecord, State, Store, SuspectRecord
 from neuri.targets.base import Library
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
+from neuri.triage.lab import Lab
+from neuri.triage.report import read_entries
 from neuri.triage.signature import clue, symptom
+from neuri.worker import ServerLost
 
 # A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
 # signature can hide several causes.
 _LOOK_AGAIN = frozenset(4**power for power in range(1, 16))
 # Shares of triage. Users most want silent wrong results, and few hangs turn out to be faults.
 _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
+# Suspects can come faster than triage deals with them, for days.
+_MOST_PENDING = 500
+_CROWDED_OUT = "too many suspects awaited triage"
+_RECHECK_SECONDS = 10
+
+# The last is an earlier finding, in the state that it has on this build.
+_Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
 
 
 class Suspects:
@@ -35,21 +50,28 @@ class Suspects:
         self._settings = settings
         self._warn = warn
         path = settings.suppressions
-        self._suppressions = Suppressions.read(path) if path else None
+        self._suppressions = Suppressions.read(path) if path else Suppressions()
         self._investigator: Investigator | None = None
         self._thread = ThreadPoolExecutor(1, "triage")
-        self._running: tuple[str, Future[Finding | Duplicate | Dismissed], float] | None = None
+        self._running: tuple[str, Future[_Result], float] | None = None
         self._spent: dict[tuple[str, str], float] = defaultdict(float)
-        self._pending = {
-            record.signature: _restored(record)
-            for record in store.pending_suspects(warn)
-            if record.target in library.targets
-        }
-        if self._pending or store.findings():
-            self._start_investigator()
+        self._lost_seconds = 0.0
+        self._pending: dict[str, Suspect] = {}
+        self._stale = [each for each in store.findings.stale() if each.target in library.targets]
+        self.reload()
 
-    def __len__(self) -> int:
-        return len(self._pending)
+    def reload(self) -> None:
+        """Takes in the suspects and findings of the store."""
+        for record in self._store.suspects.pending(self._warn):
+            if record.target in self._library.targets:
+                self._pending.setdefault(record.signature, _restored(record))
+        if self._investigator:
+            known = self._investigator.known
+            suppressed = (entry for entry in known.entries if entry.suppressed)
+            filed = read_entries(self._store.folder.findings, self._library.name)
+            self._investigator.known = replace(known, entries=(*suppressed, *filed))
+        elif self._pending or self._store.findings.all():
+            self._start_investigator()
 
     @property
     def busy(self) -> bool:
@@ -61,7 +83,8 @@ class Suspects:
 
     def cpu_seconds(self) -> float:
         """Of the investigations' processes. Their thread is part of the coordinator's time."""
-        return self._investigator.lab.cpu_seconds() if self._investigator else 0.0
+        seconds = self._investigator.lab.cpu_seconds() if self._investigator else 0.0
+        return self._lost_seconds + seconds
 
     def add(self, suspect: Suspect, evidence: str) -> None:
         verdict = suspect.verdict
@@ -69,13 +92,13 @@ class Suspects:
             clue(verdict) or f"{symptom(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
         )
         signature = f"{suspect.target} {about}"
-        earlier = self._store.count_suspect(signature)
+        earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = is_excused(verdict, suspect.graph)
         if excused:
             self.dismissed[HUGE_ARGUMENT] += 1
         elif duplicate:
-            self._store.count_duplicate(duplicate)
+            self._store.findings.count_duplicate(duplicate)
         is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
         if signature in self._pending or (earlier and not is_due):
             return
@@ -86,15 +109,34 @@ class Suspects:
             "origin": verdict.origin,
         }
         record = SuspectRecord(signature, suspect.target, suspect.graph, stored)
-        self._store.add_suspect(record, f"{signature}\n\n{evidence}\n", is_due)
+        self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
             self._pending[signature] = suspect
+        if len(self._pending) > _MOST_PENDING:
+            self._crowd_out()
+
+    def _crowd_out(self) -> None:
+        """Gives up on the largest graph of the commonest class."""
+        waiting = dict(self._pending)
+        waiting.pop(self._running[0] if self._running else "", None)
+        sizes = Counter(map(_class_of, waiting.values()))
+        signature = max(
+            waiting, key=lambda s: (sizes[_class_of(waiting[s])], len(waiting[s].graph))
+        )
+        del self._pending[signature]
+        self._store.suspects.close(signature)
+        self.dismissed[_CROWDED_OUT] += 1
 
     def investigate_next(self, allowance: float) -> float:
         """Starts on a suspect that should take at most so many CPU seconds, and returns how many.
 
         It is of the class that has had the least time, so that no class crowds out the others.
+        The findings of an earlier build come before any.
         """
+        if self._stale and not self.busy:
+            lab = (self._investigator or self._start_investigator()).lab
+            self._running = "", self._thread.submit(self._recheck, lab, self._stale[0]), 0.0
+            return _RECHECK_SECONDS
         affordable = [item for item in self._pending.items() if _usual_cost(item[1]) <= allowance]
         if self.busy or not affordable:
             return 0
@@ -102,33 +144,53 @@ class Suspects:
             affordable, key=lambda item: (self._spent[_class_of(item[1])], len(item[1].graph))
         )
         investigator = self._investigator or self._start_investigator()
-        future = self._thread.submit(investigator.investigate, suspect)
+        future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)
         self._running = signature, future, investigator.cpu_seconds()
         return _usual_cost(suspect)
 
+    def _recheck(self, lab: Lab, finding: FindingRecord) -> _Result:
+        if not is_fixed(lab, finding, lambda: self._rules):
+            return restate(finding, self._suppressions)
+        version = finding.fixed_in or self._library.version()
+        return replace(finding, state=State.FIXED, fixed_in=version)
+
     def collect(self) -> FindingRecord | None:
-        """Files the result of the investigation if it is over, and gives its new finding."""
+        """Files the result of the investigation if it is over, and gives a finding that is news."""
         if self._running is None or not self._running[1].done():
             return None
         assert self._investigator is not None
         (signature, future, started), self._running = self._running, None
-        suspect = self._pending.pop(signature)
-        self._store.close_suspect(signature)
         seconds = 1 if self._settings.repeatable else self._investigator.cpu_seconds() - started
-        self._spent[_class_of(suspect)] += seconds / _WORTH[_class_of(suspect)[1]]
-        if error := future.exception():
-            trace = "".join(traceback.format_exception(error))
+        error = future.exception()
+        if isinstance(error, ServerLost):
+            self._investigator.close()
+            self._lost_seconds, self._investigator = self.cpu_seconds(), None
+            if error.killed:
+                return None
+        if not signature:
+            before, graph = self._stale.pop(0), None
+        else:
+            suspect = self._pending.pop(signature)
+            before, graph = None, suspect.graph
+            self._store.suspects.close(signature)
+            self._spent[_class_of(suspect)] += seconds / _WORTH[_class_of(suspect)[1]]
+        if error:
             self.dismissed["a bug in neuri stopped its triage"] += 1
-            if path := self._store.add_bug(trace, suspect.graph):
+            if path := self._store.add_bug("".join(traceback.format_exception(error)), graph):
                 self._warn(f"a bug in neuri stopped the triage of a suspect; see {path}")
             return None
-        return self._file(future.result())
+        finding = self._file(future.result())
+        return None if finding == before else finding
 
-    def _file(self, result: Finding | Duplicate | Dismissed) -> FindingRecord | None:
+    def _file(self, result: _Result) -> FindingRecord | None:
+        if isinstance(result, FindingRecord):
+            self._store.findings.add(result)
+            self.reload()
+            return result
         if isinstance(result, Dismissed):
             self.dismissed[result.reason] += 1
         elif isinstance(result, Duplicate):
-            self._store.count_duplicate(result.id)
+            self._store.findings.count_duplicate(result.id)
         else:
             record = FindingRecord(
                 result.id,
@@ -138,7 +200,7 @@ class Suspects:
                 result.valid,
                 str(result.reproducer),
             )
-            self._store.add_finding(record)
+            self._store.findings.add(record)
             return record
         return None
 
@@ -152,14 +214,17 @@ class Suspects:
         if self._investigator:
             self._investigator.close()
 
+    @cached_property
+    def _rules(self) -> Rules:
+        return load_rules(self._library.name, self._settings.rules)
+
     def _start_investigator(self) -> Investigator:
         folder = self._store.folder
-        rules = load_rules(self._library.name, self._settings.rules)
         self._investigator = Investigator(
             self._library,
             folder.findings,
             self._settings.cache,
-            rules,
+            self._rules,
             [folder.arrays],
             self._suppressions,
         )

@@ -33,7 +33,7 @@ def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
     from neuri.store import Store
 
     with Store(folder) as store:
-        found, pending = store.findings(), store.status().pending
+        found, pending = store.findings.all(), store.status().pending
     # Those on valid graphs are the likelier to be fixed.
     found.sort(key=lambda finding: not finding.valid)
     if as_json:
@@ -64,7 +64,7 @@ def export(
     with Store(folder) as store:
         make_folder(output)
         for target in store.status().targets:
-            for entry, _ in store.entries(target, lambda why: warn(f"skipped {why}")):
+            for entry, *_ in store.entries.of(target, lambda why: warn(f"skipped {why}")):
                 graph = entry.graph
                 path = output / f"{graph.library}_{graph.digest:016x}.py"
                 path.write_text(known_library(graph.library).script(graph), encoding="utf-8")

@@ -1,13 +1,24 @@
 """The campaign folder: a SQLite database, with graph files beside it."""
 
 from neuri.store.folder import Folder
-from neuri.store.records import Entry, FindingRecord, Status, SuspectRecord, Tally, TargetStatus
+from neuri.store.records import (
+    Entry,
+    FindingRecord,
+    Moment,
+    State,
+    Status,
+    SuspectRecord,
+    Tally,
+    TargetStatus,
+)
 from neuri.store.store import Store
 
 __all__ = [
     "Entry",
     "FindingRecord",
     "Folder",
+    "Moment",
+    "State",
     "Status",
     "Store",
     "SuspectRecord",

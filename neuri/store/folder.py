@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +11,8 @@ from neuri.errors import UserError
 from neuri.graph import SUFFIX
 
 _LOCK = "lock"
+# `neuri status` holds the lock for an instant, to see whether anyone else does.
+_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,11 @@ class Folder:
         return self.root / "bugs"
 
     @property
-    def scratch(self) -> Path:
-        """The shared memory of a running campaign."""
-        return self.root / "scratch"
+    def corpus(self) -> Path:
+        return self.root / "corpus"
 
     def entry(self, target: str, digest: int) -> Path:
-        return self.root / "corpus" / target / f"{digest:016x}{SUFFIX}"
+        return self.corpus / target / f"{digest:016x}{SUFFIX}"
 
     def claim(self) -> BinaryIO:
         """Makes the folder if need be, and locks it until the returned file is closed."""
@@ -55,12 +57,15 @@ class Folder:
             lock = (self.root / _LOCK).open("ab")
         except OSError as error:
             raise UserError(f"cannot use {self.root} for a campaign: {error.strerror}") from error
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            raise UserError(f"another campaign is running in {self.root}") from None
-        return lock
+        for _ in range(_ATTEMPTS):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.05)
+            else:
+                return lock
+        lock.close()
+        raise UserError(f"another campaign is running in {self.root}")
 
     def is_claimed(self) -> bool:
         try:

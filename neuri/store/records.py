@@ -1,6 +1,8 @@
 """What a campaign folder holds. These names are stored, and some are printed as JSON."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from enum import StrEnum
+from operator import add
 from typing import Any, NamedTuple, Self
 
 from neuri.graph import Graph
@@ -24,6 +26,12 @@ class SuspectRecord:
     verdict: dict[str, str]
 
 
+class State(StrEnum):
+    OPEN = "open"
+    FIXED = "fixed"  # Its reproducer passes on a later build of the library.
+    SUPPRESSED = "suppressed"  # The user has listed it since it was found.
+
+
 @dataclass(frozen=True)
 class FindingRecord:
     id: str
@@ -33,6 +41,8 @@ class FindingRecord:
     valid: bool
     reproducer: str
     hits: int = 1
+    state: State = State.OPEN
+    fixed_in: str | None = None  # The library's version.
 
 
 @dataclass
@@ -55,7 +65,7 @@ class Tally:
         return self.valid + self.invalid + self.unsupported + self.faults + self.bugs
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass
@@ -63,6 +73,7 @@ class TargetStatus:
     share: float = 0.0  # Of the time, in the latest run.
     cpu_seconds: float = 0.0
     corpus: int = 0
+    culled: int = 0  # Graphs dropped from the corpus, because others reach all their sites.
     origins: dict[str, Tally] = field(default_factory=dict)
 
     @property
@@ -81,7 +92,10 @@ class Status:
     triage_cpu_seconds: float = 0.0
     sites: int = 0
     arcs: int = 0
-    findings: int = 0
+    coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # Those two, by library.
+    findings: int = 0  # The open ones.
+    fixed: int = 0
+    suppressed: int = 0
     pending: int = 0  # Suspects that await triage.
     set_aside: list[str] = field(default_factory=list)  # The first lines of rules that failed.
     dismissed: dict[str, int] = field(default_factory=dict)
@@ -106,3 +120,19 @@ class Status:
             for name, target in stored["targets"].items()
         }
         return cls(**{**stored, "targets": targets})
+
+
+class Moment(NamedTuple):
+    """A point of a campaign's history."""
+
+    seconds: float
+    cpu_seconds: float
+    runs: int
+    sites: int
+    arcs: int
+    findings: int
+
+    @classmethod
+    def of(cls, status: Status) -> Self:
+        counts = status.tally.runs, status.sites, status.arcs, status.findings
+        return cls(status.seconds, status.cpu_seconds, *counts)

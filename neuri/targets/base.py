@@ -43,6 +43,9 @@ class Backend(Protocol):
     def observed_types(self) -> list[list[TensorType | None]]:
         """What each node returned in the last valid `run`."""
 
+    def observed_nan(self) -> bool:
+        """Whether a result of the last valid `run` holds a NaN."""
+
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
         """Runs a Python model file, and gives a graph that computes the same, with any caveats.
 

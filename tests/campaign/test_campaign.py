@@ -52,7 +52,8 @@ def campaign(library, seeds, tmp_path, monkeypatch):
 
 def corpus(folder):
     with Store(folder) as store:
-        return [(e.graph, e.origin, list(s)) for e, s in store.entries("fake.eager", pytest.fail)]
+        kept = store.entries.of("fake.eager", pytest.fail)
+        return [(entry.graph, entry.origin, list(sites)) for entry, sites, _ in kept]
 
 
 def test_one_seed_gives_one_campaign(campaign, tmp_path):
@@ -101,7 +102,7 @@ def test_a_new_version_of_the_library_replays_the_corpus(campaign, library):
 def test_other_strategies_do_not_build_on_what_they_find(campaign, tmp_path, strategy):
     status, _ = campaign(strategy=strategy)
     with Store(tmp_path / "out") as store:
-        entries = [entry for entry, _ in store.entries("fake.eager", pytest.fail)]
+        entries = [entry for entry, *_ in store.entries.of("fake.eager", pytest.fail)]
     assert status.sites > 30
     assert {entry.parent for entry in entries} <= {None, entries[0].graph.digest}
     if strategy is Strategy.NEURI:
@@ -129,7 +130,7 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert status.dismissed and status.tally.bugs == 0
     assert status.targets["fake.compiler"].tally.unsupported > 0
     with Store(tmp_path / "out") as store:
-        assert {each.id for each in store.findings()} == {each.id for each in listener.findings}
+        assert {each.id for each in store.findings.all()} == {each.id for each in listener.findings}
 
 
 def test_an_unusable_target_stops_only_a_campaign_that_named_it(campaign, library, monkeypatch):

@@ -13,17 +13,22 @@ SITES = np.array([3, 2**32 - 1], np.uint32)
 
 
 def test_a_moved_folder_holds_what_was_committed_and_nothing_later(tmp_path):
-    status = Status(sites=2, targets={"fake.eager": TargetStatus(origins={"seed": Tally(valid=1)})})
+    status = Status(
+        findings=1, targets={"fake.eager": TargetStatus(origins={"seed": Tally(valid=1)})}
+    )
     with Store(tmp_path / "a", write=True) as store:
-        store.add_entry(ENTRY, SITES)
+        store.entries.add(ENTRY, SITES)
         path = store.folder.findings / "f" / "repro.py"
-        store.add_finding(FindingRecord("f", "title", "fake.eager", "crash", False, str(path)))
-        store.count_duplicate("f")
+        store.findings.add(FindingRecord("f", "title", "fake.eager", "crash", False, str(path)))
+        store.findings.count_duplicate("f")
         store.commit(status)
-        store.add_entry(ENTRY._replace(graph=chain("abs(_)")), SITES)
+        store.entries.add(ENTRY._replace(graph=chain("abs(_)")), SITES)
     shutil.move(tmp_path / "a", tmp_path / "b")
     with Store(tmp_path / "b") as store:
-        [(entry, sites)], [finding] = store.entries("fake.eager", pytest.fail), store.findings()
+        [(entry, sites, _)], [finding] = (
+            store.entries.of("fake.eager", pytest.fail),
+            store.findings.all(),
+        )
         assert (entry, list(sites), store.status()) == (ENTRY, list(SITES), status)
         assert (finding.reproducer, finding.hits) == (f"{tmp_path}/b/findings/f/repro.py", 2)
 
@@ -31,10 +36,10 @@ def test_a_moved_folder_holds_what_was_committed_and_nothing_later(tmp_path):
 def test_a_lost_graph_file_costs_only_its_entry(tmp_path):
     problems = []
     with Store(tmp_path, write=True) as store:
-        store.add_entry(ENTRY, SITES)
-        store.add_entry(ENTRY._replace(graph=chain("abs(_)")), SITES)
+        store.entries.add(ENTRY, SITES)
+        store.entries.add(ENTRY._replace(graph=chain("abs(_)")), SITES)
         store.folder.entry(ENTRY.target, ENTRY.graph.digest).unlink()
-        assert len(list(store.entries(ENTRY.target, problems.append))) == len(problems) == 1
+        assert len(list(store.entries.of(ENTRY.target, problems.append))) == len(problems) == 1
 
 
 def test_one_campaign_at_a_time(tmp_path):

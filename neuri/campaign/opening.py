@@ -1,0 +1,89 @@
+"""Opens a campaign: reads its seeds, chooses its libraries and takes its folder."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from neuri.campaign.corpus import Corpus
+from neuri.campaign.disk import explaining_full_disk, require_room
+from neuri.campaign.lanes import split_time
+from neuri.campaign.memory import SharedMemory
+from neuri.campaign.progress import Progress
+from neuri.campaign.recheck import apply_suppressions
+from neuri.campaign.seeds import Seed, arrays_of, bundled, read_seeds
+from neuri.campaign.settings import Settings
+from neuri.coverage import Numbering
+from neuri.errors import UserError
+from neuri.store import FindingRecord, Status, Store
+from neuri.store.table import write_whole
+from neuri.targets import registry
+from neuri.targets.base import Library
+from neuri.triage import Suppressions
+
+
+class Audience(Protocol):
+    """Whoever watches the campaign."""
+
+    @property
+    def wants_to_stop(self) -> bool: ...
+    def numbering(self, library: Library) -> Numbering: ...
+    def warn(self, message: str) -> None: ...
+    def begin(self, status: Status) -> None: ...
+    def update(self, status: Status) -> None: ...
+    def announce(self, finding: FindingRecord) -> None:
+        """Of a finding that is new, or has a new state."""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    settings: Settings
+    seeds: list[Seed]
+    shares: dict[str, float]
+    store: Store
+    corpora: list[Corpus]
+    memory: SharedMemory
+    progress: Progress
+
+
+@contextmanager
+def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
+    seeds = read_seeds(settings.corpus or [bundled()], audience.warn)
+    libraries = _libraries(settings, seeds, audience.warn)
+    for place in settings.corpus:
+        if settings.out.resolve().is_relative_to(place.resolve()):
+            raise UserError(f"{settings.out} is inside the corpus {place}. Choose another --out.")
+    shares = split_time(libraries, settings.targets)
+    path = settings.suppressions
+    suppressions = Suppressions.read(path) if path else Suppressions()
+    require_room(settings)
+    with explaining_full_disk(settings.out), ExitStack() as resources:
+        store = resources.enter_context(Store(settings.out, write=True))
+        memory = resources.enter_context(closing(SharedMemory()))
+        apply_suppressions(store, suppressions)
+        for array in {path for seed in seeds for path in arrays_of(seed.graph)}:
+            if not (store.folder.arrays / array.name).exists():
+                write_whole(store.folder.arrays / array.name, array.read_bytes())
+        corpora = []
+        for library in libraries:
+            corpus = Corpus(library, audience.numbering(library), store, memory, audience.warn)
+            corpora.append(resources.enter_context(closing(corpus)))
+        progress = Progress(store, corpora, settings, shares)
+        yield Campaign(settings, seeds, shares, store, corpora, memory, progress)
+
+
+def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None]) -> list[Library]:
+    seeded = list(dict.fromkeys(seed.graph.library for seed in seeds))
+    if settings.targets:
+        names = list(dict.fromkeys(registry.library_of(each).name for each in settings.targets))
+    else:
+        # With none installed, asking for the first gives its install command.
+        names = [name for name in seeded if registry.known_library(name).version()] or seeded[:1]
+        for name in sorted(set(seeded) - set(names)):
+            warn(f"skipped the seeds for {name}, which is not installed")
+    for name in set(names) - set(seeded):
+        raise UserError(f"none of the seeds is for {name}")
+    return [
+        each.set_up_for([t for t in settings.targets if t in each.targets], settings.device)
+        for each in map(registry.library, names)
+    ]

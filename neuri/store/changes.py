@@ -1,0 +1,50 @@
+"""What one campaign folder tells another, so that the machines of a cluster work as one."""
+
+from typing import NamedTuple, TypeAlias
+
+from neuri.coverage import Sites
+from neuri.graph import Graph
+from neuri.store.records import Entry, FindingRecord, SuspectRecord
+
+
+class Kept(NamedTuple):
+    """A graph of the corpus, with the sites that it reached first."""
+
+    entry: Entry
+    sites: Sites
+    stale: bool = False  # It has not run on this build of the library yet.
+
+
+class Replayed(NamedTuple):
+    target: str
+    digests: list[int]
+
+
+class Opened(NamedTuple):
+    suspect: SuspectRecord
+    evidence: str
+    pending: bool
+
+
+class Closed(NamedTuple):
+    signature: str
+
+
+class Filed(NamedTuple):
+    """A finding that is new, or has a new state."""
+
+    finding: FindingRecord
+    files: dict[str, bytes]
+    stale: bool = False  # Its reproducer has not run on this build of the library yet.
+
+
+class Repeated(NamedTuple):
+    id: str
+
+
+class OurBug(NamedTuple):
+    trace: str
+    graph: Graph | None
+
+
+Change: TypeAlias = Kept | Replayed | Opened | Closed | Filed | Repeated | OurBug

@@ -1,0 +1,94 @@
+"""The stored corpus."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import numpy as np
+
+from neuri.coverage import Sites
+from neuri.errors import UserError
+from neuri.graph import SUFFIX, parse_file
+from neuri.store.changes import Kept, Replayed
+from neuri.store.records import Entry
+from neuri.store.table import Table, write_whole
+
+_SITE = np.dtype("<u4")
+_WHICH = "WHERE target = ? AND digest = ?"
+
+
+class Entries(Table):
+    def add(self, entry: Entry, sites: Sites, stale: bool = False) -> bool:
+        """Whether the graph is new to the target's corpus. If not, it just gains the sites."""
+        self._note(Kept(entry, sites, stale))
+        key = _key(entry.target, entry.graph.digest)
+        before = self._database.one(f"SELECT sites FROM entries {_WHICH}", *key)
+        if before is not None:
+            self._set_sites(key, before + _blob(sites))
+            return False
+        write_whole(self._folder.entry(entry.target, entry.graph.digest), entry.graph.text())
+        parent = None if entry.parent is None else f"{entry.parent:016x}"
+        row = (*key, entry.origin, parent, entry.cost, stale, _blob(sites))
+        self._database.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        return True
+
+    def of(self, target: str, skipped: Callable[[str], None]) -> Iterator[Kept]:
+        """A target's corpus, in the order it was found."""
+        query = "SELECT digest, origin, parent, cost, stale, sites FROM entries WHERE +target = ?"
+        rows = self._database.execute(f"{query} ORDER BY rowid", (target,)).fetchall()
+        folder = self._folder.corpus / target
+        for digest, origin, parent, cost, stale, sites in rows:
+            try:
+                graph = parse_file(f"{folder}/{digest}{SUFFIX}")
+            except UserError as error:
+                skipped(str(error))
+                continue
+            entry = Entry(target, graph, origin, parent and int(parent, 16), cost)
+            yield Kept(entry, np.frombuffer(sites, _SITE), bool(stale))
+
+    def sites(self, target: str) -> dict[int, Sites]:
+        """By digest, without reading any graph."""
+        query = "SELECT digest, sites FROM entries WHERE +target = ?"
+        rows = self._database.execute(query, (target,))
+        return {int(digest, 16): np.frombuffer(sites, _SITE) for digest, sites in rows}
+
+    def targets(self) -> list[str]:
+        return [name for [name] in self._database.execute("SELECT DISTINCT target FROM entries")]
+
+    def outdate(self, target: str) -> None:
+        """Forgets the sites, whose numbers belong to another build."""
+        update = "UPDATE entries SET sites = x'', stale = 1 WHERE target = ?"
+        self._database.execute(update, (target,))
+
+    def mark_replayed(self, target: str, digests: list[int]) -> None:
+        self._note(Replayed(target, digests))
+        keys = (_key(target, digest) for digest in digests)
+        self._database.executemany(f"UPDATE entries SET stale = 0 {_WHICH}", keys)
+
+    def cull(self, target: str, digests: Iterable[int], heirs: Mapping[int, Sites]) -> None:
+        """Drops entries, and gives the others new sites. Where each came from is remembered."""
+        for digest, sites in heirs.items():
+            self._set_sites(_key(target, digest), _blob(sites))
+        keys = [_key(target, digest) for digest in digests]
+        remember = f"INSERT INTO culled SELECT target, digest, origin, parent FROM entries {_WHICH}"
+        self._database.executemany(remember, keys)
+        self._database.executemany(f"DELETE FROM entries {_WHICH}", keys)
+
+    def sweep(self, target: str) -> None:
+        """Deletes the files of culled entries. Call it once the cull is committed."""
+        folder = self._folder.corpus / target
+        query = "SELECT digest FROM culled WHERE target = ? EXCEPT SELECT digest FROM entries"
+        rows = self._database.execute(f"{query} WHERE target = ?", (target, target))
+        culled = {f"{digest}{SUFFIX}" for [digest] in rows}
+        for name in culled.intersection(os.listdir(folder)) if culled else ():
+            (folder / name).unlink()
+
+    def _set_sites(self, key: tuple[str, str], blob: bytes) -> None:
+        self._database.execute(f"UPDATE entries SET sites = ? {_WHICH}", (blob, *key))
+
+
+def _key(target: str, digest: int) -> tuple[str, str]:
+    return target, f"{digest:016x}"
+
+
+def _blob(sites: Sites) -> bytes:
+    return sites.astype(_SITE).tobytes()

@@ -7,7 +7,7 @@ from itertools import count
 from neuri.campaign.bulletin import Bulletin
 from neuri.campaign.messages import Briefing, Turn
 from neuri.campaign.search.loop import Loop, prepare_fork, serve
-from neuri.worker import Server, Worker, self_test
+from neuri.worker import Limits, Server, Worker, self_test
 
 # Caches, leaked traces and fragmentation only grow, and a new worker costs a few milliseconds. So
 # one is replaced once it has grown this much since its first turn.
@@ -22,10 +22,10 @@ class Hand:
     paid: float = 0.0  # How much of its CPU time has been charged to a lane.
     first_rss: int = 0
 
-    def is_worn(self) -> bool:
+    def is_worn(self, room: int) -> bool:
         rss = self.worker.usage().rss
         self.first_rss = self.first_rss or rss
-        return rss - self.first_rss > _MOST_GROWTH
+        return rss - self.first_rss > _MOST_GROWTH + room
 
     def unpaid_seconds(self) -> float:
         before, self.paid = self.paid, self.worker.usage().cpu_seconds
@@ -47,13 +47,14 @@ class Crew:
         self._warn = warn
         self._heard = 0
         self._tested = False
+        self._room = briefing.library.gpus.HOST_MEMORY if briefing.library.gpus else 0
         self._hands: list[Hand] = []
         self._idle: list[Hand] = []
         self._retiring = False
         self._earlier_seconds = 0.0
 
     def start(self) -> None:
-        self.server = Server(self._loop, self.briefing)
+        self.server = Server(self._loop, self.briefing, limits=Limits(Limits.memory + self._room))
 
     @property
     def starting(self) -> bool:
@@ -71,7 +72,7 @@ class Crew:
 
     def release(self, hand: Hand) -> None:
         """Takes back a hand whose turn is over, or whose worker is dead."""
-        if hand.worker.closed or hand.is_worn():
+        if hand.worker.closed or hand.is_worn(self._room // 2):
             hand.worker.kill()
             self._hands.remove(hand)
         else:

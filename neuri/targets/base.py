@@ -8,6 +8,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Result
 from neuri.program import Idioms, LayerSpace, Node, Source, TensorType
+from neuri.targets.gpu import Gpus
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -60,6 +61,7 @@ class Library(Protocol):
     targets: tuple[str, ...]  # The eager target comes first.
     install_command: str
     idioms: Idioms
+    gpus: Gpus | None = None  # Those that it has been set up for.
 
     @property
     def missing_targets(self) -> Mapping[str, str]:

@@ -1,8 +1,8 @@
 """The arguments and tensors that a program reads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from neuri.program import Argument, Node, Program, Ref
+from neuri.program import Argument, Layer, Node, Program, Ref
 
 
 def leaves(argument: Argument) -> Iterator[Argument]:
@@ -34,3 +34,23 @@ def inputs_of(node: Node) -> list[int]:
 def used_tensors(program: Program) -> set[int]:
     """The tensors that a node reads or the program returns."""
     return set(program.returns).union(*map(inputs_of, program.nodes))
+
+
+def renumbered(node: Node, numbers: Mapping[int, int]) -> Node:
+    """The node, reading tensor `numbers[n]` wherever it read tensor `n`."""
+
+    def convert(argument: Argument) -> Argument:
+        return _mapped(argument, lambda ref: Ref(numbers[ref.index]))
+
+    layer = node.layer and Layer(*map(convert, node.layer))
+    return node._replace(args=convert(node.args), kwargs=convert(node.kwargs), layer=layer)
+
+
+def _mapped(argument: Argument, change: Callable[[Ref], Ref]) -> Argument:
+    if isinstance(argument, dict):
+        return {key: _mapped(value, change) for key, value in argument.items()}
+    if isinstance(argument, slice):
+        return slice(*_mapped((argument.start, argument.stop, argument.step), change))
+    if isinstance(argument, list | tuple):
+        return type(argument)(_mapped(part, change) for part in argument)
+    return change(argument) if isinstance(argument, Ref) else argument

@@ -1,4 +1,4 @@
-"""Runs cases on a target and on the reference, and gives a verdict on each."""
+"""Gives a verdict on each case: by a vote, or by comparing a target with the reference."""
 
 import os
 from collections.abc import Sequence
@@ -8,21 +8,26 @@ from pathlib import Path
 from typing import TypeAlias
 
 from neuri._core import Rules
+from neuri.errors import UserError
 from neuri.graph import Graph, find_arrays_in
 from neuri.oracles.compare import describe, differences
 from neuri.oracles.deaths import death_verdict
 from neuri.oracles.explain import Evidence, explain, explain_failure
+from neuri.oracles.peers import Coverage, Peer, Peers
 from neuri.oracles.traits import apply_traits
 from neuri.oracles.verdict import Kind, Verdict
+from neuri.oracles.vote import Vote
 from neuri.outcome import Outcome
 from neuri.targets.observation import Failure, Observation, Place, Role, Run
 from neuri.targets.testbed import PRECISION, Around, Harness, Mode, Subject, Target, Testbed
-from neuri.worker import Channel, Death, Pool, Server
+from neuri.worker import Death
 
 # The plainest variant is what most users run, and dynamic shapes cost more.
 _PLAINEST_WEIGHT = 4
 # Nodes. A layer counts as more, since it may hold a whole network.
 _SMALL_GRAPH = 3
+# Of a batch's time limit, the share of one voter's run. The hang of one is then put down to it.
+_VOTER_SHARE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -53,27 +58,25 @@ class Judge:
         cache: Path,
         rules: Rules | None = None,
         array_folders: Sequence[Path] = (),
+        coverage: Coverage | None = None,
     ) -> None:
         for folder in array_folders:
             find_arrays_in(folder)
         self.harness: Harness = testbed.load(cache)
         self._testbed = testbed
         self._rules = rules
-        self._peer_arguments = (testbed, cache, None, array_folders)
-        self._peers: dict[str, tuple[Server, Pool]] = {}
+        self.voters = Peers(testbed, cache, array_folders, coverage)
+        self._peers = Peers(testbed, cache, array_folders)
 
     def warm_up(self, target: str) -> None:
         self.harness.warm_up(self._testbed.targets[target])
 
     def close(self) -> None:
-        while self._peers:
-            self._peers.popitem()[1][0].close()
+        self.voters.close()
+        self._peers.close()
 
     def subject(self, case: Case) -> Subject:
-        if isinstance(case, ModelFile):
-            os.chdir(case.working_folder)
-            return self.harness.read_model(case.path, case.backward)
-        return self.harness.subject(case)
+        return _subject(self.harness, case)
 
     def variants(self, target: str, case: Case) -> list[str]:
         return self.harness.variants(self._testbed.targets[target], self.subject(case))
@@ -88,24 +91,43 @@ class Judge:
     ) -> list[Verdict]:
         """A verdict for each case: in `mode`, or else in a variant that its digest picks."""
         description = self._testbed.targets[target]
+        around = around or (lambda _: nullcontext())
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         trials: list[_Trial] = []
+        self.voters.reopen()
         for position, case in enumerate(cases):
             subject = self.subject(case)
-            expected = self.harness.eager(subject)
+            expected = None if description.panels else self.harness.eager(subject)
             if isinstance(expected, Failure):
                 verdicts[position].append(refusal_verdict(expected))
                 continue
-            modes = [mode] if mode else self._modes(description, case, subject)
-            trials += [_Trial(position, case, subject, expected, each) for each in modes]
-        runs = self._run(description, trials, around or (lambda _: nullcontext()), quick)
+            for each in [mode] if mode else self._modes(description, case, subject):
+                if expected:
+                    trials.append(_Trial(position, case, subject, expected, each))
+                    continue
+                vote = self._vote(description, case, each.variant, quick)
+                with around(position):
+                    vote.cast()
+                verdicts[position].append(replace(vote.verdict(), variant=each.variant))
+                self.voters.take()  # Evidence is no part of the next case's cost.
+        runs = self._run(description, trials, around, quick)
         for trial, run in zip(trials, runs, strict=True):
-            verdict = self._verdict(description, trial, run)
-            if self._rules is not None and isinstance(trial.case, Graph):
-                audited = self._testbed.audited_traits
-                verdict = apply_traits(verdict, trial.case, self._rules, audited)
-            verdicts[trial.position].append(verdict)
-        return [gravest(each) for each in verdicts]
+            verdicts[trial.position].append(self._verdict(description, trial, run))
+        return [
+            gravest([self._with_traits(verdict, case) for verdict in each])
+            for case, each in zip(cases, verdicts, strict=True)
+        ]
+
+    def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
+        if self._rules is None or not isinstance(case, Graph):
+            return verdict
+        return apply_traits(verdict, case, self._rules, self._testbed.audited_traits)
+
+    def _vote(self, target: Target, case: Case, variant: str, quick: bool) -> Vote:
+        if not isinstance(case, Graph):
+            raise UserError(f"{target.name} judges graphs. Make one with: neuri import {case.path}")
+        seconds = target.time_limit * _VOTER_SHARE
+        return Vote(self.voters, target.panels[variant], case, quick, seconds)
 
     def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
         variants = self.harness.variants(target, subject)
@@ -132,13 +154,9 @@ class Judge:
         return [runs[number] for number in range(len(trials))]
 
     def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
-        variant = trial.mode.variant
-        if variant not in self._peers:
-            server = Server(Judge, *self._peer_arguments, env=target.environments[variant])
-            self._peers[variant] = server, Pool(server, 1)
+        environment = target.environments[trial.mode.variant]
         # Less than the whole batch has, so that a hang is put down to the peer.
-        [(_, run)] = self._peers[variant][1].map(_run_eager, [trial.case], target.time_limit / 4)
-        return run
+        return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
 
     def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
         harness, subject, variant = self.harness, trial.subject, trial.mode.variant
@@ -158,8 +176,15 @@ class Judge:
         return replace(verdict, variant=variant, fell_back=actual.fell_back)
 
 
-def _run_eager(judge: Judge, _: Channel, case: Case) -> Run:
-    return judge.harness.eager(judge.subject(case))
+def _subject(harness: Harness, case: Case) -> Subject:
+    if isinstance(case, ModelFile):
+        os.chdir(case.working_folder)
+        return harness.read_model(case.path, case.backward)
+    return harness.subject(case)
+
+
+def _run_eager(peer: Peer, case: Case) -> Run:
+    return peer.harness.eager(_subject(peer.harness, case))
 
 
 def gravest(verdicts: Sequence[Verdict]) -> Verdict:

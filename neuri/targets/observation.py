@@ -16,6 +16,7 @@ class Role(StrEnum):
     GRADIENT = "gradient"
     ACTIVATION = "activation"  # A tensor inside the model, by its number in the graph.
     LOSS = "loss"
+    PENALTY = "penalty"  # What a node's regularisers add to the loss.
 
 
 class Phase(StrEnum):
@@ -86,6 +87,7 @@ class Failure:
     compiling: bool = False  # It was raised before any values were computed.
     call: int = 0  # Which call of the model raised.
     step: Step | None = None  # Of a traced run: where it was raised, if that is known.
+    before: Observation | None = None  # Of a traced run: the steps that came before.
 
 
 Run: TypeAlias = Observation | Failure

@@ -39,7 +39,8 @@ def check(
     if verdict.fault:
         verdict = _unless_excused(lab, case, verdict, None)
         return Check(verdict, [], "eager" if verdict.fault else None)
-    if verdict.outcome is not Outcome.VALID:
+    # In a vote, one that refuses may be outvoted.
+    if verdict.outcome is not Outcome.VALID and not description.panels:
         raise Refused(verdict.message)
 
     if quick:
@@ -52,6 +53,10 @@ def check(
         verdict = _unless_excused(lab, case, verdict, limit)
         if verdict.fault and isinstance(case, Graph):
             verdict = apply_traits(verdict, case, rules(), lab.testbed.audited_traits)
+        if verdict.outcome is Outcome.INVALID and description.panels:
+            raise Refused(verdict.message)
+        if verdict.blame and verdict.fault:
+            return Check(verdict, tried, verdict.blame.who)
         if verdict.fault:
             for stage in description.stages[:-1]:
                 [earlier] = lab.judge(target, Mode(stage, variant), [case], limit, quick)

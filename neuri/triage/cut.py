@@ -1,10 +1,10 @@
 """Cuts nodes out of a program. What they computed comes in as inputs, with the same values."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
-from neuri.program import Argument, Call, Layer, Node, Program, Ref, Source, TensorType
+from neuri.program import Call, Program, Source, TensorType
 from neuri.targets.testbed import Snapshot
-from neuri.uses import inputs_of
+from neuri.uses import inputs_of, renumbered
 
 # A longer literal would make a reproducer unreadable, so such a tensor gets random values.
 _LITERAL_ELEMENTS = 4096
@@ -40,7 +40,7 @@ def keep(
     returns += [t for t in inside if t in read_outside - read_inside and t not in returns]
     return program._replace(
         sources=tuple(sources.values()),
-        nodes=tuple(_renumbered(program.nodes[index], numbers) for index in sorted(kept)),
+        nodes=tuple(renumbered(program.nodes[index], numbers) for index in sorted(kept)),
         returns=tuple(numbers[tensor] for tensor in returns or inside[-1:]),
         plan=tuple(_step_for(step, program, sources) for step in program.plan),
     )
@@ -66,21 +66,3 @@ def _step_for(step: Call, program: Program, sources: dict[int, Source]) -> Call:
         if source.role == "input"
     ]
     return step._replace(kwargs={**step.kwargs, "shapes": shapes})
-
-
-def _renumbered(node: Node, numbers: dict[int, int]) -> Node:
-    def convert(argument: Argument) -> Argument:
-        return _mapped(argument, lambda ref: Ref(numbers[ref.index]))
-
-    layer = node.layer and Layer(*map(convert, node.layer))
-    return node._replace(args=convert(node.args), kwargs=convert(node.kwargs), layer=layer)
-
-
-def _mapped(argument: Argument, change: Callable[[Ref], Ref]) -> Argument:
-    if isinstance(argument, dict):
-        return {key: _mapped(value, change) for key, value in argument.items()}
-    if isinstance(argument, slice):
-        return slice(*_mapped((argument.start, argument.stop, argument.step), change))
-    if isinstance(argument, list | tuple):
-        return type(argument)(_mapped(part, change) for part in argument)
-    return change(argument) if isinstance(argument, Ref) else argument

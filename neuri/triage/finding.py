@@ -26,6 +26,9 @@ class Fault:
 
     @property
     def stage(self) -> str:
+        """Where it goes wrong: a stage of the target, or the voter that is to blame."""
+        if self.verdict.blame:
+            return self.verdict.blame.who
         return self.mode.stage if self.mode else "eager"
 
     @property

@@ -219,7 +219,9 @@ class Investigator:
     def _script(self, fault: Fault, title: str) -> str:
         verdict, limit = fault.verdict, self._limit(fault.target)
         baseline = fault.kind is Kind.VALUE and self.lab.runs_precisely(fault.graph, limit)
-        claim = Claim(title, fault.mode, fault.kind, verdict.place, verdict.other, baseline)
+        claim = Claim(
+            title, fault.mode, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
+        )
         return self._testbed.reproducer(fault.graph, claim)
 
 

@@ -41,7 +41,7 @@ def write_report(
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
-        earlier_stages=stages[: stages.index(fault.stage)] if fault.mode else (),
+        earlier_stages=stages[: stages.index(fault.mode.stage)] if fault.mode else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
         output="\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
         versions={

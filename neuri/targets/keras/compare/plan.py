@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from neuri.program import Program
+from neuri.targets.common import recipes
+from neuri.uses import inputs_of
 
 # Classes of `keras.losses`, and the labels that suit each, as `standalone.labels` names them.
 LABELS = {
@@ -22,8 +24,8 @@ LABELS = {
 }
 LOSSES = tuple(LABELS)
 OPTIMIZERS = ("SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam")
-
-_STEPS, _RATE = 2, 0.1
+# The ways to compile a training step, and the backend of each. JAX has no other way to train.
+COMPILERS = {"tf.function": "tensorflow", "tf.xla": "tensorflow", "torch.compile": "torch"}
 
 
 class Update(NamedTuple):
@@ -32,21 +34,35 @@ class Update(NamedTuple):
 
 
 class PlannedCall(NamedTuple):
+    step: int  # Of the plan. The calls of a step share their inputs and their optimiser.
     loss: str | None = None  # None is inference.
     update: Update | None = None
 
 
 def calls(program: Program) -> list[PlannedCall]:
     planned = []
-    for step in program.plan:
-        loss = step.kwargs.get("loss", LOSSES[0])
+    for index, step in enumerate(program.plan):
+        loss = None if step.name == "forward" else step.kwargs.get("loss", LOSSES[0])
         if step.name == "train":
-            optimizer = step.kwargs.get("optimizer", OPTIMIZERS[0])
-            update = Update(optimizer, float(step.kwargs.get("rate", _RATE)))
-            planned += [PlannedCall(loss, update)] * step.kwargs.get("steps", _STEPS)
+            count, rate = recipes.training(step)
+            update = Update(step.kwargs.get("optimizer", OPTIMIZERS[0]), float(rate))
+            planned += [PlannedCall(index, loss, update)] * count
         else:
-            planned.append(PlannedCall(loss if step.name == "backward" else None))
+            planned.append(PlannedCall(index, loss))
     return planned
+
+
+class Edge(NamedTuple):
+    """One use of a tensor. Its gradient is what that reader alone sends back."""
+
+    reader: int | None  # A node, or else the loss.
+    tensor: int
+
+
+def edges(program: Program) -> list[Edge]:
+    """Gradients are numbered as these are, and then go on with the model's weights."""
+    uses = [Edge(index, t) for index, node in enumerate(program.nodes) for t in inputs_of(node)]
+    return list(dict.fromkeys(uses + [Edge(None, tensor) for tensor in program.returns]))
 
 
 def problem(program: Program) -> str | None:

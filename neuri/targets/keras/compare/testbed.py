@@ -7,10 +7,9 @@ from pathlib import Path
 from neuri.graph import Graph
 from neuri.program import Node
 from neuri.targets.keras import backends
+from neuri.targets.keras.compare.plan import COMPILERS
+from neuri.targets.keras.compare.reproducer import reproducer
 from neuri.targets.testbed import Claim, Harness, Target, Voter
-
-# The ways to compile a training step, and the backend of each. JAX has no other way to train.
-COMPILERS = {"tf.function": "tensorflow", "tf.xla": "tensorflow", "torch.compile": "torch"}
 
 
 def _targets(installed: list[str]) -> Iterable[Target]:
@@ -54,7 +53,10 @@ class KerasTestbed:
         self.targets: Mapping[str, Target] = {target.name: target for target in targets}
 
     def load(self, cache: Path) -> Harness:
-        raise NotImplementedError
+        backends.import_keras(backends.chosen())
+        from neuri.targets.keras.compare.harness import KerasHarness
+
+        return KerasHarness()
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {}
@@ -70,4 +72,4 @@ class KerasTestbed:
         return ()
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        raise NotImplementedError
+        return reproducer(graph.program(), claim)

@@ -1,0 +1,34 @@
+"""Compiles a step of a model as Keras's trainers do."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from neuri.targets.keras.compare.standalone import jitted
+
+Function = Callable[[Sequence[Any]], Any]
+
+# These make JAX's compile, which is most of the cost of a vote, about seven times as fast.
+_QUICK_XLA = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+
+
+def compiled(
+    function: Function, variables: Sequence[Any], voter: str | None, quick: bool
+) -> Function:
+    if voter == "jax":
+        # Without `jit`, each operator would be compiled alone, and that costs more.
+        function = jitted(function, variables, **(_QUICK_XLA if quick else {}))
+    elif voter in ("tf.function", "tf.xla"):
+        import tensorflow as tf
+
+        function = tf.function(function, jit_compile=voter == "tf.xla", autograph=False)
+    elif voter == "torch.compile":
+        import torch
+
+        torch.compiler.reset()  # It stops compiling a function that it has seen a few times.
+        function = torch.compile(function)
+    return function

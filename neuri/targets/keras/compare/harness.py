@@ -1,0 +1,139 @@
+"""Keras's ways to run a subject, on the backend of this process."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.program import Call, Node, Program
+from neuri.targets.keras import allowed
+from neuri.targets.keras.compare import plan, standalone
+from neuri.targets.keras.compare.trace import Subject, trace
+from neuri.targets.observation import Array, Observation, Phase, Place, Role, Run, Value
+from neuri.targets.testbed import Around, Mode, Snapshot, Target
+
+TIES = "ties or unspecified order"
+
+# In units of a dtype's epsilon. 16-bit floats are computed in float32, so only storing them counts.
+_STORAGE_ERROR, _COMPUTING_ERROR = 1.5, 16.0
+# What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
+_FLOOR = 0.25
+
+
+class KerasHarness:
+    def warm_up(self, target: Target) -> None:
+        _check_panels(target)
+
+    def subject(self, graph: Graph) -> Subject:
+        program = graph.program()
+        if problem := allowed.refusal(program):
+            raise UserError(problem)
+        return Subject(program)
+
+    def traced(self, graph: Graph, voter: str, quick: bool) -> Subject:
+        standalone.share_randomness()
+        return replace(self.subject(graph), voter=voter, quick=quick)
+
+    def read_model(self, path: Path, backward: bool) -> Subject:
+        raise UserError(f"Keras's targets judge graphs. Make one with: neuri import {path}")
+
+    def graph_of(self, subject: Subject, arrays_folder: Path) -> Graph | str:
+        return Graph(subject.program)
+
+    def variants(self, target: Target, subject: Subject) -> list[str]:
+        _check_panels(target)
+        return list(target.variants)
+
+    def eager(self, subject: Subject) -> Run:
+        return _shown(subject, _run(subject))
+
+    def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
+        return []
+
+    def audit(self, subject: Subject) -> Run:
+        run = _run(subject)
+        if isinstance(run, Observation):
+            _mark_ties(subject.program, run)
+        return _shown(subject, run)
+
+    def precise(self, subject: Subject) -> Run:
+        return self.eager(replace(subject, wide=True))
+
+    def noisy(self, subject: Subject) -> Iterator[Run]:
+        clean = _run(subject)
+        if not isinstance(clean, Observation):
+            return
+        edges, calls = plan.edges(subject.program), {place.call for place in clean.values}
+        for number in itertools.count():
+            # Runs come in pairs of mirror images, so that each kink is crossed at once.
+            random, sign = np.random.default_rng(number // 2), (-1) ** number
+            noise = {
+                (call, index): sign * _noise(value, random)
+                for call, (index, edge) in itertools.product(calls, enumerate(edges))
+                if (value := clean.values.get(Place(call, Role.ACTIVATION, edge.tensor)))
+                and "float" in value.dtype
+            }
+            yield self.eager(replace(subject, noise=noise))
+
+    def intermediates(self, graph: Graph) -> list[Snapshot | None]:
+        run = _run(self.subject(graph))
+        seen = run if isinstance(run, Observation) else run.before
+        values = seen.values if seen else {}
+        numbers = [place.number for place in values if place.role is Role.ACTIVATION]
+        found = (values.get(Place(0, Role.ACTIVATION, n)) for n in range(max(numbers or [-1]) + 1))
+        return [Snapshot(each.dtype, each.data, None) if each else None for each in found]
+
+
+def _check_panels(target: Target) -> None:
+    if any(len(panel) < 2 for panel in target.panels.values()):
+        raise UserError(
+            f"{target.name} compares backends, and only one is installed. Add another with: "
+            "pip install torch, pip install tensorflow-cpu or pip install jax"
+        )
+
+
+def _run(subject: Subject) -> Run:
+    if subject.voter is None:
+        subject = replace(subject, program=subject.program._replace(plan=(Call("forward"),)))
+    return trace(subject)
+
+
+def _shown(subject: Subject, run: Run) -> Run:
+    """Without a voter, only the model's results."""
+    if subject.voter or not isinstance(run, Observation):
+        return run
+    returned = (run.values.get(Place(0, Role.ACTIVATION, n)) for n in subject.program.returns)
+    return Observation({Place(0, Role.OUTPUT, n): each for n, each in enumerate(returned) if each})
+
+
+def _mark_ties(program: Program, run: Observation) -> None:
+    """Among equal maxima, any may get the gradient, and noise does not try every one."""
+    edges = plan.edges(program)
+    for step in run.steps:
+        if step.phase is Phase.BACKWARD and "MaxPool" in _layers(program.nodes[step.node or 0]):
+            for place in step.writes:
+                if place in run.values and place.number < len(edges):
+                    operand = Place(place.call, Role.ACTIVATION, edges[place.number].tensor)
+                    data = run.values[operand].data
+                    _, inverse, counts = np.unique(data, return_inverse=True, return_counts=True)
+                    run.values[place].undefined[TIES] = (counts[inverse] > 1).reshape(data.shape)
+
+
+def _layers(node: Node) -> str:
+    wrapped = node.layer.kwargs.get("layer") if node.layer else None
+    return f"{node.api} {wrapped.path}" if wrapped else node.api
+
+
+def _noise(value: Value, random: np.random.Generator) -> Array:
+    narrow = value.dtype.endswith("float16")
+    # A float64 model is judged no more strictly, as Keras keeps its constants in float32.
+    epsilon = float(ml_dtypes.finfo(value.dtype if narrow else "float32").eps)
+    size = np.abs(np.nan_to_num(value.data.astype("float64"), posinf=0, neginf=0))
+    size = size + _FLOOR * (size.max(initial=0) or 1)
+    error = epsilon * (_STORAGE_ERROR if narrow else _COMPUTING_ERROR)
+    return np.asarray(error * size * random.uniform(-1, 1, size.shape))

@@ -1,0 +1,16 @@
+"""Refusals by which one backend declares a limit, though their words do not say `unsupported`."""
+
+import re
+
+_DECLARED = re.compile(
+    "|".join(
+        [
+            r"currently only",
+        ]
+    ),
+    re.IGNORECASE,
+)
+
+
+def is_declared(message: str) -> bool:
+    return _DECLARED.search(message) is not None

@@ -59,6 +59,7 @@ class Tally:
     kept: int = 0  # They reached new sites.
     fell_back: int = 0  # The compiler ran them eagerly; these are among the unsupported.
     nodes: int = 0
+    trained: int = 0  # Valid, with a `train` step.
 
     @property
     def runs(self) -> int:
@@ -75,6 +76,7 @@ class TargetStatus:
     corpus: int = 0
     culled: int = 0  # Graphs dropped from the corpus, because others reach all their sites.
     origins: dict[str, Tally] = field(default_factory=dict)
+    diversity: dict[str, dict[str, int]] = field(default_factory=dict)  # By measure.
 
     @property
     def tally(self) -> Tally:

@@ -44,9 +44,6 @@ class Backend(Protocol):
     def observed_types(self) -> list[list[TensorType | None]]:
         """What each node returned in the last valid `run`."""
 
-    def observed_nan(self) -> bool:
-        """Whether a result of the last valid `run` holds a NaN."""
-
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
         """Runs a Python model file, and gives a graph that computes the same, with any caveats.
 
@@ -62,6 +59,9 @@ class Library(Protocol):
     install_command: str
     idioms: Idioms
     gpus: Gpus | None = None  # Those that it has been set up for.
+    # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
+    # it is spent in Python, and the fast loop records the arcs of `python_folders` too.
+    call_seconds: float = 5e-5
 
     @property
     def missing_targets(self) -> Mapping[str, str]:

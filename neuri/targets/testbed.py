@@ -47,6 +47,8 @@ class Target:
     costly: frozenset[str] = frozenset()
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
+    # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.
+    has_limits: bool = False
     # For variants that compare voters with each other, and not a run with the plain eager one:
     # the voters, the cheapest first. The library's harness is then a `VotingHarness`.
     panels: Mapping[str, tuple[Voter, ...]] = field(default_factory=dict)

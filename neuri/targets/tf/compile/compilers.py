@@ -50,9 +50,9 @@ def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Functio
     """It compiles once for each signature."""
     built: dict[Any, Function] = {}
     is_lite = _RUNNERS[mode.stage] is Part.INTERPRETING
-    if mode.variant == "clustered":
-        function = helpers.clustered(function) if mode.stage == "xla" else function
-    whole = mode.stage == "xla" and mode.variant != "clustered"
+    if clustered := mode == Mode("xla", "clustered"):
+        function = tf.xla.experimental.jit_scope()(function)
+    whole = mode.stage == "xla" and not clustered
     # AutoGraph rewrites only Python's own loops and branches.
     traced = tf.function(function, autograph=not flat, jit_compile=whole or None)
 
@@ -66,7 +66,7 @@ def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Functio
             built[key] = _lite(concrete, mode, flat and quick) if is_lite else concrete
         with blaming(_RUNNERS[mode.stage]):
             results = built[key](*inputs)
-            if mode == Mode("xla", "clustered"):
+            if clustered:
                 _require_xla_kernels(built[key])
         return results
 

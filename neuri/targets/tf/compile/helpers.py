@@ -18,14 +18,6 @@ def any_batch(inputs: Sequence[Any]) -> list[Any]:
     return [tf.TensorSpec([None, *x.shape[1:]] if len(x.shape) else [], x.dtype) for x in inputs]
 
 
-def clustered(model: Callable[..., Any]) -> Callable[..., Any]:
-    def scoped(*inputs: Any) -> Any:
-        with tf.xla.experimental.jit_scope():
-            return model(*inputs)
-
-    return scoped
-
-
 def to_tflite(model: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     concrete = tf.function(model).get_concrete_function(*inputs)
     return tf.lite.TFLiteConverter.from_concrete_functions([concrete]).convert()

@@ -102,8 +102,8 @@ def _target(mode: Mode, function: str) -> tuple[str, str]:
         return f"interpreter = {loading}", "run_tflite(interpreter, inputs)"
     arguments = [function]
     if mode.stage == "xla":
-        clustered = mode.variant == "clustered"
-        arguments = [f"clustered({function})"] if clustered else [function, "jit_compile=True"]
+        scoped = f"tf.xla.experimental.jit_scope()({function})"
+        arguments = [scoped] if mode.variant == "clustered" else [function, "jit_compile=True"]
     if mode.variant == "dynamic":
         arguments.append("input_signature=any_extents(inputs)")
     return f"compiled = tf.function({', '.join(arguments)})", "compiled(*inputs)"

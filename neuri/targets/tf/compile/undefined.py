@@ -136,7 +136,7 @@ def _special_values(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
         # An algorithm may square its operands, or add them up in any order.
         largest = float(np.finfo(np.float64 if limits.bits == 64 else np.float32).max)
         bound = largest / 4 if simple and not tensor.dtype.is_complex else np.sqrt(largest)
-        yield Doubt(Reason.EXTREME, (size > bound) & ~masks)
+        yield Doubt(Reason.EXTREME, (size > bound) & np.isfinite(values) & ~masks)
         yield Doubt(Reason.EXTREME, (size > 0) & (size < max(1 / bound, float(limits.tiny))))
     for number, output in enumerate(outputs):
         if is_inexact(output):

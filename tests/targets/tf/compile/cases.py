@@ -1,0 +1,85 @@
+"""Small TensorFlow graphs with a known verdict (model-labelled), and jobs for a worker."""
+
+# The cases are a table, one to a line.
+# ruff: noqa: E501
+
+import re
+from typing import NamedTuple
+
+from neuri.graph import Graph
+from neuri.targets.testbed import Mode
+
+FAULTY_VERSION = "2.22.0"  # It has every fault below.
+
+
+def graph(text):
+    """From statements between semicolons, in which an op needs no `tf.raw_ops.`."""
+    text = re.sub(r"= ([A-Z]\w+\()", r"= tf.raw_ops.\1", text)
+    return Graph.parse("\n".join(["neuri-graph 1 tf", *text.split("; ")]))
+
+
+class Case(NamedTuple):
+    name: str
+    expected: str  # The kind of a fault, a part of the reason for a dismissal, or `unsupported`.
+    text: str
+    stage: str = "xla"
+    variant: str = "default"
+
+    @property
+    def job(self):
+        targets = {"grappler": "graph", "function": "graph", "xnnpack": "tflite"}
+        target = f"tf.{targets.get(self.stage, self.stage)}"
+        return target, Mode(self.stage, self.variant), graph(self.text)
+
+
+# fmt: off
+FAULTS = [
+    Case("round_int64", "exception", "input x: int64[2, 2] = normal(); y = Round(x=x)"),
+    Case("whole_norm", "wrong-value", "input x: float32[3, 4] = normal(); a = Square(x=x); b = Sum(input=a, axis=[0, 1]); c = Sqrt(x=b); y = RealDiv(x=x, y=c)", "tflite"),
+    Case("shift_before_dense", "exception", "input x: float32[1, 3] = normal(); weight s: float32[1] = full(2.0); weight w: float32[3, 1] = normal(); weight b: float32[1] = full(1.5); p = AddV2(x=x, y=s); q = MatMul(a=p, b=w); y = AddV2(x=q, y=b)", "tflite"),
+]
+BENIGN = [
+    Case("cast", "cast out of range", "input x: float32[2] = literal(1e12, 2.5); y = Cast(x=x, DstT=int32); z = Invert(x=y)"),
+    Case("eigenvectors", "sign", "input x: float32[4, 4] = positive_definite(); e, v = SelfAdjointEigV2(input=x); return e, v"),
+    Case("unsorted", "ties", "input x: float32[8] = literal(3, 9, 1, 8, 5, 7, 2, 8.5); v, i = TopKV2(input=x, k=4, sorted=False)"),
+    Case("random", "randomness", "input s: int32[2] = literal(1, 2); y = StatelessTruncatedNormal(shape=[4], seed=s, dtype=float32)"),
+    Case("ill_conditioned", "rounding|precision", "input x: float32[2, 2] = literal(1, 0.333333, 3, 1.000001); y = MatrixInverse(input=x)"),
+    Case("scratch", "scratch", "input x: float32[2, 2, 2, 2] = normal(); weight s: float32[2] = uniform(1, 2); a, b, c, d, e, f = FusedBatchNormV3(x=x, scale=s, offset=s, mean=s, variance=s); return a, d, e, f"),
+    Case("clamped_infinity", "not finite", "input x: float32[2] = literal(inf, 1); y = AddV2(x=x, y=x)", "tflite"),
+]
+LIMITS = [
+    Case("no_xla_kernel", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)"),
+    Case("no_kernel_in_a_cluster", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)", variant="clustered"),
+    Case("no_builtin", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)", "xnnpack"),
+    Case("no_double", "Mul", "input x: float64[2] = normal(); y = Mul(x=x, y=x)", "xnnpack"),
+]
+# fmt: on
+
+DENSE = (
+    "input x: float32[2, 3] grad = normal(); weight w: float32[3, 4] grad = normal(seed=1); "
+    "const b: float32[4] = normal(seed=2); p = MatMul(a=x, b=w); q = BiasAdd(value=p, bias=b); "
+    "y = Tanh(x=q)"
+)
+
+
+def judge(tools, _, job):
+    target, mode, case = job
+    return tools.judge(target, [case], mode=mode)[0]
+
+
+def further_run(tools, _, job):
+    name, case = job
+    return getattr(tools.harness, name)(tools.subject(case))
+
+
+def run_script(_, __, text):
+    """What it raises. The worker's threads are set up already, which TensorFlow would refuse."""
+    import tensorflow as tf
+
+    try:
+        exec(re.sub(r".*tf.config.threading.*", "", text), {"__name__": "__main__"})
+    except Exception as error:
+        return type(error).__name__
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    return None

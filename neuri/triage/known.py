@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from neuri.graph import Graph
-from neuri.oracles.verdict import DEATHS, Kind
+from neuri.oracles.verdict import DEATHS, Kind, Verdict
 from neuri.program import DType, Node, Program, Source, TensorType
 from neuri.targets.testbed import Testbed
 from neuri.triage import signature
@@ -44,6 +44,8 @@ class Known:
 
     def duplicate(self, suspect: Suspect) -> str | None:
         """The finding that the suspect is most likely another case of."""
+        if id := self._same_step(suspect.verdict):
+            return id
         clue, symptom = signature.clue(suspect.verdict), signature.symptom(suspect.verdict)
         for entry in self.entries:
             if clue in entry.clues:
@@ -53,18 +55,25 @@ class Known:
         alike = [entry for entry in self.entries if entry.symptom == symptom]
         return self._matching(alike, suspect.graph, suspect.target)
 
+    def _same_step(self, verdict: Verdict) -> str | None:
+        """Without a majority several voters are blamed, and one may be known to be wrong."""
+        step = signature.blamed_step(verdict, self.testbed)
+        voters = set(verdict.blame.voters if verdict.blame and step else ())
+        alike = (entry for entry in self.entries if entry.signature.endswith(f" {step}"))
+        return next((entry.id for entry in alike if voters.intersection(entry.stage.split())), None)
+
     def contains(self, graph: Graph, target: str) -> bool:
         """Whether the graph has the pattern of a fault that this target would run into."""
         return self._matching(list(self.entries), graph, target) is not None
 
     def _matching(self, entries: list[Entry], graph: Graph, target: str) -> str | None:
-        stages = self.testbed.targets[target].stages
+        stages = {*self.testbed.targets[target].stages, *self.testbed.targets[target].voters}
         operators = {self.testbed.operator(api) for api in graph.apis}
         # The eager loop asks about every graph, and the names of operators rule out nearly all.
         possible = [
             (entry.id, pattern)
             for entry in entries
-            if entry.stage in stages
+            if stages.issuperset(entry.stage.split(" or "))
             for pattern in entry.patterns
             if all(" " in feature or feature in operators for feature in pattern)
         ]
@@ -73,6 +82,8 @@ class Known:
 
     def same_cause(self, fault: Fault) -> str | None:
         """The finding whose cause a reduced graph shares."""
+        if signature.blamed_step(fault.verdict, self.testbed):
+            return self._same_step(fault.verdict)
         named = signature.signature(fault, self.testbed)
         head = named.rpartition(": ")[0]
         # The fault of one operator may show only through another, which then comes last.
@@ -116,6 +127,8 @@ def _features(program: Program, testbed: Testbed) -> frozenset[str]:
     features = set(names)
     features.update("plan backward" for step in program.plan if step.name != "forward")
     features.update("plan shapes" for step in program.plan if "shapes" in step.kwargs)
+    for step in program.plan:
+        features.update(f"plan {each}" for each in step.kwargs.values() if isinstance(each, str))
     for name, node in zip(names, program.nodes, strict=True):
         marks = set(_argument_marks(node))
         for tensor in inputs_of(node):

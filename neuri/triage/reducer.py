@@ -83,6 +83,8 @@ class Reducer:
             return iter(())
         apis = [node.api for node in program.nodes]
         order = sorted(range(len(apis)), key=lambda i: (bool(family(apis[i])), apis.count(apis[i])))
+        if blame := self.fault.verdict.blame:
+            order.sort(key=lambda index: index != blame.node)
         snapshots = self._snapshots(program)
         return _graphs(cut.keep(program, [index], snapshots) for index in order[:_TRIED_ALONE])
 

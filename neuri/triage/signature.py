@@ -40,7 +40,14 @@ def symptom(verdict: Verdict) -> str:
 
 
 def clue(verdict: Verdict) -> str | None:
-    """What an error says of its own cause, before any reduction. A wrong result says nothing."""
+    """What a verdict says of its cause before any reduction. Only a vote's names a wrong step."""
+    if (blame := verdict.blame) and verdict.kind in WRONG_RESULTS:
+        return f"{blame.who} {blame.phase} {symptom(verdict)}: {blame.api}"
+    said = _said(verdict)
+    return f"{blame.who} {said}" if blame and said else said
+
+
+def _said(verdict: Verdict) -> str | None:
     if verdict.kind is Kind.ASSERTION and (line := _SOURCE_LINE.search(verdict.message)):
         return f"{verdict.kind} at {line[1]}:{line[2]}"
     if verdict.kind is Kind.ASSERTION:
@@ -73,18 +80,33 @@ def _general(message: str) -> str:
 def same_fault(first: Verdict, second: Verdict) -> bool:
     if not second.fault or symptom(first) != symptom(second):
         return False
+    if first.blame and second.blame:
+        if (first.blame.voters, first.blame.phase) != (second.blame.voters, second.blame.phase):
+            return False
+        if first.kind in WRONG_RESULTS:
+            return True  # Reduction may put a plainer layer in the blamed one's place.
     # Where corrupt memory is noticed changes with every size.
     return first.kind is Kind.CRASH or clue(first) == clue(second)
 
 
 def signature(fault: Fault, testbed: Testbed) -> str:
     program = fault.graph.program()
+    if step := blamed_step(fault.verdict, testbed):
+        return f"{program.library} {fault.stage} {step}"
     if fault.kind is Kind.ASSERTION and _mixes_layouts_with_out(program):
         return f"{program.library} {fault.stage} {fault.kind}: out= of another layout"
     if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{program.library} {clue(fault.verdict)}"
     cause = _shared_cause(fault) or _cause(program, testbed)
     return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
+
+
+def blamed_step(verdict: Verdict, testbed: Testbed) -> str | None:
+    """The end of the signature of a wrong result that a vote has pinned on one step."""
+    if verdict.blame is None or verdict.kind not in WRONG_RESULTS:
+        return None
+    what = "dtype" if verdict.kind is Kind.DTYPE else "result"
+    return f"{verdict.blame.phase} {what}: {testbed.operator(verdict.blame.api)}"
 
 
 def _mixes_layouts_with_out(program: Program) -> bool:
@@ -132,6 +154,8 @@ def identifier(signature: str) -> str:
 
 def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
     """Its API. In a reduced graph, no earlier node is wrong without it."""
+    if fault.verdict.blame and fault.verdict.blame.api:
+        return fault.verdict.blame.api
     program, place = fault.graph.program(), fault.verdict.place
     if fault.kind in WRONG_RESULTS and place and place.role is Role.OUTPUT:
         returned = program.returns[place.number : place.number + 1]
@@ -143,7 +167,9 @@ def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
 
 
 def title(fault: Fault) -> str:
-    names = [api.rpartition(".")[2] for api in fault.graph.apis]
+    blame = fault.verdict.blame
+    apis = [blame.api] if blame and blame.api else fault.graph.apis
+    names = [api.rpartition(".")[2] for api in apis]
     subject = " + ".join(list(dict.fromkeys(names))[-4:]) or "an empty model"
     verdict = fault.verdict
     what = {
@@ -153,10 +179,12 @@ def title(fault: Fault) -> str:
         "wrong-shape": "wrong shape",
         "aliasing": "wrong aliasing",
         "memory": "runs out of memory",
-        "internal-assertion": clue(verdict),
+        "internal-assertion": _said(verdict),
     }.get(symptom(verdict)) or verdict.message.partition("\n")[0]
     plainest = fault.mode is None or fault.mode.variant in ("default", "")
     where = (
         fault.stage if plainest or fault.mode is None else f"{fault.stage}, {fault.mode.variant}"
     )
+    if blame:
+        where = ", ".join(filter(None, (blame.who, blame.phase)))
     return f"[{where}] {subject}: {what}"[:_TITLE_LENGTH]

@@ -33,6 +33,7 @@ from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.oracles import Judge, Verdict
+from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
 from neuri.worker import Channel
@@ -61,8 +62,9 @@ class JudgedLoop(Loop):
         # The tracer instruments modules as they are imported, so it comes first.
         self._tracer = Tracer(library.python_folders() if compiles else [], probe)
         super().__init__(briefing, probe)
+        coverage = Coverage(briefing.numbering, briefing.seen, library.python_folders())
         self._judge = Judge(
-            testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays]
+            testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays], coverage
         )
         self._eager_corpus = Scheduler()
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
@@ -164,8 +166,10 @@ class JudgedLoop(Loop):
                 with self._tracer.recording():
                     yield
             finally:
-                compiles[position].seconds += self.clock() - start
-                compiles[position].hits.append(self.probe.take())
+                sites, seconds = self._judge.voters.take()
+                seconds = 0.0 if self.briefing.settings.repeatable else seconds
+                compiles[position].seconds += self.clock() - start + seconds
+                compiles[position].hits += [self.probe.take(), sites]
 
         around = (lambda _: nullcontext()) if self._targets[target].eager else watching
         try:

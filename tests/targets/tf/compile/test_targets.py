@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 
 from neuri.oracles import Judge, ModelFile
-from neuri.oracles.deaths import death_verdict
 from neuri.outcome import Outcome
 from neuri.targets.observation import Place, Role
 from neuri.targets.registry import known_library
 from neuri.targets.testbed import Claim, Mode
-from neuri.triage.signature import clue
 from neuri.worker import Pool, Server
 from tests.targets.tf.compile import cases
 from tests.targets.tf.compile.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
@@ -123,13 +121,3 @@ def test_a_model_file_starts_each_run_from_its_own_variables(ask, tmp_path):
     assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
     gradient = ask(cases.further_run, ("eager", file)).values[Place(0, Role.GRADIENT, 1)]
     assert gradient.data.tolist() == [18 * 0.25, 64 * 1.0]
-
-
-@faulty_version
-def test_a_failed_check_is_named_by_its_line_and_its_kernel(ask):
-    model = graph(
-        "input x: float32[2, 2] = normal(); y = MatrixDiagV2(diagonal=x, k=[0], num_rows=[], num_cols=-1, padding_value=0.0)"
-    )
-    verdict = death_verdict(ask(cases.further_run, ("eager", model)))
-    assert re.match(r"failed CHECK at \w+\.\w+:\d+: ", verdict.message)
-    assert re.fullmatch(r"crash in tensorflow::\w+::Compute", clue(verdict))

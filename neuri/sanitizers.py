@@ -23,6 +23,7 @@ _REPORT = re.compile(
     r"|(?P<place>\S+): runtime error: (?P<undefined>.*))",
     re.MULTILINE,
 )
+_EXCERPT_LINES = 10
 _OUT_OF_MEMORY = re.compile(r"allocat(e|or|ion size)|out[ -]of[ -]memory|calloc parameters")
 
 
@@ -64,7 +65,7 @@ def is_report(message: str) -> bool:
     return message.startswith(("AddressSanitizer: ", "UndefinedBehaviorSanitizer: "))
 
 
-def from_report_on(output: str) -> str | None:
-    """The output from its first report on, whose start says more than its end."""
+def excerpt(output: str) -> str | None:
+    """The start of the report in a process's output, which says more than its end."""
     found = _REPORT.search(output)
-    return output[found.start() :] if found else None
+    return "\n".join(output[found.start() :].splitlines()[:_EXCERPT_LINES]) if found else None

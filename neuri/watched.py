@@ -38,8 +38,8 @@ class Imports(NamedTuple):
     symbols: list[bytes]  # Those that are reserved for compilers' runtimes.
 
 
-def watched_files() -> list[Path]:
-    return [Path(name) for name in os.environ.get(_FILES, "").splitlines()]
+def watched_files() -> tuple[Path, ...]:
+    return tuple(map(Path, os.environ.get(_FILES, "").splitlines()))
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def watching(files: Sequence[Path]) -> Iterator[None]:
         preloads.sort(key=lambda name: "asan" not in os.path.basename(name))
         os.environ[_PRELOAD] = ":".join(dict.fromkeys(filter(None, preloads)))
     if added:
-        os.environ[_FILES] = "\n".join(map(str, dict.fromkeys(watched_files() + added)))
+        os.environ[_FILES] = "\n".join(map(str, dict.fromkeys([*watched_files(), *added])))
     try:
         yield
     finally:

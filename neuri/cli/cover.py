@@ -60,7 +60,7 @@ def cover(
     coverage_file: Annotated[
         Path | None, typer.Option(help="Write those Python arcs as a data file of coverage.py.")
     ] = None,
-    _: WatchOption = None,
+    _watch: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the coverage of a corpus by replay, or of any Python command."""

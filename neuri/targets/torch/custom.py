@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,22 +14,33 @@ from typing import Any
 
 from neuri import sanitizers
 from neuri.errors import UserError
-from neuri.program import Program
+from neuri.program import Node, Program
+from neuri.uses import arguments_of
 from neuri.watched import imports_of, watched_files
 
 _VERSION = 1  # Of the cached lists.
 _LOADING_SECONDS = 600
 
 
-def operators() -> dict[str, str]:
+def operators(watched: tuple[Path, ...] | None = None) -> dict[str, str]:
     """Each API with how it packs its results, as in `allowed.txt`."""
-    return {api: packing for file in watched_files() for api, packing in _of_file(file).items()}
+    files = watched_files() if watched is None else watched
+    return {api: packing for file in files for api, packing in _of_file(file).items()}
 
 
 def files(program: Program | None = None) -> list[str]:
     """Those to load: all that have operators, or those whose operators the program calls."""
     called = {node.api for node in program.nodes} if program else operators().keys()
     return [str(file) for file in watched_files() if _of_file(file).keys() & called]
+
+
+def refusal(node: Node) -> str | None:
+    """Nobody has vetted these operators, so their strings may name a mode, but no path or host."""
+    if node.api.startswith("torch.ops.") and node.api in operators():
+        for each in arguments_of(node):
+            if isinstance(each, str) and not re.fullmatch(r"[\w-]*", each):
+                return "the strings of a custom operator must be single words"
+    return None
 
 
 @cache

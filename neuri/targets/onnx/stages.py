@@ -24,6 +24,23 @@ def run(model: bytes, inputs: Sequence[Array], expected: Outputs, stage: str) ->
     return _at_its_best(model, inputs, expected)
 
 
+def unless_broken_before(
+    result: Outputs | Failure, plain: bytes, inputs: Sequence[Array], expected: Outputs
+) -> Outputs | Failure:
+    """The result of an optimised model, or of the `plain` one if both are broken.
+
+    An optimiser turns one kind of breakage into another, which would look like a fault of its own.
+    """
+    if isinstance(result, Failure) and result.unsupported:
+        return result
+    if not isinstance(result, Failure) and _agree(result, expected):
+        return result
+    before = _at_its_best(plain, inputs, expected)
+    if isinstance(before, Failure):
+        return before if isinstance(result, Failure) or not before.unsupported else result
+    return result if _same_types(before, expected) else before
+
+
 def _in_runtime(model: bytes, inputs: Sequence[Array], optimize: bool) -> Outputs | Failure:
     try:
         return _arrays(run_onnx(model, inputs, optimize))
@@ -82,9 +99,13 @@ def _same_type(first: Array, second: Array) -> bool:
     return (first.dtype, first.shape) == (second.dtype, second.shape)
 
 
+def _same_types(outputs: Outputs, expected: Outputs) -> bool:
+    return len(outputs) == len(expected) and all(map(_same_type, outputs, expected))
+
+
 def _agree(outputs: Outputs, expected: Outputs) -> bool:
-    return len(outputs) == len(expected) and all(
-        _same_type(ours, theirs) and bool(np.all(_error(ours, theirs) <= _rounding(theirs)))
+    return _same_types(outputs, expected) and all(
+        np.all(_error(ours, theirs) <= _rounding(theirs))
         for ours, theirs in zip(outputs, expected, strict=True)
     )
 

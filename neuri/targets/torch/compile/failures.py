@@ -30,7 +30,10 @@ _GO_BETWEENS = (
     "_subclasses/",
     "_library/",
     "nn/",
+    "onnx/_internal/exporter/_building.py",
 )
+_ONNXSCRIPT = f"{os.sep}onnxscript{os.sep}"
+_TRANSLATES = re.compile("function_libs|optimizer|rewriter|version_converter")
 _MESSAGE_LENGTH = 400
 
 
@@ -78,10 +81,12 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 
 def _origin(chain: list[BaseException]) -> str:
-    """The innermost function of torch that decided to raise."""
+    """The innermost function of torch, or of its ONNX translations, that decided to raise."""
     for error in reversed(chain):
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             path = frame.f_code.co_filename
+            if _ONNXSCRIPT in path and _TRANSLATES.search(path):
+                return f"onnxscript/{path.rpartition(_ONNXSCRIPT)[2]}:{frame.f_code.co_name}"
             if path.startswith(_TORCH) and not path.removeprefix(_TORCH).startswith(_GO_BETWEENS):
                 return f"torch/{path.removeprefix(_TORCH)}:{frame.f_code.co_name}"
     return ""

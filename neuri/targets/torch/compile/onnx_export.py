@@ -43,33 +43,42 @@ def run(
     expected = [_as_real(eager.values[place].data) for place in places]
     inputs = [onnx_array(each) for each in tensors_of(subject.steps[0].inputs())]
     with around():
-        model = _export(subject, mode, quick)
-        if isinstance(model, Failure):
-            return model
-        outputs = stages.run(model, inputs, expected, mode.stage)
-    if isinstance(outputs, Failure):
-        return outputs
-    return _with_outputs(eager, places, outputs)
+        outputs = _outputs(subject, mode, quick, inputs, expected)
+    return outputs if isinstance(outputs, Failure) else _with_outputs(eager, places, outputs)
 
 
-def _export(subject: Subject, mode: Mode, quick: bool) -> bytes | Failure:
-    model, inputs = subject.model(), tuple(subject.steps[0].inputs())
-    model.training = False  # The exporter asks for it. The layers keep their own modes.
-    options: dict[str, Any] = {"optimize": mode.stage != onnx.EXPORTER}
-    if mode.variant == "dynamic":
-        options["dynamic_shapes"] = tree_map(capture.free_axes, inputs)
-    elif mode.variant in plan.OPSETS:
-        options["opset_version"] = plan.OPSETS[mode.variant]
+def _outputs(
+    subject: Subject, mode: Mode, quick: bool, inputs: list[Array], expected: list[Array]
+) -> list[Array] | Failure:
+    plain = None
     try:
-        with torch.no_grad(), _tables_kept() if quick else nullcontext():
-            program = torch.onnx.export(model, inputs, dynamo=True, verbose=False, **options)
-        return bytes(program.model_proto.SerializeToString())
+        program = _export(subject, mode.variant, quick)
+        model = plain = program.model_proto.SerializeToString()
+        if mode.stage != onnx.EXPORTER:
+            program.optimize()  # It is the last step of an export with `optimize=True`.
+            model = program.model_proto.SerializeToString()
     except (UserError, MemoryError):
         raise
     except Exception as error:
         failure = failures.failure(error, compiling=True)
         missing = bool(_NO_TRANSLATION.search(failure.message))
-        return replace(failure, unsupported=failure.unsupported or missing)
+        result: list[Array] | Failure = replace(failure, unsupported=failure.unsupported or missing)
+    else:
+        result = stages.run(model, inputs, expected, mode.stage)
+    if plain is None or mode.stage == onnx.EXPORTER:
+        return result
+    return stages.unless_broken_before(result, plain, inputs, expected)
+
+
+def _export(subject: Subject, variant: str, quick: bool) -> Any:
+    model, inputs = subject.model().eval(), tuple(subject.steps[0].inputs())
+    options: dict[str, Any] = {"dynamo": True, "optimize": False, "verbose": False}
+    if variant == "dynamic":
+        options["dynamic_shapes"] = tree_map(capture.free_axes, inputs)
+    elif variant in plan.OPSETS:
+        options["opset_version"] = plan.OPSETS[variant]
+    with torch.no_grad(), _tables_kept() if quick else nullcontext():
+        return torch.onnx.export(model, inputs, **options)
 
 
 _registry = functools.cache(_registration.ONNXRegistry.from_torchlib)

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     UNSORTED = "search in unsorted values"
     CAST = "cast out of range"
     OVERFLOW = "signed overflow or oversized shift"
+    INTERPOLATION = "interpolation of integers"
     DUPLICATES = "duplicate indices"
     OVERLAP = "overlapping write"
     OUTSIDE = "memory outside the tensor"
@@ -199,6 +200,12 @@ def _casts(call: Call) -> Iterator[Doubt]:
             yield Doubt(Reason.CAST, any(not _holds(each, number) for each in dtypes))
 
 
+def _interpolations(call: Call) -> Iterator[Doubt]:
+    """Kernels round in fixed point, each in its own way."""
+    if "upsample" in call.name and "nearest" not in call.name:
+        yield Doubt(Reason.INTERPOLATION, not is_inexact(call.read[0]))
+
+
 def _narrow_range(dtype: torch.dtype) -> tuple[float, float] | None:
     """The range of a dtype that has no infinity for what lies beyond it."""
     if dtype == torch.bool or dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
@@ -287,4 +294,13 @@ def _tied(call: Call, indices: Tensor) -> Array | bool:
     return np.take_along_axis(tied, picks, axis).reshape(indices.shape)
 
 
-_RULES = (_random, _duplicates, _overlaps, _special_values, _searches, _casts, _integer_overflow)
+_RULES = (
+    _random,
+    _duplicates,
+    _overlaps,
+    _special_values,
+    _searches,
+    _casts,
+    _interpolations,
+    _integer_overflow,
+)

@@ -33,6 +33,10 @@ def _is_built_late(node: Node) -> bool:
     return "Lazy" in node.api or any(isinstance(each, Ref) for each in given)
 
 
+def _first_outputs(run: Observation) -> list[bytes]:
+    return [each.data.tobytes() for at, each in run.values.items() if at[:2] == (0, Role.OUTPUT)]
+
+
 class _Survey(torch.overrides.TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
@@ -116,10 +120,13 @@ class Features:
 
     @cached_property
     def _fits_onnx(self) -> bool:
-        """Its tensors are dense and have no strides, and only some dtypes can be passed to it."""
+        """An export is for inference, has no strides, and takes only some dtypes from NumPy."""
         run = observe(self._subject, Setup())
+        inference = observe(self._subject, Setup(lambda model: model.eval()))
         return (
             isinstance(run, Observation)
+            and isinstance(inference, Observation)
+            and _first_outputs(run) == _first_outputs(inference)
             and all(value.dtype in _ONNX_DTYPES for value in run.values.values())
             and all(map(arrays.is_plain, self._tensors))
             and not (self._strided and self._calls(_SEES_STRIDES))

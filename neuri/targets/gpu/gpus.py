@@ -12,7 +12,6 @@ import subprocess
 import sys
 import zlib
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -144,11 +143,7 @@ def gpus_for(device: str) -> Gpus | None:
         return None
     if device != "cuda":
         raise UserError(f"unknown device {device!r}. The choices are cpu and cuda.")
-    return _find(os.environ.get(_VISIBLE))
-
-
-@cache
-def _find(visible: str | None) -> Gpus:
+    visible = os.environ.get(_VISIBLE)
     command = [sys.executable, "-I", "-S", driver.__file__]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     count = 0 if done.returncode else int(done.stdout)

@@ -16,9 +16,9 @@ def reproducer(program: Program, claim: Claim) -> str:
     hangs = claim.kind == "hang"
     main = [
         "torch.set_num_threads(1)",
-        "torch.set_grad_enabled(False)",
         *([f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)"] if hangs else []),
-        f"program = torch.onnx.export(Model().eval(), example_inputs(), {_options(claim.mode)})",
+        "with torch.no_grad():",
+        f"    program = torch.onnx.export(Model().eval(), example_inputs(), {_options(claim.mode)})",
         "print(program.model.graph)",
         "exported = program.model_proto.SerializeToString()",
         "inputs = [onnx_array(x) for x in example_inputs()]",

@@ -1,0 +1,145 @@
+"""The device logic, on a fake CUDA driver."""
+
+import pytest
+
+from neuri.campaign.coordinator import run_campaign
+from neuri.campaign.settings import Settings
+from neuri.errors import UserError
+from neuri.oracles import Kind
+from neuri.outcome import Outcome
+from neuri.targets import gpu
+from neuri.targets.registry import registered
+from neuri.targets.testbed import Mode
+from neuri.triage import Finding, Investigator, Suspect
+from neuri.triage.check import check
+from neuri.triage.lab import Lab
+from neuri.worker import RemoteError, Server
+from tests import fake_library as fake
+from tests.campaign.guided_fake import Listener
+from tests.targets.gpu import jobs
+from tests.targets.gpu.fake_gpu import GpuLibrary
+
+pytestmark = pytest.mark.usefixtures("two_gpus", "own_cache")
+
+
+@pytest.fixture
+def library():
+    return GpuLibrary().set_up_for([], "cuda")
+
+
+@pytest.mark.parametrize(
+    ("visible", "names"),
+    [(None, ("0", "1")), ("1", ("1",)), ("GPU-a, GPU-b,7", ("GPU-a", "GPU-b"))],
+)
+def test_the_gpus_are_those_that_the_user_left_visible(monkeypatch, visible, names):
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert gpu.gpus_for("cuda").names == names
+
+
+@pytest.mark.parametrize(
+    ("device", "variable", "value", "complaint"),
+    [
+        ("cuda", "FAKE_GPUS", "0", "needs an NVIDIA GPU.*CUDA_ERROR_NO_DEVICE"),
+        ("cuda", "CUDA_VISIBLE_DEVICES", "", "CUDA_VISIBLE_DEVICES is ''"),
+        ("tpu", "FAKE_GPUS", "2", "unknown device 'tpu'"),
+    ],
+)
+def test_a_missing_device_is_the_users_error(monkeypatch, device, variable, value, complaint):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(UserError, match=complaint):
+        gpu.gpus_for(device)
+
+
+def test_workers_go_round_the_gpus_and_a_death_frees_its_place(library):
+    with Server(jobs.prepare, library.gpus) as one, Server(jobs.prepare, library.gpus) as other:
+        workers, held = [], []
+        for server in (one, other, one, one):
+            workers.append(server.spawn(jobs.hold))
+            held.append(workers[-1].receive())
+        assert held == ["0", "1", "0", "1"]
+        workers[1].send("stop")
+        workers[1].receive()
+        workers[1].kill()
+        assert one.spawn(jobs.hold).receive() == "1"
+
+
+def test_a_fork_server_makes_no_context(library):
+    with Server(jobs.prepare, library.gpus) as server, pytest.raises(RemoteError, match="fork"):
+        server.call(jobs.start)
+
+
+def test_a_run_on_the_cpu_hides_the_gpus():
+    with Server(jobs.prepare, None) as server:
+        assert server.run(jobs.visible, seconds=5) == ""
+
+
+def test_the_gpu_is_judged_against_the_cpu(library, tmp_path):
+    with Lab(library, tmp_path, []) as lab:
+
+        def judged(target, *calls, source="float32[5, 7]"):
+            return check(lab, fake.chain(*calls, source=source), target, fake.rules)
+
+        assert judged("fake.eager", "neg(_)").verdict.outcome is Outcome.VALID
+        assert judged("fake.eager", "relu(_)").verdict.outcome is Outcome.VALID
+        for target in ("fake.eager", "fake.compiler"):
+            wrong = judged(target, "flip(_)")
+            assert (wrong.verdict.kind, wrong.stage) == (Kind.VALUE, "cuda")
+        assert judged("fake.compiler", "abs(_)", "neg(_)").stage == "fused"
+        lost = judged("fake.eager", "floor(_)", source="float64[3]").verdict
+        assert (lost.kind, lost.fault) == (Kind.CRASH, True)
+        assert "CUDA_ERROR_ILLEGAL_ADDRESS" in lost.message
+        assert lab.plain(fake.chain("pad(_, 2000)"), 5).outcome is Outcome.INVALID
+        integers = fake.chain("neg(_)", source="int32[3]")
+        [verdict] = lab.judge("fake.eager", Mode("cuda", "default"), [integers], 5)
+        assert verdict.outcome is Outcome.UNSUPPORTED
+
+
+def test_a_finding_is_replayed_under_the_sanitizer(library, tmp_path, monkeypatch):
+    program = tmp_path / "bin" / "compute-sanitizer"
+    program.parent.mkdir()
+    program.write_text(
+        '#!/bin/sh\necho "what the script prints"\n'
+        'echo "========= Invalid read, uncached: $PYTORCH_NO_CUDA_MEMORY_CACHING"\n'
+        'echo "========= ERROR SUMMARY: 1 error"\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{program.parent}:/usr/bin:/bin")
+    graph = fake.chain("neg(_)", "floor(_)", "abs(_)", source="float64[5, 7]")
+    with Investigator(library, tmp_path / "findings", tmp_path, fake.rules()) as triage:
+        verdict = triage.lab.plain(graph, 5)
+        finding = triage.investigate(Suspect(graph, "fake.eager", verdict))
+    assert isinstance(finding, Finding)
+    assert (finding.kind, finding.nodes) == ("crash", 1)
+    report = finding.reproducer.with_name("report.md").read_text()
+    assert "```\nInvalid read, uncached: 1\nERROR SUMMARY: 1 error\n```" in report
+
+
+def test_a_campaign_is_guided_by_kernels_and_outlives_lost_contexts(tmp_path):
+    seeds, rules = tmp_path / "seeds", tmp_path / "fake.rules"
+    seeds.mkdir()
+    (seeds / "a.graph").write_text(fake.chain("neg(_)").text())
+    (seeds / "b.graph").write_text(fake.chain("pad(_, 2000)").text())
+    (seeds / "c.graph").write_text(fake.chain("floor(_)", source="float64[3]").text())
+    # Without the operators that hang or crash on the CPU.
+    rules.write_text(fake._RULES.partition("rule fake.sum")[0])
+    settings = Settings(
+        tmp_path / "out",
+        tmp_path,
+        (seeds,),
+        ("fake.eager",),
+        runs=300,
+        rules=(rules,),
+        device="cuda",
+    )
+    listener = Listener()
+    with registered(GpuLibrary()):
+        status = run_campaign(settings, listener)
+    assert status.tally.runs >= 300
+    assert not (tmp_path / "out" / "bugs").exists()
+    # The library has no native code, so only a kernel can make a graph worth keeping.
+    assert status.corpus > 10
+    titles = [each.title for each in listener.findings]
+    assert any("floor: crash on the GPU" in each for each in titles), titles
+    assert not any("ASSERT" in each for each in titles)

@@ -1,0 +1,90 @@
+"""PyTorch's side. Without a GPU, the CPU stands in for one, and `meta` shows what is placed."""
+
+import runpy
+
+import pytest
+import torch
+
+from neuri.cli.cases import compile_cache
+from neuri.graph import Graph
+from neuri.outcome import Outcome
+from neuri.targets.gpu import Gpus
+from neuri.targets.observation import Place, Role
+from neuri.targets.testbed import Claim, Mode
+from neuri.targets.torch import TorchLibrary
+from neuri.targets.torch.compile.subject import of_program
+from neuri.targets.torch.cuda import TorchSide
+from neuri.triage.check import check
+from neuri.triage.lab import Lab
+from tests.targets.gpu.real import set_up_for_a_real_gpu
+
+GRAPH = Graph.parse("""neuri-graph 1 torch
+input x: float32[3, 4] grad strides(1, 5) offset(2) = normal(seed=1)
+weight w: float32[4] grad = normal(seed=2)
+weight m: float32[4] = normal(seed=3)
+const c: float32[3, 4] strides(1, 3) = normal(seed=4)
+const d: float32[4] = normal(seed=5)
+a: float32[3, 4] = torch.mul(x, w)
+o: float32[3, 4] = torch.ones([3, 4])
+b: float32[3, 4] = torch.addcmul(a, c, o)
+e: float32[3, 4] = torch.add(b, d)
+f: float32[3, 4] = torch.nn.BatchNorm1d(4){running_mean=m}(e)
+run backward()
+""")
+
+
+def test_a_moved_model_leaves_nothing_on_the_cpu():
+    side, subject = TorchSide("meta"), of_program(GRAPH.program())
+    moved = side.moved(subject)
+    with side.placing():
+        model, [x] = moved.model(), moved.steps[0].inputs()
+        model(x).sum().backward()
+    assert (x.grad.is_meta, x.stride(), x.storage_offset()) == (True, (1, 5), 2)
+    assert all(each.grad.is_meta for each in model.parameters())
+    assert [each.is_meta for each in model.buffers()] == [True] * len([*subject.model().buffers()])
+
+
+@pytest.fixture(params=["stand-in", pytest.param("cuda", marks=pytest.mark.gpu)])
+def library(request):
+    if request.param == "cuda":
+        return set_up_for_a_real_gpu(TorchLibrary())
+    request.getfixturevalue("two_gpus")
+    return TorchLibrary(gpus=Gpus(("0",), device="cpu"))
+
+
+def test_a_healthy_graph_passes_and_so_does_its_reproducer(library, tmp_path):
+    targets = ["torch.eager", "torch.script"]
+    if library.gpus.device == "cuda":
+        targets += ["torch.aot_eager", "torch.inductor", "torch.export"]
+    with Lab(library, compile_cache(), []) as lab:
+        for target in targets:
+            result = check(lab, GRAPH, target, None)
+            assert (result.verdict.outcome, bool(result.variants)) == (Outcome.VALID, True), result
+        script = tmp_path / "repro.py"
+        claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
+        script.write_text(lab.testbed.reproducer(GRAPH, claim._replace(baseline=True)))
+        status, errors = lab.run_script(script, 60)
+        assert status == 0, errors
+
+
+def test_a_reproducer_moves_its_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "meta", torch.cpu, raising=False)  # For `synchronize`.
+    testbed = TorchLibrary(gpus=Gpus(("0",), device="meta")).testbed()
+    script = tmp_path / "repro.py"
+    script.write_text(testbed.reproducer(GRAPH, Claim("title", None, "crash")))
+    try:
+        names = runpy.run_path(str(script), run_name="__main__")
+    finally:
+        torch.set_default_device(None)
+    assert all(each.is_meta for each in names["Model"]().parameters())
+
+
+@pytest.mark.gpu
+def test_an_index_out_of_range_is_refused_and_is_no_fault():
+    graph = Graph.parse("""neuri-graph 1 torch
+input x: float32[3]
+input i: int64[1] = literal(7)
+y = torch.index_select(x, 0, i)
+""")
+    with Lab(set_up_for_a_real_gpu(TorchLibrary()), compile_cache(), []) as lab:
+        assert lab.plain(graph, 60).outcome is Outcome.INVALID

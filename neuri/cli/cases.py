@@ -16,6 +16,7 @@ FileArgument = Annotated[
     Path, typer.Argument(help="A graph file, or a Python model file, which is run.")
 ]
 TargetOption = Annotated[str, typer.Option("--target", help="For example, torch.inductor.")]
+DeviceOption = Annotated[str, typer.Option(help="cpu, or cuda to compare a GPU with it.")]
 BackwardFlag = Annotated[bool, typer.Option("--backward", help="Compare gradients too.")]
 
 # The model is the user's own, so the limit only keeps a runaway one from taking the machine.

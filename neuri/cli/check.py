@@ -9,6 +9,7 @@ import typer
 from neuri.cli.cases import (
     MODEL_MEMORY,
     BackwardFlag,
+    DeviceOption,
     FileArgument,
     TargetOption,
     compile_cache,
@@ -24,7 +25,11 @@ EXIT_FAULT = 1
 
 
 def check(
-    file: FileArgument, target: TargetOption, backward: BackwardFlag = False, json: JsonFlag = False
+    file: FileArgument,
+    target: TargetOption,
+    backward: BackwardFlag = False,
+    device: DeviceOption = "cpu",
+    json: JsonFlag = False,
 ) -> None:
     """Judge one graph or model on a target. The exit status is 1 for a fault."""
     from neuri.oracles import ModelFile
@@ -34,7 +39,7 @@ def check(
     from neuri.triage.lab import Lab
     from neuri.worker import Limits
 
-    library = library_of(target)
+    library = library_of(target).set_up_for([target], device)
     case = read_case(file, library, backward)
     notes = []
     with Lab(library, compile_cache(), [file.parent], Limits(memory=MODEL_MEMORY)) as lab:

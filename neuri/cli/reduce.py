@@ -6,7 +6,14 @@ from typing import Annotated
 
 import typer
 
-from neuri.cli.cases import BackwardFlag, FileArgument, TargetOption, compile_cache, read_case
+from neuri.cli.cases import (
+    BackwardFlag,
+    DeviceOption,
+    FileArgument,
+    TargetOption,
+    compile_cache,
+    read_case,
+)
 from neuri.cli.output import JsonFlag, out, print_json
 from neuri.errors import UserError
 
@@ -21,6 +28,7 @@ def reduce(
     folder: Annotated[
         Path, typer.Option("--out", "-o", help="Where the finding's folder goes.")
     ] = Path("neuri-reduced"),
+    device: DeviceOption = "cpu",
     json: JsonFlag = False,
 ) -> None:
     """Shrink a graph or model that has a fault, and write a reproducer and a report."""
@@ -30,7 +38,7 @@ def reduce(
     from neuri.triage import Dismissed, Investigator, Suspect, check
     from neuri.triage.report import GRAPH, REPORT
 
-    library = library_of(target)
+    library = library_of(target).set_up_for([target], device)
     case = read_case(file, library, backward)
     rules = load_rules(library.name)
     try:

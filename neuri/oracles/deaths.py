@@ -8,6 +8,7 @@ from neuri.graph import Graph
 from neuri.oracles.verdict import Kind, Verdict
 from neuri.outcome import Outcome, Result
 from neuri.program import Program
+from neuri.targets import gpu
 from neuri.uses import arguments_of, leaves
 from neuri.worker import Death, DeathKind
 
@@ -32,6 +33,8 @@ _CHECK_LENGTH = 200
 
 
 def death_verdict(death: Death, variant: str = "") -> Verdict:
+    if death.kind is DeathKind.EXIT and (error := gpu.lost_context(death.stderr)):
+        return Verdict(Outcome.FAULT, Kind.CRASH, f"crash on the GPU ({error})", variant)
     kinds = {DeathKind.HANG: Kind.HANG, DeathKind.MEMORY: Kind.MEMORY}
     kind = kinds.get(death.kind, Kind.CRASH)
     frames = [

@@ -14,6 +14,7 @@ from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.traits import apply_traits
 from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
+from neuri.targets import gpu
 from neuri.targets.base import Library
 from neuri.targets.testbed import Claim, Mode
 from neuri.triage import report, signature
@@ -193,7 +194,8 @@ class Investigator:
             if not _shows(fault.verdict, ending):
                 return NOT_BY_SCRIPT
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
-            report.write_report(folder, finding, fault, self._library, output)
+            sanitized = self.lab.sanitize(folder / report.REPRODUCER, 8 * limit)
+            report.write_report(folder, finding, fault, self._library, output, sanitized)
             shutil.rmtree(finding.reproducer.parent, ignore_errors=True)
             folder.rename(finding.reproducer.parent)
         self._remember(entry, fault, suspect)
@@ -235,6 +237,8 @@ def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
     if verdict.kind in WRONG_RESULTS:
         return "\nAssertionError" in errors
     if verdict.kind is Kind.CRASH:
+        if gpu.lost_context(errors):
+            return True
         return status < 0 or "Traceback" not in errors or "died with" in errors
     if verdict.kind in DEATHS:
         return status < 0 or "Timeout" in errors or "MemoryError" in errors

@@ -17,6 +17,7 @@ from neuri.oracles.deaths import death_verdict, eager_verdict
 from neuri.oracles.judge import refusal_verdict
 from neuri.outcome import Outcome
 from neuri.targets.base import Backend, Library
+from neuri.targets.gpu import sanitizer
 from neuri.targets.observation import Failure, Observation
 from neuri.targets.testbed import Mode, Snapshot
 from neuri.worker import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
@@ -47,7 +48,10 @@ class Lab:
         self.testbed = library.testbed()
         self._cache = cache.resolve()
         self._setup = (library, self._cache, [each.resolve() for each in array_folders])
-        self._limits = limits
+        self._gpus = library.gpus
+        self._limits = limits or Limits(
+            Limits.memory + (self._gpus.HOST_MEMORY if self._gpus else 0)
+        )
         self._server: Server | None = None
         self._pool: Pool | None = None
         self._warm: set[str] = set()
@@ -124,6 +128,13 @@ class Lab:
         environment = self.testbed.environment(self._cache)
         with self._running() as (server, _):
             return server.run(_run_script, path.resolve(), environment, seconds=seconds)
+
+    def sanitize(self, path: Path, seconds: float) -> str:
+        """What compute-sanitizer says of a script. Empty without it, or without a GPU."""
+        if not (self._gpus and sanitizer.program()):
+            return ""
+        with self._running() as (server, _):
+            return _unless_dead(server.run(_sanitize, path.resolve(), seconds=seconds)) or ""
 
     def _ask(
         self, question: Callable[[Any, Channel, Any], T], item: Any, seconds: float
@@ -205,6 +216,10 @@ def _runs_precisely(tools: _Tools, _: Channel, graph: Graph) -> bool:
 
 def _graph_of(tools: _Tools, _: Channel, item: tuple[ModelFile, Path]) -> Graph | str:
     return tools.judge.harness.graph_of(tools.judge.subject(item[0]), item[1])
+
+
+def _sanitize(_: _Tools, __: Channel, path: Path) -> str:
+    return sanitizer.report(path)
 
 
 def _run_script(

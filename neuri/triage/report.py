@@ -31,7 +31,7 @@ def write_case(folder: Path, graph: Graph, script: str) -> None:
 
 
 def write_report(
-    folder: Path, finding: Finding, fault: Fault, library: Library, output: str
+    folder: Path, finding: Finding, fault: Fault, library: Library, output: str, sanitized: str = ""
 ) -> None:
     template = files(__package__).joinpath("report.md.jinja").read_text()
     environment = jinja2.Environment(
@@ -44,6 +44,7 @@ def write_report(
         earlier_stages=stages[: stages.index(fault.mode.stage)] if fault.mode else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
         output="\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
+        sanitized=sanitized,
         versions={
             library.name: library.version(),
             "Python": platform.python_version(),

@@ -160,7 +160,7 @@ class JudgedLoop(Loop):
     ) -> list[Verdict]:
         @contextmanager
         def watching(position: int) -> Iterator[None]:
-            self.probe.take()  # The reference runs are no news of this target.
+            self._take()  # The reference runs are no news of this target.
             start = self.clock()
             try:
                 with self._tracer.recording():
@@ -169,7 +169,7 @@ class JudgedLoop(Loop):
                 sites, seconds = self._judge.voters.take()
                 seconds = 0.0 if self.briefing.settings.repeatable else seconds
                 compiles[position].seconds += self.clock() - start + seconds
-                compiles[position].hits += [self.probe.take(), sites]
+                compiles[position].hits += [self._take(), sites]
 
         around = (lambda _: nullcontext()) if self._targets[target].eager else watching
         try:
@@ -184,6 +184,11 @@ class JudgedLoop(Loop):
             self._verdicts(target, [candidate], [compiled], channel)[0]
             for candidate, compiled in zip(batch, compiles, strict=True)
         ]
+
+    def _take(self) -> Sites:
+        if gpus := self.briefing.library.gpus:
+            gpus.after_run(self.probe)
+        return self.probe.take()
 
     def _conclude(
         self,

@@ -80,7 +80,8 @@ class Loop(ABC):
 
     def run(self, graph: Graph, channel: Channel, seconds: float = MUTANT_SECONDS) -> Result:
         """One eager run. If it ends this worker, the coordinator gets the graph."""
-        channel.begin(graph.text().encode(), seconds)
+        gpus = self.briefing.library.gpus
+        channel.begin(graph.text().encode(), seconds + gpus.PATIENCE if gpus else seconds)
         try:
             result = self.backend.run(graph)
         except MemoryError:
@@ -91,6 +92,8 @@ class Loop(ABC):
             channel.send(Bug(traceback.format_exc(), graph))
             result = Result(Outcome.BUG)
         channel.end()
+        if gpus:
+            gpus.after_run(self.probe)
         return result
 
     def typed(self, graph: Graph) -> Graph:

@@ -73,7 +73,8 @@ _TARGETS = (
         120,
         costly=frozenset({"dynamic"}),
         weight=8,
-        usual_seconds=0.2,
+        usual_seconds=0.25,
+        has_limits=True,
     ),
 )
 

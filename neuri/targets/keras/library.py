@@ -1,13 +1,15 @@
 """What is known of Keras without importing it."""
 
 import importlib.metadata
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
 from neuri.program import Idioms, LayerSpace
+from neuri.targets import onnx
 from neuri.targets.base import Backend, Library
-from neuri.targets.keras import allowed, backends, emit, space
+from neuri.targets.keras import allowed, backends, emit, export, space
 from neuri.targets.keras.compare.plan import LOSSES, OPTIMIZERS
 from neuri.targets.keras.signatures import MERGES, PREFIX
 
@@ -28,9 +30,21 @@ _IDIOMS = Idioms(
 
 class KerasLibrary(Library):
     name = "keras"
-    targets: tuple[str, ...] = ("keras.eager", "keras", "keras.compiled")
     idioms = _IDIOMS
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
+
+    def __init__(self, watches_onnx: bool = False) -> None:
+        self._watches_onnx = watches_onnx
+        self.targets = ("keras.eager", "keras", "keras.compiled")
+        self.targets += () if export.missing() else (export.NAME,)
+
+    @property
+    def missing_targets(self) -> Mapping[str, str]:
+        return {export.NAME: command} if (command := export.missing()) else {}
+
+    def set_up_for(self, targets: Sequence[str], device: str) -> "KerasLibrary":
+        super().set_up_for(targets, device)
+        return KerasLibrary(watches_onnx=export.NAME in (targets or self.targets))
 
     def version(self) -> str | None:
         try:
@@ -42,7 +56,8 @@ class KerasLibrary(Library):
     def native_files(self) -> list[Path]:
         chosen = backends.chosen()
         names = backends.installed() if chosen in backends.VOTERS else [chosen]
-        return [path for name in names for path in backends.native_files(name)]
+        own = [path for name in names for path in backends.native_files(name)]
+        return own + (onnx.native_files() if self._watches_onnx else [])
 
     def python_folders(self) -> list[Path]:
         folder = backends.package_folder("keras")

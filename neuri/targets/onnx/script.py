@@ -1,16 +1,23 @@
 """The part of a reproducer that runs an exported model."""
 
-from neuri.targets.common.carried import helper_source
 from neuri.targets.onnx import OPTIMIZED_RUNTIME
+from neuri.targets.testbed import Claim
 
-# They go before any other import, since an exporter may import the runtime too.
-IMPORTS = ("import os", 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"', "import onnxruntime")
+HELPERS = f"{__package__}.session"  # The module whose functions the script carries.
+_PATIENCE = 300  # Seconds before a script that shows a hang gives up.
+
+
+def imports(claim: Claim) -> list[str]:
+    """They go before the framework's, since an exporter may import the runtime too."""
+    own = ["import os", 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"', "import onnxruntime"]
+    return ["import faulthandler", *own] if claim.kind == "hang" else own
+
+
+def patience(claim: Claim) -> list[str]:
+    hangs = claim.kind == "hang"
+    return [f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)"] if hangs else []
 
 
 def call(model: str, inputs: str, stage: str) -> str:
     """An expression for the outputs, from expressions for the model's bytes and its arrays."""
     return f"run_onnx({model}, {inputs}, optimize={stage == OPTIMIZED_RUNTIME})"
-
-
-def definitions(code: str) -> list[str]:
-    return helper_source(code, f"{__package__}.session")

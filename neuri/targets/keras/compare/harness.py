@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
@@ -11,9 +12,10 @@ import numpy as np
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Call, Node, Program
-from neuri.targets.keras import allowed
+from neuri.targets.keras import allowed, export
 from neuri.targets.keras.compare import plan, standalone
 from neuri.targets.keras.compare.trace import Subject, trace
+from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Array, Observation, Phase, Place, Role, Run, Value
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
 
@@ -28,6 +30,10 @@ _FLOOR = 0.25
 class KerasHarness:
     def warm_up(self, target: Target) -> None:
         _check_panels(target)
+        if target.name == export.NAME:
+            from neuri.targets.keras.export.running import warm_up
+
+            warm_up()
 
     def subject(self, graph: Graph) -> Subject:
         program = graph.program()
@@ -47,13 +53,22 @@ class KerasHarness:
 
     def variants(self, target: Target, subject: Subject) -> list[str]:
         _check_panels(target)
+        if target.name == export.NAME:
+            return exported.variants(subject.program)
         return list(target.variants)
 
     def eager(self, subject: Subject) -> Run:
         return _shown(subject, _run(subject))
 
     def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
-        return []
+        if not jobs:
+            return []
+        from neuri.targets.keras.export.running import run  # ONNX may not be installed.
+
+        return [
+            run(subject.program, mode, partial(around, number), quick)
+            for number, (subject, mode) in enumerate(jobs)
+        ]
 
     def audit(self, subject: Subject) -> Run:
         run = _run(subject)

@@ -3,9 +3,11 @@
 import textwrap
 
 from neuri.program import Call, Node, Program, Ref, Source, TensorType
+from neuri.targets import onnx
 from neuri.targets.common.syntax import block
 from neuri.targets.keras import backends, emit
 from neuri.targets.keras.compare import plan
+from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import Claim
 from neuri.uses import renumbered
@@ -23,6 +25,8 @@ _FINE_TOLERANCE = 1e-4
 
 
 def reproducer(program: Program, claim: Claim) -> str:
+    if claim.mode and claim.mode.stage in onnx.STAGES:
+        return _titled(claim, exported.source(program, claim))
     if claim.blame is None:
         return _titled(claim, emit.script(program, backends.chosen()))
     blamed, *others = *claim.blame.voters, *claim.blame.witnesses

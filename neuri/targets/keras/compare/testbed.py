@@ -6,9 +6,10 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.program import Node
-from neuri.targets.keras import backends
+from neuri.targets.keras import backends, export
 from neuri.targets.keras.compare.plan import COMPILERS
 from neuri.targets.keras.compare.reproducer import reproducer
+from neuri.targets.keras.export.target import TARGET
 from neuri.targets.testbed import Claim, Harness, Target, Voter
 
 
@@ -43,6 +44,8 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         usual_seconds=1,
         panels=panels,
     )
+    if not export.missing():
+        yield TARGET
 
 
 class KerasTestbed:

@@ -4,24 +4,20 @@ An ONNX model is a function from inputs to outputs. So only the outputs of the f
 export's: gradients, writes and shared storage are taken over from eager mode.
 """
 
-import functools
-import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
-from torch.onnx._internal.exporter import _decomp, _registration
 from torch.utils._pytree import tree_map
 
 from neuri.errors import UserError
 from neuri.targets import onnx
 from neuri.targets.observation import Array, Failure, Observation, Place, Role, Run, Value
-from neuri.targets.onnx import stages
+from neuri.targets.onnx import stages, torch_tables
 from neuri.targets.testbed import Mode
 from neuri.targets.torch.compile import capture, failures, plan
 from neuri.targets.torch.compile.observe import Setup, observe
@@ -29,8 +25,6 @@ from neuri.targets.torch.compile.subject import Subject, tensors_of
 from neuri.targets.torch.helpers import onnx_array
 
 _NO_TRANSLATION = re.compile(r"No ONNX function found")
-
-logging.getLogger("torch.onnx").setLevel(logging.ERROR)
 
 
 def run(
@@ -77,26 +71,8 @@ def _export(subject: Subject, variant: str, quick: bool) -> Any:
         options["dynamic_shapes"] = tree_map(capture.free_axes, inputs)
     elif variant in plan.OPSETS:
         options["opset_version"] = plan.OPSETS[variant]
-    with torch.no_grad(), _tables_kept() if quick else nullcontext():
+    with torch.no_grad(), torch_tables.kept() if quick else nullcontext():
         return torch.onnx.export(model, inputs, **options)
-
-
-_registry = functools.cache(_registration.ONNXRegistry.from_torchlib)
-_decompositions = functools.cache(_decomp.create_onnx_friendly_decomposition_table)
-
-
-@contextmanager
-def _tables_kept() -> Iterator[None]:
-    """Most of a small export goes into listing the operators, which are the same each time."""
-    with (
-        mock.patch.object(_registration.ONNXRegistry, "from_torchlib", staticmethod(_registry)),
-        mock.patch.object(
-            _decomp,
-            "create_onnx_friendly_decomposition_table",
-            lambda operators: dict(_decompositions(frozenset(operators))),
-        ),
-    ):
-        yield
 
 
 def _as_real(data: Array) -> Array:

@@ -4,19 +4,19 @@ import textwrap
 
 from neuri.program import Program
 from neuri.targets import onnx
+from neuri.targets.common.carried import helper_source
 from neuri.targets.onnx import script
 from neuri.targets.testbed import Claim, Mode
 from neuri.targets.torch import emit
 from neuri.targets.torch.compile import plan
-from neuri.targets.torch.compile.reproducer import PATIENCE, heading
+from neuri.targets.torch.compile.reproducer import heading
 
 
 def reproducer(program: Program, claim: Claim) -> str:
     assert claim.mode is not None
-    hangs = claim.kind == "hang"
     main = [
         "torch.set_num_threads(1)",
-        *([f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)"] if hangs else []),
+        *script.patience(claim),
         "with torch.no_grad():",
         f"    program = torch.onnx.export(Model().eval(), example_inputs(), {_options(claim.mode)})",
         "print(program.model.graph)",
@@ -28,10 +28,10 @@ def reproducer(program: Program, claim: Claim) -> str:
         main += _comparison(program, claim.place.number)
     body = "\n".join(main).replace("example_inputs", plan.calls(program)[0].inputs)
     parts = [
-        *script.definitions(body),
+        *helper_source(body, script.HELPERS),
         'if __name__ == "__main__":\n' + textwrap.indent(body, "    "),
     ]
-    imports = ["import faulthandler"] * hangs + [*script.IMPORTS]
+    imports = script.imports(claim)
     source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
     return heading(claim) + source
 

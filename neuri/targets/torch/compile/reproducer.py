@@ -18,7 +18,7 @@ from neuri.targets.torch import dtypes, emit
 from neuri.targets.torch.compile import plan
 from neuri.uses import leaves
 
-PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
+_PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
 _DOUBLE = """\
 def double(x):
@@ -47,7 +47,7 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
 
     main = ["torch.set_num_threads(1)"]
     if claim.kind == "hang":
-        main.append(f"faulthandler.dump_traceback_later({PATIENCE}, exit=True)")
+        main.append(f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)")
     if compares:
         main.append("expected = run(Model())")
     if baseline and variant != PRECISION:

@@ -35,7 +35,7 @@ class KerasLibrary(Library):
 
     def __init__(self, watches_onnx: bool = False) -> None:
         self._watches_onnx = watches_onnx
-        self.targets = ("keras.eager", "keras", "keras.compiled")
+        self.targets: tuple[str, ...] = ("keras.eager", "keras", "keras.compiled")
         self.targets += () if export.missing() else (export.NAME,)
 
     @property

@@ -4,10 +4,12 @@ import difflib
 import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 from neuri.program import Argument, Call, DType, Name, Node, Program, Ref
-from neuri.targets.torch import dtypes, recipes
+from neuri.targets.torch import custom, dtypes, recipes
 from neuri.uses import leaves
+from neuri.watched import watched_files
 
 LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "mkldnn")
 PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))
@@ -42,12 +44,16 @@ _STEP_OPTIONS = {
 _MAX_UPDATES = 100  # A test case needs a few; more would only look like a hang.
 
 
-@cache
 def apis() -> dict[str, str]:
     """Each allowed API, with how it packs its results. `allowed.txt` explains the words."""
+    return _apis(watched_files())
+
+
+@cache
+def _apis(watched: tuple[Path, ...]) -> dict[str, str]:
     lines = files(__package__).joinpath("allowed.txt").read_text().splitlines()
     entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
-    return {api: packing for api, _, packing in entries}
+    return {api: packing for api, _, packing in entries} | custom.operators(watched)
 
 
 def is_layer(api: str) -> bool:
@@ -75,6 +81,8 @@ def node_refusal(node: Node) -> str | None:
     if api not in apis():
         nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
         hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        if not hint and api.startswith("torch.ops."):
+            hint = "; if it is a custom one, name its library with --watch"
         return f"{api} is not an allowed tensor operator{hint}"
     if is_layer(api) and layer is None:
         return f"{api} is a layer: write {api}(ARGUMENTS)(INPUTS)"
@@ -84,7 +92,7 @@ def node_refusal(node: Node) -> str | None:
         return f"{api} takes one tensor"
     if api == "torch.Tensor.to" and len(node.args) > 1 and isinstance(node.args[1], int):
         return f"{api}: only the device cpu is allowed"
-    problem = _arguments_refusal(node.args, node.kwargs)
+    problem = _arguments_refusal(node.args, node.kwargs) or custom.refusal(node)
     if layer is not None:
         problem = problem or _arguments_refusal(layer.args, layer.kwargs)
         problem = problem or _state_refusal(layer.state)

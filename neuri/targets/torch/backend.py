@@ -17,7 +17,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
 from neuri.program import Node, Program, Source, TensorType
-from neuri.targets.torch import allowed, calls, helpers, recipes, tensors
+from neuri.targets.torch import allowed, calls, custom, helpers, recipes, tensors
 from neuri.targets.torch.execution import Execution, execute, layer_arguments
 from neuri.targets.torch.importer_check import import_model
 from neuri.targets.torch.verdicts import verdict
@@ -34,6 +34,8 @@ class TorchBackend:
     def __init__(self, cache: tensors.TensorCache | None = None) -> None:
         torch.set_num_threads(1)
         warnings.simplefilter("ignore")
+        for file in custom.files():
+            torch.ops.load_library(file)
         self._cache = cache or tensors.TensorCache()
         self._observed: list[list[tuple[torch.dtype, torch.Size]]] = []
 
@@ -41,7 +43,7 @@ class TorchBackend:
         importlib.import_module("torch._dynamo")  # For the operators written in Python.
 
     def is_documented(self, api: str) -> bool:
-        if api.endswith("__") or api in allowed.PROPERTIES:
+        if api.endswith("__") or api in allowed.PROPERTIES or api in custom.operators():
             return True
         # `torch.relu_` has no text of its own, and is described as `torch.nn.functional.relu`.
         name = api.rpartition(".")[2].removesuffix("_")

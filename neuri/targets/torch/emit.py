@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.program import Argument, DType, Node, Program, Source, TensorType
-from neuri.targets.torch import allowed, dtypes, recipes, syntax
+from neuri.targets.torch import allowed, custom, dtypes, recipes, syntax
 from neuri.targets.torch.emit_sources import constant, helper_source, source_expression
 from neuri.uses import leaves, tensors_in, used_tensors
 
@@ -58,6 +58,8 @@ def module_source(
     header.append("import torch")
     if any(map(syntax.uses_functional, program.nodes)):
         header.append("import torch.nn.functional as F")
+    if files := custom.files(program):
+        header += ["", *(f"torch.ops.load_library({syntax.value(file)})" for file in files)]
     return "\n\n\n".join(["\n".join(dict.fromkeys(header)), *parts]) + "\n"
 
 

@@ -12,7 +12,7 @@ from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
-from neuri.targets.torch import allowed, emit
+from neuri.targets.torch import allowed, custom, emit
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -87,6 +87,9 @@ class TorchLibrary(Library):
     def python_folders(self) -> list[Path]:
         exporter = _installed("onnx") + onnx.python_folders() if self._watches_onnx else []
         return _installed("_dynamo", "_functorch", "_inductor") + exporter
+
+    def custom_apis(self) -> frozenset[str]:
+        return frozenset(custom.operators())
 
     def allows(self, api: str) -> bool:
         return api in allowed.apis()

@@ -18,7 +18,8 @@ from neuri.targets.observation import Failure, Observation, Place, Role, Run, Va
 from neuri.targets.onnx import EXPORTER, stages
 from neuri.targets.testbed import Mode
 
-_LIMIT = re.compile(r"unsupported|not (yet |currently )?supported|not support", re.IGNORECASE)
+# The first is how PyTorch's TorchScript exporter, which Keras falls back to, declines a call.
+_LIMIT = re.compile(r"^SymbolicValueError|unsupported|not (yet |currently )?support", re.IGNORECASE)
 _WARM_UP = "neuri-graph 1 keras\ninput x: float32[2, 3]\ny = keras.layers.Dense(units=2)(x)"
 
 

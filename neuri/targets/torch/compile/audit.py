@@ -12,13 +12,11 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from neuri.targets.common.doubts import CODES, REASONS, Doubt, Reason, masks_by_reason, output_codes
 from neuri.targets.observation import Array
 from neuri.targets.torch.compile import arrays, undefined
 from neuri.targets.torch.compile.aten import Call, our_code
-from neuri.targets.torch.compile.undefined import Doubt, Reason
 
-_CODES = {reason: code for code, reason in enumerate(Reason, 1)}
-_REASONS = {code: reason for reason, code in _CODES.items()}
 _STEERING = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
 
 
@@ -31,8 +29,7 @@ class Audit(TorchDispatchMode):
         self._from_overlapping: dict[int, Tensor] = {}
 
     def undefined(self, tensor: Tensor) -> dict[str, Array]:
-        codes = self._read(tensor)
-        return {str(_REASONS[code]): np.asarray(codes == code) for code in np.unique(codes) if code}
+        return masks_by_reason(self._read(tensor))
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -56,7 +53,7 @@ class Audit(TorchDispatchMode):
 
     def _note_growth(self, tensor: Tensor, old_size: int) -> None:
         if tensor.numel() > old_size:
-            self._write(tensor, np.uint8(_CODES[Reason.UNINITIALISED]))
+            self._write(tensor, np.uint8(CODES[Reason.UNINITIALISED]))
 
     def _note_view(self, call: Call, outputs: list[Tensor]) -> None:
         base = call.read[0]
@@ -66,7 +63,7 @@ class Audit(TorchDispatchMode):
             values = arrays.to_array(base)
             if np.isnan(values).any():  # The bits of a NaN are not specified.
                 self._write(
-                    base, np.maximum(self._read(base), np.isnan(values) * _CODES[Reason.SIGN])
+                    base, np.maximum(self._read(base), np.isnan(values) * CODES[Reason.SIGN])
                 )
             if outputs[0].dtype == torch.bool and not np.isin(values, (0, 1)).all():
                 self.hazards.append(str(Reason.CAST))
@@ -81,14 +78,8 @@ class Audit(TorchDispatchMode):
             self.hazards.append(str(Reason.OVERLAP))
         doubts += undefined.after(call, outputs)
         for number, output in enumerate(outputs):
-            codes = np.zeros(() if output.is_nested else output.shape, np.uint8)
-            for each in inherited:
-                codes = _merged(codes, each, call.elementwise)
-            for doubt in doubts:
-                if doubt.output in (None, number):
-                    own = np.asarray(doubt.elements) * np.uint8(_CODES[doubt.reason])
-                    codes = _merged(codes, own, call.elementwise or doubt.output is not None)
-            self._write(output, codes)
+            shape = () if output.is_nested else tuple(output.shape)
+            self._write(output, output_codes(shape, number, inherited, doubts, call.elementwise))
         steers = call.name != "index" and any(tag in call.operator.tags for tag in _STEERING)
         masks = [codes for codes, each in zip(inherited, call.read, strict=True) if _is_mask(each)]
         for codes in inherited if steers else masks if call.name == "index" else ():
@@ -96,7 +87,7 @@ class Audit(TorchDispatchMode):
 
     def _escalate(self, codes: Any) -> None:
         if code := int(codes.max(initial=0)):
-            self.hazards.append(str(_REASONS[code]))
+            self.hazards.append(REASONS[code])
 
     def _read(self, tensor: Tensor) -> Array:
         if arrays.storage_key(tensor) and tensor.untyped_storage()._cdata in self._shadows:
@@ -125,11 +116,3 @@ class Audit(TorchDispatchMode):
 
 def _is_mask(tensor: Tensor) -> bool:
     return tensor.dtype in (torch.bool, torch.uint8)
-
-
-def _merged(codes: Array, more: Array, by_element: bool) -> Array:
-    fits = more.ndim <= codes.ndim and all(
-        ours in (1, theirs)
-        for ours, theirs in zip(more.shape[::-1], codes.shape[::-1], strict=False)
-    )
-    return np.asarray(np.maximum(codes, more if by_element and fits else more.max(initial=0)))

@@ -17,8 +17,9 @@ def reproducer(program: Program, claim: Claim) -> str:
     main = [
         "torch.set_num_threads(1)",
         *script.patience(claim),
+        "model = Model().eval()",
         "with torch.no_grad():",
-        f"    program = torch.onnx.export(Model().eval(), example_inputs(), {_options(claim.mode)})",
+        f"    program = torch.onnx.export(model, example_inputs(), {_options(claim.mode)})",
         "print(program.model.graph)",
         "exported = program.model_proto.SerializeToString()",
         "inputs = [onnx_array(x) for x in example_inputs()]",
@@ -54,10 +55,11 @@ def _comparison(program: Program, number: int) -> list[str]:
     lines = [f"assert len(outputs) == {count}"] if count > 1 or number else []
     if number >= count:
         return lines
+    index = f"[{number}]" if count > 1 else ""
     return [
         *lines,
         emit.SEED_STATEMENT,
-        f"expected = onnx_array(Model().eval()(*example_inputs()){f'[{number}]' if count > 1 else ''})",
+        f"expected = onnx_array(Model().eval()(*example_inputs()){index})",
         'print("eager:", expected)',
         f'print("ONNX:", outputs[{number}])',
         f"torch.testing.assert_close(outputs[{number}], expected, equal_nan=True)",

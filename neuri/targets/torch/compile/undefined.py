@@ -1,40 +1,17 @@
 """The calls, and the elements of them, for which PyTorch promises no particular result."""
 
 from collections.abc import Callable, Iterator
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from neuri.targets.common.doubts import Doubt, Reason
 from neuri.targets.observation import Array
 from neuri.targets.torch.compile import arrays
 from neuri.targets.torch.compile.arrays import is_inexact, is_plain, to_array, to_doubles
 from neuri.targets.torch.compile.aten import ELEMENTARY, Call, names
-
-
-class Reason(StrEnum):
-    NOT_FINITE = "computing with values that are not finite"
-    EXTREME = "values near overflow"
-    TIES = "ties or unspecified order"
-    SIGN = "unspecified sign"
-    UNSORTED = "search in unsorted values"
-    CAST = "cast out of range"
-    OVERFLOW = "signed overflow or oversized shift"
-    INTERPOLATION = "interpolation of integers"
-    DUPLICATES = "duplicate indices"
-    OVERLAP = "overlapping write"
-    OUTSIDE = "memory outside the tensor"
-    RANDOM = "randomness"
-    UNINITIALISED = "uninitialised memory"
-
-
-class Doubt(NamedTuple):
-    reason: Reason
-    elements: Array | bool = True  # Broadcast to the outputs, if the call is elementwise.
-    output: int | None = None  # None is all of them.
-
 
 _EMPTY = names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
 # Every implementation treats NaN and infinities alike in these.
@@ -203,7 +180,7 @@ def _casts(call: Call) -> Iterator[Doubt]:
 def _interpolations(call: Call) -> Iterator[Doubt]:
     """Kernels round in fixed point, each in its own way."""
     if "upsample" in call.name and "nearest" not in call.name:
-        yield Doubt(Reason.INTERPOLATION, not is_inexact(call.read[0]))
+        yield Doubt(Reason.DOMAIN, not is_inexact(call.read[0]))
 
 
 def _narrow_range(dtype: torch.dtype) -> tuple[float, float] | None:

@@ -62,7 +62,7 @@ def test_the_users_options_win_and_are_not_repeated(monkeypatch):
             ("AddressSanitizer: negative-size-param", "", False),
         ),
         (
-            "==7==ERROR: AddressSanitizer: requested allocation size 0xff (0x800 after adjustments)\n",
+            "==7==ERROR: AddressSanitizer: requested allocation size 0xff (0x800 after)\n",
             ("AddressSanitizer: requested allocation size 0xff", "", True),
         ),
         (

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
 from neuri.program import Node, Source, TensorType
-from neuri.targets.keras import network
+from neuri.targets.keras import importer, network
 from neuri.targets.keras.execution import classify, execute, source_tensor
 from neuri.targets.keras.policies import node_dtype
 from neuri.uses import inputs_of
@@ -49,4 +48,4 @@ class KerasBackend:
         return self._observed
 
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
-        raise UserError("Keras models cannot be imported yet")
+        return importer.import_model(path)

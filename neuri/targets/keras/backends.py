@@ -15,7 +15,7 @@ VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
 # For each backend, the package and the shared objects in it that do the arithmetic.
 _NATIVE = {
     "torch": ("torch", "lib/libtorch_cpu.so"),
-    "tensorflow": ("tensorflow", "libtensorflow_cc.so.2"),
+    "tensorflow": ("tensorflow", "libtensorflow_cc.so.2", "libtensorflow_framework.so.2"),
     "jax": ("jaxlib", "libjax_common.so"),
     "numpy": ("numpy", "_core/_multiarray_umath.*.so", "linalg/_umath_linalg.*.so"),
 }
@@ -71,15 +71,17 @@ def environment(name: str) -> dict[str, str]:
 def import_keras(name: str) -> Any:
     """Keras on this backend and one CPU thread, whatever the user's `keras.json` says."""
     os.environ.update(environment(name))
-    # Keras imports JAX wherever it finds it, which costs the other backends 100 MB.
-    hide_jax = name in ("torch", "tensorflow") and "jax" not in sys.modules
-    if hide_jax:
-        sys.modules["jax"] = None  # type: ignore[assignment]
+    # Keras imports JAX and TensorFlow wherever it finds them, for seconds and hundreds of MB.
+    needed = "jax" if name == "numpy" else name
+    hidden = [each for each in ("jax", "tensorflow") if each != needed and each not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         keras = importlib.import_module("keras")
+        # It would look for TensorFlow later, but remembers the answer.
+        _ = importlib.import_module("keras.src.utils.module_utils").tensorflow.available
     finally:
-        if hide_jax:
-            del sys.modules["jax"]
+        for each in hidden:
+            del sys.modules[each]
     if keras.backend.backend() != name:
         raise RuntimeError(f"this process already has Keras on {keras.backend.backend()}")
     keras.config.set_floatx("float32")

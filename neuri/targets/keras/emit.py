@@ -12,7 +12,12 @@ from neuri.targets.common import recipes, sources
 from neuri.targets.common.carried import helper_source
 from neuri.targets.common.syntax import Speller, block, tuple_of
 from neuri.targets.keras import allowed, backends
-from neuri.targets.keras.policies import DEFAULT_DTYPE, fixed_mode, layer_dtypes
+from neuri.targets.keras.policies import (
+    DEFAULT_DTYPE,
+    constructor_keywords,
+    fixed_mode,
+    layer_dtypes,
+)
 from neuri.targets.keras.signatures import WRAPPERS, split_wrapped
 from neuri.uses import used_tensors
 
@@ -80,10 +85,11 @@ def constructor(node: Node, dtype: str) -> str:
     """The expression for a node's layer, not yet built."""
     assert node.layer is not None
     policy = {} if dtype == DEFAULT_DTYPE else {"dtype": DType(dtype)}
-    keywords = {key: value for key, value in node.layer.kwargs.items() if key != "dtype"}
+    keywords = constructor_keywords(node.api, node.layer.kwargs, dtype)
     arguments = []
     if node.api in WRAPPERS:
         keywords, inner, inner_keywords = split_wrapped(node.api, keywords)
+        inner_keywords = constructor_keywords(inner, inner_keywords, dtype)
         arguments.append(f"{inner}({_SPELLER.arguments((), inner_keywords | policy)})")
     arguments.append(_SPELLER.arguments((), keywords | policy))
     return f"{node.api}({', '.join(filter(None, arguments))})"

@@ -1,6 +1,5 @@
 """Runs a program's plan on this process's backend, by calling its layers directly."""
 
-import random
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -50,7 +49,7 @@ class Execution(network.Network):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
-        self.results: list[Any] = []  # Of the latest `forward` step.
+        self.results: list[Any] = []  # Of the first call in the latest step.
         self.gradients: list[Any] = []  # Of the latest backward pass.
         self.observed: dict[int, list[TensorType | None]] = {}
         self._as_stated = True  # Whether the current step has the graph's own shapes.
@@ -63,8 +62,9 @@ class Execution(network.Network):
             if _too_large(source.type) and source.recipe.name != "file":
                 raise _Stop(Result(Outcome.UNSUPPORTED, "a source is too large to test"))
         inputs = [source_tensor(source) for source in sources]
+        self.results = []
         if step.name == "forward":
-            self.results = self(inputs)
+            self(inputs)
             return
         watched = [index for index, source in enumerate(sources) if recipes.wants_grad(source)]
         if step.name == "backward":
@@ -76,6 +76,11 @@ class Execution(network.Network):
         for _ in range(updates):
             self.gradients = helpers.backward(self, inputs, watched)
             helpers.descend(optimizer, self, self.gradients)
+
+    def __call__(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
+        results = super().__call__(sources, training)
+        self.results = self.results or results  # A later call may be one that JAX traces.
+        return results
 
     def call_node(self, index: int, values: Sequence[Any], training: bool) -> list[Any]:
         try:
@@ -103,11 +108,7 @@ def execute(program: Program) -> tuple[Result, Execution]:
     execution = Execution(program)
     if problem := allowed.refusal(program):
         return Result(Outcome.INVALID, problem), execution
-    random.seed(recipes.SEED)  # A layer without a seed draws one from here.
-    if keras.backend.backend() == "torch":
-        import torch
-
-        torch.default_generator.manual_seed(recipes.SEED)  # Unseeded dropout uses this.
+    network.reseed(recipes.SEED)
     try:
         for step in program.plan:
             execution.step(step)

@@ -10,12 +10,13 @@ from neuri.program import Idioms, LayerSpace
 from neuri.targets import onnx
 from neuri.targets.base import Backend, Library
 from neuri.targets.keras import allowed, backends, emit, export, space
-from neuri.targets.keras.compare.plan import LOSSES, OPTIMIZERS
+from neuri.targets.keras.compare.plan import COMPILERS, LOSSES, OPTIMIZERS
 from neuri.targets.keras.signatures import MERGES, PREFIX
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
 
+_TARGETS = ("keras.eager", "keras", "keras.compiled", export.NAME)
 _IDIOMS = Idioms(
     cast=("keras.ops.cast",),
     reshape=("keras.layers.Reshape",),
@@ -35,12 +36,18 @@ class KerasLibrary(Library):
 
     def __init__(self, watches_onnx: bool = False) -> None:
         self._watches_onnx = watches_onnx
-        self.targets: tuple[str, ...] = ("keras.eager", "keras", "keras.compiled")
-        self.targets += () if export.missing() else (export.NAME,)
+        self.targets = tuple(each for each in _TARGETS if each not in self.missing_targets)
 
     @property
     def missing_targets(self) -> Mapping[str, str]:
-        return {export.NAME: command} if (command := export.missing()) else {}
+        installed = backends.installed()
+        absent = [name for name in backends.VOTERS if name not in installed]
+        missing = {export.NAME: command} if (command := export.missing()) else {}
+        if len(installed) < 2:
+            missing["keras"] = f"pip install {absent[-1]} (it compares two or three backends)"
+        if not set(installed) & set(COMPILERS.values()):
+            missing["keras.compiled"] = f"pip install {absent[0]}"
+        return missing
 
     def set_up_for(self, targets: Sequence[str], device: str) -> "KerasLibrary":
         super().set_up_for(targets, device)

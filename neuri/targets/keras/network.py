@@ -1,6 +1,7 @@
 """A graph's layers, built with weights that are the same on every backend, and their calls."""
 
-from collections.abc import Callable, Iterator, Sequence
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from neuri.program import Argument, DType, Node, Program, Ref, Source, TensorTyp
 from neuri.targets.common import dtypes
 from neuri.targets.common.sources import values_of
 from neuri.targets.keras import allowed, helpers
-from neuri.targets.keras.policies import fixed_mode, layer_dtypes
+from neuri.targets.keras.policies import constructor_keywords, fixed_mode, layer_dtypes
 from neuri.targets.keras.signatures import WRAPPERS, split_wrapped
 
 
@@ -34,6 +35,16 @@ def tensor_type(value: Any) -> TensorType | None:
     return TensorType(dtype, tuple(value.shape)) if dtype in dtypes.NAMES else None
 
 
+def reseed(seed: int) -> None:
+    """What `keras.utils.set_random_seed` does for layers. That imports TensorFlow if it can."""
+    random.seed(seed)  # A layer without a seed draws one from here.
+    np.random.seed(seed)
+    if keras.backend.backend() == "torch":
+        import torch
+
+        torch.default_generator.manual_seed(seed)  # Its unseeded dropout uses this.
+
+
 @cache
 def resolve(api: str) -> Callable[..., Any]:
     if api not in allowed.apis():
@@ -46,7 +57,7 @@ def absent(api: str) -> None:
     raise NotImplementedError(f"Keras {keras.__version__} has no {api}")
 
 
-def substitute(argument: Argument, values: Sequence[Any]) -> Any:
+def substitute(argument: Argument, values: Sequence[Any] | Mapping[int, Any]) -> Any:
     kind = type(argument)
     if kind is Ref:
         return values[argument.index]
@@ -63,11 +74,13 @@ def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def construct(node: Node, dtype: str) -> Any:
     """The node's layer, not yet built."""
     assert node.layer is not None
-    keywords = {key: value for key, value in node.layer.kwargs.items() if key != "dtype"}
+    keywords = constructor_keywords(node.api, node.layer.kwargs, dtype)
     if node.api not in WRAPPERS:
         return invoke(resolve(node.api), **keywords, dtype=dtype)
     own, inner, inner_keywords = split_wrapped(node.api, keywords)
-    wrapped = invoke(resolve(inner), **inner_keywords, dtype=dtype)
+    wrapped = invoke(
+        resolve(inner), **constructor_keywords(inner, inner_keywords, dtype), dtype=dtype
+    )
     return invoke(resolve(node.api), wrapped, **own, dtype=dtype)
 
 

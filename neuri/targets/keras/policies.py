@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 
 from neuri.program import DType, Node, Program
+from neuri.targets.keras.signatures import Keywords, constructors
+from neuri.targets.keras.space import FLOATS
 from neuri.uses import arguments_of, inputs_of
 
-_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_HALVES = FLOATS[:2]
 DEFAULT_DTYPE = "float32"
 
 
 def node_dtype(node: Node, input_dtypes: Iterable[str]) -> str:
     """The dtype that the node states, or else that of its first floating-point input."""
     stated = (each.name for each in arguments_of(node) if isinstance(each, DType))
-    floating = (dtype for dtype in input_dtypes if dtype in _FLOATS)
+    floating = (dtype for dtype in input_dtypes if dtype in FLOATS)
     return next(stated, None) or next(floating, DEFAULT_DTYPE)
 
 
@@ -24,6 +26,15 @@ def layer_dtypes(program: Program) -> list[str]:
         found.append(node_dtype(node, (tensors[index] for index in inputs_of(node))))
         tensors += found[-1:] * len(node.outputs)
     return found
+
+
+def constructor_keywords(api: str, keywords: Keywords, dtype: str) -> Keywords:
+    """What a layer is constructed with, beside its dtype."""
+    given = {key: value for key, value in keywords.items() if key != "dtype"}
+    if dtype in _HALVES and "recurrent_initializer" in constructors()[api]:
+        # The default needs a QR decomposition, which backends lack in half precision.
+        given.setdefault("recurrent_initializer", "glorot_uniform")
+    return given
 
 
 def fixed_mode(node: Node) -> bool | None:

@@ -19,6 +19,14 @@ UNSPELLABLE = frozenset(
     {"name", "weights", "backward_layer", "quantization_config", "renorm_clipping"}
 )
 
+# They bear on shapes, so rules state them. Any other keyword with a default is an option.
+_SHAPING = frozenset(
+    {"strides", "padding", "data_format", "dilation_rate", "groups", "depth_multiplier"}
+    | {"output_padding", "pool_size", "cropping", "size", "keepdims", "axis", "shared_axes"}
+    | {"return_sequences", "return_state", "merge_mode", "noise_shape"}
+    | {"value_dim", "output_shape", "attention_axes"}
+)
+
 Keywords = dict[str, Argument]
 
 
@@ -47,3 +55,10 @@ def split_wrapped(api: str, keywords: Mapping[str, Argument]) -> tuple[Keywords,
         inner.path,
         {key: value for key, value in keywords.items() if key not in own and key != "layer"},
     )
+
+
+def is_option(api: str, keyword: str) -> bool:
+    """Whether a call of the layer returns the same types with and without the keyword."""
+    if keyword == "data_format":
+        return "Dropout" in api or api.endswith("Flatten")
+    return keyword not in _SHAPING and constructors()[api][keyword] is not ...

@@ -79,7 +79,7 @@ def _is_legal(name: str, keyword: str, value: Argument) -> bool:
     if value in NEEDS_RANK:
         return any(rank in NEEDS_RANK[value] for rank in subject_ranks(name, keyword))
     if value == "causal":
-        return name in ("Conv1D", "SeparableConv1D", "DepthwiseConv1D")
+        return name == "Conv1D"
     if value == "glu":
         return name not in RECURRENT
     return not (keyword in ("use_cudnn", "flash_attention") and value is True)

@@ -13,7 +13,7 @@ _INITIALIZERS = """
 _CHOICES: dict[str, tuple[str | bool | None, ...]] = {
     "activation": (None, *_ACTIVATIONS.split()),
     "initializer": tuple(_INITIALIZERS.split()),
-    "regularizer": (None, "l1", "l2", "l1_l2", "orthogonal_regularizer"),
+    "regularizer": (None, "l1", "l2", "L1L2", "orthogonal_regularizer"),
     "constraint": (None, "max_norm", "min_max_norm", "non_neg", "unit_norm"),
     "padding": ("valid", "same", "causal"),
     "data_format": ("channels_last", "channels_first"),

@@ -29,7 +29,6 @@ _TARGETS = (
         time_limit=60,
         weight=35,
         usual_seconds=0.06,
-        has_limits=True,
     ),
     Target(
         "tf.tflite",
@@ -39,7 +38,6 @@ _TARGETS = (
         time_limit=30,
         weight=25,
         usual_seconds=0.05,
-        has_limits=True,
     ),
 )
 

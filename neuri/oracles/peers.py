@@ -7,9 +7,9 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from neuri.coverage.tracer import Tracer
 from neuri.graph import find_arrays_in
 from neuri.targets.observation import Run
 from neuri.targets.testbed import Harness, Testbed
-from neuri.worker import Channel, Death, Pool, Server, procfs
+from neuri.worker import Channel, Death, Pool, Server, ServerLost, procfs
 
 T = TypeVar("T")
+_Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.
 
 # Kernels and programs are cached for each shape, and a fuzzer seldom repeats one.
 _MOST_GROWTH = 400 << 20
@@ -78,7 +79,8 @@ class Peer:
 class _Line:
     server: Server
     pool: Pool
-    reported: list[Sites]  # Since the last `reopen`.
+    reported: list[Sites] = field(default_factory=list)  # Since the last `reopen`.
+    open: list[Sites] = field(default_factory=list)  # To be reopened with the next question.
     forked: bool = False
 
 
@@ -91,7 +93,7 @@ class Peers:
         coverage: Coverage | None = None,
     ) -> None:
         self._arguments = (testbed, cache, array_folders, coverage)
-        self._lines: dict[frozenset[tuple[str, str]], _Line] = {}
+        self._lines: dict[_Key, _Line] = {}
         self._sites: list[Sites] = []
         self._seconds = 0.0
 
@@ -108,13 +110,25 @@ class Peers:
     ) -> T | Death:
         """Runs `question(peer, item)` in the process that started with these variables."""
         key = frozenset(environment.items())
+        try:
+            return self._ask(key, question, item, seconds)
+        except ServerLost as loss:
+            self._lines.pop(key).server.close()
+            if not loss.killed:
+                raise
+        return self._ask(key, question, item, seconds)
+
+    def _ask(
+        self, key: _Key, question: Callable[[Peer, Any], T], item: object, seconds: float
+    ) -> T | Death:
         if key not in self._lines:
-            server = Server(Peer, *self._arguments, env=environment)
-            self._lines[key] = _Line(server, Pool(server, 1), [])
+            server = Server(Peer, *self._arguments, env=dict(key))
+            self._lines[key] = _Line(server, Pool(server, 1))
         line = self._lines[key]
         if not line.forked:
             line.server.call(_prepare_fork)
-        [(_, reply)] = line.pool.map(_answer, [(question, item)], seconds)
+        [(_, reply)] = line.pool.map(_answer, [(question, item, line.open)], seconds)
+        line.open = []
         line.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH
         if not line.forked:
             line.pool.close()
@@ -135,9 +149,8 @@ class Peers:
     def reopen(self) -> None:
         """Makes the sites that were reported, and that no case has claimed, report again."""
         for line in self._lines.values():
-            reported, line.reported = line.reported, []
-            if line.forked and any(map(len, reported)):
-                list(line.pool.map(_reopen, [np.concatenate(reported)], None))
+            line.open += line.reported
+            line.reported = []
 
 
 class _Reply(NamedTuple):
@@ -147,8 +160,11 @@ class _Reply(NamedTuple):
     growth: int  # Bytes, since its first answer.
 
 
-def _answer(peer: Peer, _: Channel, request: tuple[Callable[[Peer, Any], Any], Any]) -> _Reply:
-    question, item = request
+def _answer(peer: Peer, _: Channel, request: tuple[Callable[..., Any], Any, list[Sites]]) -> _Reply:
+    question, item, unclaimed = request
+    if peer.probe:
+        for sites in unclaimed:
+            peer.probe.reopen(sites)
     start, peer.hits = time.process_time(), []
     answer = question(peer, item)
     size, seconds = procfs.rss(os.getpid()), time.process_time() - start
@@ -160,8 +176,3 @@ def _answer(peer: Peer, _: Channel, request: tuple[Callable[[Peer, Any], Any], A
 def _prepare_fork(peer: Peer) -> None:
     if peer.probe:
         peer.probe.prepare_fork()
-
-
-def _reopen(peer: Peer, _: Channel, sites: Sites) -> None:
-    if peer.probe:
-        peer.probe.reopen(sites)

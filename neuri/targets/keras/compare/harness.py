@@ -12,6 +12,8 @@ import numpy as np
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Call, Node, Program
+from neuri.targets.common.doubts import Reason
+from neuri.targets.common.jitter import Jitter
 from neuri.targets.keras import allowed, export
 from neuri.targets.keras.compare import plan, standalone
 from neuri.targets.keras.compare.trace import Subject, trace
@@ -19,12 +21,9 @@ from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Array, Observation, Phase, Place, Role, Run, Value
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
 
-TIES = "ties or unspecified order"
-
-# In units of a dtype's epsilon. 16-bit floats are computed in float32, so only storing them counts.
-_STORAGE_ERROR, _COMPUTING_ERROR = 1.5, 16.0
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
 _FLOOR = 0.25
+_TERMS = 64  # In the sum that gave a value, as a layer is many operators.
 
 
 class KerasHarness:
@@ -85,10 +84,9 @@ class KerasHarness:
             return
         edges, calls = plan.edges(subject.program), {place.call for place in clean.values}
         for number in itertools.count():
-            # Runs come in pairs of mirror images, so that each kink is crossed at once.
-            random, sign = np.random.default_rng(number // 2), (-1) ** number
+            jitter = Jitter(number)
             noise = {
-                (call, index): sign * _noise(value, random)
+                (call, index): _noise(value, jitter)
                 for call, (index, edge) in itertools.product(calls, enumerate(edges))
                 if (value := clean.values.get(Place(call, Role.ACTIVATION, edge.tensor)))
                 and "float" in value.dtype
@@ -136,7 +134,9 @@ def _mark_ties(program: Program, run: Observation) -> None:
                     operand = Place(place.call, Role.ACTIVATION, edges[place.number].tensor)
                     data = run.values[operand].data
                     _, inverse, counts = np.unique(data, return_inverse=True, return_counts=True)
-                    run.values[place].undefined[TIES] = (counts[inverse] > 1).reshape(data.shape)
+                    run.values[place].undefined[str(Reason.TIES)] = (counts[inverse] > 1).reshape(
+                        data.shape
+                    )
 
 
 def _layers(node: Node) -> str:
@@ -144,11 +144,10 @@ def _layers(node: Node) -> str:
     return f"{node.api} {wrapped.path}" if wrapped else node.api
 
 
-def _noise(value: Value, random: np.random.Generator) -> Array:
+def _noise(value: Value, jitter: Jitter) -> Array:
     narrow = value.dtype.endswith("float16")
     # A float64 model is judged no more strictly, as Keras keeps its constants in float32.
     epsilon = float(ml_dtypes.finfo(value.dtype if narrow else "float32").eps)
     size = np.abs(np.nan_to_num(value.data.astype("float64"), posinf=0, neginf=0))
     size = size + _FLOOR * (size.max(initial=0) or 1)
-    error = epsilon * (_STORAGE_ERROR if narrow else _COMPUTING_ERROR)
-    return np.asarray(error * size * random.uniform(-1, 1, size.shape))
+    return np.asarray(jitter.scaled(size, epsilon, _TERMS) - size)

@@ -95,7 +95,8 @@ class _Poll:
             return difference
         a, b = ours.values[self._place].data, theirs.values[self._place].data
         elements = difference.elements & (distance(a, b) > self._share * _size(a, b))
-        for place in self._step.reads if self._step.elementwise else ():
+        seen = [place for place in self._step.reads if place in self._runs[first].values]
+        for place in seen if self._step.elementwise else ():
             # Adam, say, makes as much of a gradient that is mere rounding as of any other.
             a, b = (self._runs[name].values[place].data for name in (first, second))
             elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)

@@ -30,7 +30,7 @@ def reproducer(program: Program, claim: Claim) -> str:
     if claim.blame is None:
         return _titled(claim, emit.script(program, backends.chosen()))
     blamed, *others = *claim.blame.voters, *claim.blame.witnesses
-    backend = plan.COMPILERS.get(blamed, blamed)
+    backend = f'"{plan.COMPILERS.get(blamed, blamed)}"'
     compares = claim.kind.startswith("wrong")
     script = _Script(program, claim.place, blamed, compares)
     main = ["share_randomness()"] if compares and _is_random(program) else []
@@ -46,9 +46,10 @@ def reproducer(program: Program, claim: Claim) -> str:
         main.append(f"actual, expected = {observed}, observe(compiled=False)")
     else:
         imports += ["import subprocess", "import sys", "import tempfile"]
+        backend = f"sys.argv[1] if sys.argv[1:] else {backend}"
         witness = (claim.blame.witnesses or others)[0]
         main += [
-            block("if sys.argv[1:]:", ["np.save(sys.argv[1], observe())", "sys.exit()"]),
+            block("if sys.argv[1:]:", ["np.save(sys.argv[2], observe())", "sys.exit()"]),
             f'actual, expected = observe(), on_backend("{witness}")',
         ]
     main += _comparison(program, claim.kind) if compares else []
@@ -56,9 +57,8 @@ def reproducer(program: Program, claim: Claim) -> str:
     source = emit.module_source(
         script.program,
         "\n\n\n".join(parts),
-        backend=backend,
         portable=True,
-        imports=imports,
+        imports=[*imports, "", f'os.environ["KERAS_BACKEND"] = {backend}'],
         helpers=[_STANDALONE],
     )
     return _titled(claim, source)

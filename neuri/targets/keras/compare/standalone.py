@@ -4,7 +4,6 @@ Their text is copied without annotations, so they may use only `keras`, `np`, th
 imported here, the other carried helpers and each other.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -120,8 +119,7 @@ def jitted(function: Callable[..., Any], variables: Sequence[Any], **options: An
 def on_backend(backend: str) -> Any:
     """What this script observes on another backend. A process can have only one."""
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        environment = {**os.environ, "KERAS_BACKEND": backend}
-        subprocess.run([sys.executable, __file__, file.name], env=environment, check=True)
+        subprocess.run([sys.executable, __file__, backend, file.name], check=True)
         return np.load(file.name)
 
 

@@ -23,6 +23,7 @@ from neuri.triage.known import Entry, Known
 from neuri.triage.lab import Lab
 from neuri.triage.reducer import Reducer, is_accepted
 from neuri.triage.suppressions import Suppressions
+from neuri.watched import standalone
 from neuri.worker import Death, DeathKind
 
 NOT_REPEATED = Dismissed("not repeated in a fresh process")
@@ -224,7 +225,7 @@ class Investigator:
         claim = Claim(
             title, fault.mode, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
         )
-        return self._testbed.reproducer(fault.graph, claim)
+        return standalone(self._testbed.reproducer(fault.graph, claim), verdict.message)
 
 
 def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jinja2
 
-from neuri import __version__
+from neuri import __version__, sanitizers
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, array_path
 from neuri.targets.base import Library
@@ -43,7 +43,8 @@ def write_report(
         verdict=fault.verdict,
         earlier_stages=stages[: stages.index(fault.mode.stage)] if fault.mode else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
-        output="\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
+        output=sanitizers.excerpt(output)
+        or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
         sanitized=sanitized,
         versions={
             library.name: library.version(),

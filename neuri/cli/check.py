@@ -16,6 +16,7 @@ from neuri.cli.cases import (
     read_case,
 )
 from neuri.cli.output import JsonFlag, out, print_json
+from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def check(
     target: TargetOption,
     backward: BackwardFlag = False,
     device: DeviceOption = "cpu",
+    _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Judge one graph or model on a target. The exit status is 1 for a fault."""

@@ -15,6 +15,7 @@ from neuri.cli.cases import (
     read_case,
 )
 from neuri.cli.output import JsonFlag, out, print_json
+from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
 # With start-up and the final confirmation, this keeps the whole command under two minutes.
@@ -29,6 +30,7 @@ def reduce(
         Path, typer.Option("--out", "-o", help="Where the finding's folder goes.")
     ] = Path("neuri-reduced"),
     device: DeviceOption = "cpu",
+    _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Shrink a graph or model that has a fault, and write a reproducer and a report."""

@@ -3,7 +3,9 @@
 import math
 import os
 import re
+from itertools import takewhile
 
+from neuri import sanitizers
 from neuri.graph import Graph
 from neuri.oracles.verdict import Kind, Verdict
 from neuri.outcome import Outcome, Result
@@ -30,11 +32,15 @@ _GO_BETWEENS = re.compile(
     r"RuntimeShape::"
 )
 _CHECK_LENGTH = 200
+_WRAPPERS = ("std::", "c10::impl::", "c10::function_ref")
+_STACK_DEPTH = 3
 
 
 def death_verdict(death: Death, variant: str = "") -> Verdict:
     if death.kind is DeathKind.EXIT and (error := gpu.lost_context(death.stderr)):
         return Verdict(Outcome.FAULT, Kind.CRASH, f"crash on the GPU ({error})", variant)
+    if death.kind is DeathKind.CRASH and (report := sanitizers.read_report(death.stderr)):
+        return _sanitizer_verdict(report, death, variant)
     kinds = {DeathKind.HANG: Kind.HANG, DeathKind.MEMORY: Kind.MEMORY}
     kind = kinds.get(death.kind, Kind.CRASH)
     frames = [
@@ -51,6 +57,19 @@ def death_verdict(death: Death, variant: str = "") -> Verdict:
         message = f"{FAILED_CHECK} {line}: {text.removeprefix('Check failed: ')[:_CHECK_LENGTH]}"
         origin = _bare(origin)
     return Verdict(Outcome.FAULT, kind, message, variant, origin=origin)
+
+
+def _sanitizer_verdict(report: sanitizers.Report, death: Death, variant: str) -> Verdict:
+    """Its origin is the top of the stack, since a sanitizer stops at the very instruction."""
+    if report.out_of_memory:
+        return Verdict(Outcome.FAULT, Kind.MEMORY, report.headline, variant)
+    runtime = _RUNTIME_FILES + sanitizers.RUNTIME_FILES
+    frames = [f for f in death.native_stack if not os.path.basename(f.file).startswith(runtime)]
+    # Further out, the stack tells how the operator was called, and not which code is wrong.
+    inner = takewhile(lambda frame: frame.file == frames[0].file, frames)
+    names = [name for frame in inner if not (name := _bare(str(frame))).startswith(_WRAPPERS)]
+    origin = report.place or " < ".join([*dict.fromkeys(names)][:_STACK_DEPTH])
+    return Verdict(Outcome.FAULT, Kind.CRASH, report.headline, variant, origin=origin)
 
 
 def _bare(function: str) -> str:

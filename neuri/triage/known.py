@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from neuri import sanitizers
 from neuri.graph import Graph
 from neuri.oracles.verdict import DEATHS, Kind, Verdict
 from neuri.program import DType, Node, Program, Source, TensorType
@@ -50,7 +51,10 @@ class Known:
         for entry in self.entries:
             if clue in entry.clues:
                 return entry.id
-        if clue and suspect.verdict.kind not in DEATHS:
+        is_exact = suspect.verdict.kind not in DEATHS or sanitizers.is_report(
+            suspect.verdict.message
+        )
+        if clue and is_exact:
             return None
         alike = [entry for entry in self.entries if entry.symptom == symptom]
         return self._matching(alike, suspect.graph, suspect.target)
@@ -85,6 +89,8 @@ class Known:
         if signature.blamed_step(fault.verdict, self.testbed):
             return self._same_step(fault.verdict)
         named = signature.signature(fault, self.testbed)
+        if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
+            return next((entry.id for entry in self.entries if entry.signature == named), None)
         head = named.rpartition(": ")[0]
         # The fault of one operator may show only through another, which then comes last.
         operators = signature.suspects(fault.graph.program(), self.testbed)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from neuri import sanitizers
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.program import Program
@@ -93,6 +94,8 @@ def signature(fault: Fault, testbed: Testbed) -> str:
     program = fault.graph.program()
     if step := blamed_step(fault.verdict, testbed):
         return f"{program.library} {fault.stage} {step}"
+    if sanitizers.is_report(fault.verdict.message) and (stack := clue(fault.verdict)):
+        return f"{program.library} {stack}"
     if fault.kind is Kind.ASSERTION and _mixes_layouts_with_out(program):
         return f"{program.library} {fault.stage} {fault.kind}: out= of another layout"
     if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar, cast
 
+from neuri import sanitizers
 from neuri.worker import procfs
 from neuri.worker.board import Board, create_board_file
 from neuri.worker.channel import Channel
@@ -83,7 +84,7 @@ class Server:
                 stdout=self._log.fd,
                 stderr=self._log.fd,
                 cwd=scratch,
-                env={**os.environ, **_DEFAULT_ENVIRONMENT, **(env or {})},
+                env={**os.environ, **_DEFAULT_ENVIRONMENT, **sanitizers.options(), **(env or {})},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     OUTSIDE = "memory outside the tensor"
     RANDOM = "randomness"
     UNINITIALISED = "uninitialised memory"
+    INTERPOLATION = "interpolation of integers"
     DOMAIN = "operands outside the documented domain"
     SCRATCH = "scratch output"  # Not even its shape is promised.
 

@@ -37,7 +37,7 @@ def run_tflite(interpreter: Any, inputs: Sequence[Any]) -> list[Any]:
     interpreter.allocate_tensors()
     for slot, x in slots:
         if 0 not in x.shape:
-            interpreter.set_tensor(slot["index"], np.asarray(x))
+            interpreter.set_tensor(slot["index"], np.asarray(x.numpy()))
     interpreter.invoke()
     return [
         np.zeros(slot["shape"], slot["dtype"])

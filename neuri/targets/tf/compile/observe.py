@@ -61,7 +61,7 @@ def observe(subject: Subject, setup: Setup) -> Run:
 
 def array_of(tensor: Any) -> Array:
     """In a dtype of NumPy's own. Strings become their hashes."""
-    data = np.asarray(tensor)
+    data = np.asarray(tensor.numpy() if tf.is_tensor(tensor) else tensor)
     if data.dtype.kind in "OSU":
         return np.vectorize(hash, [np.int64])(data.astype(object))  # type: ignore[no-any-return]
     if data.dtype.names:  # A quantised integer.

@@ -9,7 +9,7 @@ from random import Random
 
 import core_jobs
 
-from neuri._core import MUTATORS, Diversity, Generator, Mutator, Rules
+from neuri._core import MUTATORS, Diversity, Generator, Mutator, Rules, Space
 from neuri.campaign.seeds import bundled, read_seeds
 from neuri.graph import Graph
 from neuri.rules import load_rules
@@ -28,7 +28,7 @@ def judged(pool: Pool, graphs: list[Graph]) -> list[tuple[Graph, str]]:
 
 def checked_mutants(rules: Rules, parents: list[Graph], calls: int) -> tuple[list[Graph], float]:
     """Every mutator that keeps to the rules, equally often. Declined calls cost time too."""
-    mutator, random = Mutator(rules, TORCH.idioms, Diversity(), 1), Random(1)
+    mutator, random = Mutator(rules, TORCH.idioms, Diversity(Space(rules)), 1), Random(1)
     plan = [
         (parent, random.choice(RULED), random.choice(parents))
         for parent in random.choices(parents, k=calls // MUTANTS_PER_PARENT)

@@ -39,7 +39,7 @@ def main() -> None:
             path = Path(scratch, f"{name}.py")
             path.write_text(MODEL_FILE.format(*parts))
             start = time.monotonic()
-            command = [sys.executable, "-m", "neuri", "import", str(path), "-o", scratch]
+            command = [sys.executable, "-m", "neuri", "import", str(path), "--whole", "-o", scratch]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             seconds = time.monotonic() - start
             graph = read_graph(path.with_suffix(".graph"))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from neuri.program import Idioms, Program, TensorType
+from neuri.program import Idioms, LayerSpace, Program, TensorType
 
 DTYPES: tuple[str, ...]
 MUTATORS: tuple[str, ...]
@@ -29,6 +29,9 @@ class Graph:
         """64 bits, the same in every process. Names, comments and output types do not count."""
     @property
     def apis(self) -> list[str]: ...
+    @property
+    def trains(self) -> bool:
+        """Whether the plan has a `train` step."""
     @property
     def elements(self) -> int:
         """The elements of all tensors whose type is known."""
@@ -79,24 +82,51 @@ class Rules:
     def set_aside(self, index: int) -> None:
         """Stops mutation and generation from using the rule."""
 
-class Diversity:
-    """COMET's measures over a campaign. Processes forked after it is made share it."""
+class Space:
+    """All that COMET's measures can count: what is stated, or else what the rules span."""
 
+    def __init__(self, rules: Rules, stated: LayerSpace | None = None) -> None: ...
+
+class Diversity:
+    """What one target has covered of a space. Processes forked after it is made share it."""
+
+    def __init__(self, space: Space, path: str | bytes = "") -> None:
+        """With a path it is kept in that file, which starts afresh if it is for another space."""
     def add(self, graph: Graph) -> bool:
         """Counts a graph that ran, and says whether it had anything new."""
     def novelty(self, graph: Graph) -> float:
         """How much the graph would add, for its size."""
-    def counts(self) -> tuple[int, int, int]:
-        """Layer inputs, parameter values and sequences."""
+    def counts(self) -> list[tuple[int, int]]:
+        """Covered and possible: layer inputs, parameter values and sequences."""
+    @staticmethod
+    def read_counts(path: str | bytes) -> list[tuple[int, int]] | None: ...
 
 class Mutator:
     def __init__(self, rules: Rules, idioms: Idioms, diversity: Diversity, seed: int) -> None: ...
-    def mutate(self, parent: Graph, kind: int, donor: Graph) -> tuple[Graph, bool] | None:
-        """A mutant by `MUTATORS[kind]`, and whether rules accept all that changed; or None."""
+    def mutate(
+        self, parent: Graph, kind: int, donor: Graph, places: int = 0
+    ) -> tuple[Graph, bool] | None:
+        """A mutant by `MUTATORS[kind]`, and whether rules accept all that changed; or None.
+
+        Given `places`, it acts on so many as COMET does. Otherwise it acts on one or a few.
+        """
+
+class GapFiller:
+    def __init__(self, rules: Rules, idioms: Idioms, diversity: Diversity, seed: int) -> None: ...
+    def fill(self, nodes: int) -> Graph | None:
+        """A chain of at most so many layers that covers what is missing, if it comes upon any."""
+
+class Muffin:
+    def __init__(self, rules: Rules, idioms: Idioms, diversity: Diversity, seed: int) -> None: ...
+    def generate(self, nodes: int) -> Graph | None:
+        """So many layers, adapters, and a training step. None if the rules are too few."""
 
 class Generator:
-    def __init__(self, rules: Rules, seed: int) -> None: ...
+    def __init__(self, rules: Rules, seed: int, idioms: Idioms | None = None) -> None: ...
     def generate(self, nodes: int) -> Graph: ...
 
 def simpler(graph: Graph, rules: Rules) -> list[Graph]:
     """Strictly simpler variants, boldest first: fewer nodes, smaller extents, plainer arguments."""
+
+def synthesise(model: Graph, rules: Rules, seed: int) -> tuple[Graph, dict[str, tuple[int, int]]]:
+    """A small graph like the model, and how much of each aspect of its diversity it keeps."""

@@ -14,6 +14,7 @@ using GraphPtr = std::shared_ptr<Graph>;
 // Conversions to and from the plain types of neuri/program.py.
 py::object to_program(const Graph& graph);
 Graph from_program(py::handle program);
+Tokens to_tokens(py::handle argument);
 py::object to_python(const TensorType& type);
 // A type that a graph cannot state, such as one of too high a rank, becomes unknown.
 TensorType observed_type(py::handle type);

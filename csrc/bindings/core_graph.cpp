@@ -1,4 +1,5 @@
 #include "bindings/core.h"
+#include "ir/words.h"
 
 namespace neuri {
 
@@ -30,6 +31,10 @@ void bind_graph(py::module_& module) {
       .def_property_readonly("library", [](const Graph& graph) { return graph.library.text(); })
       .def_property_readonly("digest", &Graph::digest)
       .def_property_readonly("elements", &Graph::elements)
+      .def_property_readonly("trains",
+                             [](const Graph& graph) {
+                               return std::ranges::count(graph.plan, words::train, &Call::name) > 0;
+                             })
       .def_property_readonly("apis",
                              [](const Graph& graph) {
                                py::list names;

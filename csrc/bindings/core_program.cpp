@@ -281,6 +281,12 @@ Node pack_node(py::handle given) {
 
 }  // namespace
 
+Tokens to_tokens(py::handle argument) {
+  Packer packer;
+  packer.group(py::make_tuple(argument), py::dict());
+  return {packer.tokens.begin() + 1, packer.tokens.end()};
+}
+
 py::object to_python(const TensorType& type) {
   if (!type.known()) return py::none();
   return named_tuple(classes().tensor_type, classes().dtype_name(type.dtype),

@@ -22,14 +22,15 @@ std::vector<Prediction> predict(const Rules& rules, const Graph& graph) {
     }
     if (!std::ranges::all_of(operands, [](const Operand& o) { return o.type->known(); })) continue;
     Solution solution;
-    const Rule* rule = rules.accepting(*node.call, operands, solution);
+    const CallPtr call = rules.split(node.call).bare;
+    const Rule* rule = rules.accepting(*call, operands, solution);
     if (rule && rule->output_types(solution, prediction.outputs)) {
       prediction.verdict = "accepted";
       prediction.rule = rules.index_of(*rule);
       continue;
     }
     prediction.outputs.clear();
-    const RuleList& candidates = rules.of_form(*node.call, operands);
+    const RuleList& candidates = rules.of_form(*call, operands);
     if (!candidates.empty() && !candidates[0]->is_record()) prediction.verdict = "refused";
   }
   return predictions;

@@ -43,10 +43,9 @@ void keep_results_finite(Draft& draft, Random& random) {
 }  // namespace
 
 Graph Generator::generate(size_t nodes) {
-  const Idioms none;
   for (int start = 0; start < kFreshStarts; ++start) {
     Draft draft(rules_.library()), before = draft;
-    Editor editor{draft, rules_, none, random_};
+    Editor editor{draft, rules_, idioms_, random_};
     for (int failures = 0; draft.steps.size() < nodes && failures < kPatience;) {
       const size_t percentile = random_.below(100);
       const bool grew = draft.steps.empty() ? begin(editor)
@@ -63,7 +62,9 @@ Graph Generator::generate(size_t nodes) {
     }
     if (draft.steps.size() < nodes) continue;
     keep_results_finite(draft, random_);
-    if (random_.chance(kBackwardPass)) add_backward_pass(draft);
+    for (Draft::Step& step : draft.steps) choose_any_options(editor, step, random_.below(3));
+    if (random_.chance(kBackwardPass))
+      differentiate(draft, rules_, draw_gradient_step(idioms_, random_));
     return draft.finish();
   }
   throw FormatError("the rules for " + rules_.library().text() +
@@ -118,16 +119,6 @@ bool Generator::grow_backward(Editor& editor) {
   if (editor.draft.source(source)->recipe->name() != words::normal) return false;
   const Rule* rule = rules_.draw_producer(editor.draft.type(source), random_);
   return rule && editor.produce(*rule, source);
-}
-
-void Generator::add_backward_pass(Draft& draft) {
-  bool any = false;
-  for (ValueId value : draft.used_sources()) {
-    Source& source = *draft.source(value);
-    any |= source.grad = is_inexact(source.type.dtype) && source.role != Role::Const;
-  }
-  draft.plan = {plain_step(any)};
-  if (audit(draft, rules_) != Audit::Checked) draft.drop_gradients();
 }
 
 }  // namespace neuri

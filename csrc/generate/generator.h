@@ -2,13 +2,14 @@
 // inferred rules and records.
 #pragma once
 
-#include "mutate/editor.h"
+#include "mutate/choices.h"
 
 namespace neuri {
 
 class Generator {
  public:
-  Generator(const Rules& rules, uint64_t seed) : rules_(rules), random_(seed) {}
+  Generator(const Rules& rules, uint64_t seed, Idioms idioms)
+      : rules_(rules), idioms_(std::move(idioms)), random_(seed) {}
 
   // Throws FormatError if the rules are too few to make a graph of that size.
   Graph generate(size_t nodes);
@@ -18,9 +19,9 @@ class Generator {
   bool grow_forward(Editor& editor);
   bool grow_by_record(Editor& editor);
   bool grow_backward(Editor& editor);
-  void add_backward_pass(Draft& draft);
 
   const Rules& rules_;
+  Idioms idioms_;
   Random random_;
 };
 

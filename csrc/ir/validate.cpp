@@ -175,9 +175,12 @@ void validate_step(const Call& step, const std::vector<Source>& sources) {
     } else if (name == words::train && token.key == words::steps) {
       require(token.kind == Kind::Int && token.number > 0 && token.number <= kMaxTrainingSteps,
               "steps is a whole number from 1 to 100");
+    } else if (name == words::train &&
+               (token.key == words::loss || token.key == words::optimizer)) {
+      require(token.kind == Kind::String, "a loss or an optimizer is named by a string");
     } else {
       require(name == words::train && token.key == words::rate && token.is_number(),
-              "a step takes shapes=, and train also steps= and rate=");
+              "a step takes shapes=, and train also steps=, rate=, loss= and optimizer=");
     }
   }
 }

@@ -10,7 +10,7 @@ inline const Atom normal{"normal"}, uniform{"uniform"}, integers{"integers"}, di
     special{"special"}, full{"full"}, literal{"literal"}, file{"file"}, seed{"seed"};
 
 inline const Atom forward{"forward"}, backward{"backward"}, train{"train"}, shapes{"shapes"},
-    steps{"steps"}, rate{"rate"};
+    steps{"steps"}, rate{"rate"}, loss{"loss"}, optimizer{"optimizer"};
 
 inline const Atom sparse_coo{"sparse_coo"}, sparse_csr{"sparse_csr"}, sparse_csc{"sparse_csc"},
     mkldnn{"mkldnn"};

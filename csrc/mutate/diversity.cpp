@@ -1,151 +1,254 @@
 #include "mutate/diversity.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
-#include <new>
+#include <system_error>
 
 namespace neuri {
 namespace {
 
-// COMET counts at most five shapes of a layer, and five values of a numeric parameter.
-constexpr int kGroupSize = 5;
-// Room for every pair of 1,500 operators. Once it is full, nothing is new.
-constexpr size_t kCapacity = size_t(1) << 22, kMostKeys = kCapacity / 4 * 3;
+constexpr uint8_t kCovered = 255;
+// Part of a file's stamp, so that a file of another layout starts afresh.
+constexpr uint64_t kLayoutVersion = 1;
 
-enum Tag { kApi = 1, kRank, kDType, kShape, kParameter, kPair };
-
-// Visits each parameter's key, and its group if it is numeric. Stops at the first false.
-template <typename Visit>
-bool all_parameters(const Call& call, Visit visit) {
-  const Tokens& tokens = call.tokens();
-  for (size_t group = 0; group < tokens.size(); group = end_of(tokens, group)) {
-    size_t start = group + 1;
-    for (int64_t place = 0; place < tokens[group].number; ++place) {
-      const Atom key = tokens[start].key;
-      const uint64_t parameter =
-          mix(call.name().hash(), kParameter, key ? key.hash() : place * 2 + bool(group));
-      uint64_t value = parameter;
-      bool numeric = false, tensor = false;
-      for (const size_t end = end_of(tokens, start); start < end; ++start) {
-        const Token& token = tokens[start];
-        value = mix(value, token.text.hash() + uint64_t(token.kind), token.number);
-        numeric |= token.is_number();
-        tensor |= token.kind == Kind::Tensor;
-      }
-      if (!tensor && !visit(value, numeric ? parameter : 0)) return false;
-    }
-  }
-  return true;
+template <typename T>
+T load(T& shared) {
+  return std::atomic_ref(shared).load(std::memory_order_relaxed);
 }
 
-// Visits the measure, key and group of everything that the graph covers.
-template <typename Visit>
-void visit_features(const Graph& graph, Visit visit) {
-  const std::vector<TensorType> types = graph.types();
-  std::vector<Atom> producers(graph.sources.size());
-  for (const Node& node : graph.nodes) {
-    const uint64_t api = node.call->name().hash();
-    if (!node.operands.empty() && types[node.operands[0]].known()) {
-      const TensorType& input = types[node.operands[0]];
-      const uint64_t shapes = mix(api, kShape);
-      visit(Diversity::kInputs, mix(api, kRank, input.rank()), 0);
-      visit(Diversity::kInputs, mix(api, kDType, input.dtype), 0);
-      visit(Diversity::kInputs, mix(shapes, TensorType{DType::Unknown, input.shape}.hash()),
-            shapes);
-    }
-    all_parameters(*node.call, [&](uint64_t key, uint64_t group) {
-      visit(Diversity::kParameters, key, group);
-      return true;
-    });
-    for (ValueId operand : node.operands) {
-      if (producers[operand])
-        visit(Diversity::kSequences, mix(api, kPair, producers[operand].hash()), 0);
-    }
-    producers.insert(producers.end(), node.outputs.size(), node.call->name());
+class File {
+ public:
+  File(const std::string& path, int flags) : number(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  File(const File&) = delete;
+  ~File() {
+    // A mapping would keep the lock after the file is closed.
+    if (number >= 0) flock(number, LOCK_UN), close(number);
   }
+
+  const int number;
+};
+
+void check(int error, const std::string& path) {
+  if (error) throw std::system_error(error, std::generic_category(), path);
 }
 
 }  // namespace
 
-struct Diversity::Table {
-  uint64_t counts[kMeasures], size, keys[kCapacity];
+struct Diversity::Header {
+  uint64_t stamp, covered[kMeasures], possible[kMeasures];
+
+  Counts counts() {
+    Counts found;
+    for (size_t i = 0; i < found.size(); ++i) found[i] = {load(covered[i]), possible[i]};
+    return found;
+  }
 };
 
-Diversity::Diversity() {
-  void* memory =
-      mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  table_ = static_cast<Table*>(memory);
+Diversity::Diversity(const Space& space, const std::string& path) : space_(space) {
+  const size_t layers = space.layers().size(), members = space.group_count() * kGroupSize;
+  bytes_ = sizeof(Header) + members * sizeof(*members_) + layers * (sizeof(*uses_) + 1) +
+           space.cell_count();
+  Header fresh{mix(space.digest(), kLayoutVersion), {}, {}}, found{};
+  for (int i = 0; i < kMeasures; ++i) fresh.possible[i] = space.possible(Measure(i));
+  const File file(path, O_RDWR | O_CREAT);
+  if (!path.empty()) {
+    check(file.number < 0 || flock(file.number, LOCK_EX) ? errno : 0, path);
+    const bool whole = lseek(file.number, 0, SEEK_END) == off_t(bytes_) &&
+                       pread(file.number, &found, sizeof found, 0) == sizeof found;
+    if (!whole || found.stamp != fresh.stamp) {
+      check(ftruncate(file.number, 0) ? errno : 0, path);
+      // A write to a hole in the file would be a signal when the disk is full.
+      check(posix_fallocate(file.number, 0, off_t(bytes_)), path);
+    }
+  }
+  void* memory = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | (path.empty() ? MAP_ANONYMOUS : 0), file.number, 0);
+  check(memory == MAP_FAILED ? errno : 0, path);
+  header_ = static_cast<Header*>(memory);
+  if (header_->stamp != fresh.stamp) *header_ = fresh;
+  members_ = reinterpret_cast<uint64_t*>(header_ + 1);
+  uses_ = reinterpret_cast<uint32_t*>(members_ + members);
+  seen_ = reinterpret_cast<uint8_t*>(uses_ + layers);
+  cells_ = seen_ + layers;
 }
 
-Diversity::~Diversity() { munmap(table_, sizeof(Table)); }
+Diversity::~Diversity() { munmap(header_, bytes_); }
 
-bool Diversity::contains(uint64_t key) const {
-  for (size_t place = key % kCapacity;; place = (place + 1) % kCapacity) {
-    const uint64_t found = std::atomic_ref(table_->keys[place]).load(std::memory_order_relaxed);
-    if (found == key || found == 0) return found == key;
+Diversity::Counts Diversity::counts() const { return header_->counts(); }
+
+std::optional<Diversity::Counts> Diversity::read_counts(const std::string& path) {
+  Header header;
+  if (pread(File(path, O_RDONLY).number, &header, sizeof header, 0) != sizeof header) return {};
+  return header.stamp ? std::optional(header.counts()) : std::nullopt;
+}
+
+std::optional<Diversity::Item> Diversity::item_of(const Space::Parameter& parameter,
+                                                  const Setting& setting) {
+  const auto listed = std::ranges::find(parameter.values, setting.value);
+  if (listed != parameter.values.end())
+    return Item{kParameters, parameter.first_cell + size_t(listed - parameter.values.begin())};
+  if (!parameter.numbers.size || !(setting.numeric || setting.symbolic)) return std::nullopt;
+  return Item{kParameters, parameter.numbers.cell, &parameter.numbers, setting.value | 1};
+}
+
+template <typename Visit>
+void Diversity::visit_input(const Layer& layer, const TensorType& type, Visit visit) {
+  if (!type.known()) return;
+  if (layer.dtypes & bit(type.dtype)) visit(Item{kInputs, layer.dtype_cell(type.dtype)});
+  if (!(layer.input_ranks >> type.rank() & 1)) return;
+  visit(Item{kInputs, layer.rank_cell(type.rank())});
+  const uint64_t shape = TensorType{DType::Unknown, type.shape}.hash();
+  visit(Item{kInputs, layer.shapes.cell, &layer.shapes, shape | 1});
+}
+
+template <typename Visit>
+void Diversity::visit_items(const Graph& graph, Visit visit) const {
+  const std::vector<TensorType> types = graph.types();
+  std::vector<const Layer*> producers(graph.sources.size());
+  std::vector<bool> given;
+  for (const Node& node : graph.nodes) {
+    const Layer* layer = space_.find(node.call->name());
+    producers.insert(producers.end(), node.outputs.size(), layer);
+    if (!layer) continue;
+    if (!node.operands.empty()) visit_input(*layer, types[node.operands[0]], visit);
+    const auto set = [&](const Space::Parameter& parameter, const Setting& setting) {
+      if (const auto item = item_of(parameter, setting)) visit(*item);
+    };
+    given.assign(layer->parameters.size(), false);
+    visit_settings(*node.call, [&](const Setting& setting, auto) {
+      if (const Space::Parameter* parameter = layer->parameter(setting.parameter)) {
+        given[parameter - layer->parameters.data()] = true;
+        set(*parameter, setting);
+      }
+    });
+    for (size_t i = 0; i < given.size(); ++i) {
+      const Space::Parameter& parameter = layer->parameters[i];
+      if (!given[i] && parameter.fallback) set(parameter, *parameter.fallback);
+    }
+    for (ValueId operand : node.operands) {
+      if (producers[operand] && Space::can_follow(*producers[operand], *layer))
+        visit(Item{kSequences, space_.pair_cell(*producers[operand], *layer)});
+    }
   }
 }
 
-bool Diversity::insert(uint64_t key) {
-  std::atomic_ref size(table_->size);
-  for (size_t place = key % kCapacity; size < kMostKeys; place = (place + 1) % kCapacity) {
-    std::atomic_ref cell(table_->keys[place]);
-    uint64_t found = cell.load(std::memory_order_relaxed);
-    if (found == 0 && cell.compare_exchange_strong(found, key)) return ++size, true;
-    if (found == key) break;
+double Diversity::want(size_t cell) const {
+  const uint8_t attempts = load(cells_[cell]);
+  return attempts == kCovered ? 0 : 1 / (1 + attempts * attempts / 4.0);
+}
+
+double Diversity::want(const Item& item) const {
+  const double wanted = want(item.cell);
+  for (size_t i = 0; wanted && item.group && i < item.group->size; ++i) {
+    if (load(members_[item.group->index * kGroupSize + i]) == item.value) return 0;
+  }
+  return wanted;
+}
+
+bool Diversity::cover(const Item& item) {
+  std::atomic_ref cell(cells_[item.cell]);
+  if (load(cells_[item.cell]) == kCovered) return false;
+  if (!item.group) return cell.exchange(kCovered) != kCovered;
+  for (size_t i = 0; i < item.group->size; ++i) {
+    uint64_t found = 0;
+    if (std::atomic_ref(members_[item.group->index * kGroupSize + i])
+            .compare_exchange_strong(found, item.value)) {
+      // Progress in a group makes up for the attempts before it.
+      cell = i + 1 == item.group->size ? kCovered : 0;
+      return true;
+    }
+    if (found == item.value) break;
   }
   return false;
 }
 
-bool Diversity::covered(uint64_t key, uint64_t group) const {
-  return (group && contains(mix(group, kGroupSize))) || contains(key);
-}
-
-bool Diversity::cover(Measure measure, uint64_t key, uint64_t group) {
-  if (covered(key, group) || !insert(key)) return false;
-  for (int member = 1; group && member <= kGroupSize && !insert(mix(group, member));) ++member;
-  ++std::atomic_ref(table_->counts[measure]);
-  return true;
-}
-
 bool Diversity::add(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const Layer* layer = space_.find(node.call->name());
+    if (layer && !seen_[layer->index]) seen_[layer->index] = true;
+  }
   bool is_new = false;
-  for (const Node& node : graph.nodes) insert(mix(node.call->name().hash(), kApi));
-  visit_features(graph, [&](Measure measure, uint64_t key, uint64_t group) {
-    is_new |= cover(measure, key, group);
+  visit_items(graph, [&](const Item& item) {
+    if (cover(item)) is_new = true, ++std::atomic_ref(header_->covered[item.measure]);
   });
   return is_new;
 }
 
+void Diversity::attempt(const Graph& graph) {
+  visit_items(graph, [&](const Item& item) {
+    uint8_t attempts = load(cells_[item.cell]);
+    if (attempts < kCovered - 1)
+      std::atomic_ref(cells_[item.cell]).compare_exchange_strong(attempts, attempts + 1);
+  });
+}
+
 double Diversity::novelty(const Graph& graph) const {
-  // An operator or one of its dtypes or options is rarely new, and a pair or a number often is.
   double sum = 0;
   for (const Node& node : graph.nodes) sum += has_api(node.call->name()) ? 0 : 2;
-  visit_features(graph, [&](Measure measure, uint64_t key, uint64_t group) {
-    if (!covered(key, group)) sum += group || measure == kSequences ? 0.25 : 1;
+  // An operator or one of its dtypes or options is rarely new, and a pair or a number often is.
+  visit_items(graph, [&](const Item& item) {
+    if (want(item)) sum += item.group || item.measure == kSequences ? 0.25 : 1;
   });
   // What a compiler does once for each graph costs about as much as four nodes.
   return sum / double(graph.nodes.size() + 4);
 }
 
-uint64_t Diversity::count(Measure measure) const {
-  return std::atomic_ref(table_->counts[measure]);
+bool Diversity::has_api(Atom api) const {
+  const Layer* layer = space_.find(api);
+  return !layer || seen_[layer->index];
 }
 
-bool Diversity::has_api(Atom api) const { return contains(mix(api.hash(), kApi)); }
-bool Diversity::has_dtype(Atom api, DType dtype) const {
-  return contains(mix(api.hash(), kDType, dtype));
+double Diversity::wants_dtype(Atom api, DType dtype) const {
+  const Layer* layer = space_.find(api);
+  return layer && layer->dtypes & bit(dtype) ? want(layer->dtype_cell(dtype)) : 0;
 }
-bool Diversity::has_rank(Atom api, size_t rank) const {
-  return contains(mix(api.hash(), kRank, rank));
+
+double Diversity::wants_rank(Atom api, size_t rank) const {
+  const Layer* layer = space_.find(api);
+  return layer && layer->input_ranks >> rank & 1 ? want(layer->rank_cell(rank)) : 0;
 }
-bool Diversity::has_pair(Atom producer, Atom consumer) const {
-  return contains(mix(consumer.hash(), kPair, producer.hash()));
+
+double Diversity::wants_pair(const Layer& producer, const Layer& consumer) const {
+  return Space::can_follow(producer, consumer) ? want(space_.pair_cell(producer, consumer)) : 0;
 }
-bool Diversity::has_parameters(const Call& call) const {
-  return all_parameters(call, [&](uint64_t key, uint64_t group) { return covered(key, group); });
+
+double Diversity::wants_pair(Atom producer, Atom consumer) const {
+  const Layer *first = space_.find(producer), *second = space_.find(consumer);
+  return first && second ? wants_pair(*first, *second) : 0;
+}
+
+double Diversity::wants_input(const Layer& layer, const TensorType& type) const {
+  double sum = 0;
+  visit_input(layer, type, [&](const Item& item) { sum += want(item); });
+  return sum;
+}
+
+double Diversity::wants_setting(const Layer& layer, const Setting& setting) const {
+  const Space::Parameter* parameter = layer.parameter(setting.parameter);
+  const auto item = parameter ? item_of(*parameter, setting) : std::nullopt;
+  return item ? want(*item) : 0;
+}
+
+double Diversity::wants_settings(const Call& call) const {
+  const Layer* layer = space_.find(call.name());
+  double sum = 0;
+  if (layer)
+    visit_settings(call, [&](const Setting& each, auto) { sum += wants_setting(*layer, each); });
+  return sum;
+}
+
+double Diversity::wants_more_of(const Layer& layer) const {
+  double most = layer.shapes.size ? want(layer.shapes.cell) : 0;
+  for (const Space::Parameter& parameter : layer.parameters) {
+    if (parameter.numbers.size) most = std::max(most, want(parameter.numbers.cell));
+    for (size_t i = 0; i < parameter.values.size(); ++i)
+      most = std::max(most, want(parameter.first_cell + i));
+  }
+  return most;
 }
 
 }  // namespace neuri

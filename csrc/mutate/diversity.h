@@ -1,42 +1,76 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "mutate/space.h"
 
 namespace neuri {
 
-// COMET's three measures over a campaign: each operator's inputs (ranks, dtypes and a few shapes),
-// its parameter values, and ordered pairs of connected operators. Processes forked after it is made
-// share it.
+// What one target has covered of a space. Processes forked after it is made share it, and so do
+// all that map its file.
+//
+// A *want* is 0 for an item that is covered or outside the space. For a missing one it starts at 1,
+// and falls with each attempt, so that what cannot run does not hold up the rest.
 class Diversity {
  public:
-  enum Measure { kInputs, kParameters, kSequences, kMeasures };
+  using Layer = Space::Layer;
+  using Counts = std::array<std::pair<uint64_t, uint64_t>, kMeasures>;  // Covered and possible.
 
-  Diversity();
+  // Without a path it lives in memory. A file that was made for another space starts afresh.
+  explicit Diversity(const Space& space, const std::string& path = "");
   Diversity(const Diversity&) = delete;
   ~Diversity();
 
+  const Space& space() const { return space_; }
+  Counts counts() const;
+  // Empty if there is no such file yet.
+  static std::optional<Counts> read_counts(const std::string& path);
+
   // Counts a graph that ran, and says whether it had anything new.
   bool add(const Graph& graph);
+  // Lowers the want for all that the graph would add.
+  void attempt(const Graph& graph);
   // How much the graph would add, for its size.
   double novelty(const Graph& graph) const;
-  uint64_t count(Measure measure) const;
 
   bool has_api(Atom api) const;
-  bool has_dtype(Atom api, DType dtype) const;
-  bool has_rank(Atom api, size_t rank) const;
-  bool has_pair(Atom producer, Atom consumer) const;
-  bool has_parameters(const Call& call) const;
+  double wants_dtype(Atom api, DType dtype) const;
+  double wants_rank(Atom api, size_t rank) const;
+  double wants_pair(Atom producer, Atom consumer) const;
+  double wants_pair(const Layer& producer, const Layer& consumer) const;
+  double wants_input(const Layer& layer, const TensorType& type) const;
+  double wants_setting(const Layer& layer, const Setting& setting) const;
+  // The sum over the arguments that the call spells out.
+  double wants_settings(const Call& call) const;
+  // The greatest want among the layer's shapes and parameters.
+  double wants_more_of(const Layer& layer) const;
+
+  // How often Muffin's generator has chosen the layer.
+  uint32_t& uses(const Layer& layer) { return uses_[layer.index]; }
 
  private:
-  struct Table;
+  struct Header;
+  // A cell, or a value for a group.
+  struct Item {
+    Measure measure;
+    size_t cell;
+    const Space::Group* group = nullptr;
+    uint64_t value = 0;
+  };
 
-  // Whether `key` is here, or would not count because its group is full.
-  bool covered(uint64_t key, uint64_t group) const;
-  bool contains(uint64_t key) const;
-  bool insert(uint64_t key);
-  bool cover(Measure measure, uint64_t key, uint64_t group);
+  static std::optional<Item> item_of(const Space::Parameter& parameter, const Setting& setting);
+  template <typename Visit>
+  static void visit_input(const Layer& layer, const TensorType& type, Visit visit);
+  template <typename Visit>
+  void visit_items(const Graph& graph, Visit visit) const;
+  double want(size_t cell) const;
+  double want(const Item& item) const;
+  bool cover(const Item& item);
 
-  Table* table_;
+  const Space& space_;
+  size_t bytes_;
+  Header* header_;
+  uint64_t* members_;  // Of the groups; 0 is a free place.
+  uint32_t* uses_;
+  uint8_t *seen_, *cells_;  // For each layer; attempts for each item, or a mark once it is covered.
 };
 
 }  // namespace neuri

@@ -9,7 +9,9 @@ Draft::Draft(const Graph& graph, const Rules& rules)
   for (const Source& given : graph.sources) add_source(given);
   steps.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    Step& step = steps.emplace_back(Step{node.call, node.operands});
+    auto [bare, options] = rules.split(node.call);
+    Step& step = steps.emplace_back(Step{std::move(bare), node.operands});
+    step.options = std::move(options);
     step.fitted = operand_types(step);
     set_results(step, node.outputs);
     Solution solution;
@@ -144,7 +146,8 @@ Graph Draft::finish() const {
   }
   graph.nodes.reserve(steps.size());
   for (const Step& step : steps) {
-    Node& node = graph.nodes.emplace_back(Node{step.call, step.operands, {}});
+    Node& node =
+        graph.nodes.emplace_back(Node{with_options(step.call, step.options), step.operands, {}});
     for (ValueId& operand : node.operands) {
       operand = number[operand];
       if (operand == kNoValue) throw std::logic_error("a draft reads a tensor that it lacks");

@@ -18,7 +18,7 @@ struct Draft {
   };
 
   struct Step {
-    CallPtr call;
+    CallPtr call;  // Without its options.
     std::vector<ValueId> operands = {}, results = {};
     // The operand types that `call`, `rule` and the results' types go with.
     std::vector<TensorType> fitted = {};
@@ -26,6 +26,7 @@ struct Draft {
     size_t row = 0;
     // A hash of the circumstances in which the step ran in the parent.
     uint64_t proven = 0;
+    CallPtr options = {};
 
     bool has_rule() const { return rule && !rule->is_record(); }
   };

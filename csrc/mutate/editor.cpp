@@ -161,19 +161,46 @@ ValueId Editor::apply(const std::vector<Atom>& apis, size_t& position, const Val
   return kNoValue;
 }
 
+ValueId Editor::convert(const std::vector<Atom>& apis, size_t& position, ValueId value,
+                        TensorType type) {
+  if (value == kNoValue || draft.type(value) == type) return value;
+  return apply(apis, position, {value}, &type);
+}
+
 ValueId Editor::adapt(size_t& position, ValueId value, TensorType type) {
-  const auto convert = [&](const std::vector<Atom>& apis, TensorType next) {
-    if (value != kNoValue && draft.type(value) != next)
-      value = apply(apis, position, {value}, &next);
-  };
   const TensorType given = draft.type(value);
   const bool same_size = given.shape.elements() == type.shape.elements();
   if (!given.known() || draft.source(value) || (type.rank() == 0 && !same_size))
     return fresh(type, value);
-  convert(idioms.cast, {type.dtype, given.shape});
-  convert(idioms.reshape, {type.dtype, same_size ? type.shape : at_rank(given.shape, type.rank())});
-  convert(idioms.resize, type);
+  value = convert(idioms.cast, position, value, {type.dtype, given.shape});
+  if (!same_size && idioms.resize.empty()) {
+    value = project(position, value, type);
+  } else {
+    const Shape shape = same_size ? type.shape : at_rank(given.shape, type.rank());
+    value = convert(idioms.reshape, position, value, {type.dtype, shape});
+    value = convert(idioms.resize, position, value, type);
+  }
   return value == kNoValue ? fresh(type) : value;
+}
+
+ValueId Editor::project(size_t& position, ValueId value, TensorType type) {
+  if (value == kNoValue || idioms.project.empty()) return kNoValue;
+  const Shape given = draft.type(value).shape;
+  if (given.empty() || type.shape.empty() || given[0] != type.shape[0] || given[0] == 0)
+    return kNoValue;
+  const auto flat = [&](const Shape& shape) {
+    TensorType matrix{type.dtype, {}};
+    matrix.shape.append(shape[0]);
+    matrix.shape.append(shape.elements() / shape[0]);
+    return matrix;
+  };
+  const TensorType from = flat(given), to = flat(type.shape);
+  if (from != to) {
+    // A layer's own weights are no operands, so the solver does not bound them.
+    if (int64_t(from.shape[1]) * to.shape[1] > 4 * kMaxFootprint) return kNoValue;
+    value = convert(idioms.project, position, convert(idioms.reshape, position, value, from), to);
+  }
+  return convert(idioms.reshape, position, value, type);
 }
 
 Editor::Step* Editor::consume(const Socket& socket, ValueId value, size_t position) {

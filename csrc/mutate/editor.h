@@ -32,6 +32,8 @@ class Editor {
                 const TensorType* output = nullptr);
   // The value cast, reshaped, and cropped or padded to the type; a new source if that fails.
   ValueId adapt(size_t& position, ValueId value, TensorType type);
+  // The same in Muffin's way: flattened, through a dense layer, and reshaped. kNoValue on failure.
+  ValueId project(size_t& position, ValueId value, TensorType type);
 
   // Inserts a call that reads the value. Other operands are earlier tensors or new sources.
   Step* consume(const Socket& socket, ValueId value, size_t position);
@@ -51,6 +53,8 @@ class Editor {
   bool settle(bool restore);
 
  private:
+  // The value with the type, through one of the APIs if need be. kNoValue stays so.
+  ValueId convert(const std::vector<Atom>& apis, size_t& position, ValueId value, TensorType type);
   ValueId for_slot(const Rule& rule, size_t slot, const Solution& solution, ValueId like);
   void adopt(Step& step, const Rule& rule, const Solution& solution);
 };

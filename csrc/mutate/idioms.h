@@ -11,6 +11,11 @@ namespace neuri {
 struct Idioms {
   std::vector<Atom> cast, reshape, resize, copy, multiply, view, write, constant;
   Atom out_keyword;
+  std::vector<Atom> project, merge, pool;
+  std::vector<Atom> losses, optimizers;
+
+  // A library without views has no strides or layouts either.
+  bool has_strides() const { return !view.empty(); }
 };
 
 }  // namespace neuri

@@ -2,8 +2,7 @@
 // follows from the change.
 #pragma once
 
-#include "mutate/diversity.h"
-#include "mutate/editor.h"
+#include "mutate/choices.h"
 
 namespace neuri {
 
@@ -28,6 +27,17 @@ struct Mutation : Editor {
   ValueId one_of(const Values& values) { return values.empty() ? kNoValue : random.pick(values); }
   ValueId any_value() { return one_of(draft.readable(draft.steps.size())); }
   ValueId any_source() { return one_of(draft.used_sources()); }
+  // One that some layer of the library takes, the exotic ones less often.
+  DType any_dtype() {
+    const auto draw = [&] {
+      for (;;) {
+        const DType dtype = DType(random.between(1, kDTypeNames.size() - 1));
+        if (!diversity.space().dtypes() || diversity.space().dtypes() & bit(dtype)) return dtype;
+      }
+    };
+    const DType dtype = draw();
+    return is_exotic(dtype) ? draw() : dtype;
+  }
 
   // The first of a few draws that is `fresh`, or else the last.
   template <typename Draw, typename Fresh>
@@ -73,12 +83,5 @@ bool probe_dtype(Mutation&);
 bool probe_shape(Mutation&);
 bool probe_layout(Mutation&);
 bool probe_spelling(Mutation&);
-
-// Any dtype, the exotic ones less often.
-inline DType draw_dtype(Random& random) {
-  const auto draw = [&] { return DType(random.between(1, kDTypeNames.size() - 1)); };
-  const DType dtype = draw();
-  return is_exotic(dtype) ? draw() : dtype;
-}
 
 }  // namespace neuri

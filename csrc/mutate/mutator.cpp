@@ -5,6 +5,8 @@ namespace {
 
 // Larger graphs cost more and reach little that their parts do not.
 constexpr size_t kMaxNodes = 24;
+// COMET has no limit, and its models grow until each takes minutes.
+constexpr size_t kMaxCometNodes = 128;
 // What a large seed may gain in one mutation: an operator and its adapters.
 constexpr size_t kGrowth = 4;
 constexpr int kAttempts = 3;
@@ -50,7 +52,7 @@ constexpr MutatorKind kKinds[] = {
 std::span<const MutatorKind> mutator_kinds() { return kKinds; }
 
 std::optional<Mutant> Mutator::mutate(const std::shared_ptr<const Graph>& parent,
-                                      const MutatorKind& kind, const Graph& donor) {
+                                      const MutatorKind& kind, const Graph& donor, int places) {
   if (parent != parent_) {
     prepared_ = Draft(*parent, rules_);
     prepared_.drop_other_shapes();
@@ -58,20 +60,36 @@ std::optional<Mutant> Mutator::mutate(const std::shared_ptr<const Graph>& parent
     parent_ = parent;
   }
   for (int i = 0; i < kAttempts; ++i) {
-    if (auto mutant = attempt(kind, donor)) return mutant;
+    if (auto mutant = attempt(kind, donor, places)) return mutant;
   }
   return std::nullopt;
 }
 
-std::optional<Mutant> Mutator::attempt(const MutatorKind& kind, const Graph& donor) {
-  draft_ = prepared_;
-  Mutation mutation{{draft_, rules_, idioms_, random_}, diversity_, donor};
+bool Mutator::change_few(const MutatorKind& kind, Mutation& mutation) {
   int places = 0;
   do {
     const bool restore = random_.chance(0.25);
-    if (!kind.apply(mutation) || !mutation.settle(restore)) return std::nullopt;
+    if (!kind.apply(mutation) || !mutation.settle(restore)) return false;
   } while (++places < kind.most_places && random_.chance(kAnotherPlace));
-  if (draft_.steps.size() > std::max(kMaxNodes, prepared_.steps.size() + kGrowth))
+  return draft_.steps.size() <= std::max(kMaxNodes, prepared_.steps.size() + kGrowth);
+}
+
+// A place that declines is skipped, or few mutants of ten places would be left.
+bool Mutator::change_many(const MutatorKind& kind, Mutation& mutation, int places) {
+  const size_t most_nodes = std::max(kMaxCometNodes, prepared_.steps.size());
+  for (int place = 0; place < places; ++place) {
+    const Draft before = draft_;
+    // After a new parameter, COMET rebuilds what follows.
+    const bool worked = kind.apply(mutation) && mutation.settle(kind.apply != change_parameter);
+    if (!worked || draft_.steps.size() > most_nodes) draft_ = before;
+  }
+  return true;
+}
+
+std::optional<Mutant> Mutator::attempt(const MutatorKind& kind, const Graph& donor, int places) {
+  draft_ = prepared_;
+  Mutation mutation{{draft_, rules_, idioms_, random_}, diversity_, donor};
+  if (!(places ? change_many(kind, mutation, places) : change_few(kind, mutation)))
     return std::nullopt;
 
   Audit verdict = audit(draft_, rules_);

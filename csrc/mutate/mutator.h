@@ -27,11 +27,14 @@ class Mutator {
       : rules_(rules), idioms_(std::move(idioms)), diversity_(diversity), random_(seed) {}
 
   // The parent is taken to be valid. Empty if the mutator declines, or changes nothing.
+  // Given `places`, it acts on so many as COMET does, and restores the shapes after each.
   std::optional<Mutant> mutate(const std::shared_ptr<const Graph>& parent, const MutatorKind& kind,
-                               const Graph& donor);
+                               const Graph& donor, int places = 0);
 
  private:
-  std::optional<Mutant> attempt(const MutatorKind& kind, const Graph& donor);
+  std::optional<Mutant> attempt(const MutatorKind& kind, const Graph& donor, int places);
+  bool change_few(const MutatorKind& kind, Mutation& mutation);
+  bool change_many(const MutatorKind& kind, Mutation& mutation, int places);
 
   const Rules& rules_;
   Idioms idioms_;

@@ -66,6 +66,16 @@ bool change_form(Mutation& m, size_t position, const RuleList& forms, Wanted wan
   return false;
 }
 
+// Missing values of a step's options come first. Other values get half of the draws that are left.
+bool change_options(Mutation& m) {
+  const auto position = m.any_step();
+  if (!position) return false;
+  Draft::Step& step = m.draft.steps[*position];
+  const size_t count = m.random.between(1, 3);
+  return choose_missing_options(m, m.diversity, step, count) ||
+         (m.random.chance(0.5) && choose_any_options(m, step, count));
+}
+
 template <typename Wanted>
 bool change_spelling(Mutation& m, Wanted wanted) {
   const auto position = m.any_step();
@@ -88,7 +98,7 @@ bool change_dtype(Mutation& m) {
   if (table.size() < 2 || table.input_count() == 0) return false;
   const DType dtype =
       m.prefer([&] { return table.input(m.random.below(table.size()), 0); },
-               [&](DType drawn) { return !m.diversity.has_dtype(rule.api(), drawn); });
+               [&](DType drawn) { return m.diversity.wants_dtype(rule.api(), drawn) > 0; });
   const Assignment symbols = solution.symbols;
   if (!m.fit(rule, {}, {.start = &symbols, .preferred = dtype}, solution)) return false;
   rewrite_same_rule(m, *position, solution);
@@ -108,7 +118,7 @@ bool change_rank(Mutation& m) {
       m.prefer([&] { return m.prefer([&] { return m.random.pick(forms); }, differs); },
                [&](const Rule* drawn) {
                  return differs(drawn) &&
-                        !m.diversity.has_rank(drawn->api(), drawn->slots[0].extents.size());
+                        m.diversity.wants_rank(drawn->api(), drawn->slots[0].extents.size()) > 0;
                });
   Solution solution;
   if (!differs(rule) || !m.fit(*rule, {}, {.preferred = step.fitted[0].dtype}, solution))
@@ -121,6 +131,7 @@ bool change_shape(Mutation& m) { return change_extent(m, draw_extent); }
 bool use_boundary_extent(Mutation& m) { return change_extent(m, draw_boundary_extent); }
 
 bool change_parameter(Mutation& m) {
+  if (change_options(m)) return true;
   Solution before;
   auto position = m.ruled_step(before);
   const bool has_parameters = position && [&](const Rule& rule) {
@@ -131,7 +142,12 @@ bool change_parameter(Mutation& m) {
     position = m.any_step();
     if (!position) return false;
     const RuleList& forms = m.rules.api(m.draft.steps[*position].call->name()).rules;
-    return change_form(m, *position, forms, [](const Rule&) { return true; });
+    const auto is_missing = [&](const Rule& rule) {
+      return m.diversity.wants_settings(*rule.pattern) > 0;
+    };
+    // Looking through the forms costs more than the rest of the mutation, so it is not always done.
+    return (m.random.chance(0.25) && change_form(m, *position, forms, is_missing)) ||
+           change_form(m, *position, forms, [](const Rule&) { return true; });
   }
   const Draft::Step step = m.draft.steps[*position];
   const Rule& rule = *step.rule;
@@ -148,7 +164,7 @@ bool change_parameter(Mutation& m) {
     return solution;
   };
   std::optional<Solution> solution = redraw();
-  if (!solution || m.diversity.has_parameters(*rule.call(*solution, m.random, step.call.get()))) {
+  if (!solution || !m.diversity.wants_settings(*rule.call(*solution, m.random, step.call.get()))) {
     if (const auto second = redraw()) solution = second;
   }
   if (!solution) return false;

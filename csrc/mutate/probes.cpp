@@ -58,7 +58,7 @@ Tokens draw_scalar(Mutation& m, const Call& call, const Token& old) {
     case Kind::Float:
       return {draw_float(random)};
     case Kind::DType:
-      return {Token::of(kind, int64_t(draw_dtype(random)))};
+      return {Token::of(kind, int64_t(m.any_dtype()))};
     case Kind::Complex:
       return {Token::of(kind, 2), draw_float(random), draw_float(random)};
     case Kind::String:
@@ -196,7 +196,7 @@ bool probe_dtype(Mutation& m) {
     const size_t slot = m.random.chance(0.6) ? 0 : m.random.below(step.operands.size());
     const DType from = step.fitted[slot].dtype;
     const DType to =
-        m.prefer([&] { return draw_dtype(m.random); }, [&](DType drawn) { return drawn != from; });
+        m.prefer([&] { return m.any_dtype(); }, [&](DType drawn) { return drawn != from; });
     return retype(m, step, m.random.chance(0.25) ? slot : kAll, [&](TensorType& type) {
       if (type.dtype == from) type.dtype = to;
     });
@@ -242,22 +242,23 @@ bool probe_shape(Mutation& m) {
 }
 
 bool probe_layout(Mutation& m) {
-  return probe(m, [&](Step& step) {
-    if (step.operands.empty()) return false;
-    const Atom layout = m.random.one_of({words::sparse_coo, words::sparse_coo, words::sparse_csr,
-                                         words::sparse_csc, words::mkldnn, Atom()});
-    const size_t slot = m.random.below(step.operands.size());
-    const bool all = m.random.chance(0.4);
-    for (size_t i = 0; i < step.operands.size(); ++i) {
-      if (i != slot && !(all && step.fitted[i].rank() == step.fitted[slot].rank())) continue;
-      step.operands[i] = m.fresh(step.fitted[i], step.operands[i]);
-      Source& source = *m.draft.source(step.operands[i]);
-      source.strides.clear();
-      source.offset = 0;
-      source.layout = layout;
-    }
-    return true;
-  });
+  return m.idioms.has_strides() && probe(m, [&](Step& step) {
+           if (step.operands.empty()) return false;
+           const Atom layout =
+               m.random.one_of({words::sparse_coo, words::sparse_coo, words::sparse_csr,
+                                words::sparse_csc, words::mkldnn, Atom()});
+           const size_t slot = m.random.below(step.operands.size());
+           const bool all = m.random.chance(0.4);
+           for (size_t i = 0; i < step.operands.size(); ++i) {
+             if (i != slot && !(all && step.fitted[i].rank() == step.fitted[slot].rank())) continue;
+             step.operands[i] = m.fresh(step.fitted[i], step.operands[i]);
+             Source& source = *m.draft.source(step.operands[i]);
+             source.strides.clear();
+             source.offset = 0;
+             source.layout = layout;
+           }
+           return true;
+         });
 }
 
 // The same arguments for another spelling of the operator, or for another operator of their form.

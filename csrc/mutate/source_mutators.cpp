@@ -85,7 +85,7 @@ uint16_t demands_on(const Draft& draft, ValueId value) {
 bool change_all_dtypes(Mutation& m) {
   const ValueId chosen = m.any_source();
   if (chosen == kNoValue) return false;
-  const DType from = m.draft.type(chosen).dtype, to = draw_dtype(m.random);
+  const DType from = m.draft.type(chosen).dtype, to = m.any_dtype();
   for (ValueId value : m.draft.used_sources()) {
     const TensorType type = m.draft.type(value);
     if (type.dtype == from) m.draft.redirect(value, m.fresh({to, type.shape}, value), 0);
@@ -95,7 +95,7 @@ bool change_all_dtypes(Mutation& m) {
 
 bool change_strides(Mutation& m) {
   const ValueId chosen = m.any_source();
-  if (chosen == kNoValue) return false;
+  if (chosen == kNoValue || !m.idioms.has_strides()) return false;
   const auto striding = Striding(m.random.below(size_t(Striding::kCount)));
   // A kernel for a memory format often wants all its operands in it.
   const bool all = m.random.chance(0.4);
@@ -137,8 +137,7 @@ bool change_backward(Mutation& m) {
     m.draft.values[copy].is_copy = true;
     m.draft.redirect(value, copy, position);
   }
-  static const CallPtr train = flat_call(words::train, {});
-  m.draft.plan = {any && m.random.chance(0.05) ? train : plain_step(any)};
+  m.draft.plan = {any ? draw_gradient_step(m.idioms, m.random) : plain_step(false)};
   return true;
 }
 

@@ -45,12 +45,13 @@ bool insert_operator(Mutation& m) {
     const auto socket = m.rules.draw_socket(m.draft.type(value), m.random);
     if (!socket) break;
     const Atom api = socket->rule->api();
-    const int novelty =
-        !m.diversity.has_api(api) ? 2 : producer && !m.diversity.has_pair(producer, api);
+    const int novelty = !m.diversity.has_api(api) ? 2 : m.diversity.wants_pair(producer, api) > 0;
     if (novelty > best_novelty) best = socket, best_novelty = novelty;
   }
   const size_t position = m.draft.birth(value);
-  if (!best || !m.consume(*best, value, position)) return false;
+  Draft::Step* step = best ? m.consume(*best, value, position) : nullptr;
+  if (!step) return false;
+  choose_missing_options(m, m.diversity, *step);
   if (m.random.chance(0.75)) interpose(m, value, position);
   return true;
 }
@@ -65,6 +66,12 @@ bool merge_tensors(Mutation& m) {
   });
   const ValueId second = others.empty() ? first : m.random.pick(others);
   const size_t position = std::max(m.draft.birth(first), m.draft.birth(second));
+  if (!m.idioms.merge.empty() && m.random.chance(0.5)) {
+    size_t after = position;
+    if (m.apply(m.idioms.merge, after, {first, second}) == kNoValue) return false;
+    interpose(m, m.draft.birth(first) == position ? first : second, position);
+    return true;
+  }
   Solution solution;
   // About a third of the sockets belong to operators with two such operands.
   for (int i = 0; i < 3 * kCandidates; ++i) {
@@ -87,9 +94,8 @@ bool connect_operators(Mutation& m) {
   const auto [value, original] =
       m.prefer([&] { return std::pair(m.one_of(values), *m.any_step()); },
                [&](const auto& drawn) {
-                 const Atom producer = producer_of(m.draft, drawn.first);
-                 return producer &&
-                        !m.diversity.has_pair(producer, m.draft.steps[drawn.second].call->name());
+                 return m.diversity.wants_pair(producer_of(m.draft, drawn.first),
+                                               m.draft.steps[drawn.second].call->name()) > 0;
                });
   const Draft::Step& model = m.draft.steps[original];
   if (value == kNoValue || model.operands.empty() || model.operands[0] == value) return false;
@@ -186,12 +192,15 @@ bool inject_special_value(Mutation& m) {
   const TensorType type = m.draft.type(value);
   const double special =
       is_inexact(type.dtype) ? m.random.one_of<double>({NAN, INFINITY, -INFINITY, 0}) : 0;
-  const ValueId factor =
-      m.draft.add_source({.role = Role::Const,
-                          .type = {type.dtype, {}},
-                          .recipe = flat_call(words::full, {Token::of_real(special)})});
   size_t position = m.draft.birth(value);
-  if (m.apply(m.idioms.multiply, position, {value, factor}) == kNoValue) return false;
+  const auto multiplies = [&](const Shape& shape) {
+    const ValueId factor =
+        m.draft.add_source({.role = Role::Const,
+                            .type = {type.dtype, shape},
+                            .recipe = flat_call(words::full, {Token::of_real(special)})});
+    return m.apply(m.idioms.multiply, position, {value, factor}) != kNoValue;
+  };
+  if (!multiplies({}) && !multiplies(type.shape)) return false;
   interpose(m, value, position - 1);
   return true;
 }

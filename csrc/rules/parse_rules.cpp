@@ -97,7 +97,8 @@ class EntryParser {
     } else if (lexer_.accept("dtype")) {
       declare(Kind::DType);
     } else {
-      if (!lexer_.at("table") && !std::ranges::count(kGradeNames, lexer_.text())) {
+      if (!lexer_.at("table") && !lexer_.at("options") &&
+          !std::ranges::count(kGradeNames, lexer_.text())) {
         lexer_.unexpected("a line of a rule, or the next rule");
       }
       return false;
@@ -322,8 +323,13 @@ RuleFile parse_rules(std::string_view text, const std::string& origin) {
         file.rules.push_back(EntryParser(lexer, tables).parse(Grade(grade), text, bodies));
       } else if (lexer.accept("table")) {
         parse_table(lexer, tables);
+      } else if (lexer.accept("options")) {
+        const CallPtr statement = parse_call(lexer);
+        validate_call(*statement);
+        file.options.emplace_back(statement->name(), options_of(*statement));
+        lexer.end_statement();
       } else {
-        lexer.unexpected("family, rule, record or table");
+        lexer.unexpected("family, rule, record, table or options");
       }
     }
   });

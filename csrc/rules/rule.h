@@ -6,6 +6,7 @@
 #include "ir/random.h"
 #include "rules/dtype_table.h"
 #include "rules/expression.h"
+#include "rules/options.h"
 
 namespace neuri {
 
@@ -131,6 +132,7 @@ struct RuleFile {
   Atom library;
   std::string version;
   std::vector<Rule> rules;
+  std::vector<std::pair<Atom, Options>> options;
 };
 
 // The rules point into `text`.

@@ -32,6 +32,7 @@ std::string Rules::add(std::string text, const std::string& origin) {
     const size_t number = rules_.size();
     indices_[&rules_.emplace_back(std::move(rule))] = number;
   }
+  options_.insert(file.options.begin(), file.options.end());
   index_.reset();
   return file.version;
 }
@@ -53,6 +54,7 @@ const Rules::Index& Rules::index() const {
       Api& api = entry->second;
       if (is_new) {
         api.stem = stem_of(rule.api());
+        api.options = find_or_empty(options_, rule.api());
         ordered.push_back(&api);
       }
       api.traits |= rule.traits;

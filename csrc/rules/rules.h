@@ -12,6 +12,7 @@ using RuleList = std::vector<const Rule*>;
 struct Api {
   RuleList rules;  // Families and inferred rules.
   RuleList records;
+  Options options;
   uint16_t traits = 0;
   // The name without its module and in-place underscore: all spellings of an operator share it.
   Atom stem;
@@ -39,6 +40,11 @@ class Rules {
   const Rule& operator[](size_t index) const { return rules_.at(index); }
   size_t index_of(const Rule& rule) const { return indices_.at(&rule); }
 
+  // Entries describe a call without its options.
+  SplitCall split(const CallPtr& call) const {
+    return options_.empty() ? SplitCall{call, nullptr}
+                            : split_options(call, api(call->name()).options);
+  }
   // The entries of the call's form, records last.
   const RuleList& of_form(const Call& call, std::span<const Operand> operands) const;
   const Rule* accepting(const Call& call, std::span<const Operand> operands,
@@ -76,6 +82,7 @@ class Rules {
   Atom library_;
   std::deque<std::string> files_;
   std::deque<Rule> rules_;
+  std::unordered_map<Atom, Options, AtomHash> options_;  // The first statement for an API counts.
   std::unordered_map<const Rule*, size_t> indices_;
   mutable std::optional<Index> index_;
 };

@@ -57,8 +57,10 @@ class Simplifier {
     simplify_plan();
     shrink_extents();
     for (ValueId value : parent_.used_sources()) simplify_source(value);
-    for (size_t position = 0; position < parent_.steps.size(); ++position)
+    for (size_t position = 0; position < parent_.steps.size(); ++position) {
+      drop_options(position);
       simplify_arguments(position);
+    }
     for (size_t i = 0; i < parent_.returns.size() && parent_.returns.size() > 1; ++i) {
       offer([&] {
         draft_.values[draft_.returns[i]].discarded = true;
@@ -165,6 +167,13 @@ class Simplifier {
   void simplify_plan() {
     offer([&] { return draft_.drop_gradients(), true; });
     offer([&] { return draft_.plan = {plain_step(draft_.differentiates())}, true; });
+    for (size_t i = 0; i < parent_.plan.size(); ++i) {
+      const Call& step = *parent_.plan[i];
+      for (size_t start : step.arguments()) {
+        if (step.tokens()[start].key == words::shapes) continue;
+        offer([&] { return draft_.plan[i] = make_call(step.name(), step.without(start)), true; });
+      }
+    }
   }
 
   void reshape_source(ValueId value, const TensorType& type) {
@@ -258,6 +267,17 @@ class Simplifier {
     if (source.role != Role::Input) change([](Source& s) { s.role = Role::Input; });
     if (source.recipe->name() != words::normal)
       change([&](Source& s) { s.recipe = default_recipe(random_); });
+  }
+
+  void drop_options(size_t position) {
+    const CallPtr& options = parent_.steps[position].options;
+    if (!options) return;
+    const auto keep = [&](CallPtr rest) {
+      offer([&] { return draft_.steps[position].options = rest, true; });
+    };
+    keep(nullptr);
+    for (size_t start : options->arguments())
+      keep(make_call(options->name(), options->without(start)));
   }
 
   void simplify_arguments(size_t position) {

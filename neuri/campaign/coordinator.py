@@ -232,9 +232,7 @@ class _Coordinator:
         match event:
             case messages.Found():
                 session.keep(event)
-            case messages.TurnOver(estimate, diversity):
-                if not playing.lane.judged:
-                    session.diversity = diversity
+            case messages.TurnOver(estimate):
                 playing.lane.idle_turns = 0 if estimate else playing.lane.idle_turns + 1
                 self._end_turn(playing, estimate)
             case Death():

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from neuri._core import MUTATORS
+from neuri.graph import Graph
 from neuri.outcome import Outcome
 from neuri.store import Tally
 
 # Where a graph comes from. The mutators are first, so that their numbers are the core's.
-ORIGINS = (*MUTATORS, "seed", "record", "rule", "generate", "borrowed", "shrink")
-SEED, RECORD, RULE, GENERATE, BORROWED, SHRINK = range(len(MUTATORS), len(ORIGINS))
+ORIGINS = (*MUTATORS, "seed", "record", "rule", "generate", "gap", "muffin", "borrowed", "shrink")
+SEED, RECORD, RULE, GENERATE, GAP, MUFFIN, BORROWED, SHRINK = range(len(MUTATORS), len(ORIGINS))
 
 _FIELDS = [each.name for each in fields(Tally)]
 _OUTCOMES = {outcome: column for column, outcome in enumerate(Outcome)}
-_CHECKED, _CHECKED_VALID, _KEPT, _FELL_BACK, _NODES = map(
-    _FIELDS.index, ("checked", "checked_valid", "kept", "fell_back", "nodes")
+_CHECKED, _CHECKED_VALID, _KEPT, _FELL_BACK, _NODES, _TRAINED = map(
+    _FIELDS.index, ("checked", "checked_valid", "kept", "fell_back", "nodes", "trained")
 )
 # A page's last cells: the origin and parent of the graph in flight.
 _PAGE = len(ORIGINS) * len(_FIELDS) + 2
@@ -45,6 +46,10 @@ class Page:
 
     def count_fall_back(self, origin: int) -> None:
         self._cells[origin * len(_FIELDS) + _FELL_BACK] += 1
+
+    def count_training(self, origin: int, graph: Graph) -> None:
+        """Takes a graph that was valid."""
+        self._cells[origin * len(_FIELDS) + _TRAINED] += graph.trains
 
     def begin(self, origin: int, parent: int | None) -> None:
         self._cells[-2] = origin

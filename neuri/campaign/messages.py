@@ -97,4 +97,3 @@ class Bug(NamedTuple):
 
 class TurnOver(NamedTuple):
     estimated_seconds: float
-    diversity: tuple[int, int, int]

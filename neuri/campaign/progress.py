@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from neuri.campaign.corpus import Corpus
 from neuri.campaign.disk import require_room
+from neuri.campaign.diversity import furthest
 from neuri.campaign.settings import Settings
 from neuri.store import State, Status, Store, Tally, TargetStatus
 
@@ -76,11 +77,12 @@ def total(parts: Iterable[Status]) -> Status:
         whole.triage_cpu_seconds += part.triage_cpu_seconds
         whole.set_aside = sorted({*whole.set_aside, *part.set_aside})
         dismissed.update(part.dismissed)
-        for name, count in part.diversity.items():
-            whole.diversity[name] = max(count, whole.diversity.get(name, 0))
+        for name, counts in part.diversity.items():
+            whole.diversity[name] = furthest(whole.diversity.get(name, {}), counts)
         for name, each in part.targets.items():
             target = whole.targets.setdefault(name, TargetStatus())
             target.cpu_seconds += each.cpu_seconds
+            target.diversity = furthest(target.diversity, each.diversity)
             for origin, tally in each.origins.items():
                 target.origins[origin] = target.origins.get(origin, Tally()) + tally
     whole.dismissed = dict(dismissed.most_common())

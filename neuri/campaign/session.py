@@ -7,6 +7,7 @@ from pathlib import Path
 from neuri.campaign.bulletin import Bulletin
 from neuri.campaign.corpus import Corpus
 from neuri.campaign.crew import Crew
+from neuri.campaign.diversity import read_diversity
 from neuri.campaign.lanes import SELF_CHECKS, Lane
 from neuri.campaign.ledger import RECORD, SEED, Ledger
 from neuri.campaign.memory import SharedMemory
@@ -22,8 +23,6 @@ from neuri.rules import shipped_version
 from neuri.store import Status, Store, Tally, TargetStatus
 from neuri.store.changes import Change, Filed, Kept, Opened
 from neuri.triage import Known
-
-_MEASURES = ("inputs", "parameters", "sequences")
 
 
 class Session:
@@ -41,7 +40,6 @@ class Session:
         self.corpus = corpus
         self.news = Bulletin()
         self.target_seconds: defaultdict[str, float] = defaultdict(float)
-        self.diversity = (0, 0, 0)
         self.set_aside: set[str] = set()
         self._store = store
         self._settings = settings
@@ -129,12 +127,15 @@ class Session:
                 is_self_check = lane.judged and lane.target == self.lanes[0].target
                 label = "self_check" if is_self_check else origin
                 origins[label] = origins.get(label, Tally()) + tally
+        for name, target in targets.items():
+            target.diversity = read_diversity(self._settings.out, name)
         return Status(
             cpu_seconds=sum(crew.cpu_seconds() for crew in self.crews) + triage,
             triage_cpu_seconds=triage,
             set_aside=sorted(self.set_aside),
             dismissed=self.suspects.dismissed,
-            diversity=dict(zip(_MEASURES, self.diversity, strict=True)),
+            # Every graph runs eagerly first, so the eager target's diversity is the library's.
+            diversity={self.library.name: targets[self.lanes[0].target].diversity},
             targets=targets,
         )
 

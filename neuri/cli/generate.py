@@ -1,11 +1,19 @@
 """`neuri generate`: makes graphs from the rules, without running them."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from neuri.cli.output import JsonFlag, RulesOption, make_folder, out, print_json
+from neuri.cli.watching import WatchOption
+from neuri.errors import UserError
+
+
+class Method(StrEnum):
+    NEURI = "neuri"
+    MUFFIN = "muffin"
 
 
 def generate(
@@ -14,19 +22,31 @@ def generate(
     count: Annotated[int, typer.Option(min=1, help="How many graphs.")] = 100,
     nodes: Annotated[int, typer.Option(min=1, max=1000, help="Operators in each.")] = 5,
     seed: Annotated[int, typer.Option(help="Equal seeds give equal graphs.")] = 0,
+    strategy: Annotated[
+        Method,
+        typer.Option(help="muffin makes models that train, with adapters on top of --nodes."),
+    ] = Method.NEURI,
     rules: RulesOption = None,
+    _watch: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Generate graphs by NeuRI's method."""
-    from neuri._core import Generator
+    """Generate graphs by NeuRI's or Muffin's method."""
+    from neuri._core import Diversity, Generator, Muffin, Space
     from neuri.graph import SUFFIX
     from neuri.rules import load_rules
     from neuri.targets.registry import known_library
 
-    generator = Generator(load_rules(known_library(library).name, rules or ()), seed % 2**64)
+    known = known_library(library)
+    loaded = load_rules(known.name, rules or ())
+    generator: Generator | Muffin = Generator(loaded, seed % 2**64, known.idioms)
+    if strategy is Method.MUFFIN:
+        uses = Diversity(Space(loaded, known.layer_space()))
+        generator = Muffin(loaded, known.idioms, uses, seed % 2**64)
     make_folder(output)
     for number in range(count):
         graph = generator.generate(nodes)
+        if graph is None:
+            raise UserError(f"the rules for {library} are too few to train {nodes} layers")
         path = output / f"{number:0{len(str(count - 1))}}-{graph.digest:016x}{SUFFIX}"
         path.write_text(graph.text(), encoding="utf-8")
     if as_json:

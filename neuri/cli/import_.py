@@ -3,62 +3,132 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from neuri.cli.output import JsonFlag, out, print_json, warn
+from neuri.cli.output import JsonFlag, RulesOption, out, print_json, warn
+from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
     from neuri.graph import Graph
-    from neuri.targets.base import Backend
+    from neuri.synthesis import Synthesis
+    from neuri.targets.base import Backend, Library
+    from neuri.worker import Server
 
 # The model is the user's own, so the limits only keep a runaway one from taking the machine.
 _MEMORY = 32 << 30
+_SEED_SECONDS = 60
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(help="A Python model file. Importing it runs it.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="A Python model file, which this runs; a .keras or .h5 file; a SavedModel folder."
+        ),
+    ],
     folder: Annotated[Path, typer.Option("--out", "-o", help="The folder for the seed.")],
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Keep every layer and value of a large model.")
+    ] = False,
+    library_name: Annotated[
+        str | None,
+        typer.Option("--library", help="For a Python file whose imports do not settle it."),
+    ] = None,
+    rules: RulesOption = None,
+    _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Turn a PyTorch model into a seed."""
+    """Turn a PyTorch, TensorFlow or Keras model into a seed."""
     from neuri.graph import SUFFIX
+    from neuri.synthesis import is_large
+    from neuri.targets import registry
+    from neuri.targets.model_kinds import library_of_model
+    from neuri.worker import Limits, Server
 
-    if not file.is_file():
-        raise UserError(f"{file}: no such file")
-    if file.suffix == SUFFIX:
+    if file.suffix == SUFFIX and file.is_file():
         raise UserError(f"{file} is a graph already: copy it into the corpus")
-    seed = folder / f"{file.stem}{SUFFIX}"
+    if not file.exists():
+        raise UserError(f"{file}: no such file")
+    library = registry.library(library_name or library_of_model(file))
+    path = folder / f"{file.resolve().name if file.is_dir() else file.stem}{SUFFIX}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # A failed import leaves no arrays behind.
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".import-") as staging:
-            graph, notes = _import_in_worker(file, Path(staging).resolve())
-            arrays = [each.replace(folder / each.name) for each in sorted(Path(staging).iterdir())]
-        seed.write_text(f"# Imported from {file.name!r}.\n{graph.text()}", encoding="utf-8")
+        with (
+            tempfile.TemporaryDirectory(dir=folder, prefix=".import-") as temporary,
+            Server(library.load, limits=Limits(memory=_MEMORY, file_size=_MEMORY)) as server,
+        ):
+            staging = Path(temporary).resolve()
+            model, notes = _record(server, file, staging)
+            small = None
+            if is_large(model) and not whole:
+                small = _shrink(server, library, model, rules or [], staging)
+                notes += [] if small else ["found no smaller seed that runs, so it is whole"]
+            seed = small.seed if small else model
+            arrays = [(staging / name).replace(folder / name) for name in _arrays(seed)]
+        verb = "Synthesised" if small else "Imported"
+        path.write_text(f"# {verb} from {file.name!r}.\n{seed.text()}", encoding="utf-8")
     except OSError as error:
         raise UserError(f"cannot write to {folder}: {error.strerror}") from error
     for note in notes:
         warn(note)
+    kept = small.kept.items() if small else ()
+    report = {
+        "graph": str(path),
+        "nodes": len(seed),
+        "model_nodes": len(model),
+        "diversity": {name: {"covered": part, "possible": total} for name, (part, total) in kept},
+        "arrays": [str(each) for each in arrays],
+        "notes": notes,
+    }
     if json:
-        paths = [str(each) for each in arrays]
-        print_json({"graph": str(seed), "nodes": len(graph), "arrays": paths, "notes": notes})
+        print_json(report)
     else:
-        out.print(f"Wrote {seed} (nodes: {len(graph)}, arrays: {len(arrays)}).")
-        out.print(f"Fuzz it with: neuri-mutate {folder}")
+        _show(report, folder)
 
 
-def _import_in_worker(file: Path, staging: Path) -> "tuple[Graph, list[str]]":
-    from neuri.targets.registry import library
-    from neuri.worker import Death, Limits, Server
+def _show(report: dict[str, Any], folder: Path) -> None:
+    if report["diversity"]:
+        kept = ", ".join(
+            f"{each['covered']} of {each['possible']} {name}"
+            for name, each in report["diversity"].items()
+        )
+        out.print(
+            f"Shrank {report['model_nodes']:,} layers to {report['nodes']:,} with small tensors, "
+            f"and no adapters. The seed runs, and keeps {kept}. --whole keeps the model as it is."
+        )
+    sizes = f"nodes: {report['nodes']}, arrays: {len(report['arrays'])}"
+    out.print(f"Wrote {report['graph']} ({sizes}).")
+    out.print(f"Fuzz it with: neuri-mutate {folder}")
 
-    with Server(library("torch").load, limits=Limits(memory=_MEMORY, file_size=_MEMORY)) as server:
-        answer = server.run(_import, file.resolve(), staging, Path.cwd(), seconds=None)
+
+def _arrays(graph: "Graph") -> list[str]:
+    recipes = (source.recipe for source in graph.program().sources)
+    return sorted({recipe.args[0] for recipe in recipes if recipe.name == "file"})
+
+
+def _record(server: "Server", file: Path, staging: Path) -> "tuple[Graph, list[str]]":
+    from neuri.worker import Death
+
+    answer = server.run(_import, file.resolve(), staging, Path.cwd(), seconds=None)
     if isinstance(answer, Death):
         raise UserError(f"{file}: running the model ended in: {answer}. Try `neuri check` on it.")
     return answer
+
+
+def _shrink(
+    server: "Server", library: "Library", model: "Graph", rules: list[Path], staging: Path
+) -> "Synthesis | None":
+    from neuri.rules import load_rules
+    from neuri.synthesis import small_seed
+
+    def runs(seed: "Graph") -> bool:
+        return server.run(_runs, seed, staging, seconds=_SEED_SECONDS) is True
+
+    return small_seed(model, load_rules(library.name, rules), runs)
 
 
 def _import(
@@ -66,3 +136,11 @@ def _import(
 ) -> "tuple[Graph, list[str]]":
     os.chdir(working_folder)  # The file may load its weights by a relative path.
     return backend.import_model(file, staging)
+
+
+def _runs(backend: "Backend", _channel: object, seed: "Graph", staging: Path) -> bool:
+    from neuri.graph import find_arrays_in
+    from neuri.outcome import Outcome
+
+    find_arrays_in(staging)
+    return backend.run(seed).outcome is Outcome.VALID

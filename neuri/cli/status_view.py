@@ -40,6 +40,12 @@ def _share(part: float, whole: float) -> str:
     return f"{part / whole:.0%}" if whole else "-"
 
 
+def _covered(measure: dict[str, int]) -> str:
+    """Rounded down, so that 100% means all."""
+    covered, possible = measure["covered"], measure["possible"]
+    return f"{1000 * covered // possible / 10}%" if possible else "-"
+
+
 def line(status: Status) -> str:
     tally = status.tally
     valid = _share(tally.valid, tally.runs)
@@ -60,14 +66,24 @@ def panel(status: Status) -> RenderableType:
     tally = status.tally
     libraries = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
     facts = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
+    closed = "".join(
+        f"{count} {state}, "
+        for state, count in {"fixed": status.fixed, "suppressed": status.suppressed}.items()
+        if count
+    )
     rows = {
         "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
         f"({_clock(status.cpu_seconds)} of CPU)",
         "Coverage": f"{status.sites:,} native sites, {status.arcs:,} Python arcs",
-        "Diversity": ", ".join(f"{count:,} {name}" for name, count in status.diversity.items()),
+        "Diversity": "\n".join(
+            f"{library}: "
+            + ", ".join(f"{_covered(each)} of {name}" for name, each in found.items())
+            for library, found in status.diversity.items()
+            if found
+        ),
         "Runs": f"{tally.valid:,} valid, {tally.invalid:,} invalid, {tally.unsupported:,} "
         f"unsupported, {tally.faults:,} faulty, {tally.bugs:,} our bugs",
-        "Findings": f"{status.findings} confirmed, {status.pending} awaiting triage, "
+        "Findings": f"{status.findings} confirmed, {closed}{status.pending} awaiting triage, "
         f"{sum(status.dismissed.values()):,} differences dismissed",
     }
     for name, text in rows.items():
@@ -96,8 +112,17 @@ def _targets(status: Status) -> Table:
     return table
 
 
+def _diversity(status: Status) -> Table:
+    table = _table("Diversity", "Layer inputs", "Parameter values", "Sequences")
+    for name, target in status.targets.items():
+        cells = [f"{each['covered']:,}/{each['possible']:,}" for each in target.diversity.values()]
+        if cells:
+            table.add_row(name, *cells)
+    return table
+
+
 def details(status: Status) -> RenderableType:
-    """Where graphs came from, what was dismissed, and which rules failed."""
+    """Diversity by target, where graphs came from, what was dismissed, and which rules failed."""
     origins: dict[str, Tally] = {}
     for target in status.targets.values():
         for name, tally in target.origins.items():
@@ -112,7 +137,7 @@ def details(status: Status) -> RenderableType:
             _share(tally.checked_valid, tally.checked),
             f"{tally.kept:,}",
         )
-    parts: list[RenderableType] = [table]
+    parts: list[RenderableType] = [_diversity(status), "", table]
     if status.dismissed:
         dismissed = _table("Dismissed because", "Cases")
         for reason, count in status.dismissed.items():

@@ -101,7 +101,7 @@ class Status:
     pending: int = 0  # Suspects that await triage.
     set_aside: list[str] = field(default_factory=list)  # The first lines of rules that failed.
     dismissed: dict[str, int] = field(default_factory=dict)
-    diversity: dict[str, int] = field(default_factory=dict)
+    diversity: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)  # By library.
     targets: dict[str, TargetStatus] = field(default_factory=dict)
 
     @property

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 import pytest
 
-from neuri._core import MUTATORS, Diversity, Generator, Mutator, simpler
+from neuri._core import MUTATORS, Diversity, Generator, Mutator, Space, simpler
 from neuri.campaign.seeds import bundled, read_seeds
 from neuri.graph import Graph
 from neuri.outcome import Outcome
@@ -43,8 +44,13 @@ def _run(backend, channel, graph):
     return outcome if right else "mispredicted"
 
 
+@cache
+def diversity_of(rules):
+    return Diversity(Space(rules))
+
+
 def mutants(rules, parents, name, each, seed=0):
-    mutator, kind = Mutator(rules, TORCH.idioms, Diversity(), seed), MUTATORS.index(name)
+    mutator, kind = Mutator(rules, TORCH.idioms, diversity_of(rules), seed), MUTATORS.index(name)
     made = (
         mutator.mutate(parent, kind, parents[(number + 1) % len(parents)])
         for parent in parents
@@ -72,7 +78,7 @@ def test_checked_mutants_run_as_predicted(rules, parents, run, name):
 
 
 def test_chains_of_mutations_stay_well_formed_and_bounded(rules, parents):
-    mutator, generator = Mutator(rules, TORCH.idioms, Diversity(), 3), Generator(rules, 3)
+    mutator, generator = Mutator(rules, TORCH.idioms, diversity_of(rules), 3), Generator(rules, 3)
     for start in [*parents, *(generator.generate(3) for _ in range(100))]:
         graph = start
         for step in range(150):
@@ -149,18 +155,3 @@ def test_generated_graphs_have_their_size_and_run_as_predicted(rules, run):
     assert {len(graph) for graph in graphs} == {5}
     assert len({api for graph in graphs for api in graph.apis}) > 300
     assert run(graphs).count(Outcome.VALID) >= 0.96 * len(graphs)
-
-
-def test_diversity_is_counted_as_comet_does():
-    def graph(extent, dim):
-        text = f"neuri-graph 1 t\ninput x: int8[{extent}]\na = t.f(x, {dim}, flag=True)\nb = t.g(a)"
-        return Graph.parse(text)
-
-    diversity = Diversity()
-    assert diversity.novelty(graph(1, 0)) > 0
-    assert diversity.add(graph(1, 0)) and not diversity.add(graph(1, 0))
-    assert diversity.counts() == (3, 2, 1)  # A rank, a dtype and a shape; two values; a pair.
-    for number in range(20):
-        diversity.add(graph(number, number))
-    assert diversity.counts() == (2 + 5, 1 + 5, 1)
-    assert diversity.novelty(graph(99, 99)) == 0

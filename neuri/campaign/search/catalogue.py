@@ -5,9 +5,10 @@ from collections.abc import Callable
 from itertools import chain, zip_longest
 from random import Random
 
-from neuri._core import Rules
+from neuri._core import Rules, Space
 from neuri.graph import Graph
 from neuri.outcome import Outcome, Result
+from neuri.program import LayerSpace
 
 # A rule is tested after so many graphs have failed at it, on so many fresh calls of its own.
 _STRIKES = 4
@@ -15,8 +16,9 @@ _RETESTS = 8
 
 
 class Catalogue:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, stated: LayerSpace | None = None) -> None:
         self.rules = rules
+        self.space = Space(rules, stated)
         records: dict[str, list[int]] = defaultdict(list)
         symbolic: dict[str, list[int]] = defaultdict(list)
         for index in range(len(rules)):

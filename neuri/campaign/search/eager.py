@@ -6,10 +6,11 @@ import numpy as np
 
 from neuri.campaign.ledger import GENERATE, ORIGINS, RECORD, RULE, SEED, SHRINK, Page
 from neuri.campaign.messages import Briefing, Candidate, Found, Rejected, SetAside, Suspected, Turn
-from neuri.campaign.search.loop import MUTANT_SECONDS, SEED_SECONDS, Loop, estimated_cost
+from neuri.campaign.search.loop import MUTANT_SECONDS, SEED_SECONDS, Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.settings import Strategy
 from neuri.coverage import Probe, Sites
+from neuri.coverage.tracer import Tracer
 from neuri.graph import Graph
 from neuri.outcome import Outcome, Result
 from neuri.shrink import shrink
@@ -21,23 +22,30 @@ _MIX = {MUTATE: 0.5, RECORD: 0.25, RULE: 0.2, GENERATE: 0.05}
 # An imported model may have hundreds of nodes.
 _LARGEST_PARENT = 24
 # Shrinking pays for itself only in later mutants, so it gets a few runs, and only where there is
-# much to lose: several nodes, or a run this slow.
+# much to lose: several nodes, or a run as slow as so many calls.
 _SHRINK_ATTEMPTS = 12
-_SLOW_SECONDS = 0.002
+_SLOW_CALLS = 40
+# A library whose calls take this long spends that time in Python, so its arcs count too.
+_PYTHON_CALL_SECONDS = 1e-3
 # What one trap adds to a run.
 _TRAP_SECONDS = 5e-6
 
 
 class EagerLoop(Loop):
     def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing, Probe(briefing.seen))
+        library, probe = briefing.library, Probe(briefing.seen)
+        self._call_seconds = library.call_seconds
+        # The tracer instruments modules as they are imported, so it comes first.
+        in_python = library.call_seconds >= _PYTHON_CALL_SECONDS
+        self._tracer = Tracer(library.python_folders(), probe) if in_python else None
+        super().__init__(briefing, probe)
         [(self._target, self._ledger)] = briefing.ledgers.items()
         self._strategy = briefing.settings.strategy
         self._proposer = self.proposers[self._target] = Proposer(
             self.catalogue,
-            briefing.library.idioms,
-            self._ledger,
-            self._strategy,
+            self.backend,
+            briefing,
+            self._target,
             _MIX,
             _LARGEST_PARENT,
         )
@@ -56,12 +64,22 @@ class EagerLoop(Loop):
                 continue
             result, kept = self._try(candidate, channel, counters)
             now = self.clock()
-            cost, last = estimated_cost(graph) if repeatable else now - last, now
+            cost, last = self._estimate(graph) if repeatable else now - last, now
             self._proposer.reward(candidate, cost, result.outcome is Outcome.VALID, kept)
             runs, spent = runs + 1, spent + cost
             if runs >= turn.runs or spent >= turn.seconds:
                 break
         return spent
+
+    def run(self, graph: Graph, channel: Channel, seconds: float = MUTANT_SECONDS) -> Result:
+        if self._tracer is None:
+            return super().run(graph, channel, seconds)
+        with self._tracer.recording():
+            return super().run(graph, channel, seconds)
+
+    def _estimate(self, graph: Graph) -> float:
+        """CPU seconds for a run, roughly, for when the clock must not matter."""
+        return self._call_seconds * (1 + len(graph)) + 5e-9 * graph.elements
 
     def _candidates(self, seed: int) -> Iterator[Candidate]:
         seeds = self.briefing.seeds
@@ -86,6 +104,8 @@ class EagerLoop(Loop):
         elif len(sites) or origin == SEED:
             kept = self._admit(candidate, sites, channel)
         counters.count(origin, result.outcome, candidate.checked, len(graph))
+        if result.outcome is Outcome.VALID:
+            counters.count_training(origin, graph)
         if kept:
             counters.count_kept(origin)
         return result, kept
@@ -112,17 +132,17 @@ class EagerLoop(Loop):
         self.probe.rearm(sites)
         start = self.clock()
         result = self.run(graph, channel, _limit(candidate))
-        cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, estimated_cost(graph))
+        cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, self._estimate(graph))
         sites = self.probe.take()
         if result.outcome is not Outcome.VALID:
             self.probe.reopen(sites)
             return False
         if not len(sites) and not is_seed:
             return False
-        worth_shrinking = len(graph) > 1 or cost > _SLOW_SECONDS
+        worth_shrinking = len(graph) > 1 or cost > _SLOW_CALLS * self._call_seconds
         if worth_shrinking and not is_seed and self._strategy is Strategy.GUIDED:
             smaller = self._shrink(graph, sites, channel)
-            cost *= estimated_cost(smaller) / estimated_cost(graph)
+            cost *= self._estimate(smaller) / self._estimate(graph)
             graph = smaller
         sites = self.briefing.seen.claim(sites)
         if len(sites) or is_seed:

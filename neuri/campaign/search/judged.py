@@ -70,14 +70,13 @@ class JudgedLoop(Loop):
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
         self._support = {name: Support() for name in self._targets}
         self._unusable: dict[str, str] = {}
-        strategy = briefing.settings.strategy
-        for name, ledger in briefing.ledgers.items():
+        for name in briefing.ledgers:
             self._warm_up(name)
             self.proposers[name] = Proposer(
                 self.catalogue,
-                library.idioms,
-                ledger,
-                strategy,
+                self.backend,
+                briefing,
+                name,
                 _MIX,
                 _LARGEST_PARENT,
                 self._eager_corpus,
@@ -99,7 +98,7 @@ class JudgedLoop(Loop):
             super().learn_entry(entry)
         elif entry.origin == "seed":
             for name, proposer in self.proposers.items():
-                proposer.corpus.add(entry.graph, self._targets[name].usual_seconds)
+                proposer.add_parent(entry.graph, self._targets[name].usual_seconds)
         else:
             self._eager_corpus.add(entry.graph, entry.cost)
 
@@ -118,7 +117,8 @@ class JudgedLoop(Loop):
         channel.end()
         for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
             kept = self._conclude(turn.target, candidate, verdict, compiled.hits, channel, counters)
-            proposer.reward(candidate, compiled.seconds or target.usual_seconds, True, kept)
+            ran = verdict.outcome is Outcome.VALID and not verdict.fell_back
+            proposer.reward(candidate, compiled.seconds or target.usual_seconds, ran, kept)
             self._costs[turn.target].note(candidate.graph, compiled.seconds)
         return len(batch) * target.usual_seconds
 
@@ -130,7 +130,7 @@ class JudgedLoop(Loop):
         target = self._targets[turn.target]
         size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
         while len(batch) < size:
-            rivals = list(islice(valid, _PROPOSALS_PER_PLACE))
+            rivals = list(islice(valid, 1 if proposer.as_published else _PROPOSALS_PER_PLACE))
             if not rivals:
                 break
             best = max(rivals, key=lambda rival: novelty(rival.graph) / slowness(rival.graph))
@@ -140,10 +140,13 @@ class JudgedLoop(Loop):
         return batch
 
     def _valid(self, turn: Turn, channel: Channel, counters: Page) -> Iterator[Candidate]:
-        for candidate in self.proposers[turn.target].candidates(turn.seed):
+        proposer = self.proposers[turn.target]
+        for candidate in proposer.candidates(turn.seed):
             graph = candidate.graph
             # Probes are the eager loop's work; those that passed come here as borrowed graphs.
-            if not (candidate.checked or candidate.origin == BORROWED) or len(graph) > _MOST_NODES:
+            if not (candidate.checked or candidate.origin == BORROWED):
+                continue
+            if len(graph) > _MOST_NODES and not proposer.as_published:
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
@@ -209,6 +212,8 @@ class JudgedLoop(Loop):
             outcome = Outcome.UNSUPPORTED
             counters.count_fall_back(origin)
         counters.count(origin, outcome, False, len(graph))
+        if outcome is Outcome.VALID:
+            counters.count_training(origin, graph)
         if verdict.fault:
             channel.send(Suspected(target, graph, verdict))
         elif verdict.dismissed:

@@ -26,11 +26,6 @@ SEED_SECONDS = 60.0
 _DEATH_SECONDS = 0.1
 
 
-def estimated_cost(graph: Graph) -> float:
-    """CPU seconds for an eager run, roughly, for when the clock must not matter."""
-    return 5e-5 * (1 + len(graph)) + 5e-9 * graph.elements
-
-
 class Loop(ABC):
     """The state of a fork server. Its workers play turns on their copies of it."""
 
@@ -40,7 +35,8 @@ class Loop(ABC):
         self.probe = probe
         self.backend = briefing.library.load()
         self.backend.preload()
-        self.catalogue = Catalogue(load_rules(briefing.library.name, briefing.settings.rules))
+        rules = load_rules(briefing.library.name, briefing.settings.rules)
+        self.catalogue = Catalogue(rules, briefing.library.layer_space())
         self.proposers: dict[str, Proposer] = {}
         self.no_coverage: str | None = None
         self._known: Known | None = None
@@ -110,7 +106,7 @@ def serve(loop: Loop, channel: Channel, page: int) -> None:
         turn: Turn = channel.receive()
         loop.learn(turn.news)
         estimate = loop.play(turn, channel, page)
-        channel.send(TurnOver(estimate, loop.proposers[turn.target].diversity.counts()))
+        channel.send(TurnOver(estimate))
 
 
 def prepare_fork(loop: Loop, news: list[News]) -> str | None:

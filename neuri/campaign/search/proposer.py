@@ -5,18 +5,21 @@ from itertools import accumulate
 from random import Random
 from typing import TypeAlias
 
-from neuri._core import MUTATORS, Diversity, Generator, Mutator, Rules
-from neuri.campaign.ledger import BORROWED, GENERATE, RECORD, RULE, Ledger
-from neuri.campaign.messages import Candidate
+from neuri._core import MUTATORS, Diversity, GapFiller, Generator, Muffin, Mutator
+from neuri.campaign.diversity import open_diversity
+from neuri.campaign.ledger import BORROWED, GAP, GENERATE, MUFFIN, RECORD, RULE
+from neuri.campaign.messages import Briefing, Candidate
 from neuri.campaign.search.catalogue import Catalogue
+from neuri.campaign.search.comet import CometSearch
 from neuri.campaign.search.mcmc import MutatorChain
+from neuri.campaign.search.pool import SeedPool
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.shared import RecentDigests
 from neuri.campaign.search.yields import Yields
 from neuri.campaign.settings import Strategy
 from neuri.graph import Graph
-from neuri.program import Idioms
 from neuri.store import Entry
+from neuri.targets.base import Backend
 
 # In a mix, stands for all the mutators.
 MUTATE = -1
@@ -24,14 +27,20 @@ MUTATE = -1
 # Enough that matching a parent against the rules is paid for once.
 _MUTANTS_PER_PARENT = 6
 _PARENTS_PER_DRAW = 256
-# COMET's pool of mutants that were diverse, and how often a parent comes from it.
-_POOL_SIZE = 50
+# How often a parent comes from COMET's pool of mutants that were diverse.
 _POOL_SHARE = 0.1
 _NEURI_NODES = 5
+_GAP_NODES = 8
+# Muffin's own search has room for two cells. Among the other origins its models are smaller.
+_MUFFIN_NODES, _MUFFIN_SEED_NODES = (3, 22), (2, 6)
+# A campaign can cover a space of up to so many pairs, and then gaps get this share at the least.
+_FINITE_SPACE = 50_000
+_FINITE_GAP_SHARE = 0.5
 # So many empty or repeated proposals in a row mean that little is left to propose.
 _PATIENCE = 2000
 
 _CROP = MUTATORS.index("crop")
+_PAPERS = {Strategy.NEURI: GENERATE, Strategy.COMET: MUTATE, Strategy.MUFFIN: MUFFIN}
 
 _Stream: TypeAlias = Iterator[Candidate | None]
 
@@ -40,45 +49,60 @@ class Proposer:
     def __init__(
         self,
         catalogue: Catalogue,
-        idioms: Idioms,
-        ledger: Ledger,
-        strategy: Strategy,
+        backend: Backend,
+        briefing: Briefing,
+        target: str,
         mix: Mapping[int, float],
         largest_parent: int,
         lender: Scheduler | None = None,
     ) -> None:
-        """`mix` is each origin's share of the time at equal yields. BORROWED draws on `lender`.
+        """`mix` is each origin's share of the time at equal yields, and GENERATE stands for all
+        three generators. A judged target has a `lender`, which BORROWED draws on.
 
         Of a parent with more nodes than `largest_parent`, only a piece is mutated.
         """
         self.corpus = Scheduler()
-        self.diversity = Diversity()
         self.tried = RecentDigests()
         self._catalogue = catalogue
-        self._rules: Rules = catalogue.rules
-        self._idioms = idioms
-        self._ledger = ledger
-        self._strategy = strategy
+        self._rules = catalogue.rules
+        self._idioms = briefing.library.idioms
+        self._ledger = briefing.ledgers[target]
+        self._strategy = strategy = briefing.settings.strategy
         self._guided = strategy is Strategy.GUIDED
-        self._mix = {GENERATE: 1.0} if strategy is Strategy.NEURI else mix
+        # One of the papers' searches, whose every proposal is run whatever its size.
+        self.as_published = strategy in _PAPERS
+        self._mix = {_PAPERS[strategy]: 1.0} if self.as_published else _with_generators(mix)
         self._largest_parent = largest_parent
         self._lender = lender
         self._yields = Yields()
-        self._pool: list[Graph] = []
+        self._pool = SeedPool()
+        self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
+
+        # Every graph runs eagerly first, so the eager target's diversity is the library's.
+        space, out, eager = catalogue.space, briefing.settings.out, briefing.library.targets[0]
+        self.diversity = self._library_diversity = open_diversity(space, out, eager)
+        if target != eager:
+            self.diversity = open_diversity(space, out, target)
+        elif lender:
+            self.diversity = Diversity(space)  # What has been compared with itself.
 
     def learn(self, entry: Entry) -> None:
-        self.diversity.add(entry.graph)
+        self._cover(entry.graph)
         if self._guided or entry.origin == "seed":
-            self.corpus.add(entry.graph, entry.cost)
+            self.add_parent(entry.graph, entry.cost)
+
+    def add_parent(self, graph: Graph, cost: float) -> None:
+        self.corpus.add(graph, cost)
+        if self._comet:
+            self._pool.seeds.append(graph)
 
     def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: bool) -> None:
-        diverse = valid and self.diversity.add(candidate.graph)
+        diverse = valid and self._cover(candidate.graph)
         self.charge(candidate.origin, candidate.parent, seconds, new_sites, diverse)
-        if diverse and self._guided:
-            if len(self._pool) < _POOL_SIZE:
-                self._pool.append(candidate.graph)
-            else:
-                self._pool[candidate.graph.digest % _POOL_SIZE] = candidate.graph
+        if self._comet:
+            self._comet.reward(candidate, diverse, new_sites)
+        elif diverse and self._guided:
+            self._pool.add(candidate.graph)
 
     def charge(
         self,
@@ -104,11 +128,12 @@ class Proposer:
             RECORD: self._records,
             RULE: self._instances,
             GENERATE: self._generated,
+            GAP: self._gaps,
+            MUFFIN: self._muffins,
             BORROWED: self._borrowed,
         }
         streams = [makers[origin](random) for origin in self._mix]
-        groups = [range(len(MUTATORS)) if origin == MUTATE else [origin] for origin in self._mix]
-        bounds = list(accumulate(self._yields.weights(groups, list(self._mix.values()))))
+        bounds = list(accumulate(self._weights().values()))
         misses = 0
         while misses < _PATIENCE:
             for stream in random.choices(streams, cum_weights=bounds, k=64):
@@ -119,8 +144,26 @@ class Proposer:
                     misses = 0
                     yield candidate
 
+    def _cover(self, graph: Graph) -> bool:
+        is_new = self.diversity.add(graph)
+        if is_new and self.diversity is not self._library_diversity:
+            self._library_diversity.add(graph)
+        return is_new
+
+    def _weights(self) -> dict[int, float]:
+        groups = [range(len(MUTATORS)) if origin == MUTATE else [origin] for origin in self._mix]
+        drawn = self._yields.weights(groups, list(self._mix.values()))
+        weights = dict(zip(self._mix, drawn, strict=True))
+        # The filler declines more and more as the gaps close, which gives its share back.
+        if GAP in weights and self.diversity.counts()[-1][1] <= _FINITE_SPACE:
+            rest = sum(drawn) - weights[GAP]
+            weights[GAP] = max(weights[GAP], rest * _FINITE_GAP_SHARE / (1 - _FINITE_GAP_SHARE))
+        return weights
+
     def _mutants(self, random: Random) -> _Stream:
         mutator = Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+        if self._comet:
+            yield from self._comet.mutants(mutator, random)
         chain = MutatorChain(self._yields.mutator_scores(), random)
         graphs = self.corpus.graphs
         while graphs:
@@ -136,8 +179,8 @@ class Proposer:
                     yield mutant and Candidate(mutant[0], kind, mutant[1], index)
 
     def _parent(self, drawn: int, random: Random) -> tuple[Graph, int | None]:
-        if self._pool and random.random() < _POOL_SHARE:
-            return random.choice(self._pool), None
+        if random.random() < _POOL_SHARE and (diverse := self._pool.draw(random)) is not None:
+            return diverse, None
         # Without feedback the corpus is the seeds alone, so the records stand in for the rest.
         if not self._guided and random.random() >= _POOL_SHARE:
             record = self._catalogue.any_record(random)
@@ -157,11 +200,28 @@ class Proposer:
             yield None if graph is None else Candidate(graph, RULE, True)
 
     def _generated(self, random: Random) -> _Stream:
-        generator = Generator(self._rules, random.getrandbits(64))
+        generator = Generator(self._rules, random.getrandbits(64), self._idioms)
         while self._catalogue.has_rules:
-            nodes = _NEURI_NODES if self._strategy is Strategy.NEURI else random.randint(2, 8)
+            nodes = _NEURI_NODES if self.as_published else random.randint(2, 8)
             yield Candidate(generator.generate(nodes), GENERATE, True)
+
+    def _gaps(self, random: Random) -> _Stream:
+        filler = GapFiller(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+        while True:
+            graph = filler.fill(_GAP_NODES)
+            yield None if graph is None else Candidate(graph, GAP, True)
+
+    def _muffins(self, random: Random) -> _Stream:
+        muffin = Muffin(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+        sizes = _MUFFIN_NODES if self.as_published else _MUFFIN_SEED_NODES
+        while (graph := muffin.generate(random.randint(*sizes))) is not None:
+            yield Candidate(graph, MUFFIN, True)
 
     def _borrowed(self, random: Random) -> _Stream:
         while self._lender and self._lender.graphs:
             yield Candidate(random.choice(self._lender.graphs), BORROWED, False)
+
+
+def _with_generators(mix: Mapping[int, float]) -> dict[int, float]:
+    share = mix[GENERATE]
+    return {**mix, GENERATE: 0.6 * share, GAP: 0.25 * share, MUFFIN: 0.15 * share}

@@ -1,14 +1,31 @@
-"""Testing on a GPU, as far as that is the same for every library. It imports no framework.
-
-A library that is set up for `cuda` holds a `Gpus`, and a `Side` with its own few ways to use one.
-Its backend and harness are then wrapped by `on_gpu`. Reference runs stay on the CPU, so the oracle
-needs nothing new.
-"""
-
-from neuri.targets.gpu.errors import is_fault, lost_context
-from neuri.targets.gpu.gpus import Gpus, gpus_for, prepare_server
+from neuri.targets.gpu.errors import is_fault, is_limit, lost_context
+from neuri.targets.gpu.gpus import (
+    ENVIRONMENT,
+    Gpus,
+    NoContext,
+    gpus_for,
+    prepare_server,
+    report_kernels,
+)
 
 # The stage at which a model runs eagerly on the GPU. It comes before any compiler's.
 STAGE = "cuda"
+# In the environment of a voter's process: `cpu` or `cuda`.
+VOTER_DEVICE = "_NEURI_VOTER_DEVICE"
+# Ends the name of a voter that is compared with itself on the CPU.
+VOTER_SUFFIX = "-cuda"
 
-__all__ = ["STAGE", "Gpus", "gpus_for", "is_fault", "lost_context", "prepare_server"]
+__all__ = [
+    "ENVIRONMENT",
+    "STAGE",
+    "VOTER_DEVICE",
+    "VOTER_SUFFIX",
+    "Gpus",
+    "NoContext",
+    "gpus_for",
+    "is_fault",
+    "is_limit",
+    "lost_context",
+    "prepare_server",
+    "report_kernels",
+]

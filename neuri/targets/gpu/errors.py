@@ -17,6 +17,16 @@ _FAULT = re.compile(
     r"too many resources requested for launch|CUFFT_(INTERNAL_ERROR|EXEC_FAILED)|"
     r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM|EXECUTION_FAILED|INTERNAL_ERROR)"
 )
+# The GPU lacks a kernel or the memory, or the model keeps some of its tensors on the CPU.
+_LIMIT = re.compile(
+    r"not implemented for|out of memory|_ALLOC_FAILED|_NOT_SUPPORTED|RESOURCE_EXHAUSTED|"
+    r"on the same device|located in device|can't convert cuda",
+    re.IGNORECASE,
+)
+
+
+def is_limit(message: str) -> bool:
+    return bool(_LIMIT.search(message))
 
 
 def is_fault(message: str) -> bool:

@@ -23,7 +23,7 @@ from neuri.targets.gpu.kernels import Launches
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.coverage import Probe
 
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_VISIBLE, _JAX_PLATFORMS = "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS"
 # Reproducers set these too.
 ENVIRONMENT = {
     # TF32 keeps 10 bits of a float32, which no tolerance of ours allows for.
@@ -36,6 +36,7 @@ _WORKER_ENVIRONMENT = {
     # Workers share a GPU, and these two would each take all of its memory.
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    _JAX_PLATFORMS: "",  # Any that it finds.
 }
 
 
@@ -63,6 +64,8 @@ class Gpus:
     PATIENCE: ClassVar[float] = 10.0
     # Bytes that the context, cuDNN and cuBLAS may add to a worker.
     HOST_MEMORY: ClassVar[int] = 6 << 30
+    # Bytes of a GPU for each worker, so that a huge allocation fails there and in no other.
+    DEVICE_MEMORY: ClassVar[int] = 4 << 30
 
     def prepare_server(self) -> None:
         os.environ.update(ENVIRONMENT | _WORKER_ENVIRONMENT)
@@ -121,15 +124,18 @@ class Gpus:
         return not error
 
     def after_run(self, probe: "Probe") -> None:
-        """Reports the kernels launched since the last call, as sites that follow the native ones.
-
-        A worker without a context ends here, between two graphs, and is replaced.
-        """
-        from neuri.coverage._native import PYTHON_SITES
-
+        """A worker without a context ends here, between two graphs, and is replaced."""
         if _hold.spent:
             os.kill(os.getpid(), signal.SIGKILL)
-        names = _hold.launches.take() if _hold.launches else ()
+        report_kernels(probe)
+
+
+def report_kernels(probe: "Probe") -> None:
+    """Those launched since the last call, if any, as sites that follow the native ones."""
+    if _hold.launches:
+        from neuri.coverage._native import PYTHON_SITES
+
+        names = _hold.launches.take()
         probe.record([probe.native_sites + zlib.crc32(name) % PYTHON_SITES for name in names])
 
 
@@ -160,4 +166,4 @@ def prepare_server(gpus: Gpus | None) -> None:
     if gpus:
         gpus.prepare_server()
     elif not _hold.prepared:
-        os.environ[_VISIBLE] = ""
+        os.environ.update({_VISIBLE: "", _JAX_PLATFORMS: "cpu"})

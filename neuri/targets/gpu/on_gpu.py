@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from typing import Any, Protocol, cast
 
@@ -10,9 +10,9 @@ from neuri.graph import Graph
 from neuri.outcome import Outcome, Result
 from neuri.program import TensorType
 from neuri.targets.base import Backend
-from neuri.targets.gpu import STAGE, Gpus, is_fault
+from neuri.targets.gpu import STAGE, VOTER_SUFFIX, Gpus, is_fault, is_limit
 from neuri.targets.observation import Failure, Observation, Run
-from neuri.targets.testbed import Around, Harness, Mode, Subject, Target
+from neuri.targets.testbed import Around, Harness, Mode, Subject, Target, VotingHarness
 
 # Refusals of a tensor's values. A kernel can only assert those, which costs a new worker.
 _BAD_VALUES = re.compile(
@@ -20,17 +20,23 @@ _BAD_VALUES = re.compile(
     r"invalid (index|multinomial)",
     re.IGNORECASE,
 )
+_for_life = ExitStack()  # Of a worker.
 
 
 class Side(Protocol):
     """A library's own ways to use a GPU."""
 
     def set_up(self) -> None:
-        """Called once in each worker. From then on, what is not placed must run on the CPU."""
+        """Called once in each worker, before any operator."""
+
+    def on_cpu(self) -> AbstractContextManager[object]:
+        """Operators run on the CPU meanwhile, though the library sees a GPU."""
 
     def placing(self) -> AbstractContextManager[object]:
         """Operators run on the GPU meanwhile."""
 
+
+class JudgedSide(Side, Protocol):
     def deterministic(self) -> AbstractContextManager[object]:
         """Kernels that are known to vary are replaced meanwhile, or refuse to run."""
 
@@ -54,6 +60,35 @@ class _Wrapper:
     def _start(self) -> None:
         if self._gpus.start():
             self._side.set_up()
+            _for_life.enter_context(self._home())
+
+    def _home(self) -> AbstractContextManager[object]:
+        return self._side.on_cpu()
+
+    def _settled(self, run: Run) -> Run:
+        self._gpus.wait()
+        if isinstance(run, Observation):
+            return run
+        if is_fault(run.message):
+            return replace(run, internal=True, unsupported=False)
+        return replace(run, unsupported=run.unsupported or is_limit(run.message))
+
+    def warm_up(self, target: Target) -> None:
+        """Nothing, since even a run on the CPU may start the driver."""
+
+
+class _Voter(_Wrapper):
+    """Runs everything on the GPU."""
+
+    def _home(self) -> AbstractContextManager[object]:
+        return self._side.placing()
+
+    def traced(self, graph: Graph, voter: str, quick: bool) -> Subject:
+        self._start()
+        return self._wrapped.traced(graph, voter.removesuffix(VOTER_SUFFIX), quick)
+
+    def eager(self, subject: Subject) -> Run:
+        return self._settled(self._wrapped.eager(subject))
 
 
 class _Backend(_Wrapper):
@@ -72,19 +107,22 @@ class _Backend(_Wrapper):
             result = self._device.run(graph)
         if not self._gpus.wait(may_assert=refused):
             return host
-        return replace(result, outcome=Outcome.FAULT) if is_fault(result.message) else result
+        if is_fault(result.message):
+            return replace(result, outcome=Outcome.FAULT)
+        return replace(result, outcome=Outcome.UNSUPPORTED) if is_limit(result.message) else result
 
     def observed_types(self) -> list[list[TensorType | None]]:
         return self._device.observed_types()
 
 
 class _Harness(_Wrapper):
-    def __init__(self, host: Harness, side: Side, gpus: Gpus, cpu_stages: Sequence[str]) -> None:
+    _side: JudgedSide
+
+    def __init__(
+        self, host: Harness, side: JudgedSide, gpus: Gpus, cpu_stages: Sequence[str]
+    ) -> None:
         super().__init__(host, side, gpus)
         self._cpu_stages = cpu_stages
-
-    def warm_up(self, target: Target) -> None:
-        """Nothing, since even a run on the CPU may start the driver."""
 
     def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
         self._start()
@@ -120,11 +158,7 @@ class _Harness(_Wrapper):
 
     def _placed(self, run: Callable[[], Run]) -> Run:
         with self._side.placing():
-            result = run()
-        self._gpus.wait()
-        if isinstance(result, Failure) and is_fault(result.message):
-            return replace(result, internal=True, unsupported=False)
-        return result
+            return self._settled(run())
 
 
 def _as(number: int, around: Around) -> Around:
@@ -144,9 +178,18 @@ def backend(host: Backend, device: Backend, side: Side, gpus: Gpus) -> Backend:
     return cast(Backend, _Backend(host, device, side, gpus))
 
 
-def harness(host: Harness, side: Side, gpus: Gpus, cpu_stages: Sequence[str] = ()) -> Harness:
+def harness(host: Harness, side: JudgedSide, gpus: Gpus, cpu_stages: Sequence[str] = ()) -> Harness:
     """`cpu_stages` are those of runtimes that do not use the GPU."""
     return cast(Harness, _Harness(host, side, gpus, cpu_stages))
+
+
+def on_cpu(host: Harness, side: Side, gpus: Gpus) -> Harness:
+    """A harness that stays on the CPU, in a process whose backend does not."""
+    return cast(Harness, _Wrapper(host, side, gpus))
+
+
+def voter(host: VotingHarness, side: Side, gpus: Gpus) -> Harness:
+    return cast(Harness, _Voter(host, side, gpus))
 
 
 def target(on_cpu: Target) -> Target:

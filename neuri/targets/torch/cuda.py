@@ -1,7 +1,7 @@
 """PyTorch's side of testing on a GPU."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,6 @@ from neuri.targets.torch.tensors import TensorCache
 if TYPE_CHECKING:
     from neuri.targets.torch.compile.subject import Subject
 
-# Of the GPU's memory, so that a huge allocation fails in its own worker and in no other.
-_MEMORY = 4 << 30
-
 
 class TorchSide:
     def __init__(self, device: str) -> None:
@@ -30,7 +27,10 @@ class TorchSide:
         placement.full_precision()
         if self._device == "cuda":
             total = torch.cuda.get_device_properties(0).total_memory
-            torch.cuda.set_per_process_memory_fraction(min(_MEMORY / total, 1.0))
+            torch.cuda.set_per_process_memory_fraction(min(Gpus.DEVICE_MEMORY / total, 1.0))
+
+    def on_cpu(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     @contextmanager
     def placing(self) -> Iterator[None]:

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
+from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.torch import allowed, custom, emit
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
@@ -70,8 +70,8 @@ class TorchLibrary(Library):
 
     def set_up_for(self, targets: Sequence[str], device: str) -> "TorchLibrary":
         gpus = gpu.gpus_for(device)
-        if gpus and not _installed(*_CUDA_FILES):
-            raise UserError(f"torch {self.version()} is not a CUDA build, so it cannot use the GPU")
+        if gpus:
+            require_cuda("torch")
         return TorchLibrary(_ONNX in (targets or self.targets), gpus)
 
     def version(self) -> str | None:

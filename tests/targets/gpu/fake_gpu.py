@@ -11,7 +11,7 @@
 
 import ctypes
 import itertools
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from neuri.targets import gpu
 from neuri.targets.gpu import on_gpu
@@ -27,6 +27,8 @@ class Side:
 
     def set_up(self):
         pass
+
+    on_cpu = nullcontext
 
     def moved(self, program):
         return program

@@ -180,7 +180,7 @@ def _casts(call: Call) -> Iterator[Doubt]:
 def _interpolations(call: Call) -> Iterator[Doubt]:
     """Kernels round in fixed point, each in its own way."""
     if "upsample" in call.name and "nearest" not in call.name:
-        yield Doubt(Reason.DOMAIN, not is_inexact(call.read[0]))
+        yield Doubt(Reason.INTERPOLATION, not is_inexact(call.read[0]))
 
 
 def _narrow_range(dtype: torch.dtype) -> tuple[float, float] | None:

@@ -20,11 +20,12 @@ AWKWARD = graph("""
 half = keras.ops.cast(x, float16)
 sequence, state = keras.layers.GRU(units=2, return_sequences=True, return_state=True)(half)
 wide = keras.ops.cast(sequence, float64)
-ahead, back = keras.layers.Bidirectional(layer=keras.layers.SimpleRNN, units=2, merge_mode=None)(wide)
+ahead, back = keras.layers.Bidirectional(
+    layer=keras.layers.SimpleRNN, units=2, merge_mode=None)(wide)
 normed = keras.layers.BatchNormalization(gamma_regularizer="l2"){training=False}(back)
 dropped = keras.layers.Dropout(rate=0.5, seed=1)(normed)
 return state, ahead, dropped
-run train(steps=2, rate=0.1)
+run train(steps=2, rate=0.1, optimizer="Adam")
 run forward(shapes=[[3, 2, 4]])
 """)
 SMALL = graph("""

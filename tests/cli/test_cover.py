@@ -10,7 +10,7 @@ from neuri.cli.app import app
 from neuri.errors import UserError
 from neuri.targets.registry import registered
 from tests.baselines.toy import install_toy, toy_graph
-from tests.coverage.subjects import needs_traps
+from tests.coverage.subjects import compiled, needs_traps
 
 pytestmark = needs_traps
 
@@ -92,3 +92,43 @@ def test_an_export_that_cannot_work_is_refused_before_the_replay(cover, tmp_path
         cover(tmp_path, "--coverage-file", tmp_path / ".coverage")
     with pytest.raises(UserError, match="cannot write"):
         cover(tmp_path, "--target", "torch.inductor", "--coverage-file", tmp_path / "no" / "file")
+
+
+def test_functions_are_listed_by_name_whether_reached_or_missed(toy, cover, tmp_path):
+    (tmp_path / "a.graph").write_text(toy_graph("fine", -1))
+    cover(tmp_path, "--out", tmp_path / "saved")
+
+    def listed(grouping):
+        report = json.loads(cover(tmp_path / "saved", "--by", grouping, "--top", 99, "--json").out)
+        return {part["name"]: (part["sites"], part["total"]) for part in report["parts"]}
+
+    assert listed("function") == {"sign(int)": (2, 5)}  # With its cold part.
+    missed = listed("missed")
+    assert missed["pick(int)"] == (0, 6) and "sign(int)" not in missed
+    assert list(missed.values()) == sorted(missed.values(), reverse=True)
+    namespaces = listed("namespace")
+    assert (namespaces["(global)"][0], namespaces["subject"][0]) == (2, 0)
+    assert listed("file") == {"libtoy.so": (2, sum(total for _, total in namespaces.values()))}
+
+
+def test_a_command_has_a_curve_and_is_compared_with_a_folder(toy, cover, tmp_path):
+    code = "import toy; toy.native.call_sign(-1)"
+    cover("--library", "toy", "--out", tmp_path / "saved", "--", sys.executable, "-c", code)
+    curve = json.loads(cover(tmp_path / "saved", "--json").out)["curve"]
+    assert (curve[0]["sites"], curve[-1]["sites"]) == (0, 2) and curve[-1]["cpu_seconds"] > 0
+    (tmp_path / "a.graph").write_text(toy_graph("fine", 0))
+    report = json.loads(cover(tmp_path / "saved", tmp_path, "--by", "function", "--json").out)
+    counts = {"both": 1, "only_a": 1, "only_b": 2}
+    assert counts.items() <= report.items()
+    assert report["parts"] == [{"name": "sign(int)", **counts, "total": 5}]
+    assert "Only A" in cover(tmp_path / "saved", tmp_path).out
+
+
+def test_a_result_that_cannot_be_used_says_why(toy, cover, tmp_path):
+    (tmp_path / "a.graph").write_text(toy_graph("fine", 0))
+    with pytest.raises(UserError, match="not a file from"):
+        cover(tmp_path / "a.graph")
+    cover(tmp_path, "--out", tmp_path / "saved")
+    (tmp_path / "toy" / "lib" / "libtoy.so").write_bytes(compiled("-O0").read_bytes())
+    with pytest.raises(UserError, match="has changed since"):
+        cover(tmp_path / "saved")

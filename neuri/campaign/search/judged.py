@@ -68,7 +68,7 @@ class JudgedLoop(Loop):
         )
         self._eager_corpus = Scheduler()
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
-        self._support = {name: Support() for name in self._targets}
+        self._support = {name: Support() for name, each in self._targets.items() if each.has_limits}
         self._unusable: dict[str, str] = {}
         for name in briefing.ledgers:
             self._warm_up(name)
@@ -150,7 +150,7 @@ class JudgedLoop(Loop):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
-            if self._support[turn.target].avoids(graph):
+            if turn.target in self._support and self._support[turn.target].avoids(graph):
                 continue
             if self.avoids(graph, candidate.checked, turn.target):
                 continue
@@ -204,10 +204,8 @@ class JudgedLoop(Loop):
     ) -> bool:
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
-        if outcome is Outcome.UNSUPPORTED:
-            self._support[target].note_refusal(graph, verdict.message)
-        elif outcome is Outcome.VALID:
-            self._support[target].note_pass(graph)
+        if target in self._support and verdict.variant == self._targets[target].variants[0]:
+            self._support[target].note(graph, verdict)
         if verdict.fell_back and outcome is Outcome.VALID:
             outcome = Outcome.UNSUPPORTED
             counters.count_fall_back(origin)

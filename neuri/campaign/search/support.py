@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from neuri.campaign.search.shared import shared_array
 from neuri.graph import Graph
+from neuri.oracles import Verdict
+from neuri.outcome import Outcome
 from neuri.uses import inputs_of
 
 # Keys are hashed, and with this many cells few share one.
@@ -38,6 +40,12 @@ class Support:
         for use in set().union(*_uses(graph)):
             chance *= self._chance(use)
         return (graph.digest >> 32) / (1 << 32) >= chance
+
+    def note(self, graph: Graph, verdict: Verdict) -> None:
+        if verdict.outcome is Outcome.UNSUPPORTED:
+            self.note_refusal(graph, verdict.message)
+        elif verdict.outcome is Outcome.VALID:
+            self.note_pass(graph)
 
     def note_pass(self, graph: Graph) -> None:
         for use in set().union(*_uses(graph)):

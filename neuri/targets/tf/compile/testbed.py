@@ -29,6 +29,7 @@ _TARGETS = (
         time_limit=60,
         weight=35,
         usual_seconds=0.06,
+        has_limits=True,
     ),
     Target(
         "tf.tflite",
@@ -38,6 +39,7 @@ _TARGETS = (
         time_limit=30,
         weight=25,
         usual_seconds=0.05,
+        has_limits=True,
     ),
 )
 

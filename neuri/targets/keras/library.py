@@ -32,6 +32,7 @@ _IDIOMS = Idioms(
 class KerasLibrary(Library):
     name = "keras"
     idioms = _IDIOMS
+    call_seconds = 3e-3
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
 
     def __init__(self, watches_onnx: bool = False) -> None:

@@ -1,7 +1,7 @@
-"""How many APIs have a usable rule, and how generated graphs fare in eager PyTorch.
+"""How many APIs have a usable rule, and how generated graphs fare when run eagerly.
 
-Run as `python bench/rules_quality.py [--from DIR]`. Inference never uses the generator, so every
-seed gives fresh samples.
+Run as `python bench/rules_quality.py [--library L] [--from DIR]`. Inference never uses the
+generator, so every seed gives fresh samples.
 """
 
 import argparse
@@ -38,27 +38,28 @@ def judge(backend, channel, graph):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--from", dest="folder", type=Path, default=shipped("torch"))
+    parser.add_argument("--library", default="torch")
+    parser.add_argument("--from", dest="folder", type=Path, help="Not the shipped rules.")
     parser.add_argument("--graphs", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--causes", type=int, default=10, help="How many causes to list.")
     options = parser.parse_args()
-    torch = library("torch")
+    tested = library(options.library)
 
     start = time.process_time()
-    rules = load_stamped("torch", [options.folder])[0]
+    rules = load_stamped(tested.name, [options.folder or shipped(tested.name)])[0]
     print(f"loading {len(rules):,} entries: {time.process_time() - start:.2f} CPU s")
-    found, operator = coverage(rules), catalogue_of(torch).operator
+    found, operator = coverage(rules), catalogue_of(tested).operator
     operators = len(set(map(operator, found.usable)))
     print(f"usable rules: {len(found.usable)} of {len(found.apis)} APIs, {operators} operators")
 
     generator = Generator(rules, options.seed)
     graphs = (generator.generate(NODES) for _ in range(options.graphs))
     outcomes, causes, mistaken, predictions = Counter(), Counter(), Counter(), 0
-    with Server(torch.load) as server, Pool(server, 1) as pool:
-        for _, answer in pool.map(judge, graphs, seconds=2):
+    with Server(tested.load) as server, Pool(server, 1) as pool:
+        for graph, answer in pool.map(judge, graphs, seconds=2):
             if isinstance(answer, Death):
-                answer = str(answer), str(answer), 0, []
+                answer = str(answer), f"{answer}: {' '.join(graph.apis)}", 0, []
             outcome, cause, predicted, wrong = answer
             outcomes[outcome] += 1
             causes.update([cause] * bool(cause))

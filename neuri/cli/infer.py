@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neuri.cli.output import JsonFlag, err, out, print_json, warn
+from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def infer(
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Operators at a time.", show_default="one per core")
     ] = None,
+    _watch: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Learn records and rules from the library's own samples, or from your scripts."""

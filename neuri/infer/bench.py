@@ -18,6 +18,8 @@ from neuri.worker import Channel
 
 # A probe is small, and takes microseconds; the first call of a kernel may take a tenth of a second.
 PROBE_SECONDS = 0.5
+# Making a suite's samples takes under a second, but for the largest.
+_SUITE_SECONDS = 60.0
 
 
 class Observation(NamedTuple):
@@ -61,8 +63,12 @@ def list_suites(bench: Bench) -> dict[str, str]:
     return bench.inspector.suites()
 
 
-def trace_suite(bench: Bench, channel: Channel, suite: str) -> list[Trace]:
-    return list(bench.inspector.trace_suite(suite))
+def trace_suite(bench: Bench, channel: Channel, suite: str) -> None:
+    """Sends each call as it is made, so that a crash loses only the later ones."""
+    channel.begin(b"", _SUITE_SECONDS)
+    for trace in bench.inspector.trace_suite(suite):
+        channel.send(trace)
+    channel.end()
 
 
 def trace_script(bench: Bench, channel: Channel, path: Path) -> None:

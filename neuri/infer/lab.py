@@ -19,8 +19,6 @@ from neuri.worker import Death, DeathKind, Done, Limits, Server, Worker
 # Probes hold a few megabytes, so a call that wants more than this has misread an argument.
 _MEMORY = 512 << 20
 _SCRIPT_MEMORY = 32 << 30  # A user's script holds a real model.
-# Making a suite's samples takes under a second, but for the largest.
-_SUITE_SECONDS = 60.0
 _CRASH_SECONDS = 0.04  # What a crash costs, for a fork and its first calls.
 _PATIENCE_SECONDS = 6.0  # What the deaths of one task may cost in all.
 
@@ -38,6 +36,11 @@ class Finding:
     cause: str
     graph: str
     stack: str
+
+
+def _messages(worker: Worker) -> Iterable[Trace | Death]:
+    while not worker.closed and not isinstance(event := worker.receive(), Done):
+        yield event
 
 
 class Lab:
@@ -69,9 +72,10 @@ class Lab:
         self._suites = self._suites or self._server.call(bench.list_suites)
         return self._suites
 
-    def trace_suite(self, suite: str) -> list[Trace] | Death:
+    def trace_suite(self, suite: str) -> Iterable[Trace | Death]:
         self.suites()  # Loaded once in the server, rather than by each worker.
-        return self._server.run(bench.trace_suite, suite, seconds=_SUITE_SECONDS)
+        with self._server.spawn(bench.trace_suite, suite) as worker:
+            yield from _messages(worker)
 
     def trace_script(self, path: Path) -> Iterable[Trace | Death]:
         with ExitStack() as stack:
@@ -81,9 +85,7 @@ class Lab:
                 server = stack.enter_context(
                     Server(bench.set_up, self.library, self.catalogue, limits=limits)
                 )
-            worker = stack.enter_context(server.spawn(bench.trace_script, path))
-            while not worker.closed and not isinstance(event := worker.receive(), Done):
-                yield event
+            yield from _messages(stack.enter_context(server.spawn(bench.trace_script, path)))
 
     def one(self, form: Form, probe: Probe) -> Observation:
         return self.run([(form, probe)])[0]
@@ -147,5 +149,7 @@ class Lab:
         digest = hashlib.sha256(f"{operator} {where}".encode()).hexdigest()[:8]
         name = f"{operator.rpartition('.')[2].strip('_')}-{digest}"
         if name not in self.findings:
+            if not self.library.idioms.view:  # Its tensors have no strides.
+                probe = probe._replace(strided=())
             program = bench.program(self.library.name, form, probe, bool(probe.gradients))
             self.findings[name] = Finding(name, form.api, cause, Graph(program).text(), stack)

@@ -90,11 +90,10 @@ def perform(job: Job, channel: Channel, task: Task) -> Product:
 
 
 def _records(lab: Lab, task: Task, entries: list[Entry], product: Product) -> None:
-    events: Iterable[Trace | Death] | Death
     events = lab.trace_script(task.script) if task.script else lab.trace_suite(task.subject)
 
     def traces() -> Iterable[Trace]:
-        for event in [events] if isinstance(events, Death) else events:
+        for event in events:
             if isinstance(event, Death):
                 product.problem = f"tracing ended with a {event}"
             else:

@@ -66,8 +66,12 @@ def names(stem: str, count: int) -> Shape:
     return tuple(f"{stem}{index}" for index in range(count))
 
 
+def commas(items: Iterable[str]) -> str:
+    return ", ".join(items)
+
+
 def listed(items: Iterable[str]) -> str:
-    return f"[{', '.join(items)}]"
+    return f"[{commas(items)}]"
 
 
 def product(factors: Iterable[str]) -> str:

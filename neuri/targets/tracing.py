@@ -1,12 +1,17 @@
 """What rule inference needs from a library, beyond running a call."""
 
 import importlib
+import os
+import runpy
+import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, cast
 
 from numpy.typing import NDArray
 
+from neuri.errors import UserError
 from neuri.program import Node, TensorType
 from neuri.rules.entry import Entry
 from neuri.targets.base import Library
@@ -89,3 +94,18 @@ class Catalogue(Protocol):
 def catalogue_of(library: Library) -> Catalogue:
     module = importlib.import_module(f"neuri.targets.{library.name}.trace")
     return cast(Catalogue, module.CATALOGUE)
+
+
+def run_script(path: Path) -> None:
+    """Runs a user's script as Python would, in its own folder. Its errors are the user's."""
+    os.chdir(path.parent)
+    sys.argv = [str(path)]
+    sys.path.insert(0, str(path.parent))
+    try:
+        runpy.run_path(str(path), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise UserError(f"{path} exited with {stop.code}") from stop
+    except Exception as error:
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        raise UserError(f"{path} failed: {cause}") from error

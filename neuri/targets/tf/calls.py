@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NoReturn
 
+import numpy as np
 import tensorflow as tf
 
 from neuri.errors import UserError
@@ -68,3 +69,8 @@ def run_nodes(program: Program, sources: Sequence[Any]) -> list[Any]:
     for node in program.nodes:
         values += as_declared(node, call(node, values))
     return values
+
+
+def array_of(tensor: Any) -> Any:
+    """The values of an eager tensor. `np.asarray` alone fails on a 0-d one of some dtypes."""
+    return np.asarray(tensor.numpy())

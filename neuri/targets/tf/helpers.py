@@ -12,6 +12,13 @@ import tensorflow as tf
 from neuri.targets.common.values import cotangent
 
 
+def cotangent_for(result: Any) -> Any:
+    if result.shape.is_fully_defined():
+        return tf.constant(cotangent(result.shape, result.dtype.name))
+    period = tf.constant(cotangent((7,), result.dtype.name))
+    return tf.reshape(tf.gather(period, tf.range(tf.size(result)) % 7), tf.shape(result))
+
+
 def backward(
     model: Callable[..., Any], inputs: Sequence[Any], watched: Sequence[int]
 ) -> tuple[list[Any], list[Any]]:
@@ -23,7 +30,7 @@ def backward(
     outputs = [each for each in results if each.dtype.is_floating or each.dtype.is_complex]
     if not outputs:
         return results, [None] * len(sources)
-    seeds = [tf.constant(cotangent(each.shape, each.dtype.name)) for each in outputs]
+    seeds = [cotangent_for(each) for each in outputs]
     found = tape.gradient(outputs, sources, seeds)
     return results, [each if each is None else tf.convert_to_tensor(each) for each in found]
 

@@ -161,7 +161,7 @@ class _Flow:
         key, kind = id(tensor), _type_of(tensor)
         role = "input" if key in self._inputs else "weight" if key in self._weights else "const"
         inexact = tensor.dtype.is_floating or tensor.dtype.is_complex
-        recipe = recipe_of(np.asarray(tensor.numpy()), folder)
+        recipe = recipe_of(calls.array_of(tensor), folder)
         return Source(role, kind, recipe, grad=backward and inexact and role != "const")
 
 

@@ -89,7 +89,7 @@ def import_model(path: Path, folder: Path) -> tuple[Graph, list[str]]:
         where = "" if result.node is None else f" at {recording.program.nodes[result.node].api}"
         raise UserError(f"{path}: its graph does not run{where}: {result.message}")
     pairs = zip(replay.results, recording.results, strict=True)
-    if all(same_values(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs):
+    if all(same_values(calls.array_of(ours), calls.array_of(theirs)) for ours, theirs in pairs):
         return graph, recording.notes
     # Grappler or XLA compiled the model's functions, and the graph ran op by op.
     return graph, [

@@ -23,7 +23,7 @@ ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 def import_tensorflow() -> ModuleType:
     """Starts no thread. The first tensor does, so only a worker may make one."""
-    os.environ.update(ONE_THREAD | QUIET, CUDA_VISIBLE_DEVICES="")
+    os.environ.update(ONE_THREAD | QUIET, CUDA_VISIBLE_DEVICES="", KERAS_BACKEND="tensorflow")
     os.environ.setdefault(ONEDNN, "0")
     warnings.simplefilter("ignore")
     tensorflow = importlib.import_module("tensorflow")

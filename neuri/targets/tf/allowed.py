@@ -4,11 +4,14 @@ import difflib
 import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from neuri.program import DType, Name, Node, Program, Source
 from neuri.targets.common import dtypes, recipes
+from neuri.targets.tf import custom
 from neuri.uses import arguments_of
+from neuri.watched import watched_files
 
 PREFIX = "tf.raw_ops."
 DTYPES = tuple(name for name in dtypes.NAMES if name != "complex32")
@@ -19,9 +22,14 @@ class Op(NamedTuple):
     packing: str  # How it returns its results. `allowed.txt` explains the words.
 
 
-@cache
 def apis() -> dict[str, Op]:
+    return _apis(watched_files())
+
+
+@cache
+def _apis(watched: tuple[Path, ...]) -> dict[str, Op]:
     text = files(__package__).joinpath("allowed.txt").read_text()
+    text += "\n".join(custom.operators(watched).values())
     return {
         PREFIX + op: Op(tuple(keywords.split()), packing)
         for op, keywords, packing in re.findall(r"^(\w+)\((.*)\) ?(.*)$", text, re.MULTILINE)
@@ -57,4 +65,4 @@ def node_refusal(node: Node) -> str | None:
             return f"{api}: {leaf.path} is not an allowed constant"
         if isinstance(leaf, DType) and leaf.name not in DTYPES:
             return f"{api}: TensorFlow has no dtype {leaf.name}"
-    return None
+    return custom.refusal(node)

@@ -12,7 +12,7 @@ from neuri.program import Node, Program, Source
 from neuri.targets.common import recipes, sources
 from neuri.targets.common.carried import helper_source
 from neuri.targets.common.syntax import Speller, block, tuple_of
-from neuri.targets.tf import allowed
+from neuri.targets.tf import allowed, custom
 from neuri.targets.tf.parameters import parameters_of
 from neuri.targets.tf.startup import ONEDNN
 from neuri.uses import used_tensors
@@ -63,6 +63,7 @@ def module_source(
     header += ["import numpy as np"] if any("np." in part for part in parts) else []
     setting = f"os.environ.setdefault({SYNTAX.arguments((ONEDNN, os.getenv(ONEDNN, '0')), {})})"
     header = [*dict.fromkeys(header), "", setting, "import tensorflow as tf"]
+    header += custom.loading_statements(program)
     return "\n\n\n".join(["\n".join(header), *parts]) + "\n"
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets.base import Backend, Library
-from neuri.targets.tf import allowed, emit
+from neuri.targets.tf import allowed, custom, emit
 from neuri.targets.tf.startup import import_tensorflow
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
@@ -66,6 +66,9 @@ class TensorFlowLibrary(Library):
     def python_folders(self) -> list[Path]:
         return []  # Its compilers are native.
 
+    def custom_apis(self) -> frozenset[str]:
+        return frozenset(custom.operators())
+
     def allows(self, api: str) -> bool:
         return api in allowed.apis()
 
@@ -80,7 +83,7 @@ class TensorFlowLibrary(Library):
         return cast("Testbed", module.TensorFlowTestbed())
 
     def load(self) -> Backend:
-        import_tensorflow()
+        custom.load(import_tensorflow())
         from neuri.targets.tf.backend import TensorFlowBackend
 
         return TensorFlowBackend()

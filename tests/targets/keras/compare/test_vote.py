@@ -41,7 +41,9 @@ def planted(fault, plan="backward()"):
 @pytest.fixture(scope="module")
 def investigator(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keras")
-    with Investigator(PlantedKeras(), folder / "findings", folder / "cache", Rules("keras")) as made:
+    with Investigator(
+        PlantedKeras(), folder / "findings", folder / "cache", Rules("keras")
+    ) as made:
         made.lab.warm_up("keras")
         yield made
 

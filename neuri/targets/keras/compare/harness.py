@@ -1,11 +1,13 @@
 """Keras's ways to run a subject, on the backend of this process."""
 
+import gc
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import keras
 import ml_dtypes
 import numpy as np
 
@@ -23,10 +25,14 @@ from neuri.targets.testbed import Around, Mode, Snapshot, Target
 
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
 _FLOOR = 0.25
+_OBJECTS_PER_COLLECTION = 50_000
 _TERMS = 64  # In the sum that gave a value, as a layer is many operators.
 
 
 class KerasHarness:
+    def __init__(self) -> None:
+        _cut_bookkeeping()
+
     def warm_up(self, target: Target) -> None:
         _check_panels(target)
         if target.name == export.NAME:
@@ -100,6 +106,20 @@ class KerasHarness:
         numbers = [place.number for place in values if place.role is Role.ACTIVATION]
         found = (values.get(Place(0, Role.ACTIVATION, n)) for n in range(max(numbers or [-1]) + 1))
         return [Snapshot(each.dtype, each.data, None) if each else None for each in found]
+
+
+def _cut_bookkeeping() -> None:
+    """A small model's time goes to Python, and some of that only to making errors prettier."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        tf.debugging.disable_traceback_filtering()
+    elif keras.backend.backend() == "jax":
+        import jax
+
+        jax.config.update("jax_traceback_in_locations_limit", 0)
+        jax.config.update("jax_traceback_filtering", "off")
 
 
 def _check_panels(target: Target) -> None:

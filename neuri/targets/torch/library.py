@@ -12,7 +12,7 @@ from neuri.program import Idioms
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
 from neuri.targets.gpu.builds import require_cuda
-from neuri.targets.torch import allowed, custom, emit
+from neuri.targets.torch import added, allowed, custom, emit
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -45,6 +45,10 @@ _IDIOMS = Idioms(
     constant=_names("torch", "full zeros ones arange eye full_like zeros_like ones_like")
     + _names("torch.Tensor", "new_full new_ones new_zeros"),
     out_keyword="out",
+    project=("torch.nn.functional.linear",),
+    merge=_names("torch", "add sub mul maximum minimum cat"),
+    pool=_names("torch.nn.functional", "max_pool1d max_pool2d max_pool3d")
+    + _names("torch.nn.functional", "avg_pool1d avg_pool2d avg_pool3d"),
 )
 
 
@@ -59,10 +63,12 @@ class TorchLibrary(Library):
     idioms = _IDIOMS
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
 
-    def __init__(self, watches_onnx: bool = False, gpus: gpu.Gpus | None = None) -> None:
+    def __init__(self, used: Sequence[str] = (), gpus: gpu.Gpus | None = None) -> None:
+        """The code of ONNX, and of added backends, is watched only for targets that are `used`."""
         self.gpus = gpus
-        self._watches_onnx = watches_onnx
+        self._used = frozenset(used)
         self.targets = _OWN_TARGETS + ((_ONNX,) if onnx.installed() else ())
+        self.targets += tuple(f"torch.{name}" for name in added.names())
 
     @property
     def missing_targets(self) -> Mapping[str, str]:
@@ -72,7 +78,9 @@ class TorchLibrary(Library):
         gpus = gpu.gpus_for(device)
         if gpus:
             require_cuda("torch")
-        return TorchLibrary(_ONNX in (targets or self.targets), gpus)
+        for target in targets:
+            added.check_name(target.removeprefix("torch."))
+        return TorchLibrary(targets or self.targets, gpus)
 
     def version(self) -> str | None:
         try:
@@ -82,11 +90,15 @@ class TorchLibrary(Library):
 
     def native_files(self) -> list[Path]:
         own = _installed("lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
-        return own + (onnx.native_files() if self._watches_onnx else [])
+        return own + (onnx.native_files() if _ONNX in self._used else [])
 
     def python_folders(self) -> list[Path]:
-        exporter = _installed("onnx") + onnx.python_folders() if self._watches_onnx else []
-        return _installed("_dynamo", "_functorch", "_inductor") + exporter
+        folders = _installed("_dynamo", "_functorch", "_inductor")
+        if _ONNX in self._used:
+            folders += _installed("onnx") + onnx.python_folders()
+        for name in added.names():
+            folders += added.folders(name) if f"torch.{name}" in self._used else []
+        return folders
 
     def custom_apis(self) -> frozenset[str]:
         return frozenset(custom.operators())

@@ -19,6 +19,7 @@ from torch._inductor.utils import fresh_cache
 
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Mode
+from neuri.targets.torch import added
 from neuri.targets.torch.compile import shortcuts
 from neuri.targets.torch.compile.arrays import is_plain
 from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
@@ -58,7 +59,8 @@ class _Job:
 
     def _compile(self, model: torch.nn.Module) -> Callable[..., Any]:
         dynamic = True if self._mode.variant == "dynamic" else None
-        return torch.compile(model, backend=BACKENDS[self._mode.stage], dynamic=dynamic)  # type: ignore[no-any-return]
+        backend = BACKENDS.get(self._mode.stage) or added.backend(self._mode.stage)
+        return torch.compile(model, backend=backend, dynamic=dynamic)  # type: ignore[no-any-return]
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -109,7 +111,8 @@ class Compiler:
         with ExitStack() as stack:
             stack.enter_context(self._scratch_cache())
             stack.callback(torch._dynamo.reset)
-            if not quick:
+            # The shortcuts are known to be harmless to PyTorch's own backends only.
+            if not quick or any(mode.stage not in BACKENDS for _, mode, _ in work):
                 return [_alone(job) for job in jobs]
             batch = KernelBatch()
             stack.enter_context(batch.collecting())

@@ -8,6 +8,7 @@ import torch
 
 from neuri.errors import UserError
 from neuri.targets.observation import Failure
+from neuri.targets.torch import added
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LIMIT_TYPES = re.compile(
@@ -32,8 +33,7 @@ _GO_BETWEENS = (
     "nn/",
     "onnx/_internal/exporter/_building.py",
 )
-_ONNXSCRIPT = f"{os.sep}onnxscript{os.sep}"
-_TRANSLATES = re.compile("function_libs|optimizer|rewriter|version_converter")
+_TRANSLATES = re.compile(r"onnxscript\.(function_libs|optimizer|rewriter|version_converter)")
 _MESSAGE_LENGTH = 400
 
 
@@ -81,12 +81,13 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 
 def _origin(chain: list[BaseException]) -> str:
-    """The innermost function of torch, or of its ONNX translations, that decided to raise."""
+    """The innermost function of the compiler, whoever wrote it, that decided to raise."""
     for error in reversed(chain):
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             path = frame.f_code.co_filename
-            if _ONNXSCRIPT in path and _TRANSLATES.search(path):
-                return f"onnxscript/{path.rpartition(_ONNXSCRIPT)[2]}:{frame.f_code.co_name}"
+            module = frame.f_globals.get("__name__", "")
+            if _TRANSLATES.match(module) or module.partition(".")[0] in added.packages():
+                return f"{module}:{frame.f_code.co_name}"
             if path.startswith(_TORCH) and not path.removeprefix(_TORCH).startswith(_GO_BETWEENS):
                 return f"torch/{path.removeprefix(_TORCH)}:{frame.f_code.co_name}"
     return ""

@@ -17,11 +17,11 @@ from neuri.targets import onnx
 from neuri.targets.base import Backend
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
-from neuri.targets.torch.compile import arrays, capture, rewrites, subject
+from neuri.targets.torch import added
+from neuri.targets.torch.compile import arrays, capture, plan, rewrites, subject
 from neuri.targets.torch.compile.audit import Audit
 from neuri.targets.torch.compile.noise import Noise
 from neuri.targets.torch.compile.observe import Setup, observe
-from neuri.targets.torch.compile.plan import BACKENDS
 from neuri.targets.torch.compile.subject import Subject
 from neuri.targets.torch.compile.variants import Features
 from neuri.targets.torch.importer import Inexpressible, record
@@ -53,8 +53,12 @@ class TorchHarness:
     def warm_up(self, target: Target) -> None:
         sample = self.subject(Graph.parse(_WARM_UP))
         runs = [self.audit(sample), self.precise(sample)]
+        stage = target.stages[-1]
+        if stage in added.names():  # It may lack the sample's operators, or start threads.
+            added.backend(stage)
+            stage = target.stages[0]
         if not target.eager:
-            jobs = [(sample, Mode(target.stages[-1], variant)) for variant in target.variants]
+            jobs = [(sample, Mode(stage, variant)) for variant in target.variants]
             runs += self.run(jobs, lambda _: nullcontext(), quick=True)
         for run in runs:
             if isinstance(run, Failure):
@@ -96,7 +100,7 @@ class TorchHarness:
         runs = {
             number: _run_alone(model, mode, partial(around, number), quick)
             for number, (model, mode) in enumerate(jobs)
-            if mode.stage not in BACKENDS
+            if not plan.is_compiled(mode.stage)
         }
         if rest := [number for number in range(len(jobs)) if number not in runs]:
             batch = [(*jobs[number], partial(around, number)) for number in rest]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from neuri.program import Program
-from neuri.targets.torch import emit, recipes
+from neuri.targets.torch import added, emit, recipes
 
 # The second call meets what the first one cached, and is the first that TorchScript optimises.
 LEAST_CALLS = 2
@@ -22,6 +22,11 @@ class PlannedCall(NamedTuple):
     inputs: str  # The emitted function that makes them.
     backward: bool
     rate: float | None
+
+
+def is_compiled(stage: str) -> bool:
+    """Whether `torch.compile` runs the stage."""
+    return stage in BACKENDS or stage in added.names()
 
 
 def calls(program: Program) -> list[PlannedCall]:

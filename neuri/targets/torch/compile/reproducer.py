@@ -14,7 +14,7 @@ from neuri.targets import gpu
 from neuri.targets.common.carried import helper_source
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
-from neuri.targets.torch import dtypes, emit
+from neuri.targets.torch import added, dtypes, emit
 from neuri.targets.torch.compile import plan
 from neuri.uses import leaves
 
@@ -76,6 +76,8 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
     imports = ["import faulthandler"] if claim.kind == "hang" else []
     imports += [f"import {name}" for name in modules]
     imports += ["import contextlib"] if "contextlib" in body else []
+    if claim.mode and claim.mode.stage in added.names():
+        imports.append(added.spelling(claim.mode.stage)[0])
     source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
     return heading(claim) + source
 
@@ -150,8 +152,11 @@ def _target(program: Program, mode: Mode, assign: str) -> list[str]:
     stage, variant = mode
     if stage == gpu.STAGE:
         return [f"{assign}run(Model())"]
-    if stage in plan.BACKENDS:
-        options = "" if stage == "inductor" else f', backend="{plan.BACKENDS[stage]}"'
+    if plan.is_compiled(stage):
+        backend = (
+            f'"{plan.BACKENDS[stage]}"' if stage in plan.BACKENDS else added.spelling(stage)[1]
+        )
+        options = "" if stage == "inductor" else f", backend={backend}"
         options += ", dynamic=True" if variant == "dynamic" else ""
         freezing = ["torch._inductor.config.freezing = True"] if variant == "freezing" else []
         return [f"compiled = torch.compile(Model(){options})", *freezing, f"{assign}run(compiled)"]

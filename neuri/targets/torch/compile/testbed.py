@@ -10,6 +10,7 @@ from neuri.program import Node
 from neuri.targets import onnx
 from neuri.targets.gpu import on_gpu
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
+from neuri.targets.torch import added
 from neuri.targets.torch.compile import onnx_reproducer, operators, plan, reproducer
 from neuri.targets.torch.compile.stand_ins import stand_ins
 from neuri.targets.torch.library import TorchLibrary
@@ -79,6 +80,14 @@ _TARGETS = (
 )
 
 
+def _added(name: str) -> Target:
+    variants = ("default", "dynamic")
+    stages = ("dynamo", name)
+    return Target(
+        f"torch.{name}", stages, variants, 16, 240, weight=20, usual_seconds=0.2, has_limits=True
+    )
+
+
 def _on_gpu(target: Target) -> Target:
     if target.stages[-1] in onnx.STAGES:
         return target
@@ -94,7 +103,7 @@ class TorchTestbed:
         self._library = library = library or TorchLibrary()
         self.targets: Mapping[str, Target] = {
             target.name: _on_gpu(target) if library.gpus else target
-            for target in _TARGETS
+            for target in (*_TARGETS, *map(_added, added.names()))
             if target.name in library.targets
         }
 

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from neuri.program import Node, Ref
 from neuri.targets import onnx
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
 from neuri.targets.torch.compile import arrays
+from neuri.targets.torch.compile.aten import Call
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
 from neuri.targets.torch.compile.subject import Subject, tensors_of
 
@@ -47,6 +49,18 @@ class _Survey(torch.overrides.TorchFunctionMode):
         if kwargs and (kwargs.get("out") is not None or kwargs.get("inplace")):
             self.names.add("out=")
         return function(*args, **(kwargs or {}))
+
+
+class _TrainingNorms(TorchDispatchMode):
+    """The ONNX exporter takes running statistics, where there are any, whatever it is told."""
+
+    seen = False
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if "batch_norm" in operator.name():
+            call = Call(operator, args, kwargs or {})
+            self.seen |= bool(call["training"] or call["train"]) and call["running_mean"] is not None
+        return operator(*args, **(kwargs or {}))
 
 
 class Features:
@@ -122,10 +136,12 @@ class Features:
     def _fits_onnx(self) -> bool:
         """An export is for inference, has no strides, and takes only some dtypes from NumPy."""
         run = observe(self._subject, Setup())
-        inference = observe(self._subject, Setup(lambda model: model.eval()))
+        norms = _TrainingNorms()
+        inference = observe(self._subject, Setup(lambda model: model.eval(), context=lambda: norms))
         return (
             isinstance(run, Observation)
             and isinstance(inference, Observation)
+            and not norms.seen
             and _first_outputs(run) == _first_outputs(inference)
             and all(value.dtype in _ONNX_DTYPES for value in run.values.values())
             and all(map(arrays.is_plain, self._tensors))

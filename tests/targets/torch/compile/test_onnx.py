@@ -54,6 +54,8 @@ def test_a_healthy_graph_passes_though_it_writes_and_differentiates(judge):
     [
         "input x: bfloat16[2]\ny = torch.neg(x)",
         "input x: float32[4, 2]\ny = torch.nn.BatchNorm1d(2)(x)",
+        "input x: float32[4, 2]\nconst m: float32[2]\n"
+        "y = torch.nn.functional.batch_norm(x, m, m, training=True)",
         "input x: float32[2, 2] strides(1, 2)\ny = torch.as_strided(x, [4], [1])",
         "input x: float32[2]\ny = torch.special.bessel_y1(x)",
     ],

@@ -16,9 +16,10 @@ import numpy as np
 from neuri.coverage import Numbering, Probe, Sites, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.graph import find_arrays_in
+from neuri.targets import gpu
 from neuri.targets.observation import Run
 from neuri.targets.testbed import Harness, Testbed
-from neuri.worker import Channel, Death, Pool, Server, ServerLost, procfs
+from neuri.worker import Channel, Death, Limits, Pool, Server, ServerLost, procfs
 
 T = TypeVar("T")
 _Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.
@@ -69,9 +70,11 @@ class Peer:
         if self.probe is None:
             yield
             return
+        gpu.report_kernels(self.probe)
         self.probe.reopen(self.probe.take())
         with self._tracer.recording():
             yield
+        gpu.report_kernels(self.probe)
         self.hits.append(self.probe.take())
 
 
@@ -121,15 +124,17 @@ class Peers:
     def _ask(
         self, key: _Key, question: Callable[[Peer, Any], T], item: object, seconds: float
     ) -> T | Death:
+        room = gpu.Gpus.HOST_MEMORY if (gpu.VOTER_DEVICE, "cuda") in key else 0
         if key not in self._lines:
-            server = Server(Peer, *self._arguments, env=dict(key))
+            limits = Limits(Limits.memory + room)
+            server = Server(Peer, *self._arguments, env=dict(key), limits=limits)
             self._lines[key] = _Line(server, Pool(server, 1))
         line = self._lines[key]
         if not line.forked:
             line.server.call(_prepare_fork)
         [(_, reply)] = line.pool.map(_answer, [(question, item, line.open)], seconds)
         line.open = []
-        line.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH
+        line.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH + room // 2
         if not line.forked:
             line.pool.close()
         if isinstance(reply, Death):

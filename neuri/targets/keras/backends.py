@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from neuri.errors import UserError
+from neuri.targets import gpu
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
 
@@ -29,8 +30,6 @@ _QUIET_AND_SERIAL = {
     "TF_NUM_INTEROP_THREADS": "1",
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
-    "JAX_PLATFORMS": "cpu",
-    "CUDA_VISIBLE_DEVICES": "",
 }
 
 
@@ -68,9 +67,10 @@ def environment(name: str) -> dict[str, str]:
     return {"KERAS_BACKEND": name, **SEMANTICS, **_QUIET_AND_SERIAL}
 
 
-def import_keras(name: str) -> Any:
+def import_keras(name: str, gpus: gpu.Gpus | None = None) -> Any:
     """Keras on this backend and one CPU thread, whatever the user's `keras.json` says."""
     os.environ.update(environment(name))
+    gpu.prepare_server(gpus)
     # Keras imports JAX and TensorFlow wherever it finds them, for seconds and hundreds of MB.
     needed = "jax" if name == "numpy" else name
     hidden = [each for each in ("jax", "tensorflow") if each != needed and each not in sys.modules]

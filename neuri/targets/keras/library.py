@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from neuri.graph import Graph
 from neuri.program import Idioms, LayerSpace
-from neuri.targets import onnx
+from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
+from neuri.targets.gpu.builds import has_cuda, require_cuda
 from neuri.targets.keras import allowed, backends, emit, export, space
 from neuri.targets.keras.compare.plan import COMPILERS, LOSSES, OPTIMIZERS
 from neuri.targets.keras.signatures import MERGES, PREFIX
@@ -35,7 +36,8 @@ class KerasLibrary(Library):
     call_seconds = 3e-3
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
 
-    def __init__(self, watches_onnx: bool = False) -> None:
+    def __init__(self, watches_onnx: bool = False, gpus: gpu.Gpus | None = None) -> None:
+        self.gpus = gpus
         self._watches_onnx = watches_onnx
         self.targets = tuple(each for each in _TARGETS if each not in self.missing_targets)
 
@@ -51,8 +53,9 @@ class KerasLibrary(Library):
         return missing
 
     def set_up_for(self, targets: Sequence[str], device: str) -> "KerasLibrary":
-        super().set_up_for(targets, device)
-        return KerasLibrary(watches_onnx=export.NAME in (targets or self.targets))
+        if gpus := gpu.gpus_for(device):
+            require_cuda(backends.chosen())
+        return KerasLibrary(export.NAME in (targets or self.targets), gpus)
 
     def version(self) -> str | None:
         try:
@@ -65,6 +68,8 @@ class KerasLibrary(Library):
         chosen = backends.chosen()
         names = backends.installed() if chosen in backends.VOTERS else [chosen]
         own = [path for name in names for path in backends.native_files(name)]
+        if self.gpus and "torch" in names and has_cuda("torch"):
+            own.append(backends.native_files("torch")[0].with_name("libtorch_cuda.so"))
         return own + (onnx.native_files() if self._watches_onnx else [])
 
     def python_folders(self) -> list[Path]:
@@ -86,10 +91,16 @@ class KerasLibrary(Library):
     def testbed(self) -> "Testbed":
         from neuri.targets.keras.compare.testbed import KerasTestbed  # It builds on this package.
 
-        return KerasTestbed()
+        return KerasTestbed(self.gpus)
 
     def load(self) -> Backend:
-        backends.import_keras(backends.chosen())
+        backends.import_keras(backends.chosen(), self.gpus)
         from neuri.targets.keras.backend import KerasBackend
 
-        return KerasBackend()
+        if self.gpus is None:
+            return KerasBackend()
+        from neuri.targets.gpu import on_gpu
+        from neuri.targets.keras.cuda.side import KerasSide
+
+        side = KerasSide(self.gpus.device)
+        return on_gpu.backend(KerasBackend(), KerasBackend(), side, self.gpus)

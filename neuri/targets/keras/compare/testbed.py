@@ -1,12 +1,16 @@
 """What is known of Keras's targets without importing it."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.program import Node
-from neuri.targets.keras import backends, export
+from neuri.targets import gpu
+from neuri.targets.gpu import on_gpu
+from neuri.targets.keras import backends, cuda, export
 from neuri.targets.keras.compare.plan import COMPILERS
 from neuri.targets.keras.compare.reproducer import reproducer
 from neuri.targets.keras.export.target import TARGET
@@ -51,15 +55,24 @@ def _targets(installed: list[str]) -> Iterable[Target]:
 class KerasTestbed:
     audited_traits = frozenset({"random"})
 
-    def __init__(self) -> None:
+    def __init__(self, gpus: gpu.Gpus | None = None) -> None:
+        self._gpus = gpus
         targets = _targets(backends.installed())
+        targets = map(cuda.target, targets) if gpus else targets
         self.targets: Mapping[str, Target] = {target.name: target for target in targets}
 
     def load(self, cache: Path) -> Harness:
-        backends.import_keras(backends.chosen())
+        voter_device = os.environ.get(gpu.VOTER_DEVICE)
+        gpus = None if voter_device == "cpu" else self._gpus
+        backends.import_keras(backends.chosen(), gpus)
         from neuri.targets.keras.compare.harness import KerasHarness
 
-        return KerasHarness()
+        if gpus is None:
+            return KerasHarness()
+        from neuri.targets.keras.cuda.side import KerasSide
+
+        wrap = on_gpu.voter if voter_device else on_gpu.on_cpu
+        return wrap(KerasHarness(), KerasSide(gpus.device), gpus)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {}
@@ -75,4 +88,5 @@ class KerasTestbed:
         return ()
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        return reproducer(graph.program(), claim)
+        write = partial(reproducer, graph.program())
+        return cuda.reproducer(write, claim) if self._gpus else write(claim)

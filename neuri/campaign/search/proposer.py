@@ -79,7 +79,8 @@ class Proposer:
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
 
         # Every graph runs eagerly first, so the eager target's diversity is the library's.
-        space, out, eager = catalogue.space, briefing.settings.out, briefing.library.targets[0]
+        space, eager = catalogue.space, briefing.library.targets[0]
+        out = briefing.arrays.parent  # The settings may name it relative to another folder.
         self.diversity = self._library_diversity = open_diversity(space, out, eager)
         if target != eager:
             self.diversity = open_diversity(space, out, target)

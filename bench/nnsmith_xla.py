@@ -5,27 +5,52 @@ python bench/nnsmith_xla.py 30    # Its first start probes operators, and caches
 neuri cover --library tf --json -- python bench/nnsmith_xla.py 600
 """
 
+import itertools
 import os
+import resource
+import signal
 import sys
 import tempfile
 import time
 from types import SimpleNamespace
 
-from neuri.targets.tf.startup import ONE_THREAD, ONEDNN, QUIET
+from neuri.targets.tf.startup import import_tensorflow
+
+# Some tests never end, or take all memory. NNSmith then starts again, with the time that is left.
+_TEST_SECONDS = 15
+_MEMORY = 4 << 30
+
+
+def fuzz(seed: int, seconds: int) -> None:
+    from nnsmith.cli import fuzz as command
+
+    def clock() -> float:
+        """CPU time, so that a busy machine takes nothing from it. It is read for every test."""
+        signal.setitimer(signal.ITIMER_PROF, _TEST_SECONDS)
+        return time.process_time()
+
+    command.time = SimpleNamespace(time=clock)
+    resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    settings = f"model.type=tensorflow backend.type=xla fuzz.root=report{seed} fuzz.seed={seed}"
+    sys.argv[1:] = [*settings.split(), f"fuzz.time={seconds}"]
+    command.main()
 
 
 def main() -> None:
-    seconds = int(sys.argv[1])
-    os.environ.update(ONE_THREAD | QUIET | {ONEDNN: "0"})
-    from nnsmith.cli import fuzz
-
-    # Its clock counts CPU time, so that a busy machine takes nothing from it.
-    fuzz.time = SimpleNamespace(time=time.process_time)
+    budget = int(sys.argv[1])
+    import_tensorflow()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        settings = "model.type=tensorflow backend.type=xla fuzz.root=report fuzz.seed=1"
-        sys.argv[1:] = [*settings.split(), f"fuzz.time={seconds}"]
-        fuzz.main()
+        for seed in itertools.count(1):
+            left = int(budget - sum(os.times()[:4]))
+            if left < _TEST_SECONDS:
+                return
+            if not os.fork():
+                try:
+                    fuzz(seed, left)
+                finally:
+                    os._exit(0)
+            os.wait()
 
 
 if __name__ == "__main__":

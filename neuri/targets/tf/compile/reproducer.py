@@ -114,7 +114,7 @@ def _comparison(program: Program, claim: Claim, place: Place, function: str) -> 
     precision = claim.mode is not None and claim.mode.variant == PRECISION
     label = "higher precision" if precision else claim.mode.stage if claim.mode else ""
     lines = [
-        f"{name} = np.asarray(tf.nest.flatten({name})[{index}])" for name in ("expected", "actual")
+        f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()" for name in ("expected", "actual")
     ]
     if claim.kind == "wrong-dtype":
         return [

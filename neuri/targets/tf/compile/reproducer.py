@@ -3,6 +3,7 @@
 import textwrap
 
 from neuri.program import DType, Program
+from neuri.targets import gpu
 from neuri.targets.common.syntax import block
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
@@ -18,7 +19,8 @@ _TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
 _USUAL_TOLERANCE = "1e-6"
 
 
-def reproducer(program: Program, claim: Claim) -> str:
+def reproducer(program: Program, claim: Claim, device: str | None = None) -> str:
+    """With a `device`, the target runs on that, and all else on the CPU."""
     calls = plan.calls(program)
     if claim.place:
         calls = calls[: claim.place.call + 1]
@@ -33,7 +35,11 @@ def reproducer(program: Program, claim: Claim) -> str:
         main.append(
             'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'
         )
-    main += _runs(program, claim, calls)
+    if device:
+        main.append("tf.config.experimental.enable_tensor_float_32_execution(False)")
+        main.append(block('with tf.device("CPU"):', _runs(program, claim, calls, device)))
+    else:
+        main += _runs(program, claim, calls, None)
     parts = [_with_gradients(program)] if any(call.backward for call in calls) else []
     parts.append(block('if __name__ == "__main__":', main))
     imports = ["import faulthandler"] if claim.kind == "hang" else []
@@ -62,7 +68,9 @@ def _with_gradients(program: Program) -> str:
     return block("def with_gradients(*inputs):", body)
 
 
-def _runs(program: Program, claim: Claim, calls: list[plan.PlannedCall]) -> list[str]:
+def _runs(
+    program: Program, claim: Claim, calls: list[plan.PlannedCall], device: str | None
+) -> list[str]:
     _, watched, weights = parameters_of(program)
     lines: list[str] = []
     made: set[str] = set()
@@ -76,7 +84,11 @@ def _runs(program: Program, claim: Claim, calls: list[plan.PlannedCall]) -> list
         else:
             lines.append(f"inputs = {emit.inputs_function(program, call.step)}()")
         if claim.mode is None:
-            lines.append(f"{function}(*inputs)")
+            run = f"{function}(*inputs)"
+            if device:
+                lines.append(block("try:  # The CPU may refuse.", [run]))
+                lines.append(block("except tf.errors.InvalidArgumentError:", ["pass"]))
+            lines.append(_on(device, run))
             continue
         lines.append(f"expected = {function}(*inputs)")
         set_up, run = _target(claim.mode, function)
@@ -85,14 +97,21 @@ def _runs(program: Program, claim: Claim, calls: list[plan.PlannedCall]) -> list
         shapes = program.plan[call.step].kwargs.get("shapes") if reshaped else None
         if set_up and made != (made := {f"{set_up} {shapes}"}):
             lines.append(set_up)
-        lines.append(f"actual = {run}")
+        lines.append(_on(device, f"actual = {run}"))
     if claim.kind.startswith("wrong") and claim.place:
         lines += ["", *_comparison(program, claim, claim.place, function)]
     return lines
 
 
+def _on(device: str | None, statement: str) -> str:
+    waited = [statement, "tf.test.experimental.sync_devices()"]
+    return block(f'with tf.device("{device}"):', waited) if device else statement
+
+
 def _target(mode: Mode, function: str) -> tuple[str, str]:
     """A statement that compiles the function, and an expression that runs it."""
+    if mode.stage == gpu.STAGE:
+        return "", f"{function}(*inputs)"
     if mode.variant == PRECISION:
         return "", f"in_high_precision({function}, inputs)"
     if mode.stage in ("tflite", "xnnpack"):

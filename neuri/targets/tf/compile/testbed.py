@@ -5,6 +5,8 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.program import Node
+from neuri.targets import gpu
+from neuri.targets.gpu import on_gpu
 from neuri.targets.testbed import PRECISION, Claim, Harness, Target
 from neuri.targets.tf.compile import operators, reproducer
 from neuri.targets.tf.library import TensorFlowLibrary
@@ -42,17 +44,30 @@ _TARGETS = (
         has_limits=True,
     ),
 )
+_LITE = ("tflite", "xnnpack")  # These stages run on the CPU, whatever the device.
 
 
 class TensorFlowTestbed:
-    targets: Mapping[str, Target] = {target.name: target for target in _TARGETS}
     audited_traits = frozenset({"random", "unordered"})
 
+    def __init__(self, gpus: gpu.Gpus | None = None) -> None:
+        self._gpus = gpus
+        self.targets: Mapping[str, Target] = {
+            each.name: on_gpu.target(each) if gpus and each.stages[-1] not in _LITE else each
+            for each in _TARGETS
+        }
+
     def load(self, cache: Path) -> Harness:
+        gpu.prepare_server(self._gpus)
         backend = TensorFlowLibrary().load()
         from neuri.targets.tf.compile.harness import TensorFlowHarness
 
-        return TensorFlowHarness(backend)
+        if self._gpus is None:
+            return TensorFlowHarness(backend)
+        from neuri.targets.tf.cuda import TensorFlowSide
+
+        side = TensorFlowSide(self._gpus.device)
+        return on_gpu.harness(TensorFlowHarness(backend), side, self._gpus, _LITE)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {}
@@ -67,4 +82,7 @@ class TensorFlowTestbed:
         return operators.stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        return reproducer.reproducer(graph.program(), claim)
+        if self._gpus is None:
+            return reproducer.reproducer(graph.program(), claim)
+        on_cpu = self._gpus.device != "cuda" or (claim.mode and claim.mode.stage in _LITE)
+        return reproducer.reproducer(graph.program(), claim, "CPU" if on_cpu else "GPU")

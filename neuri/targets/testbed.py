@@ -49,6 +49,11 @@ class Target:
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
     # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.
     has_limits: bool = False
+    # Above 0 if quick settings replace a part of the compiler. A campaign then gives this share of
+    # one-node graphs the user's settings, and fewer of larger ones. Triage gives them to all.
+    thorough_share: float = 0.0
+    # False if the graphs of a batch share no cost. Judged one at a time, a death costs only one.
+    batched: bool = True
     # For variants that compare voters with each other, and not a run with the plain eager one:
     # the voters, the cheapest first. The library's harness is then a `VotingHarness`.
     panels: Mapping[str, tuple[Voter, ...]] = field(default_factory=dict)
@@ -83,6 +88,8 @@ class Snapshot(NamedTuple):
     strides: tuple[int, ...] | None  # None is row-major.
 
 
+# One graph gets this share of the time limit of a whole batch.
+ALONE = 0.25
 # The variant of an eager target that compares with `Harness.precise`.
 PRECISION = "precision"
 

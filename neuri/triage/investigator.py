@@ -16,7 +16,7 @@ from neuri.oracles.traits import apply_traits
 from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
 from neuri.targets import gpu
 from neuri.targets.base import Library
-from neuri.targets.testbed import Claim, Mode
+from neuri.targets.testbed import ALONE, Claim, Mode
 from neuri.triage import report, signature
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
 from neuri.triage.known import Entry, Known
@@ -31,8 +31,6 @@ QUICK_ONLY = Dismissed("not repeated with the target's own settings")
 NOT_BY_SCRIPT = Dismissed("not repeated by its script")
 SUPPRESSED = Dismissed("suppressed")
 
-# One graph gets this share of the time limit of a whole batch.
-_ALONE = 0.25
 # Of a reduction's time, the share for extents and arguments, which only tidy the reproducer.
 _TIDYING = 0.25
 
@@ -124,7 +122,7 @@ class Investigator:
         return reducer.fault
 
     def _limit(self, target: str) -> float:
-        return self._testbed.targets[target].time_limit * _ALONE
+        return self._testbed.targets[target].time_limit * ALONE
 
     def _deadline(self, seconds: float) -> Callable[[], bool]:
         def now() -> float:

@@ -93,6 +93,7 @@ class Lab:
     def judge(
         self, target: str, mode: Mode, cases: Sequence[Case], seconds: float, quick: bool = True
     ) -> list[Verdict]:
+        quick = quick and not self.testbed.targets[target].thorough_share
         result = self._ask(_judge, (target, mode, cases, quick), seconds)
         if not isinstance(result, Death):
             return result

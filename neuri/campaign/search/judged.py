@@ -5,6 +5,7 @@ Judging a graph costs hundreds of eager runs, so several are proposed for each o
 
 import math
 import pickle
+import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -36,6 +37,7 @@ from neuri.oracles import Judge, Verdict
 from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
+from neuri.targets.testbed import ALONE, Target
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
@@ -106,21 +108,27 @@ class JudgedLoop(Loop):
         if turn.target in self._unusable:
             channel.send(Notice(f"going on without {turn.target}: {self._unusable[turn.target]}"))
             return 0.0
-        target, proposer = self._targets[turn.target], self.proposers[turn.target]
+        target = self._targets[turn.target]
         counters = self.briefing.ledgers[turn.target].page(page)
         batch = turn.batch or self._choose(turn, channel, counters)
-        if not batch:
-            return 0.0
+        for part in filter(None, [batch] if target.batched else [[each] for each in batch]):
+            self._judge_together(turn.target, part, channel, counters)
+        return len(batch) * target.usual_seconds
+
+    def _judge_together(
+        self, name: str, batch: Sequence[Candidate], channel: Channel, counters: Page
+    ) -> None:
+        target, proposer = self._targets[name], self.proposers[name]
         compiles = [_Compile() for _ in batch]
-        channel.begin(pickle.dumps(tuple(batch)), target.time_limit)
-        verdicts = self._verdicts(turn.target, batch, compiles, channel)
+        seconds = target.time_limit * (1 if target.batched else ALONE)
+        channel.begin(pickle.dumps(tuple(batch)), seconds)
+        verdicts = self._verdicts(name, batch, compiles, channel)
         channel.end()
         for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
-            kept = self._conclude(turn.target, candidate, verdict, compiled.hits, channel, counters)
+            kept = self._conclude(name, candidate, verdict, compiled.hits, channel, counters)
             ran = verdict.outcome is Outcome.VALID and not verdict.fell_back
             proposer.reward(candidate, compiled.seconds or target.usual_seconds, ran, kept)
-            self._costs[turn.target].note(candidate.graph, compiled.seconds)
-        return len(batch) * target.usual_seconds
+            self._costs[name].note(candidate.graph, compiled.seconds)
 
     def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         proposer = self.proposers[turn.target]
@@ -136,7 +144,6 @@ class JudgedLoop(Loop):
             best = max(rivals, key=lambda rival: novelty(rival.graph) / slowness(rival.graph))
             proposer.tried.add(best.graph.digest)
             batch.append(best)
-        self.probe.rearm(self.probe.take())
         return batch
 
     def _valid(self, turn: Turn, channel: Channel, counters: Page) -> Iterator[Candidate]:
@@ -164,19 +171,21 @@ class JudgedLoop(Loop):
         @contextmanager
         def watching(position: int) -> Iterator[None]:
             self._take()  # The reference runs are no news of this target.
-            start = self.clock()
+            start = time.process_time()  # A compiler may work in threads of its own.
             try:
                 with self._tracer.recording():
                     yield
             finally:
                 sites, seconds = self._judge.voters.take()
-                seconds = 0.0 if self.briefing.settings.repeatable else seconds
-                compiles[position].seconds += self.clock() - start + seconds
+                if not self.briefing.settings.repeatable:
+                    compiles[position].seconds += time.process_time() - start + seconds
                 compiles[position].hits += [self._take(), sites]
 
         around = (lambda _: nullcontext()) if self._targets[target].eager else watching
+        graphs = [candidate.graph for candidate in batch]
         try:
-            return self._judge.judge(target, [candidate.graph for candidate in batch], around)
+            quick = not _is_thorough(self._targets[target], graphs)
+            return self._judge.judge(target, graphs, around, quick=quick)
         except MemoryError:
             raise
         except Exception:
@@ -232,3 +241,9 @@ class JudgedLoop(Loop):
             channel.send(Found(entry, sites))
             counters.count_kept(origin)
         return len(sites) > 0
+
+
+def _is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:
+    """Other bits of the digest pick the variant."""
+    die = (graphs[0].digest >> 16) % 1000 / 1000
+    return die * sum(map(len, graphs)) < target.thorough_share

@@ -133,7 +133,8 @@ def _comparison(program: Program, claim: Claim, place: Place, function: str) -> 
     precision = claim.mode is not None and claim.mode.variant == PRECISION
     label = "higher precision" if precision else claim.mode.stage if claim.mode else ""
     lines = [
-        f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()" for name in ("expected", "actual")
+        f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()"
+        for name in ("expected", "actual")
     ]
     if claim.kind == "wrong-dtype":
         return [

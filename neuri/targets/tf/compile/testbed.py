@@ -11,14 +11,15 @@ from neuri.targets.testbed import PRECISION, Claim, Harness, Target
 from neuri.targets.tf.compile import operators, reproducer
 from neuri.targets.tf.library import TensorFlowLibrary
 
-# Each graph is compiled alone, so batches are small: a failed CHECK loses the rest of its batch.
+# A compile's cost is in its kernels, so each graph is compiled alone, and owns the sites it reaches.
 _TARGETS = (
-    Target("tf.eager", ("eager",), (PRECISION,), 32, 30, eager=True, weight=25),
+    Target("tf.eager", ("eager",), (PRECISION,), 32, 30, eager=True, batched=False, weight=25),
     Target(
         "tf.graph",
         stages=("function", "grappler"),
         variants=("default", "dynamic"),
-        batch_size=8,
+        batch_size=16,
+        batched=False,
         time_limit=30,
         weight=15,
         usual_seconds=0.03,
@@ -27,17 +28,20 @@ _TARGETS = (
         "tf.xla",
         stages=("function", "xla"),
         variants=("default", "dynamic", "clustered"),
-        batch_size=4,
+        batch_size=16,
+        batched=False,
         time_limit=60,
         weight=35,
         usual_seconds=0.06,
+        thorough_share=0.4,
         has_limits=True,
     ),
     Target(
         "tf.tflite",
         stages=("function", "tflite", "xnnpack"),
         variants=("default", "builtin", "dynamic"),
-        batch_size=4,
+        batch_size=16,
+        batched=False,
         time_limit=30,
         weight=25,
         usual_seconds=0.05,

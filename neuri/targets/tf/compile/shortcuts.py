@@ -1,0 +1,78 @@
+"""Cheaper ways than a user's to trace, compile and convert a graph. They rest on internals."""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.lite.python import lite
+from tensorflow.python.eager.graph_only_ops import graph_placeholder
+from tensorflow.python.eager.polymorphic_function import atomic_function
+from tensorflow.python.framework import func_graph, ops
+
+# XLA builds an MLIR pipeline for each fused kernel, which is half of a compile, and LLVM's
+# optimiser is a quarter. Its older emitters need no MLIR. All before them stays as it is.
+_QUICK_FLAGS = (
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true "
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1"
+)
+_USERS_FLAGS = os.environ.get("XLA_FLAGS", "")
+
+
+@cache
+def _flag_functions() -> tuple[Any, Any] | None:
+    """`xla::ResetFlagValues()` and `xla::ParseDebugOptionFlagsFromEnv(bool)`, where exported."""
+    try:
+        library = ctypes.CDLL(str(Path(tf.__file__).with_name("libtensorflow_cc.so.2")))
+        return library._ZN3xla15ResetFlagValuesEv, library._ZN3xla28ParseDebugOptionFlagsFromEnvEb
+    except (OSError, AttributeError):
+        return None
+
+
+def set_xla_flags(quick: bool) -> None:
+    """XLA reads its flags once. Without a way to take them back, they stay the user's."""
+    flags = f"{_QUICK_FLAGS} {_USERS_FLAGS}" if quick else _USERS_FLAGS
+    if flags != os.environ.get("XLA_FLAGS", "") and (functions := _flag_functions()):
+        reset, parse = functions
+        os.environ["XLA_FLAGS"] = flags
+        parse(True)  # The first time, this also makes what is to be reset.
+        reset()
+        parse(True)
+
+
+class FlatFunction:
+    """A concrete function, for one that has no state, control flow or nested arguments."""
+
+    def __init__(self, function: Callable[..., Any], specs: Sequence[Any], jit: bool) -> None:
+        self.graph = graph = func_graph.FuncGraph("model")
+        with graph.as_default():
+            self.inputs = graph.inputs = [graph_placeholder(x.dtype, x.shape) for x in specs]
+            results = function(*self.inputs)
+            self.outputs = graph.outputs = [tf.raw_ops.Identity(input=each) for each in results]
+        self._attributes = {"_XlaMustCompile": True, "_noinline": True} if jit else {}
+        self._atomic: Any = None
+
+    def __call__(self, *inputs: Any) -> Any:
+        if self._atomic is None:
+            name = f"__inference_model_{ops.uid()}"
+            self._atomic = atomic_function.from_func_graph(name, self.graph, self._attributes)
+        return self._atomic.call_flat(*inputs)
+
+
+class FlatConverter(lite.TFLiteFrozenGraphConverterV2):
+    """Leaves out the Python around the native converter, which takes twice as long as that."""
+
+    def convert(self) -> Any:
+        [concrete] = self._funcs
+        graph = concrete.graph.as_graph_def(add_shapes=True)
+        return lite.TFLiteConverterBaseV2.convert(self, graph, concrete.inputs, concrete.outputs)
+
+    def _optimize_tflite_model(self, model: bytes, *_: Any, **__: Any) -> bytes:
+        return model  # Without quantisation, it only merges equal buffers.
+
+    def _save_conversion_params_metric(self, *_: Any, **__: Any) -> None:
+        pass

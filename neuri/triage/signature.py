@@ -30,6 +30,7 @@ _PARTICULARS = (
 )
 # Errors that say that tracing lacks a feature, whichever function happens to meet the lack.
 _RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
+_LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
 _TITLE_LENGTH = 140
@@ -126,6 +127,9 @@ def _shared_cause(fault: Fault) -> str | None:
     asking = [source.type.dtype for source in program.sources if source.grad]
     if symptom(fault.verdict) == "wrong-gradient" and any("complex" in each for each in asking):
         return "complex numbers"
+    # Decompositions compute in float32, and one pass is to narrow all of their results again.
+    if fault.kind is Kind.DTYPE and _LEFT_WIDE.search(fault.verdict.message):
+        return "a 16-bit result left in float32"
     # The result of one node, reused in place by the next although that still reads it.
     reads = inputs_of(program.nodes[-1]) if program.nodes else []
     if any(reads.count(tensor) > 1 and tensor >= len(program.sources) for tensor in reads):

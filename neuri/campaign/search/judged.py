@@ -33,6 +33,7 @@ from neuri.campaign.search.support import Support
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
+from neuri.graph import Graph
 from neuri.oracles import Judge, Verdict
 from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome

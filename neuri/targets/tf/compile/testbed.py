@@ -11,7 +11,7 @@ from neuri.targets.testbed import PRECISION, Claim, Harness, Target
 from neuri.targets.tf.compile import operators, reproducer
 from neuri.targets.tf.library import TensorFlowLibrary
 
-# A compile's cost is in its kernels, so each graph is compiled alone, and owns the sites it reaches.
+# A compile's cost is in its kernels, so each graph is compiled alone and owns its sites.
 _TARGETS = (
     Target("tf.eager", ("eager",), (PRECISION,), 32, 30, eager=True, batched=False, weight=25),
     Target(

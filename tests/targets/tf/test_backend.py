@@ -47,7 +47,7 @@ def test_refusals_and_declared_limits_are_told_apart(in_tf):
             Outcome.UNSUPPORTED,
             None,
         ),
-        "input x: int32[2] grad\ny = _Neg(x=x)\nrun backward()": (Outcome.VALID, None),
+        "input x: float32[2] grad\ny = _IsNan(x=x)\nrun backward()": (Outcome.VALID, None),
     }
     results = in_tf(outcomes, list(map(graph_of, cases)))
     assert [(each.outcome, each.node) for each in results] == list(cases.values())

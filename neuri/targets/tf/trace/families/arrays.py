@@ -42,9 +42,6 @@ def _reshapes(rank: int, new: int) -> None:
     x, sizes = names("x", rank), names("n", new)
     where = [*not_negative(sizes), f"prod(*x) == prod({commas(sizes)})"]
     sketch("Reshape", f"float[*x], {listed(sizes)}", listed(sizes), where, empty=True, x=[rank])
-    if rank in (2, 3) and new in (1, 2):
-        quantised = f"float[*x], {listed(sizes)}, float[], float[]"
-        sketch("QuantizedReshape", quantised, f"{listed(sizes)}, [], []", where, x=[rank])
     for place in {0, new - 1} if rank and new else ():
         rest = [size for index, size in enumerate(sizes) if index != place]
         known = f"prod({commas(rest)})"

@@ -1,6 +1,6 @@
 """Reductions, scans, sorts and searches."""
 
-from neuri.rules.templates import RANKS, axes_within, listed, names, pick, reduced, with_extent
+from neuri.rules.templates import RANKS, axes_within, listed, names, pick, reduced
 from neuri.targets.tf.trace.families.sketch import sketch
 
 _REDUCTIONS = {"Sum Mean Prod Max Min EuclideanNorm": "float", "All Any": "bool"}
@@ -27,10 +27,6 @@ def _along_one_axis(rank: int) -> None:
     )
     scan = "float[*x], axis<|, exclusive=True><|, reverse=True>"
     sketch("Cumsum Cumprod CumulativeLogsumexp", scan, "[*x]", within, x=[rank])
-    top = listed(with_extent(x, "axis", "k"))
-    where = [*within, f"0 < k <= {pick('axis', x)}"]
-    options = "float[*x], k=k, reduction_dimension=axis<|, is_max_k=False>"
-    sketch("ApproxTopK", options, f"{top}, {top}", where, x=[rank] * (rank < 3))
 
 
 for _rank in RANKS[1:]:

@@ -8,11 +8,12 @@ _SPARSE = f"{_PLACES}, float[k], [m, n]"
 _SIZED = ["m > 0", "n > 0"]
 
 sketch(
-    "SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv",
+    "SparseDenseCwiseAdd SparseDenseCwiseMul",
     f"{_SPARSE}, float[<m, n|n>]",
     "[k]",
     _SIZED,
 )
+sketch("SparseDenseCwiseDiv", f"{_SPARSE}, float[m, n] @ uniform(1.0, 4.0)", "[k]")
 sketch("SparseTensorDenseAdd", f"{_SPARSE}, float[m, n]", "[m, n]")
 for _flag, _shape in (("", "n, p"), (", adjoint_b=True", "p, n")):
     sketch("SparseTensorDenseMatMul", f"{_SPARSE}, float[{_shape}]{_flag}", "[m, p]", _SIZED)

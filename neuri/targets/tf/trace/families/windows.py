@@ -23,6 +23,7 @@ def _window(axes: int, padding: str, dilated: bool = False, square: bool = False
     strides = ("s",) * axes if square else names("s", axes)
     rates = names("r", axes) if dilated else ("1",) * axes
     where, made = positive((*given, *size, *strides, *rates)), []
+    where += [f"{' * '.join(rates)} > 1"] * dilated
     text = f'padding="{padding}"'
     for axis, (i, k, s, r) in enumerate(zip(given, size, strides, rates, strict=True)):
         reach = f"({k} - 1) * {r} + 1" if dilated else k
@@ -82,8 +83,8 @@ def _pools(axes: int, window: _Window) -> None:
         sketch("MaxPoolGradWithArgmax", arguments, image, where)
 
 
-def _patches(padding: str) -> None:
-    window = _window(2, padding, dilated=True)
+def _patches(padding: str, dilated: bool) -> None:
+    window = _window(2, padding, dilated)
     image, result = f"[n, {window.given}, c]", f"[n, {window.made}, c]"
     options = f"strides={window.strides}, rates={window.dilations}, {window.padding}"
     kernel, where = f"[{window.size}, c]", window.where
@@ -93,6 +94,9 @@ def _patches(padding: str) -> None:
     sketch("Dilation2DBackpropFilter", backward, kernel, where)
     arguments = f"float{image}, [1, {window.size}, 1], {options}"
     sketch("ExtractImagePatches", arguments, f"[n, {window.made}, k0 * k1 * c]", where)
+
+
+def _volume_patches(padding: str) -> None:
     window = _window(3, padding)
     options = f"[1, {window.size}, 1], {window.strides}, {window.padding}"
     result = f"[n, {window.made}, k0 * k1 * k2 * c]"
@@ -122,7 +126,9 @@ for _padding in ("SAME", "VALID"):
     _convolutions(_CONV_3D, _window(3, _padding), False)
     _pools(2, _window(2, _padding))
     _pools(3, _window(3, _padding))
-    _patches(_padding)
+    _patches(_padding, dilated=False)
+    _patches(_padding, dilated=True)
+    _volume_patches(_padding)
     _other_convolutions(_padding)
 
 _EXPLICIT = _window(2, "EXPLICIT")

@@ -3,12 +3,15 @@
 import importlib
 import importlib.metadata
 import importlib.util
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from neuri.graph import Graph
 from neuri.program import Idioms
+from neuri.targets import gpu
 from neuri.targets.base import Backend, Library
+from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.tf import allowed, custom, emit
 from neuri.targets.tf.startup import import_tensorflow
 
@@ -48,6 +51,14 @@ class TensorFlowLibrary(Library):
     idioms = _IDIOMS
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
 
+    def __init__(self, gpus: gpu.Gpus | None = None) -> None:
+        self.gpus = gpus
+
+    def set_up_for(self, targets: Sequence[str], device: str) -> "TensorFlowLibrary":
+        if gpus := gpu.gpus_for(device):
+            require_cuda("tensorflow")
+        return TensorFlowLibrary(gpus)
+
     def version(self) -> str | None:
         for name in _DISTRIBUTIONS:
             try:
@@ -80,10 +91,16 @@ class TensorFlowLibrary(Library):
 
     def testbed(self) -> "Testbed":
         module = importlib.import_module("neuri.targets.tf.compile.testbed")  # It builds on this.
-        return cast("Testbed", module.TensorFlowTestbed())
+        return cast("Testbed", module.TensorFlowTestbed(self.gpus))
 
     def load(self) -> Backend:
-        custom.load(import_tensorflow())
+        custom.load(import_tensorflow(self.gpus))
         from neuri.targets.tf.backend import TensorFlowBackend
 
-        return TensorFlowBackend()
+        if self.gpus is None:
+            return TensorFlowBackend()
+        from neuri.targets.gpu import on_gpu
+        from neuri.targets.tf.cuda import TensorFlowSide
+
+        side = TensorFlowSide(self.gpus.device)
+        return on_gpu.backend(TensorFlowBackend(), TensorFlowBackend(), side, self.gpus)

@@ -7,6 +7,8 @@ import os
 import warnings
 from types import ModuleType
 
+from neuri.targets import gpu
+
 # Read when TensorFlow and numpy load. OpenBLAS starts its threads right then.
 ONE_THREAD = dict.fromkeys(
     (
@@ -21,9 +23,10 @@ QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
-def import_tensorflow() -> ModuleType:
+def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
     """Starts no thread. The first tensor does, so only a worker may make one."""
-    os.environ.update(ONE_THREAD | QUIET, CUDA_VISIBLE_DEVICES="", KERAS_BACKEND="tensorflow")
+    os.environ.update(ONE_THREAD | QUIET, KERAS_BACKEND="tensorflow")
+    gpu.prepare_server(gpus)
     os.environ.setdefault(ONEDNN, "0")
     warnings.simplefilter("ignore")
     tensorflow = importlib.import_module("tensorflow")

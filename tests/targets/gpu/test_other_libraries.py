@@ -1,0 +1,80 @@
+"""TensorFlow's and Keras's sides. Without a GPU, the CPU stands in for one."""
+
+import pytest
+
+from neuri.cli.cases import compile_cache
+from neuri.graph import Graph
+from neuri.outcome import Outcome
+from neuri.targets.gpu import Gpus
+from neuri.targets.keras import KerasLibrary, cuda
+from neuri.targets.observation import Place, Role
+from neuri.targets.testbed import Blame, Claim, Mode
+from neuri.targets.tf import TensorFlowLibrary
+from neuri.triage.check import check
+from neuri.triage.lab import Lab
+from tests.targets.gpu.real import set_up_for_a_real_gpu
+
+TF = Graph.parse("""neuri-graph 1 tf
+input x: float32[3, 3] grad = normal(seed=1)
+y: float32[3, 3] = tf.raw_ops.MatMul(a=x, b=x)
+run backward()
+""")
+KERAS = Graph.parse("""neuri-graph 1 keras
+input x: float32[2, 3] = normal(seed=1)
+y: float32[2, 2] = keras.layers.Dense(units=2)(x)
+run backward()
+""")
+devices = pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.gpu)])
+
+
+def set_up(kind, real, request):
+    if kind().version() is None:
+        pytest.skip(f"{kind.name} is not installed")
+    if real:
+        return set_up_for_a_real_gpu(kind())
+    request.getfixturevalue("two_gpus")
+    return kind(gpus=Gpus(("0",), device="cpu"))
+
+
+def passes(lab, graph, target):
+    result = check(lab, graph, target, None)
+    return result.verdict.outcome is Outcome.VALID and result.variants
+
+
+@devices
+def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
+    with Lab(set_up(TensorFlowLibrary, real, request), compile_cache(), []) as lab:
+        assert passes(lab, TF, "tf.eager") == ["default"]
+        assert passes(lab, TF, "tf.xla")
+        script = tmp_path / "repro.py"
+        claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
+        script.write_text(lab.testbed.reproducer(TF, claim))
+        status, errors = lab.run_script(script, 60)
+        assert status == 0, errors
+
+
+@devices
+def test_keras_sets_a_backend_on_the_gpu_against_itself_on_the_cpu(real, request, monkeypatch):
+    library = set_up(KerasLibrary, real, request)
+    if not real:
+        monkeypatch.setattr(cuda, "has_cuda", lambda name: name == "torch")
+    with Lab(library, compile_cache(), []) as lab:
+        panel = next(iter(lab.testbed.targets["keras"].panels.values()))
+        assert [(each.name, each.trusted) for each in panel] == [
+            (panel[0].name, True),
+            (f"{panel[0].name}-cuda", False),
+        ]
+        [verdict] = lab.judge("keras", Mode("backends", panel[1].name), [KERAS], 360)
+        assert verdict.outcome is Outcome.VALID, verdict
+        assert lab.plain(KERAS, 60).outcome is Outcome.VALID
+
+
+def test_a_keras_reproducer_hides_the_gpu_from_its_witness_alone():
+    blame, place = Blame(("torch-cuda",), ("torch",)), Place(0, Role.ACTIVATION, 1)
+    claim = Claim("title", Mode("backends", "torch-cuda"), "wrong-value", place, blame=blame)
+    script = KerasLibrary(gpus=Gpus(("0",))).testbed().reproducer(KERAS, claim)
+    compile(script, "repro.py", "exec")
+    settings = script.partition("import keras")[0]
+    assert '"KERAS_BACKEND", "torch"' in settings
+    assert settings.index("import sys") < settings.index("if sys.argv[1:]")
+    assert '    os.environ["CUDA_VISIBLE_DEVICES"] = ""' in settings

@@ -8,7 +8,7 @@ from pathlib import Path
 import pybind11
 from Cython.Build import cythonize
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
-from setuptools import setup
+from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 WARNINGS = ["-Wall", "-Wextra"] + (["-Werror"] if os.getenv("NEURI_WERROR") else [])
@@ -37,6 +37,8 @@ EXTENSIONS = [
     extension("neuri.infer._synthesis", "infer/*.cpp", "bindings/synthesis.cpp"),
     extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
+    # Not a module: it is preloaded for SanitizerCoverage builds that lack their callbacks.
+    Extension("neuri._sancov", ["csrc/sancov/callbacks.c"], extra_compile_args=WARNINGS),
     *cythonize("neuri/coverage/_arcs.pyx", build_dir="build", quiet=True),
     extension(
         "neuri._core",

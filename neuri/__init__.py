@@ -1,6 +1,6 @@
 """A coverage-guided fuzzer for deep-learning libraries.
 
-The command line and the file formats are the stable interface. Every module here is internal.
+The command line, the file formats and `neuri.api` are stable. Every other module is internal.
 """
 
 __version__ = "0.1.0"

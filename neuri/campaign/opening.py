@@ -14,12 +14,14 @@ from neuri.campaign.recheck import apply_suppressions
 from neuri.campaign.seeds import Seed, arrays_of, bundled, read_seeds
 from neuri.campaign.settings import Settings
 from neuri.coverage import Numbering
+from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
 from neuri.store import FindingRecord, Status, Store
 from neuri.store.table import write_whole
 from neuri.targets import registry
 from neuri.targets.base import Library
 from neuri.triage import Suppressions
+from neuri.watched import watched_files
 
 
 class Audience(Protocol):
@@ -83,7 +85,13 @@ def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None
             warn(f"skipped the seeds for {name}, which is not installed")
     for name in set(names) - set(seeded):
         raise UserError(f"none of the seeds is for {name}")
-    return [
-        each.set_up_for([t for t in settings.targets if t in each.targets], settings.device)
-        for each in map(registry.library, names)
-    ]
+    return [set_up(registry.library(name), settings) for name in names]
+
+
+def set_up(library: Library, settings: Settings) -> Library:
+    targets = [name for name in settings.targets if name in library.targets]
+    return library.set_up_for(targets, settings.device)
+
+
+def numbering_of(library: Library, progress: MappingProgress | None = None) -> Numbering:
+    return Numbering.of([*library.native_files(), *watched_files()], progress)

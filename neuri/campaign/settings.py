@@ -1,8 +1,14 @@
 """What the user asks of a campaign."""
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+
+from neuri.errors import UserError
+
+# What one job may come to hold, with a compiler beside its worker.
+_BYTES_PER_JOB = 2 << 30
 
 
 class Strategy(StrEnum):
@@ -21,15 +27,34 @@ class Settings:
     targets: tuple[str, ...] = ()  # The main ones of each library with seeds if empty.
     seconds: float | None = None
     runs: int | None = None
-    jobs: int = 1
+    jobs: int = 1  # For each node of a cluster, where 0 is all that it can take.
     seed: int = 0
     strategy: Strategy = Strategy.GUIDED
     rules: tuple[Path, ...] = ()  # Besides the shipped ones.
     suppressions: Path | None = None
     device: str = "cpu"
     watch: tuple[Path, ...] = ()  # Shared objects whose coverage counts, besides the libraries'.
+    ray: str | None = None
 
     @property
     def repeatable(self) -> bool:
         """Whether estimates of cost stand in for the clock."""
         return self.runs is not None
+
+
+def usable_jobs() -> int:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_JOB))
+
+
+def compile_cache() -> Path:
+    from neuri.coverage.site_map import cache_folder  # The command line starts without numpy.
+
+    folder = cache_folder() / "compile"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"{folder}: {error.strerror}. Set NEURI_CACHE to a folder that you can write to."
+        ) from error
+    return folder

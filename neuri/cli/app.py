@@ -7,14 +7,17 @@ import typer
 
 from neuri import __version__
 from neuri.cli.check import check
+from neuri.cli.cmin import cmin
 from neuri.cli.cover import cover
 from neuri.cli.doctor import doctor
+from neuri.cli.examples import epilog
 from neuri.cli.generate import generate
 from neuri.cli.import_ import import_
 from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
 from neuri.cli.output import err
 from neuri.cli.reduce import reduce
+from neuri.cli.report import report
 from neuri.cli.results import export, findings, status
 from neuri.cli.rules import rules
 from neuri.errors import UserError
@@ -22,19 +25,16 @@ from neuri.errors import UserError
 EXIT_USAGE = 2
 EXIT_OUR_BUG = 3
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(mutate)
-app.command()(status)
-app.command()(findings)
-app.command()(export)
-app.command()(generate)
-app.command()(doctor)
-app.command()(check)
-app.command()(reduce)
-app.command()(cover)
-app.command("import")(import_)
-app.command()(infer)
-app.command()(rules)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    epilog=epilog("mutate", "report", "check"),
+)
+_CAMPAIGNS = (mutate, status, findings, report, export, cmin)
+for _command in (*_CAMPAIGNS, check, reduce, cover, import_, generate, infer, rules, doctor):
+    _name = _command.__name__.rstrip("_")
+    app.command(_name, epilog=epilog(_name))(_command)
 
 
 @app.callback(invoke_without_command=True)
@@ -63,5 +63,5 @@ def main() -> None:
 
 def mutate_main() -> None:
     program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    program.command()(mutate)
+    program.command(epilog=epilog("mutate"))(mutate)
     _run(program, "neuri-mutate")

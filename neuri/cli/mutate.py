@@ -1,37 +1,16 @@
 """`neuri mutate`, also known as `neuri-mutate`: runs a campaign."""
 
-import os
-import re
-import secrets
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neuri.campaign.settings import Settings, Strategy
+from neuri.campaign.settings import Strategy
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
-from neuri.errors import UserError
+from neuri.cli.watching import WatchOption
+from neuri.options import DEFAULT_OUT, checked, read_options, settings_of
 
 EXIT_FAULT = 1
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_AMOUNT = r"(\d+(?:\.\d+)?)([smhd])"
-# What one job may come to hold, with a compiler beside its worker.
-_BYTES_PER_JOB = 2 << 30
-
-
-def parse_duration(text: str) -> float:
-    spelt = text.lower().replace(" ", "")
-    spelt += "s" if re.fullmatch(r"[\d.]+", spelt) else ""
-    parts = re.findall(_AMOUNT, spelt) if re.fullmatch(f"({_AMOUNT})+", spelt) else []
-    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
-    if seconds <= 0:
-        raise UserError(f"--time {text} is not a duration. Write it as 90s, 10m, 1h30m or 2d.")
-    return seconds
-
-
-def _usable_jobs() -> int:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_JOB))
 
 
 def mutate(
@@ -41,64 +20,72 @@ def mutate(
     ] = None,
     target: Annotated[
         list[str] | None,
-        typer.Option(help="Such as torch.eager or torch.inductor. Repeat it for several."),
+        typer.Option(help="Such as torch.inductor, tf.xla, keras or torch. Repeat it for several."),
     ] = None,
     folder: Annotated[
-        Path, typer.Option("--out", help="The campaign folder. An existing campaign is resumed.")
-    ] = Path("neuri-out"),
+        Path | None,
+        typer.Option("--out", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."),
+    ] = None,
     time: Annotated[str | None, typer.Option(help="Stop after so long, such as 10m or 8h.")] = None,
     runs: Annotated[int | None, typer.Option(min=1, help="Stop after so many graphs.")] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Cores to use. All, if memory allows.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="For the search. Random if left out.")] = None,
-    strategy: Annotated[Strategy, typer.Option(help="How to search.")] = Strategy.GUIDED,
-    device: Annotated[str, typer.Option(help="cpu, or cuda to compare a GPU with it.")] = "cpu",
-    watch: Annotated[
-        list[Path] | None,
-        typer.Option(help="A further shared library to steer by, such as your custom operators."),
+    strategy: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(Strategy)}; the first if left out.")
     ] = None,
+    device: Annotated[str | None, typer.Option(help="cuda compares a GPU with the CPU.")] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, auto or local."),
+    ] = None,
+    watch: WatchOption = None,
     rules: RulesOption = None,
     suppress: Annotated[
         Path | None, typer.Option(help="A file of findings not to report, one a line.")
     ] = None,
     fail_on_finding: Annotated[
-        bool, typer.Option("--fail-on-finding", help="Exit with status 1 if there is a finding.")
+        bool, typer.Option("--fail-on-finding", help="Exit with status 1 if a finding is open.")
     ] = False,
+    config: Annotated[
+        Path | None, typer.Option(help="A TOML file of these options, which flags override.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Fuzz a library, until a limit or Ctrl-C."""
-    from neuri.campaign.coordinator import run_campaign
     from neuri.cli import status_view
-    from neuri.cli.cases import compile_cache
     from neuri.cli.watch import Watcher
-    from neuri.targets.registry import expand_targets
+    from neuri.cluster.launch import launch
 
-    settings = Settings(
-        out=folder,
-        cache=compile_cache(),
-        corpus=tuple(corpus or ()),
-        targets=tuple(expand_targets(target or ())),
-        seconds=None if time is None else parse_duration(time),
-        runs=runs,
-        jobs=jobs or _usable_jobs(),
-        seed=secrets.randbits(32) if seed is None else seed,
-        strategy=strategy,
-        rules=tuple(path.resolve() for path in rules or ()),
-        suppressions=suppress,
-        device=device,
-        watch=tuple(path.resolve() for path in watch or ()),
-    )
+    flags = {
+        "corpus": corpus,
+        "target": target,
+        "out": folder,
+        "time": time,
+        "runs": runs,
+        "jobs": jobs,
+        "seed": seed,
+        "strategy": strategy,
+        "device": device,
+        "ray": ray,
+        "watch": watch,
+        "rules": rules,
+        "suppress": suppress,
+        "fail-on-finding": fail_on_finding or None,
+    }
+    options = (read_options(config) if config else {}) | checked(flags)
+    settings = settings_of(options)
     with Watcher() as watcher:
-        status = run_campaign(settings, watcher)
+        status = launch(settings, watcher)
     if as_json:
         print_json(status_view.as_json(status, running=False))
     else:
         out.print(status_view.panel(status), soft_wrap=False)
         out.print()
-        if status.findings:
-            out.print(f"Read the findings:    neuri findings {folder}")
-        out.print(f"See more figures:     neuri status {folder}")
+        if status.findings or status.fixed:
+            out.print(f"Read the findings:    neuri findings {settings.out}")
+        out.print(f"See it in a browser:  neuri report {settings.out}")
         out.print("Go on from here:      the same command again")
-    if fail_on_finding and status.findings:
+    if options.get("fail-on-finding") and status.findings:
         raise typer.Exit(EXIT_FAULT)

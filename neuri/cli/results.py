@@ -1,6 +1,7 @@
 """`neuri status`, `neuri findings` and `neuri export`: read a campaign folder."""
 
 import shutil
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,8 @@ from typing import Annotated
 import typer
 
 from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
+from neuri.cli.watching import WatchOption
+from neuri.watched import standalone
 
 Campaign = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign folder.")]
 
@@ -30,29 +33,37 @@ def status(folder: Campaign, as_json: JsonFlag = False) -> None:
 
 def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
     """List a campaign's distinct, confirmed findings."""
-    from neuri.store import Store
+    from neuri.store import State, Store
 
     with Store(folder) as store:
         found, pending = store.findings.all(), store.status().pending
     # Those on valid graphs are the likelier to be fixed.
-    found.sort(key=lambda finding: not finding.valid)
+    found.sort(key=lambda finding: (finding.state is not State.OPEN, not finding.valid))
     if as_json:
         print_json([asdict(finding) for finding in found])
         return
     for finding in found:
         graph = "a valid graph" if finding.valid else "a graph outside the rules"
+        if finding.state is not State.OPEN:
+            state = f"fixed in {finding.fixed_in}" if finding.fixed_in else finding.state
+            out.print(f"{finding.id}  ({state})  {finding.title}\n", style="dim")
+            continue
         out.print(f"{finding.id}  {finding.title}", style="bold")
         out.print(f"  {finding.kind} in {finding.target}, on {graph}; seen {finding.hits:,}x")
         out.print(f"  {finding.reproducer}\n")
     waiting = (
         f" {pending} more suspects await triage, when the campaign goes on." if pending else ""
     )
-    out.print(f"{len(found)} finding{'' if len(found) == 1 else 's'}.{waiting}")
+    states = Counter(finding.state for finding in found)
+    count = states.pop(State.OPEN, 0)
+    others = "".join(f", {number} {state}" for state, number in states.items())
+    out.print(f"{count} open finding{'' if count == 1 else 's'}{others}.{waiting}")
 
 
 def export(
     folder: Campaign,
     output: Annotated[Path, typer.Option("--out", "-o", help="The folder for the scripts.")],
+    _watch: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write each graph of a campaign's corpus as a script that needs only its library."""
@@ -67,7 +78,9 @@ def export(
             for entry, *_ in store.entries.of(target, lambda why: warn(f"skipped {why}")):
                 graph = entry.graph
                 path = output / f"{graph.library}_{graph.digest:016x}.py"
-                path.write_text(known_library(graph.library).script(graph), encoding="utf-8")
+                path.write_text(
+                    standalone(known_library(graph.library).script(graph)), encoding="utf-8"
+                )
                 written.add(path)
                 for array in arrays_of(graph):
                     if not (output / array.name).exists():

@@ -7,11 +7,12 @@ from typing import Self
 
 from rich.live import Live
 
+from neuri.campaign.opening import numbering_of
 from neuri.cli import status_view
 from neuri.cli.cover import mapping_progress
 from neuri.cli.output import err, warn
 from neuri.coverage import Numbering
-from neuri.store import FindingRecord, Status
+from neuri.store import FindingRecord, State, Status
 from neuri.targets.base import Library
 
 # Plain lines come ever less often, so that the log of a night stays short.
@@ -36,7 +37,7 @@ class Watcher:
 
     def numbering(self, library: Library) -> Numbering:
         with mapping_progress() as progress:
-            return Numbering.of(library.native_files(), progress)
+            return numbering_of(library, progress)
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -65,7 +66,9 @@ class Watcher:
             err.print(status_view.line(status))
 
     def announce(self, finding: FindingRecord) -> None:
-        err.print(f"Finding {finding.id}: {finding.title}", style="bold")
+        news = f"Fixed in {finding.fixed_in}:" if finding.fixed_in else "Finding"
+        if finding.state is not State.SUPPRESSED:
+            err.print(f"{news} {finding.id}: {finding.title}", style="bold")
 
     def _stop(self, *_: object) -> None:
         self.wants_to_stop = True

@@ -81,6 +81,10 @@ class Library(Protocol):
         """What COMET's measures count as possible. None leaves that to the rules."""
         return None
 
+    def custom_apis(self) -> frozenset[str]:
+        """The operators of watched files, to which a campaign gives half of its proposals."""
+        return frozenset()
+
     def version(self) -> str | None:
         """None if it is not installed."""
 

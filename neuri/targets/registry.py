@@ -1,52 +1,29 @@
 """Finds libraries and targets by name."""
 
-import importlib.util
-import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import entry_points
 
 from neuri.errors import UserError, unknown
 from neuri.targets.base import Library
+from neuri.targets.keras import KerasLibrary
+from neuri.targets.tf import TensorFlowLibrary
+from neuri.targets.torch import TorchLibrary
 
-ENTRY_POINTS = "neuri.libraries"
-_BUILT_IN = (
-    "neuri.targets.torch:TorchLibrary",
-    "neuri.targets.tf:TensorFlowLibrary",
-    "neuri.targets.keras:KerasLibrary",
-)
-
-
-@cache
-def _libraries() -> dict[str, Library]:
-    found: list[Library] = [
-        pkgutil.resolve_name(name)()
-        for name in _BUILT_IN
-        if (spec := importlib.util.find_spec(name.partition(":")[0]))
-        and spec.origin
-        and hasattr(importlib.import_module(spec.name), name.partition(":")[2])
-    ]
-    for entry in entry_points(group=ENTRY_POINTS):
-        try:
-            found.append(entry.load()())
-        except Exception as error:
-            package = entry.dist.name if entry.dist else entry.value
-            message = f"{package} adds the library {entry.name}, which does not load: {error!r}"
-            raise UserError(message) from error
-    return {each.name: each for each in found}
+_libraries: dict[str, Library] = {
+    each.name: each for each in (TorchLibrary(), TensorFlowLibrary(), KerasLibrary())
+}
 
 
 def libraries() -> list[Library]:
     """Every library that neuri knows, installed or not."""
-    return list(_libraries().values())
+    return list(_libraries.values())
 
 
 def known_library(name: str) -> Library:
     """The library of this name, for work that does not need it installed."""
-    if name not in _libraries():
-        raise unknown("library", name, _libraries())
-    return _libraries()[name]
+    if name not in _libraries:
+        raise unknown("library", name, _libraries)
+    return _libraries[name]
 
 
 def library(name: str) -> Library:
@@ -64,7 +41,7 @@ def library_of(target: str) -> Library:
         missing = {name: how for each in libraries() for name, how in each.missing_targets.items()}
         if target in missing:
             raise UserError(f"{target} is not installed. Install it with: {missing[target]}")
-        raise unknown("target", target, [*owners, *missing, *_libraries()])
+        raise unknown("target", target, [*owners, *missing, *_libraries])
     return library(owners[target])
 
 
@@ -75,7 +52,7 @@ def expand_targets(names: Iterable[str]) -> list[str]:
     """
     targets: list[str] = []
     for name in names:
-        if name in _libraries() and name not in known_library(name).targets:
+        if name in _libraries and not _is_target(name):
             targets += library(name).targets
         else:
             library_of(name)
@@ -89,10 +66,14 @@ def registered(extra: Library) -> Iterator[Library]:
 
     Other processes learn of it by being handed the object, so it must be picklable.
     """
-    before = dict(_libraries())
-    _libraries()[extra.name] = extra
+    before = dict(_libraries)
+    _libraries[extra.name] = extra
     try:
         yield extra
     finally:
-        _libraries().clear()
-        _libraries().update(before)
+        _libraries.clear()
+        _libraries.update(before)
+
+
+def _is_target(name: str) -> bool:
+    return any(name in (*each.targets, *each.missing_targets) for each in libraries())

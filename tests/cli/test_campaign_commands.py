@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from neuri.cli.mutate import parse_duration
 from neuri.errors import UserError
 from neuri.graph import read_graph
 from neuri.targets import registry
@@ -108,16 +107,3 @@ def test_a_missing_framework_gets_the_install_command(monkeypatch):
     monkeypatch.setattr(TorchLibrary, "version", lambda _: None)
     with pytest.raises(UserError, match="pip install torch"):
         registry.expand_targets(["torch.eager"])
-
-
-@pytest.mark.parametrize(
-    ("text", "seconds"), [("90", 90), ("10m", 600), ("1h30m", 5400), ("0.5D", 43200)]
-)
-def test_durations(text, seconds):
-    assert parse_duration(text) == seconds
-
-
-@pytest.mark.parametrize("text", ["", "0", "-5s", "10x", "m", "1..2"])
-def test_bad_durations(text):
-    with pytest.raises(UserError):
-        parse_duration(text)

@@ -1,0 +1,125 @@
+"""The Python API. What this module exports keeps working in every later release."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+from neuri import options
+from neuri.campaign.opening import numbering_of
+from neuri.cluster.launch import launch
+from neuri.coverage import Numbering
+from neuri.errors import UserError
+from neuri.store import FindingRecord, Status, Store
+from neuri.targets.base import Library
+
+__all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status"]
+
+_Path: TypeAlias = str | PathLike[str]
+_log = logging.getLogger("neuri")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """A campaign's figures over all its runs, as in the JSON of `neuri status`."""
+
+    runs: int
+    valid: int
+    corpus: int
+    sites: int
+    arcs: int
+    findings: int
+    seconds: float
+    cpu_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: str
+    title: str
+    target: str
+    kind: str
+    state: str  # open, fixed or suppressed
+    reproducer: Path
+
+
+def mutate(
+    corpus: _Path | Sequence[_Path] = (),
+    *,
+    config: _Path | None = None,
+    target: str | Sequence[str] = (),
+    out: _Path | None = None,
+    time: str | float | None = None,
+    runs: int | None = None,
+    jobs: int | None = None,
+    seed: int | None = None,
+    strategy: str | None = None,
+    until: Callable[[Summary], bool] | None = None,
+) -> Summary:
+    """Runs a campaign, as `neuri-mutate` does. Its other options come from the TOML file `config`.
+
+    `until` is called about twice a second, and ends the campaign by returning True. Warnings go to
+    the logger `neuri`. Raises UserError for bad usage, input or set-up.
+    """
+    given = {"corpus": corpus, "target": target, "out": out, "time": time, "runs": runs}
+    chosen = options.checked({**given, "jobs": jobs, "seed": seed, "strategy": strategy})
+    from_file = options.read_options(Path(config)) if config else {}
+    return _summary(launch(options.settings_of(from_file | chosen), _Caller(until)))
+
+
+def status(folder: _Path) -> Summary:
+    """Of a running or finished campaign."""
+    with Store(Path(folder)) as store:
+        return _summary(store.status())
+
+
+def findings(folder: _Path) -> list[Finding]:
+    """In the order in which they were found."""
+    with Store(Path(folder)) as store:
+        return [
+            Finding(
+                id=each.id,
+                title=each.title,
+                target=each.target,
+                kind=each.kind,
+                state=each.state.value,
+                reproducer=Path(each.reproducer),
+            )
+            for each in store.findings.all()
+        ]
+
+
+def _summary(status: Status) -> Summary:
+    return Summary(
+        runs=status.tally.runs,
+        valid=status.tally.valid,
+        corpus=status.corpus,
+        sites=status.sites,
+        arcs=status.arcs,
+        findings=status.findings,
+        seconds=status.seconds,
+        cpu_seconds=status.cpu_seconds,
+    )
+
+
+@dataclass
+class _Caller:
+    until: Callable[[Summary], bool] | None
+    wants_to_stop: bool = False
+
+    def numbering(self, library: Library) -> Numbering:
+        return numbering_of(library)
+
+    def warn(self, message: str) -> None:
+        _log.warning("%s", message)
+
+    def begin(self, status: Status) -> None:
+        _log.info("fuzzing %s", ", ".join(status.libraries))
+
+    def update(self, status: Status) -> None:
+        self.wants_to_stop = self.until is not None and self.until(_summary(status))
+
+    def announce(self, finding: FindingRecord) -> None:
+        _log.info("finding %s is %s: %s", finding.id, finding.state, finding.title)

@@ -1,0 +1,27 @@
+"""What `--help` shows at the end of each command."""
+
+_EXAMPLES = {
+    "mutate": [
+        "neuri-mutate corpus/ --time 8h",
+        "neuri-mutate --target torch.inductor --target tf.xla --jobs 4",
+        "neuri-mutate --config nightly.toml --fail-on-finding",
+    ],
+    "status": ["neuri status neuri-out"],
+    "findings": ["neuri findings neuri-out --json"],
+    "report": ["neuri report neuri-out -o report.html"],
+    "export": ["neuri export neuri-out -o scripts/"],
+    "cmin": ["neuri cmin neuri-out other-out -o small/"],
+    "generate": ["neuri generate torch --count 100 --nodes 5 -o graphs/"],
+    "check": ["neuri check model.py --target torch.inductor --backward"],
+    "reduce": ["neuri reduce case.graph --target tf.xla"],
+    "cover": ["neuri cover neuri-out", "neuri cover --library torch -- python train.py"],
+    "import": ["neuri import model.py -o seeds/", "neuri import model.keras -o seeds/"],
+    "infer": ["neuri infer torch -o rules/ --jobs 8"],
+    "rules": ["neuri rules torch conv2d"],
+    "doctor": ["neuri doctor"],
+}
+
+
+def epilog(*commands: str) -> str:
+    # A blank line is the only break that Typer keeps.
+    return "\n\n".join(["Examples:", *(line for name in commands for line in _EXAMPLES[name])])

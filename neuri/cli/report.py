@@ -1,0 +1,36 @@
+"""`neuri report`: a campaign as one HTML file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuri.cli.output import JsonFlag, out, print_json
+from neuri.cli.results import Campaign
+from neuri.errors import UserError
+
+
+def report(
+    folder: Campaign,
+    output: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The file. DIR/report.html if left out.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a running or finished campaign as one HTML file."""
+    from neuri.cli.cover import mapping_progress
+    from neuri.report import render
+    from neuri.store.table import write_whole
+
+    with mapping_progress() as progress:
+        page = render(folder, progress)
+    path = output or folder / "report.html"
+    path = path / "report.html" if path.is_dir() else path
+    try:
+        write_whole(path, page)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}. Choose another --out.") from error
+    if as_json:
+        print_json({"report": str(path)})
+    else:
+        out.print(f"Wrote {path}. Open it in a browser.")

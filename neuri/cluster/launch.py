@@ -1,0 +1,17 @@
+"""Runs a campaign where its settings say."""
+
+from neuri.campaign.coordinator import run_campaign
+from neuri.campaign.opening import Audience
+from neuri.campaign.settings import Settings
+from neuri.cluster.hub import run_on_cluster
+from neuri.cluster.on_ray import ray_cluster
+from neuri.store import Status
+from neuri.watched import watching
+
+
+def launch(settings: Settings, audience: Audience) -> Status:
+    if settings.ray is None:
+        with watching(settings.watch):
+            return run_campaign(settings, audience)
+    with ray_cluster(settings) as cluster, watching(settings.watch):
+        return run_on_cluster(settings, audience, cluster)

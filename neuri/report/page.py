@@ -1,0 +1,95 @@
+"""Gathers what the report shows, and fills in its template."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+from neuri import __version__
+from neuri.coverage import Progress
+from neuri.errors import UserError
+from neuri.graph import parse_file
+from neuri.report import chart
+from neuri.report.picture import Picture, picture
+from neuri.report.reach import reach_of
+from neuri.store import FindingRecord, Moment, State, Status, Store, Tally
+from neuri.triage.report import GRAPH
+
+_MOST_NODES_PICTURED = 60
+_LONGEST_SCRIPT = 100_000
+
+
+class Shown(NamedTuple):
+    record: FindingRecord
+    picture: Picture | str  # Or why there is none.
+    script: str
+
+
+def render(folder: Path, progress: Progress) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,  # Names and messages come from files and libraries, and stay text.
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"n": "{:,.0f}".format, "of": _share, "clock": _clock}
+    with Store(folder) as store:
+        status = store.status()
+        findings = sorted(store.findings.all(), key=lambda f: (f.state != State.OPEN, not f.valid))
+        return environment.get_template("page.html.jinja").render(
+            name=store.folder.root.name,
+            running=store.folder.is_claimed(),
+            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+            version=__version__,
+            status=status,
+            findings=list(map(_shown, findings)),
+            frame=chart,
+            charts=_charts(store.history()),
+            origins=_origins(status),
+            reaches=[reach_of(store, library, progress) for library in status.libraries],
+        )
+
+
+def _shown(finding: FindingRecord) -> Shown:
+    path = Path(finding.reproducer)
+    try:
+        script = path.read_text(encoding="utf-8", errors="replace")
+        graph = parse_file(str(path.with_name(GRAPH)))
+    except (OSError, UserError):
+        return Shown(finding, "The files of this finding are missing or damaged.", "")
+    if len(script) > _LONGEST_SCRIPT:
+        script = f"{script[:_LONGEST_SCRIPT]}\n# The rest is in findings/{finding.id}/{path.name}."
+    if len(graph) > _MOST_NODES_PICTURED:
+        return Shown(finding, f"Its {len(graph)} calls are too many to draw.", script)
+    return Shown(finding, picture(graph.program()), script)
+
+
+def _charts(history: list[Moment]) -> list[chart.Chart]:
+    seconds = [0.0, *(moment.seconds for moment in history)]
+    curves = {
+        "Native sites": [moment.sites for moment in history],
+        "Python arcs": [moment.arcs for moment in history],
+        "Graphs run": [moment.runs for moment in history],
+        "Open findings": [moment.findings for moment in history],
+    }
+    return [
+        chart.chart(name, seconds, [0, *values]) for name, values in curves.items() if any(values)
+    ]
+
+
+def _origins(status: Status) -> list[tuple[str, Tally]]:
+    origins: dict[str, Tally] = {}
+    for target in status.targets.values():
+        for name, tally in target.origins.items():
+            origins[name] = origins.get(name, Tally()) + tally
+    return sorted(origins.items(), key=lambda item: -item[1].kept)
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,6 +93,7 @@ class Listener:
     wants_to_stop: bool = False
     warnings: list = field(default_factory=list)
     findings: list = field(default_factory=list)
+    until: Callable = lambda status: False
 
     def numbering(self, library):
         return Numbering.of(library.native_files())
@@ -103,7 +105,7 @@ class Listener:
         pass
 
     def update(self, status):
-        pass
+        self.wants_to_stop = self.until(status)
 
     def announce(self, finding):
         self.findings.append(finding)

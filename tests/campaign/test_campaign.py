@@ -6,48 +6,15 @@ import pytest
 
 from neuri.baselines.replay import read_corpus, replay
 from neuri.campaign import coordinator
-from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.settings import Settings, Strategy
+from neuri.campaign.settings import Strategy
 from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.store import Store
-from neuri.targets.registry import registered
 from tests import fake_library as fake
-from tests.campaign.guided_fake import Listener, WithoutCompiler, build
+from tests.campaign.guided_fake import WithoutCompiler
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps
-
-
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("library"))
-
-
-@pytest.fixture
-def seeds(tmp_path):
-    folder = tmp_path / "seeds"
-    folder.mkdir()
-    (folder / "good.graph").write_text(fake.chain("relu(_)", "pad(_, 2)", "sum(_, 1)").text())
-    return folder
-
-
-@pytest.fixture
-def campaign(library, seeds, tmp_path, monkeypatch):
-    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))
-    # A hang costs a second, so only the test of hangs can meet the planted one.
-    rules = tmp_path / "fake.rules"
-    rules.write_text(fake._RULES.replace("-8 <= shift", "0 <= shift"))
-
-    def run(out="out", library=library, **changes):
-        settings = Settings(tmp_path / out, tmp_path, (seeds,), ("fake.eager",), rules=(rules,))
-        listener = Listener()
-        with registered(library):
-            status = run_campaign(replace(settings, **{"runs": 400, **changes}), listener)
-        return status, listener
-
-    run.rules = rules
-    return run
 
 
 def corpus(folder):

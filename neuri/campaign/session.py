@@ -57,7 +57,7 @@ class Session:
         eager = library.targets[0]
         judged = {name: shares[name] for name in library.targets[1:] if name in shares}
         asked = not settings.targets or eager in settings.targets
-        if asked:
+        if asked and library.testbed().targets[eager].variants:
             judged[eager] = shares[eager] * SELF_CHECKS
         self._fast = self._crew(EagerLoop, [eager])
         self._slow = self._crew(JudgedLoop, list(judged))

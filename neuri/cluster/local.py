@@ -9,7 +9,7 @@ from typing import Any
 from unittest import mock
 
 # Ray reads these as it is imported.
-LOOPBACK = {
+_LOOPBACK = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name, this makes Ray use loopback on Linux too, and not look for a route out.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -20,28 +20,31 @@ _OBJECT_STORE_BYTES = 256 << 20
 
 
 @contextmanager
-def start_local(cores: int, **options: Any) -> Iterator[Any]:
-    """Gives the module `ray`, connected. With 0 `cores`, Ray counts them."""
-    os.environ.update(LOOPBACK)
+def confined() -> Iterator[dict[str, Any]]:
+    """For starting Ray, before it is imported. Gives the options that each node needs."""
+    os.environ.update(_LOOPBACK)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    import ray
     from ray._private.node import Node
 
-    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as folder:
+    # Even without a dashboard and statistics, Ray's API server asks the metadata addresses of
+    # three clouds who they are. So does a node that finds a TPU.
+    with mock.patch.object(Node, "start_api_server"):
+        yield {
+            "include_dashboard": False,
+            "resources": {"TPU": 0},
+            "object_store_memory": _OBJECT_STORE_BYTES,
+        }
+
+
+@contextmanager
+def start_local(cores: int, **options: Any) -> Iterator[Any]:
+    """Gives the module `ray`, connected. With 0 `cores`, Ray counts them."""
+    scratch = tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True)
+    with scratch as folder, confined() as confinement:
+        import ray
+
         try:
-            # Without a dashboard and statistics, its API server would still ask the metadata
-            # addresses of three clouds who they are. So would a node that finds a TPU.
-            with mock.patch.object(Node, "start_api_server"):
-                ray.init(
-                    "local",
-                    num_cpus=cores or None,
-                    resources={"TPU": 0},
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    _node_ip_address="127.0.0.1",
-                    _temp_dir=folder,
-                    **options,
-                )
+            ray.init("local", num_cpus=cores or None, _temp_dir=folder, **confinement, **options)
             yield ray
         finally:
             ray.shutdown()

@@ -2,15 +2,14 @@
 
 import os
 import pickle
-import signal
-import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from neuri.cluster.hub import run_on_cluster
-from neuri.cluster.local import start_local
-from neuri.cluster.on_ray import RayCluster
+from neuri.cluster.launch import launch
+from neuri.cluster.local import confined
 from neuri.targets.registry import registered
 from neuri.worker import procfs
 
@@ -18,24 +17,16 @@ from neuri.worker import procfs
 @contextmanager
 def two_nodes():
     """Gives the head's address, and a function that kills the other node."""
-    with start_local(1, log_to_driver=False) as ray:
-        address = ray.get_runtime_context().gcs_address
-        command = [
-            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--block"),
-            *(f"--address={address}", "--node-ip-address=127.0.0.1", "--disable-usage-stats"),
-            *("--num-cpus=1", '--resources={"TPU": 0}', f"--object-store-memory={100 << 20}"),
-        ]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as node:
+    with confined() as options, tempfile.TemporaryDirectory() as folder:
+        from ray.cluster_utils import Cluster
 
-            def kill():
-                for pid in [node.pid, *procfs.descendants(node.pid)] if node.poll() is None else ():
-                    with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
-
-            try:
-                yield address, kill
-            finally:
-                kill()
+        cluster, options = Cluster(), {**options, "num_cpus": 1, "node_ip_address": "127.0.0.1"}
+        try:
+            cluster.add_node(temp_dir=folder, **options)
+            other = cluster.add_node(**options)
+            yield cluster.address, lambda: cluster.remove_node(other, allow_graceful=False)
+        finally:
+            cluster.shutdown()
 
 
 def listening_addresses():
@@ -55,7 +46,7 @@ def _lose_a_node(library, settings, result):
     from tests.campaign.guided_fake import Listener
 
     listener, seen = Listener(), {}
-    with two_nodes() as (_, kill), registered(library):
+    with two_nodes() as (address, kill), registered(library):
 
         def is_done(status):
             working = list(Path(os.environ["TMPDIR"]).glob("neuri-node-*/out/corpus"))
@@ -67,7 +58,7 @@ def _lose_a_node(library, settings, result):
             return False
 
         listener.until = is_done
-        run_on_cluster(settings, listener, RayCluster(sys.modules["ray"], settings))
+        launch(replace(settings, ray=address), listener)
     result.write_bytes(pickle.dumps((seen, listener.warnings)))
 
 

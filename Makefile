@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h')
+CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: run test test-gpu lint format build clean
+.PHONY: run test test-gpu fuzz-parsers lint format build clean
 
 run: build
 	$(BIN)/neuri-mutate corpus/ --time 60s
@@ -12,6 +12,23 @@ test: lint
 
 test-gpu: build
 	$(BIN)/pytest -m gpu
+
+# libFuzzer on the parsers of graphs and rules. It needs clang, and stops at the first fault.
+FUZZ_SECONDS ?= 600
+FUZZ_FLAGS := -std=c++20 -O1 -gline-tables-only -Icsrc -D_GLIBCXX_ASSERTIONS \
+	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+FUZZED := $(wildcard csrc/ir/*.cpp csrc/rules/*.cpp) csrc/generate/instance.cpp tests/fuzz/parsers.cpp
+
+fuzz-parsers: build/fuzz/parsers
+	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs
+	$< build/fuzz/inputs -max_len=2048 -timeout=10 -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/
+
+build/fuzz/parsers: $(FUZZED:%.cpp=build/fuzz/%.o)
+	clang++ $(FUZZ_FLAGS) $^ -o $@
+
+build/fuzz/%.o: %.cpp $(wildcard csrc/ir/*.h csrc/rules/*.h)
+	@mkdir -p $(@D)
+	clang++ $(FUZZ_FLAGS) -c $< -o $@
 
 lint: build
 	$(BIN)/ruff check .

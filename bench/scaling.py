@@ -1,0 +1,74 @@
+"""Eager tests per second with one worker, with two, and on two Ray nodes of one core each.
+
+    python -m bench.scaling [SECONDS] [ROUNDS]
+
+It needs an idle machine. Each side resumes a copy of one warmed-up campaign, and is timed from when
+all its workers run. Triage is left in, as in any campaign.
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from neuri.campaign.opening import numbering_of
+from neuri.campaign.settings import Settings, compile_cache
+from neuri.cluster.launch import launch
+from neuri.store import FindingRecord, Status
+from tests.cluster.two_nodes import two_nodes
+
+_SETTLING_SECONDS = 8
+
+
+@dataclass
+class _Stopwatch:
+    seconds: float
+    wants_to_stop: bool = False
+    marks: list[tuple[float, int]] = field(default_factory=list)
+    numbering = staticmethod(numbering_of)
+
+    def begin(self, status: Status) -> None:
+        self._before = status.tally.runs
+
+    def update(self, status: Status) -> None:
+        if status.tally.runs > self._before:
+            self.marks.append((time.monotonic(), status.tally.runs))
+            elapsed = self.marks[-1][0] - self.marks[0][0]
+            self.wants_to_stop = elapsed > _SETTLING_SECONDS + self.seconds
+
+    def warn(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    def announce(self, finding: FindingRecord) -> None: ...
+
+    def rate(self) -> float:
+        timed = [mark for mark in self.marks if mark[0] > self.marks[0][0] + _SETTLING_SECONDS]
+        return (timed[-1][1] - timed[0][1]) / (timed[-1][0] - timed[0][0])
+
+
+def main() -> None:
+    seconds, rounds = (int(each) for each in [*sys.argv[1:], *["60", "3"][len(sys.argv) - 1 :]])
+    rates: dict[str, list[float]] = {"one worker": [], "two workers": [], "two nodes": []}
+    with tempfile.TemporaryDirectory() as folder:
+        warm = Settings(Path(folder, "warm"), compile_cache(), targets=("torch.eager",), jobs=2)
+        launch(warm, _Stopwatch(seconds))
+        for seed in range(rounds):
+            for side, measured in rates.items():
+                out = Path(shutil.copytree(warm.out, Path(folder, f"{side} {seed}")))
+                with ExitStack() as stack:
+                    ray = stack.enter_context(two_nodes())[0] if side == "two nodes" else None
+                    jobs = 2 if side == "two workers" else 1
+                    stopwatch = _Stopwatch(seconds)
+                    launch(replace(warm, out=out, jobs=jobs, seed=seed, ray=ray), stopwatch)
+                measured.append(stopwatch.rate())
+                print(f"{side}: {measured[-1]:,.0f} tests a second", flush=True)
+    one, two, nodes = map(statistics.median, rates.values())
+    print(f"Two workers: {two / one:.2f} times one. Two nodes: {nodes / two:.0%} of two workers.")
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from neuri.campaign import coordinator
 from neuri.campaign.coordinator import run_campaign
 from neuri.campaign.settings import Settings
 from neuri.targets.registry import registered
@@ -27,6 +28,8 @@ def seeds(tmp_path):
 @pytest.fixture
 def campaign(library, seeds, tmp_path, monkeypatch):
     monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))
+    # Triage of the fake library is so cheap that it need not wait for its share.
+    monkeypatch.setattr(coordinator, "_TRIAGE_SHARE", 0.999)
     # A hang costs a second, so only the test of hangs can meet the planted one.
     rules = tmp_path / "fake.rules"
     rules.write_text(fake._RULES.replace("-8 <= shift", "0 <= shift"))

@@ -70,7 +70,7 @@ def on(cluster):
 def test_a_node_that_joins_late_gets_the_corpus_and_the_suspects_of_a_dead_one(
     campaign, seeds, tmp_path
 ):
-    (seeds / "crash.graph").write_text(fake.chain("pad(_, -1)").text())
+    (seeds / "the_crash.graph").write_text(fake.chain("pad(_, -1)").text())
     first = Machine("first", dies_after=lambda change: isinstance(change, Opened))
     second, third = Machine("second"), Machine("third")
     cluster = Cluster(first)
@@ -103,7 +103,7 @@ def test_another_build_or_version_is_refused(campaign):
     cluster = Cluster(Machine("old", version="0.0.1"), Machine("odd", build="2.0 abc"))
     with pytest.raises(UserError, match="no node can take part") as refusal:
         campaign(runner=on(cluster))
-    assert "old: it has neuri 0.0.1" in str(refusal.value)
+    assert f"old: it has neuri {__version__}, not 0.0.1" in str(refusal.value)
     assert "odd: it has another build of fake (1.0, and the campaign has 2.0)" in str(refusal.value)
 
 

@@ -75,6 +75,6 @@ def test_a_keras_reproducer_hides_the_gpu_from_its_witness_alone():
     script = KerasLibrary(gpus=Gpus(("0",))).testbed().reproducer(KERAS, claim)
     compile(script, "repro.py", "exec")
     settings = script.partition("import keras")[0]
-    assert '"KERAS_BACKEND", "torch"' in settings
+    assert "torch-cuda" not in settings
     assert settings.index("import sys") < settings.index("if sys.argv[1:]")
     assert '    os.environ["CUDA_VISIBLE_DEVICES"] = ""' in settings

@@ -59,7 +59,7 @@ class _TrainingNorms(TorchDispatchMode):
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if "batch_norm" in operator.name():
             call = Call(operator, args, kwargs or {})
-            self.seen |= bool(call["training"] or call["train"]) and call["running_mean"] is not None
+            self.seen |= bool(call["training"]) and call["running_mean"] is not None
         return operator(*args, **(kwargs or {}))
 
 

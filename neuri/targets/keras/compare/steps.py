@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from neuri.program import Program
+from neuri.program import Node, Program
 from neuri.targets.keras.compare.plan import PlannedCall, edges
 from neuri.targets.observation import Phase, Place, Role, Step
 
@@ -13,6 +13,13 @@ class Weight(NamedTuple):
     name: str
     trainable: bool
     dtype: str
+
+
+def node_api(node: Node) -> str:
+    """An `Activation` layer is only the function that it names."""
+    if node.api == "keras.layers.Activation" and node.layer:
+        return f"keras.activations.{node.layer.kwargs.get('activation')}"
+    return node.api
 
 
 def loss_api(call: PlannedCall) -> str:
@@ -49,7 +56,7 @@ class Steps:
         return Place(self._number, role, number)
 
     def _name(self, node: int) -> str:
-        return self._program.nodes[node].api.rpartition(".")[2]
+        return node_api(self._program.nodes[node]).rpartition(".")[2]
 
     def _own(self, node: int) -> dict[int, Weight]:
         return {number: each for number, each in enumerate(self._weights) if each.node == node}
@@ -71,7 +78,9 @@ class Steps:
         for number, weight in self._own(node).items():
             if not weight.trainable:
                 writes[self._place(Role.STATE, number)] = f"the {weight.name} of {name}"
-        return Step(Phase.FORWARD, self._program.nodes[node].api, node, self._reads(node), writes)
+        return Step(
+            Phase.FORWARD, node_api(self._program.nodes[node]), node, self._reads(node), writes
+        )
 
     def _losses(self, call: PlannedCall) -> Iterator[Step]:
         for number, edge in enumerate(self._edges):
@@ -98,7 +107,7 @@ class Steps:
             self._place(Role.GRADIENT, number): f"the gradient of {what} of {name}"
             for number, what in names.items()
         }
-        return Step(Phase.BACKWARD, self._program.nodes[node].api, node, reads, writes)
+        return Step(Phase.BACKWARD, node_api(self._program.nodes[node]), node, reads, writes)
 
     def _updates(self, call: PlannedCall) -> Iterator[Step]:
         for number, weight in enumerate(self._weights):

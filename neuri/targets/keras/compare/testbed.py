@@ -13,6 +13,7 @@ from neuri.targets.gpu import on_gpu
 from neuri.targets.keras import backends, cuda, export
 from neuri.targets.keras.compare.plan import COMPILERS
 from neuri.targets.keras.compare.reproducer import reproducer
+from neuri.targets.keras.compare.stand_ins import stand_ins
 from neuri.targets.keras.export.target import TARGET
 from neuri.targets.testbed import Claim, Harness, Target, Voter
 
@@ -85,7 +86,7 @@ class KerasTestbed:
         return None
 
     def stand_ins(self, node: Node) -> Iterable[Node]:
-        return ()
+        return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         write = partial(reproducer, graph.program())

@@ -21,7 +21,7 @@ from neuri.targets.keras import helpers, network
 from neuri.targets.keras.compare import limits, plan, standalone
 from neuri.targets.keras.compare.compilers import compiled
 from neuri.targets.keras.compare.precision import widened
-from neuri.targets.keras.compare.steps import Steps, Weight, loss_api, optimizer_api
+from neuri.targets.keras.compare.steps import Steps, Weight, loss_api, node_api, optimizer_api
 from neuri.targets.keras.execution import classify
 from neuri.targets.observation import (
     Array,
@@ -119,7 +119,7 @@ class _Tracer:
         return self._observation
 
     def _begin_node(self, index: int) -> None:
-        self._doing = Step(Phase.FORWARD, self._program.nodes[index].api, index)
+        self._doing = Step(Phase.FORWARD, node_api(self._program.nodes[index]), index)
 
     def _types(self, sources: Sequence[Source]) -> Types:
         """Of every tensor. The layers are built for them, as they cannot be under a compiler."""

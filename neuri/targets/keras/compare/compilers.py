@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import keras
+
 from neuri.targets.keras.compare.standalone import jitted
 
 Function = Callable[[Sequence[Any]], Any]
@@ -19,6 +21,10 @@ _QUICK_XLA = {
 def compiled(
     function: Function, variables: Sequence[Any], voter: str | None, quick: bool
 ) -> Function:
+    if keras.backend.backend() == "tensorflow":
+        from neuri.targets.tf.compile.shortcuts import set_xla_flags
+
+        set_xla_flags(quick)  # Keras hands some convolutions to XLA even in eager mode.
     if voter == "jax":
         # Without `jit`, each operator would be compiled alone, and that costs more.
         function = jitted(function, variables, **(_QUICK_XLA if quick else {}))

@@ -3,11 +3,7 @@
 import re
 
 _DECLARED = re.compile(
-    "|".join(
-        [
-            r"currently only",
-        ]
-    ),
+    r"not (yet |currently )?(support|implement)|currently (only|supported)|only .* (is|are) supported",
     re.IGNORECASE,
 )
 

@@ -31,7 +31,8 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         batch_size=8,
         time_limit=360,
         weight=60,
-        usual_seconds=0.25,
+        usual_seconds=0.4,
+        has_limits=True,
         panels={"default": tuple(map(voter, installed))},
     )
     panels = {

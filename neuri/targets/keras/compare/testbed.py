@@ -33,6 +33,7 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         weight=60,
         usual_seconds=0.4,
         has_limits=True,
+        batched=False,
         panels={"default": tuple(map(voter, installed))},
     )
     panels = {
@@ -48,6 +49,7 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         time_limit=960,
         weight=15,
         usual_seconds=1,
+        batched=False,
         panels=panels,
     )
     if not export.missing():

@@ -6,8 +6,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from neuri.program import Argument, Call, DType, Name, Node, Program, Ref
-from neuri.targets.torch import custom, dtypes, recipes
+from neuri.program import Argument, DType, Name, Node, Program, Ref
+from neuri.targets.common import dtypes, recipes
+from neuri.targets.torch import custom
 from neuri.uses import leaves
 from neuri.watched import watched_files
 
@@ -36,12 +37,6 @@ _OTHER_DEVICE = re.compile(
     r"(cuda|hip|hpu|ipu|lazy|maia|meta|mkldnn|mps|mtia|ideep|opencl|opengl|fpga|privateuseone|ve|"
     r"vulkan|xla|xpu)(:\d+)?"
 )
-_STEP_OPTIONS = {
-    "forward": {"shapes"},
-    "backward": {"shapes"},
-    "train": {"shapes", "steps", "rate"},
-}
-_MAX_UPDATES = 100  # A test case needs a few; more would only look like a hang.
 
 
 def apis() -> dict[str, str]:
@@ -72,8 +67,7 @@ def refusal(program: Program) -> str | None:
     for node in program.nodes:
         if problem := node_refusal(node):
             return problem
-    inputs = sum(source.role == "input" for source in program.sources)
-    return next(filter(None, (_step_refusal(step, inputs) for step in program.plan)), None)
+    return recipes.plan_problem(program)
 
 
 def node_refusal(node: Node) -> str | None:
@@ -121,24 +115,4 @@ def _state_refusal(state: dict[str, Argument]) -> str | None:
             return f"{key} is not a parameter or buffer of a layer"
         elif value is not None and not isinstance(value, Ref):
             return f"{key} must be bound to a tensor"
-    return None
-
-
-def _step_refusal(step: Call, inputs: int) -> str | None:
-    if step.name not in _STEP_OPTIONS:
-        return f"there is no step {step.name}"
-    options = _STEP_OPTIONS[step.name]
-    if step.args or step.kwargs.keys() - options:
-        return f"{step.name}() takes only the keywords {', '.join(sorted(options))}"
-    updates, rate = recipes.training(step)
-    if type(updates) is not int or not 1 <= updates <= _MAX_UPDATES:
-        return f"train() takes from 1 to {_MAX_UPDATES} steps"
-    if not isinstance(rate, int | float):
-        return "the rate of train() must be a number"
-    shapes = step.kwargs.get("shapes", [()] * inputs)
-    if not isinstance(shapes, list | tuple) or len(shapes) != inputs:
-        return f"shapes= needs one shape for each of the {inputs} inputs"
-    for shape in shapes:
-        if not isinstance(shape, list | tuple) or any(type(n) is not int or n < 0 for n in shape):
-            return "each of shapes= is a list of extents"
     return None

@@ -17,7 +17,8 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
 from neuri.program import Node, Program, Source, TensorType
-from neuri.targets.torch import allowed, calls, custom, helpers, recipes, tensors
+from neuri.targets.common import recipes
+from neuri.targets.torch import allowed, calls, custom, helpers, tensors
 from neuri.targets.torch.execution import Execution, execute, layer_arguments
 from neuri.targets.torch.importer_check import import_model
 from neuri.targets.torch.verdicts import verdict

@@ -9,8 +9,8 @@ import torch
 
 from neuri.errors import UserError
 from neuri.program import Argument, DType, Name, Ref
+from neuri.targets.common.recipes import SEED
 from neuri.targets.torch import allowed, helpers
-from neuri.targets.torch.recipes import SEED
 from neuri.targets.torch.tensors import DTYPES
 
 _PLAIN = frozenset({int, float, bool, str, complex, type(None), type(...)})

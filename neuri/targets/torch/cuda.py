@@ -10,8 +10,9 @@ from torch import Tensor
 
 from neuri.program import Source
 from neuri.targets.base import Backend
+from neuri.targets.common import recipes
 from neuri.targets.gpu import Gpus, on_gpu
-from neuri.targets.torch import placement, recipes
+from neuri.targets.torch import placement
 from neuri.targets.torch.backend import TorchBackend
 from neuri.targets.torch.tensors import TensorCache
 

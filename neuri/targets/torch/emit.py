@@ -10,8 +10,11 @@ from collections.abc import Iterable, Sequence
 from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.program import Argument, DType, Node, Program, Source, TensorType
-from neuri.targets.torch import allowed, custom, dtypes, recipes, syntax
-from neuri.targets.torch.emit_sources import constant, helper_source, source_expression
+from neuri.targets.common import dtypes, recipes
+from neuri.targets.common.carried import helper_source
+from neuri.targets.common.syntax import block, tuple_of
+from neuri.targets.torch import allowed, custom, syntax
+from neuri.targets.torch.emit_sources import constant, source_expression
 from neuri.uses import leaves, tensors_in, used_tensors
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
@@ -28,7 +31,7 @@ def array(shape, dtype, name):
 def script(program: Program) -> str:
     """The model file, with a main block that runs the plan. Its arrays must lie beside it."""
     main = ["torch.set_num_threads(1)", "model = Model()", *_plan(program)]
-    return module_source(program, _block('if __name__ == "__main__":', main), portable=True)
+    return module_source(program, block('if __name__ == "__main__":', main), portable=True)
 
 
 def module_source(
@@ -48,7 +51,7 @@ def module_source(
                 _inputs(inputs_function(program, index), recipes.step_sources(program, step))
             )
     parts += [main.strip("\n")] if main else []
-    parts = helper_source("\n".join(parts)) + parts
+    parts = helper_source("\n".join(parts), f"{__package__}.helpers") + parts
     header = [*imports]
     if names := recipes.array_names(program):
         header += ["from pathlib import Path", "import numpy"] if portable else ["import numpy"]
@@ -84,7 +87,7 @@ def _plan(program: Program) -> list[str]:
         if step.name == "train":
             updates, rate = recipes.training(step)
             call.append(f"descend(model.parameters(), rate={syntax.value(rate)})")
-            call = [_block(f"for _ in range({updates}):", call)]
+            call = [block(f"for _ in range({updates}):", call)]
         lines += ["", *call] if index else call
     return lines
 
@@ -96,16 +99,7 @@ def _inputs(function: str, sources: Sequence[Source]) -> str:
             flag = ".requires_grad_()" if recipes.wants_grad(source) else ""
             names.append(f"x{index}")
             lines.append(f"x{index} = {source_expression(source)}{flag}")
-    return _block(f"def {function}():", [*lines, f"return {_tuple(names)}"])
-
-
-def _tuple(names: Sequence[str]) -> str:
-    return ", ".join(names) if len(names) > 1 else f"({names[0]},)" if names else "()"
-
-
-def _block(header: str, statements: Iterable[str]) -> str:
-    lines = (line for statement in statements for line in statement.split("\n"))
-    return "\n".join([header, *(f"    {line}" if line else "" for line in lines)])
+    return block(f"def {function}():", [*lines, f"return {tuple_of(names)}"])
 
 
 class _Model:
@@ -135,11 +129,11 @@ class _Model:
         for index, node in enumerate(program.nodes):
             self._add_node(index, node)
         results = [self._names[index] for index in program.returns]
-        self._forward.append(f"return {results[0] if len(results) == 1 else _tuple(results)}")
-        methods = [_block(f"def forward({', '.join(['self', *inputs])}):", self._forward)]
+        self._forward.append(f"return {results[0] if len(results) == 1 else tuple_of(results)}")
+        methods = [block(f"def forward({', '.join(['self', *inputs])}):", self._forward)]
         if self._init:
-            methods[:0] = [_block("def __init__(self):", ["super().__init__()", *self._init]), ""]
-        return _block("class Model(torch.nn.Module):", methods)
+            methods[:0] = [block("def __init__(self):", ["super().__init__()", *self._init]), ""]
+        return block("class Model(torch.nn.Module):", methods)
 
     def _add_source(self, index: int, source: Source, in_parameter_slot: bool) -> None:
         role = recipes.role(source)

@@ -1,13 +1,11 @@
-"""The expressions that make a graph's sources, and the text of the helpers that they call."""
+"""The expressions that make a graph's sources."""
 
-import ast
 import math
-from functools import cache
-from importlib.resources import files
-from typing import Any
 
 from neuri.program import DType, Source
-from neuri.targets.torch import recipes, syntax
+from neuri.targets.common import recipes
+from neuri.targets.common.syntax import nested
+from neuri.targets.torch import syntax
 
 # A compiler folds a constant that is written out as a list, but it is slow to trace a long one.
 _LISTED_ELEMENTS = 64
@@ -49,15 +47,8 @@ def _values(source: Source) -> str:
     if name == "full":
         return f"torch.full({syntax.arguments((shape, *args), {'dtype': dtype})})"
     if name == "literal":
-        return f"torch.tensor({syntax.arguments([_nested(args[0], shape)], {'dtype': dtype})})"
+        return f"torch.tensor({syntax.arguments([nested(args[0], shape)], {'dtype': dtype})})"
     return f"{name}({syntax.arguments((shape, dtype, *args), kwargs)})"
-
-
-def _nested(values: list[Any], shape: tuple[int, ...]) -> Any:
-    if not shape:
-        return values[0]
-    size = len(values) // shape[0]
-    return [_nested(values[row * size : (row + 1) * size], shape[1:]) for row in range(shape[0])]
 
 
 def _conversion(source: Source) -> str:
@@ -66,35 +57,3 @@ def _conversion(source: Source) -> str:
     if source.layout == "mkldnn":
         return ".to_mkldnn()"
     return f".to_sparse(layout=torch.{source.layout})"
-
-
-def helper_source(code: str) -> list[str]:
-    """The definition of each function of `helpers` that `code` calls, directly or not."""
-    needed: set[str] = set()
-    waiting = _helpers_called(ast.parse(code))
-    while waiting:
-        name = waiting.pop()
-        needed.add(name)
-        waiting |= _helpers_called(_definitions()[name][0]) - needed
-    return [text for name, (_, text) in _definitions().items() if name in needed]
-
-
-def _helpers_called(tree: ast.AST) -> set[str]:
-    calls = (each.func for each in ast.walk(tree) if isinstance(each, ast.Call))
-    return {each.id for each in calls if isinstance(each, ast.Name)} & _definitions().keys()
-
-
-@cache
-def _definitions() -> dict[str, tuple[ast.FunctionDef, str]]:
-    text = files(__package__).joinpath("helpers.py").read_text()
-    lines = text.splitlines()
-    found = {}
-    for function in ast.parse(text).body:
-        if isinstance(function, ast.FunctionDef):
-            for parameter in ast.walk(function.args):
-                if isinstance(parameter, ast.arg):
-                    parameter.annotation = None
-            header = f"def {function.name}({ast.unparse(function.args)}):"
-            body = lines[function.body[0].lineno - 1 : function.end_lineno]
-            found[function.name] = function, "\n".join([header, *body])
-    return found

@@ -9,12 +9,11 @@ from torch import Tensor
 from neuri.errors import UserError
 from neuri.outcome import VALID, Outcome, Result
 from neuri.program import Call, Node, Program, Source
-from neuri.targets.torch import calls, helpers, recipes, tensors
+from neuri.targets.common import recipes
+from neuri.targets.common.recipes import MAX_ELEMENTS
+from neuri.targets.torch import calls, helpers, tensors
 from neuri.targets.torch.verdicts import verdict
 from neuri.uses import used_tensors
-
-# Larger tensors reach no more code than small ones, and cost as much as a thousand cases.
-MAX_ELEMENTS = 1 << 22
 
 
 class _Stop(Exception):
@@ -97,7 +96,7 @@ class Execution:
                 raise _Stop(verdict(error, index)) from None
             outputs = [result] if type(result) is Tensor else helpers.tensors(result)
             for output in outputs:
-                if (output.numel() or tensors.volume(output.shape)) > MAX_ELEMENTS:
+                if (output.numel() or recipes.volume(output.shape)) > MAX_ELEMENTS:
                     raise _Stop(
                         Result(Outcome.UNSUPPORTED, "an output is too large to test", index)
                     )

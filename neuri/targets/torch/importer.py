@@ -14,15 +14,15 @@ from torch.overrides import TorchFunctionMode
 
 from neuri.graph import find_arrays_in
 from neuri.program import Argument, Call, Node, Program, Ref, Source
+from neuri.targets.common.arrays import Inexpressible
+from neuri.targets.common.recipes import SEED
 from neuri.targets.torch import allowed, helpers
 from neuri.targets.torch.importer_values import (
-    Inexpressible,
     api_of,
     argument_of,
     needed_keywords,
     source_of,
 )
-from neuri.targets.torch.recipes import SEED
 from neuri.targets.torch.tensors import tensor_type
 
 __all__ = ["Inexpressible", "Recording", "record"]

@@ -1,8 +1,6 @@
 """Turns a model's tensors and arguments into a graph's."""
 
-import hashlib
 import inspect
-import io
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
@@ -13,13 +11,12 @@ import numpy
 import torch
 from torch import Tensor
 
-from neuri.errors import UserError
 from neuri.program import Argument, Call, DType, Name, Ref, Source
-from neuri.targets.torch import allowed, calls, recipes
+from neuri.targets.common import recipes
+from neuri.targets.common.arrays import Inexpressible, recipe_of
+from neuri.targets.torch import allowed, calls
 from neuri.targets.torch.tensors import DTYPE_NAMES, tensor_type
 
-_LITERAL_ELEMENTS = 64  # More numbers than this are nothing that a person reads.
-_HASH_DIGITS = 16
 _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 # NumPy lacks these dtypes. The wider ones hold each of their values exactly.
 _STORED_AS = {
@@ -28,10 +25,6 @@ _STORED_AS = {
     torch.float8_e5m2: torch.float32,
     torch.complex32: torch.complex64,
 }
-
-
-class Inexpressible(UserError):
-    """The model does something that no graph can. The message is a phrase that names it."""
 
 
 def source_of(tensor: Tensor, role: str, folder: Path | None) -> Source:
@@ -57,25 +50,7 @@ def _recipe(tensor: Tensor, folder: Path | None) -> Call:
     if not tensor.numel():
         return Call("full", (0,))
     dense = tensor.detach().to_dense().to(_STORED_AS.get(tensor.dtype, tensor.dtype))
-    array = dense.contiguous().numpy(force=True)
-    flat = numpy.ascontiguousarray(array.reshape(-1))
-    bits = flat.view(f"V{flat.itemsize}")  # Tells the zeros apart, and finds NaN equal to itself.
-    if (bits == bits[0]).all():
-        return Call("full", (_number(flat[0]),))
-    if folder is None or flat.size <= _LITERAL_ELEMENTS:
-        return Call("literal", tuple(map(_number, flat)))
-    buffer = io.BytesIO()
-    numpy.save(buffer, array)
-    name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()[:_HASH_DIGITS]}.npy"
-    (folder / name).write_bytes(buffer.getbuffer())
-    return Call("file", (name,))
-
-
-def _number(element: Any) -> Any:
-    """A float32 that was written 0.1 stays 0.1, and does not become 0.10000000149011612."""
-    if element.dtype == numpy.float32 and numpy.float32(float(str(element))) == element:
-        return float(str(element))
-    return element.item()
+    return recipe_of(dense.contiguous().numpy(force=True), folder)
 
 
 def argument_of(value: Any, reference: Callable[[Tensor], Ref]) -> Argument:

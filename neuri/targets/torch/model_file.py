@@ -1,69 +1,13 @@
 """Python model files. Reading one runs it, so only workers do."""
 
-import importlib.util
-import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib.machinery import SourceFileLoader
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from neuri.errors import UserError
-from neuri.targets.torch.recipes import SEED
-
-_numbers = count()
+from neuri.targets.common import model_file
+from neuri.targets.common.recipes import SEED
 
 
-class ModelFile:
-    """A file with `example_inputs()`, and `class Model(torch.nn.Module)` or `def model`."""
-
+class ModelFile(model_file.ModelFile):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        if not path.is_file():
-            raise UserError(f"{path}: no such file")
-        loader = SourceFileLoader(f"neuri_model_{next(_numbers)}", str(path))
-        spec = importlib.util.spec_from_loader(loader.name, loader)
-        assert spec is not None
-        # Dynamo, dataclasses and TorchScript look a function's module up by its name.
-        self._module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-        if str(path.parent) not in sys.path:
-            sys.path.insert(0, str(path.parent))  # As for a script, its neighbours can be imported.
-        with self.blamed("running the file"):
-            exec(compile(path.read_bytes(), str(path), "exec"), vars(self._module))
-        if not callable(getattr(self._module, "example_inputs", None)):
-            raise UserError(f"{path}: a model file must define example_inputs()")
-        if not any(callable(getattr(self._module, name, None)) for name in ("Model", "model")):
-            raise UserError(
-                f"{path}: a model file must define class Model(torch.nn.Module) or def model(...)"
-            )
-
-    def model(self) -> Callable[..., Any]:
-        """A new `Model()` from the fixed seed, or the file's `model`."""
-        module = self._module
-        with self.blamed("Model()"):
-            made: Callable[..., Any] = module.Model() if hasattr(module, "Model") else module.model
-        return made
-
-    def inputs(self) -> tuple[Any, ...]:
-        """The model's arguments, made anew from the fixed seed."""
-        with self.blamed("example_inputs()"):
-            made = self._module.example_inputs()
-        if isinstance(made, dict):
-            raise UserError(f"{self.path}: example_inputs() must return a tuple, not a dict")
-        return tuple(made) if isinstance(made, tuple | list) else (made,)
-
-    @contextmanager
-    def blamed(self, action: str) -> Iterator[None]:
-        """Seeds the generator for some of the user's code, and reports its errors as theirs."""
-        torch.default_generator.manual_seed(SEED)
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
-            place = f"{self.path}:{lines[-1]}" if lines else str(self.path)
-            raise UserError(f"{place}: {action} raised {type(error).__name__}: {error}") from error
+        super().__init__(path, lambda: torch.default_generator.manual_seed(SEED))

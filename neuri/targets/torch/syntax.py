@@ -1,10 +1,9 @@
 """Python's spelling of a graph's arguments and calls. A graph's strings stay strings."""
 
-import keyword
-import math
 from collections.abc import Mapping, Sequence
 
-from neuri.program import Argument, DType, Name, Node, Ref
+from neuri.program import Argument, Node, Ref
+from neuri.targets.common.syntax import Speller
 from neuri.targets.torch import allowed
 
 _METHOD = "torch.Tensor."
@@ -42,39 +41,8 @@ _FIRST_FLAG = {
 }
 
 
-def value(argument: Argument, names: Sequence[str] = ()) -> str:
-    """`names` has the expression for each tensor."""
-    match argument:
-        case Ref(index):
-            return names[index]
-        case DType(name):
-            return f"torch.{name}"
-        case Name(path):
-            return path
-        case float() if not math.isfinite(argument):
-            return f'float("{argument}")'
-        case complex():
-            return f"complex({value(argument.real)}, {value(argument.imag)})"
-        case str() if argument.isprintable() and not {'"', "\\"} & set(argument):
-            return f'"{argument}"'
-        case list():
-            return f"[{arguments(argument, {}, names)}]"
-        case tuple():
-            return f"({arguments(argument, {}, names)}{',' if len(argument) == 1 else ''})"
-        case slice():
-            return f"slice({arguments((argument.start, argument.stop, argument.step), {}, names)})"
-    return "..." if argument is ... else repr(argument)
-
-
-def arguments(
-    args: Sequence[Argument], kwargs: Mapping[str, Argument], names: Sequence[str] = ()
-) -> str:
-    parts = [value(each, names) for each in args]
-    for key, each in kwargs.items():
-        plain = key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
-        text = value(each, names)
-        parts.append(f"{key}={text}" if plain else f"**{{{value(key)}: {text}}}")
-    return ", ".join(parts)
+_SPELLER = Speller("torch.{}".format)
+value, arguments = _SPELLER.value, _SPELLER.arguments
 
 
 def dictionary(items: Mapping[str, Argument], names: Sequence[str]) -> str:

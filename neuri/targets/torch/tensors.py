@@ -1,8 +1,7 @@
 """Makes the tensor that a source describes."""
 
-import math
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy
@@ -12,7 +11,8 @@ from torch import Tensor
 from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.program import Source, TensorType
-from neuri.targets.torch import dtypes, helpers, recipes
+from neuri.targets.common import dtypes, recipes
+from neuri.targets.torch import helpers
 
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -51,15 +51,10 @@ def _read_array(name: str, shape: tuple[int, ...]) -> Tensor:
         raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
 
 
-def volume(shape: Sequence[int]) -> int:
-    """The elements, had no extent been 0: summing over an empty axis would make that many."""
-    return math.prod(shape) or math.prod(extent or 1 for extent in shape)
-
-
 def footprint(source: Source) -> int:
     """The number of elements that making the source touches."""
     shape = source.type.shape
-    count = volume(shape)
+    count = recipes.volume(shape)
     if source.strides is None:
         return count + source.offset
     span = sum(extent * stride for extent, stride in zip(shape, source.strides, strict=True))

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from neuri.program import Call, Program, Source, TensorType
+from neuri.targets.common import dtypes
 from neuri.targets.registry import library
-from neuri.targets.torch import dtypes, emit
+from neuri.targets.torch import emit
 from tests.targets.torch.agreement import assert_script_agrees, graph_of
 from tests.targets.torch.test_tensors import PLACEMENTS, RECIPES
 

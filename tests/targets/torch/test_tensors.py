@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from neuri.program import Call, Source, TensorType
-from neuri.targets.torch import dtypes, recipes
+from neuri.targets.common import dtypes, recipes
 
 INF = math.inf
 RECIPES = [

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from neuri.errors import UserError
+from neuri.targets.common import recipes
 from neuri.targets.observation import Array, Observation, Place, Role, Run, Value
-from neuri.targets.torch import helpers, recipes
+from neuri.targets.torch import helpers
 from neuri.targets.torch.compile.arrays import dtype_name, storage_key, to_array
 from neuri.targets.torch.compile.failures import failure
 from neuri.targets.torch.compile.subject import Step, Subject, tensors_of

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from neuri.program import Program
-from neuri.targets.torch import added, emit, recipes
+from neuri.targets.common import recipes
+from neuri.targets.torch import added, emit
 
 # The second call meets what the first one cached, and is the first that TorchScript optimises.
 LEAST_CALLS = 2

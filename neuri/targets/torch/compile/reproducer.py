@@ -11,10 +11,11 @@ from importlib.resources import files
 
 from neuri.program import DType, Program
 from neuri.targets import gpu
+from neuri.targets.common import dtypes
 from neuri.targets.common.carried import helper_source
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
-from neuri.targets.torch import added, dtypes, emit
+from neuri.targets.torch import added, emit
 from neuri.targets.torch.compile import plan
 from neuri.uses import leaves
 

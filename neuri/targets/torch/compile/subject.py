@@ -16,7 +16,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from neuri.program import Program
-from neuri.targets.torch import emit, recipes
+from neuri.targets.common import recipes
+from neuri.targets.torch import emit
 from neuri.targets.torch.compile import plan
 from neuri.targets.torch.compile.arrays import is_inexact
 from neuri.targets.torch.model_file import ModelFile

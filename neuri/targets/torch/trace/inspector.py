@@ -1,10 +1,6 @@
 """Looks at what a call of PyTorch does to memory, gradients and the random generator."""
 
 import ctypes
-import os
-import runpy
-import sys
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,11 +9,10 @@ from typing import Any
 
 import torch
 
-from neuri.errors import UserError
 from neuri.targets.torch import helpers
 from neuri.targets.torch.trace.capture import Recorder, array_of, public_names
 from neuri.targets.torch.trace.suites import Suite, find_suites
-from neuri.targets.tracing import OPAQUE, Trace, Trait
+from neuri.targets.tracing import OPAQUE, Trace, Trait, run_script
 
 
 class TorchInspector:
@@ -35,18 +30,8 @@ class TorchInspector:
         return filter(None, self._suites[suite][1]())
 
     def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
-        os.chdir(path.parent)
-        sys.argv = [str(path)]
-        sys.path.insert(0, str(path.parent))
-        try:
-            with Recorder(keep):
-                runpy.run_path(str(path), run_name="__main__")
-        except SystemExit as stop:
-            if stop.code:
-                raise UserError(f"{path} exited with {stop.code}") from stop
-        except Exception as error:
-            cause = "".join(traceback.format_exception_only(error)).strip()
-            raise UserError(f"{path} failed: {cause}") from error
+        with Recorder(keep):
+            run_script(path)
 
     def array(self, tensor: Any) -> Any:
         return array_of(tensor)

@@ -12,8 +12,7 @@ import time
 from pathlib import Path
 
 from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.settings import Settings
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import Settings, compile_cache
 from neuri.cli.watch import Watcher
 from neuri.coverage import Numbering, Probe, SiteSet
 from neuri.targets.gpu import Gpus

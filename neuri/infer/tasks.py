@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from neuri.graph import Graph
-from neuri.infer import bench
+from neuri.infer import bench, options
 from neuri.infer.calibrate import Calibrator
 from neuri.infer.forms import read_case
 from neuri.infer.lab import Finding, GaveUp, Lab
@@ -83,7 +83,7 @@ def perform(job: Job, channel: Channel, task: Task) -> Product:
         _PHASES[task.phase](lab, task, entries, product)
     except GaveUp:
         product.problem = "it crashed or hung too often"
-    product.rules = RuleFile.of(entries)
+    product.rules.extend(RuleFile.of(entries))
     product.findings, product.probes = list(lab.findings.values()), lab.probes
     product.cpu_seconds = time.process_time() + lab.cpu_seconds() - started
     return product
@@ -97,7 +97,8 @@ def _records(lab: Lab, task: Task, entries: list[Entry], product: Product) -> No
             if isinstance(event, Death):
                 product.problem = f"tracing ended with a {event}"
             else:
-                yield event
+                stripped = options.without(event.node, lab.catalogue.options(event.node.api))
+                yield event._replace(node=stripped)
 
     samples = make_samples(lab, traces())
     product.seeds = [_saved(lab, sample) for sample in samples]
@@ -122,6 +123,7 @@ def _families(lab: Lab, task: Task, entries: list[Entry], product: Product) -> N
         for template in lab.catalogue.families()[task.subject]():
             calibrator.add(template, _FAMILY_DRAWS)
     entries += calibrator.results()
+    product.rules.entries += options.measure(lab, entries, random)
     entries += respell(lab, list(entries), random)
 
 

@@ -5,14 +5,14 @@ import os
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, cast
 
 from numpy.typing import NDArray
 
 from neuri.errors import UserError
-from neuri.program import Node, TensorType
+from neuri.program import Argument, Node, TensorType
 from neuri.rules.entry import Entry
 from neuri.targets.base import Library
 
@@ -74,7 +74,10 @@ class Inspector(Protocol):
 
 
 class Catalogue(Protocol):
-    """What is known of a library's operators without importing it. Must be picklable."""
+    """What is known of a library's operators without importing it. Must be picklable.
+
+    Derive from it for the defaults.
+    """
 
     def operator(self, api: str) -> str:
         """The one API that stands for all the spellings of an operator."""
@@ -86,6 +89,10 @@ class Catalogue(Protocol):
 
     def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
         """For each API of a known family, what makes its templates."""
+
+    def options(self, api: str) -> Mapping[str, Sequence[Argument]]:
+        """Keywords of a layer that may leave its types as they are, with the values to try."""
+        return {}
 
     def inspector(self) -> Inspector:
         """Imports the library."""

@@ -76,6 +76,9 @@ class Toy:
     def spellings(self, api):
         return [Spelling("toy.negate_", "in_place")] if api == "toy.negate" else []
 
+    def options(self, api):
+        return {}
+
     def declared_traits(self, api):
         return []
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from neuri.rules.entry import Entry
 from neuri.targets.tf.allowed import PREFIX
-from neuri.targets.tracing import Inspector, Spelling
+from neuri.targets.tracing import Catalogue, Inspector, Spelling
 
 # From TensorFlow's documentation. One implementation, run twice, gives the same answer, so these
 # cannot be measured.
@@ -21,7 +21,7 @@ _UNSPECIFIED = {
 }
 
 
-class TensorFlowCatalogue:
+class TensorFlowCatalogue(Catalogue):
     def operator(self, api: str) -> str:
         return api
 

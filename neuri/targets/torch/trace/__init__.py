@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from neuri.rules.entry import Entry
 from neuri.targets.torch.trace import spellings
-from neuri.targets.tracing import Inspector, Spelling
+from neuri.targets.tracing import Catalogue, Inspector, Spelling
 
 # From PyTorch's documentation, by the last word of an operator's name. One implementation, run
 # twice, gives the same answer, so these cannot be measured.
@@ -20,7 +20,7 @@ _UNSPECIFIED = {
 }
 
 
-class TorchCatalogue:
+class TorchCatalogue(Catalogue):
     def operator(self, api: str) -> str:
         return spellings.operator(api)
 

@@ -15,6 +15,10 @@ from neuri.targets.common.values import cotangent, uniform
 
 def tensor(values: Any) -> Any:
     dtype = values.dtype.name
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.numpy.asarray(values, dtype)  # Keras would compile a cast for bfloat16.
     wide = values.astype("float32") if dtype == "bfloat16" else values
     return keras.ops.convert_to_tensor(wide, dtype=dtype)
 
@@ -32,7 +36,9 @@ def seeded(layer: Any, *shapes: Any) -> Any:
     if not layer.built:
         layer.build(*shapes)
         for seed, weight in enumerate(layer.weights):
-            weight.assign(weight_values(weight.name, weight.shape, seed))
+            weight.assign(
+                tensor(weight_values(weight.name, weight.shape, seed).astype(weight.dtype))
+            )
     return layer
 
 

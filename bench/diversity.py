@@ -38,6 +38,7 @@ def main(name: str, *arguments: str) -> None:
     while outcomes.total() < CHECKPOINTS[-1]:
         graph = next(filter(None, (filler.fill(8) for _ in range(PATIENCE))), None)
         if graph is not None:
+            diversity.attempt(graph)
             outcome = backend.run(graph).outcome if backend else Outcome.VALID
             outcomes[outcome.value] += 1
             if outcome is Outcome.VALID:

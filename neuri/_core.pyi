@@ -94,6 +94,8 @@ class Diversity:
         """With a path it is kept in that file, which starts afresh if it is for another space."""
     def add(self, graph: Graph) -> bool:
         """Counts a graph that ran, and says whether it had anything new."""
+    def attempt(self, graph: Graph) -> None:
+        """Lowers the worth of all that the graph would add, in case it does not run."""
     def novelty(self, graph: Graph) -> float:
         """How much the graph would add, for its size."""
     def counts(self) -> list[tuple[int, int]]:

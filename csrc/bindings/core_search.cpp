@@ -101,6 +101,7 @@ void bind_search(py::module_& module) {
       .def(py::init(&make_diversity), py::arg("space"), py::arg("path") = "",
            py::keep_alive<1, 2>())
       .def("add", &Diversity::add)
+      .def("attempt", &Diversity::attempt)
       .def("novelty", &Diversity::novelty)
       .def("counts", &Diversity::counts)
       .def_static("read_counts", &Diversity::read_counts);

@@ -32,8 +32,10 @@ void keep_best(std::vector<std::pair<double, T>>& scored, size_t count) {
 }
 
 double handiness(const TensorType& type) {
-  if (!type.known() || type.shape.elements() == 0) return 0.1;
-  return std::min(1.0, kRoomyFootprint / double(type.shape.footprint()));
+  if (!type.known() || type.shape.elements() == 0) return 0.01;
+  // Along an axis of one element, the layers that follow have little to get wrong.
+  const double roomy = std::pow(0.5, std::ranges::count(type.shape, 1));
+  return roomy * std::min(1.0, kRoomyFootprint / double(type.shape.footprint()));
 }
 
 }  // namespace
@@ -60,9 +62,7 @@ std::optional<Graph> GapFiller::fill(size_t nodes) {
   if (random_.chance(kGradientShare))
     differentiate(draft, rules_, draw_gradient_step(idioms_, random_));
   Graph graph = draft.finish();
-  if (diversity_.novelty(graph) == 0) return std::nullopt;
-  diversity_.attempt(graph);
-  return graph;
+  return diversity_.novelty(graph) > 0 ? std::optional(std::move(graph)) : std::nullopt;
 }
 
 double GapFiller::wants_successor(const Layer& layer, size_t rank) {

@@ -188,10 +188,9 @@ void Diversity::attempt(const Graph& graph) {
 
 double Diversity::novelty(const Graph& graph) const {
   double sum = 0;
-  for (const Node& node : graph.nodes) sum += has_api(node.call->name()) ? 0 : 2;
-  // An operator or one of its dtypes or options is rarely new, and a pair or a number often is.
+  // A rank, a dtype or an option is rarely new, and a pair or a number often is.
   visit_items(graph, [&](const Item& item) {
-    if (want(item)) sum += item.group || item.measure == kSequences ? 0.25 : 1;
+    sum += want(item) * (item.group || item.measure == kSequences ? 0.25 : 1);
   });
   // What a compiler does once for each graph costs about as much as four nodes.
   return sum / double(graph.nodes.size() + 4);

@@ -112,6 +112,7 @@ def test_what_never_runs_does_not_hold_up_the_rest():
     counted = diversity()
     filler = GapFiller(RULES, IDIOMS, counted, 0)
     for made in filter(None, (filler.fill(8) for _ in range(400))):
+        counted.attempt(made)
         if "gelu" not in made.text() and "toy.Repeat" not in made.apis:
             counted.add(made)
     assert covered(counted) == [POSSIBLE[0] - 8, POSSIBLE[1] - 2 - 5, POSSIBLE[2] - 6]

@@ -59,7 +59,7 @@ class EagerLoop(Loop):
         runs, spent, last = 0, 0.0, self.clock()
         for candidate in self._candidates(turn.seed):
             graph = candidate.graph
-            self._proposer.tried.add(graph.digest)
+            self._proposer.take(candidate)
             if candidate.origin != SEED and self.avoids(graph, candidate.checked, self._target):
                 continue
             result, kept = self._try(candidate, channel, counters)

@@ -42,7 +42,7 @@ from neuri.targets.testbed import ALONE, Target
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
-_PROPOSALS_PER_PLACE = 4
+_PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 # A compile takes longer with each node, while faults seldom need more than a few.
 _LARGEST_PARENT = 6
 _MOST_NODES = 10
@@ -134,20 +134,25 @@ class JudgedLoop(Loop):
     def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         proposer = self.proposers[turn.target]
         novelty, slowness = proposer.diversity.novelty, self._costs[turn.target].slowness
-        valid = self._valid(turn, channel, counters)
+        eligible = self._eligible(turn)
         batch: list[Candidate] = []
         target = self._targets[turn.target]
         size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
+        proposals = _PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE
         while len(batch) < size:
-            rivals = list(islice(valid, 1 if proposer.as_published else _PROPOSALS_PER_PLACE))
+            rivals = list(islice(eligible, 1 if proposer.as_published else proposals))
             if not rivals:
                 break
             best = max(rivals, key=lambda rival: novelty(rival.graph) / slowness(rival.graph))
-            proposer.tried.add(best.graph.digest)
-            batch.append(best)
+            proposer.take(best)
+            counters.begin(best.origin, best.parent)
+            if target.panels and best.checked:
+                batch.append(best)  # The vote judges refusals too.
+            elif self.run(best.graph, channel).outcome is Outcome.VALID:
+                batch.append(best._replace(graph=self.typed(best.graph)))
         return batch
 
-    def _valid(self, turn: Turn, channel: Channel, counters: Page) -> Iterator[Candidate]:
+    def _eligible(self, turn: Turn) -> Iterator[Candidate]:
         proposer = self.proposers[turn.target]
         for candidate in proposer.candidates(turn.seed):
             graph = candidate.graph
@@ -158,13 +163,11 @@ class JudgedLoop(Loop):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
-            if turn.target in self._support and self._support[turn.target].avoids(graph):
-                continue
-            if self.avoids(graph, candidate.checked, turn.target):
-                continue
-            counters.begin(candidate.origin, candidate.parent)
-            if self.run(graph, channel).outcome is Outcome.VALID:
-                yield candidate._replace(graph=self.typed(graph))
+            unsupported = turn.target in self._support and self._support[turn.target].avoids(graph)
+            if unsupported or self.avoids(graph, candidate.checked, turn.target):
+                proposer.take(candidate)
+            else:
+                yield candidate
 
     def _verdicts(
         self, target: str, batch: Sequence[Candidate], compiles: list[_Compile], channel: Channel

@@ -62,7 +62,7 @@ class Proposer:
         Of a parent with more nodes than `largest_parent`, only a piece is mutated.
         """
         self.corpus = Scheduler()
-        self.tried = RecentDigests()
+        self._tried = RecentDigests()
         self._catalogue = catalogue
         self._rules = catalogue.rules
         self._idioms = briefing.library.idioms
@@ -96,6 +96,13 @@ class Proposer:
         self.corpus.add(graph, cost)
         if self._comet:
             self._pool.seeds.append(graph)
+
+    def take(self, candidate: Candidate) -> None:
+        """Notes a graph before it is run, or turned down for good."""
+        self._tried.add(candidate.graph.digest)
+        # Where gaps choose the graph, one that never runs must lose its pull.
+        if self._lender or candidate.origin == GAP:
+            self.diversity.attempt(candidate.graph)
 
     def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: bool) -> None:
         diverse = valid and self._cover(candidate.graph)
@@ -139,7 +146,7 @@ class Proposer:
         while misses < _PATIENCE:
             for stream in random.choices(streams, cum_weights=bounds, k=64):
                 candidate = next(stream, None)
-                if candidate is None or candidate.graph.digest in self.tried:
+                if candidate is None or candidate.graph.digest in self._tried:
                     misses += 1
                 else:
                     misses = 0

@@ -105,7 +105,7 @@ class Judge:
                 if expected:
                     trials.append(_Trial(position, case, subject, expected, each))
                     continue
-                vote = self._vote(description, case, each.variant, quick)
+                vote = self._vote(description, case, subject, each.variant, quick)
                 with around(position):
                     vote.cast()
                 verdicts[position].append(replace(vote.verdict(), variant=each.variant))
@@ -123,11 +123,14 @@ class Judge:
             return verdict
         return apply_traits(verdict, case, self._rules, self._testbed.audited_traits)
 
-    def _vote(self, target: Target, case: Case, variant: str, quick: bool) -> Vote:
-        if not isinstance(case, Graph):
-            raise UserError(f"{target.name} judges graphs. Make one with: neuri import {case.path}")
+    def _vote(
+        self, target: Target, case: Case, subject: Subject, variant: str, quick: bool
+    ) -> Vote:
+        graph = case if isinstance(case, Graph) else self.harness.graph_of(subject, Path.cwd())
+        if isinstance(graph, str):
+            raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
         seconds = target.time_limit * _VOTER_SHARE
-        return Vote(self.voters, target.panels[variant], case, quick, seconds)
+        return Vote(self.voters, target.panels[variant], graph, quick, seconds)
 
     def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
         variants = self.harness.variants(target, subject)

@@ -116,7 +116,8 @@ class Peers:
         try:
             return self._ask(key, question, item, seconds)
         except ServerLost as loss:
-            self._lines.pop(key).server.close()
+            self._lines.pop(key, None)
+            loss.server.close()
             if not loss.killed:
                 raise
         return self._ask(key, question, item, seconds)
@@ -128,6 +129,7 @@ class Peers:
         if key not in self._lines:
             limits = Limits(Limits.memory + room)
             server = Server(Peer, *self._arguments, env=dict(key), limits=limits)
+            server.ready()  # One that cannot start says why, and is not kept.
             self._lines[key] = _Line(server, Pool(server, 1))
         line = self._lines[key]
         if not line.forked:

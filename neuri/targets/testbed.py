@@ -52,6 +52,8 @@ class Target:
     # Above 0 if quick settings replace a part of the compiler. A campaign then gives this share of
     # one-node graphs the user's settings, and fewer of larger ones. Triage gives them to all.
     thorough_share: float = 0.0
+    # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
+    most_nodes: int = 10
     # False if the graphs of a batch share no cost. Judged one at a time, a death costs only one.
     batched: bool = True
     # For variants that compare voters with each other, and not a run with the plain eager one:

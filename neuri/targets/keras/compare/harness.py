@@ -20,7 +20,7 @@ from neuri.targets.keras import allowed, export
 from neuri.targets.keras.compare import plan, standalone
 from neuri.targets.keras.compare.trace import Subject, trace
 from neuri.targets.keras.export import target as exported
-from neuri.targets.observation import Array, Observation, Phase, Place, Role, Run, Value
+from neuri.targets.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
 
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
@@ -34,30 +34,34 @@ class KerasHarness:
         _cut_bookkeeping()
 
     def warm_up(self, target: Target) -> None:
-        _check_panels(target)
         if target.name == export.NAME:
             from neuri.targets.keras.export.running import warm_up
 
             warm_up()
 
     def subject(self, graph: Graph) -> Subject:
-        program = graph.program()
-        if problem := allowed.refusal(program):
-            raise UserError(problem)
-        return Subject(program)
+        return Subject(graph.program())
 
     def traced(self, graph: Graph, voter: str, quick: bool) -> Subject:
         standalone.share_randomness()
         return replace(self.subject(graph), voter=voter, quick=quick)
 
     def read_model(self, path: Path, backward: bool) -> Subject:
-        raise UserError(f"Keras's targets judge graphs. Make one with: neuri import {path}")
+        """Its layers, with seeded weights. Raises UserError unless a graph has all of them."""
+        from neuri.targets.keras.importer import import_model
+
+        graph, omissions = import_model(path)
+        if omissions:
+            raise UserError(
+                f"{path}: no graph holds all of it ({omissions[0]}). `neuri import` keeps the rest."
+            )
+        plan = (Call("backward" if backward else "forward"),)
+        return Subject(graph.program()._replace(plan=plan))
 
     def graph_of(self, subject: Subject, arrays_folder: Path) -> Graph | str:
         return Graph(subject.program)
 
     def variants(self, target: Target, subject: Subject) -> list[str]:
-        _check_panels(target)
         if target.name == export.NAME:
             return exported.variants(subject.program)
         return list(target.variants)
@@ -122,15 +126,9 @@ def _cut_bookkeeping() -> None:
         jax.config.update("jax_traceback_filtering", "off")
 
 
-def _check_panels(target: Target) -> None:
-    if any(len(panel) < 2 for panel in target.panels.values()):
-        raise UserError(
-            f"{target.name} compares backends, and only one is installed. Add another with: "
-            "pip install torch, pip install tensorflow-cpu or pip install jax"
-        )
-
-
 def _run(subject: Subject) -> Run:
+    if problem := allowed.refusal(subject.program):
+        return Failure(problem)
     if subject.voter is None:
         subject = replace(subject, program=subject.program._replace(plan=(Call("forward"),)))
     return trace(subject)

@@ -31,8 +31,9 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         batch_size=8,
         time_limit=360,
         weight=60,
-        usual_seconds=0.4,
+        usual_seconds=0.3,
         has_limits=True,
+        most_nodes=5,
         batched=False,
         panels={"default": tuple(map(voter, installed))},
     )
@@ -49,6 +50,7 @@ def _targets(installed: list[str]) -> Iterable[Target]:
         time_limit=960,
         weight=15,
         usual_seconds=1,
+        most_nodes=5,
         batched=False,
         panels=panels,
     )

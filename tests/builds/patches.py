@@ -33,7 +33,7 @@ def _scratch():
     return tempfile.TemporaryDirectory(prefix="neuri-patches-")
 
 
-def _torch():
+def torch_folder():
     spec = importlib.util.find_spec("torch")
     if spec is None:
         pytest.skip("torch is not installed")
@@ -41,7 +41,7 @@ def _torch():
 
 
 def _compile(compiler, source, output):
-    options = ["-std=c++20", "-fPIC", f"-I{_torch() / 'include'}", "-c"]
+    options = ["-std=c++20", "-fPIC", f"-I{torch_folder() / 'include'}", "-c"]
     subprocess.run([*compiler, *options, HERE / source, "-o", output], check=True)
     return output
 
@@ -65,7 +65,7 @@ def built(kind, *flags, operators=True):
     folder = Path(tempfile.mkdtemp(dir=_scratch().name))
     inputs = [_compile(compiler, "kernels.cpp", folder / "kernels.o")]
     if operators:
-        home = _torch() / "lib"
+        home = torch_folder() / "lib"
         inputs += [_operators(), f"-L{home}", f"-Wl,-rpath,{home}", "-lc10", "-ltorch_cpu"]
     subprocess.run([*compiler, "-shared", *inputs, "-o", folder / "libpatches.so"], check=True)
     return folder / "libpatches.so"

@@ -4,6 +4,7 @@ They are kept in the environment, so that every process of a run knows them.
 """
 
 import importlib.util
+import json
 import os
 import re
 import shutil
@@ -65,16 +66,16 @@ def watching(files: Sequence[Path]) -> Iterator[None]:
 
 
 def standalone(script: str, message: str = "") -> str:
-    """The script, restarting itself with the sanitizers of this run, or that of `message`."""
-    preloads = os.environ.get(_PRELOAD, "")
-    sanitized = sanitizers.is_report(message) or any(
-        name in preloads for name in sanitizers.RUNTIME_FILES
-    )
-    if not sanitized and not (preloads and watched_files()):
+    """The script, restarting itself with this run's runtimes if it loads a watched file, or shows a
+    crash or a sanitizer's report, as `message` tells."""
+    preloads, is_report = os.environ.get(_PRELOAD, ""), sanitizers.is_report(message)
+    sanitized = is_report or any(name in preloads for name in sanitizers.RUNTIME_FILES)
+    loads_one = preloads and any(str(file) in script for file in watched_files())
+    if not (is_report or loads_one or (sanitized and message.startswith("crash"))):
         return script
     settings = {_PRELOAD: preloads} if preloads else {}
     settings |= sanitizers.options(for_people=True) if sanitized else {}
-    lines = "".join(f'    "{name}": {value!r},\n' for name, value in settings.items())
+    lines = "".join(f'    "{name}": {json.dumps(value)},\n' for name, value in settings.items())
     title = re.match(r"(#.*\n)*", script)
     assert title is not None
     return title[0] + _RESTART.format(settings=lines) + script[title.end() :]

@@ -1,0 +1,78 @@
+"""Proposes graphs that call the user's custom operators.
+
+Among a framework's thousands of operators and corpus entries they would hardly ever come up.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from random import Random
+
+from neuri._core import MUTATORS, Mutator
+from neuri.campaign.ledger import RULE
+from neuri.campaign.messages import Briefing, Candidate
+from neuri.campaign.search.catalogue import Catalogue
+from neuri.campaign.search.scheduler import Scheduler
+from neuri.graph import Graph
+
+_PARENTS_PER_DRAW = 64
+_MUTANTS_PER_PARENT = 6
+_RULE_SHARE = 0.2
+# A find joins the corpus only after the turn, and one that passed a condition leads to the next.
+_RECENT_FINDS, _RECENT_SHARE = 4, 0.5
+# Only probes change the arguments of an operator that has no rule, or go beyond what one allows.
+_PROBE_SHARE = 0.7
+_PROBES = [
+    MUTATORS.index(f"probe_{what}") for what in ("argument", "argument", "shape", "shape", "dtype")
+]
+
+
+class CustomSearch:
+    def __init__(self, briefing: Briefing, catalogue: Catalogue, corpus: Scheduler) -> None:
+        self._apis = apis = briefing.library.custom_apis()
+        # Whoever gives only such seeds has not come for the framework's own faults.
+        self.is_alone = all(self._calls_one(seed.graph) for seed in briefing.seeds)
+        self._catalogue = catalogue
+        self._corpus = corpus
+        rules = catalogue.rules
+        self._entries = [index for index in range(len(rules)) if rules[index].api in apis]
+        self._parents: list[int] = []
+        self._recent: deque[Graph] = deque(maxlen=_RECENT_FINDS)
+
+    def note_last_parent(self) -> None:
+        if self._calls_one(self._corpus.graphs[-1]):
+            self._parents.append(len(self._corpus.graphs) - 1)
+
+    def note_find(self, graph: Graph) -> None:
+        if len(graph) == 1 and self._calls_one(graph):
+            self._recent.append(graph)
+
+    def candidates(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
+        while self._parents or self._entries:
+            seed = random.getrandbits(64)
+            drawn = (
+                self._corpus.draw(_PARENTS_PER_DRAW, seed, self._parents) if self._parents else []
+            )
+            for index in [*drawn, None]:
+                if self._entries and (index is None or random.random() < _RULE_SHARE):
+                    graph = self._catalogue.instance(random.choice(self._entries), random)
+                    yield None if graph is None else Candidate(graph, RULE, True)
+                if self._recent and random.random() < _RECENT_SHARE:
+                    yield from self._mutants(mutator, random.choice(self._recent), None, random)
+                elif index is not None:
+                    yield from self._mutants(mutator, self._corpus.graphs[index], index, random)
+
+    def _mutants(
+        self, mutator: Mutator, parent: Graph, index: int | None, random: Random
+    ) -> Iterator[Candidate | None]:
+        for _ in range(_MUTANTS_PER_PARENT):
+            kind = random.choice(
+                _PROBES if random.random() < _PROBE_SHARE else range(len(MUTATORS))
+            )
+            mutant = mutator.mutate(parent, kind, random.choice(self._corpus.graphs or [parent]))
+            if mutant and self._calls_one(mutant[0]):
+                yield Candidate(mutant[0], kind, mutant[1], index)
+            else:
+                yield None
+
+    def _calls_one(self, graph: Graph) -> bool:
+        return not self._apis.isdisjoint(graph.apis)

@@ -27,9 +27,9 @@ def test_the_runtimes_are_preloaded_for_a_while(monkeypatch):
     with watching([patches.built("asan", operators=False)]):
         first, *others = os.environ["LD_PRELOAD"].split(":")
         assert "asan" in first and os.path.isfile(first) and "libm.so.6" in others
-        assert standalone("# Title\nimport torch\n").startswith("# Title\nimport os\n")
+        assert standalone("# Title\nrun()\n", "crash (SIGSEGV)").startswith("# Title\nimport os\n")
+        assert standalone("run()\n", "RuntimeError: of PyTorch itself") == "run()\n"
     assert (os.environ["LD_PRELOAD"], watched_files()) == ("libm.so.6", ())
-    assert standalone("import torch\n") == "import torch\n"
 
 
 @pytest.mark.parametrize(("content", "why"), [(None, "No such file"), ("text", "not a shared")])

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuri.coverage import Numbering, Sites
-from neuri.coverage.functions import FunctionTable, function_table
+from neuri.coverage.functions import FunctionTable, function_table, scopes_of
 from neuri.coverage.site_map import SiteMap
 from neuri.worker._crash import demangle
 
-# Longer names are cut short, and so stay mangled. Expression templates reach tens of kilobytes.
-_LONGEST_NAME = 64 << 10
+_LONGEST_NAME = 4096  # The demangler gives up sooner. Expression templates reach tens of kilobytes.
 
 _Counts = NDArray[np.int64]
 
@@ -90,9 +89,15 @@ def _ranked(
                 name = f"{site_map.path.name}+{table.addresses[index]:#x}"
                 if file.seek(table.names_at[index]):
                     mangled = file.read(_LONGEST_NAME).partition(b"\0")[0]
-                    name = demangle(mangled.decode(errors="replace"))
+                    name = _demangled(mangled)
                 scored.append(
                     (scores[index], Part(name, int(hits[index]), int(table.sizes[index])))
                 )
     ranked = heapq.nlargest(len(scored) if limit is None else limit, scored, lambda pair: pair[0])
     return [part for _, part in ranked]
+
+
+def _demangled(mangled: bytes) -> str:
+    name = demangle(mangled.decode(errors="replace"))
+    scopes = scopes_of(mangled)[0] if name.startswith("_Z") else None
+    return f"{'::'.join(scopes)}<...>" if scopes else name

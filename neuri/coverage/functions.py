@@ -127,21 +127,27 @@ def _join_cold_parts(pieces: list[Function]) -> tuple[list[Function], list[int]]
     return functions, owners
 
 
+def scopes_of(name: bytes) -> tuple[list[str], int]:
+    """The plain identifiers that a mangled, nested name starts with, and where they end."""
+    scopes = []
+    end = nested.end() if (nested := _NESTED.match(name)) else len(name)
+    while length := _LENGTH.match(name, end):
+        end = length.end() + int(length[0])
+        scopes.append(name[length.end() : end].decode(errors="replace"))
+    return scopes, end
+
+
 def namespace_of(name: bytes) -> str:
     """Its outermost two. A mangled name does not tell namespaces from classes, but capitals do."""
     if _STANDARD.match(name):
         return "std"
-    scopes: list[str] = []
-    end = nested.end() if (nested := _NESTED.match(name)) else len(name)
-    while len(scopes) < 3 and (length := _LENGTH.match(name, end)):
-        end = length.end() + int(length[0])
-        scopes.append(name[length.end() : end].decode(errors="replace"))
+    scopes, end = scopes_of(name)
     if not scopes:
         return "(global)"
     if scopes[0].startswith("_GLOBAL__N"):
         return "(anonymous)"
     # MLIR's dialects are in capitals: TF, TFL.
-    is_nested = len(scopes) == 3 or (len(scopes) == 2 and name[end : end + 1] == b"L")
+    is_nested = len(scopes) > 2 or (len(scopes) == 2 and name[end : end + 1] == b"L")
     if is_nested and (scopes[1][0].islower() or scopes[1].isupper()) and scopes[1][0] != "_":
         return "::".join(scopes[:2])
     return scopes[0]

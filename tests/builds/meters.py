@@ -37,10 +37,10 @@ LADDER = [
 ]
 
 
-def unfold(library, window):
+def unfold(library, window, spare=1):
     image = (ctypes.c_float * (window.channels * window.height * window.width))()
     size = window.channels * window.kernel * window.height * window.columns
-    columns = (ctypes.c_float * (size + 1))()  # With room for that write.
+    columns = (ctypes.c_float * (size + spare))()  # With room for that write.
     kernel = library["_ZN7patches6unfoldEPKfRKNS_6WindowEPf"]
     kernel(image, (ctypes.c_int64 * len(window))(*window), columns)
 

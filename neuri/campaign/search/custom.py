@@ -14,13 +14,13 @@ from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.graph import Graph
 
-_PARENTS_PER_DRAW = 64
-_MUTANTS_PER_PARENT = 6
+_MUTANTS_PER_PARENT = 12
 _RULE_SHARE = 0.2
+_PURE_SHARE = 0.9
 # A find joins the corpus only after the turn, and one that passed a condition leads to the next.
-_RECENT_FINDS, _RECENT_SHARE = 4, 0.5
+_RECENT_FINDS, _RECENT_SHARE = 3, 0.5
 # Only probes change the arguments of an operator that has no rule, or go beyond what one allows.
-_PROBE_SHARE = 0.7
+_PROBE_SHARE = 0.9
 _PROBES = [
     MUTATORS.index(f"probe_{what}") for what in ("argument", "argument", "shape", "shape", "dtype")
 ]
@@ -35,31 +35,37 @@ class CustomSearch:
         self._corpus = corpus
         rules = catalogue.rules
         self._entries = [index for index in range(len(rules)) if rules[index].api in apis]
-        self._parents: list[int] = []
+        # The corpus's graphs that call one, and those that call nothing else. The latter are better
+        # parents: the others are mostly kept for the framework's sites, and soon far outnumber them.
+        self._calling: list[int] = []
+        self._pure: list[int] = []
         self._recent: deque[Graph] = deque(maxlen=_RECENT_FINDS)
 
     def note_last_parent(self) -> None:
-        if self._calls_one(self._corpus.graphs[-1]):
-            self._parents.append(len(self._corpus.graphs) - 1)
+        index, graph = len(self._corpus.graphs) - 1, self._corpus.graphs[-1]
+        if self._calls_one(graph):
+            self._calling.append(index)
+        if self._is_pure(graph):
+            self._pure.append(index)
 
     def note_find(self, graph: Graph) -> None:
-        if len(graph) == 1 and self._calls_one(graph):
+        if self._is_pure(graph):
             self._recent.append(graph)
 
     def candidates(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
-        while self._parents or self._entries:
-            seed = random.getrandbits(64)
-            drawn = (
-                self._corpus.draw(_PARENTS_PER_DRAW, seed, self._parents) if self._parents else []
-            )
-            for index in [*drawn, None]:
-                if self._entries and (index is None or random.random() < _RULE_SHARE):
+        while self._calling or self._entries:
+            if self._entries and (not self._calling or random.random() < _RULE_SHARE):
+                for _ in range(_MUTANTS_PER_PARENT):
                     graph = self._catalogue.instance(random.choice(self._entries), random)
                     yield None if graph is None else Candidate(graph, RULE, True)
-                if self._recent and random.random() < _RECENT_SHARE:
-                    yield from self._mutants(mutator, random.choice(self._recent), None, random)
-                elif index is not None:
-                    yield from self._mutants(mutator, self._corpus.graphs[index], index, random)
+            elif self._recent and random.random() < _RECENT_SHARE:
+                yield from self._mutants(mutator, random.choice(self._recent), None, random)
+            else:
+                among = (
+                    self._pure if self._pure and random.random() < _PURE_SHARE else self._calling
+                )
+                [index] = self._corpus.draw(1, random.getrandbits(64), among)
+                yield from self._mutants(mutator, self._corpus.graphs[index], index, random)
 
     def _mutants(
         self, mutator: Mutator, parent: Graph, index: int | None, random: Random
@@ -76,3 +82,6 @@ class CustomSearch:
 
     def _calls_one(self, graph: Graph) -> bool:
         return not self._apis.isdisjoint(graph.apis)
+
+    def _is_pure(self, graph: Graph) -> bool:
+        return len(graph) > 0 and self._apis.issuperset(graph.apis)

@@ -1,0 +1,43 @@
+"""A campaign on the custom operators under ASan, from a seed that meets none of the conditions."""
+
+from neuri.campaign.coordinator import run_campaign
+from neuri.campaign.opening import numbering_of
+from neuri.campaign.settings import Settings
+from neuri.targets.registry import registered
+from neuri.targets.torch import TorchLibrary
+from neuri.watched import watching
+from tests.builds import patches
+from tests.campaign.guided_fake import Listener
+
+RUNS = 2500
+
+
+class Unmapped(TorchLibrary):
+    """PyTorch without sites of its own, which would triple the time. The watched file guides."""
+
+    def set_up_for(self, targets, device):
+        return self
+
+    def native_files(self):
+        return []
+
+    def load(self):
+        backend = super().load()
+        backend.preload = lambda: None
+        return backend
+
+
+class Watcher(Listener):
+    def numbering(self, library):
+        return numbering_of(library)
+
+
+def hunt(folder, strategy, seed, runs=RUNS, until=lambda status: False):
+    """The campaign's last status, and its findings."""
+    (folder / "seeds").mkdir(parents=True)
+    (folder / "seeds" / "unfold.graph").write_text(patches.graph())
+    options = {"runs": runs, "seed": seed, "strategy": strategy}
+    settings = Settings(folder / "out", folder, (folder / "seeds",), ("torch.eager",), **options)
+    watcher = Watcher(until=until)
+    with watching([patches.built("asan")]), registered(Unmapped()):
+        return run_campaign(settings, watcher), watcher.findings

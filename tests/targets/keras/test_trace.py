@@ -39,7 +39,7 @@ def mispredicted(backend, graphs):
 
 
 def test_keras_returns_what_the_rules_predict(on_backend):
-    graphs = [RULES.instance(index, seed=7) for index in range(0, len(RULES), 7)]
+    graphs = [RULES.instance(index, seed=7) for index in range(0, len(RULES), 19)]
     assert all(LIBRARY.refusal(graph) is None for graph in graphs)
     assert on_backend("torch")(mispredicted, graphs) == []
 

@@ -42,7 +42,9 @@ class Catalogue:
         return self.record(random.randrange(len(self.records))) if self.records else None
 
     def any_instance(self, random: Random) -> Graph | None:
-        index = random.choice(random.choice(self._by_api))
+        return self.instance(random.choice(random.choice(self._by_api)), random)
+
+    def instance(self, index: int, random: Random) -> Graph | None:
         if index in self._set_aside:
             return None
         # The solver favours common dtypes, and each of the others has kernels of its own.

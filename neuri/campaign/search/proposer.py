@@ -11,6 +11,7 @@ from neuri.campaign.ledger import BORROWED, GAP, GENERATE, MUFFIN, RECORD, RULE
 from neuri.campaign.messages import Briefing, Candidate
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.comet import CometSearch
+from neuri.campaign.search.custom import CustomSearch
 from neuri.campaign.search.mcmc import MutatorChain
 from neuri.campaign.search.pool import SeedPool
 from neuri.campaign.search.scheduler import Scheduler
@@ -77,6 +78,8 @@ class Proposer:
         self._yields = Yields()
         self._pool = SeedPool()
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
+        has_custom = briefing.library.custom_apis() and not self.as_published
+        self._custom = CustomSearch(briefing, catalogue, self.corpus) if has_custom else None
 
         # Every graph runs eagerly first, so the eager target's diversity is the library's.
         space, eager = catalogue.space, briefing.library.targets[0]
@@ -94,6 +97,8 @@ class Proposer:
 
     def add_parent(self, graph: Graph, cost: float) -> None:
         self.corpus.add(graph, cost)
+        if self._custom:
+            self._custom.note_last_parent()
         if self._comet:
             self._pool.seeds.append(graph)
 
@@ -107,6 +112,8 @@ class Proposer:
     def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: bool) -> None:
         diverse = valid and self._cover(candidate.graph)
         self.charge(candidate.origin, candidate.parent, seconds, new_sites, diverse)
+        if self._custom and new_sites and self._guided:
+            self._custom.note_find(candidate.graph)
         if self._comet:
             self._comet.reward(candidate, diverse, new_sites)
         elif diverse and self._guided:
@@ -142,6 +149,13 @@ class Proposer:
         }
         streams = [makers[origin](random) for origin in self._mix]
         bounds = list(accumulate(self._weights().values()))
+        if self._custom:
+            mutator = Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+            custom = self._custom.candidates(mutator, random)
+            if self._custom.is_alone:
+                streams, bounds = [custom], [1.0]
+            else:  # Half of the draws.
+                streams, bounds = [*streams, custom], [*bounds, 2 * bounds[-1]]
         misses = 0
         while misses < _PATIENCE:
             for stream in random.choices(streams, cum_weights=bounds, k=64):

@@ -140,6 +140,8 @@ class EagerLoop(Loop):
         if not len(sites) and not is_seed:
             return False
         worth_shrinking = len(graph) > 1 or cost > _SLOW_CALLS * self._call_seconds
+        # Where a call costs milliseconds, a dozen more runs cost more than the mutants save.
+        worth_shrinking &= self._call_seconds < _PYTHON_CALL_SECONDS
         if worth_shrinking and not is_seed and self._strategy is Strategy.GUIDED:
             smaller = self._shrink(graph, sites, channel)
             cost *= self._estimate(smaller) / self._estimate(graph)

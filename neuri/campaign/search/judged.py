@@ -43,9 +43,8 @@ from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
-# A compile takes longer with each node, while faults seldom need more than a few.
-_LARGEST_PARENT = 6
-_MOST_NODES = 10
+# Of the most nodes that a graph may have, the share that a parent may, to leave room for mutants.
+_PARENT_SHARE = 0.6
 
 
 @dataclass
@@ -81,8 +80,9 @@ class JudgedLoop(Loop):
                 briefing,
                 name,
                 _MIX,
-                _LARGEST_PARENT,
+                round(_PARENT_SHARE * self._targets[name].most_nodes),
                 self._eager_corpus,
+                self._targets[name].most_nodes,
             )
         if compiles:
             self.arm()
@@ -159,7 +159,7 @@ class JudgedLoop(Loop):
             # Probes are the eager loop's work; those that passed come here as borrowed graphs.
             if not (candidate.checked or candidate.origin == BORROWED):
                 continue
-            if len(graph) > _MOST_NODES and not proposer.as_published:
+            if len(graph) > self._targets[turn.target].most_nodes and not proposer.as_published:
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue

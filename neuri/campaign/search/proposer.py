@@ -31,7 +31,7 @@ _PARENTS_PER_DRAW = 256
 # How often a parent comes from COMET's pool of mutants that were diverse.
 _POOL_SHARE = 0.1
 _NEURI_NODES = 5
-_GAP_NODES = 8
+_GENERATED_NODES = 8
 # Muffin's own search has room for two cells. Among the other origins its models are smaller.
 _MUFFIN_NODES, _MUFFIN_SEED_NODES = (3, 22), (2, 6)
 # A campaign can cover a space of up to so many pairs, and then gaps get this share at the least.
@@ -56,6 +56,7 @@ class Proposer:
         mix: Mapping[int, float],
         largest_parent: int,
         lender: Scheduler | None = None,
+        most_nodes: int = _GENERATED_NODES,
     ) -> None:
         """`mix` is each origin's share of the time at equal yields, and GENERATE stands for all
         three generators. A judged target has a `lender`, which BORROWED draws on.
@@ -74,6 +75,7 @@ class Proposer:
         self.as_published = strategy in _PAPERS
         self._mix = {_PAPERS[strategy]: 1.0} if self.as_published else _with_generators(mix)
         self._largest_parent = largest_parent
+        self._most_nodes = min(most_nodes, _GENERATED_NODES)
         self._lender = lender
         self._yields = Yields()
         self._pool = SeedPool()
@@ -224,13 +226,13 @@ class Proposer:
     def _generated(self, random: Random) -> _Stream:
         generator = Generator(self._rules, random.getrandbits(64), self._idioms)
         while self._catalogue.has_rules:
-            nodes = _NEURI_NODES if self.as_published else random.randint(2, 8)
+            nodes = _NEURI_NODES if self.as_published else random.randint(2, self._most_nodes)
             yield Candidate(generator.generate(nodes), GENERATE, True)
 
     def _gaps(self, random: Random) -> _Stream:
         filler = GapFiller(self._rules, self._idioms, self.diversity, random.getrandbits(64))
         while True:
-            graph = filler.fill(_GAP_NODES)
+            graph = filler.fill(self._most_nodes)
             yield None if graph is None else Candidate(graph, GAP, True)
 
     def _muffins(self, random: Random) -> _Stream:

@@ -3,7 +3,8 @@
 import re
 
 _DECLARED = re.compile(
-    r"not (yet |currently )?(support|implement)|currently (only|supported)|only .* (is|are) supported",
+    r"not (yet |currently )?(support|implement)"
+    r"|currently (only|supported)|only .* (is|are) supported",
     re.IGNORECASE,
 )
 

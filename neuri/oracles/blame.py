@@ -77,6 +77,8 @@ class _Poll:
             return self._dismissed(first, NEGLIGIBLE)
         if first.kind is Kind.VALUE and self._has_extreme_operands():
             return self._nan_check(first)
+        if first.kind is Kind.SHAPE and (breaking := self._breaking(evidence(reference))):
+            return self._fault(first, breaking)
         expected = self._runs[reference]
         results = {
             name: explain(difference, expected, self._runs[name], evidence(reference), False)
@@ -102,6 +104,14 @@ class _Poll:
             elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)
         return replace(difference, elements=np.asarray(elements)) if elements.any() else None
 
+    def _breaking(self, evidence: Evidence) -> list[str]:
+        """Those that break the promise of a shape, if any keeps it. That beats a majority."""
+        audit, place = evidence.audit, self._place
+        promised = audit.promised.get(place) if isinstance(audit, Observation) else None
+        values = {name: run.values.get(place) for name, run in self._runs.items()}
+        others = [name for name, each in values.items() if not each or each.data.shape != promised]
+        return others if promised is not None and len(others) < len(values) else []
+
     def _operands(self) -> list[Value]:
         values = next(iter(self._runs.values())).values
         return [values[place] for place in self._step.reads if place in values]
@@ -110,7 +120,7 @@ class _Poll:
         """What comes of those depends on the order of sums, and on which zeros are multiplied."""
         for value in self._operands():
             largest = np.finfo(np.float16 if value.dtype == "float16" else np.float32).max
-            if value.data.dtype.kind == "f" and not (np.abs(value.data) < largest**0.5).all():
+            if value.data.dtype.kind in "fc" and not (np.abs(value.data) < largest**0.5).all():
                 return True
         return False
 

@@ -25,7 +25,7 @@ T = TypeVar("T")
 _Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.
 
 # Kernels and programs are cached for each shape, and a fuzzer seldom repeats one.
-_MOST_GROWTH = 400 << 20
+_MOST_GROWTH = 250 << 20
 
 
 class Coverage(NamedTuple):

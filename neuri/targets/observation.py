@@ -70,6 +70,8 @@ class Observation:
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
     steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
+    # Of its audit: the shapes that the library's own shape inference gives.
+    promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)
 
     def doubts(self) -> list[str]:
         """Every reason why some part of this is not promised."""

@@ -60,3 +60,10 @@ def test_of_operands_that_are_not_finite_only_a_hidden_nan_is_a_fault():
     verdict = vote(a=trace(nan, x=nan), b=trace(x=nan), c=trace(x=nan))
     assert verdict.blame.voters == ("b", "c")
     assert vote(a=trace(nan, x=inf), b=trace(inf, x=inf)).dismissed == EXTREME
+
+
+def test_a_promised_shape_beats_the_majority():
+    runs = {"a": trace(), "b": trace((1, 2, 2)), "c": trace((1, 2, 2))}
+    assert vote(**runs).blame.voters == ("a",)
+    runs["b"].promised[FIRST] = (2,)
+    assert vote(**runs).blame.voters == ("b", "c")

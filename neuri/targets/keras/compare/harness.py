@@ -16,9 +16,9 @@ from neuri.graph import Graph
 from neuri.program import Call, Node, Program
 from neuri.targets.common.doubts import Reason
 from neuri.targets.common.jitter import Jitter
-from neuri.targets.keras import allowed, export
+from neuri.targets.keras import allowed, export, network
 from neuri.targets.keras.compare import plan, standalone
-from neuri.targets.keras.compare.trace import Subject, trace
+from neuri.targets.keras.compare.trace import Subject, failure, trace
 from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
@@ -83,6 +83,7 @@ class KerasHarness:
         run = _run(subject)
         if isinstance(run, Observation):
             _mark_ties(subject.program, run)
+            _note_promises(subject.program, run)
         return _shown(subject, run)
 
     def precise(self, subject: Subject) -> Run:
@@ -155,6 +156,26 @@ def _mark_ties(program: Program, run: Observation) -> None:
                     run.values[place].undefined[str(Reason.TIES)] = (counts[inverse] > 1).reshape(
                         data.shape
                     )
+
+
+def _note_promises(program: Program, run: Observation) -> None:
+    layers = network.Network(program)
+    for step in run.steps:
+        if step.phase is not Phase.FORWARD or step.node is None:
+            continue
+        operands = {
+            place.number: keras.KerasTensor(value.data.shape, value.dtype)
+            for place in step.reads
+            if place.role is Role.ACTIVATION and (value := run.values.get(place))
+        }
+        symbols = [operands.get(number) for number in range(max(operands, default=-1) + 1)]
+        try:
+            outputs = layers.call_node(step.node, symbols, training=False)
+        except Exception as error:
+            failure(error)  # Raises it again if it is ours.
+            continue
+        places = [place for place in step.writes if place.role is Role.ACTIVATION]
+        run.promised.update(zip(places, (tuple(each.shape) for each in outputs), strict=False))
 
 
 def _layers(node: Node) -> str:

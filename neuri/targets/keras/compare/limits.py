@@ -4,7 +4,8 @@ import re
 
 _DECLARED = re.compile(
     r"not (yet |currently )?(support|implement)"
-    r"|currently (only|supported)|only .* (is|are) supported",
+    r"|currently (only|supported)|only .* (is|are) supported"
+    r"|not in the list of allowed values",
     re.IGNORECASE,
 )
 

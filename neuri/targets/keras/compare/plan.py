@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from neuri.program import Program
+from neuri.program import Program, TensorType
 from neuri.targets.common import recipes
 from neuri.uses import inputs_of
 
@@ -50,6 +50,11 @@ def calls(program: Program) -> list[PlannedCall]:
         else:
             planned.append(PlannedCall(index, loss))
     return planned
+
+
+def has_gradient(kind: TensorType) -> bool:
+    """No loss is defined for other results, such as an empty one."""
+    return "float" in kind.dtype and 0 not in kind.shape
 
 
 class Edge(NamedTuple):

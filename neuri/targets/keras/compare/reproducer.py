@@ -81,7 +81,7 @@ def _types(program: Program) -> list[TensorType | None]:
 
 
 def _is_float(kind: TensorType | None) -> bool:
-    return kind is None or "float" in kind.dtype
+    return kind is None or plan.has_gradient(kind)
 
 
 def _comparison(program: Program, kind: str) -> list[str]:

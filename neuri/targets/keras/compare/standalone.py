@@ -24,11 +24,11 @@ def share_randomness() -> None:
 
     def uniform(shape, minval=0.0, maxval=1.0, dtype=None, seed=None):  # type: ignore[no-untyped-def]
         values = np.random.default_rng(0).uniform(minval, maxval, tuple(shape))
-        return tensor(np.asarray(values, dtype or "float32"))
+        return tensor(np.asarray(values, keras.backend.standardize_dtype(dtype)))
 
     def normal(shape, mean=0.0, stddev=1.0, dtype=None, seed=None):  # type: ignore[no-untyped-def]
         values = np.random.default_rng(0).normal(mean, stddev, tuple(shape))
-        return tensor(np.asarray(values, dtype or "float32"))
+        return tensor(np.asarray(values, keras.backend.standardize_dtype(dtype)))
 
     def dropout(inputs, rate, noise_shape=None, seed=None):  # type: ignore[no-untyped-def]
         extents = zip(reversed(noise_shape or inputs.shape), reversed(inputs.shape), strict=False)

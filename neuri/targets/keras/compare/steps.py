@@ -112,7 +112,10 @@ class Steps:
     def _updates(self, call: PlannedCall) -> Iterator[Step]:
         for number, weight in enumerate(self._weights):
             # An optimiser's epsilon and squared gradients do not fit in 16 bits.
-            if weight.trainable and not weight.dtype.endswith("float16"):
+            narrow = weight.dtype.endswith("float16")
+            # That layer changes its kernel in the forward pass, which is not seen until after this.
+            rewritten = self._name(weight.node) == "SpectralNormalization"
+            if weight.trainable and not (narrow or rewritten):
                 gradient = len(self._edges) + number
                 reads = (
                     Place(self._number - 1, Role.STATE, number),

@@ -159,7 +159,7 @@ class _Tracer:
         floats = {
             number: kind
             for number, edge in enumerate(self._edges)
-            if (kind := types[edge.tensor]) and "float" in kind.dtype
+            if (kind := types[edge.tensor]) and plan.has_gradient(kind)
         }
         taps = floats if call.loss or self._subject.noise else {}
         owned = [(n, w) for n, layer in self._network.layers.items() for w in layer.weights]

@@ -43,7 +43,7 @@ def traced(_backend, _channel, script):
     inspector, found = CATALOGUE.inspector(), []
     inspector.trace_script(script, found.append)
     searched = list(inspector.trace_suite(f"definition of {PREFIX}UniqueV2"))
-    documented = {trace.node.api for trace in inspector.trace_suite("examples of tf.bitwise")}
+    documented = {trace.node.api for trace in inspector.trace_suite("examples of tf.nn")}
     return [(t.node.api, t.node.kwargs.get("axis")) for t in found], searched, documented
 
 
@@ -55,7 +55,7 @@ def test_calls_come_from_scripts_definitions_and_docstrings(in_tf, tmp_path):
     calls, searched, documented = in_tf(traced, script)
     assert calls[:2] == [(PREFIX + "Exp", None), (PREFIX + "Max", 1)]
     assert searched and all(trace.node.api == PREFIX + "UniqueV2" for trace in searched)
-    assert PREFIX + "Invert" in documented
+    assert PREFIX + "Softmax" in documented
 
 
 def test_shipped_rules_are_allow_listed_and_cover_most_ops(rules):

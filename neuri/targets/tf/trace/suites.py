@@ -23,7 +23,7 @@ from neuri.targets.tracing import Trace
 Suite: TypeAlias = tuple[str, Callable[[], Iterator[Trace]]]  # With the API that it is about.
 
 # Of the functions in each namespace, those that these modules define are about tensors alone.
-_NAMESPACES = ("", "math", "nn", "linalg", "signal", "image", "bitwise", "sets", "sparse", "ragged")
+_NAMESPACES = ("", "math", "nn", "linalg", "signal", "image", "sparse", "ragged")
 _NUMERIC_MODULES = re.compile(
     r"tensorflow\.python\.ops\.(gen_)?(array|math|nn|linalg|signal|image|bitwise|sets|sparse|"
     r"ragged|clip|sort|manip|special_math|bincount|histogram)"

@@ -55,7 +55,7 @@ class _Run:
             if product.problem:
                 summary.problems[subject] = product.problem
         self._folder.write_rules(name, rules)
-        summary.entries[name] = len(set(rules.entries))
+        summary.entries[name] = sum(not text.startswith("options") for text in set(rules.entries))
         return products
 
 

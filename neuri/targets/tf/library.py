@@ -49,6 +49,7 @@ class TensorFlowLibrary(Library):
     name = "tf"
     targets: tuple[str, ...] = ("tf.eager", "tf.graph", "tf.xla", "tf.tflite")
     idioms = _IDIOMS
+    call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
 
     def __init__(self, gpus: gpu.Gpus | None = None) -> None:

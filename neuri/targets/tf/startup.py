@@ -6,6 +6,7 @@ import logging
 import os
 import warnings
 from types import ModuleType
+from typing import Any
 
 from neuri.targets import gpu
 
@@ -33,6 +34,18 @@ def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
     with contextlib.suppress(RuntimeError):  # Too late, if this process has run an op.
         tensorflow.config.threading.set_intra_op_parallelism_threads(1)
         tensorflow.config.threading.set_inter_op_parallelism_threads(1)
+    if gpus is None:
+        _call_kernels_directly()
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     return tensorflow
+
+
+def _call_kernels_directly() -> None:
+    """Eager mode wraps each new kind of call in a function, to place it among several devices.
+
+    That costs a millisecond, which is most of a generated graph's time, and runs the same kernel.
+    """
+    bindings: Any = importlib.import_module("tensorflow.python.pywrap_tfe")
+    if hasattr(bindings, "TFE_ContextOptionsSetRunEagerOpAsFunction"):
+        bindings.TFE_ContextOptionsSetRunEagerOpAsFunction = lambda options, enabled: None

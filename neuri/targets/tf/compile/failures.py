@@ -38,7 +38,7 @@ _CONVERTER_LIMITS = re.compile(
 )
 # A kernel's own list of what it takes: types, ranks, and operands that must be constant.
 _INTERPRETER_LIMITS = re.compile(
-    r"(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|kMax|unresolved custom op"
+    r"(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|unresolved custom op"
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")

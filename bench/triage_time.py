@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
 from neuri.oracles import Kind, Verdict
 from neuri.outcome import Outcome

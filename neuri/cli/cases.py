@@ -23,19 +23,6 @@ BackwardFlag = Annotated[bool, typer.Option("--backward", help="Compare gradient
 MODEL_MEMORY = 32 << 30
 
 
-def compile_cache() -> Path:
-    from neuri.coverage.site_map import cache_folder
-
-    folder = cache_folder() / "compile"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"{folder}: {error.strerror}. Set NEURI_CACHE to a folder that you can write to."
-        ) from error
-    return folder
-
-
 def read_case(file: Path, library: "Library", backward: bool) -> "Case":
     from neuri.graph import read_graph
     from neuri.oracles import ModelFile

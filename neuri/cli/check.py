@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from neuri.campaign.settings import compile_cache
 from neuri.cli.cases import (
     MODEL_MEMORY,
     BackwardFlag,
     DeviceOption,
     FileArgument,
     TargetOption,
-    compile_cache,
     read_case,
 )
 from neuri.cli.output import JsonFlag, out, print_json

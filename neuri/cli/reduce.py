@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from neuri.campaign.settings import compile_cache
 from neuri.cli.cases import (
     BackwardFlag,
     DeviceOption,
     FileArgument,
     TargetOption,
-    compile_cache,
     read_case,
 )
 from neuri.cli.output import JsonFlag, out, print_json

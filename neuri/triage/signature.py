@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import textwrap
 
 from neuri import sanitizers
 from neuri.oracles import Kind, Verdict
@@ -20,7 +21,7 @@ _PARTICULARS = (
     (
         re.compile(
             r"\b(torch\.|c10::|at::)?(b?float|half|double|u?int|long|short|char|byte|bool|complex"
-            r"(half|float|double)?)\w*",
+            r"(half|float|double)?)\w*|\b(pred|(bf|[sufci])(8|16|32|64|128))\b",
             re.IGNORECASE,
         ),
         "T",
@@ -194,4 +195,4 @@ def title(fault: Fault) -> str:
     )
     if blame:
         where = ", ".join(filter(None, (blame.who, blame.phase)))
-    return f"[{where}] {subject}: {what}"[:_TITLE_LENGTH]
+    return textwrap.shorten(f"[{where}] {subject}: {what}", _TITLE_LENGTH, placeholder=" ...")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.oracles import ModelFile
 from neuri.outcome import Outcome
 from neuri.targets.registry import library

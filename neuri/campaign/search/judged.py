@@ -45,6 +45,7 @@ _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 # Of the most nodes that a graph may have, the share that a parent may, to leave room for mutants.
 _PARENT_SHARE = 0.6
+_LEAST_NOVELTY = 1e-3  # Among rivals with nothing new, the rest still decides.
 
 
 @dataclass
@@ -134,6 +135,13 @@ class JudgedLoop(Loop):
     def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         proposer = self.proposers[turn.target]
         novelty, slowness = proposer.diversity.novelty, self._costs[turn.target].slowness
+        support = self._support.get(turn.target)
+
+        def promise(rival: Candidate) -> float:
+            # What a target refuses stays novel for ever.
+            chance = support.chance(rival.graph) if support else 1.0
+            return (novelty(rival.graph) + _LEAST_NOVELTY) * chance / slowness(rival.graph)
+
         eligible = self._eligible(turn)
         batch: list[Candidate] = []
         target = self._targets[turn.target]
@@ -143,7 +151,7 @@ class JudgedLoop(Loop):
             rivals = list(islice(eligible, 1 if proposer.as_published else proposals))
             if not rivals:
                 break
-            best = max(rivals, key=lambda rival: novelty(rival.graph) / slowness(rival.graph))
+            best = max(rivals, key=promise)
             proposer.take(best)
             counters.begin(best.origin, best.parent)
             if target.panels and best.checked:
@@ -217,8 +225,8 @@ class JudgedLoop(Loop):
     ) -> bool:
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
-        if target in self._support and verdict.variant == self._targets[target].variants[0]:
-            self._support[target].note(graph, verdict)
+        if support := self._support.get(target):
+            support.note(graph, verdict, verdict.variant == self._targets[target].variants[0])
         if verdict.fell_back and outcome is Outcome.VALID:
             outcome = Outcome.UNSUPPORTED
             counters.count_fall_back(origin)

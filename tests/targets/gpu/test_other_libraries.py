@@ -2,7 +2,7 @@
 
 import pytest
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
 from neuri.outcome import Outcome
 from neuri.targets.gpu import Gpus

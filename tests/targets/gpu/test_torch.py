@@ -5,7 +5,7 @@ import runpy
 import pytest
 import torch
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
 from neuri.outcome import Outcome
 from neuri.targets.gpu import Gpus

@@ -72,10 +72,12 @@ def failure(error: Exception) -> Failure:
     during, cause = error.during, error.error
     classify(cause)  # Raises it again if it is ours.
     kind, text = type(cause).__name__, _gist(during, str(cause))
+    # XLA's own errors are alike, whichever op's lowering provoked them.
+    op = re.search(r" \[(\w+?)(?:V\d)?\]$", text)
     internal = bool(_INTERNAL.search(text))
     return Failure(
         f"{kind}: {text[:_MESSAGE_LENGTH]}",
-        str(during),
+        f"{during}, at {op[1]}" if op else str(during),
         unsupported=_is_limit(during, kind, text),
         internal=internal,
         compiling=during not in (Part.GRAPH, Part.INTERPRETING),

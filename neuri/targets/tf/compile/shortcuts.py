@@ -9,6 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.lite.python import lite
+from tensorflow.python.eager import context
 from tensorflow.python.eager.graph_only_ops import graph_placeholder
 from tensorflow.python.eager.polymorphic_function import atomic_function
 from tensorflow.python.framework import func_graph, ops
@@ -60,7 +61,8 @@ class FlatFunction:
         if self._atomic is None:
             name = f"__inference_model_{ops.uid()}"
             self._atomic = atomic_function.from_func_graph(name, self.graph, self._attributes)
-        return self._atomic.call_flat(*inputs)
+        # Not `call_flat`, which takes longer to decorate an error than XLA takes to raise it.
+        return context.context().call_function(self._atomic.name, list(inputs), len(self.outputs))
 
 
 class FlatConverter(lite.TFLiteFrozenGraphConverterV2):
@@ -70,6 +72,9 @@ class FlatConverter(lite.TFLiteFrozenGraphConverterV2):
         [concrete] = self._funcs
         graph = concrete.graph.as_graph_def(add_shapes=True)
         return lite.TFLiteConverterBaseV2.convert(self, graph, concrete.inputs, concrete.outputs)
+
+    def _get_base_converter_args(self) -> dict[str, Any]:
+        return {**super()._get_base_converter_args(), "debug_info": None}  # No stacks in errors.
 
     def _optimize_tflite_model(self, model: bytes, *_: Any, **__: Any) -> bytes:
         return model  # Without quantisation, it only merges equal buffers.

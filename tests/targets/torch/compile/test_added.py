@@ -6,7 +6,7 @@ import warnings
 
 import pytest
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.oracles import Judge, Kind

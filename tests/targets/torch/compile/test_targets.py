@@ -7,7 +7,7 @@ import warnings
 import pytest
 import torch
 
-from neuri.cli.cases import compile_cache
+from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
 from neuri.oracles import Judge, Verdict
 from neuri.outcome import Outcome

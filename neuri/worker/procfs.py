@@ -11,6 +11,9 @@ _PARENT, _USER, _SYSTEM, _REAPED_SYSTEM = 1, 11, 12, 14
 # Columns of /proc/PID/statm.
 _RESIDENT, _DATA = 1, 5
 
+# For counting time only. Whoever kills must not trust a pid that may have been reused.
+_parents: dict[int, int] = {}
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -47,12 +50,21 @@ def data_size(pid: int) -> int:
     return _size(pid, _DATA)
 
 
-def descendants(root: int) -> list[int]:
-    """Parents come before children. Reads every process, as many kernels list no children."""
+def descendants(root: int, parents: dict[int, int] | None = None) -> list[int]:
+    """Parents come before children. Reads every process, as many kernels list no children.
+
+    `parents` is kept up to date, and saves reading again a process whose parent still lives.
+    """
+    parents = {} if parents is None else parents
+    living = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+    for pid in parents.copy().keys() - living:
+        parents.pop(pid, None)
     children = defaultdict(list)
-    for name in os.listdir("/proc"):
-        if name.isdigit() and (stat := _stat(int(name))):
-            children[int(stat[_PARENT])].append(int(name))
+    for pid in sorted(living):
+        parent = parents.get(pid)
+        if parent not in living and (stat := _stat(pid)):
+            parent = parents[pid] = int(stat[_PARENT])
+        children[parent].append(pid)
     found = children.pop(root, [])
     for pid in found:
         found += children.pop(pid, [])
@@ -66,4 +78,4 @@ def own_cpu_seconds(pid: int) -> float:
 def tree_cpu_seconds(root: int) -> float:
     """Of a process and its descendants, running or reaped."""
     # Parents first: a child that is reaped meanwhile is missed once, and never counted twice.
-    return sum(_seconds(pid, _REAPED_SYSTEM) for pid in [root, *descendants(root)])
+    return sum(_seconds(pid, _REAPED_SYSTEM) for pid in [root, *descendants(root, _parents)])

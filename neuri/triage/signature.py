@@ -102,6 +102,8 @@ def signature(fault: Fault, testbed: Testbed) -> str:
         return f"{program.library} {fault.stage} {fault.kind}: out= of another layout"
     if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{program.library} {clue(fault.verdict)}"
+    if _is_complex_gradient(fault):
+        return f"{program.library} {fault.stage} wrong-gradient: complex numbers"
     cause = _shared_cause(fault) or _cause(program, testbed)
     return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
 
@@ -120,14 +122,23 @@ def _mixes_layouts_with_out(program: Program) -> bool:
     return mixed and any("out" in node.kwargs for node in program.nodes)
 
 
+def _is_complex_gradient(fault: Fault) -> bool:
+    """A compiler's conjugates, in a backward pass or in the operators that one would call."""
+    if fault.stage == "eager" or fault.kind not in WRONG_RESULTS:
+        return False
+    sources = fault.graph.program().sources
+    if symptom(fault.verdict) == "wrong-gradient":
+        sources = tuple(source for source in sources if source.grad)
+    elif not any(api.endswith("Grad") for api in fault.graph.apis):
+        return False
+    return any("complex" in source.type.dtype for source in sources)
+
+
 def _shared_cause(fault: Fault) -> str | None:
     """A compiler's mistake that shows through many operators. Reduction has shown it is needed."""
     if fault.stage == "eager" or fault.kind not in WRONG_RESULTS:
         return None
     program = fault.graph.program()
-    asking = [source.type.dtype for source in program.sources if source.grad]
-    if symptom(fault.verdict) == "wrong-gradient" and any("complex" in each for each in asking):
-        return "complex numbers"
     # Decompositions compute in float32, and one pass is to narrow all of their results again.
     if fault.kind is Kind.DTYPE and _LEFT_WIDE.search(fault.verdict.message):
         return "a 16-bit result left in float32"

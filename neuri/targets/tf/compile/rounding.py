@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from ml_dtypes import finfo
 
@@ -29,7 +30,8 @@ class Precise:
             twins = self._in(op, tf.float64, tf.complex128) or self._in(
                 op, tf.float32, tf.complex64
             )
-            self._twins.update((id(pair[0]), pair) for pair in zip(outputs, twins, strict=False))
+            for output, twin in zip(outputs, twins, strict=False):
+                self._twins[id(output)] = output, _with_own_limits(twin, output)
         return outputs
 
     def _in(self, op: Op, real: Any, imaginary: Any) -> list[Any]:
@@ -56,9 +58,9 @@ class Noise:
         if op.name in kinds.MOVES:
             return op.run()
         exact = op.name in kinds.EXACT and not any(each.dtype.is_complex for each in op.inputs)
-        outputs = op.run(None if exact else map_inexact(self._operand, op.inputs))
+        outputs = op.run(None if exact else _map_inexact(self._operand, op.inputs))
         rounds = not exact or op.name == "Cast"
-        return map_inexact(lambda output: self._result(op, output, rounds), outputs)
+        return _map_inexact(lambda output: self._result(op, output, rounds), outputs)
 
     def _operand(self, tensor: Any) -> Any:
         return self._jitter.scaled(doubles(tensor), float(_limits(tensor).eps))
@@ -75,7 +77,16 @@ class Noise:
         return self._jitter.flushed(values, float(limits.tiny))
 
 
-def map_inexact(change: Any, tensors: list[Any]) -> list[Any]:
+def _with_own_limits(twin: Any, output: Any) -> Any:
+    """The maximum of nothing is the dtype's least value, and wider is not more precise there."""
+    if not twin.dtype.is_floating or twin.shape != output.shape:
+        return twin
+    wide = doubles(twin)
+    at_limit = np.abs(wide) == _limits(twin).max
+    return tensor_like(np.where(at_limit, doubles(output), wide), twin.dtype)
+
+
+def _map_inexact(change: Any, tensors: list[Any]) -> list[Any]:
     return [tensor_like(change(each), each.dtype) if is_inexact(each) else each for each in tensors]
 
 

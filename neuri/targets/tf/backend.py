@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from neuri.graph import Graph
 from neuri.outcome import VALID, Result
@@ -42,6 +43,9 @@ class TensorFlowBackend:
         return classify(error)
 
     def run(self, graph: Graph) -> Result:
+        # A kernel is built once for each set of attributes. Building it in every run makes those
+        # sites repeat, so that a campaign can claim them and stops trapping at them.
+        context.context().clear_kernel_cache()
         return self.execute(graph.program())[0]
 
     def execute(self, program: Program) -> tuple[Result, Execution]:

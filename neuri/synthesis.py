@@ -1,10 +1,10 @@
 """COMET's model synthesis: a small seed with the layer diversity of a large model."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from neuri._core import Rules, synthesise
 from neuri.graph import Graph
+from neuri.narrowing import Run, narrow
 
 # A model within both limits is cheap to run and to mutate as it is.
 _SMALL_NODES = 24
@@ -23,11 +23,13 @@ def is_large(model: Graph) -> bool:
     return len(model) > _SMALL_NODES or model.elements > _SMALL_ELEMENTS
 
 
-def small_seed(model: Graph, rules: Rules, runs: Callable[[Graph], bool]) -> Synthesis | None:
+def small_seed(model: Graph, rules: Rules, run: Run) -> Synthesis | None:
     """None if no attempt gives a graph that is smaller than the model, and runs."""
     for attempt in range(_ATTEMPTS):
         seed, kept = synthesise(model, rules, attempt)
-        is_smaller = 0 < len(seed) < len(model) or 0 < seed.elements < model.elements / 2
-        if is_smaller and runs(seed):
+        if len(seed) == 0 or run(seed) is None:
+            continue
+        seed = narrow(seed, run)
+        if len(seed) < len(model) or seed.elements < model.elements / 2:
             return Synthesis(seed, kept)
     return None

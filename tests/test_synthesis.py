@@ -1,8 +1,16 @@
 from collections import defaultdict
 
+from neuri.graph import Graph
+from neuri.narrowing import narrow
+from neuri.outcome import Outcome
 from neuri.synthesis import is_large, small_seed
 from neuri.uses import inputs_of
 from tests.core.toy_layers import RULES, graph, is_accepted
+from tests.fake_library import FakeBackend
+
+
+def accepted(seed):
+    return seed if is_accepted(seed) else None
 
 
 def residual_network(*head):
@@ -45,7 +53,7 @@ def diversity_of(model):
 def test_a_large_model_becomes_a_small_one_with_all_its_diversity():
     model = residual_network("y: float32[1, 1000] = toy.Dense(units=1000)(m)")
     assert len(model) == 68 and is_large(model)
-    seed, kept = small_seed(model, RULES, is_accepted)
+    seed, kept = small_seed(model, RULES, accepted)
     assert diversity_of(seed) >= diversity_of(model)
     assert all(part == whole for part, whole in kept.values())
     assert (kept["configurations"], kept["pairs"], kept["shapes"]) == ((7, 7), (8, 8), (17, 17))
@@ -56,16 +64,36 @@ def test_a_large_model_becomes_a_small_one_with_all_its_diversity():
 
 def test_a_layer_without_a_rule_is_copied_at_its_own_size():
     model = residual_network("y: float32[1, 1024] = toy.Strange(power=3)(m)")
-    seed, _ = small_seed(model, RULES, lambda _: True)
+    seed, _ = small_seed(model, RULES, lambda seed: seed)
     assert diversity_of(seed) >= diversity_of(model)
     assert "float32[1, 1024] = toy.Strange(power=3)" in seed.text()
 
 
 def test_what_is_too_large_to_copy_is_reported_as_lost():
     model = residual_network("y: float32[1, 9999999] = toy.Strange()(m)")
-    seed, kept = small_seed(model, RULES, is_accepted)
+    seed, kept = small_seed(model, RULES, accepted)
     assert "toy.Strange" not in seed.apis and kept["configurations"] == (6, 7)
 
 
 def test_a_seed_that_does_not_run_is_not_offered():
-    assert small_seed(residual_network(), RULES, lambda _: False) is None
+    assert small_seed(residual_network(), RULES, lambda _: None) is None
+
+
+def test_narrowing_shrinks_each_part_as_far_as_the_library_allows():
+    def run(variant):
+        backend = FakeBackend()
+        is_valid = backend.run(variant).outcome is Outcome.VALID
+        return variant.with_types(backend.observed_types()) if is_valid else None
+
+    wide = Graph.parse(
+        """neuri-graph 1 fake
+        input x: float32[200, 60]
+        input y: float32[200, 64]
+        input z: float32[3, 8000]
+        a = fake.pad(x, 4)
+        b = fake.add(a, y)
+        c = fake.neg(z)"""
+    )
+    shapes = [each.type.shape for each in narrow(run(wide), run).program().sources]
+    # The padding ties 60 to 64, and dividing both would break that.
+    assert shapes == [(25, 60), (25, 64), (3, 1000)]

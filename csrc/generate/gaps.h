@@ -19,12 +19,14 @@ class GapFiller {
     const Rule* rule = nullptr;
     Solution solution = {};
     CallPtr call = {};
-    double gain = 0;  // What the call itself and its first output open up.
     double score = -1;
   };
 
-  double begin(Editor& editor);
-  double extend(Editor& editor, ValueId value, const Layer* producer);
+  bool begin(Editor& editor);
+  bool extend(Editor& editor, ValueId value, const Layer* producer);
+  Diversity::Prospect appraise(const Draft& draft);
+  // How safe it is to add an item with this want to the chain.
+  double trust_in(double want) const;
   double wants_start(const Layer& layer);
   double wants_successor(const Layer& layer, size_t rank);
   DType wanted_dtype(const Layer& layer, const Rule& rule);
@@ -36,6 +38,7 @@ class GapFiller {
   Idioms idioms_;
   Diversity& diversity_;
   Random random_;
+  double stake_ = 1;  // The greatest want that the chain is to meet.
 };
 
 }  // namespace neuri

@@ -5,7 +5,7 @@
 namespace neuri {
 
 bool choose_missing_options(Editor& editor, const Diversity& diversity, Draft::Step& step,
-                            size_t most) {
+                            size_t most, double stake) {
   const Atom api = step.call->name();
   const Options& options = editor.rules.api(api).options;
   const Space::Layer* layer = diversity.space().find(api);
@@ -19,8 +19,7 @@ bool choose_missing_options(Editor& editor, const Diversity& diversity, Draft::S
       const double score = want * (1 + editor.random.unit());
       if (score > best_score) best = &value, best_score = score, best_want = want;
     }
-    // A value that has failed before is tried less often, or it would take the others down with it.
-    if (!best || !editor.random.chance(std::sqrt(best_want))) continue;
+    if (!best || !editor.random.chance(best_want / stake)) continue;
     step.options = choose_option(api, step.options, *best);
     if (++chosen == most) break;
   }

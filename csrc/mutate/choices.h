@@ -6,10 +6,10 @@
 
 namespace neuri {
 
-// Gives the step values that the campaign lacks for up to `most` of its options. Says whether the
-// campaign lacked any.
+// Gives the step values that the campaign lacks for up to `most` of its options. A value is risked
+// by its want, against the `stake` that fails with it. Says whether any was chosen.
 bool choose_missing_options(Editor& editor, const Diversity& diversity, Draft::Step& step,
-                            size_t most = -1);
+                            size_t most = -1, double stake = 1);
 // Gives `count` options of the step any of their values. False if it has no options.
 bool choose_any_options(Editor& editor, Draft::Step& step, size_t count);
 

@@ -20,6 +20,11 @@ T load(T& shared) {
   return std::atomic_ref(shared).load(std::memory_order_relaxed);
 }
 
+double worth_after(int failures) { return 1 / (1 + failures * failures * failures / 12.0); }
+
+// What has failed a dozen times makes no graph worth running any more.
+constexpr double kHopeless = 0.008;
+
 class File {
  public:
   File(const std::string& path, int flags) : number(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
@@ -50,7 +55,7 @@ struct Diversity::Header {
 
 Diversity::Diversity(const Space& space, const std::string& path) : space_(space) {
   const size_t layers = space.layers().size(), members = space.group_count() * kGroupSize;
-  bytes_ = sizeof(Header) + members * sizeof(*members_) + layers * (sizeof(*uses_) + 1) +
+  bytes_ = sizeof(Header) + members * sizeof(*members_) + layers * (sizeof(*uses_) + 2) +
            space.cell_count();
   Header fresh{mix(space.digest(), kLayoutVersion), {}, {}}, found{};
   for (int i = 0; i < kMeasures; ++i) fresh.possible[i] = space.possible(Measure(i));
@@ -73,7 +78,8 @@ Diversity::Diversity(const Space& space, const std::string& path) : space_(space
   members_ = reinterpret_cast<uint64_t*>(header_ + 1);
   uses_ = reinterpret_cast<uint32_t*>(members_ + members);
   seen_ = reinterpret_cast<uint8_t*>(uses_ + layers);
-  cells_ = seen_ + layers;
+  letdowns_ = seen_ + layers;
+  cells_ = letdowns_ + layers;
 }
 
 Diversity::~Diversity() { munmap(header_, bytes_); }
@@ -106,14 +112,14 @@ void Diversity::visit_input(const Layer& layer, const TensorType& type, Visit vi
 }
 
 template <typename Visit>
-void Diversity::visit_items(const Graph& graph, Visit visit) const {
+void Diversity::visit_items(const Graph& graph, Visit visit, size_t first_node) const {
   const std::vector<TensorType> types = graph.types();
   std::vector<const Layer*> producers(graph.sources.size());
   std::vector<bool> given;
   for (const Node& node : graph.nodes) {
     const Layer* layer = space_.find(node.call->name());
     producers.insert(producers.end(), node.outputs.size(), layer);
-    if (!layer) continue;
+    if (!layer || &node < graph.nodes.data() + first_node) continue;
     if (!node.operands.empty()) visit_input(*layer, types[node.operands[0]], visit);
     const auto set = [&](const Space::Parameter& parameter, const Setting& setting) {
       if (const auto item = item_of(parameter, setting)) visit(*item);
@@ -138,7 +144,7 @@ void Diversity::visit_items(const Graph& graph, Visit visit) const {
 
 double Diversity::want(size_t cell) const {
   const uint8_t attempts = load(cells_[cell]);
-  return attempts == kCovered ? 0 : 1 / (1 + attempts * attempts / 4.0);
+  return attempts == kCovered ? 0 : worth_after(attempts);
 }
 
 double Diversity::want(const Item& item) const {
@@ -181,7 +187,7 @@ bool Diversity::add(const Graph& graph) {
 void Diversity::attempt(const Graph& graph) {
   visit_items(graph, [&](const Item& item) {
     uint8_t attempts = load(cells_[item.cell]);
-    if (attempts < kCovered - 1)
+    if (attempts < kCovered - 1 && want(item) > 0)
       std::atomic_ref(cells_[item.cell]).compare_exchange_strong(attempts, attempts + 1);
   });
 }
@@ -190,7 +196,8 @@ double Diversity::novelty(const Graph& graph) const {
   double sum = 0;
   // A rank, a dtype or an option is rarely new, and a pair or a number often is.
   visit_items(graph, [&](const Item& item) {
-    sum += want(item) * (item.group || item.measure == kSequences ? 0.25 : 1);
+    const double wanted = want(item);
+    if (wanted > kHopeless) sum += wanted * (item.group || item.measure == kSequences ? 0.25 : 1);
   });
   // What a compiler does once for each graph costs about as much as four nodes.
   return sum / double(graph.nodes.size() + 4);
@@ -238,6 +245,24 @@ double Diversity::wants_settings(const Call& call) const {
   if (layer)
     visit_settings(call, [&](const Setting& each, auto) { sum += wants_setting(*layer, each); });
   return sum;
+}
+
+Diversity::Prospect Diversity::prospect(const Graph& chain) const {
+  Prospect found;
+  const auto weigh = [&](const Item& item) {
+    const double wanted = want(item);
+    found.gain = std::max(found.gain, wanted);
+    if (item.measure != kSequences) found.own_gain = std::max(found.own_gain, wanted);
+    if (wanted > 0) found.trust = std::min(found.trust, wanted);
+  };
+  visit_items(chain, weigh, chain.nodes.size() - 1);
+  return found;
+}
+
+double Diversity::hope(const Layer& layer) const { return worth_after(letdowns_[layer.index]); }
+
+void Diversity::disappoint(const Layer& layer) {
+  if (letdowns_[layer.index] < kCovered) ++letdowns_[layer.index];
 }
 
 double Diversity::wants_more_of(const Layer& layer) const {

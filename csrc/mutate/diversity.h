@@ -42,6 +42,18 @@ class Diversity {
   double wants_settings(const Call& call) const;
   // The greatest want among the layer's shapes and parameters.
   double wants_more_of(const Layer& layer) const;
+  // Of what the last node of a chain adds: the greatest want, the same without its pair, and the
+  // least, which is low if the node is likely to fail.
+  struct Prospect {
+    double gain = 0, own_gain = 0, trust = 1;
+  };
+  Prospect prospect(const Graph& chain) const;
+
+  // No rule may give what a layer lacks, and then it is never even attempted. So the hope in a
+  // layer falls each time that it is chosen for nothing, until it adds something.
+  double hope(const Layer& layer) const;
+  void disappoint(const Layer& layer);
+  void renew_hope(const Layer& layer) { letdowns_[layer.index] = 0; }
 
   // How often Muffin's generator has chosen the layer.
   uint32_t& uses(const Layer& layer) { return uses_[layer.index]; }
@@ -60,7 +72,7 @@ class Diversity {
   template <typename Visit>
   static void visit_input(const Layer& layer, const TensorType& type, Visit visit);
   template <typename Visit>
-  void visit_items(const Graph& graph, Visit visit) const;
+  void visit_items(const Graph& graph, Visit visit, size_t first_node = 0) const;
   double want(size_t cell) const;
   double want(const Item& item) const;
   bool cover(const Item& item);
@@ -70,7 +82,8 @@ class Diversity {
   Header* header_;
   uint64_t* members_;  // Of the groups; 0 is a free place.
   uint32_t* uses_;
-  uint8_t *seen_, *cells_;  // For each layer; attempts for each item, or a mark once it is covered.
+  uint8_t *seen_, *letdowns_;  // For each layer.
+  uint8_t* cells_;             // The attempts at each item, or a mark once it is covered.
 };
 
 }  // namespace neuri

@@ -64,10 +64,25 @@ std::bitset<kMaxSymbols> structural_symbols(const Pattern& pattern) {
   return held;
 }
 
-uint64_t configuration_of(const Draft::Step& step, const Pattern& pattern) {
-  uint64_t hash = step.options ? step.options->hash() : 0;
-  if (!pattern.rule) return mix(hash, step.call->hash());
-  hash = mix(hash, step.call->form());
+// Without a rule, only the large numbers are known to be widths.
+uint64_t small_numbers(const Draft& model, const Draft::Step& step, const Pattern& pattern) {
+  uint64_t hash = 0;
+  const auto add = [&](int64_t number) {
+    hash = mix(hash, std::min(number, kLargestStructural + 1));
+  };
+  for (const Token& token : step.call->tokens()) {
+    token.kind == Kind::Int ? add(token.number) : void(hash = mix(hash, token.number));
+  }
+  for (size_t slot = 0; slot < step.operands.size(); ++slot) {
+    if (!std::ranges::count(pattern.data, slot))
+      std::ranges::for_each(model.type(step.operands[slot]).shape, add);
+  }
+  return hash;
+}
+
+uint64_t configuration_of(const Draft& model, const Draft::Step& step, const Pattern& pattern) {
+  uint64_t hash = mix(step.options ? step.options->hash() : 0, step.call->form());
+  if (!pattern.rule) return mix(hash, small_numbers(model, step, pattern));
   const Tokens &symbols = pattern.rule->pattern->tokens(), &tokens = step.call->tokens();
   for (size_t i = 0; i < tokens.size(); ++i) {
     const bool is_symbol = symbols[i].symbolic && symbols[i].kind == Kind::Int;
@@ -93,7 +108,7 @@ Pattern pattern_of(Draft& model, size_t position, const Rules& rules) {
     if (!source || source->role == Role::Input) pattern.data.push_back(slot);
   }
   if (pattern.rule) pattern.held = structural_symbols(pattern);
-  pattern.configuration = configuration_of(step, pattern);
+  pattern.configuration = configuration_of(model, step, pattern);
   return pattern;
 }
 

@@ -11,8 +11,8 @@ constexpr size_t kShapesKept = 5;
 // The greedy search is repeated with other ties broken, until about so many layers were weighed.
 constexpr size_t kEffort = 200'000, kMostRestarts = 100;
 constexpr int kSolutions = 6;
-// A layer that no rule describes is copied, if none of its tensors is larger than this.
-constexpr int64_t kLargestCopy = 1 << 21;
+// A layer that no rule describes is copied, if no tensor but an array is larger than this.
+constexpr int64_t kLargestCopy = 1 << 22;
 constexpr size_t kNoType = -1;
 
 // Builds one small model. It needs no adapters: a layer reads any earlier tensor that suits it, or
@@ -287,6 +287,8 @@ class Builder {
   bool copy(size_t position, size_t joined = -1) {
     Draft::Step step = model_.steps[position];
     const auto is_small = [&](ValueId value) {
+      const Source* source = model_.source(value);
+      if (source && source->recipe->name() == words::file) return true;
       return model_.type(value).known() && model_.type(value).shape.footprint() <= kLargestCopy;
     };
     if (!std::ranges::all_of(step.operands, is_small) ||

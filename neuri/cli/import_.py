@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -122,13 +123,19 @@ def _record(server: "Server", file: Path, staging: Path) -> "tuple[Graph, list[s
 def _shrink(
     server: "Server", library: "Library", model: "Graph", rules: list[Path], staging: Path
 ) -> "Synthesis | None":
+    from neuri.graph import Graph
     from neuri.rules import load_rules
     from neuri.synthesis import small_seed
+    from neuri.worker import Pool
 
-    def runs(seed: "Graph") -> bool:
-        return server.run(_runs, seed, staging, seconds=_SEED_SECONDS) is True
+    job = partial(_run, staging=staging)
+    with Pool(server, 1) as pool:
 
-    return small_seed(model, load_rules(library.name, rules), runs)
+        def run(seed: Graph) -> Graph | None:
+            [(_, typed)] = pool.map(job, [seed], _SEED_SECONDS)
+            return typed if isinstance(typed, Graph) else None
+
+        return small_seed(model, load_rules(library.name, rules), run)
 
 
 def _import(
@@ -138,9 +145,10 @@ def _import(
     return backend.import_model(file, staging)
 
 
-def _runs(backend: "Backend", _channel: object, seed: "Graph", staging: Path) -> bool:
+def _run(backend: "Backend", _channel: object, seed: "Graph", staging: Path) -> "Graph | None":
     from neuri.graph import find_arrays_in
     from neuri.outcome import Outcome
 
     find_arrays_in(staging)
-    return backend.run(seed).outcome is Outcome.VALID
+    is_valid = backend.run(seed).outcome is Outcome.VALID
+    return seed.with_types(backend.observed_types()) if is_valid else None

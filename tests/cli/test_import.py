@@ -49,3 +49,28 @@ def test_a_failed_import_leaves_nothing(tmp_path):
 def test_a_missing_file(tmp_path):
     done = neuri_import(tmp_path, "net.py", "-o", "seeds")
     assert done.returncode == 2 and "net.py: no such file" in done.stderr
+
+
+DEEP = """
+import torch
+from torch import nn
+
+def Model():
+    blocks = [(nn.Conv2d(n, n + 1, 3, padding=1), nn.ReLU()) for n in range(20, 40)]
+    return nn.Sequential(*(layer for block in blocks for layer in block), nn.MaxPool2d(2))
+
+def example_inputs():
+    return (torch.randn(1, 20, 32, 32),)
+"""
+
+
+def test_a_large_model_becomes_a_small_seed_without_arrays(tmp_path):
+    (tmp_path / "net.py").write_text(DEEP)
+    done = neuri_import(tmp_path, "net.py", "-o", "seeds", "--json")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    # Five shapes each of the convolution and of ReLU, and the pooling layer.
+    assert (report["model_nodes"], report["nodes"]) == (41, 11)
+    assert report["diversity"]["pairs"] == {"covered": 3, "possible": 3}
+    assert all(each["covered"] == each["possible"] for each in report["diversity"].values())
+    assert [path.name for path in (tmp_path / "seeds").iterdir()] == ["net.graph"]

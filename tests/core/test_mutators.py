@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from neuri._core import MUTATORS, Diversity, Generator, Mutator, Space, simpler
+from neuri._core import MUTATORS, Diversity, GapFiller, Generator, Muffin, Mutator, Space, simpler
 from neuri.campaign.seeds import bundled, read_seeds
 from neuri.graph import Graph
 from neuri.outcome import Outcome
@@ -155,3 +155,13 @@ def test_generated_graphs_have_their_size_and_run_as_predicted(rules, run):
     assert {len(graph) for graph in graphs} == {5}
     assert len({api for graph in graphs for api in graph.apis}) > 300
     assert run(graphs).count(Outcome.VALID) >= 0.96 * len(graphs)
+
+
+def test_muffins_models_and_the_fillers_chains_run_as_predicted(rules, run):
+    muffin = Muffin(rules, TORCH.idioms, Diversity(Space(rules)), 6)
+    filler = GapFiller(rules, TORCH.idioms, diversity_of(rules), 6)
+    models = [muffin.generate(8) for _ in range(150)]
+    chains = list(filter(None, (filler.fill(8) for _ in range(150))))
+    assert all(each.trains for each in models) and len(chains) > 100
+    for graphs in (models, chains):
+        assert run(graphs).count(Outcome.VALID) >= 0.9 * len(graphs)

@@ -19,7 +19,10 @@ bool choose_missing_options(Editor& editor, const Diversity& diversity, Draft::S
       const double score = want * (1 + editor.random.unit());
       if (score > best_score) best = &value, best_score = score, best_want = want;
     }
-    if (!best || !editor.random.chance(best_want / stake)) continue;
+    // Were a doubtful value always chosen, it could never be told from the others that fail with
+    // it.
+    const double risked = std::min(1.0, best_want / stake) * (0.25 + 0.75 * best_want);
+    if (!best || !editor.random.chance(risked)) continue;
     step.options = choose_option(api, step.options, *best);
     if (++chosen == most) break;
   }

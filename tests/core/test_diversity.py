@@ -111,7 +111,7 @@ def test_the_filler_covers_the_whole_space_and_then_declines():
 def test_what_never_runs_does_not_hold_up_the_rest():
     counted = diversity()
     filler = GapFiller(RULES, IDIOMS, counted, 0)
-    for made in filter(None, (filler.fill(8) for _ in range(400))):
+    for made in filter(None, (filler.fill(8) for _ in range(3000))):
         counted.attempt(made)
         if "gelu" not in made.text() and "toy.Repeat" not in made.apis:
             counted.add(made)

@@ -26,6 +26,7 @@ class Voter(NamedTuple):
     name: str
     environment: Mapping[str, str]  # What its process starts with.
     trusted: bool = False  # It is the reference, so a difference is the others' fault.
+    version: str = ""  # Of the library that it runs on, for a report.
 
 
 @dataclass(frozen=True, slots=True)

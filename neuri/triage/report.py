@@ -37,7 +37,8 @@ def write_report(
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    stages = library.testbed().targets[fault.target].stages
+    target = library.testbed().targets[fault.target]
+    stages, panel = target.stages, target.panels.get(finding.variant, ())
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
@@ -48,6 +49,7 @@ def write_report(
         sanitized=sanitized,
         versions={
             library.name: library.version(),
+            **{voter.name: voter.version for voter in panel if voter.version},
             "Python": platform.python_version(),
             "System": platform.platform(),
             "Processor": _processor(),

@@ -36,5 +36,5 @@ def compiled(
         import torch
 
         torch.compiler.reset()  # It stops compiling a function that it has seen a few times.
-        function = torch.compile(function)
+        function = torch.compile(function, backend="aot_eager" if quick else "inductor")
     return function

@@ -5,7 +5,7 @@ import re
 _DECLARED = re.compile(
     r"not (yet |currently )?(support|implement)"
     r"|currently (only|supported)|only .* (is|are) supported"
-    r"|not in the list of allowed values",
+    r"|not in the list of allowed values|InvalidCxxCompiler",
     re.IGNORECASE,
 )
 

@@ -1,9 +1,11 @@
 """What is known of Keras's targets without importing it."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import partial
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 from neuri.graph import Graph
@@ -16,11 +18,20 @@ from neuri.targets.keras.compare.reproducer import reproducer
 from neuri.targets.keras.compare.stand_ins import stand_ins
 from neuri.targets.keras.export.target import TARGET
 from neuri.targets.testbed import Claim, Harness, Target, Voter
+from neuri.targets.torch.compile.testbed import TorchTestbed
+
+
+@functools.cache
+def _version(backend: str) -> str:
+    for distribution in (backend, f"{backend}-cpu"):
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(distribution)
+    return "unknown"
 
 
 def _targets(installed: list[str]) -> Iterable[Target]:
     def voter(backend: str) -> Voter:
-        return Voter(backend, backends.environment(backend))
+        return Voter(backend, backends.environment(backend), version=_version(backend))
 
     yield Target("keras.eager", ("eager",), (), 64, 60, eager=True, weight=10)
     # The time limits leave room for starting a process for each backend.
@@ -68,6 +79,8 @@ class KerasTestbed:
         self.targets: Mapping[str, Target] = {target.name: target for target in targets}
 
     def load(self, cache: Path) -> Harness:
+        cache.mkdir(parents=True, exist_ok=True)
+        os.environ.update(self.environment(cache))
         voter_device = os.environ.get(gpu.VOTER_DEVICE)
         gpus = None if voter_device == "cpu" else self._gpus
         backends.import_keras(backends.chosen(), gpus)
@@ -81,7 +94,7 @@ class KerasTestbed:
         return wrap(KerasHarness(), KerasSide(gpus.device), gpus)
 
     def environment(self, cache: Path) -> dict[str, str]:
-        return {}
+        return TorchTestbed().environment(cache)  # For `torch.compile`.
 
     def operator(self, api: str) -> str:
         """A backend has one function for the 1D, 2D and 3D forms of a layer."""
@@ -94,5 +107,5 @@ class KerasTestbed:
         return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        write = partial(reproducer, graph.program())
+        write = functools.partial(reproducer, graph.program())
         return cuda.reproducer(write, claim) if self._gpus else write(claim)

@@ -5,6 +5,7 @@ zeros is then the gradient that this one reader sends back, on any backend and u
 """
 
 import operator
+import re
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,6 +38,8 @@ from neuri.targets.observation import (
 
 Types = list[TensorType | None]
 Seen = dict[tuple[Role, int], Any]
+
+_FUNCTION_NODE = re.compile(r"\{\{function_node .*?\}\} ")  # How TensorFlow opens its errors.
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def failure(error: Exception, call: int = 0, step: Step | None = None) -> Failur
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_keras = [each for each in frames if each.f_globals.get("__name__", "").startswith("keras.")]
     return Failure(
-        result.message,
+        _FUNCTION_NODE.sub("", result.message),
         origin=in_keras[-1].f_code.co_name if in_keras else "",
         unsupported=result.outcome is Outcome.UNSUPPORTED or limits.is_declared(result.message),
         internal=result.outcome is Outcome.FAULT,

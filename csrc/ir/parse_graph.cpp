@@ -2,6 +2,7 @@
 
 #include "ir/graph.h"
 #include "ir/lexer.h"
+#include "ir/limits.h"
 #include "ir/words.h"
 
 namespace neuri {
@@ -16,6 +17,7 @@ class GraphParser {
     lexer_.end_statement();
     while (lexer_.next_statement()) {
       statement();
+      validate_size(graph_, size_t(outputs_));
       lexer_.end_statement();
     }
     for (Node& node : graph_.nodes) renumber(node.operands);

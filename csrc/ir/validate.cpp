@@ -2,6 +2,7 @@
 
 #include "ir/graph.h"
 #include "ir/lexer.h"
+#include "ir/limits.h"
 #include "ir/words.h"
 
 namespace neuri {
@@ -74,6 +75,7 @@ void validate_group(const Tokens& tokens, size_t start, bool is_state) {
     }
     if (std::ranges::count(keys, key)) throw FormatError("'" + key.text() + "' is given twice");
     keys.push_back(key);
+    require_at_most(keys.size(), kMaxKeywords, "a call", "keywords");
   }
 }
 
@@ -196,6 +198,7 @@ void validate(const Graph& graph) {
     require(std::ranges::all_of(node.operands, is_defined), "a tensor is read before it is made");
     defined += node.outputs.size();
   }
+  validate_size(graph, defined - graph.sources.size());
   require(std::ranges::all_of(graph.returns, is_defined), "a result does not exist");
   require(!graph.plan.empty(), "the plan is empty");
   for (const CallPtr& step : graph.plan) validate_step(*step, graph.sources);

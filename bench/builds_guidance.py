@@ -8,16 +8,21 @@ import tempfile
 from pathlib import Path
 
 from neuri.campaign.settings import Strategy
-from tests.builds.hunt import RUNS, hunt
+from neuri.store import Status
+from tests.builds.hunt import hunt
+
+RUNS = 6000
+
+
+def has_crashed(status: Status) -> bool:
+    return status.tally.faults > 0
 
 
 def main() -> None:
     for seed in map(int, sys.argv[1:] or "123"):
         for strategy in (Strategy.GUIDED, Strategy.BLIND):
             with tempfile.TemporaryDirectory() as folder:
-                status, _ = hunt(
-                    Path(folder), strategy, seed, RUNS, lambda now: now.tally.faults > 0
-                )
+                status, _ = hunt(Path(folder), strategy, seed, RUNS, has_crashed)
             print(
                 f"seed {seed}, {strategy}: {'found within' if status.tally.faults else 'not in'} "
                 f"{status.tally.runs:,} runs; {status.sites} sites, {status.cpu_seconds:.0f} CPU s",

@@ -36,7 +36,7 @@ class CustomSearch:
         rules = catalogue.rules
         self._entries = [index for index in range(len(rules)) if rules[index].api in apis]
         # The corpus's graphs that call one, and those that call nothing else. The latter are better
-        # parents: the others are mostly kept for the framework's sites, and soon far outnumber them.
+        # parents: the others are mostly kept for the framework's sites, and soon outnumber them.
         self._calling: list[int] = []
         self._pure: list[int] = []
         self._recent: deque[Graph] = deque(maxlen=_RECENT_FINDS)

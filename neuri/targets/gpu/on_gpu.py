@@ -139,9 +139,8 @@ class _Harness(_Wrapper):
             return harness.eager(subject)
         moved = self._side.moved(subject)
         eager = self._steady(lambda: harness.eager(moved))
-        if isinstance(
-            eager, Failure
-        ):  # The GPU has fewer dtypes, and wants some tensors on the CPU.
+        if isinstance(eager, Failure):
+            # The GPU has fewer dtypes, and wants some tensors on the CPU.
             return replace(eager, unsupported=not eager.internal)
         if mode.stage == STAGE:
             return eager
@@ -192,9 +191,9 @@ def voter(host: VotingHarness, side: Side, gpus: Gpus) -> Harness:
     return cast(Harness, _Voter(host, side, gpus))
 
 
-def target(on_cpu: Target) -> Target:
+def target(plain: Target) -> Target:
     """The eager target compares the GPU with the CPU. The others do that first, to place blame."""
-    if on_cpu.eager:
-        stages = (*on_cpu.stages, STAGE)
-        return replace(on_cpu, stages=stages, variants=("default",), environments={})
-    return replace(on_cpu, stages=(STAGE, *on_cpu.stages), reduction_batch=1)
+    if plain.eager:
+        stages = (*plain.stages, STAGE)
+        return replace(plain, stages=stages, variants=("default",), environments={})
+    return replace(plain, stages=(STAGE, *plain.stages), reduction_batch=1)

@@ -45,7 +45,7 @@ def passes(lab, graph, target):
 def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
     with Lab(set_up(TensorFlowLibrary, real, request), compile_cache(), []) as lab:
         assert passes(lab, TF, "tf.eager") == ["default"]
-        assert passes(lab, TF, "tf.xla")
+        assert passes(lab, TF, "tf.xla" if real else "tf.graph")
         script = tmp_path / "repro.py"
         claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
         script.write_text(lab.testbed.reproducer(TF, claim))

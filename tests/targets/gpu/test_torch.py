@@ -60,6 +60,8 @@ def test_a_healthy_graph_passes_and_so_does_its_reproducer(library, tmp_path):
         for target in targets:
             result = check(lab, GRAPH, target, None)
             assert (result.verdict.outcome, bool(result.variants)) == (Outcome.VALID, True), result
+        if library.gpus.device != "cuda":
+            return  # The test below runs a reproducer without a new interpreter.
         script = tmp_path / "repro.py"
         claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
         script.write_text(lab.testbed.reproducer(GRAPH, claim._replace(baseline=True)))

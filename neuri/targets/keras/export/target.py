@@ -16,7 +16,8 @@ TARGET = Target(
     batch_size=8,
     time_limit=120,
     weight=10,
-    usual_seconds=0.4,
+    usual_seconds=1,
+    most_nodes=3,  # A recurrent layer is unrolled, and one refusal loses the whole graph.
     has_limits=True,
 )
 

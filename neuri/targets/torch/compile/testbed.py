@@ -75,6 +75,7 @@ _TARGETS = (
         costly=frozenset({"dynamic"}),
         weight=8,
         usual_seconds=0.25,
+        most_nodes=5,
         has_limits=True,
     ),
 )

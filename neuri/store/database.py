@@ -1,5 +1,7 @@
 """The SQLite database of a campaign folder, and its format version."""
 
+import os
+import shutil
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -48,7 +50,7 @@ class Database(sqlite3.Connection):
 def open_database(path: Path, write: bool) -> Database:
     """With `write`, makes the tables if there are none."""
     try:
-        database = sqlite3.connect(path, factory=Database)
+        database = sqlite3.connect(path.as_uri() + _flags(path, write), factory=Database, uri=True)
         try:
             _prepare(database, path, write)
         except BaseException:
@@ -57,6 +59,14 @@ def open_database(path: Path, write: bool) -> Database:
     except sqlite3.DatabaseError as error:
         raise UserError(f"cannot open {path}: {error}") from error
     return database
+
+
+def _flags(path: Path, write: bool) -> str:
+    """Even a reader makes files beside the database, unless it is told that nobody writes."""
+    if write or path.with_name(f"{path.name}-wal").exists():
+        return ""
+    has_room = os.access(path.parent, os.W_OK) and shutil.disk_usage(path).free
+    return "" if has_room else "?immutable=1"
 
 
 def _prepare(database: Database, path: Path, write: bool) -> None:

@@ -18,11 +18,12 @@ from neuri.worker import procfs
 def two_nodes():
     """Gives the head's address, and a function that kills the other node."""
     with confined() as options, tempfile.TemporaryDirectory() as folder:
+        os.environ["RAY_TMPDIR"] = folder
         from ray.cluster_utils import Cluster
 
         cluster, options = Cluster(), {**options, "num_cpus": 1, "node_ip_address": "127.0.0.1"}
         try:
-            cluster.add_node(temp_dir=folder, **options)
+            cluster.add_node(**options)
             other = cluster.add_node(**options)
             yield cluster.address, lambda: cluster.remove_node(other, allow_graceful=False)
         finally:

@@ -196,7 +196,7 @@ class JudgedLoop(Loop):
         around = (lambda _: nullcontext()) if self._targets[target].eager else watching
         graphs = [candidate.graph for candidate in batch]
         try:
-            quick = not _is_thorough(self._targets[target], graphs)
+            quick = not is_thorough(self._targets[target], graphs)
             return self._judge.judge(target, graphs, around, quick=quick)
         except MemoryError:
             raise
@@ -255,7 +255,7 @@ class JudgedLoop(Loop):
         return len(sites) > 0
 
 
-def _is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:
+def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:
     """Other bits of the digest pick the variant."""
     die = (graphs[0].digest >> 16) % 1000 / 1000
     return die * sum(map(len, graphs)) < target.thorough_share

@@ -37,8 +37,9 @@ _CONVERTER_LIMITS = re.compile(
     r"(operand|result) #\d+ must be|op attribute '\w+' failed to satisfy|failed to verify that"
 )
 # A kernel's own list of what it takes: types, ranks, and operands that must be constant.
+# Some refuse without a word, and then the message begins with their node.
 _INTERPRETER_LIMITS = re.compile(
-    r"(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|unresolved custom op"
+    r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|unresolved custom op"
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")
@@ -72,8 +73,8 @@ def failure(error: Exception) -> Failure:
     during, cause = error.during, error.error
     classify(cause)  # Raises it again if it is ours.
     kind, text = type(cause).__name__, _gist(during, str(cause))
-    # XLA's own errors are alike, whichever op's lowering provoked them.
-    op = re.search(r" \[(\w+?)(?:V\d)?\]$", text)
+    # Errors are alike, whichever op's lowering or kernel provoked them.
+    op = re.search(r"(?: \[|Node number \d+ \()(\w+?)(?:V\d)?(\]$|\))", text)
     internal = bool(_INTERNAL.search(text))
     return Failure(
         f"{kind}: {text[:_MESSAGE_LENGTH]}",

@@ -10,6 +10,8 @@ _DECLARED_LIMIT = re.compile(
     r"not in (the )?list of allowed values|gradient registry has no entry|No gradient defined|"
     r"OOM when allocating|bad_alloc"
 )
+# Checks of an index or a divisor, which some kernels report as an InternalError.
+_REFUSAL = re.compile(r"outside of (bounds|the buffer)|only integer div and mod should have errors")
 _LIMIT_KINDS = frozenset(
     {"UnimplementedError", "ResourceExhaustedError", "NotImplementedError", "MemoryError"}
 )
@@ -23,7 +25,7 @@ def verdict(error: BaseException, node: int | None = None) -> Result:
     kind, text = type(error).__name__, _WRAPPER.sub("", str(error))
     if _DECLARED_LIMIT.search(text):
         outcome = Outcome.UNSUPPORTED
-    elif kind == "InternalError" or _FAULT.search(text):
+    elif (kind == "InternalError" and not _REFUSAL.search(text)) or _FAULT.search(text):
         outcome = Outcome.FAULT
     else:
         outcome = Outcome.UNSUPPORTED if kind in _LIMIT_KINDS else Outcome.INVALID

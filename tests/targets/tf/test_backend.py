@@ -10,6 +10,7 @@ from neuri.graph import Graph, read_graph
 from neuri.outcome import VALID, Outcome
 from neuri.rules import load_rules
 from neuri.targets.tf import TensorFlowLibrary, allowed
+from neuri.targets.tf.verdicts import verdict
 
 SEEDS = sorted((Path(__file__).parents[3] / "corpus" / "tf").glob("*.graph"))
 RECIPES = (
@@ -51,6 +52,13 @@ def test_refusals_and_declared_limits_are_told_apart(in_tf):
     }
     results = in_tf(outcomes, list(map(graph_of, cases)))
     assert [(each.outcome, each.node) for each in results] == list(cases.values())
+
+
+def test_an_internal_error_is_a_fault_unless_it_only_refuses_an_argument():
+    internal = type("InternalError", (Exception,), {})
+    refused = internal("Obtained a write index of -6 which is outside of bounds of [0, 3)")
+    assert verdict(refused).outcome is Outcome.INVALID
+    assert verdict(internal("Missing 0-th output from node")).outcome is Outcome.FAULT
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def narrow(graph: Graph, run: Run) -> Graph:
 
 def _shape_counts(program: Program) -> dict[str, int]:
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
-    shapes = defaultdict(set)
+    shapes: defaultdict[str, set[tuple[int, ...]]] = defaultdict(set)
     for node in program.nodes:
         shapes[node.api].update(kind.shape for i in inputs_of(node)[:1] if (kind := types[i]))
     return {api: min(len(each), _SHAPES_KEPT) for api, each in shapes.items()}

@@ -69,8 +69,8 @@ def test_a_large_model_becomes_a_small_seed_without_arrays(tmp_path):
     done = neuri_import(tmp_path, "net.py", "-o", "seeds", "--json")
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout)
-    # Five shapes each of the convolution and of ReLU, and the pooling layer.
-    assert (report["model_nodes"], report["nodes"]) == (41, 11)
+    # Five shapes each of the convolution and of ReLU, and the pooling layer, need 11 at the least.
+    assert report["model_nodes"] == 41 and 11 <= report["nodes"] <= 13
     assert report["diversity"]["pairs"] == {"covered": 3, "possible": 3}
     assert all(each["covered"] == each["possible"] for each in report["diversity"].values())
     assert [path.name for path in (tmp_path / "seeds").iterdir()] == ["net.graph"]

@@ -39,7 +39,8 @@ _CONVERTER_LIMITS = re.compile(
 # A kernel's own list of what it takes: types, ranks, and operands that must be constant.
 # Some refuse without a word, and then the message begins with their node.
 _INTERPRETER_LIMITS = re.compile(
-    r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|unresolved custom op"
+    r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|"
+    r"unresolved custom op"
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import tensorflow as tf
@@ -71,9 +72,14 @@ def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Functio
 def _require_xla_kernels(concrete: Any) -> None:
     """Clustering leaves such an op to the executor without a word, and that is no test of XLA."""
     for name in sorted({op.type for op in concrete.graph.get_operations()} - {"Placeholder"}):
-        registered = kernels.get_registered_kernels_for_op(name).kernel
-        if not any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered):
+        if not _has_xla_kernel(name):
             absent(f"XLA kernel for {name}")
+
+
+@cache
+def _has_xla_kernel(op: str) -> bool:
+    registered = kernels.get_registered_kernels_for_op(op).kernel
+    return any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered)
 
 
 def _lite(concrete: Any, mode: Mode, quick: bool) -> Function:

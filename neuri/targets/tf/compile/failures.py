@@ -44,7 +44,9 @@ _INTERPRETER_LIMITS = re.compile(
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")
-_FUNCTION = re.compile(r"(__inference|cluster)_\w+(\[[^]]*\])?")
+_FUNCTION = re.compile(r"(__inference|cluster)_[\w<>]+(\[[^]]*\])?")
+# Before the cause may come the stack that made the node.
+_PREAMBLE = re.compile(r"Graph execution error|Detected at node|<stack traces|in user code|\s\s")
 _MESSAGE_LENGTH = 400
 
 
@@ -92,9 +94,8 @@ def _gist(during: Part, text: str) -> str:
         lacking = [each for each in found if "neither a custom op" in each]
         return "; ".join(dict.fromkeys(lacking or found[:1]))
     nodes = [each for each in _NODE.findall(text) if not _FUNCTION.match(each)]
-    if "Graph execution error" in text:  # The cause comes after the stack that made the node.
-        text = re.split(r"\n  File .*\n(?!  File)|Graph execution error:\n\n(?!Detected)", text)[-1]
-    line = next((each.strip() for each in text.splitlines() if each.strip()), "")
+    lines = [each for each in text.splitlines() if each.strip()]
+    line = next((each for each in lines if not _PREAMBLE.match(each)), "".join(lines[-1:]))
     line = _FUNCTION.sub("the function", _NODE.sub("", line)).partition(" [Op:")[0]
     # In brackets, which do not count when messages are compared.
     named = [re.sub(r"_\d+$", "", each.rpartition("/")[2]) for each in nodes[:1]]

@@ -15,7 +15,7 @@ _SYNONYMS = """
     compare equal notequal less lessequal greater greaterequal
     cumsum cumprod
     div realdiv
-    fft ifft
+    fft ifft rfft irfft
     lowerbound upperbound
     matmul batchmatmul
     matrixinverse batchmatrixinverse

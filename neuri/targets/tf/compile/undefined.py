@@ -30,6 +30,7 @@ _INTEGER_ARITHMETIC = kinds.names("""
 _DIVISIONS = kinds.names("FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
 # The outputs that are defined up to a sign, a phase or an order.
 _FACTORS = {"Eig": (0, 1), "Lu": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
+_HEADROOM = 16
 _SCRATCH = {"FusedBatchNorm": (3, 4, 5), "FusedBatchNormGrad": (3, 4)}
 # They pick one of equal elements, and name it or send a gradient to it.
 _PICKS = re.compile(r"MaxPool.*(Grad|Argmax)|Dilation2DBackprop|ApproxTopK|InTopK")
@@ -44,6 +45,13 @@ _FORWARD_RESULTS = {
     "MaxPoolGradGrad": (1, "MaxPool"),
 }
 _OF_POSITIVE_NUMBERS = kinds.names("Betainc Igamma IgammaGradA Igammac Polygamma Zeta")
+# The place of an operand, and its values at which the function has no derivative.
+_KINKS = {
+    "LeakyReluGrad": (1, [0]),
+    "Relu6Grad": (1, [0, 6]),
+    "SeluGrad": (1, [0]),
+    "SqrtGrad": (0, [0]),
+}
 
 
 def doubts(op: Op, outputs: list[Any], makers: Makers) -> list[Doubt]:
@@ -119,6 +127,11 @@ def _domains(op: Op, _: list[Any]) -> Iterator[Doubt]:
     elif op.name in ("Cholesky", "SelfAdjointEig"):
         values = doubles(op.inputs[0])
         yield Doubt(Reason.DOMAIN, not np.allclose(values, values.swapaxes(-1, -2).conj()))
+    elif op.name == "Mean":
+        yield Doubt(Reason.DOMAIN, 0 in op.inputs[0].shape)
+    elif op.name in _KINKS:
+        place, points = _KINKS[op.name]
+        yield Doubt(Reason.DOMAIN, np.isin(doubles(op.inputs[place]), points))
     elif op.name == "ClipByValue":
         yield Doubt(Reason.DOMAIN, doubles(op.inputs[1]).real > doubles(op.inputs[2]).real)
 
@@ -140,7 +153,11 @@ def _special_values(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
         yield Doubt(Reason.EXTREME, (size > 0) & (size < max(1 / bound, float(limits.tiny))))
     for number, output in enumerate(outputs):
         if is_inexact(output):
-            yield Doubt(Reason.NOT_FINITE, ~np.isfinite(doubles(output)), number)
+            size = np.abs(doubles(output))
+            yield Doubt(Reason.NOT_FINITE, ~np.isfinite(size), number)
+            if not simple:  # A factor may overflow where the result does not.
+                bound = float(finfo(output.dtype.as_numpy_dtype).max) / _HEADROOM
+                yield Doubt(Reason.EXTREME, np.isfinite(size) & (size > bound), number)
 
 
 def _casts(op: Op, outputs: list[Any]) -> Iterator[Doubt]:

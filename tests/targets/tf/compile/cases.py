@@ -37,6 +37,9 @@ FAULTS = [
     Case("round_int64", "exception", "input x: int64[2, 2] = normal(); y = Round(x=x)"),
     Case("whole_norm", "wrong-value", "input x: float32[3, 4] = normal(); a = Square(x=x); b = Sum(input=a, axis=[0, 1]); c = Sqrt(x=b); y = RealDiv(x=x, y=c)", "tflite"),
     Case("shift_before_dense", "exception", "input x: float32[1, 3] = normal(); weight s: float32[1] = full(2.0); weight w: float32[3, 1] = normal(); weight b: float32[1] = full(1.5); p = AddV2(x=x, y=s); q = MatMul(a=p, b=w); y = AddV2(x=q, y=b)", "tflite"),
+    Case("conjugate_of_real", "wrong-value", "input x: float32[2, 3] = normal(); y = ConjugateTranspose(x=x, perm=[1, 0])"),
+    Case("stride_beyond_filter", "wrong-value", "input x: float32[1, 1, 1, 3, 1] = normal(); weight w: float32[1, 1, 1, 1, 1] = full(1); y = Conv3D(input=x, filter=w, strides=[1, 1, 1, 3, 1], padding=\"SAME\")"),
+    Case("conjugate_of_bool", "exception", "input x: bool[2, 3] = normal(); a = LogicalNot(x=x); b = ConjugateTranspose(x=a, perm=[0, 1]); y = LogicalNot(x=b)", "grappler"),
 ]
 BENIGN = [
     Case("cast", "cast out of range", "input x: float32[2] = literal(1e12, 2.5); y = Cast(x=x, DstT=int32); z = Invert(x=y)"),
@@ -46,6 +49,9 @@ BENIGN = [
     Case("ill_conditioned", "rounding|precision", "input x: float32[2, 2] = literal(1, 0.333333, 3, 1.000001); y = MatrixInverse(input=x)"),
     Case("scratch", "scratch", "input x: float32[2, 2, 2, 2] = normal(); weight s: float32[2] = uniform(1, 2); a, b, c, d, e, f = FusedBatchNormV3(x=x, scale=s, offset=s, mean=s, variance=s); return a, d, e, f"),
     Case("clamped_infinity", "not finite", "input x: float32[2] = literal(inf, 1); y = AddV2(x=x, y=x)", "tflite"),
+    Case("mean_of_nothing", "domain", "input x: uint32[0] = normal(); y = Mean(input=x, axis=0)"),
+    Case("kink", "domain", "input g: float32[2] = full(1); input x: float32[2] = literal(0, 1); y = SeluGrad(gradients=g, outputs=x)", "tflite"),
+    Case("factor_overflows", "overflow", "input x: float16[1] = full(11.25); y = BesselI0(x=x)"),
 ]
 LIMITS = [
     Case("no_xla_kernel", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)"),
@@ -62,9 +68,13 @@ DENSE = (
 )
 
 
-def judge(tools, _, job):
+def judge(tools, _, job, quick=True):
     target, mode, case = job
-    return tools.judge(target, [case], mode=mode)[0]
+    return tools.judge(target, [case], mode=mode, quick=quick)[0]
+
+
+def judge_thoroughly(tools, channel, job):
+    return judge(tools, channel, job, quick=False)
 
 
 def further_run(tools, _, job):

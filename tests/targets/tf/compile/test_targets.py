@@ -10,6 +10,7 @@ from neuri.outcome import Outcome
 from neuri.targets.observation import Place, Role
 from neuri.targets.registry import known_library
 from neuri.targets.testbed import Claim, Mode
+from neuri.triage.signature import same_fault
 from neuri.worker import Pool, Server
 from tests.targets.tf.compile import cases
 from tests.targets.tf.compile.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
@@ -46,6 +47,7 @@ def by_name(case):
 def test_a_fault_is_reported_and_its_script_shows_it(ask, case):
     verdict = ask(cases.judge, case.job)
     assert (verdict.outcome, verdict.kind) == (Outcome.FAULT, case.expected), verdict
+    assert same_fault(verdict, ask(cases.judge_thoroughly, case.job))
     claim = Claim("title", case.job[1], verdict.kind, verdict.place, baseline=True)
     raised = ask(cases.run_script, TESTBED.reproducer(case.job[2], claim))
     expected = verdict.message.partition(":")[0] if case.expected == "exception" else None

@@ -7,8 +7,10 @@ CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 run: build
 	$(BIN)/neuri-mutate corpus/ --time 60s
 
+# Tests start hundreds of interpreters, which must not each compile our modules again.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q neuri tests
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-gpu: build
 	$(BIN)/pytest -m gpu

@@ -85,7 +85,9 @@ def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None
             warn(f"skipped the seeds for {name}, which is not installed")
     for name in set(names) - set(seeded):
         raise UserError(f"none of the seeds is for {name}")
-    return [set_up(registry.library(name), settings) for name in names]
+    # In the registry's order, which has the one that starts soonest first.
+    known = [each.name for each in registry.libraries() if each.name in names]
+    return [set_up(registry.library(name), settings) for name in known]
 
 
 def set_up(library: Library, settings: Settings) -> Library:

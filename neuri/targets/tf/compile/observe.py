@@ -19,12 +19,16 @@ from neuri.targets.tf.compile.subject import Subject
 Function: TypeAlias = Callable[..., Sequence[Any]]
 
 
+def _as_it_is(function: Function) -> Function:
+    return function
+
+
 @dataclass(frozen=True)
 class Setup:
     """How a run departs from the plain eager one."""
 
     # Makes what is called, from the model with its backward pass, if any.
-    prepare: Callable[[Function], Function] = lambda function: function
+    prepare: Callable[[Function], Function] = _as_it_is
     context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
     shown: Callable[[Any], Any] = lambda tensor: tensor  # What to note in a tensor's place.
     undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}
@@ -37,6 +41,12 @@ def observe(subject: Subject, setup: Setup) -> Run:
     subject.reset()
     inputs: Sequence[Any] = ()
     for call, step in enumerate(subject.steps):
+        # A graph has no state, so in eager mode the same call gives the same again.
+        repeats = call > 0 and step is subject.steps[call - 1] and step.inputs is not None
+        if repeats and subject.flat and setup.prepare is _as_it_is:
+            last = [pair for pair in observation.values.items() if pair[0].call == call - 1]
+            observation.values.update((place._replace(call=call), value) for place, value in last)
+            continue
         inputs = inputs if step.inputs is None else step.inputs
         try:
             with setup.context():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,11 @@ def of_program(program: Program) -> Subject:
         as_stated = described is program.sources
         return [tf.constant(arrays[n] if as_stated else values_of(described[n])) for n in numbers]
 
-    steps = [
-        Step(None if call.continues else inputs(call.step), call.backward, call.rate)
-        for call in plan.calls(program)
-    ]
+    @cache  # A repeated call is then the same object.
+    def step_of(call: plan.PlannedCall) -> Step:
+        return Step(None if call.continues else inputs(call.step), call.backward, call.rate)
+
+    steps = [step_of(call) for call in plan.calls(program)]
     return Subject(model, steps, watched, weights)
 
 

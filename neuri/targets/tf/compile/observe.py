@@ -50,7 +50,7 @@ def observe(subject: Subject, setup: Setup) -> Run:
         inputs = inputs if step.inputs is None else step.inputs
         try:
             with setup.context():
-                results = functions(step.backward)(*inputs)
+                results = functions(step.backward)(*inputs) or []  # TensorFlow gives None for none.
                 count = len(results) - differentiated * step.backward
                 if step.rate is not None:
                     gradients = map(tf.convert_to_tensor, results[count:])

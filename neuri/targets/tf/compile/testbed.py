@@ -33,6 +33,7 @@ _TARGETS = (
         time_limit=60,
         weight=35,
         usual_seconds=0.06,
+        costly=frozenset({"clustered"}),
         thorough_share=0.25,
         has_limits=True,
     ),

@@ -80,6 +80,11 @@ def test_a_sound_model_passes_and_so_does_its_script(ask, target, mode):
     assert ask(cases.run_script, script) is None
 
 
+def test_a_model_without_results_passes(ask):
+    model = graph("input x: float32[2] = normal(); y = Neg(x=x); return")
+    assert ask(cases.judge, ("tf.graph", Mode("grappler", "default"), model)).outcome == "valid"
+
+
 def test_doubt_follows_its_element_and_no_other(ask):
     model = graph(
         "input x: float32[2, 2] = literal(1, 1e12, 2, 3); a = Cast(x=x, DstT=int32); "

@@ -44,6 +44,7 @@ _FORWARD_RESULTS = {
     "MaxPoolGrad": (1, "MaxPool"),
     "MaxPoolGradGrad": (1, "MaxPool"),
 }
+_OF_COLOURS = kinds.names("AdjustHue AdjustSaturation HSVToRGB RGBToHSV")
 _OF_POSITIVE_NUMBERS = kinds.names("Betainc Igamma IgammaGradA Igammac Polygamma Zeta")
 # The place of an operand, and its values at which the function has no derivative.
 _KINKS = {
@@ -113,6 +114,9 @@ def _indices(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
         indices = np.concatenate([np.ravel(each.numpy()) for each in op.inputs[: op["N"]]])
         yield Doubt(Reason.DUPLICATES, op.name.startswith("Parallel") and _repeats(indices))
         yield Doubt(Reason.UNINITIALISED, len(np.unique(indices)) < outputs[0].shape[0])
+    elif op.name == "InTopK":
+        targets = doubles(op.inputs[1])
+        yield Doubt(Reason.OUTSIDE, (targets < 0) | (targets >= op.inputs[0].shape[1]), 0)
     elif op.name in ("LowerBound", "UpperBound"):
         yield Doubt(Reason.UNSORTED, not (np.diff(doubles(op.inputs[0])) >= 0).all())
     if _text(op["bad_indices_policy"]) == "IGNORE":
@@ -127,6 +131,10 @@ def _domains(op: Op, _: list[Any]) -> Iterator[Doubt]:
     elif op.name in ("Cholesky", "SelfAdjointEig"):
         values = doubles(op.inputs[0])
         yield Doubt(Reason.DOMAIN, not np.allclose(values, values.swapaxes(-1, -2).conj()))
+    elif op.name in _OF_COLOURS:
+        colours = doubles(op.inputs[0])
+        yield Doubt(Reason.DOMAIN, (colours < 0) | (colours > 1))
+        yield Doubt(Reason.DOMAIN, op.name == "AdjustHue" and abs(doubles(op.inputs[1])) > 1)
     elif op.name == "Mean":
         yield Doubt(Reason.DOMAIN, 0 in op.inputs[0].shape)
     elif op.name in _KINKS:

@@ -52,6 +52,7 @@ BENIGN = [
     Case("mean_of_nothing", "domain", "input x: uint32[0] = normal(); y = Mean(input=x, axis=0)"),
     Case("kink", "domain", "input g: float32[2] = full(1); input x: float32[2] = literal(0, 1); y = SeluGrad(gradients=g, outputs=x)", "tflite"),
     Case("factor_overflows", "overflow", "input x: float16[1] = full(11.25); y = BesselI0(x=x)"),
+    Case("no_such_class", "outside", "input x: float32[1, 2] = normal(); input t: int32[1] = full(5); y = InTopKV2(predictions=x, targets=t, k=3)"),
 ]
 LIMITS = [
     Case("no_xla_kernel", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)"),

@@ -44,7 +44,11 @@ class Support:
 
     def avoids(self, graph: Graph) -> bool:
         """True about as often as the target would refuse the graph. The digest is the die."""
-        return (graph.digest >> 32) / (1 << 32) >= self.chance(graph)
+        die = (graph.digest >> 32) / (1 << 32)
+        # Most graphs fall at the names of their operators, which cost far less to read.
+        cells = {_use(api, "", "forward").operator for api in graph.apis}
+        never = (max(self._rate(cell), _SECOND_CHANCE) for cell in cells if not self._passes[cell])
+        return die >= math.prod(never) or die >= self.chance(graph)
 
     def note(self, graph: Graph, verdict: Verdict, plainest: bool) -> None:
         if verdict.outcome is Outcome.UNSUPPORTED:

@@ -109,14 +109,12 @@ def main() -> None:
         problems += [f"orphan {pid}" for pid in children if _about(pid)[1]]
         speeds.append(shown)
         print(f"life {life}: {shown}; problems so far: {problems}", flush=True)
-    quarters = [
-        statistics.mean(size for at, size in memory if n <= 4 * at / seconds < n + 1) / 2**20
-        for n in range(4)
-    ]
+    quarters = [[size >> 20 for at, size in memory if 4 * at // seconds == n] for n in range(4)]
     result = {
         "problems": problems + sorted(set(os.listdir("/dev/shm")) - shared_before),
         "workers_killed": workers_killed,
-        "mean_pss_mib_by_quarter": [round(each) for each in quarters],
+        "mean_pss_mib_by_quarter": [round(statistics.mean(each)) for each in quarters],
+        "peak_pss_mib_by_quarter": list(map(max, quarters)),
         "folder_mib": sum(path.lstat().st_blocks for path in out.rglob("*")) >> 11,
         "after_each_life": speeds,
     }

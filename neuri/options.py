@@ -101,14 +101,15 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
     """From checked options."""
     from neuri.targets.registry import expand_targets
 
+    targets = tuple(expand_targets(options.get("target", ())))
     return Settings(
         out=options.get("out", DEFAULT_OUT),
         cache=compile_cache(),
         corpus=tuple(options.get("corpus", ())),
-        targets=tuple(expand_targets(options.get("target", ()))),
+        targets=targets,
         seconds=options.get("time"),
         runs=options.get("runs"),
-        jobs=options.get("jobs", 0 if "ray" in options else usable_jobs()),
+        jobs=options.get("jobs", 0 if "ray" in options else usable_jobs(targets)),
         seed=options.get("seed", secrets.randbits(32)),
         strategy=Strategy(options.get("strategy", Strategy.GUIDED)),
         rules=tuple(path.resolve() for path in options.get("rules", ())),

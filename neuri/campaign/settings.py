@@ -1,13 +1,14 @@
 """What the user asks of a campaign."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from neuri.errors import UserError
 
-# What one job may come to hold, with a compiler beside its worker.
+# What one job may come to hold for each library, with a compiler beside its worker.
 _BYTES_PER_JOB = 2 << 30
 
 
@@ -42,9 +43,13 @@ class Settings:
         return self.runs is not None
 
 
-def usable_jobs() -> int:
+def usable_jobs(targets: Sequence[str]) -> int:
+    from neuri.targets import registry
+
+    asked = {registry.library_of(target).name for target in targets}
+    libraries = len(asked) or sum(bool(each.version()) for each in registry.libraries()) or 1
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_JOB))
+    return max(1, min(len(os.sched_getaffinity(0)), memory // (libraries * _BYTES_PER_JOB)))
 
 
 def compile_cache() -> Path:

@@ -15,8 +15,9 @@ call, without importing the library. `around(position)` is entered around each c
 `graphs[position]` and of no other graph, so coverage has an owner; it may be entered several
 times. If the worker dies, judge the batch's graphs one by one to find the owner.
 
-A worker that judges an eager target starts a second fork server for the scalar kernels, which
-costs an import of the library: keep such a worker for many batches.
+A worker starts a fork server for each voter of a target with `panels`, and for each variant with an
+environment of its own. Each costs an import of the library: keep such a worker for many batches.
+Given a `Coverage`, `judge.voters.take()` has what the voters reached inside `around`.
 
 A `Verdict` whose outcome is FAULT is only a suspicion, and goes to `neuri.triage`.
 """

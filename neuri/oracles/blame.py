@@ -17,7 +17,7 @@ from neuri.outcome import Outcome
 from neuri.targets.observation import Array, Observation, Phase, Place, Step, Value
 from neuri.targets.testbed import Blame
 
-EXTREME = "operands not finite, or near overflow"
+EXTREME = "values not finite, or near overflow"
 
 # As shares of a tensor's largest element: how far inputs may be apart and still agree, and how far
 # outputs must be apart to differ. Sums in another order stay well below the second.
@@ -77,6 +77,8 @@ class _Poll:
             return self._dismissed(first, NEGLIGIBLE)
         if first.kind is Kind.VALUE and self._has_extreme_operands():
             return self._nan_check(first)
+        if first.kind is Kind.VALUE and self._overflows(reference, evidence(reference)):
+            return self._dismissed(first, EXTREME)
         if first.kind is Kind.SHAPE and (breaking := self._breaking(evidence(reference))):
             return self._fault(first, breaking)
         expected = self._runs[reference]
@@ -118,11 +120,19 @@ class _Poll:
 
     def _has_extreme_operands(self) -> bool:
         """What comes of those depends on the order of sums, and on which zeros are multiplied."""
-        for value in self._operands():
-            largest = np.finfo(np.float16 if value.dtype == "float16" else np.float32).max
-            if value.data.dtype.kind in "fc" and not (np.abs(value.data) < largest**0.5).all():
-                return True
-        return False
+        return any(
+            not np.isfinite(value.data).all() or _size(value.data) > _near_overflow(value.dtype)
+            for value in self._operands()
+        )
+
+    def _overflows(self, reference: str, evidence: Evidence) -> bool:
+        """Whether some results are not finite since the step itself, such as an RNN, blew up."""
+        values = [run.values[self._place] for run in self._runs.values()]
+        if all(np.isfinite(each.data).all() for each in values):
+            return False
+        runs = (self._runs[reference], evidence.precise)
+        found = (run.values.get(self._place) for run in runs if isinstance(run, Observation))
+        return any(each and _size(each.data) > _near_overflow(values[0].dtype) for each in found)
 
     def _nan_check(self, difference: Difference) -> Verdict:
         """A layer that hands a NaN on in some voters must not hide every trace of it in others."""
@@ -185,6 +195,11 @@ def _size(*arrays: Array) -> float:
     """The largest finite magnitude."""
     sizes = (np.abs(each[np.isfinite(each)]) for each in map(np.atleast_1d, arrays))
     return max(float(each.max(initial=0)) for each in sizes)
+
+
+def _near_overflow(dtype: str) -> float:
+    """The size from which a square does not fit."""
+    return float(np.finfo(np.float16 if dtype == "float16" else np.float32).max) ** 0.5
 
 
 def _has_nan(data: Array) -> bool:

@@ -92,45 +92,53 @@ class Judge:
         """A verdict for each case: in `mode`, or else in a variant that its digest picks."""
         description = self._testbed.targets[target]
         around = around or (lambda _: nullcontext())
-        verdicts: list[list[Verdict]] = [[] for _ in cases]
-        trials: list[_Trial] = []
-        self.voters.reopen()
-        for position, case in enumerate(cases):
-            subject = self.subject(case)
-            expected = None if description.panels else self.harness.eager(subject)
-            if isinstance(expected, Failure):
-                verdicts[position].append(refusal_verdict(expected))
-                continue
-            for each in [mode] if mode else self._modes(description, case, subject):
-                if expected:
-                    trials.append(_Trial(position, case, subject, expected, each))
-                    continue
-                vote = self._vote(description, case, subject, each.variant, quick)
-                with around(position):
-                    vote.cast()
-                verdicts[position].append(replace(vote.verdict(), variant=each.variant))
-                self.voters.take()  # Evidence is no part of the next case's cost.
-        runs = self._run(description, trials, around, quick)
-        for trial, run in zip(trials, runs, strict=True):
-            verdicts[trial.position].append(self._verdict(description, trial, run))
+        decide = self._by_vote if description.panels else self._by_reference
+        verdicts = decide(description, cases, around, mode, quick)
         return [
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
         ]
 
+    def _by_vote(
+        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+    ) -> list[list[Verdict]]:
+        verdicts: list[list[Verdict]] = [[] for _ in cases]
+        seconds = target.time_limit * _VOTER_SHARE
+        self.voters.reopen()
+        for position, case in enumerate(cases):
+            subject = self.subject(case)
+            graph = case if isinstance(case, Graph) else self.harness.graph_of(subject, Path.cwd())
+            if isinstance(graph, str):
+                raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
+            for _, variant in [mode] if mode else self._modes(target, case, subject):
+                vote = Vote(self.voters, target.panels[variant], graph, quick, seconds)
+                with around(position):
+                    vote.cast()
+                verdicts[position].append(replace(vote.verdict(), variant=variant))
+                self.voters.take()  # Evidence is no part of the next case's cost.
+        return verdicts
+
+    def _by_reference(
+        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+    ) -> list[list[Verdict]]:
+        verdicts: list[list[Verdict]] = [[] for _ in cases]
+        trials: list[_Trial] = []
+        for position, case in enumerate(cases):
+            subject = self.subject(case)
+            expected = self.harness.eager(subject)
+            if isinstance(expected, Failure):
+                verdicts[position].append(refusal_verdict(expected))
+                continue
+            modes = [mode] if mode else self._modes(target, case, subject)
+            trials += [_Trial(position, case, subject, expected, each) for each in modes]
+        for trial, run in zip(trials, self._run(target, trials, around, quick), strict=True):
+            verdicts[trial.position].append(self._verdict(target, trial, run))
+        return verdicts
+
     def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
         if self._rules is None or not isinstance(case, Graph):
             return verdict
         return apply_traits(verdict, case, self._rules, self._testbed.audited_traits)
-
-    def _vote(
-        self, target: Target, case: Case, subject: Subject, variant: str, quick: bool
-    ) -> Vote:
-        graph = case if isinstance(case, Graph) else self.harness.graph_of(subject, Path.cwd())
-        if isinstance(graph, str):
-            raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
-        seconds = target.time_limit * _VOTER_SHARE
-        return Vote(self.voters, target.panels[variant], graph, quick, seconds)
 
     def _modes(self, target: Target, case: Case, subject: Subject) -> list[Mode]:
         variants = self.harness.variants(target, subject)

@@ -67,3 +67,8 @@ def test_a_promised_shape_beats_the_majority():
     assert vote(**runs).blame.voters == ("a",)
     runs["b"].promised[FIRST] = (2,)
     assert vote(**runs).blame.voters == ("b", "c")
+
+
+def test_a_nan_is_a_fault_unless_the_step_overflows():
+    assert vote(a=trace(), b=trace((1, np.nan))).fault
+    assert vote(a=trace((1e30, 0)), b=trace((1e30, np.nan))).dismissed == EXTREME

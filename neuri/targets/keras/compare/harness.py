@@ -18,7 +18,8 @@ from neuri.targets.common.doubts import Reason
 from neuri.targets.common.jitter import Jitter
 from neuri.targets.keras import allowed, export, network
 from neuri.targets.keras.compare import plan, standalone
-from neuri.targets.keras.compare.trace import Subject, failure, trace
+from neuri.targets.keras.compare.failures import failure
+from neuri.targets.keras.compare.trace import Subject, trace
 from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
 from neuri.targets.testbed import Around, Mode, Snapshot, Target

@@ -5,8 +5,6 @@ zeros is then the gradient that this one reader sends back, on any backend and u
 """
 
 import operator
-import re
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,16 +12,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from neuri.outcome import Outcome
 from neuri.program import Call, Program, Source, TensorType
 from neuri.targets.common import recipes
 from neuri.targets.common.sources import values_of
 from neuri.targets.keras import helpers, network
-from neuri.targets.keras.compare import limits, plan, standalone
+from neuri.targets.keras.compare import plan, standalone
 from neuri.targets.keras.compare.compilers import compiled
+from neuri.targets.keras.compare.failures import failure
 from neuri.targets.keras.compare.precision import widened
 from neuri.targets.keras.compare.steps import Steps, Weight, loss_api, node_api, optimizer_api
-from neuri.targets.keras.execution import classify
 from neuri.targets.observation import (
     Array,
     Failure,
@@ -38,8 +35,6 @@ from neuri.targets.observation import (
 
 Types = list[TensorType | None]
 Seen = dict[tuple[Role, int], Any]
-
-_FUNCTION_NODE = re.compile(r"\{\{function_node .*?\}\} ")  # How TensorFlow opens its errors.
 
 
 @dataclass(frozen=True)
@@ -77,21 +72,6 @@ def _before(subject: Subject, node: int) -> Observation | None:
     if isinstance(run, Failure):
         return None
     return replace(run, steps=run.steps[:node])
-
-
-def failure(error: Exception, call: int = 0, step: Step | None = None) -> Failure:
-    """Raises the error again if it is ours."""
-    result = classify(error)
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    in_keras = [each for each in frames if each.f_globals.get("__name__", "").startswith("keras.")]
-    return Failure(
-        _FUNCTION_NODE.sub("", result.message),
-        origin=in_keras[-1].f_code.co_name if in_keras else "",
-        unsupported=result.outcome is Outcome.UNSUPPORTED or limits.is_declared(result.message),
-        internal=result.outcome is Outcome.FAULT,
-        call=call,
-        step=step,
-    )
 
 
 def value_of(tensor: Any) -> Value:

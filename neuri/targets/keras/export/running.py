@@ -12,7 +12,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Call, Program
 from neuri.targets.keras import emit, helpers, network
-from neuri.targets.keras.compare.trace import failure
+from neuri.targets.keras.compare.failures import failure
 from neuri.targets.keras.export.helpers import to_onnx
 from neuri.targets.observation import Failure, Observation, Place, Role, Run, Value
 from neuri.targets.onnx import EXPORTER, stages

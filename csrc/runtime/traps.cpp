@@ -26,6 +26,19 @@ bool take_signal() {
   return take_sigtrap([](uintptr_t at) noexcept { return current_traps.load()->spring(at); });
 }
 
+// Has the kernel copy the pages that hold sites in bulk, which spares two faults for each.
+void copy_pages(uintptr_t base, std::span<const uint32_t> addresses, uintptr_t page) {
+  constexpr int kPopulateWrite = 23;  // Before Linux 5.14 it fails, and the faults do the work.
+  for (auto next = addresses.begin(); next != addresses.end();) {
+    const uintptr_t start = *next / page * page;
+    uintptr_t end = start;
+    for (; next != addresses.end() && *next < end + page; ++next) {
+      if (*next >= end) end += page;
+    }
+    madvise(reinterpret_cast<void*>(base + start), end - start, kPopulateWrite);
+  }
+}
+
 // Makes the code of a module writable and returns where it is, if it is loaded.
 std::optional<uintptr_t> open_code(const Module& module) {
   const std::optional<LoadedFile> file = find_loaded(module.path);
@@ -45,6 +58,7 @@ std::optional<uintptr_t> open_code(const Module& module) {
       throw Unavailable("the code of " + module.path + " cannot be made writable (" +
                         std::strerror(errno) + ")");
     }
+    copy_pages(file->base, {first, last}, page);
   }
   const auto byte_at = [&](uint32_t address) {
     return *reinterpret_cast<const uint8_t*>(file->base + address);

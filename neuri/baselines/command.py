@@ -113,7 +113,8 @@ def _run(
                 try:
                     process.wait(max(_LEAST_STEP_SECONDS, curve[-1].seconds * _STEP_SHARE))
                 except subprocess.TimeoutExpired:
-                    note(procfs.tree_cpu_seconds(process.pid))
+                    if count() > curve[-1].sites:  # Reading the CPU time takes milliseconds.
+                        note(procfs.tree_cpu_seconds(process.pid))
         status = process.wait()
     finally:
         process.kill()

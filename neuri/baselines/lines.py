@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from neuri.baselines.parts import Part
-from neuri.coverage.elf import UnmappableError, open_binary
+from neuri.coverage.build import build_of
+from neuri.coverage.elf import UnmappableError
 from neuri.errors import UserError
 
 _FILES_PER_CALL = 32  # gcov's JSON for one file of a framework runs to megabytes.
@@ -26,11 +27,10 @@ class LineCounters:
         self._has_gcov = False
         self._llvm_files: list[Path] = []
         for file in files:
-            with suppress(UnmappableError), open_binary(file) as binary:
-                if binary.section("__llvm_covmap"):
-                    self._llvm_files.append(file)
-                elif binary.has_symbol(b"__gcov_master"):
-                    self._has_gcov = True
+            with suppress(UnmappableError):
+                kind = build_of(file).lines
+                self._has_gcov |= kind == "gcov"
+                self._llvm_files += [file] * (kind == "llvm")
         tools = ["gcov"] * self._has_gcov + ["llvm-profdata", "llvm-cov"] * bool(self._llvm_files)
         for tool in tools:
             if not shutil.which(tool):

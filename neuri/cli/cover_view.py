@@ -67,8 +67,8 @@ def print_report(report: Report) -> None:
         out.print(f"Graphs: {counts}. Only the valid ones count.")
     if curve := report.get("curve"):
         ends = [share * curve[-1]["seconds"] for share in _SHARES_OF_CURVE]
-        points = [next(each for each in curve if each["seconds"] >= end) for end in ends]
-        steps = dict.fromkeys(f"{each['sites']:,} by {each['seconds']:.0f} s" for each in points)
+        points = [[each for each in curve if each["seconds"] <= end][-1] for end in ends]
+        steps = [f"{at['sites']:,} by {end:.1f} s" for at, end in zip(points, ends, strict=True)]
         out.print(f"Sites over time: {'; '.join(steps)}.")
 
 

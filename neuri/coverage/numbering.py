@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from neuri.coverage._native import Probe
-from neuri.coverage.elf import UnmappableError, open_binary
+from neuri.coverage.build import build_of
+from neuri.coverage.elf import UnmappableError
 from neuri.coverage.mapper import Progress, Sites
-from neuri.coverage.sancov import instrumentation
 from neuri.coverage.site_map import SiteMap, load_map
 
 
@@ -65,12 +65,8 @@ class Numbering:
 
     def instrumented(self) -> dict[str, str]:
         """The name of each file that was built with SanitizerCoverage, and with which option."""
-        options = {}
-        for site_map in self.maps:
-            with open_binary(site_map.path) as binary:
-                if not site_map.is_llvm and (option := instrumentation(binary)):
-                    options[site_map.path.name] = option
-        return options
+        options = {each.path.name: build_of(each.path).sancov for each in self.maps}
+        return {name: option for name, option in options.items() if option}
 
     def arm(self, probe: Probe) -> str | None:
         """Sets the traps in this process, or says why it cannot.

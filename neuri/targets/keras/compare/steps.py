@@ -123,7 +123,10 @@ class Steps:
                 )
                 name = f"the {weight.name} of {self._name(weight.node)} after the optimiser's step"
                 writes = {self._place(Role.STATE, number): name}
-                yield Step(Phase.UPDATE, optimizer_api(call), None, reads, writes, elementwise=True)
+                # Its gradient may be sparse, and a fault in handling that shows in most optimisers.
+                sparse = self._name(weight.node) == "Embedding"
+                api = self._program.nodes[weight.node].api if sparse else optimizer_api(call)
+                yield Step(Phase.UPDATE, api, None, reads, writes, elementwise=True)
 
 
 def _nth(noun: str, index: int, among: range | dict[int, int]) -> str:

@@ -199,7 +199,7 @@ def _size(*arrays: Array) -> float:
 
 def _near_overflow(dtype: str) -> float:
     """The size from which a square does not fit."""
-    return float(np.finfo(np.float16 if dtype == "float16" else np.float32).max) ** 0.5
+    return float(np.sqrt(np.finfo(np.float16 if dtype == "float16" else np.float32).max))
 
 
 def _has_nan(data: Array) -> bool:

@@ -1,9 +1,9 @@
 """PyTorch's side. Without a GPU, the CPU stands in for one, and `meta` shows what is placed."""
 
-import runpy
+import subprocess
+import sys
 
 import pytest
-import torch
 
 from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
@@ -69,16 +69,16 @@ def test_a_healthy_graph_passes_and_so_does_its_reproducer(library, tmp_path):
         assert status == 0, errors
 
 
-def test_a_reproducer_moves_its_model(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch, "meta", torch.cpu, raising=False)  # For `synchronize`.
+def test_a_reproducer_moves_its_model(tmp_path):
     testbed = TorchLibrary(gpus=Gpus(("0",), device="meta")).testbed()
     script = tmp_path / "repro.py"
     script.write_text(testbed.reproducer(GRAPH, Claim("title", None, "crash")))
-    try:
-        names = runpy.run_path(str(script), run_name="__main__")
-    finally:
-        torch.set_default_device(None)
-    assert all(each.is_meta for each in names["Model"]().parameters())
+    # In a process of its own, as it changes global settings.
+    driver = """import runpy, torch
+torch.meta = torch.cpu  # For `synchronize`.
+names = runpy.run_path("repro.py", run_name="__main__")
+print({each.device.type for each in names["Model"]().parameters()})"""
+    assert subprocess.check_output([sys.executable, "-c", driver], cwd=tmp_path) == b"{'meta'}\n"
 
 
 @pytest.mark.gpu

@@ -50,7 +50,9 @@ build: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	NEURI_WERROR=1 $(BIN)/pip install --quiet -c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,dev]'
+	NEURI_WERROR=1 $(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,dev]'
+	@# pip would use one core for this. A few of the frameworks' files are not meant to compile.
+	$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
 	touch $@ .venv/built
 
 .venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx

@@ -6,8 +6,9 @@ import signal
 import numpy as np
 
 from neuri.outcome import Outcome, Result
-from neuri.program import Node, Ref, TensorType
+from neuri.program import Idioms, Node, Ref, TensorType
 from neuri.rules.templates import names, template
+from neuri.targets.base import Library
 from neuri.targets.tracing import Spelling, Trace
 
 
@@ -40,9 +41,10 @@ OPERATORS = {f"toy.{each.__name__}": each for each in (halve, tile, negate, nega
 CALLS = {"toy.halve": ((6,), ()), "toy.tile": ((3,), (2,)), "toy.negate": ((2, 3), ())}
 
 
-class Toy:
+class Toy(Library):
     """The library, its backend, its catalogue and its inspector in one."""
 
+    idioms = Idioms(view=("toy.view",))
     name = "toy"
 
     def version(self):

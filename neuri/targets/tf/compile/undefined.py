@@ -141,7 +141,9 @@ def _domains(op: Op, _: list[Any]) -> Iterator[Doubt]:
         place, points = _KINKS[op.name]
         yield Doubt(Reason.DOMAIN, np.isin(doubles(op.inputs[place]), points))
     elif op.name == "ClipByValue":
-        yield Doubt(Reason.DOMAIN, doubles(op.inputs[1]).real > doubles(op.inputs[2]).real)
+        low, high = doubles(op.inputs[1]), doubles(op.inputs[2])
+        # Complex numbers have no order: eager clips each part, and XLA the pair.
+        yield Doubt(Reason.DOMAIN, np.iscomplexobj(low) or low > high)
 
 
 def _special_values(op: Op, outputs: list[Any]) -> Iterator[Doubt]:

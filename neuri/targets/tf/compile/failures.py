@@ -40,7 +40,9 @@ _CONVERTER_LIMITS = re.compile(
 # Some refuse without a word, and then the message begins with their node.
 _INTERPRETER_LIMITS = re.compile(
     r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|"
-    r"spatial_dims_num|unresolved custom op"
+    r"spatial_dims_num|unresolved custom op|"
+    # Its check of operands' values. Only a reshape's is of what the converter computed.
+    r"kernels/(?!reshape)\w+\.cc:\d+ .*failed to invoke"
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")

@@ -53,7 +53,6 @@ BENIGN = [
     Case("kink", "domain", "input g: float32[2] = full(1); input x: float32[2] = literal(0, 1); y = SeluGrad(gradients=g, outputs=x)", "tflite"),
     Case("factor_overflows", "overflow", "input x: float16[1] = full(11.25); y = BesselI0(x=x)"),
     Case("no_such_class", "outside", "input x: float32[1, 2] = normal(); input t: int32[1] = full(5); y = InTopKV2(predictions=x, targets=t, k=3)"),
-    Case("complex_bounds", "domain", "input x: complex64[2] = normal(seed=2); input a: complex64[2] = normal(seed=14); input b: complex64[2] = normal(seed=13); y = ClipByValue(t=x, clip_value_min=a, clip_value_max=b)"),
     Case("no_colours", "domain", "input d: float32[] = normal(seed=2); input x: float32[2, 3, 3] = normal(seed=1); y = AdjustHue(images=x, delta=d)"),
 ]
 LIMITS = [
@@ -61,6 +60,7 @@ LIMITS = [
     Case("no_kernel_in_a_cluster", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)", variant="clustered"),
     Case("no_builtin", "Dawsn", "input x: float32[2] = normal(); y = Dawsn(x=x)", "xnnpack"),
     Case("no_double", "Mul", "input x: float64[2] = normal(); y = Mul(x=x, y=x)", "xnnpack"),
+    Case("first_segment_empty", "SEGMENT_SUM", "input i: int32[2] = full(1); input x: float32[2] = normal(); y = SegmentSum(data=x, segment_ids=i)", "tflite"),
     Case("one_spatial_axis", "SPACE_TO_BATCH_ND", "input x: float32[1, 1, 1, 1] = normal(); y = SpaceToBatchND(input=x, block_shape=[1], paddings=[[0, 0]])", "tflite"),
 ]
 # fmt: on

@@ -96,6 +96,16 @@ def test_doubt_follows_its_element_and_no_other(ask):
     assert not run.hazards
 
 
+def test_complex_numbers_have_no_order_to_be_clipped_by(ask):
+    model = graph(
+        "input x: complex64[2] = normal(); input low: complex64[2] = full(-1); "
+        "input high: complex64[2] = full(1); "
+        "y = ClipByValue(t=x, clip_value_min=low, clip_value_max=high)"
+    )
+    [mask] = ask(cases.further_run, ("audit", model)).values[OUTPUT].undefined.values()
+    assert mask.all()
+
+
 def test_an_undefined_index_puts_everything_in_doubt(ask):
     model = graph(
         "input x: float32[3] = full(1); i = ArgMax(input=x, dimension=0); "

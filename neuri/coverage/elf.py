@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from elftools.common.exceptions import DWARFError, ELFError
+from elftools.common.utils import struct_parse
 from elftools.dwarf.callframe import FDE
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
@@ -54,14 +55,20 @@ class Binary:
     def __init__(self, elf: ELFFile, data: mmap.mmap) -> None:
         self._elf = elf
         self._data = data
+        # Not `iter_segments`, which reads all the sections, and a framework has thousands.
+        size = elf["e_phentsize"]
+        starts = (elf["e_phoff"] + number * size for number in range(elf.num_segments()))
+        self._headers = [struct_parse(elf.structs.Elf_Phdr, elf.stream, at) for at in starts]
         self._segments = [
-            (segment["p_vaddr"], segment["p_filesz"], segment["p_offset"])
-            for segment in elf.iter_segments("PT_LOAD")
+            (header["p_vaddr"], header["p_filesz"], header["p_offset"])
+            for header in self._headers
+            if header["p_type"] == "PT_LOAD"
         ]
 
     def identity(self) -> str:
         """The build id and the size: stripping keeps the id, and changes the sites."""
-        for segment in self._elf.iter_segments("PT_NOTE"):
+        notes = (n for n, header in enumerate(self._headers) if header["p_type"] == "PT_NOTE")
+        for segment in map(self._elf.get_segment, notes):
             for note in segment.iter_notes():  # type: ignore[attr-defined]
                 if note["n_type"] == "NT_GNU_BUILD_ID":
                     return f"{note['n_desc']}-{len(self._data)}"

@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
+# Campaigns and tests start many interpreters, which must not each compile the frameworks again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-gpu fuzz-parsers lint format build clean
 
 run: build
 	$(BIN)/neuri-mutate corpus/ --time 60s
 
-# Tests start hundreds of interpreters, which must not each compile our modules again.
 test: lint
-	$(BIN)/python -m compileall -q neuri tests
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-gpu: build
@@ -44,18 +44,20 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 
-# In two steps, since installing builds the extensions too.
-build: .venv/installed
-	@$(MAKE) --no-print-directory --silent .venv/built
+build: .venv/tools
+	@$(MAKE) --no-print-directory --silent -j2 .venv/installed .venv/built
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/tools:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	NEURI_WERROR=1 $(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,dev]'
-	@# pip would use one core for this. A few of the frameworks' files are not meant to compile.
-	$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
-	touch $@ .venv/built
+	$(BIN)/pip install --quiet 'setuptools>=77' 'cython>=3' 'pybind11>=2.13,<4'
+	touch $@
 
-.venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx
+.venv/installed: pyproject.toml constraints.txt | .venv/tools
+	NEURI_SKIP_EXTENSIONS=1 $(BIN)/pip install --quiet --no-compile --no-build-isolation \
+		-c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,nnsmith,dev]'
+	touch $@
+
+.venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx | .venv/tools
 	NEURI_WERROR=1 $(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 

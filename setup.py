@@ -39,7 +39,6 @@ EXTENSIONS = [
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
     # Not a module: it is preloaded for SanitizerCoverage builds that lack their callbacks.
     Extension("neuri._sancov", ["csrc/sancov/callbacks.c"], extra_compile_args=WARNINGS),
-    *cythonize("neuri/coverage/_arcs.pyx", build_dir="build", quiet=True),
     extension(
         "neuri._core",
         "bindings/core*.cpp",
@@ -48,4 +47,8 @@ EXTENSIONS = [
 ]
 
 ParallelCompile("NEURI_BUILD_JOBS").install()
+if os.getenv("NEURI_SKIP_EXTENSIONS"):  # The Makefile compiles them while pip downloads.
+    EXTENSIONS = []
+else:
+    EXTENSIONS += cythonize("neuri/coverage/_arcs.pyx", build_dir="build", quiet=True)
 setup(ext_modules=EXTENSIONS, cmdclass={"build_py": BuildWithCorpus})

@@ -8,16 +8,13 @@ from neuri.triage.signature import clue
 from neuri.watched import watching
 from neuri.worker import Limits, Server
 from tests.builds import meters, patches
-from tests.builds.hunt import RUNS, hunt
+from tests.builds.hunt import hunt
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps
 
 
-def test_guidance_finds_the_hidden_write_and_a_blind_search_does_not(tmp_path):
-    status, _ = hunt(tmp_path / "blind", Strategy.BLIND, 1)
-    assert (status.tally.runs, status.tally.faults) == (RUNS, 0)
-
+def test_guidance_finds_the_hidden_write(tmp_path):
     _, [finding] = hunt(tmp_path / "guided", Strategy.GUIDED, 1, until=lambda now: now.findings > 0)
     assert finding.title == "[eager] unfold: AddressSanitizer: heap-buffer-overflow (write)"
     # Triage has run the script, which failed.

@@ -25,7 +25,10 @@ def small_samples(info):
     dtypes = [each for each in (torch.float32, torch.int64, torch.complex64) if each in supported]
     if not dtypes or info.name.startswith("jiterator"):
         return
-    for sample in itertools.islice(info.sample_inputs("cpu", dtypes[0]), SAMPLES_EACH):
+    torch.manual_seed(0)
+    # `sample_inputs` would inspect the stack for each, which takes longer than all the rest.
+    samples = info.sample_inputs_func(info, "cpu", dtypes[0], False)
+    for sample in itertools.islice(samples, SAMPLES_EACH):
         given = helpers.tensors([sample.input, sample.args])
         if sum(tensor.numel() for tensor in given) <= MAX_ELEMENTS:
             yield sample.input, sample.args, sample.kwargs

@@ -40,7 +40,7 @@ _CONVERTER_LIMITS = re.compile(
 # Some refuse without a word, and then the message begins with their node.
 _INTERPRETER_LIMITS = re.compile(
     r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|"
-    r"spatial_dims_num|unresolved custom op|"
+    r"INT\d+_MAX|spatial_dims_num|unresolved custom op|"
     # Its check of operands' values. Only a reshape's is of what the converter computed.
     r"kernels/(?!reshape)\w+\.cc:\d+ .*failed to invoke"
 )

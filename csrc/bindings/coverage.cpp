@@ -41,11 +41,11 @@ void with_sites(Probe& probe, const Array<Site>& sites) {
 }
 
 std::optional<std::string> arm(
-    Probe& probe, std::vector<std::tuple<path, Array<uint32_t>, Array<uint8_t>>> files) {
+    Probe& probe, std::vector<std::tuple<path, Array<uint32_t>, Array<uint8_t>, bool>> files) {
   std::vector<Module> modules;
-  for (auto& [file, addresses, bytes] : files) {
+  for (auto& [file, addresses, bytes, has_edges] : files) {
     if (addresses.size() != bytes.size()) throw py::value_error("each site needs its first byte");
-    modules.push_back({file.string(), view(addresses), view(bytes)});
+    modules.push_back({file.string(), view(addresses), view(bytes), has_edges});
     // The signal handler reads them even after the interpreter has ended.
     addresses.release();
     bytes.release();

@@ -43,8 +43,9 @@ void on_sigtrap(int number, siginfo_t* info, void* context) {
   greg_t& next = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
   // A signal from kill() may arrive just after a site that is one byte long.
   const bool from_trap = info->si_code == SI_KERNEL || info->si_code == TRAP_BRKPT;
-  if (from_trap && current_spring.load()(static_cast<uintptr_t>(next) - 1)) {
-    --next;
+  const uintptr_t resume = from_trap ? current_spring.load()(static_cast<uintptr_t>(next) - 1) : 0;
+  if (resume) {
+    next = static_cast<greg_t>(resume);
   } else {
     pass_on(number, info, context);
   }

@@ -7,8 +7,9 @@
 
 namespace neuri::runtime {
 
-// Whether the trap at this address is ours, and has been removed. Called in a signal handler.
-using Spring = bool (*)(uintptr_t address) noexcept;
+// Where to go on after the trap at this address, or 0 if it is not ours. Called in a signal
+// handler.
+using Spring = uintptr_t (*)(uintptr_t address) noexcept;
 
 // Installs the handler, and says whether another was in its place.
 bool take_sigtrap(Spring spring);

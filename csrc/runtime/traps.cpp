@@ -73,11 +73,26 @@ std::optional<uintptr_t> open_code(const Module& module) {
   return file->base;
 }
 
+// Code that is `size` traps, within a jump's reach of all that lies from `first` to `last`.
+uintptr_t map_traps(size_t size, uintptr_t first, uintptr_t last) {
+  constexpr uintptr_t kStep = 1 << 24, kReach = (uintptr_t(1) << 31) - kStep;
+  for (uintptr_t at = (last - kReach) / kStep * kStep + kStep; at + size < first + kReach;
+       at += kStep) {
+    void* const wanted = reinterpret_cast<void*>(at);
+    void* const made =
+        mmap(wanted, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made == wanted) return std::memset(made, kTrap, size), at;
+    if (made != MAP_FAILED) munmap(made, size);
+  }
+  throw Unavailable("there is no room near the library for the traps of its edges");
+}
+
 #else
 
 bool take_signal() { return false; }
 uint64_t count_loads() { return 1; }
 std::optional<uintptr_t> open_code(const Module&) { throw Unavailable("it needs Linux on x86-64"); }
+uintptr_t map_traps(size_t, uintptr_t, uintptr_t) { return 0; }
 
 #endif
 
@@ -106,6 +121,7 @@ std::optional<std::string> Traps::adopt_loaded() {
       const std::optional<uintptr_t> base = open_code(module);
       if (!base) continue;
       module.base = *base;
+      if (module.has_edges) module.prepare_edges();
     } catch (const Unavailable& reason) {
       module.refused = true;
       problem = reason.what();
@@ -113,7 +129,7 @@ std::optional<std::string> Traps::adopt_loaded() {
     }
     module.open = true;
     for (uint32_t index = 0; index < module.addresses.size(); ++index) {
-      if (listener_.wants(module.first_site + index)) module.write(index, kTrap);
+      if (listener_.wants(module.first_site + index)) module.write(index, true);
     }
   }
   return problem;
@@ -124,11 +140,26 @@ size_t Traps::adopted() const {
       std::ranges::count_if(modules_, [](const Placed& module) { return module.open.load(); }));
 }
 
-void Traps::Placed::write(size_t index, uint8_t byte) const {
+void Traps::Placed::prepare_edges() {
+  if (addresses.empty()) return;
+  landing = map_traps(addresses.size(), after_jump(0), after_jump(addresses.size() - 1));
+  for (uint32_t address : addresses)
+    std::memcpy(&distances.emplace_back(), reinterpret_cast<void*>(base + address),
+                sizeof(int32_t));
+}
+
+void Traps::Placed::write(size_t index, bool trapped) const {
   if (!open) return;
+  void* const code = reinterpret_cast<void*>(base + addresses[index]);
   // A needless write would cost a forked process its own copy of the page.
-  auto* code = reinterpret_cast<volatile uint8_t*>(base + addresses[index]);
-  if (*code != byte) *code = byte;
+  const auto store = [&](auto value) {
+    if (std::memcmp(code, &value, sizeof value)) std::memcpy(code, &value, sizeof value);
+  };
+  if (has_edges) {
+    store(trapped ? static_cast<int32_t>(landing + index - after_jump(index)) : distances[index]);
+  } else {
+    store(trapped ? kTrap : bytes[index]);
+  }
 }
 
 const Traps::Placed& Traps::module_of(uint32_t site) const {
@@ -139,36 +170,43 @@ void Traps::set(uint32_t site) const {
   // The handler knows only the current traps, so a stale one would be fatal.
   if (current_traps.load() != this) return;
   const Placed& module = module_of(site);
-  module.write(site - module.first_site, kTrap);
+  module.write(site - module.first_site, true);
 }
 
 void Traps::clear(uint32_t site) const {
   const Placed& module = module_of(site);
-  module.write(site - module.first_site, module.bytes[site - module.first_site]);
+  module.write(site - module.first_site, false);
 }
 
 void Traps::clear_all() const {
   for (const Placed& module : modules_) {
     for (size_t index = 0; index < module.bytes.size(); ++index) {
-      module.write(index, module.bytes[index]);
+      module.write(index, false);
     }
   }
 }
 
 bool Traps::reclaim_signal() const { return adopted() && take_signal(); }
 
-bool Traps::spring(uintptr_t address) const noexcept {
+uintptr_t Traps::spring(uintptr_t address) const noexcept {
   for (const Placed& module : modules_) {
     if (!module.open) continue;
+    if (module.has_edges) {
+      const uintptr_t index = address - module.landing;
+      if (index >= module.distances.size()) continue;
+      module.write(index, false);
+      listener_.hit(module.first_site + static_cast<uint32_t>(index));
+      return module.after_jump(index) + static_cast<uintptr_t>(module.distances[index]);
+    }
     const uintptr_t linked = address - module.base;
     const auto found = std::ranges::lower_bound(module.addresses, linked);
     if (found == module.addresses.end() || *found != linked) continue;
     const auto index = static_cast<uint32_t>(found - module.addresses.begin());
-    module.write(index, module.bytes[index]);
+    module.write(index, false);
     listener_.hit(module.first_site + index);
-    return true;
+    return address;
   }
-  return false;
+  return 0;
 }
 
 }  // namespace neuri::runtime

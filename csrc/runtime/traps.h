@@ -2,6 +2,9 @@
 //
 // A set site has a trap in place of its first byte. The SIGTRAP handler puts the byte back, tells
 // the listener and resumes at the site, so every later pass runs the original code.
+//
+// An edge is a conditional jump whose distance is changed to lead to a trap of its own, after
+// HeXcite (Nagy et al., 2021). The handler puts the distance back and resumes at the true target.
 #pragma once
 
 #include <atomic>
@@ -25,6 +28,7 @@ struct Module {
   std::string path;                     // See find_loaded.
   std::span<const uint32_t> addresses;  // As linked, ascending.
   std::span<const uint8_t> bytes;       // The first byte of each site.
+  bool has_edges = false;               // Then each address is that of a jump's 32-bit distance.
 };
 
 class Listener {
@@ -60,16 +64,21 @@ class Traps {
   // handler then gets the signals that are not ours.
   bool reclaim_signal() const;
 
-  // Whether `address` is a site; if so, it is cleared and reported. For the signal handler.
-  bool spring(uintptr_t address) const noexcept;
+  // Clears and reports the site that has its trap at `address`, and returns where to go on; 0 if
+  // there is none. For the signal handler.
+  uintptr_t spring(uintptr_t address) const noexcept;
 
  private:
   struct Placed : Module {
     Placed(const Module& module, uint32_t first) : Module(module), first_site(first) {}
-    void write(size_t index, uint8_t byte) const;
+    void prepare_edges();
+    void write(size_t index, bool trapped) const;
+    uintptr_t after_jump(size_t index) const { return base + addresses[index] + sizeof(int32_t); }
 
     uint32_t first_site;
     uintptr_t base = 0;
+    uintptr_t landing = 0;           // One trap for each edge.
+    std::vector<int32_t> distances;  // As the file has them.
     std::atomic<bool> open = false;  // A handler on another thread reads `base` only after this.
     bool refused = false;
   };

@@ -1,9 +1,11 @@
 """The native coverage of any Python command, its child processes included."""
 
 import json
+import math
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -14,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neuri.coverage import Numbering, Sites, SiteSet, _native
+from neuri.coverage.site_map import Layer
 from neuri.errors import UserError
 from neuri.worker import procfs
 
@@ -41,10 +44,12 @@ def measure_command(
     command: Sequence[str],
     stdout: int | None = None,
     environment: Mapping[str, str] | None = None,
+    cpu_limit: float = math.inf,
 ) -> CommandCoverage:
     """Raises UserError if no process of the command could be measured.
 
-    What runs while the library is imported does not count, here or in a replay.
+    What runs while the library is imported does not count, here or in a replay. A command
+    that reaches the limit, in CPU seconds, is killed with its children.
     """
     if not numbering.maps:
         reason = numbering.unavailable or "the library has no native code to cover"
@@ -58,7 +63,7 @@ def measure_command(
         path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
         variables = {**os.environ, **(environment or {}), "PYTHONPATH": path}
         status, curve = _run(
-            command, variables, stdout, lambda: seen.count_below(numbering.own_sites)
+            command, variables, stdout, lambda: seen.count_below(numbering.own_sites), cpu_limit
         )
         notes = folder / "problems"
         problems = sorted(set(notes.read_text().splitlines())) if notes.exists() else []
@@ -85,14 +90,18 @@ def _prepare(folder: Path, numbering: Numbering, packages: list[str]) -> SiteSet
         # Relative, because the command may have its own copy of the same build.
         package = _package_of(site_map.path)
         name = site_map.path.relative_to(package.parent) if package else site_map.path
-        maps.append([name, *site_map.stored_at(), len(site_map)])
+        maps.append([name, *site_map.stored_at(), len(site_map), site_map.layer is Layer.EDGES])
     settings = {"packages": packages, "extension": _native.__file__, "maps": maps}
     (folder / "settings.json").write_text(json.dumps(settings, default=os.fspath))
     return SiteSet.create(folder / "sites", numbering.native_sites)
 
 
 def _run(
-    command: Sequence[str], variables: dict[str, str], stdout: int | None, count: Callable[[], int]
+    command: Sequence[str],
+    variables: dict[str, str],
+    stdout: int | None,
+    count: Callable[[], int],
+    cpu_limit: float,
 ) -> tuple[int, list[Point]]:
     start, cpu_before = time.monotonic(), _cpu_seconds_of_children()
     curve = [Point(0.0, 0.0, 0)]
@@ -111,15 +120,25 @@ def _run(
         with suppress(KeyboardInterrupt):
             while process.poll() is None:
                 try:
-                    process.wait(max(_LEAST_STEP_SECONDS, curve[-1].seconds * _STEP_SHARE))
+                    step = curve[-1].seconds * _STEP_SHARE if cpu_limit == math.inf else 0
+                    process.wait(max(_LEAST_STEP_SECONDS, step))
                 except subprocess.TimeoutExpired:
                     if count() > curve[-1].sites:  # Reading the CPU time takes milliseconds.
                         note(procfs.tree_cpu_seconds(process.pid))
+                    if cpu_limit < math.inf and procfs.tree_cpu_seconds(process.pid) >= cpu_limit:
+                        note(procfs.tree_cpu_seconds(process.pid))
+                        _kill_tree(process.pid)
         status = process.wait()
     finally:
         process.kill()
     note(_cpu_seconds_of_children() - cpu_before)
     return status, curve
+
+
+def _kill_tree(root: int) -> None:
+    for pid in [root, *procfs.descendants(root)]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _cpu_seconds_of_children() -> float:

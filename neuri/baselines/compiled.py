@@ -1,12 +1,13 @@
-"""The Python arcs that a compiler takes for some graphs, by compiling them in fresh workers."""
+"""What a compiler reaches for some graphs, by compiling them in fresh workers."""
 
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuri.coverage import Probe, SiteSet
+from neuri.coverage import Numbering, Probe, SiteSet
 from neuri.coverage.tracer import Tracer
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.oracles import Judge
 from neuri.targets.base import Library
@@ -20,10 +21,12 @@ def replay_compiled(
     array_folders: Sequence[Path],
     seen: SiteSet,
     advance: Callable[[int], None] = lambda count: None,
+    numbering: Numbering | None = None,
 ) -> int:
-    """Adds the arcs to `seen`, and returns how many graphs killed their worker and added none.
+    """Adds their Python arcs to `seen`, and returns how many graphs killed their worker instead.
 
     The graphs must be valid in eager mode. `advance` is told of each few that are done.
+    With a `numbering`, native sites count too.
     """
     description = library.testbed().targets[target]
     size = description.batch_size
@@ -32,7 +35,7 @@ def replay_compiled(
     lost = 0
     with (
         tempfile.TemporaryDirectory(prefix="neuri-cover-") as cache,
-        Server(_load, library, target, Path(cache), folders, seen) as server,
+        Server(_load, library, target, Path(cache), folders, seen, numbering) as server,
         Pool(server, 1) as pool,
     ):
         while batches:
@@ -56,11 +59,20 @@ class _State:
     seen: SiteSet
 
 
-def _load(library: Library, target: str, cache: Path, folders: list[Path], seen: SiteSet) -> _State:
+def _load(
+    library: Library,
+    target: str,
+    cache: Path,
+    folders: list[Path],
+    seen: SiteSet,
+    numbering: Numbering | None,
+) -> _State:
     probe = Probe(seen)
     tracer = Tracer(library.python_folders(), probe)
     judge = Judge(library.testbed(), cache, array_folders=folders)
     judge.warm_up(target)
+    if numbering and (reason := numbering.arm(probe)):
+        raise UserError(f"native coverage is unavailable: {reason}")
     return _State(target, judge, tracer, probe, seen)
 
 

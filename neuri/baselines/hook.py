@@ -99,8 +99,9 @@ class _Watcher:
                 name,
                 np.memmap(cached, np.uint32, "r", offset, count),
                 np.memmap(cached, np.uint8, "r", offset + 4 * count, count),
+                has_edges,
             )
-            for name, cached, offset, count in self._settings["maps"]
+            for name, cached, offset, count, has_edges in self._settings["maps"]
         ]
         # The ways in which Python loads a file later on.
         loader: Any = importlib.machinery.ExtensionFileLoader

@@ -9,9 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from neuri.coverage import Numbering, Progress, Sites
+from neuri.coverage.site_map import Layer
 from neuri.errors import UserError
 
 _FORMAT = 1
+_KEYS = ("library", "version", "files", "numbering", "with_llvm", "with_edges", "facts")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Measurement:
             "version": self.version,
             "files": [str(file) for file in self.numbering.files],
             "numbering": self.numbering.identity,
+            "with_llvm": self.numbering.with_llvm,
+            "with_edges": self.numbering.with_edges,
             "facts": self.facts,
         }
         try:
@@ -39,24 +43,30 @@ class Measurement:
 
     @classmethod
     def load(cls, path: Path, progress: Progress | None = None) -> Self:
-        try:
-            with zipfile.ZipFile(path), np.load(path) as arrays:
-                header, sites = json.loads(arrays["header"].item()), arrays["sites"]
-            if header["format"] > _FORMAT:
-                raise UserError(f"{path} has format {header['format']}, which needs a newer neuri")
-            files, identity = [Path(each) for each in header["files"]], header["numbering"]
-            library, version, facts = header["library"], header["version"], header["facts"]
-        except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-            raise UserError(f"{path} is not a file from `neuri cover --out`") from error
-        numbering = Numbering.of(files, progress, with_llvm=True)
-        if numbering.identity != identity:
+        header, sites = read_saved(path)
+        files = [Path(each) for each in header["files"]]
+        numbering = Numbering.of(files, progress, header["with_llvm"], header["with_edges"])
+        if numbering.identity != header["numbering"]:
             reason = numbering.unavailable or "the library or neuri has changed since"
             raise UserError(f"the sites in {path} cannot be named: {reason}. Measure again.")
-        return cls(library, version, numbering, sites, facts)
+        return cls(header["library"], header["version"], numbering, sites, header["facts"])
+
+
+def read_saved(path: Path) -> tuple[dict[str, Any], Sites]:
+    """A saved measurement's header and sites, which needs no library."""
+    try:
+        with zipfile.ZipFile(path), np.load(path) as arrays:
+            header, sites = json.loads(arrays["header"].item()), arrays["sites"]
+        if header["format"] > _FORMAT:
+            raise UserError(f"{path} has format {header['format']}, which needs a newer neuri")
+        return {key: header[key] for key in _KEYS}, sites
+    except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is not a file from `neuri cover --out`") from error
 
 
 def compare(a: Measurement, b: Measurement) -> dict[str, Sites]:
-    if a.numbering.identity != b.numbering.identity:
+    own = [[m.identity for m in each.numbering.maps if m.layer is Layer.OWN] for each in (a, b)]
+    if own[0] != own[1]:
         raise UserError("the two must be of one build of one library, with the same --watch")
     return {
         "both": np.intersect1d(a.sites, b.sites),

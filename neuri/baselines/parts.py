@@ -1,4 +1,4 @@
-"""Where in a library some sites lie. Sites of Python and of an embedded LLVM are ignored."""
+"""Where in a library some sites lie. Only its own native sites are counted."""
 
 import heapq
 from collections import Counter
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from neuri.coverage import Numbering, Sites
 from neuri.coverage.functions import FunctionTable, function_table, scopes_of
-from neuri.coverage.site_map import SiteMap
+from neuri.coverage.site_map import Layer, SiteMap
 from neuri.worker._crash import demangle
 
 _LONGEST_NAME = 4096  # The demangler gives up sooner. Expression templates reach tens of kilobytes.
@@ -34,7 +34,7 @@ def by_namespace(numbering: Numbering, sites: Sites) -> list[Part]:
 
 
 def by_file(numbering: Numbering, sites: Sites) -> list[Part]:
-    located = [pair for pair in numbering.locate(sites) if not pair[0].is_llvm]
+    located = [pair for pair in numbering.locate(sites) if pair[0].layer is Layer.OWN]
     parts = [Part(each.path.name, len(reached), len(each)) for each, reached in located]
     return sorted(parts, key=lambda part: -part.sites)
 
@@ -55,7 +55,7 @@ def _counted(
     numbering: Numbering, sites: Sites
 ) -> Iterator[tuple[SiteMap, FunctionTable, _Counts]]:
     for site_map, addresses in numbering.locate(sites):
-        if not site_map.is_llvm:
+        if site_map.layer is Layer.OWN:
             table = function_table(site_map)
             yield site_map, table, table.tally(np.searchsorted(site_map.addresses, addresses))
 

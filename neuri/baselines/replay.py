@@ -25,6 +25,7 @@ class Replay:
     outcomes: Counter[Outcome]  # A crash, a hang and an exhausted memory count as faults.
     bugs: list[str]  # Our own errors, each once.
     unavailable: str | None  # Why no site could be measured.
+    growth: list[int]  # The number of sites after each graph.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def replay(
     need_sites: bool = True,
 ) -> Replay:
     """Runs the graphs eagerly. If sites are needed and cannot be measured, raises UserError."""
-    valid = []
+    valid, growth = [], []
     outcomes: Counter[Outcome] = Counter()
     bugs: dict[str, None] = {}
     with tempfile.TemporaryDirectory(prefix="neuri-cover-") as scratch:
@@ -69,6 +70,7 @@ def replay(
             if unavailable and need_sites:
                 raise UserError(f"native coverage is unavailable: {unavailable}")
             for graph, result in pool.map(_run, graphs, _SECONDS):
+                growth.append(len(seen))
                 if isinstance(result, Death):
                     outcomes[Outcome.FAULT] += 1
                     continue
@@ -77,7 +79,7 @@ def replay(
                     valid.append(graph)
                 elif result.outcome is Outcome.BUG:
                     bugs[result.message] = None
-        return Replay(seen.sites(), valid, outcomes, list(bugs), unavailable)
+        return Replay(seen.sites(), valid, outcomes, list(bugs), unavailable, growth)
 
 
 def replay_to_exit(

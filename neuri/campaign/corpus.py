@@ -78,6 +78,10 @@ class Corpus:
         if is_new and kept.entry.target == self._eager and kept.entry.origin != "seed":
             self._cullable.append(kept.entry.graph)
 
+    @property
+    def own_sites(self) -> int:
+        return self.sites.count_below(self.numbering.own_sites)
+
     def save(self) -> None:
         self._store.put(self._key, self.state)
 

@@ -48,7 +48,7 @@ class Progress:
         status.cpu_seconds += time.process_time() + sum(each.cpu_seconds for each in corpora)
         # A library that this run leaves out keeps its coverage.
         status.coverage = before.coverage | {
-            each.library.name: {"sites": each.sites.native_count, "arcs": each.sites.python_count}
+            each.library.name: {"sites": each.own_sites, "arcs": each.sites.python_count}
             for each in corpora
         }
         status.sites = sum(each["sites"] for each in status.coverage.values())

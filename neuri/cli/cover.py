@@ -60,6 +60,9 @@ def cover(
     coverage_file: Annotated[
         Path | None, typer.Option(help="Write those Python arcs as a data file of coverage.py.")
     ] = None,
+    edges: Annotated[
+        bool, typer.Option("--edges", help="Also count jumps to blocks that have other ways in.")
+    ] = False,
     _watch: WatchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -74,14 +77,14 @@ def cover(
         if path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
             raise UserError(f"cannot write {path}: name a file in a folder that you can write to")
     if not library and len(arguments) == 2:
-        if saved or lcov or target or grouping is Grouping.MISSED:
-            raise UserError("--out, --lcov, --target and --by missed are not for a comparison")
+        if saved or lcov or target or edges or grouping is Grouping.MISSED:
+            raise UserError("a comparison takes no --out, --lcov, --target, --edges or --by missed")
         _compare(arguments, grouping, top, as_json)
         return
     if library:
-        measured = _cover_command(library, arguments, lcov, as_json)
+        measured = _cover_command(library, arguments, lcov, edges, as_json)
     else:
-        measured = _cover_path(Path(arguments[0]), lcov, target, coverage_file)
+        measured = _cover_path(Path(arguments[0]), lcov, target, coverage_file, edges)
     if saved:
         measured.save(saved)
     show = print_json if as_json else cover_view.print_report
@@ -101,7 +104,7 @@ def _compare(names: list[str], grouping: Grouping, top: int, as_json: bool) -> N
 
 
 def _cover_command(
-    name: str, command: list[str], lcov: Path | None, as_json: bool
+    name: str, command: list[str], lcov: Path | None, edges: bool, as_json: bool
 ) -> "Measurement":
     from neuri.baselines.command import measure_command
     from neuri.targets import registry
@@ -109,7 +112,7 @@ def _cover_command(
     if Path(command[0]).is_dir():
         raise UserError(f"{command[0]} is a folder. To replay it, leave --library out.")
     library = registry.library(name)
-    numbering = _numbering(library)
+    numbering = _numbering(library, edges)
     with _counting_lines(numbering, lcov) as counters:
         variables = counters.environment()
         variables |= sanitizers.options(for_people=True) if watched_files() else {}
@@ -130,19 +133,20 @@ def _cover_path(
     lcov: Path | None = None,
     target: str | None = None,
     coverage_file: Path | None = None,
+    edges: bool = False,
 ) -> "Measurement":
     from neuri.baselines.measurement import Measurement
 
     if not path.is_file():
-        return _cover_folder(path, lcov, target, coverage_file)
-    if lcov or target:
-        raise UserError(f"--lcov and --target need something to run, and {path} is a file")
+        return _cover_folder(path, lcov, target, coverage_file, edges)
+    if lcov or target or edges:
+        raise UserError(f"--lcov, --target and --edges need something to run, and {path} is a file")
     with mapping_progress() as progress:
         return Measurement.load(path, progress)
 
 
 def _cover_folder(
-    folder: Path, lcov: Path | None, target: str | None, coverage_file: Path | None
+    folder: Path, lcov: Path | None, target: str | None, coverage_file: Path | None, edges: bool
 ) -> "Measurement":
     from rich.progress import track
 
@@ -161,7 +165,7 @@ def _cover_folder(
         target = None  # The eager replay is all that there is to it.
     if coverage_file and not target:
         raise UserError(_NEEDS_COMPILER)
-    numbering = _numbering(library)
+    numbering = _numbering(library, edges)
     graphs = track(
         corpus.graphs, "Replaying", console=err, transient=True, disable=not err.is_terminal
     )
@@ -237,11 +241,11 @@ def _cover_compiler(
     ]
 
 
-def _numbering(library: "Library") -> "Numbering":
+def _numbering(library: "Library", edges: bool) -> "Numbering":
     from neuri.coverage import Numbering
 
     with mapping_progress() as progress:
-        return Numbering.of([*library.native_files(), *watched_files()], progress, with_llvm=True)
+        return Numbering.of([*library.native_files(), *watched_files()], progress, True, edges)
 
 
 @contextmanager

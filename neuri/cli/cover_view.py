@@ -29,8 +29,11 @@ def report_of(measured: "Measurement", grouping: Grouping, top: int) -> Report:
     numbering = measured.numbering
     own = _count_own(numbering, measured.sites)
     report = {**_heading(measured), "sites": own}
-    if llvm_total := numbering.native_sites - numbering.own_sites:
-        report["llvm"] = {"sites": len(measured.sites) - own, "total": llvm_total}
+    for site_map, reached in numbering.locate(measured.sites):
+        if site_map.layer:
+            apart = report.setdefault(site_map.layer.name.lower(), {"sites": 0, "total": 0})
+            apart["sites"] += len(reached)
+            apart["total"] += len(site_map)
     parts = _parts(numbering, measured.sites, grouping, top)
     return {**report, **measured.facts, "parts": [part._asdict() for part in parts]}
 
@@ -52,7 +55,12 @@ def comparison_of(a: "Measurement", b: "Measurement", grouping: Grouping, top: i
 
 def print_report(report: Report) -> None:
     rows = [*report["parts"], {**report, "name": "All native"}]
-    apart = {"llvm": "LLVM and MLIR, counted apart", "lines": "Lines", "branches": "Branches"}
+    apart = {
+        "llvm": "LLVM and MLIR, counted apart",
+        "edges": "Edges, counted apart",
+        "lines": "Lines",
+        "branches": "Branches",
+    }
     rows += [{**report[key], "name": name} for key, name in apart.items() if key in report]
     rows += report.get("python", [])
     cells = (

@@ -46,8 +46,8 @@ class Probe:
         """With `direct`, hits go straight into `seen`, where a crash cannot lose them."""
     @property
     def native_sites(self) -> int: ...
-    def arm(self, files: Sequence[tuple[Path, _Sites, NDArray[np.uint8]]]) -> str | None:
-        """See `Numbering.arm`."""
+    def arm(self, files: Sequence[tuple[Path, _Sites, NDArray[np.uint8], bool]]) -> str | None:
+        """See `Numbering.arm`. The last says whether a map is of edges."""
     def arm_loaded(self) -> str | None:
         """Arms the files that have been loaded since, as `take` and `prepare_fork` do too.
 

@@ -34,10 +34,15 @@ _TYPE_OF_FUNCTION = (
 _BATCH_BYTES = 1 << 16  # Enough to hide numpy's cost per call, while the objects stay in cache.
 _LONGEST_TABLE = 4096  # Entries. Compilers split a larger switch, or it is generated code.
 
-_IS_CONDITIONAL = np.zeros(1 << 16, bool)
-_IS_CONDITIONAL[
-    [code for name, code in vars(Code).items() if re.fullmatch(r"J(?!MP)[A-Z]+_REL\d+_64", name)]
-] = True
+
+def codes_like(pattern: str) -> NDArray[np.bool_]:
+    """Whether the name of each instruction code matches."""
+    matches = np.zeros(1 << 16, bool)
+    matches[[code for name, code in vars(Code).items() if re.fullmatch(pattern, name)]] = True
+    return matches
+
+
+_IS_CONDITIONAL = codes_like(r"J(?!MP)[A-Z]+_REL\d+_64")
 
 
 def find_sites(

@@ -13,7 +13,7 @@ from neuri.coverage._native import Probe
 from neuri.coverage.build import build_of
 from neuri.coverage.elf import UnmappableError
 from neuri.coverage.mapper import Progress, Sites
-from neuri.coverage.site_map import SiteMap, load_map
+from neuri.coverage.site_map import Layer, SiteMap, load_map
 
 
 @dataclass(frozen=True)
@@ -24,35 +24,41 @@ class Numbering:
     maps: tuple[SiteMap, ...] = ()
     unavailable: str | None = None  # Why there are no native sites. Python arcs work without them.
     with_llvm: bool = False
+    with_edges: bool = False
 
     @classmethod
     def of(
-        cls, files: Sequence[Path], progress: Progress | None = None, with_llvm: bool = False
+        cls,
+        files: Sequence[Path],
+        progress: Progress | None = None,
+        with_llvm: bool = False,
+        with_edges: bool = False,
     ) -> Self:
         """Maps the files that the cache lacks, which takes tens of seconds for a framework.
 
-        The sites of an embedded LLVM, if they are wanted, come after all the others.
+        The sites of an embedded LLVM, and then the edges, come last if they are wanted.
         """
         paths = tuple(dict.fromkeys(file.absolute() for file in files))
         if paths and (sys.platform, platform.machine()) != ("linux", "x86_64"):
             return cls(paths, unavailable="it needs Linux on x86-64")
         maps = []
-        for llvm, path in product(sorted({False, with_llvm}), paths):
+        layers = [Layer.OWN, *[Layer.LLVM] * with_llvm, *[Layer.EDGES] * with_edges]
+        for layer, path in product(layers, paths):
             try:
-                site_map = load_map(path, progress, llvm)
+                site_map = load_map(path, progress, layer)
             except UnmappableError as reason:
                 return cls(paths, unavailable=f"{path} cannot be mapped: {reason}")
             if len(site_map):
                 maps.append(site_map)
-        return cls(paths, tuple(maps), None, with_llvm)
+        return cls(paths, tuple(maps), None, with_llvm, with_edges)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).of, (self.files, None, self.with_llvm)
+        return type(self).of, (self.files, None, self.with_llvm, self.with_edges)
 
     @property
     def own_sites(self) -> int:
-        """The numbers below this one are the library's own sites, and the rest are LLVM's."""
-        return sum(len(site_map) for site_map in self.maps if not site_map.is_llvm)
+        """The numbers below this one are the library's own sites."""
+        return sum(len(site_map) for site_map in self.maps if site_map.layer is Layer.OWN)
 
     @property
     def native_sites(self) -> int:
@@ -79,7 +85,9 @@ class Numbering:
         if self.maps:
             # The mask is inherited from whatever started us, and a blocked trap is fatal.
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTRAP])
-        reason = probe.arm([(each.path, each.addresses, each.first_bytes) for each in self.maps])
+        reason = probe.arm(
+            [(m.path, m.addresses, m.first_bytes, m.layer is Layer.EDGES) for m in self.maps]
+        )
         if self.maps and not reason and not probe.armed_modules:
             return f"{self.maps[0].path} is not loaded in this process"
         return reason

@@ -7,12 +7,13 @@ import struct
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neuri.coverage import mapper, sancov
+from neuri.coverage import edges, mapper, sancov
 from neuri.coverage.elf import Binary, UnmappableError, open_binary
 from neuri.coverage.llvm import split_off_llvm
 from neuri.coverage.mapper import Progress, Sites
@@ -23,13 +24,21 @@ from neuri.errors import UserError
 _HEADER = struct.Struct("<II")
 
 
+class Layer(StrEnum):
+    """A file has a map of each. The values end the maps' names."""
+
+    OWN = ""
+    LLVM = "-llvm"  # The sites of an LLVM inside it.
+    EDGES = "-edges"
+
+
 @dataclass(frozen=True, eq=False)
 class SiteMap:
     path: Path
     identity: str
     addresses: Sites  # As linked, ascending.
     first_bytes: NDArray[np.uint8]
-    is_llvm: bool = False  # A file has two maps: of its own code, and of the LLVM inside it.
+    layer: Layer = Layer.OWN
 
     def __len__(self) -> int:
         return len(self.addresses)
@@ -49,11 +58,11 @@ def _cached(identity: str) -> Path:
     return cache_folder() / "sites" / identity
 
 
-def load_map(path: Path, progress: Progress | None = None, llvm: bool = False) -> SiteMap:
+def load_map(path: Path, progress: Progress | None = None, layer: Layer = Layer.OWN) -> SiteMap:
     """Raises UnmappableError. `progress` is called only if the file has to be mapped."""
     report = progress or (lambda path, share: None)
     with open_binary(path) as binary:
-        identity = f"{binary.identity()}-v{mapper.VERSION}{'-llvm' if llvm else ''}"
+        identity = f"{binary.identity()}-v{mapper.VERSION}{layer}"
         cached = _cached(identity)
         try:
             arrays = _read(cached)
@@ -65,18 +74,18 @@ def load_map(path: Path, progress: Progress | None = None, llvm: bool = False) -
                     fcntl.flock(lock, fcntl.LOCK_EX)
                     arrays = _read(cached)
                     if arrays is None:
-                        arrays = _map(binary, llvm, lambda share: report(path, share))
+                        arrays = _map(binary, layer, lambda share: report(path, share))
                         _write(cached, *arrays)
         except OSError as error:
             raise UserError(
                 f"cannot keep the map of {path.name} in {cached.parent}: {error.strerror}. "
                 "Set NEURI_CACHE to a folder that you can write to."
             ) from error
-    return SiteMap(path, identity, *arrays, llvm)
+    return SiteMap(path, identity, *arrays, layer)
 
 
 def _map(
-    binary: Binary, llvm: bool, report: Callable[[float], None]
+    binary: Binary, layer: Layer, report: Callable[[float], None]
 ) -> tuple[Sites, NDArray[np.uint8]]:
     instrumented = sancov.instrumentation(binary) is not None
     functions = binary.functions(plain_too=instrumented) or binary.functions(plain_too=True)
@@ -84,8 +93,10 @@ def _map(
         raise UnmappableError("it has no functions")
     if functions[-1].end >= 1 << 32:
         raise UnmappableError("its code lies beyond 4 GB")
-    find = sancov.find_edges if instrumented else mapper.find_sites
-    return find(binary, split_off_llvm(functions)[llvm], report)
+    functions = split_off_llvm(functions)[layer is Layer.LLVM]
+    if layer is Layer.EDGES:  # The sites of an instrumented build are edges already.
+        return edges.find_edges(binary, [] if instrumented else functions, report)
+    return (sancov.find_edges if instrumented else mapper.find_sites)(binary, functions, report)
 
 
 def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:

@@ -3,9 +3,11 @@
     python -m bench.scaling [SECONDS] [ROUNDS]
 
 It needs an idle machine. Each side resumes a copy of one warmed-up campaign, and is timed from when
-all its workers run. Triage is left in, as in any campaign.
+all its workers run. Triage is left in, as in any campaign. The cores of a virtual machine may slow
+each other, so a plain loop is timed too, alone and in two processes.
 """
 
+import multiprocessing
 import shutil
 import statistics
 import sys
@@ -50,6 +52,18 @@ class _Stopwatch:
         return (timed[-1][1] - timed[0][1]) / (timed[-1][0] - timed[0][0])
 
 
+def _spin(seconds: float) -> int:
+    end, rounds = time.monotonic() + seconds, 0
+    while time.monotonic() < end:
+        rounds += len({number: str(number) for number in range(1000)})
+    return rounds
+
+
+def _plain_speed_up(seconds: float = 3) -> float:
+    with multiprocessing.Pool(2) as pool:
+        return sum(pool.map(_spin, [seconds] * 2, 1)) / _spin(seconds)
+
+
 def main() -> None:
     seconds, rounds = (int(each) for each in [*sys.argv[1:], *["60", "3"][len(sys.argv) - 1 :]])
     rates: dict[str, list[float]] = {"one worker": [], "two workers": [], "two nodes": []}
@@ -57,6 +71,7 @@ def main() -> None:
         warm = Settings(Path(folder, "warm"), compile_cache(), targets=("torch.eager",), jobs=2)
         launch(warm, _Stopwatch(seconds))
         for seed in range(rounds):
+            print(f"a plain loop: two run {_plain_speed_up():.2f} times one", flush=True)
             for side, measured in rates.items():
                 out = Path(shutil.copytree(warm.out, Path(folder, f"{side} {seed}")))
                 with ExitStack() as stack:

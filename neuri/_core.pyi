@@ -33,6 +33,9 @@ class Graph:
     def trains(self) -> bool:
         """Whether the plan has a `train` step."""
     @property
+    def niche(self) -> int:
+        """The same for graphs that end in one API, and have the same layouts and modes."""
+    @property
     def elements(self) -> int:
         """The elements of all tensors whose type is known."""
 
@@ -126,6 +129,9 @@ class Muffin:
 class Generator:
     def __init__(self, rules: Rules, seed: int, idioms: Idioms | None = None) -> None: ...
     def generate(self, nodes: int) -> Graph: ...
+
+def read_graphs(paths: list[bytes]) -> list[Graph | None]:
+    """On several threads. None for a file that is large, unreadable or malformed."""
 
 def simpler(graph: Graph, rules: Rules) -> list[Graph]:
     """Strictly simpler variants, boldest first: fewer nodes, smaller extents, plainer arguments."""

@@ -39,7 +39,7 @@ class TensorType(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A name with arguments: a recipe for values, a step of the plan, or a layer's constructor."""
+    """A name with arguments: a recipe for values, a step of the plan, or a mode."""
 
     name: str
     args: tuple[Argument, ...] = ()
@@ -78,6 +78,7 @@ class Program(NamedTuple):
     nodes: tuple[Node, ...]
     returns: tuple[int, ...]
     plan: tuple[Call, ...] = (Call("forward"),)
+    modes: tuple[Call, ...] = ()  # What the whole model runs under, the outermost first.
 
 
 class Idioms(NamedTuple):
@@ -88,7 +89,7 @@ class Idioms(NamedTuple):
     resize: tuple[str, ...] = ()  # Crops and pads.
     copy: tuple[str, ...] = ()
     multiply: tuple[str, ...] = ()
-    view: tuple[str, ...] = ()  # A library without views has no strides or layouts either.
+    view: tuple[str, ...] = ()  # A library without views has no strides either.
     write: tuple[str, ...] = ()  # In place, into the first operand.
     constant: tuple[str, ...] = ()
     out_keyword: str | None = None
@@ -98,6 +99,8 @@ class Idioms(NamedTuple):
     # What the plan's `train` step may name as `loss=` and `optimizer=`.
     losses: tuple[str, ...] = ()
     optimizers: tuple[str, ...] = ()
+    layouts: tuple[str, ...] = ()
+    modes: tuple[tuple[Call, ...], ...] = ()  # Each with its variants.
 
 
 class Parameter(NamedTuple):

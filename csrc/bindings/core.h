@@ -13,6 +13,7 @@ using GraphPtr = std::shared_ptr<Graph>;
 
 // Conversions to and from the plain types of neuri/program.py.
 py::object to_program(const Graph& graph);
+CallPtr to_call(py::handle call);
 Graph from_program(py::handle program);
 Tokens to_tokens(py::handle argument);
 py::object to_python(const TensorType& type);

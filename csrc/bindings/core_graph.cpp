@@ -1,4 +1,5 @@
 #include "bindings/core.h"
+#include "ir/read_graphs.h"
 #include "ir/words.h"
 
 namespace neuri {
@@ -6,6 +7,8 @@ namespace neuri {
 void bind_graph(py::module_& module) {
   module.attr("DTYPES") =
       py::tuple(py::cast(std::vector(kDTypeNames.begin() + 1, kDTypeNames.end())));
+
+  module.def("read_graphs", &read_graphs, py::call_guard<py::gil_scoped_release>());
 
   py::class_<Graph, GraphPtr>(module, "Graph")
       .def(py::init([](py::handle program) { return from_program(program); }), py::arg("program"))
@@ -30,6 +33,7 @@ void bind_graph(py::module_& module) {
       .def("__hash__", [](const Graph& graph) { return int64_t(graph.digest()); })
       .def_property_readonly("library", [](const Graph& graph) { return graph.library.text(); })
       .def_property_readonly("digest", &Graph::digest)
+      .def_property_readonly("niche", &Graph::niche)
       .def_property_readonly("elements", &Graph::elements)
       .def_property_readonly("trains",
                              [](const Graph& graph) {

@@ -306,8 +306,11 @@ TensorType observed_type(py::handle type) {
 py::object to_program(const Graph& graph) {
   return named_tuple(classes().program, classes().text(graph.library),
                      map_tuple(graph.sources, unpack_source), map_tuple(graph.nodes, unpack_node),
-                     integer_tuple(graph.returns), map_tuple(graph.plan, unpack_call));
+                     integer_tuple(graph.returns), map_tuple(graph.plan, unpack_call),
+                     map_tuple(graph.modes, unpack_call));
 }
+
+CallPtr to_call(py::handle call) { return pack_call(call); }
 
 Graph from_program(py::handle program) {
   Graph graph;
@@ -316,6 +319,7 @@ Graph from_program(py::handle program) {
   for (py::handle node : program.attr("nodes")) graph.nodes.push_back(pack_node(node));
   for (py::handle value : program.attr("returns")) graph.returns.push_back(value_of(value));
   for (py::handle step : program.attr("plan")) graph.plan.push_back(pack_call(step));
+  for (py::handle mode : program.attr("modes")) graph.modes.push_back(pack_call(mode));
   validate(graph);
   return graph;
 }

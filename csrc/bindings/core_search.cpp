@@ -16,13 +16,19 @@ Idioms to_idioms(py::handle given) {
     for (py::handle name : given.attr(job)) atoms.emplace_back(name.cast<std::string>());
     return atoms;
   };
+  std::vector<std::vector<CallPtr>> modes;
+  for (py::handle variants : given.attr("modes")) {
+    modes.emplace_back();
+    for (py::handle variant : variants) modes.back().push_back(to_call(variant));
+  }
   const py::object out = given.attr("out_keyword");
   return {
-      names("cast"),    names("reshape"),   names("resize"),
-      names("copy"),    names("multiply"),  names("view"),
-      names("write"),   names("constant"),  out.is_none() ? Atom() : Atom(out.cast<std::string>()),
-      names("project"), names("merge"),     names("pool"),
-      names("losses"),  names("optimizers")};
+      names("cast"),    names("reshape"),    names("resize"),
+      names("copy"),    names("multiply"),   names("view"),
+      names("write"),   names("constant"),   out.is_none() ? Atom() : Atom(out.cast<std::string>()),
+      names("project"), names("merge"),      names("pool"),
+      names("losses"),  names("optimizers"), names("layouts"),
+      std::move(modes)};
 }
 
 uint32_t rank_bits(py::handle ranks) {

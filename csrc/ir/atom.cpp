@@ -1,6 +1,7 @@
 #include "ir/atom.h"
 
 #include <deque>
+#include <mutex>
 #include <unordered_map>
 
 namespace neuri {
@@ -8,6 +9,8 @@ namespace neuri {
 Atom::Atom(std::string_view text) {
   static std::deque<Entry> entries;
   static std::unordered_map<std::string_view, const Entry*> by_text;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
   if (auto found = by_text.find(text); found != by_text.end()) {
     entry_ = found->second;
     return;

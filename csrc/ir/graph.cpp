@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <set>
+
 #include "ir/words.h"
 
 namespace neuri {
@@ -8,6 +10,20 @@ std::optional<Role> role_named(std::string_view name) {
   const auto found = std::ranges::find(kRoleNames, name);
   if (found == kRoleNames.end()) return std::nullopt;
   return Role(found - kRoleNames.begin());
+}
+
+std::vector<int64_t> strides_like(const std::vector<int64_t>& strides, const Shape& shape) {
+  std::set<std::pair<int64_t, size_t>> order;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (strides[axis]) order.emplace(strides[axis], axis);
+  }
+  std::vector<int64_t> made(shape.size());
+  int64_t stride = order.empty() ? 1 : order.begin()->first;
+  for (const auto& [unused, axis] : order) {
+    made[axis] = stride;
+    stride *= std::max(shape[axis], 1);
+  }
+  return made;
 }
 
 const CallPtr& plain_step(bool backward) {
@@ -37,6 +53,15 @@ uint64_t Graph::digest() const {
   }
   for (ValueId value : returns) hash = mix(hash, value);
   for (const CallPtr& step : plan) hash = mix(hash, step->hash());
+  for (const CallPtr& mode : modes) hash = mix(hash, mode->hash());
+  return hash;
+}
+
+uint64_t Graph::niche() const {
+  uint64_t hash = nodes.empty() ? 0 : nodes.back().call->name().hash();
+  for (const Source& source : sources)
+    hash = source.layout ? mix(hash, source.layout.hash()) : hash;
+  for (const CallPtr& mode : modes) hash = mix(hash, mode->name().hash());
   return hash;
 }
 

@@ -40,17 +40,24 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<ValueId> returns;
   std::vector<CallPtr> plan;
+  // What the whole model runs under, the outermost first. Only its library knows their meaning.
+  std::vector<CallPtr> modes;
 
   // The type of every tensor, by number.
   std::vector<TensorType> types() const;
   // Output types do not count: they follow from the rest, and may not be known yet.
   uint64_t digest() const;
+  // The same for graphs that end in one API, and have the same layouts and modes.
+  uint64_t niche() const;
   int64_t elements() const;
   // The outputs that no node reads.
   std::vector<ValueId> sinks() const;
   // The graph with the outputs that running it gave. Results that no longer exist are dropped.
   Graph with_types(const std::vector<std::vector<TensorType>>& observed) const;
 };
+
+// For another shape of that rank: the same order of axes in memory, and the same step.
+std::vector<int64_t> strides_like(const std::vector<int64_t>& strides, const Shape& shape);
 
 // `forward()` and `backward()`.
 const CallPtr& plain_step(bool backward);
@@ -59,6 +66,7 @@ const CallPtr& plain_step(bool backward);
 void validate_recipe(const Call& recipe);
 void validate_source(const Source& source);
 void validate_call(const Call& call);
+void validate_mode(const Call& mode);
 void validate_step(const Call& step, const std::vector<Source>& sources);
 void validate(const Graph& graph);
 

@@ -16,6 +16,7 @@ inline void validate_size(const Graph& graph, size_t outputs) {
   require_at_most(graph.nodes.size(), 10'000, "a graph", "nodes");
   require_at_most(graph.sources.size() + outputs, 100'000, "a graph", "tensors");
   require_at_most(graph.plan.size(), 100, "a plan", "steps");
+  require_at_most(graph.modes.size(), 8, "a graph", "modes");
 }
 
 }  // namespace neuri

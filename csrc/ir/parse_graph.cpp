@@ -51,6 +51,8 @@ class GraphParser {
     } else if (keyword && lexer_.accept("run")) {
       step_lines_.push_back(lexer_.line());
       graph_.plan.push_back(parse_call(lexer_));
+    } else if (keyword && lexer_.accept("under")) {
+      validate_mode(*graph_.modes.emplace_back(parse_call(lexer_)));
     } else {
       node();
     }

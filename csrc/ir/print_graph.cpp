@@ -23,6 +23,10 @@ class Printer {
     put(graph_.returns.empty() ? "return" : "return ");
     join(graph_.returns, [&](ValueId value) { name(value); });
     put("\n");
+    for (const CallPtr& mode : graph_.modes) {
+      put("under ");
+      call(*mode);
+    }
     for (const CallPtr& step : graph_.plan) {
       put("run ");
       call(*step);

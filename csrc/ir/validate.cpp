@@ -137,11 +137,8 @@ void validate_source(const Source& source) {
     last += stride * std::max(shape[axis] - 1, 0);
     require(last <= kMaxElements, "these strides need a storage of over 2^28 elements");
   }
-  if (const Atom layout = source.layout) {
-    if (layout != words::sparse_coo && layout != words::sparse_csr && layout != words::sparse_csc &&
-        layout != words::mkldnn) {
-      throw FormatError("unknown layout '" + layout.text() + "'");
-    }
+  if (source.layout) {
+    require(is_identifier(source.layout.text()), "a layout's name is one word");
     require(source.strides.empty() && source.offset == 0, "only a dense tensor has strides");
   }
   validate_recipe(*source.recipe);
@@ -159,6 +156,15 @@ void validate_call(const Call& call) {
     validate_group(tokens, start, group == 1);
   }
   for (const Token& token : tokens) {
+    if (token.kind == Kind::Name) validate_name(token.text);
+  }
+}
+
+void validate_mode(const Call& mode) {
+  require(is_identifier(mode.name().text()), "a mode's name is one word");
+  require(!mode.is_layer() && mode.tensor_count() == 0, "a mode takes one list of plain values");
+  validate_group(mode.tokens(), 0, false);
+  for (const Token& token : mode.tokens()) {
     if (token.kind == Kind::Name) validate_name(token.text);
   }
 }
@@ -202,6 +208,7 @@ void validate(const Graph& graph) {
   require(std::ranges::all_of(graph.returns, is_defined), "a result does not exist");
   require(!graph.plan.empty(), "the plan is empty");
   for (const CallPtr& step : graph.plan) validate_step(*step, graph.sources);
+  for (const CallPtr& mode : graph.modes) validate_mode(*mode);
 }
 
 }  // namespace neuri

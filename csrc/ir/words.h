@@ -12,7 +12,4 @@ inline const Atom normal{"normal"}, uniform{"uniform"}, integers{"integers"}, di
 inline const Atom forward{"forward"}, backward{"backward"}, train{"train"}, shapes{"shapes"},
     steps{"steps"}, rate{"rate"}, loss{"loss"}, optimizer{"optimizer"};
 
-inline const Atom sparse_coo{"sparse_coo"}, sparse_csr{"sparse_csr"}, sparse_csc{"sparse_csc"},
-    mkldnn{"mkldnn"};
-
 }  // namespace neuri::words

@@ -5,7 +5,7 @@
 namespace neuri {
 
 Draft::Draft(const Graph& graph, const Rules& rules)
-    : library(graph.library), returns(graph.returns), plan(graph.plan) {
+    : library(graph.library), returns(graph.returns), plan(graph.plan), modes(graph.modes) {
   for (const Source& given : graph.sources) add_source(given);
   steps.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
@@ -132,6 +132,7 @@ Graph Draft::finish() const {
   Graph graph;
   graph.library = library;
   graph.plan = plan;
+  graph.modes = modes;
   std::vector<bool> read(values.size());
   for (const Step& step : steps) {
     for (ValueId value : step.operands) read[value] = true;

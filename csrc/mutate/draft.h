@@ -68,7 +68,7 @@ struct Draft {
   std::vector<Source> sources;
   std::vector<Step> steps;
   std::vector<ValueId> returns;
-  std::vector<CallPtr> plan;
+  std::vector<CallPtr> plan, modes;
 };
 
 // What the rules say of the things that types do not show: strides, aliasing, values and gradients.

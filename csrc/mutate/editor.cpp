@@ -60,8 +60,15 @@ ValueId Editor::fresh(const TensorType& type, ValueId like) {
     source.recipe = same_shape && model->recipe->name() != words::file
                         ? model->recipe
                         : for_any_shape(model->recipe);
-    if (same_shape)
-      source.strides = model->strides, source.offset = model->offset, source.layout = model->layout;
+    // Kernels differ by layout and memory format, and each has its own cases of shapes.
+    source.layout = model->layout;
+    if (same_shape) {
+      source.strides = model->strides, source.offset = model->offset;
+    } else if (type.rank() > 0 && model->strides.size() == type.rank() &&
+               type.shape.footprint() <= 4 * kMaxFootprint) {
+      const int64_t step = std::ranges::min(model->strides);
+      if (step == 1 || step == 2) source.strides = strides_like(model->strides, type.shape);
+    }
   } else {
     source.recipe = default_recipe(random);
   }

@@ -18,7 +18,7 @@ class Editor {
   const Idioms& idioms;
   Random& random;
 
-  // A plain source. `like` lends its role, its gradient flag and its kind of values.
+  // A new source. `like` lends its role, its gradient flag, its kind of values and its layout.
   ValueId fresh(const TensorType& type, ValueId like = kNoValue);
   // Solves with the given operands' types held; kNoValue and missing operands are left open.
   bool fit(const Rule& rule, const Values& operands, Query query, Solution& solution) const;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/atom.h"
+#include "ir/call.h"
 
 namespace neuri {
 
@@ -13,8 +13,10 @@ struct Idioms {
   Atom out_keyword;
   std::vector<Atom> project, merge, pool;
   std::vector<Atom> losses, optimizers;
+  std::vector<Atom> layouts;
+  std::vector<std::vector<CallPtr>> modes;  // Each with its variants.
 
-  // A library without views has no strides or layouts either.
+  // A library without views has no strides either.
   bool has_strides() const { return !view.empty(); }
 };
 

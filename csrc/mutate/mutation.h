@@ -83,5 +83,7 @@ bool probe_dtype(Mutation&);
 bool probe_shape(Mutation&);
 bool probe_layout(Mutation&);
 bool probe_spelling(Mutation&);
+bool probe_size(Mutation&);
+bool probe_mode(Mutation&);
 
 }  // namespace neuri

@@ -45,6 +45,8 @@ constexpr MutatorKind kKinds[] = {
     {"probe_shape", probe_shape, 1, true},
     {"probe_layout", probe_layout, 1, true},
     {"probe_spelling", probe_spelling, 1, true},
+    {"probe_size", probe_size, 1, true},
+    {"probe_mode", probe_mode, 1, true},
 };
 
 }  // namespace

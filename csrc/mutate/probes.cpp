@@ -1,4 +1,3 @@
-#include "ir/words.h"
 #include "mutate/mutation.h"
 
 namespace neuri {
@@ -7,6 +6,7 @@ namespace {
 using Step = Draft::Step;
 
 constexpr size_t kAll = -1;
+constexpr size_t kMostModes = 3;
 
 // Runs `edit` on one step. What follows that step is dropped, since its outputs are not known.
 template <typename Edit>
@@ -179,6 +179,27 @@ Shape with_other_rank(const Shape& shape, bool higher, int64_t extent) {
   return changed;
 }
 
+// Equal extents usually have to stay equal; at other times one axis changes alone.
+bool resize_axis(Mutation& m, Step& step, const Shape& shape, size_t only, size_t axis,
+                 int64_t to) {
+  const size_t from_end = shape.size() - axis;
+  const int32_t from = shape[axis];
+  const bool everywhere = m.random.chance(0.6);
+  if (everywhere && m.random.chance(0.5)) {
+    Tokens tokens = step.call->tokens();
+    for (Token& token : tokens) {
+      if (token.kind == Kind::Int && token.number == from) token.number = to;
+    }
+    step.call = make_call(step.call->name(), std::move(tokens));
+  }
+  return retype(m, step, only, [&](TensorType& type) {
+    for (size_t each = 0; each < type.rank(); ++each) {
+      if (type.shape[each] == from && (everywhere || type.rank() - each == from_end))
+        type.shape[each] = int32_t(to);
+    }
+  });
+}
+
 }  // namespace
 
 bool probe_argument(Mutation& m) {
@@ -217,48 +238,51 @@ bool probe_shape(Mutation& m) {
         if (type.rank() == shape.size()) type.shape = with_other_rank(type.shape, higher, extent);
       });
     }
-    // Blocked and parallel kernels start at thousands of elements.
-    const int64_t to = random.chance(0.08)  ? random.between(200, 5000)
-                       : random.chance(0.6) ? draw_boundary_extent(random)
-                                            : draw_extent(random);
-    // Equal extents usually have to stay equal; at other times one axis changes alone.
-    const size_t from_end = random.between(1, shape.size());
-    const int32_t from = shape[shape.size() - from_end];
-    const bool everywhere = random.chance(0.6);
-    if (everywhere && random.chance(0.5)) {
-      Tokens tokens = step.call->tokens();
-      for (Token& token : tokens) {
-        if (token.kind == Kind::Int && token.number == from) token.number = to;
-      }
-      step.call = make_call(step.call->name(), std::move(tokens));
-    }
-    return retype(m, step, only, [&](TensorType& type) {
-      for (size_t axis = 0; axis < type.rank(); ++axis) {
-        if (type.shape[axis] == from && (everywhere || type.rank() - axis == from_end))
-          type.shape[axis] = int32_t(to);
-      }
-    });
+    const int64_t to = random.chance(0.6) ? draw_boundary_extent(random) : draw_extent(random);
+    return resize_axis(m, step, shape, only, random.below(shape.size()), to);
+  });
+}
+
+// Kernels work in blocks from hundreds of elements on an axis, and in parallel from 32,768 in all.
+bool probe_size(Mutation& m) {
+  return probe(m, [&](Step& step) {
+    if (step.operands.empty()) return false;
+    const Shape shape = m.random.pick(step.fitted).shape;
+    if (shape.empty()) return false;
+    const size_t axis = m.random.below(shape.size());
+    const int64_t others = shape.footprint() / std::max(shape[axis], 1);
+    const int64_t to = m.random.chance(0.7) ? int64_t(1) << m.random.between(7, 12)
+                                            : m.random.between(33'000, 70'000) / others;
+    return to > shape[axis] && resize_axis(m, step, shape, kAll, axis, to + m.random.between(0, 3));
   });
 }
 
 bool probe_layout(Mutation& m) {
-  return m.idioms.has_strides() && probe(m, [&](Step& step) {
-           if (step.operands.empty()) return false;
-           const Atom layout =
-               m.random.one_of({words::sparse_coo, words::sparse_coo, words::sparse_csr,
-                                words::sparse_csc, words::mkldnn, Atom()});
-           const size_t slot = m.random.below(step.operands.size());
-           const bool all = m.random.chance(0.4);
-           for (size_t i = 0; i < step.operands.size(); ++i) {
-             if (i != slot && !(all && step.fitted[i].rank() == step.fitted[slot].rank())) continue;
-             step.operands[i] = m.fresh(step.fitted[i], step.operands[i]);
-             Source& source = *m.draft.source(step.operands[i]);
-             source.strides.clear();
-             source.offset = 0;
-             source.layout = layout;
-           }
-           return true;
-         });
+  return !m.idioms.layouts.empty() && probe(m, [&](Step& step) {
+    if (step.operands.empty()) return false;
+    const Atom layout = m.random.chance(0.1) ? Atom() : m.random.pick(m.idioms.layouts);
+    const size_t slot = m.random.chance(0.4) ? 0 : m.random.below(step.operands.size());
+    const bool all = m.random.chance(0.5);
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      if (i != slot && !(all && step.fitted[i].rank() == step.fitted[slot].rank())) continue;
+      step.operands[i] = m.fresh(step.fitted[i], step.operands[i]);
+      Source& source = *m.draft.source(step.operands[i]);
+      source.strides.clear();
+      source.offset = 0;
+      source.layout = layout;
+    }
+    return true;
+  });
+}
+
+bool probe_mode(Mutation& m) {
+  if (m.idioms.modes.empty()) return false;
+  std::vector<CallPtr>& modes = m.draft.modes;
+  if (modes.size() >= kMostModes || (!modes.empty() && m.random.chance(0.6)))
+    modes.erase(modes.begin() + m.random.below(modes.size()));
+  const CallPtr& added = m.random.pick(m.random.pick(m.idioms.modes));
+  modes.insert(modes.begin() + m.random.below(modes.size() + 1), added);
+  return true;
 }
 
 // The same arguments for another spelling of the operator, or for another operator of their form.

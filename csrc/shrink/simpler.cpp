@@ -19,7 +19,7 @@ int64_t oddities(const Source& source) {
 
 // Compared in this order: nodes, plan, sources' size, sources, oddities, arguments, results.
 std::array<int64_t, 7> complexity(const Graph& graph) {
-  int64_t plan = 0, size = 0, odd = 0, arguments = 0;
+  int64_t plan = int64_t(graph.modes.size()), size = 0, odd = 0, arguments = 0;
   for (const CallPtr& step : graph.plan) {
     plan += int64_t(step->tokens().size()) + (step->name() != words::forward) +
             (step->name() == words::train);
@@ -165,6 +165,8 @@ class Simplifier {
   }
 
   void simplify_plan() {
+    for (size_t i = 0; i < parent_.modes.size(); ++i)
+      offer([&] { return draft_.modes.erase(draft_.modes.begin() + i), true; });
     offer([&] { return draft_.drop_gradients(), true; });
     offer([&] { return draft_.plan = {plain_step(draft_.differentiates())}, true; });
     for (size_t i = 0; i < parent_.plan.size(); ++i) {
@@ -182,17 +184,7 @@ class Simplifier {
     const ValueId made = editor_.fresh(type, value);
     draft_.redirect(value, made, 0);
     if (old.strides.empty() || type.rank() != old.type.rank()) return;
-    // The same order of axes in memory, and the same step.
-    std::vector<int64_t>& strides = draft_.source(made)->strides = old.strides;
-    std::set<std::pair<int64_t, size_t>> order;
-    for (size_t axis = 0; axis < type.rank(); ++axis) {
-      if (old.strides[axis]) order.emplace(old.strides[axis], axis);
-    }
-    int64_t stride = order.empty() ? 1 : order.begin()->first;
-    for (const auto& [unused, axis] : order) {
-      strides[axis] = stride;
-      stride *= std::max(type.shape[axis], 1);
-    }
+    draft_.source(made)->strides = strides_like(old.strides, type.shape);
   }
 
   template <typename Change>

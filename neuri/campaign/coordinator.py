@@ -25,7 +25,7 @@ from neuri.outcome import Outcome
 from neuri.store import Status
 from neuri.store.changes import Change
 from neuri.triage import Suspect, death_verdict
-from neuri.worker import POLL_SECONDS, Death, DeathKind, ServerLost, wait
+from neuri.worker import POLL_SECONDS, Death, DeathKind, RemoteError, ServerLost, wait
 
 # Short, since a worker mutates what was found only from its next turn on.
 _TURN_SECONDS = 0.25
@@ -223,9 +223,23 @@ class _Coordinator:
         until = time.monotonic() + POLL_SECONDS
         while by_worker and (ready := wait(by_worker, timeout)):
             for worker in ready:
-                self._handle(by_worker[worker], worker.receive())
+                self._hear(by_worker[worker])
             if len(self._playing) < len(by_worker) or time.monotonic() > until:
                 return
+
+    def _hear(self, playing: _Playing) -> None:
+        """An error of ours in a worker costs its turn, unless every turn ends so."""
+        try:
+            event = playing.hand.worker.receive()
+        except RemoteError as error:
+            playing.lane.errors += 1
+            if isinstance(error, ServerLost) or playing.lane.errors >= _MOST_LOSSES:
+                raise
+            if path := self._store.add_bug(str(error), None):
+                self._audience.warn(f"a bug in neuri stopped a worker; see {path}")
+            self._end_turn(playing, _TURN_SECONDS)
+        else:
+            self._handle(playing, event)
 
     def _handle(self, playing: _Playing, event: object) -> None:
         session = playing.session
@@ -233,6 +247,7 @@ class _Coordinator:
             case messages.Found():
                 session.keep(event)
             case messages.TurnOver(estimate):
+                playing.lane.errors = 0
                 playing.lane.idle_turns = 0 if estimate else playing.lane.idle_turns + 1
                 self._end_turn(playing, estimate)
             case Death():

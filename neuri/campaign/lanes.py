@@ -26,6 +26,7 @@ class Lane:
     usual_turn: float = 0.0  # The same, of its last turn.
     playing: int = 0
     idle_turns: int = 0  # In a row, in which it found nothing to run.
+    errors: int = 0  # Turns in a row that a bug of ours ended.
     # The parts of batches that killed a worker.
     retries: deque[tuple[Candidate, ...]] = field(default_factory=deque)
     # Its corpus from an earlier build of the library, which is judged again first.

@@ -13,8 +13,9 @@ from neuri.outcome import Outcome
 from neuri.store import Tally
 
 # Where a graph comes from. The mutators are first, so that their numbers are the core's.
-ORIGINS = (*MUTATORS, "seed", "record", "rule", "generate", "gap", "muffin", "borrowed", "shrink")
-SEED, RECORD, RULE, GENERATE, GAP, MUFFIN, BORROWED, SHRINK = range(len(MUTATORS), len(ORIGINS))
+_OTHERS = ("seed", "record", "rule", "generate", "gap", "muffin", "borrowed", "shrink", "sweep")
+ORIGINS = (*MUTATORS, *_OTHERS)
+SEED, RECORD, RULE, GENERATE, GAP, MUFFIN, BORROWED, SHRINK, SWEEP = map(ORIGINS.index, _OTHERS)
 
 _FIELDS = [each.name for each in fields(Tally)]
 _OUTCOMES = {outcome: column for column, outcome in enumerate(Outcome)}

@@ -60,6 +60,7 @@ class Candidate(NamedTuple):
     origin: int  # An index into ORIGINS.
     checked: bool
     parent: int | None = None  # An index into the target's corpus.
+    follows: int | None = None  # The digest of a parent that was found too lately to have one.
 
 
 class Found(NamedTuple):

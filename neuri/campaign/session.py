@@ -24,6 +24,8 @@ from neuri.store import Status, Store, Tally, TargetStatus
 from neuri.store.changes import Change, Filed, Kept, Opened
 from neuri.triage import Known
 
+_LARGE_CORPUS = 10_000
+
 
 class Session:
     def __init__(
@@ -63,7 +65,16 @@ class Session:
         self._slow = self._crew(JudgedLoop, list(judged))
         self.lanes = [Lane(eager, self._fast, shares[eager] - judged.get(eager, 0), False, asked)]
         self.lanes += [Lane(name, self._slow, share, True) for name, share in judged.items()]
-        self._resume()
+        # Its server imports the library while a large corpus is read, unless that adds seeds.
+        if store.entries.count(eager) >= _LARGE_CORPUS and not store.entries.count(
+            eager, stale=True
+        ):
+            self._fast.start()
+        try:
+            self._resume()
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def crews(self) -> list[Crew]:

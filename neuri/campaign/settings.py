@@ -36,6 +36,9 @@ class Settings:
     device: str = "cpu"
     watch: tuple[Path, ...] = ()  # Shared objects whose coverage counts, besides the libraries'.
     ray: str | None = None
+    # For `neuri compare`, which measures what each earns.
+    inferred_rules: bool = True
+    mcmc: bool = True
 
     @property
     def repeatable(self) -> bool:

@@ -20,6 +20,7 @@ from neuri.store import FindingRecord, State, Store, SuspectRecord
 from neuri.targets.base import Library
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
 from neuri.triage.lab import Lab
+from neuri.triage.reducer import is_accepted
 from neuri.triage.report import read_entries
 from neuri.triage.signature import clue, symptom
 from neuri.worker import ServerLost
@@ -32,6 +33,7 @@ _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 # Suspects can come faster than triage deals with them, for days.
 _MOST_PENDING = 500
 _CROWDED_OUT = "too many suspects awaited triage"
+_PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
 
 # The last is an earlier finding, in the state that it has on this build.
@@ -94,9 +96,9 @@ class Suspects:
         signature = f"{suspect.target} {about}"
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
-        excused = is_excused(verdict, suspect.graph)
+        excused = self._excuse(suspect)
         if excused:
-            self.dismissed[HUGE_ARGUMENT] += 1
+            self.dismissed[excused] += 1
         elif duplicate:
             self._store.findings.count_duplicate(duplicate)
         is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
@@ -114,6 +116,14 @@ class Suspects:
             self._pending[signature] = suspect
         if len(self._pending) > _MOST_PENDING:
             self._crowd_out()
+
+    def _excuse(self, suspect: Suspect) -> str | None:
+        graph = suspect.graph
+        if is_excused(suspect.verdict, graph):
+            return HUGE_ARGUMENT
+        if any(map(self._library.is_private, graph.apis)) and not is_accepted(graph, self._rules):
+            return _PRIVATE
+        return None
 
     def _crowd_out(self) -> None:
         """Gives up on the largest graph of the commonest class."""

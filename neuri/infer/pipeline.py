@@ -94,8 +94,8 @@ def infer(
         tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
         tasks += [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
         seeds: dict[str, list[Seed]] = defaultdict(list)
-        for product in run.phase("records", tasks).values():
-            for seed in product.seeds:
+        for subject, product in run.phase("records", tasks).items():
+            for seed in product.seeds if catalogue.is_studied(subject) else ():
                 seeds[seed.operator].append(seed)
         members = [api for api in catalogue.families() if library.allows(api)]
         members = [api for api in members if own_samples or catalogue.operator(api) in seeds]

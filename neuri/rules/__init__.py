@@ -48,9 +48,10 @@ def load_stamped(library: str, paths: Iterable[Path]) -> tuple[Rules, dict[Path,
     return rules, {file: add_file(rules, file) for path in paths for file in rule_files(path)}
 
 
-def load_rules(library: str, extra: Iterable[Path] = ()) -> Rules:
+def load_rules(library: str, extra: Iterable[Path] = (), inferred: bool = True) -> Rules:
     """The `extra` files and folders, then the shipped knowledge if the library has any."""
-    own = [shipped(library)] if shipped(library).is_dir() else []
+    own = rule_files(shipped(library)) if shipped(library).is_dir() else []
+    own = [path for path in own if inferred or not path.name.startswith("inferred.")]
     return load_stamped(library, [*extra, *own])[0]
 
 

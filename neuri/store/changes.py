@@ -2,9 +2,14 @@
 
 from typing import NamedTuple, TypeAlias
 
-from neuri.coverage import Sites
+import numpy as np
+from numpy.typing import NDArray
+
 from neuri.graph import Graph
 from neuri.store.records import Entry, FindingRecord, SuspectRecord
+
+# As in `coverage`, whose import would slow `neuri status` down.
+Sites: TypeAlias = NDArray[np.uint32]
 
 
 class Kept(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from neuri.coverage import Sites
+from neuri._core import read_graphs
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, parse_file
-from neuri.store.changes import Kept, Replayed
+from neuri.store.changes import Kept, Replayed, Sites
 from neuri.store.records import Entry
 from neuri.store.table import Table, write_whole
 
@@ -35,10 +35,13 @@ class Entries(Table):
         """A target's corpus, in the order it was found."""
         query = "SELECT digest, origin, parent, cost, stale, sites FROM entries WHERE +target = ?"
         rows = self._database.execute(f"{query} ORDER BY rowid", (target,)).fetchall()
-        folder = self._folder.corpus / target
-        for digest, origin, parent, cost, stale, sites in rows:
+        folder = str(self._folder.corpus / target)
+        paths = [f"{folder}/{digest}{SUFFIX}" for digest, *_ in rows]
+        graphs = read_graphs([*map(os.fsencode, paths)])
+        for path, quick, row in zip(paths, graphs, rows, strict=True):
+            _, origin, parent, cost, stale, sites = row
             try:
-                graph = parse_file(f"{folder}/{digest}{SUFFIX}")
+                graph = quick or parse_file(path)
             except UserError as error:
                 skipped(str(error))
                 continue
@@ -50,6 +53,11 @@ class Entries(Table):
         query = "SELECT digest, sites FROM entries WHERE +target = ?"
         rows = self._database.execute(query, (target,))
         return {int(digest, 16): np.frombuffer(sites, _SITE) for digest, sites in rows}
+
+    def count(self, target: str, stale: bool = False) -> int:
+        """Of all its entries, or only those that have not run on this build."""
+        query = "SELECT count(*) FROM entries WHERE +target = ? AND stale >= ?"
+        return int(self._database.one(query, target, stale))
 
     def targets(self) -> list[str]:
         return [name for [name] in self._database.execute("SELECT DISTINCT target FROM entries")]

@@ -100,6 +100,14 @@ class Library(Protocol):
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
 
+    def is_private(self, api: str) -> bool:
+        """Whether it trusts its callers, so that failing on other arguments is no fault of its."""
+        return False
+
+    def can_compare(self, graph: Graph) -> bool:
+        """Whether the oracle can tell rounding from wrong in it. Other graphs only run eagerly."""
+        return True
+
     def script(self, graph: Graph) -> str:
         """A script that needs only the library, and does what `Backend.run` does."""
 

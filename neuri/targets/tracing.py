@@ -90,6 +90,10 @@ class Catalogue(Protocol):
     def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
         """For each API of a known family, what makes its templates."""
 
+    def is_studied(self, suite: str) -> bool:
+        """Whether its calls lead to rules. That a guessed call runs is worth only a record."""
+        return True
+
     def options(self, api: str) -> Mapping[str, Sequence[Argument]]:
         """Keywords of a layer that may leave its types as they are, with the values to try."""
         return {}

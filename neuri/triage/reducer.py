@@ -72,6 +72,8 @@ class Reducer:
 
     def _plainer_plans(self) -> Iterator[Graph]:
         program = self.fault.graph.program()
+        if program.modes:
+            yield Graph(program._replace(modes=()))
         names = ["forward", *["backward"] * any(s.name != "forward" for s in program.plan)]
         for name in names:
             if program.plan != (Call(name),):
@@ -159,8 +161,9 @@ class Reducer:
 
 
 def is_accepted(graph: Graph, rules: Rules) -> bool:
-    """Rules speak of dense tensors only."""
-    dense = not any(source.layout for source in graph.program().sources)
+    """Rules speak of dense tensors only, and of no mode."""
+    program = graph.program()
+    dense = not (program.modes or any(source.layout for source in program.sources))
     return dense and all(each.verdict == "accepted" for each in rules.predict(graph))
 
 

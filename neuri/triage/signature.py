@@ -190,6 +190,8 @@ def title(fault: Fault) -> str:
     apis = [blame.api] if blame and blame.api else fault.graph.apis
     names = [api.rpartition(".")[2] for api in apis]
     subject = " + ".join(list(dict.fromkeys(names))[-4:]) or "an empty model"
+    modes = [mode.name for mode in fault.graph.program().modes]
+    subject += f" under {' of '.join(modes)}" if modes else ""
     verdict = fault.verdict
     what = {
         "wrong-value": "wrong values",

@@ -33,6 +33,8 @@ _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # A case may ask for threads, which would then spin while the next cases run.
+    "OMP_WAIT_POLICY": "PASSIVE",
     # The order of a set of strings must not vary between runs of one seed.
     "PYTHONHASHSEED": "0",
     # Older versions of glibc write their last words to the terminal otherwise.

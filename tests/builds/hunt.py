@@ -15,6 +15,8 @@ RUNS = 2500
 class Unmapped(TorchLibrary):
     """PyTorch without sites of its own, which would triple the time. The watched file guides."""
 
+    idioms = TorchLibrary.idioms._replace(modes=())  # They need what `preload` imports.
+
     def set_up_for(self, targets, device):
         return self
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import sys
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -109,3 +110,23 @@ class Listener:
 
     def announce(self, finding):
         self.findings.append(finding)
+
+
+class _Stumbling(Backend):
+    """It fails outside a case, for as long as `marker` has bytes, and takes one each time."""
+
+    def observed_types(self):
+        if sys._getframe(1).f_code.co_name == "typed" and (left := self.marker.read_bytes()):
+            self.marker.write_bytes(left[1:])
+            raise KeyError("between two cases")
+        return super().observed_types()
+
+
+@dataclass
+class Stumbling(GuidedFake):
+    marker: Path | None = None
+
+    def load(self):
+        backend = _Stumbling(self.file)
+        backend.marker = self.marker
+        return backend

@@ -21,9 +21,9 @@ from neuri.campaign.settings import Settings
 from neuri.errors import UserError
 from neuri.store import State, Store, entries
 from neuri.targets.registry import registered
-from neuri.worker import procfs
+from neuri.worker import RemoteError, procfs
 from tests import fake_library as fake
-from tests.campaign.guided_fake import Listener
+from tests.campaign.guided_fake import Listener, Stumbling
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps
@@ -198,3 +198,15 @@ def test_cmin_merges_corpora_and_keeps_their_sites(campaign, library, seeds, tmp
     reached = [replay(library, numbering_of(library), each).sites for each in (before, after)]
     assert list(reached[0]) == list(reached[1]) and len(reached[1]) == result.sites
     assert result.failed == 1 and len(after) < 0.7 * len(before)
+
+
+def test_our_error_in_a_worker_costs_a_turn_unless_it_persists(campaign, library, tmp_path):
+    stumbling = Stumbling(library.file, marker=tmp_path / "marker")
+    stumbling.marker.write_bytes(b".")
+    status, listener = campaign(library=stumbling, runs=50)
+    [bug] = (tmp_path / "out" / "bugs").iterdir()
+    assert status.tally.runs >= 50 and "between two cases" in bug.read_text()
+    assert any("stopped a worker" in each for each in listener.warnings)
+    stumbling.marker.write_bytes(b"." * 100)
+    with pytest.raises(RemoteError, match="between two cases"):
+        campaign("other", stumbling, runs=50)

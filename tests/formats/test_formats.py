@@ -19,11 +19,12 @@ HERE = Path(__file__).parent
 def test_a_graph_of_version_1():
     graph = read_graph(HERE / "graph-1.graph")
     program = graph.program()
-    assert graph.digest == 0xBF89B54DBDAE079D == Graph.parse(graph.text()).digest
+    assert graph.digest == 0x1A849C201B7EA299 == Graph.parse(graph.text()).digest
     assert (len(program.sources), len(program.nodes), len(program.returns)) == (6, 6, 3)
     assert (program.sources[0].strides, program.sources[0].offset) == ((192, 1, 24, 3), 2)
     assert program.nodes[2].layer.args == (6, 2)
     assert [step.name for step in program.plan] == ["forward", "backward", "train"]
+    assert [mode.name for mode in program.modes] == ["autocast"]
     assert program.plan[2].kwargs["optimizer"] == "Adam"
 
 

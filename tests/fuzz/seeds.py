@@ -11,6 +11,7 @@ _RULES_PER_FILE = 25
 
 def inputs():
     yield from (path.read_text() for path in ROOT.glob("corpus/*/*.graph"))
+    yield (ROOT / "tests/formats/graph-1.graph").read_text()
     for path in sorted(ROOT.glob("neuri/rules/data/*/*.xz")):
         _, *entries = re.split(r"\n+(?=[a-z])", lzma.decompress(path.read_bytes()).decode())
         tables = {each.split()[1]: each for each in entries if each.startswith("table")}

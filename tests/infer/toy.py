@@ -9,7 +9,7 @@ from neuri.outcome import Outcome, Result
 from neuri.program import Idioms, Node, Ref, TensorType
 from neuri.rules.templates import names, template
 from neuri.targets.base import Library
-from neuri.targets.tracing import Spelling, Trace
+from neuri.targets.tracing import Catalogue, Spelling, Trace
 
 
 def halve(x):
@@ -41,7 +41,7 @@ OPERATORS = {f"toy.{each.__name__}": each for each in (halve, tile, negate, nega
 CALLS = {"toy.halve": ((6,), ()), "toy.tile": ((3,), (2,)), "toy.negate": ((2, 3), ())}
 
 
-class Toy(Library):
+class Toy(Library, Catalogue):
     """The library, its backend, its catalogue and its inspector in one."""
 
     idioms = Idioms(view=("toy.view",))

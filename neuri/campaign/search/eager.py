@@ -1,11 +1,13 @@
 """The fast loop: propose a graph, run it eagerly, and keep it if it reaches new sites."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from neuri.campaign.ledger import GENERATE, ORIGINS, RECORD, RULE, SEED, SHRINK, Page
+from neuri.campaign.ledger import GENERATE, ORIGINS, RECORD, RULE, SEED, SHRINK, SWEEP, Page
 from neuri.campaign.messages import Briefing, Candidate, Found, Rejected, SetAside, Suspected, Turn
+from neuri.campaign.search import sweeps
 from neuri.campaign.search.loop import MUTANT_SECONDS, SEED_SECONDS, Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.settings import Strategy
@@ -23,8 +25,8 @@ _MIX = {MUTATE: 0.5, RECORD: 0.25, RULE: 0.2, GENERATE: 0.05}
 _LARGEST_PARENT = 24
 # Shrinking pays for itself only in later mutants, so it gets a few runs, and only where there is
 # much to lose: several nodes, or a run as slow as so many calls.
-_SHRINK_ATTEMPTS = 12
-_SLOW_CALLS = 40
+_MOST_SHRINK_ATTEMPTS = 12
+_SLOW_CALLS = 100
 # A library whose calls take this long spends that time in Python, so its arcs count too.
 _PYTHON_CALL_SECONDS = 1e-3
 # What one trap adds to a run.
@@ -51,6 +53,8 @@ class EagerLoop(Loop):
         )
         # Variants that reached sites of their own while another graph was being shrunk.
         self._by_products: list[Candidate] = []
+        self._unswept: list[Graph] = []
+        self._new_sites = 0  # Of the last candidate.
         self.arm()
 
     def play(self, turn: Turn, channel: Channel, page: int) -> float:
@@ -60,14 +64,15 @@ class EagerLoop(Loop):
         for candidate in self._candidates(turn.seed):
             graph = candidate.graph
             self._proposer.take(candidate)
+            self._new_sites = 0
             if candidate.origin != SEED and self.avoids(graph, candidate.checked, self._target):
                 continue
             result, kept = self._try(candidate, channel, counters)
-            now = self.clock()
+            self._new_sites, now = kept, self.clock()
             cost, last = self._estimate(graph) if repeatable else now - last, now
             self._proposer.reward(candidate, cost, result.outcome is Outcome.VALID, kept)
             runs, spent = runs + 1, spent + cost
-            if runs >= turn.runs or spent >= turn.seconds:
+            if runs >= turn.runs or (spent >= turn.seconds and candidate.origin != SWEEP):
                 break
         return spent
 
@@ -89,15 +94,29 @@ class EagerLoop(Loop):
             yield Candidate(seeds[place].graph, SEED, False)
         for candidate in self._proposer.candidates(seed):
             yield candidate
-            while self._by_products:
-                yield self._by_products.pop()
+            while self._by_products or self._unswept:
+                yield from [self._by_products.pop()] if self._by_products else self._sweep()
 
-    def _try(self, candidate: Candidate, channel: Channel, counters: Page) -> tuple[Result, bool]:
+    def _sweep(self) -> Iterator[Candidate]:
+        library = self.briefing.library
+
+        def may_run(variant: Graph) -> bool:
+            return not self._proposer.has_tried(variant) and not library.refusal(variant)
+
+        swept = self._unswept.pop()
+        sweep = sweeps.sweep(swept, bool(library.idioms.view), may_run)
+        with suppress(StopIteration):
+            variant = next(sweep)
+            while True:
+                yield Candidate(variant, SWEEP, False, follows=swept.digest)
+                variant = sweep.send(self._new_sites)
+
+    def _try(self, candidate: Candidate, channel: Channel, counters: Page) -> tuple[Result, int]:
         graph, origin = candidate.graph, candidate.origin
         counters.begin(origin, candidate.parent)
         result = self.run(graph, channel, _limit(candidate))
         sites = self.probe.take()
-        kept = False
+        kept = 0
         if result.outcome is not Outcome.VALID:
             self.probe.reopen(sites)
             self._refused(candidate, result, channel)
@@ -126,8 +145,11 @@ class EagerLoop(Loop):
         if failing:
             channel.send(SetAside(index, self.catalogue.rules[index].text.partition("\n")[0]))
 
-    def _admit(self, candidate: Candidate, sites: Sites, channel: Channel) -> bool:
-        """Keeps the graph for the sites that it reaches again: the rest were lazy start-up work."""
+    def _admit(self, candidate: Candidate, sites: Sites, channel: Channel) -> int:
+        """Keeps the graph for the sites that it reaches again, and gives their number.
+
+        The rest were lazy start-up work.
+        """
         graph, is_seed = self.typed(candidate.graph), candidate.origin == SEED
         self.probe.rearm(sites)
         start = self.clock()
@@ -136,36 +158,41 @@ class EagerLoop(Loop):
         sites = self.probe.take()
         if result.outcome is not Outcome.VALID:
             self.probe.reopen(sites)
-            return False
+            return 0
         if not len(sites) and not is_seed:
-            return False
-        worth_shrinking = len(graph) > 1 or cost > _SLOW_CALLS * self._call_seconds
-        # Where a call costs milliseconds, a dozen more runs cost more than the mutants save.
-        worth_shrinking &= self._call_seconds < _PYTHON_CALL_SECONDS
-        if worth_shrinking and not is_seed and self._strategy is Strategy.GUIDED:
+            return 0
+        # Where a call costs milliseconds, further runs cost more than they save or find.
+        follows_up = self._strategy is Strategy.GUIDED and self._call_seconds < _PYTHON_CALL_SECONDS
+        follows_up &= candidate.origin not in (SEED, SWEEP)
+        if follows_up and (len(graph) > 1 or cost > _SLOW_CALLS * self._call_seconds):
             smaller = self._shrink(graph, sites, channel)
             cost *= self._estimate(smaller) / self._estimate(graph)
             graph = smaller
         sites = self.briefing.seen.claim(sites)
+        if follows_up and len(sites) >= sweeps.LEAST_SITES:
+            self._unswept.append(graph)
         if len(sites) or is_seed:
             parent = self._proposer.parent_digest(candidate)
             entry = Entry(self._target, graph, ORIGINS[candidate.origin], parent, cost)
             channel.send(Found(entry, sites))
-        return len(sites) > 0
+        return len(sites)
 
     def _shrink(self, graph: Graph, sites: Sites, channel: Channel) -> Graph:
+        wanted = set(sites.tolist())
+
         def keeps_sites(variant: Graph) -> bool:
             self.probe.rearm(sites)
             valid = self.run(variant, channel).outcome is Outcome.VALID
             reached = self.probe.take()
-            others = np.setdiff1d(reached, sites, assume_unique=True)
+            others = np.array([*set(reached.tolist()) - wanted], np.uint32)
             (self.probe.rearm if valid else self.probe.reopen)(others)
             if valid and len(others):
                 self._by_products.append(Candidate(variant, SHRINK, False))
             return valid and len(reached) - len(others) == len(sites)
 
         rules = self.catalogue.rules
-        return shrink(graph, rules, keeps_sites, attempts=_SHRINK_ATTEMPTS, annotate=self.typed)
+        attempts = min(2 * len(graph), _MOST_SHRINK_ATTEMPTS)
+        return shrink(graph, rules, keeps_sites, attempts=attempts, annotate=self.typed)
 
 
 def _limit(candidate: Candidate) -> float:

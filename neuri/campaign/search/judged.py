@@ -171,6 +171,8 @@ class JudgedLoop(Loop):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
+            if not self.briefing.library.can_compare(graph):
+                continue
             unsupported = turn.target in self._support and self._support[turn.target].avoids(graph)
             if unsupported or self.avoids(graph, candidate.checked, turn.target):
                 proposer.take(candidate)
@@ -222,7 +224,8 @@ class JudgedLoop(Loop):
         hits: list[Sites],
         channel: Channel,
         counters: Page,
-    ) -> bool:
+    ) -> int:
+        """Gives the number of new sites."""
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
         if support := self._support.get(target):
@@ -238,11 +241,11 @@ class JudgedLoop(Loop):
         elif verdict.dismissed:
             channel.send(Dismissal(verdict.dismissed))
         if not hits:
-            return False
+            return 0
         sites = np.concatenate(hits)
         if outcome is not Outcome.VALID:
             self.probe.reopen(sites)
-            return False
+            return 0
         # Not confirmed by a second run, which would halve the number of graphs that are tested.
         sites = self.briefing.seen.claim(sites)
         if len(sites):
@@ -252,7 +255,7 @@ class JudgedLoop(Loop):
             )
             channel.send(Found(entry, sites))
             counters.count_kept(origin)
-        return len(sites) > 0
+        return len(sites)
 
 
 def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:

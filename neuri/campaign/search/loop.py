@@ -35,7 +35,8 @@ class Loop(ABC):
         self.probe = probe
         self.backend = briefing.library.load()
         self.backend.preload()
-        rules = load_rules(briefing.library.name, briefing.settings.rules)
+        settings = briefing.settings
+        rules = load_rules(briefing.library.name, settings.rules, settings.inferred_rules)
         self.catalogue = Catalogue(rules, briefing.library.layer_space())
         self.proposers: dict[str, Proposer] = {}
         self.no_coverage: str | None = None

@@ -13,6 +13,7 @@ from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.comet import CometSearch
 from neuri.campaign.search.custom import CustomSearch
 from neuri.campaign.search.mcmc import MutatorChain
+from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.pool import SeedPool
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.shared import RecentDigests
@@ -70,6 +71,7 @@ class Proposer:
         self._idioms = briefing.library.idioms
         self._ledger = briefing.ledgers[target]
         self._strategy = strategy = briefing.settings.strategy
+        self._mcmc = briefing.settings.mcmc
         self._guided = strategy is Strategy.GUIDED
         # One of the papers' searches, whose every proposal is run whatever its size.
         self.as_published = strategy in _PAPERS
@@ -78,6 +80,8 @@ class Proposer:
         self._most_nodes = min(most_nodes, _GENERATED_NODES)
         self._lender = lender
         self._yields = Yields()
+        # A judged target chooses among rivals instead.
+        self._niches = None if self.as_published or lender else Niches()
         self._pool = SeedPool()
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
         has_custom = briefing.library.custom_apis() and not self.as_published
@@ -104,6 +108,9 @@ class Proposer:
         if self._comet:
             self._pool.seeds.append(graph)
 
+    def has_tried(self, graph: Graph) -> bool:
+        return graph.digest in self._tried
+
     def take(self, candidate: Candidate) -> None:
         """Notes a graph before it is run, or turned down for good."""
         self._tried.add(candidate.graph.digest)
@@ -111,13 +118,16 @@ class Proposer:
         if self._lender or candidate.origin == GAP:
             self.diversity.attempt(candidate.graph)
 
-    def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: bool) -> None:
+    def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: int) -> None:
+        if self._niches:
+            found = self._guided and new_sites > 0
+            self._niches.charge(candidate.graph, candidate.origin, seconds, found)
         diverse = valid and self._cover(candidate.graph)
         self.charge(candidate.origin, candidate.parent, seconds, new_sites, diverse)
         if self._custom and new_sites and self._guided:
             self._custom.note_find(candidate.graph)
         if self._comet:
-            self._comet.reward(candidate, diverse, new_sites)
+            self._comet.reward(candidate, diverse, new_sites > 0)
         elif diverse and self._guided:
             self._pool.add(candidate.graph)
 
@@ -126,16 +136,18 @@ class Proposer:
         origin: int,
         parent: int | None,
         seconds: float,
-        new_sites: bool = False,
+        new_sites: int = 0,
         diverse: bool = False,
     ) -> None:
-        new_sites &= self._guided
+        new_sites *= self._guided
         self._yields.charge(origin, seconds, new_sites, diverse and self._guided)
         if parent is not None:
-            self.corpus.charge(parent, seconds, new_sites)
+            self.corpus.charge(parent, seconds, new_sites > 0)
 
     def parent_digest(self, candidate: Candidate) -> int | None:
-        return None if candidate.parent is None else self.corpus.graphs[candidate.parent].digest
+        if candidate.parent is None:
+            return candidate.follows
+        return self.corpus.graphs[candidate.parent].digest
 
     def candidates(self, seed: int) -> Iterator[Candidate]:
         """Graphs not tried before. Ends only when it can find no more."""
@@ -164,9 +176,16 @@ class Proposer:
                 candidate = next(stream, None)
                 if candidate is None or candidate.graph.digest in self._tried:
                     misses += 1
-                else:
-                    misses = 0
+                    continue
+                misses = 0
+                if self._is_promising(candidate, random):
                     yield candidate
+
+    def _is_promising(self, candidate: Candidate, random: Random) -> bool:
+        # A record comes only once, and a gap is a promise of its own.
+        if self._niches is None or candidate.origin in (RECORD, GAP):
+            return True
+        return self._niches.accepts(candidate.graph, candidate.origin, random)
 
     def _cover(self, graph: Graph) -> bool:
         is_new = self.diversity.add(graph)
@@ -188,7 +207,8 @@ class Proposer:
         mutator = Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
         if self._comet:
             yield from self._comet.mutants(mutator, random)
-        chain = MutatorChain(self._yields.mutator_scores(), random)
+        scores = self._yields.mutator_scores() if self._mcmc else [1.0] * len(MUTATORS)
+        chain = MutatorChain(scores, random)
         graphs = self.corpus.graphs
         while graphs:
             for drawn in self.corpus.draw(_PARENTS_PER_DRAW, random.getrandbits(64)):

@@ -13,6 +13,8 @@ from neuri.campaign.search.shared import shared_array
 _HALF_LIFE = 1000
 # An origin starts as if it had made this many finds at the average rate.
 _PRIOR_FINDS = 5
+# A find counts by its size, up to where one lucky graph would decide.
+_USUAL_SITES, _MOST_SITES = 15, 150
 
 
 class Yields:
@@ -20,13 +22,13 @@ class Yields:
         self._table = shared_array(4, len(ORIGINS))
         self._runs, self._seconds, self._sites, self._diversity = self._table
 
-    def charge(self, origin: int, seconds: float, new_sites: bool, diverse: bool) -> None:
+    def charge(self, origin: int, seconds: float, new_sites: int, diverse: bool) -> None:
         self._runs[origin] += 1
         self._seconds[origin] += seconds
         self._diversity[origin] += diverse
         if new_sites:
             self._table *= 0.5 ** (1 / _HALF_LIFE)
-            self._sites[origin] += 1
+            self._sites[origin] += min(new_sites, _MOST_SITES) / _USUAL_SITES
 
     def mutator_scores(self) -> list[float]:
         """COMET's reward: half for new sites, and half for new inputs, parameters or sequences.

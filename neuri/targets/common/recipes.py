@@ -112,7 +112,7 @@ def role(source: Source) -> str:
 
 
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return _dense_strides(shape, range(len(shape)))
+    return dense_strides(shape, range(len(shape)))
 
 
 def placement(source: Source) -> tuple[tuple[int, ...], int] | None:
@@ -128,7 +128,7 @@ def with_shape(source: Source, shape: Sequence[int]) -> Source:
         return source
     old, strides, recipe = source.strides, None, source.recipe
     if old is not None and len(old) == len(shape):
-        strides = _dense_strides(shape, sorted(range(len(old)), key=lambda axis: -old[axis]))
+        strides = dense_strides(shape, sorted(range(len(old)), key=lambda axis: -old[axis]))
     if recipe.name == "literal":
         values = recipe.args or (0,)
         recipe = Call("literal", tuple(values[i % len(values)] for i in range(math.prod(shape))))
@@ -184,7 +184,7 @@ def volume(shape: Sequence[int]) -> int:
     return math.prod(shape) or math.prod(extent or 1 for extent in shape)
 
 
-def _dense_strides(shape: Sequence[int], outermost_first: Sequence[int]) -> tuple[int, ...]:
+def dense_strides(shape: Sequence[int], outermost_first: Sequence[int]) -> tuple[int, ...]:
     strides, size = [0] * len(shape), 1
     for axis in reversed(outermost_first):
         strides[axis] = size

@@ -45,6 +45,8 @@ def refusal(program: Program) -> str | None:
     """Why the program may not run."""
     if program.library != "keras":
         return f"the graph is for {program.library}, not keras"
+    if program.modes:
+        return f"Keras has no mode {program.modes[0].name}"
     for source in program.sources:
         if source.layout or recipes.placement(source):
             return "Keras's tensors have no strides, offsets or layouts"

@@ -40,6 +40,8 @@ def refusal(program: Program) -> str | None:
     """Why the program may not run."""
     if program.library != "tf":
         return f"the graph is for {program.library}, not tf"
+    if program.modes:
+        return f"TensorFlow has no mode {program.modes[0].name}"
     problems = (*map(_source_refusal, program.sources), *map(node_refusal, program.nodes))
     return next(filter(None, problems), None) or recipes.plan_problem(program)
 

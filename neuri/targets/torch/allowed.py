@@ -8,11 +8,10 @@ from pathlib import Path
 
 from neuri.program import Argument, DType, Name, Node, Program, Ref
 from neuri.targets.common import dtypes, recipes
-from neuri.targets.torch import custom
+from neuri.targets.torch import custom, kinds
 from neuri.uses import leaves
 from neuri.watched import watched_files
 
-LAYOUTS = ("sparse_coo", "sparse_csr", "sparse_csc", "mkldnn")
 PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))
 CONSTANTS = frozenset(
     f"torch.{name}"
@@ -60,14 +59,15 @@ def refusal(program: Program) -> str | None:
     if program.library != "torch":
         return f"the graph is for {program.library}, not torch"
     for source in program.sources:
-        if source.layout is not None and source.layout not in LAYOUTS:
+        if source.layout is not None and source.layout not in kinds.LAYOUTS:
             return f"there is no layout {source.layout}"
         if problem := recipes.problem(source):
             return problem
     for node in program.nodes:
         if problem := node_refusal(node):
             return problem
-    return recipes.plan_problem(program)
+    problems = filter(None, map(kinds.mode_refusal, program.modes))
+    return next(problems, None) or recipes.plan_problem(program)
 
 
 def node_refusal(node: Node) -> str | None:

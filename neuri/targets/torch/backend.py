@@ -27,8 +27,9 @@ _OUR_MODULES = {
     f"{__package__}.{name}"
     for name in ("backend", "calls", "execution", "helpers", "recipes", "tensors")
 }
+_CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
 # Our functions that do nothing but hand the graph's arguments to the library.
-_LIBRARY_CALLS = {"invoke", "build_layer", "bind", "with_layout", "_absent"}
+_LIBRARY_CALLS = {"invoke", "build_layer", "bind", "_absent", *_CONVERTERS}
 
 
 class TorchBackend:
@@ -38,10 +39,12 @@ class TorchBackend:
         for file in custom.files():
             torch.ops.load_library(file)
         self._cache = cache or tensors.TensorCache()
-        self._observed: list[list[tuple[torch.dtype, torch.Size]]] = []
+        self._observed: list[list[tuple[torch.dtype | None, torch.Size]]] = []
 
     def preload(self) -> None:
-        importlib.import_module("torch._dynamo")  # For the operators written in Python.
+        # For the operators written in Python, and for modes and layouts.
+        for name in ("_dynamo", "_decomp.decompositions_for_jvp", "nested._internal.ops"):
+            importlib.import_module(f"torch.{name}")
 
     def is_documented(self, api: str) -> bool:
         if api.endswith("__") or api in allowed.PROPERTIES or api in custom.operators():

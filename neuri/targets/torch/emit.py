@@ -19,6 +19,7 @@ from neuri.uses import leaves, tensors_in, used_tensors
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 
+_CARRIED = (f"{__package__}.helpers", f"{__package__}.modes")
 _HAS_STATE = re.compile(
     "Conv|Linear|Bilinear|Norm|Embed|RNN|GRU|LSTM|PReLU|Attention|Transf|WithLoss"
 )
@@ -51,7 +52,7 @@ def module_source(
                 _inputs(inputs_function(program, index), recipes.step_sources(program, step))
             )
     parts += [main.strip("\n")] if main else []
-    parts = helper_source("\n".join(parts), f"{__package__}.helpers") + parts
+    parts = helper_source("\n".join(parts), *_CARRIED) + parts
     header = [*imports]
     if names := recipes.array_names(program):
         header += ["from pathlib import Path", "import numpy"] if portable else ["import numpy"]
@@ -102,6 +103,14 @@ def _inputs(function: str, sources: Sequence[Source]) -> str:
     return block(f"def {function}():", [*lines, f"return {tuple_of(names)}"])
 
 
+def _under(program: Program, body: list[str], inputs: list[str], results: list[str]) -> list[str]:
+    function, names = "body", ", ".join(inputs)
+    for name, args, kwargs in reversed(program.modes):
+        function = f"{name}({', '.join(filter(None, [function, syntax.arguments(args, kwargs)]))})"
+    inner = block(f"def body({names}):", [*body, f"return {tuple_of(results)}"])
+    return [inner, "", f"return {function}({names})"]
+
+
 class _Model:
     """The class `Model` of one program."""
 
@@ -129,7 +138,10 @@ class _Model:
         for index, node in enumerate(program.nodes):
             self._add_node(index, node)
         results = [self._names[index] for index in program.returns]
-        self._forward.append(f"return {results[0] if len(results) == 1 else tuple_of(results)}")
+        if program.modes:
+            self._forward = _under(program, self._forward, inputs, results)
+        else:
+            self._forward.append(f"return {results[0] if len(results) == 1 else tuple_of(results)}")
         methods = [block(f"def forward({', '.join(['self', *inputs])}):", self._forward)]
         if self._init:
             methods[:0] = [block("def __init__(self):", ["super().__init__()", *self._init]), ""]

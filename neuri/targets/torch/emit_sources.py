@@ -5,7 +5,7 @@ import math
 from neuri.program import DType, Source
 from neuri.targets.common import recipes
 from neuri.targets.common.syntax import nested
-from neuri.targets.torch import syntax
+from neuri.targets.torch import kinds, syntax
 
 # A compiler folds a constant that is written out as a list, but it is slow to trace a long one.
 _LISTED_ELEMENTS = 64
@@ -18,7 +18,7 @@ def source_expression(source: Source) -> str:
         strides, offset = placement
         options = {"offset": offset} if offset else {}
         return f"strided({values}, {syntax.arguments([strides], options)})"
-    return values + _conversion(source)
+    return _with_layout(values, source)
 
 
 def constant(source: Source, attribute: str) -> tuple[str | None, str]:
@@ -35,8 +35,8 @@ def constant(source: Source, attribute: str) -> tuple[str | None, str]:
     # TorchScript makes no tensor from a list of complex numbers.
     if math.prod(shape) <= _LISTED_ELEMENTS and not dtype.startswith("complex"):
         made = f"torch.tensor({attribute}, dtype=torch.{dtype})"
-        return f"{_values(source)}.tolist()", made + _conversion(source)
-    return _values(source), f"{attribute}.clone(){_conversion(source)}"
+        return f"{_values(source)}.tolist()", _with_layout(made, source)
+    return _values(source), _with_layout(f"{attribute}.clone()", source)
 
 
 def _values(source: Source) -> str:
@@ -51,9 +51,5 @@ def _values(source: Source) -> str:
     return f"{name}({syntax.arguments((shape, dtype, *args), kwargs)})"
 
 
-def _conversion(source: Source) -> str:
-    if source.layout is None:
-        return ""
-    if source.layout == "mkldnn":
-        return ".to_mkldnn()"
-    return f".to_sparse(layout=torch.{source.layout})"
+def _with_layout(dense: str, source: Source) -> str:
+    return kinds.LAYOUTS[source.layout].format(dense) if source.layout else dense

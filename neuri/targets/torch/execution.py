@@ -1,17 +1,19 @@
 """Runs a program's plan in eager PyTorch, by calling its operators directly."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from neuri.errors import UserError
 from neuri.outcome import VALID, Outcome, Result
 from neuri.program import Call, Node, Program, Source
 from neuri.targets.common import recipes
 from neuri.targets.common.recipes import MAX_ELEMENTS
-from neuri.targets.torch import calls, helpers, tensors
+from neuri.targets.torch import calls, helpers, kinds, modes, tensors
 from neuri.targets.torch.verdicts import verdict
 from neuri.uses import used_tensors
 
@@ -23,10 +25,16 @@ class _Stop(Exception):
         self.result = result
 
 
+class _OurError(BaseException):
+    """Carries an error of ours out through a mode, whose own errors are the library's."""
+
+
 def _guarded(function: Callable[..., Any], *args: Any) -> Any:
     """Calls a function whose exceptions are the library's."""
     try:
         return function(*args)
+    except (_Stop, UserError):
+        raise
     except Exception as error:
         raise _Stop(verdict(error)) from None
 
@@ -38,14 +46,11 @@ class Execution:
         self.program = program
         self.values: list[Any] = []  # Every tensor of the latest call, by number.
         self.layers: dict[int, torch.nn.Module] = {}
-        self.observed: list[list[tuple[torch.dtype, torch.Size]]] | None = None
+        self.observed: list[list[tuple[torch.dtype | None, torch.Size]]] | None = None
+        self.results: Sequence[Tensor] = ()
         self._cache = cache
         self._weights: dict[int, Tensor] = {}
         self._parameters: list[Tensor] = []
-
-    @property
-    def results(self) -> list[Tensor]:
-        return [self.values[index] for index in self.program.returns]
 
     def step(self, step: Call) -> None:
         if step.name not in ("forward", "backward", "train"):
@@ -72,7 +77,7 @@ class Execution:
         if source.layout:
             tensor = _guarded(tensors.with_layout, tensor, source.layout)
         if source.grad and recipes.wants_grad(source):
-            tensor.requires_grad_()
+            _guarded(tensor.requires_grad_)
         if recipes.role(source) == "weight":
             self._weights[index] = tensor
             if tensor.requires_grad:
@@ -80,9 +85,37 @@ class Execution:
         return tensor
 
     def _forward(self, sources: Sequence[Source]) -> None:
-        self.values = values = [self._source(index, each) for index, each in enumerate(sources)]
-        observed = []
+        values = [self._source(index, each) for index, each in enumerate(sources)]
         torch.default_generator.manual_seed(recipes.SEED)
+        run = self._run_under_modes if self.program.modes else self._run_nodes
+        self.results = run(sources, values)
+
+    def _run_under_modes(self, sources: Sequence[Source], values: list[Any]) -> Any:
+        places = [index for index, each in enumerate(sources) if each.role == "input"]
+
+        def body(*inputs: Tensor) -> tuple[Tensor, ...]:
+            given = dict(zip(places, inputs, strict=True))
+            try:
+                return self._run_nodes(sources, [given.get(*each) for each in enumerate(values)])
+            except _Stop:
+                raise
+            except Exception as error:
+                raise _OurError(error) from None
+
+        function = body
+        for mode in reversed(self.program.modes):
+            if problem := kinds.mode_refusal(mode):
+                raise UserError(problem)
+            options = calls.substitute_keywords(mode.kwargs, ())
+            function = getattr(modes, mode.name)(function, *mode.args, **options)
+        try:
+            return _guarded(function, *(values[index] for index in places))
+        except _OurError as carrier:
+            raise carrier.args[0] from None
+
+    def _run_nodes(self, sources: Sequence[Source], values: list[Any]) -> tuple[Tensor, ...]:
+        self.values = values
+        observed = []
         for index, node in enumerate(self.program.nodes):
             function = calls.resolve(node.api)
             args = calls.substitute(node.args, values)
@@ -95,18 +128,14 @@ class Execution:
             except Exception as error:
                 raise _Stop(verdict(error, index)) from None
             outputs = [result] if type(result) is Tensor else helpers.tensors(result)
-            for output in outputs:
-                if (output.numel() or recipes.volume(output.shape)) > MAX_ELEMENTS:
-                    raise _Stop(
-                        Result(Outcome.UNSUPPORTED, "an output is too large to test", index)
-                    )
             # Noted now, because a later node may change a shape in place.
-            observed.append([(output.dtype, output.shape) for output in outputs])
+            observed.append([_type_of(output, index) for output in outputs])
             if len(outputs) != len(node.outputs):
                 outputs = self._as_declared(index, outputs)
             values += outputs
         if self.observed is None or sources is self.program.sources:
             self.observed = observed
+        return tuple([values[index] for index in self.program.returns])
 
     def _layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
         layer_args, layer_kwargs, state = layer
@@ -118,8 +147,9 @@ class Execution:
                     kind(*layer_args, **layer_kwargs), args, *kwargs.values()
                 )
             else:
-                built = self.layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
-                calls.fit_layer(built, args, kwargs)
+                with _outside_modes() if self.program.modes else nullcontext():
+                    built = self.layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
+                    calls.fit_layer(built, args, kwargs)
                 self._parameters += built.parameters()
         calls.bind(built, state)
         return built
@@ -139,6 +169,23 @@ class Execution:
         if outputs:
             cotangents = [self._cache.cotangent(output) for output in outputs]
             _guarded(torch.autograd.backward, outputs, cotangents)
+
+
+def _type_of(output: Tensor, node: int) -> tuple[torch.dtype | None, torch.Size]:
+    elements = output.numel()
+    if output.is_nested or type(elements) is not int:  # It has no shape, or a symbol in it.
+        return None, ()
+    shape = output.shape
+    if (elements or recipes.volume(shape)) > MAX_ELEMENTS:
+        raise _Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", node))
+    return output.dtype, shape
+
+
+@contextmanager
+def _outside_modes() -> Iterator[None]:
+    """A script builds its layers before it calls the model."""
+    with temporarily_clear_interpreter_stack(), torch.inference_mode(False):
+        yield
 
 
 def layer_arguments(node: Node, values: Sequence[Any]) -> tuple[Any, Any, Any]:

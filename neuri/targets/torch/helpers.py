@@ -18,7 +18,10 @@ def normal(shape: Shape, dtype: torch.dtype, seed: int) -> Tensor:
     generator = torch.Generator().manual_seed(seed)
     if dtype.is_floating_point or dtype.is_complex:
         wide = torch.complex128 if dtype.is_complex else torch.float64
-        return torch.randn(shape, dtype=wide, generator=generator).to(dtype)
+        count = torch.Size(shape).numel()
+        # Whole blocks of 16 make each value independent of the count.
+        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
+        return values[:count].reshape(shape).to(dtype, copy=True)
     low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
@@ -107,12 +110,16 @@ def in_dtype_of(layer: torch.nn.Module, *arguments: Any) -> torch.nn.Module:
     """Gives a layer the dtype of its first floating-point argument."""
     for tensor in tensors(arguments):
         if tensor.is_floating_point() or tensor.is_complex():
-            return layer.to(tensor.dtype)
+            state = (*layer.parameters(), *layer.buffers())
+            is_done = all(each.dtype in (tensor.dtype, torch.int64) for each in state)
+            return layer if is_done else layer.to(tensor.dtype)
     return layer
 
 
 def cotangent(result: Tensor) -> Tensor:
     """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
+    if result.is_nested:
+        return torch.ones_like(result)
     values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
     return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
 
@@ -134,3 +141,32 @@ def onnx_array(tensor: Tensor) -> Any:
     """ONNX has no complex numbers, and takes their two parts along a last axis."""
     tensor = tensor.detach().resolve_conj()
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).numpy(force=True).copy()
+
+
+def blocked(values: Tensor, layout: torch.layout) -> Tensor:
+    """In the largest blocks of up to 4 by 4 that leave several."""
+    sides = [next((n for n in (4, 3, 2) if size % n == 0 and size > n), 1) for size in values.shape]
+    return values.to_sparse(layout=layout, blocksize=sides[-2:])
+
+
+def uncoalesced(values: Tensor) -> Tensor:
+    """Each element is there twice, and the second time it is zero."""
+    sparse = values.to_sparse()
+    places = torch.cat([sparse.indices(), sparse.indices()], 1)
+    twice = torch.cat([sparse.values(), torch.zeros_like(sparse.values())])
+    return torch.sparse_coo_tensor(places, twice, values.shape, check_invariants=True)
+
+
+def quantised(values: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.quantize_per_tensor(values, 0.05, 128 if dtype == torch.quint8 else 0, dtype)
+
+
+def per_channel(values: Tensor) -> Tensor:
+    steps = torch.arange(len(values))
+    return torch.quantize_per_channel(values, 0.05 + steps / 100, 0 * steps, 0, torch.qint8)
+
+
+def nested(values: Tensor, layout: torch.layout) -> Tensor:
+    """The slices along the first axis, of which the first is one shorter."""
+    parts = [part[1:] if n == 0 and len(part) > 1 else part for n, part in enumerate(values)]
+    return torch.nested.nested_tensor(parts, layout=layout)

@@ -14,7 +14,7 @@ from torch import Tensor
 from neuri.program import Argument, Call, DType, Name, Ref, Source
 from neuri.targets.common import recipes
 from neuri.targets.common.arrays import Inexpressible, recipe_of
-from neuri.targets.torch import allowed, calls
+from neuri.targets.torch import allowed, calls, kinds
 from neuri.targets.torch.tensors import DTYPE_NAMES, tensor_type
 
 _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
@@ -39,7 +39,7 @@ def source_of(tensor: Tensor, role: str, folder: Path | None) -> Source:
     source = Source(role, kind, _recipe(tensor, folder), grad=tensor.requires_grad)
     if tensor.layout != torch.strided:
         layout = str(tensor.layout).removeprefix("torch.").lstrip("_")
-        if layout not in allowed.LAYOUTS:
+        if layout not in kinds.COMPARABLE:
             raise Inexpressible(f"a tensor of layout {layout}")
         return source._replace(layout=layout)
     strides = None if tensor.stride() == recipes.row_major(kind.shape) else tensor.stride()

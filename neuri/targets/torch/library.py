@@ -12,7 +12,7 @@ from neuri.program import Idioms
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
 from neuri.targets.gpu.builds import require_cuda
-from neuri.targets.torch import added, allowed, custom, emit
+from neuri.targets.torch import added, allowed, custom, emit, kinds
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
     from neuri.targets.testbed import Testbed
@@ -49,6 +49,8 @@ _IDIOMS = Idioms(
     merge=_names("torch", "add sub mul maximum minimum cat"),
     pool=_names("torch.nn.functional", "max_pool1d max_pool2d max_pool3d")
     + _names("torch.nn.functional", "avg_pool1d avg_pool2d avg_pool3d"),
+    layouts=(*kinds.LAYOUTS, "sparse_coo", "sparse_csr", "quint8"),  # These have most kernels.
+    modes=kinds.MODES,
 )
 
 
@@ -108,6 +110,12 @@ class TorchLibrary(Library):
 
     def refusal(self, graph: Graph) -> str | None:
         return allowed.refusal(graph.program())
+
+    def is_private(self, api: str) -> bool:
+        return api.startswith("torch.ops.aten.")
+
+    def can_compare(self, graph: Graph) -> bool:
+        return kinds.is_comparable(graph.program())
 
     def script(self, graph: Graph) -> str:
         return emit.script(graph.program())

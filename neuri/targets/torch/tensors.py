@@ -1,7 +1,9 @@
 """Makes the tensor that a source describes."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Hashable
+from functools import cache
 from typing import Any
 
 import numpy
@@ -12,17 +14,19 @@ from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.program import Source, TensorType
 from neuri.targets.common import dtypes, recipes
-from neuri.targets.torch import helpers
+from neuri.targets.torch import helpers, kinds
 
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # A mutant shares most sources with its parent, so a few thousand entries catch nearly all repeats.
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 4096  # Charged to each entry beside its data, which also bounds their number.
+# These recipes give the same values in the same order for any shape, so one long run serves all.
+_STREAMS = frozenset(("normal", "uniform", "integers", "full"))
 
 
-def tensor_type(dtype: torch.dtype, shape: torch.Size) -> TensorType | None:
+def tensor_type(dtype: torch.dtype | None, shape: torch.Size) -> TensorType | None:
     """None for a dtype that a graph cannot name."""
     name = DTYPE_NAMES.get(dtype)
     return None if name is None else TensorType(name, tuple(shape))
@@ -63,9 +67,20 @@ def footprint(source: Source) -> int:
 
 def with_layout(tensor: Tensor, layout: str) -> Tensor:
     """The library may refuse this, as it does a compressed vector."""
-    if layout == "mkldnn":
-        return tensor.to_mkldnn()
-    return tensor.to_sparse(layout=getattr(torch, layout))
+    return _conversion(layout)(tensor)
+
+
+@cache
+def _conversion(layout: str) -> Any:
+    if layout not in kinds.LAYOUTS:
+        raise UserError(f"there is no layout {layout}")
+    return eval(f"lambda x: {kinds.LAYOUTS[layout].format('x')}", {**vars(helpers), "__name__": ""})
+
+
+def _recipe_key(source: Source) -> Hashable:
+    name, args, kwargs = source.recipe
+    # repr tells -0.0 from 0.0, and finds NaN equal to itself.
+    return name, repr(args), repr(kwargs)
 
 
 class TensorCache:
@@ -77,24 +92,39 @@ class TensorCache:
 
     def dense(self, source: Source) -> Tensor:
         """A fresh tensor with the source's values and strides."""
-        name, args, kwargs = source.recipe
         placement = recipes.placement(source)
-        # repr tells -0.0 from 0.0, and finds NaN equal to itself.
-        key: Any = (source.type, placement, name, repr(args), *kwargs, repr([*kwargs.values()]))
-        kept = self._entries.get(key)
+        if placement is None and source.recipe.name in _STREAMS:
+            return self._from_stream(source)
+        key = (source.type, placement, _recipe_key(source))
+        kept = self._find(key)
         if kept is None:
-            kept = values_of(source)
+            kept = (self._from_stream if source.recipe.name in _STREAMS else values_of)(source)
             if placement:
                 kept = helpers.storage_of(kept, *placement)
             self._keep(key, kept)
-        else:
-            self._entries.move_to_end(key)
         if placement:
             return kept.clone().as_strided(source.type.shape, *placement).detach()
         return kept.clone()
 
+    def _from_stream(self, source: Source) -> Tensor:
+        dtype, shape = source.type
+        key, count = (dtype, _recipe_key(source)), math.prod(shape)
+        stream = self._find(key)
+        if stream is None or stream.numel() < count:
+            longer = TensorType(dtype, (1 << max(count - 1, 255).bit_length(),))
+            self._keep(key, stream := values_of(source._replace(type=longer)))
+        return stream.narrow_copy(0, 0, count).resize_(shape)
+
+    def _find(self, key: Hashable) -> Tensor | None:
+        kept = self._entries.get(key)
+        if kept is not None:
+            self._entries.move_to_end(key)
+        return kept
+
     def cotangent(self, result: Tensor) -> Tensor:
         """A fresh `helpers.cotangent(result)`."""
+        if result.is_nested:
+            return helpers.cotangent(result)
         key = (result.dtype, result.shape)
         kept = self._entries.get(key)
         if kept is None:
@@ -102,6 +132,8 @@ class TensorCache:
         return kept.clone()
 
     def _keep(self, key: Hashable, tensor: Tensor) -> None:
+        if (replaced := self._entries.pop(key, None)) is not None:
+            self._bytes -= replaced.nbytes + _ENTRY_BYTES
         self._entries[key] = tensor
         self._bytes += tensor.nbytes + _ENTRY_BYTES
         while self._bytes > _CACHE_BYTES:

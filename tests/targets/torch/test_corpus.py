@@ -25,7 +25,7 @@ def test_seed_is_allowed_valid_and_finite(backend, path):
     assert result == VALID
     assert graph.with_types(backend.observed_types()).text() == graph.text()
     gradients = [each.grad for each in execution.values if each.is_leaf and each.requires_grad]
-    assert all(tensor.isfinite().all() for tensor in execution.results + gradients)
+    assert all(tensor.isfinite().all() for tensor in [*execution.results, *gradients])
 
 
 @each_seed

@@ -6,6 +6,8 @@ import torch
 
 from neuri.program import Call, Source, TensorType
 from neuri.targets.common import dtypes, recipes
+from neuri.targets.torch import tensors
+from tests.targets.torch.agreement import fingerprint
 
 INF = math.inf
 RECIPES = [
@@ -95,3 +97,18 @@ def test_cached_values_are_copied_and_signed_zeros_kept_apart(backend):
     backend.tensor(zero).add_(1)
     assert backend.tensor(zero).tolist() == [0, 0]
     assert backend.tensor(zero._replace(recipe=Call("full", (-0.0,)))).signbit().all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64", "int8", "bool"])
+def test_the_cache_gives_what_the_recipe_does_whatever_came_before(dtype):
+    cache = tensors.TensorCache()
+    calls = [
+        Call("normal"),
+        Call("uniform", (-1.0, 2.0)),
+        Call("integers", (0, 9)),
+        Call("special"),
+    ]
+    for recipe in calls:
+        for shape in [(3,), (), (5, 7), (2, 0), (33, 1, 31), (4, 4), (3,)]:
+            source = Source("input", TensorType(dtype, shape), recipe)
+            assert fingerprint(cache.dense(source)) == fingerprint(tensors.values_of(source))

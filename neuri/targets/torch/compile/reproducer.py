@@ -139,7 +139,9 @@ def _result(program: Program, claim: Claim) -> str:
 def _tensor(program: Program, place: Place) -> str:
     number, inputs = place.number, sum(each.role == "input" for each in program.sources)
     if place.role is Role.OUTPUT:
-        return "outputs" if len(program.returns) == 1 else f"outputs[{number}]"
+        return (
+            "outputs" if len(program.returns) == 1 and not program.modes else f"outputs[{number}]"
+        )
     if place.role is Role.STATE:
         return f"[*model.parameters(), *model.buffers()][{number}]"
     if place.role is Role.INPUT:

@@ -31,6 +31,9 @@ class TorchCatalogue(Catalogue):
         name = self.operator(api).rpartition(".")[2]
         return [trait for trait, names in _UNSPECIFIED.items() if name in names.split()]
 
+    def is_studied(self, suite: str) -> bool:
+        return not suite.startswith(("varied ", "drawn "))
+
     def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
         from neuri.targets.torch.trace.families import FAMILIES
 

@@ -14,6 +14,7 @@ import torch
 from neuri.errors import UserError
 from neuri.program import Layer
 from neuri.targets.torch import allowed, calls
+from neuri.targets.torch.trace import schemas
 from neuri.targets.torch.trace.capture import Recorder, trace_of
 from neuri.targets.tracing import Trace
 
@@ -36,6 +37,12 @@ def find_suites() -> dict[str, Suite]:
     for op in op_db:
         if api := _api_of(op):
             suites[f"opinfo {op.full_name}"] = api, partial(_opinfo, op, api)
+            if op.op is calls.resolve(api):
+                suites[f"varied {op.full_name}"] = api, partial(_varied, op, api)
+    sampled = {api for api, _ in suites.values()}
+    for api in allowed.apis():
+        if api.startswith("torch.ops.aten.") and api not in sampled:
+            suites[f"drawn {api}"] = api, partial(schemas.drawn_calls, api)
     for module in module_db:
         if (api := f"torch.{module.name}") in allowed.apis():
             suites[f"moduleinfo {module.name}"] = api, partial(_moduleinfo, module, api)
@@ -63,12 +70,12 @@ def _attempts(make: Callable[[], Any]) -> list[Any]:
     return made
 
 
-def opinfo_samples(op: Any) -> Iterator[Any]:
+def opinfo_samples(op: Any, with_errors: bool = True) -> Iterator[Any]:
     supported = op.supported_dtypes("cpu")
     ranked = [dtype for dtype in _MAIN_DTYPES if dtype in supported] + sorted(supported, key=str)
     for dtype in dict.fromkeys([*ranked[:1], *(d for d in _OTHER_DTYPES if d in supported)]):
         yield from _attempts(partial(op.sample_inputs_func, op, "cpu", dtype, False))
-    if op.error_inputs_func:
+    if with_errors and op.error_inputs_func:
         errors = _attempts(partial(op.error_inputs_func, op, "cpu"))
         yield from (error.sample_input for error in errors)
 
@@ -88,6 +95,10 @@ def _opinfo(op: Any, api: str) -> Iterator[Trace | None]:
         yield from own or traces
         if not own:
             yield trace_of(api, args, sample.kwargs)
+
+
+def _varied(op: Any, api: str) -> Iterator[Trace | None]:
+    return schemas.varied_calls(api, list(opinfo_samples(op, with_errors=False)))
 
 
 def _stem(api: str) -> str:

@@ -1,0 +1,97 @@
+"""What the engine itself costs for each five-node graph of a running campaign.
+
+    python -m bench.engine_cost [SECONDS]
+
+That is the CPU time of the fast loop and the coordinator, less the time inside PyTorch's operators,
+layers and backward pass. Every graph is new, and so are its inputs. The first half of the run is
+left out, as nearly all of its graphs reach new sites.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuri.campaign import coordinator, session
+from neuri.campaign.opening import numbering_of
+from neuri.campaign.settings import Settings, Strategy, compile_cache
+from neuri.store import Status
+from neuri.targets import registry
+from neuri.targets.base import Backend
+from neuri.targets.torch import TorchLibrary
+
+
+class TimedTorch(TorchLibrary):
+    def __init__(self, clock: Path) -> None:
+        super().__init__(["torch.eager"])
+        self.clock = clock
+
+    def set_up_for(self, *_: object) -> "TimedTorch":
+        return self
+
+    def load(self) -> Backend:
+        backend = super().load()
+        import torch
+
+        from neuri.targets.torch import calls
+
+        total = memoryview(np.memmap(self.clock, np.float64))
+
+        def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+            def call(*args: Any) -> Any:
+                start = time.thread_time()
+                try:
+                    return function(*args)
+                finally:
+                    total[0] += time.thread_time() - start
+
+            return call
+
+        for name in ("invoke", "build_layer", "fit_layer"):
+            setattr(calls, name, timed(getattr(calls, name)))
+        torch.autograd.backward = timed(torch.autograd.backward)
+        return backend
+
+
+@dataclass
+class _Marks:
+    seconds: float
+    clock: Path
+    wants_to_stop: bool = False
+    rows: list[tuple[float, float, int]] = field(default_factory=list)
+    numbering = staticmethod(numbering_of)
+
+    def update(self, status: Status) -> None:
+        self.rows.append((status.cpu_seconds, np.fromfile(self.clock)[0], status.tally.runs))
+        self.wants_to_stop = status.cpu_seconds > self.seconds
+
+    def begin(self, *_: object) -> None: ...
+
+    warn = announce = begin
+
+
+def main() -> None:
+    from bench.engine_cost import TimedTorch  # Under a name that a fork server can import.
+
+    coordinator._TRIAGE_SHARE = session.SELF_CHECKS = 1e-9
+    with tempfile.TemporaryDirectory() as folder:
+        marks = _Marks(float(sys.argv[1]) if sys.argv[1:] else 240, Path(folder, "clock"))
+        np.zeros(1).tofile(marks.clock)
+        out, targets = Path(folder, "out"), ("torch.eager",)
+        with registry.registered(TimedTorch(marks.clock)):
+            settings = Settings(out, compile_cache(), targets=targets, strategy=Strategy.NEURI)
+            coordinator.run_campaign(settings, marks)
+    whole, inside, runs = np.subtract(marks.rows[-1], marks.rows[len(marks.rows) // 2])
+    print(
+        f"{runs:,.0f} graphs: {1e6 * (whole - inside) / runs:.0f} us each in the engine, "
+        f"and {1e6 * inside / runs:.0f} in PyTorch"
+    )
+
+
+if __name__ == "__main__":
+    main()

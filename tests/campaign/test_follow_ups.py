@@ -1,0 +1,51 @@
+from contextlib import suppress
+from random import Random
+
+from neuri.campaign.search.niches import Niches
+from neuri.campaign.search.sweeps import sweep
+from neuri.graph import Graph
+
+
+def graph(api, rest=""):
+    sources = "input x: float32[1, 2, 3, 4]\ninput index: int64[2]"
+    return Graph.parse(f"neuri-graph 1 torch\n{sources}\ny = torch.{api}(x, index)\n{rest}")
+
+
+def swept(has_kernel):
+    """What a sweep tries, as dtype, channels-last and backward."""
+    tried, steps = [], sweep(graph("take"), True, lambda _: True)
+    with suppress(StopIteration):
+        variant = next(steps)
+        while True:
+            x, index = variant.program().sources
+            assert index.type.dtype == "int64"
+            tried.append((x.type.dtype, x.strides == (24, 1, 8, 2), x.grad))
+            variant = steps.send(50 if has_kernel(*tried[-1]) else 0)
+    return tried
+
+
+def test_a_sweep_that_finds_nothing_is_short():
+    tried = swept(lambda *_: False)
+    assert tried == [("float64", False, False), ("float32", True, False), ("float32", False, True)]
+
+
+def test_a_sweep_goes_on_while_it_finds_kernels():
+    tried = swept(lambda dtype, *_: "float" in dtype)
+    floats = {"float64", "bfloat16", "float16"}
+    for kind in [(False, False), (True, False), (False, True), (True, True)]:
+        assert {each[0] for each in tried if each[1:] == kind} >= floats
+    assert not {"complex128", "uint8"} & {each[0] for each in tried}
+
+
+def test_a_dry_niche_is_avoided_until_it_has_a_find():
+    niches, random, dry = Niches(), Random(0), graph("take")
+
+    def accepted(candidate, origin=0):
+        return sum(niches.accepts(candidate, origin, random) for _ in range(100))
+
+    niches.charge(dry, 0, 10.0, found=False)
+    assert accepted(dry) < 5
+    others = accepted(graph("gather")), accepted(graph("take", "under jvp()")), accepted(dry, 1)
+    assert others == (100, 100, 100)
+    niches.charge(dry, 0, 10.0, found=True)
+    assert accepted(dry) == 100

@@ -8,6 +8,7 @@ import typer
 from neuri import __version__
 from neuri.cli.check import check
 from neuri.cli.cmin import cmin
+from neuri.cli.compare import compare
 from neuri.cli.cover import cover
 from neuri.cli.doctor import doctor
 from neuri.cli.examples import epilog
@@ -32,7 +33,18 @@ app = typer.Typer(
     epilog=epilog("mutate", "report", "check"),
 )
 _CAMPAIGNS = (mutate, status, findings, report, export, cmin)
-for _command in (*_CAMPAIGNS, check, reduce, cover, import_, generate, infer, rules, doctor):
+for _command in (
+    *_CAMPAIGNS,
+    check,
+    reduce,
+    cover,
+    compare,
+    import_,
+    generate,
+    infer,
+    rules,
+    doctor,
+):
     _name = _command.__name__.rstrip("_")
     app.command(_name, epilog=epilog(_name))(_command)
 

@@ -15,6 +15,10 @@ _EXAMPLES = {
     "check": ["neuri check model.py --target torch.inductor --backward"],
     "reduce": ["neuri reduce case.graph --target tf.xla"],
     "cover": ["neuri cover neuri-out", "neuri cover --library torch -- python train.py"],
+    "compare": [
+        "neuri compare guided blind opinfo nnsmith --time 10m",
+        "neuri compare guided --command 'mine=python fuzz.py --seed {seed}'",
+    ],
     "import": ["neuri import model.py -o seeds/", "neuri import model.keras -o seeds/"],
     "infer": ["neuri infer torch -o rules/ --jobs 8"],
     "rules": ["neuri rules torch conv2d"],

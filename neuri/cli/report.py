@@ -17,13 +17,16 @@ def report(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a running or finished campaign as one HTML file."""
+    """Write a running or finished campaign, or a comparison, as one HTML file."""
     from neuri.cli.cover import mapping_progress
+    from neuri.compare.folder import Folder
     from neuri.report import render
+    from neuri.report.comparison import render_comparison
     from neuri.store.table import write_whole
 
     with mapping_progress() as progress:
-        page = render(folder, progress)
+        comparison = Folder(folder)
+        page = render_comparison(comparison) if comparison.exists else render(folder, progress)
     path = output or folder / "report.html"
     path = path / "report.html" if path.is_dir() else path
     try:

@@ -1,7 +1,7 @@
-"""Lays out a curve for an SVG of WIDTH by HEIGHT."""
+"""Lays out curves for an SVG of WIDTH by HEIGHT."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 WIDTH, HEIGHT = 480, 220
@@ -14,34 +14,40 @@ class Tick(NamedTuple):
     label: str
 
 
+class Axes:
+    def __init__(self, duration: float, most: int) -> None:
+        self._duration = max(duration, 1)
+        self._step = _step(most)
+        self._highest = self._step * max(1, math.ceil(most / self._step))
+
+    def points(self, pairs: Iterable[tuple[float, float]]) -> str:
+        return " ".join(f"{self._x(at)},{self._y(value)}" for at, value in pairs)
+
+    def across(self) -> list[Tick]:
+        unit, length = next(p for p in _TIME_UNITS if self._duration >= 3 * p[1] or p[1] == 1)
+        times = range(0, int(self._duration / length) + 1, _step(self._duration / length))
+        return [Tick(self._x(n * length), f"{n} {unit}" if n else "0") for n in times]
+
+    def up(self) -> list[Tick]:
+        return [Tick(self._y(n), _short(n)) for n in range(0, self._highest + 1, self._step)]
+
+    def _x(self, at: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * at / self._duration, 1)
+
+    def _y(self, value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * value / self._highest, 1)
+
+
 class Chart(NamedTuple):
     title: str
     last: int
     points: str
-    across: list[Tick]
-    up: list[Tick]
+    axes: Axes
 
 
 def chart(title: str, seconds: Sequence[float], values: Sequence[int]) -> Chart:
-    duration = max(seconds[-1], 1)
-    unit, length = next(pair for pair in _TIME_UNITS if duration >= 3 * pair[1] or pair[1] == 1)
-    step = _step(max(values))
-    highest = step * max(1, math.ceil(max(values) / step))
-
-    def x(at: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * at / duration, 1)
-
-    def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * value / highest, 1)
-
-    times = range(0, int(duration / length) + 1, _step(duration / length))
-    return Chart(
-        title,
-        values[-1],
-        " ".join(f"{x(at)},{y(value)}" for at, value in zip(seconds, values, strict=True)),
-        [Tick(x(count * length), f"{count} {unit}" if count else "0") for count in times],
-        [Tick(y(value), _short(value)) for value in range(0, highest + 1, step)],
-    )
+    axes = Axes(seconds[-1], max(values))
+    return Chart(title, values[-1], axes.points(zip(seconds, values, strict=True)), axes)
 
 
 def _step(span: float) -> int:

@@ -1,18 +1,15 @@
 """Gathers what the report shows, and fills in its template."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
-from neuri import __version__
 from neuri.coverage import Progress
 from neuri.errors import UserError
 from neuri.graph import parse_file
 from neuri.report import chart
 from neuri.report.picture import Picture, picture
 from neuri.report.reach import reach_of
+from neuri.report.templates import fill
 from neuri.store import FindingRecord, Moment, State, Status, Store, Tally
 from neuri.triage.report import GRAPH
 
@@ -27,25 +24,15 @@ class Shown(NamedTuple):
 
 
 def render(folder: Path, progress: Progress) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
-        autoescape=True,  # Names and messages come from files and libraries, and stay text.
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"n": "{:,.0f}".format, "of": _share, "clock": _clock}
     with Store(folder) as store:
         status = store.status()
         findings = sorted(store.findings.all(), key=lambda f: (f.state != State.OPEN, not f.valid))
-        return environment.get_template("page.html.jinja").render(
+        return fill(
+            "page.html.jinja",
             name=store.folder.root.name,
             running=store.folder.is_claimed(),
-            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-            version=__version__,
             status=status,
             findings=list(map(_shown, findings)),
-            frame=chart,
             charts=_charts(store.history()),
             origins=_origins(status),
             reaches=[reach_of(store, library, progress) for library in status.libraries],
@@ -85,11 +72,3 @@ def _origins(status: Status) -> list[tuple[str, Tally]]:
         for name, tally in target.origins.items():
             origins[name] = origins.get(name, Tally()) + tally
     return sorted(origins.items(), key=lambda item: -item[1].kept)
-
-
-def _share(part: float, whole: float) -> str:
-    return f"{part / whole:.1%}" if whole else "-"
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

@@ -105,6 +105,6 @@ def test_a_picture_has_calls_below_their_operands_and_no_overlap():
 
 def test_a_chart_has_round_ticks_that_hold_its_curve():
     drawn = chart("Sites", [0, 3600, 8 * 3600], [0, 250_000, 310_000])
-    assert [tick.label for tick in drawn.up] == ["0", "100k", "200k", "300k", "400k"]
-    assert [tick.label for tick in drawn.across] == ["0", "2 h", "4 h", "6 h", "8 h"]
+    assert [tick.label for tick in drawn.axes.up()] == ["0", "100k", "200k", "300k", "400k"]
+    assert [tick.label for tick in drawn.axes.across()] == ["0", "2 h", "4 h", "6 h", "8 h"]
     assert drawn.points.endswith(f"{RIGHT:.1f},{BOTTOM - (BOTTOM - TOP) * 31 / 40:.1f}")

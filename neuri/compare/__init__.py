@@ -1,0 +1,1 @@
+"""Testers side by side: equal CPU budgets, several seeds, and one meter."""

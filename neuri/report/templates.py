@@ -1,0 +1,30 @@
+"""Fills in the templates of the reports."""
+
+from datetime import UTC, datetime, timedelta
+
+import jinja2
+
+from neuri import __version__
+from neuri.report import chart
+
+
+def fill(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,  # Names and messages come from files and libraries, and stay text.
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"n": "{:,.0f}".format, "of": _share, "clock": _clock}
+    environment.globals |= {"frame": chart}
+    written = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return environment.get_template(template).render(written=written, version=__version__, **values)
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

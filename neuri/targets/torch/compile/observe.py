@@ -15,6 +15,7 @@ from neuri.targets.common import recipes
 from neuri.targets.observation import Array, Observation, Place, Role, Run, Value
 from neuri.targets.torch import helpers
 from neuri.targets.torch.compile.arrays import dtype_name, storage_key, to_array
+from neuri.targets.torch.compile.aten import ProbeError
 from neuri.targets.torch.compile.failures import failure
 from neuri.targets.torch.compile.subject import Step, Subject, tensors_of
 
@@ -42,6 +43,8 @@ def observe(subject: Subject, setup: Setup) -> Run:
             _step(model, function, step, setup, call, observation)
     except (UserError, MemoryError):
         raise
+    except ProbeError as error:  # Out of the model, it can be an ordinary error of ours.
+        raise RuntimeError(f"in a dispatch mode: {error}") from error
     except Exception as error:
         return replace(failure(error, compiling=call is None), call=call or 0)
     return observation

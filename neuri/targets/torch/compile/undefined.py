@@ -200,6 +200,8 @@ def _holds(dtype: torch.dtype, number: float) -> bool:
 def _integer_overflow(call: Call) -> Iterator[Doubt]:
     if not call.read or any(is_inexact(each) or not is_plain(each) for each in call.read):
         return
+    if any(isinstance(call[name], float | complex) for name in ("self", "other")):
+        return  # The result is no integer.
     if call.name in _SHIFTS:
         values, amounts = _operands(call)
         dtype = torch.result_type(call["self"], call["other"])

@@ -113,3 +113,8 @@ def test_a_defined_result_is_not_doubted(function):
 )
 def test_what_escapes_the_shadows_puts_the_whole_run_in_doubt(reason, function):
     assert audited(function)[1] == [reason]
+
+
+@pytest.mark.parametrize("operator", [torch.remainder, torch.fmod])
+def test_integers_with_a_float_do_not_overflow(operator):
+    assert audited(lambda: operator(tensor([3, -4]), 1.5)) == ({}, [])

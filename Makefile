@@ -4,13 +4,16 @@ CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # Campaigns and tests start many interpreters, which must not each compile the frameworks again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-gpu fuzz-parsers lint format build clean
+.PHONY: run test test-slow test-gpu fuzz-parsers lint format build clean
 
 run: build
 	$(BIN)/neuri-mutate corpus/ --time 60s
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
+
+test-slow: build
+	$(BIN)/pytest -n 2 -m slow
 
 test-gpu: build
 	$(BIN)/pytest -m gpu

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,12 +30,14 @@ class Check:
     essential: bool = False
 
 
-def check_up(progress: Progress) -> Iterator[Check]:
+def check_up(progress: Progress, names: Sequence[str] = ()) -> Iterator[Check]:
+    """Of the libraries named, or else of all."""
+    libraries = [registry.known_library(name) for name in names] or registry.libraries()
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     yield Check("neuri", True, f"{__version__} on {system}")
     yield _attempt("workers", True, lambda: f"tell apart {', '.join(self_test(thorough=True))}")
-    installed = [library for library in registry.libraries() if library.version()]
-    for library in registry.libraries():
+    installed = [library for library in libraries if library.version()]
+    for library in libraries:
         if library not in installed:
             advice = f"not installed. Install it with: {library.install_command}"
             yield Check(library.name, False, advice, essential=not installed)

@@ -1,6 +1,7 @@
 """`neuri doctor`: what is installed, what can be measured, and how to mend the rest."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
@@ -9,14 +10,19 @@ from neuri.cli.output import JsonFlag, out, print_json
 EXIT_SET_UP = 2
 
 
-def doctor(as_json: JsonFlag = False) -> None:
+def doctor(
+    libraries: Annotated[
+        list[str] | None, typer.Argument(metavar="[LIBRARY]...", help="All, if none is named.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
     """Check what this machine can fuzz and measure."""
     from neuri.campaign.checkup import check_up
     from neuri.cli.cover import mapping_progress
 
     checks = []
     with mapping_progress() as progress:
-        for check in check_up(progress):
+        for check in check_up(progress, libraries or ()):
             checks.append(check)
             if not as_json:
                 mark, style = ("ok", "") if check.ok else ("no", "yellow")

@@ -22,7 +22,7 @@ _EXAMPLES = {
     "import": ["neuri import model.py -o seeds/", "neuri import model.keras -o seeds/"],
     "infer": ["neuri infer torch -o rules/ --jobs 8"],
     "rules": ["neuri rules torch conv2d"],
-    "doctor": ["neuri doctor"],
+    "doctor": ["neuri doctor", "neuri doctor torch"],
 }
 
 

@@ -1,6 +1,8 @@
 import ctypes
 from pathlib import Path
 
+import pytest
+
 from neuri.campaign.settings import Strategy
 from neuri.oracles import Kind
 from neuri.oracles.deaths import death_verdict
@@ -14,6 +16,7 @@ from tests.coverage.subjects import needs_traps
 pytestmark = needs_traps
 
 
+@pytest.mark.slow
 def test_guidance_finds_the_hidden_write(tmp_path):
     _, [finding] = hunt(tmp_path / "guided", Strategy.GUIDED, 1, until=lambda now: now.findings > 0)
     assert finding.title == "[eager] unfold: AddressSanitizer: heap-buffer-overflow (write)"

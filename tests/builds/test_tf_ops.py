@@ -28,6 +28,7 @@ def run_both_ways(backend, channel, graph, script):
 
 
 @pytest.mark.skipif(TENSORFLOW is None, reason="TensorFlow is not installed")
+@pytest.mark.slow
 def test_the_stateless_ops_of_a_watched_file_run_in_graphs_and_scripts(tmp_path):
     home, file = Path(TENSORFLOW.origin).parent, tmp_path / "libops.so"
     options = ["-shared", "-fPIC", f"-I{home / 'include'}", f"-Wl,-rpath,{home}"]

@@ -42,7 +42,7 @@ def interrupted(tmp_path_factory):
             shown = {"corpus": 0}
             while shown["corpus"] < 300:
                 assert process.poll() is None
-                time.sleep(1)
+                time.sleep(4)  # Asking takes a second of CPU, and mapping may take a minute.
                 shown = json.loads(neuri("status", out, "--json").stdout or '{"corpus": 0}')
             process.send_signal(signal.SIGINT)
             summary = json.loads(process.communicate(timeout=60)[0])
@@ -79,7 +79,7 @@ def test_exported_scripts_need_only_the_library(interrupted, tmp_path):
 
 @needs_traps
 def test_doctor_finds_this_machine_ready():
-    report = as_json("doctor")
+    report = as_json("doctor", "torch")
     assert report["ready"]
     assert {check["name"]: check["ok"] for check in report["checks"]}["torch coverage"]
 

@@ -74,6 +74,7 @@ def test_bad_input_is_status_2(tmp_path, text, target, complaint):
 
 
 @needs_faults
+@pytest.mark.slow
 def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
     body = "z = b.sin().relu(); a.add_(1); return (a.as_strided((3,), (2,)) * z).cos()"
     file = Case("padded", "", "arange(12.)[::2], rand(3)", body).write(tmp_path)

@@ -55,6 +55,7 @@ def test_mixing_the_two_forms_is_explained(toy, cover, tmp_path):
         cover("--", "python", "x.py")
 
 
+@pytest.mark.slow
 def test_opinfo_samples_reach_the_kernels_and_autograd(cover):
     pytest.importorskip("expecttest")
     command = [sys.executable, "-m", "neuri.baselines.opinfo", "mul"]
@@ -68,6 +69,7 @@ def test_opinfo_samples_reach_the_kernels_and_autograd(cover):
         assert sum(part[field] for part in parts.values()) == report[field]
 
 
+@pytest.mark.slow
 def test_a_compilers_arcs_are_counted_apart_and_exported(cover, tmp_path):
     header = "neuri-graph 1 torch\ninput x: float32[2, 3]\n"
     (tmp_path / "valid.graph").write_text(f"{header}y = torch.sin(x)\nreturn y\n")

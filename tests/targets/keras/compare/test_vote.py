@@ -153,6 +153,7 @@ def test_compiled_training_is_compared_with_eager(judge):
     assert (blame.voters, blame.phase, blame.api) == (("tf.function",), "backward", LEAKY)
 
 
+@pytest.mark.slow
 def test_triage_files_one_layer_and_knows_it_again(judge, investigator):
     graph = planted("gradient", 'train(steps=2, optimizer="Adam")')
     suspect = Suspect(graph, "keras", judge(graph))

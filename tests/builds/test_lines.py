@@ -48,6 +48,7 @@ def test_a_command_gives_lines_and_branches(kind, toy, neuri, tmp_path):
     assert not list(file.parent.glob("*.gcda"))
 
 
+@pytest.mark.slow
 def test_a_replay_gives_the_lines_of_valid_graphs_alone(neuri, tmp_path):
     (tmp_path / "valid.graph").write_text(patches.graph("1, 4, 8"))
     refused = patches.graph("1, 1, 8").replace("return y", "z = torch.mm(y, y)\nreturn z")

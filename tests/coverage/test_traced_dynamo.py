@@ -3,6 +3,8 @@
 import importlib
 import re
 
+import pytest
+
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.targets.registry import library
@@ -47,6 +49,7 @@ def compile_models(state, channel):
     return compiled, guards, counts
 
 
+@pytest.mark.slow
 def test_graphs_and_guards_are_the_same_and_each_model_has_arcs_of_its_own(tmp_path):
     folders, seen = library("torch").python_folders(), SiteSet.create(tmp_path / "set", 0)
     with Server(load, [], seen) as plain, Server(load, folders, seen) as traced:

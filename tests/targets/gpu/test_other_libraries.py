@@ -42,6 +42,7 @@ def passes(lab, graph, target):
 
 
 @devices
+@pytest.mark.slow
 def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
     with Lab(set_up(TensorFlowLibrary, real, request), compile_cache(), []) as lab:
         assert passes(lab, TF, "tf.eager") == ["default"]
@@ -54,6 +55,7 @@ def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
 
 
 @devices
+@pytest.mark.slow
 def test_keras_sets_a_backend_on_the_gpu_against_itself_on_the_cpu(real, request, monkeypatch):
     library = set_up(KerasLibrary, real, request)
     if not real:

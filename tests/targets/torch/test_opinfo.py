@@ -42,6 +42,7 @@ def run_module(program):
     return helpers.tensors(model(*inputs))
 
 
+@pytest.mark.slow
 def test_each_operator_is_allowed_and_agrees_with_its_script(backend):
     from torch.testing._internal.common_methods_invocations import op_db
 

@@ -106,6 +106,10 @@ def tensors(result: Any) -> list[Tensor]:
     return [result] if isinstance(result, torch.Tensor) else []
 
 
+def is_inexact(tensor: Tensor) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
 def in_dtype_of(layer: torch.nn.Module, *arguments: Any) -> torch.nn.Module:
     """Gives a layer the dtype of its first floating-point argument."""
     for tensor in tensors(arguments):

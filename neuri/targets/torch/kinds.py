@@ -1,6 +1,6 @@
 """The layouts and modes that a PyTorch graph may name, which are also those that probes try."""
 
-from itertools import product
+from itertools import chain, product
 
 from neuri.program import Call, DType, Program
 
@@ -66,10 +66,13 @@ MODES = (
     (Call("inference_mode"), Call("deterministic"), Call("math_attention")),
     _optimizers(),
 )
+_BY_NAME: dict[str, list[Call]] = {}
+for _variant in chain(*MODES):
+    _BY_NAME.setdefault(_variant.name, []).append(_variant)
 
 
 def mode_refusal(mode: Call) -> str | None:
-    named = [variant for row in MODES for variant in row if variant.name == mode.name]
+    named = _BY_NAME.get(mode.name)
     if not named:
         return f"there is no mode {mode.name}"
     return None if mode in named else f"the mode {mode.name} does not take these arguments"

@@ -12,13 +12,9 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from neuri.targets.torch.helpers import backward, cotangent
+from neuri.targets.torch.helpers import backward, cotangent, is_inexact
 
 Function: TypeAlias = Callable[..., tuple[Tensor, ...]]
-
-
-def is_inexact(tensor: Tensor) -> Any:
-    return tensor.is_floating_point() or tensor.is_complex()
 
 
 def of_inexact(function: Function, inputs: Sequence[Tensor], first: bool = False) -> Any:

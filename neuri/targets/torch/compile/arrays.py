@@ -7,16 +7,13 @@ import torch
 from torch import Tensor
 
 from neuri.targets.observation import Array
+from neuri.targets.torch.helpers import is_inexact as is_inexact
 
 _NATIVE_FLOATS = (torch.float16, torch.float32, torch.float64)
 
 
 def dtype_name(tensor: Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
-
-
-def is_inexact(tensor: Tensor) -> bool:
-    return bool(tensor.is_floating_point() or tensor.is_complex())
 
 
 def is_plain(tensor: Tensor) -> bool:

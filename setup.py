@@ -12,6 +12,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 WARNINGS = ["-Wall", "-Wextra"] + (["-Werror"] if os.getenv("NEURI_WERROR") else [])
+HEADERS = sorted(glob("csrc/**/*.h", recursive=True))
 
 
 def extension(name: str, *patterns: str) -> Pybind11Extension:
@@ -19,11 +20,15 @@ def extension(name: str, *patterns: str) -> Pybind11Extension:
     return Pybind11Extension(
         name,
         sources,
-        depends=sorted(glob("csrc/**/*.h", recursive=True)),
+        depends=HEADERS,
         include_dirs=["csrc"],
         cxx_std=20,
         extra_compile_args=["-O2", "-isystem", pybind11.get_include(), *WARNINGS],
     )
+
+
+def is_stale(built: str, source: str) -> bool:
+    return os.path.getmtime(built) < max(map(os.path.getmtime, [source, *HEADERS]))
 
 
 class BuildWithCorpus(build_py):
@@ -46,7 +51,7 @@ EXTENSIONS = [
     ),
 ]
 
-ParallelCompile("NEURI_BUILD_JOBS").install()
+ParallelCompile("NEURI_BUILD_JOBS", needs_recompile=is_stale).install()
 if os.getenv("NEURI_SKIP_EXTENSIONS"):  # The Makefile compiles them while pip downloads.
     EXTENSIONS = []
 else:

@@ -1,6 +1,6 @@
 """What the engine itself costs for each five-node graph of a running campaign.
 
-    python -m bench.engine_cost [SECONDS]
+    python -m bench.engine_cost [SECONDS [SEED]]
 
 That is the CPU time of the fast loop and the coordinator, less the time inside PyTorch's operators,
 layers and backward pass. Every graph is new, and so are its inputs. The first half of the run is
@@ -10,6 +10,7 @@ left out, as nearly all of its graphs reach new sites.
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,6 +50,7 @@ class TimedTorch(TorchLibrary):
                     return function(*args)
                 finally:
                     total[0] += time.thread_time() - start
+                    total[1] += 1
 
             return call
 
@@ -63,11 +65,11 @@ class _Marks:
     seconds: float
     clock: Path
     wants_to_stop: bool = False
-    rows: list[tuple[float, float, int]] = field(default_factory=list)
+    rows: list[tuple[float, ...]] = field(default_factory=list)
     numbering = staticmethod(numbering_of)
 
     def update(self, status: Status) -> None:
-        self.rows.append((status.cpu_seconds, np.fromfile(self.clock)[0], status.tally.runs))
+        self.rows.append((status.cpu_seconds, *np.fromfile(self.clock), status.tally.runs))
         self.wants_to_stop = status.cpu_seconds > self.seconds
 
     def begin(self, *_: object) -> None: ...
@@ -80,13 +82,19 @@ def main() -> None:
 
     coordinator._TRIAGE_SHARE = session.SELF_CHECKS = 1e-9
     with tempfile.TemporaryDirectory() as folder:
-        marks = _Marks(float(sys.argv[1]) if sys.argv[1:] else 240, Path(folder, "clock"))
-        np.zeros(1).tofile(marks.clock)
+        marks = _Marks(float(sys.argv[1]) if sys.argv[1:] else 600, Path(folder, "clock"))
+        np.zeros(2).tofile(marks.clock)
+        seed = int(sys.argv[2]) if sys.argv[2:] else 1
         out, targets = Path(folder, "out"), ("torch.eager",)
         with registry.registered(TimedTorch(marks.clock)):
-            settings = Settings(out, compile_cache(), targets=targets, strategy=Strategy.NEURI)
+            settings = Settings(
+                out, compile_cache(), targets=targets, seed=seed, strategy=Strategy.NEURI
+            )
             coordinator.run_campaign(settings, marks)
-    whole, inside, runs = np.subtract(marks.rows[-1], marks.rows[len(marks.rows) // 2])
+    whole, inside, calls, runs = np.subtract(marks.rows[-1], marks.rows[len(marks.rows) // 2])
+    # The clock is a system call, and one of its two readings for each call falls on either side.
+    reading = min(timeit.repeat(time.thread_time, number=10_000)) / 10_000
+    whole, inside = whole - 2 * calls * reading, inside - calls * reading
     print(
         f"{runs:,.0f} graphs: {1e6 * (whole - inside) / runs:.0f} us each in the engine, "
         f"and {1e6 * inside / runs:.0f} in PyTorch"

@@ -40,7 +40,7 @@ class _Simulation:
         generator, sites = Generator(load_rules("torch"), 1), itertools.count(0, 4)
 
         def find() -> Kept:
-            entry = Entry("torch.eager", generator.generate(2), "generate", None, 1e-3)
+            entry = Entry("torch.eager", generator.generate(2), "generate", 1e-3)
             return Kept(entry, np.arange(4, dtype=np.uint32) + next(sites))
 
         self.reports = [

@@ -28,7 +28,7 @@ def _fill(out: Path, size: int, generator: Generator) -> None:
     with Store(out, write=True) as store:
         count = len(store.entries.sites("torch.eager"))
         while count < size:
-            entry = Entry("torch.eager", generator.generate(1 + count % 5), "generate", None, 1e-3)
+            entry = Entry("torch.eager", generator.generate(1 + count % 5), "generate", 1e-3)
             count += store.entries.add(entry, np.array([8 * count, 8 * count + 1], np.uint32))
         # So that the campaign goes straight to fuzzing.
         store.put("library torch", store.get("library torch", {}) | {"cull_at": 2 * size})

@@ -1,9 +1,9 @@
 """The C++ core: graphs, rules, and what makes one graph from another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from neuri.program import Idioms, LayerSpace, Program, TensorType
+from neuri.program import Idioms, LayerSpace, Program, Sketched, TensorType
 
 DTYPES: tuple[str, ...]
 MUTATORS: tuple[str, ...]
@@ -129,6 +129,8 @@ class Muffin:
 class Generator:
     def __init__(self, rules: Rules, seed: int, idioms: Idioms | None = None) -> None: ...
     def generate(self, nodes: int) -> Graph: ...
+    def follow(self, calls: Iterable[Sketched], input: TensorType) -> Graph | None:
+        """One try at a graph with these calls, on an input of this type."""
 
 def read_graphs(paths: list[bytes]) -> list[Graph | None]:
     """On several threads. None for a file that is large, unreadable or malformed."""

@@ -101,6 +101,14 @@ class Idioms(NamedTuple):
     optimizers: tuple[str, ...] = ()
     layouts: tuple[str, ...] = ()
     modes: tuple[tuple[Call, ...], ...] = ()  # Each with its variants.
+    control: tuple[tuple[Call, ...], ...] = ()  # Modes that leave every call as valid as it was.
+
+
+class Sketched(NamedTuple):
+    """One call of a graph whose operators and wiring are given, and whose arguments are not."""
+
+    apis: tuple[str, ...]  # Any of these.
+    operands: tuple[int, ...]  # 0 is the input, n the result of the nth call, and -1 a constant.
 
 
 class Parameter(NamedTuple):

@@ -32,6 +32,13 @@ class Classes {
   py::object ref_to(ValueId value) {
     return cached(refs_, value, [&] { return ref(value); });
   }
+  // For what recurs from case to case and is never written to. A later hash evicts an earlier one.
+  template <typename Make>
+  py::object recent(uint64_t hash, Make make) {
+    auto& [kept_hash, kept] = recent_[hash % recent_.size()];
+    if (!kept || kept_hash != hash) kept = make(), kept_hash = hash;
+    return kept;
+  }
 
  private:
   template <typename Make>
@@ -42,6 +49,7 @@ class Classes {
   }
 
   std::vector<py::object> texts_, dtype_names_, dtypes_, roles_, refs_;
+  std::vector<std::pair<uint64_t, py::object>> recent_{8191};
 };
 
 Classes& classes() {
@@ -136,8 +144,12 @@ class Unpacker {
 };
 
 py::object unpack_call(const CallPtr& call) {
-  auto [positional, keywords] = Unpacker(*call, nullptr).group();
-  return named_tuple(classes().call, classes().text(call->name()), positional, keywords);
+  const auto make = [&] {
+    auto [positional, keywords] = Unpacker(*call, nullptr).group();
+    return named_tuple(classes().call, classes().text(call->name()), positional, keywords);
+  };
+  constexpr size_t kMostTokens = 8;  // A long literal would be held for little gain.
+  return call->tokens().size() <= kMostTokens ? classes().recent(call->hash(), make) : make();
 }
 
 py::object unpack_source(const Source& source) {
@@ -289,8 +301,10 @@ Tokens to_tokens(py::handle argument) {
 
 py::object to_python(const TensorType& type) {
   if (!type.known()) return py::none();
-  return named_tuple(classes().tensor_type, classes().dtype_name(type.dtype),
-                     integer_tuple(type.shape));
+  return classes().recent(type.hash(), [&] {
+    return named_tuple(classes().tensor_type, classes().dtype_name(type.dtype),
+                       integer_tuple(type.shape));
+  });
 }
 
 TensorType observed_type(py::handle type) {

@@ -16,11 +16,14 @@ Idioms to_idioms(py::handle given) {
     for (py::handle name : given.attr(job)) atoms.emplace_back(name.cast<std::string>());
     return atoms;
   };
-  std::vector<std::vector<CallPtr>> modes;
-  for (py::handle variants : given.attr("modes")) {
-    modes.emplace_back();
-    for (py::handle variant : variants) modes.back().push_back(to_call(variant));
-  }
+  const auto modes = [&](const char* job) {
+    std::vector<std::vector<CallPtr>> rows;
+    for (py::handle variants : given.attr(job)) {
+      rows.emplace_back();
+      for (py::handle variant : variants) rows.back().push_back(to_call(variant));
+    }
+    return rows;
+  };
   const py::object out = given.attr("out_keyword");
   return {
       names("cast"),    names("reshape"),    names("resize"),
@@ -28,7 +31,7 @@ Idioms to_idioms(py::handle given) {
       names("write"),   names("constant"),   out.is_none() ? Atom() : Atom(out.cast<std::string>()),
       names("project"), names("merge"),      names("pool"),
       names("losses"),  names("optimizers"), names("layouts"),
-      std::move(modes)};
+      modes("modes"),   modes("control")};
 }
 
 uint32_t rank_bits(py::handle ranks) {
@@ -79,6 +82,17 @@ std::unique_ptr<Diversity> make_diversity(const Space& space, const std::string&
     PyErr_SetFromErrnoWithFilename(PyExc_OSError, path.c_str());
     throw py::error_already_set();
   }
+}
+
+std::optional<Graph> follow(Generator& generator, py::iterable given, py::handle input) {
+  std::vector<Sketched> calls;
+  for (py::handle call : given) {
+    calls.push_back({{}, call.attr("operands").cast<std::vector<ValueId>>()});
+    for (py::handle api : call.attr("apis"))
+      calls.back().apis.emplace_back(api.cast<std::string>());
+    if (calls.back().operands.size() > kMaxColumns) return std::nullopt;
+  }
+  return generator.follow(calls, observed_type(input));
 }
 
 // A class that is made from rules, idioms, diversity and a seed.
@@ -133,7 +147,8 @@ void bind_search(py::module_& module) {
            }),
            py::arg("rules"), py::arg("seed"), py::arg("idioms") = py::none(),
            py::keep_alive<1, 2>())
-      .def("generate", &Generator::generate, py::arg("nodes"));
+      .def("generate", &Generator::generate, py::arg("nodes"))
+      .def("follow", &follow, py::arg("calls"), py::arg("input"));
 
   module.def("simpler", &simpler, py::arg("graph"), py::arg("rules"));
   module.def(

@@ -71,6 +71,33 @@ Graph Generator::generate(size_t nodes) {
                     " are too few to make a graph of " + std::to_string(nodes) + " nodes");
 }
 
+std::optional<Graph> Generator::follow(const std::vector<Sketched>& calls,
+                                       const TensorType& input) {
+  Draft draft(rules_.library());
+  Editor editor{draft, rules_, idioms_, random_};
+  Editor::Values results{editor.fresh(input)};
+  for (const Sketched& call : calls) {
+    Editor::Values operands;
+    for (ValueId number : call.operands)
+      operands.push_back(size_t(number) < results.size() ? results[number] : kNoValue);
+    // What a compiler takes as a constant operand may be a plain argument here.
+    while (!operands.empty() && operands.back() == kNoValue) operands.pop_back();
+    size_t position = draft.steps.size();
+    results.push_back(editor.apply(call.apis, position, operands));
+    if (results.back() == kNoValue) return std::nullopt;
+    // A form of the call may leave a tensor out, or want one of its own in that place.
+    const auto& read = draft.steps.back().operands;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] != kNoValue && (i >= read.size() || read[i] != operands[i]))
+        return std::nullopt;
+    }
+  }
+  for (Source& source : std::span(draft.sources).subspan(1)) source.role = Role::Const;
+  if (calls.empty() || audit(draft, rules_) != Audit::Checked) return std::nullopt;
+  keep_results_finite(draft, random_);
+  return draft.finish();
+}
+
 bool Generator::begin(Editor& editor) {
   const Rule* rule = random_.chance(0.2) ? rules_.draw_record(random_) : rules_.draw_rule(random_);
   Solution solution;

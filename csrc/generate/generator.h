@@ -6,6 +6,13 @@
 
 namespace neuri {
 
+// One call of a graph whose operators and wiring are given, and whose arguments are not.
+struct Sketched {
+  std::vector<Atom> apis;  // Any of these.
+  // 0 is the graph's input, and n the result of its nth call. Any other becomes a constant.
+  std::vector<ValueId> operands;
+};
+
 class Generator {
  public:
   Generator(const Rules& rules, uint64_t seed, Idioms idioms)
@@ -13,6 +20,8 @@ class Generator {
 
   // Throws FormatError if the rules are too few to make a graph of that size.
   Graph generate(size_t nodes);
+  // One try at a graph with these calls, on an input of this type.
+  std::optional<Graph> follow(const std::vector<Sketched>& calls, const TensorType& input);
 
  private:
   bool begin(Editor& editor);

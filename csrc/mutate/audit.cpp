@@ -133,7 +133,7 @@ class Auditor {
 
 Audit audit(const Draft& draft, const Rules& rules) {
   Auditor auditor(draft, rules);
-  Audit verdict = draft.modes.empty() ? Audit::Checked : Audit::Unknown;
+  Audit verdict = Audit::Checked;
   for (const Draft::Step& step : draft.steps) {
     if (auditor.circumstances(step) != step.proven)
       verdict = std::max(verdict, auditor.judge(step));

@@ -14,7 +14,8 @@ struct Idioms {
   std::vector<Atom> project, merge, pool;
   std::vector<Atom> losses, optimizers;
   std::vector<Atom> layouts;
-  std::vector<std::vector<CallPtr>> modes;  // Each with its variants.
+  // Each with its variants. Those of `control` leave every call of a graph as valid as it was.
+  std::vector<std::vector<CallPtr>> modes, control;
 
   // A library without views has no strides either.
   bool has_strides() const { return !view.empty(); }

@@ -66,6 +66,8 @@ bool delete_operator(Mutation&);
 bool crop_graph(Mutation&);
 bool splice_donor(Mutation&);
 bool rewire_operand(Mutation&);
+bool swap_operands(Mutation&);
+bool expose_tensor(Mutation&);
 bool inject_special_value(Mutation&);
 bool write_through_view(Mutation&);
 bool make_constant(Mutation&);
@@ -74,8 +76,10 @@ bool make_constant(Mutation&);
 bool change_all_dtypes(Mutation&);
 bool change_strides(Mutation&);
 bool change_values(Mutation&);
+bool broadcast_source(Mutation&);
 bool change_backward(Mutation&);
 bool repeat_call(Mutation&);
+bool add_control_flow(Mutation&);
 
 // probes.cpp: steps outside the rules, which the library judges.
 bool probe_argument(Mutation&);

@@ -29,6 +29,9 @@ constexpr MutatorKind kKinds[] = {
     {"crop", crop_graph, 1},
     {"splice", splice_donor, 1},
     {"rewire", rewire_operand, 3},
+    {"swap", swap_operands, 1},
+    {"expose", expose_tensor, 1},
+    {"broadcast", broadcast_source, 2},
     {"strides", change_strides, 3},
     {"view_write", write_through_view, 2},
     {"in_place", make_in_place, 2},
@@ -39,6 +42,7 @@ constexpr MutatorKind kKinds[] = {
     {"values", change_values, 3},
     {"backward", change_backward, 1},
     {"repeat", repeat_call, 1},
+    {"control_flow", add_control_flow, 1},
 
     {"probe_argument", probe_argument, 1, true},
     {"probe_dtype", probe_dtype, 1, true},
@@ -48,6 +52,12 @@ constexpr MutatorKind kKinds[] = {
     {"probe_size", probe_size, 1, true},
     {"probe_mode", probe_mode, 1, true},
 };
+
+bool is_control(const Idioms& idioms, const CallPtr& mode) {
+  return std::ranges::any_of(idioms.control, [&](const std::vector<CallPtr>& variants) {
+    return variants[0]->name() == mode->name();
+  });
+}
 
 }  // namespace
 
@@ -100,7 +110,9 @@ std::optional<Mutant> Mutator::attempt(const MutatorKind& kind, const Graph& don
     verdict = audit(draft_, rules_);
   }
   if (verdict == Audit::Refused && !kind.is_probe) return std::nullopt;
-  Mutant mutant{draft_.finish(), verdict == Audit::Checked};
+  const bool only_control = std::ranges::all_of(
+      draft_.modes, [&](const CallPtr& mode) { return is_control(idioms_, mode); });
+  Mutant mutant{draft_.finish(), verdict == Audit::Checked && only_control};
   if (mutant.graph.digest() == parent_digest_) return std::nullopt;
   return mutant;
 }

@@ -120,6 +120,21 @@ bool change_values(Mutation& m) {
   return true;
 }
 
+bool broadcast_source(Mutation& m) {
+  const ValueId value = m.any_source();
+  if (value == kNoValue || m.draft.type(value).shape.empty()) return false;
+  const TensorType old = m.draft.type(value);
+  TensorType type{old.dtype, {}};
+  const bool one_element = m.random.chance(0.4);
+  for (size_t axis = m.random.below(old.rank() + 1); axis < old.rank(); ++axis)
+    type.shape.append(one_element || m.random.chance(0.5) ? 1 : old.shape[axis]);
+  m.draft.redirect(value, m.fresh(type, value), 0);
+  // Only if its readers take it as it is. Solving them again would undo the change.
+  return type != old && std::ranges::all_of(m.draft.steps, [&](Draft::Step& step) {
+           return !m.draft.is_stale(step) || m.accept(step);
+         });
+}
+
 bool change_backward(Mutation& m) {
   const bool all = m.random.chance(m.draft.differentiates() ? 0.2 : 0.7);
   bool any = false;
@@ -175,6 +190,13 @@ bool repeat_call(Mutation& m) {
   }
   m.draft.plan[1] = make_call(first->name(), first->with(shapes));
   return from != to && audit(other, m.rules) == Audit::Checked;
+}
+
+bool add_control_flow(Mutation& m) {
+  if (m.idioms.control.empty()) return false;
+  if (m.draft.modes.size() > 1 || m.random.chance(0.8)) m.draft.modes.clear();
+  m.draft.modes.push_back(m.random.pick(m.random.pick(m.idioms.control)));
+  return true;
 }
 
 }  // namespace neuri

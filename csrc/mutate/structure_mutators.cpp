@@ -186,6 +186,26 @@ bool rewire_operand(Mutation& m) {
   return true;
 }
 
+bool swap_operands(Mutation& m) {
+  const auto position = m.any_step();
+  if (!position || m.draft.steps[*position].operands.size() < 2) return false;
+  Values& operands = m.draft.steps[*position].operands;
+  const size_t first = m.random.below(operands.size() - 1);
+  std::swap(operands[first], operands[m.random.between(first + 1, operands.size() - 1)]);
+  return true;
+}
+
+// A fusion must then keep a tensor that it would rather do without.
+bool expose_tensor(Mutation& m) {
+  Values hidden = m.draft.readable(m.draft.steps.size());
+  std::erase_if(hidden, [&](ValueId value) {
+    return m.draft.source(value) || std::ranges::count(m.draft.returns, value);
+  });
+  if (hidden.empty()) return false;
+  m.draft.returns.push_back(m.random.pick(hidden));
+  return true;
+}
+
 bool inject_special_value(Mutation& m) {
   const ValueId value = m.any_value();
   if (value == kNoValue) return false;
@@ -220,6 +240,16 @@ bool write_through_view(Mutation& m) {
     view = m.apply(m.idioms.view, position, {view});
   }
   if (view == kNoValue) return false;
+  // Data moves within the base, by way of a copy that a compiler must not take for needless.
+  if (m.random.chance(0.3)) {
+    const TensorType type = m.draft.type(view);
+    const ValueId part = m.apply(m.idioms.view, position, {base}, &type);
+    const ValueId moved = part == kNoValue ? part : m.apply(m.idioms.copy, position, {part});
+    if (moved == kNoValue || m.apply(m.idioms.write, position, {view, moved}) == kNoValue)
+      return false;
+    m.draft.returns.push_back(base);
+    return true;
+  }
   // What is written may be an earlier tensor, or one computed from the base itself.
   Values written = m.draft.readable(position);
   std::erase_if(written, [&](ValueId other) {

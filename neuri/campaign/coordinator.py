@@ -13,7 +13,6 @@ from typing import TypeAlias
 from neuri.campaign import messages
 from neuri.campaign.crew import Crew, Hand
 from neuri.campaign.lanes import Lane
-from neuri.campaign.ledger import BORROWED
 from neuri.campaign.messages import Candidate, Turn
 from neuri.campaign.opening import Audience, Campaign, open_campaign
 from neuri.campaign.search.loop import charge_death
@@ -180,7 +179,7 @@ class _Coordinator:
         batch, replayed = lane.retries.popleft() if lane.retries else (), []
         if not batch and lane.backlog:
             size = min(runs, len(lane.backlog), session.batch_size(lane))
-            batch = tuple(Candidate(lane.backlog.popleft(), BORROWED, False) for _ in range(size))
+            batch = tuple(lane.backlog.popleft() for _ in range(size))
             replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, lane.spent / 2) if lane.judged else _TURN_SECONDS
         turn = Turn(lane.target, self._random.getrandbits(64), [], runs, seconds, batch)
@@ -253,8 +252,8 @@ class _Coordinator:
             case Death():
                 self._mourn(playing, event)
                 self._end_turn(playing, _TURN_SECONDS)
-            case messages.Suspected(target, graph, verdict):
-                session.suspects.add(Suspect(graph, target, verdict), verdict.message)
+            case Suspect():
+                session.suspects.add(event, event.verdict.message)
             case messages.Dismissal(reason):
                 session.suspects.dismissed[reason] += 1
             case messages.SetAside(_, heading):
@@ -295,7 +294,8 @@ class _Coordinator:
         if death.case.startswith(b"neuri-graph"):
             target = session.library.targets[0]
             origin, parent = lane.ledger.page(playing.hand.page).in_flight()
-            victim = Candidate(Graph.parse(death.case), origin, False, parent)
+            descent = death.case.rpartition(b"\n# ")[2].decode()
+            victim = Candidate(Graph.parse(death.case), origin, False, parent, descent)
             for api in victim.graph.apis[-1:]:
                 session.news.post(messages.Deadly(api))
         else:
@@ -309,7 +309,8 @@ class _Coordinator:
         assert lane.crew.server is not None
         hung = death.kind is DeathKind.HANG
         lane.crew.server.call(charge_death, lane.target, victim.origin, victim.parent, hung)
-        session.suspects.add(Suspect(victim.graph, target, death_verdict(death)), evidence)
+        suspect = Suspect(victim.graph, target, death_verdict(death), victim.lineage)
+        session.suspects.add(suspect, evidence)
 
 
 def _evidence(death: Death) -> str:

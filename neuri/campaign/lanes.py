@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from neuri.campaign.crew import Crew
 from neuri.campaign.ledger import Ledger
 from neuri.campaign.messages import Candidate
-from neuri.graph import Graph
 from neuri.targets.base import Library
 
 # Of an eager target's time, the share for comparing it with itself. The rest is the fast loop.
@@ -30,7 +29,7 @@ class Lane:
     # The parts of batches that killed a worker.
     retries: deque[tuple[Candidate, ...]] = field(default_factory=deque)
     # Its corpus from an earlier build of the library, which is judged again first.
-    backlog: deque[Graph] = field(default_factory=deque)
+    backlog: deque[Candidate] = field(default_factory=deque)
 
     @property
     def ledger(self) -> Ledger:

@@ -13,9 +13,11 @@ from neuri.outcome import Outcome
 from neuri.store import Tally
 
 # Where a graph comes from. The mutators are first, so that their numbers are the core's.
-_OTHERS = ("seed", "record", "rule", "generate", "gap", "muffin", "borrowed", "shrink", "sweep")
-ORIGINS = (*MUTATORS, *_OTHERS)
-SEED, RECORD, RULE, GENERATE, GAP, MUFFIN, BORROWED, SHRINK, SWEEP = map(ORIGINS.index, _OTHERS)
+_STARTS = ("seed", "record", "rule", "generate", "gap", "muffin")
+_FOLLOW_UPS = ("borrowed", "shrink", "sweep", "near_miss", "hazard")
+ORIGINS = (*MUTATORS, *_STARTS, *_FOLLOW_UPS)
+SEED, RECORD, RULE, GENERATE, GAP, MUFFIN = map(ORIGINS.index, _STARTS)
+BORROWED, SHRINK, SWEEP, NEAR_MISS, HAZARD = map(ORIGINS.index, _FOLLOW_UPS)
 
 _FIELDS = [each.name for each in fields(Tally)]
 _OUTCOMES = {outcome: column for column, outcome in enumerate(Outcome)}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from neuri.campaign.ledger import Ledger
+from neuri.campaign.ledger import ORIGINS, Ledger
 from neuri.campaign.seeds import Seed
 from neuri.campaign.settings import Settings
 from neuri.coverage import Numbering, Sites, SiteSet
 from neuri.graph import Graph
-from neuri.oracles import Verdict
+from neuri.lineage import extended
 from neuri.store import Entry
 from neuri.targets.base import Library
 from neuri.triage import Known
@@ -60,18 +60,27 @@ class Candidate(NamedTuple):
     origin: int  # An index into ORIGINS.
     checked: bool
     parent: int | None = None  # An index into the target's corpus.
-    follows: int | None = None  # The digest of a parent that was found too lately to have one.
+    descent: str = ""  # Its lineage, unless its origin is all of that.
+
+    @property
+    def lineage(self) -> str:
+        return self.descent or ORIGINS[self.origin]
+
+
+class Parent(NamedTuple):
+    graph: Graph
+    lineage: str
+    place: int | None = None  # In the target's corpus.
+
+    def child(self, graph: Graph, origin: int, checked: bool) -> Candidate:
+        return Candidate(
+            graph, origin, checked, self.place, extended(self.lineage, ORIGINS[origin])
+        )
 
 
 class Found(NamedTuple):
     entry: Entry
     sites: Sites
-
-
-class Suspected(NamedTuple):
-    target: str
-    graph: Graph
-    verdict: Verdict
 
 
 class Dismissal(NamedTuple):

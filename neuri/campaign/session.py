@@ -9,9 +9,9 @@ from neuri.campaign.corpus import Corpus
 from neuri.campaign.crew import Crew
 from neuri.campaign.diversity import read_diversity
 from neuri.campaign.lanes import SELF_CHECKS, Lane
-from neuri.campaign.ledger import RECORD, SEED, Ledger
+from neuri.campaign.ledger import BORROWED, RECORD, SEED, Ledger
 from neuri.campaign.memory import SharedMemory
-from neuri.campaign.messages import Briefing, Found, Rejected
+from neuri.campaign.messages import Briefing, Candidate, Found, Rejected
 from neuri.campaign.search.eager import EagerLoop
 from neuri.campaign.search.judged import JudgedLoop
 from neuri.campaign.search.loop import Loop
@@ -185,7 +185,7 @@ class Session:
                 self._seeds.append(Seed(self._store.folder.entry(target, graph.digest), graph))
                 self._replaying.append(graph.digest)
             elif kept.stale and target in backlogs:
-                backlogs[target].append(graph)
+                backlogs[target].append(Candidate(graph, BORROWED, False, None, kept.entry.lineage))
 
     def _count(self, kept: Kept, is_new: bool) -> None:
         self.corpus.count(kept, is_new)

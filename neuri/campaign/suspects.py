@@ -110,7 +110,7 @@ class Suspects:
             "variant": verdict.variant,
             "origin": verdict.origin,
         }
-        record = SuspectRecord(signature, suspect.target, suspect.graph, stored)
+        record = SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
         self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
             self._pending[signature] = suspect
@@ -209,6 +209,7 @@ class Suspects:
                 result.kind,
                 result.valid,
                 str(result.reproducer),
+                lineage=result.lineage,
             )
             self._store.findings.add(record)
             return record
@@ -261,4 +262,4 @@ def _restored(record: SuspectRecord) -> Suspect:
         stored["variant"],
         origin=stored["origin"],
     )
-    return Suspect(record.graph, record.target, verdict)
+    return Suspect(record.graph, record.target, verdict, record.lineage)

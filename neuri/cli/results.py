@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from neuri import lineage
 from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.watched import standalone
@@ -40,7 +41,7 @@ def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
     # Those on valid graphs are the likelier to be fixed.
     found.sort(key=lambda finding: (finding.state is not State.OPEN, not finding.valid))
     if as_json:
-        print_json([asdict(finding) for finding in found])
+        print_json([asdict(each) | {"lineage": lineage.steps(each.lineage)} for each in found])
         return
     for finding in found:
         graph = "a valid graph" if finding.valid else "a graph outside the rules"

@@ -14,7 +14,7 @@ from elftools.common.utils import struct_parse
 from elftools.dwarf.callframe import FDE
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 # pyelftools needs a minute for the half million symbols of a framework, and numpy a second.
 _SYMBOL = np.dtype(
@@ -97,13 +97,34 @@ class Binary:
 
     def slots_of(self, name: bytes) -> list[int]:
         """Where the loader puts the symbol's address."""
-        numbers = self._named(".dynsym", name)[0]
-        slots: list[int] = []
-        for index, section in enumerate(self._elf.iter_sections() if len(numbers) else ()):
+        return list(self._relocations(self._named(".dynsym", name)[0])[:, 0].tolist())
+
+    def references(self, prefix: bytes) -> dict[int, bytes]:
+        """Each address by which code can reach a symbol whose name begins so, with that name."""
+        found: dict[int, bytes] = {}
+        for table in (".symtab", ".dynsym"):
+            rows, names = self._table(table)
+            starts = (names.start + offset for offset in rows["name"].tolist())
+            named = {
+                number: self._data[at : self._data.find(b"\0", at)]
+                for number, at in enumerate(starts)
+                if self._data[at : at + len(prefix)] == prefix
+            }
+            found |= {
+                int(rows["start"][n]): name for n, name in named.items() if rows["section"][n]
+            }
+        for slot, info, _ in self._relocations(list(named)).tolist():
+            found[slot] = named[info >> 32]
+        return found
+
+    def _relocations(self, numbers: ArrayLike) -> NDArray[np.uint64]:
+        """The rows that name these dynamic symbols."""
+        tables = [np.zeros((0, 3), np.uint64)]
+        for index, section in enumerate(self._elf.iter_sections() if np.size(numbers) else ()):
             if section.name in (".rela.plt", ".rela.dyn"):
                 rows = np.frombuffer(self._section(index), "<u8").reshape(-1, 3)
-                slots += rows[np.isin(rows[:, 1] >> 32, numbers), 0].tolist()
-        return slots
+                tables.append(rows[np.isin(rows[:, 1] >> 32, numbers)])
+        return np.concatenate(tables)
 
     def functions(self, plain_too: bool = False) -> list[Function]:
         """The functions to be covered, ascending and disjoint.

@@ -184,7 +184,9 @@ class Judge:
                 actual = replace(actual, unsupported=True)
             return replace(_failure_verdict(actual, evidence), variant=variant)
         verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
-        return replace(verdict, variant=variant, fell_back=actual.fell_back)
+        return replace(
+            verdict, variant=variant, fell_back=actual.fell_back, fired=frozenset(actual.fired)
+        )
 
 
 def _subject(harness: Harness, case: Case) -> Subject:

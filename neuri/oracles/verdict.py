@@ -38,6 +38,7 @@ class Verdict:
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
     blame: Blame | None = None  # Of a vote.
+    fired: frozenset[str] = frozenset()  # The compiler's rewrites that changed the model.
 
     @property
     def fault(self) -> bool:

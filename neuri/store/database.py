@@ -16,20 +16,18 @@ PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE entries (
-    target TEXT NOT NULL, digest TEXT NOT NULL, origin TEXT NOT NULL, parent TEXT,
+    target TEXT NOT NULL, digest TEXT NOT NULL, lineage TEXT NOT NULL,
     cost REAL NOT NULL, stale INTEGER NOT NULL, sites BLOB NOT NULL, UNIQUE (target, digest)
 );
-CREATE TABLE culled (
-    target TEXT NOT NULL, digest TEXT NOT NULL, origin TEXT NOT NULL, parent TEXT
-);
+CREATE TABLE culled (target TEXT NOT NULL, digest TEXT NOT NULL);
 CREATE TABLE suspects (
     signature TEXT PRIMARY KEY, target TEXT NOT NULL, verdict TEXT NOT NULL,
-    hits INTEGER NOT NULL, pending INTEGER NOT NULL
+    hits INTEGER NOT NULL, pending INTEGER NOT NULL, lineage TEXT NOT NULL
 );
 CREATE TABLE findings (
     id TEXT PRIMARY KEY, title TEXT NOT NULL, target TEXT NOT NULL, kind TEXT NOT NULL,
     valid INTEGER NOT NULL, reproducer TEXT NOT NULL, hits INTEGER NOT NULL,
-    state TEXT NOT NULL, fixed_in TEXT, stale INTEGER NOT NULL
+    state TEXT NOT NULL, fixed_in TEXT, lineage TEXT NOT NULL, stale INTEGER NOT NULL
 );
 CREATE TABLE history (
     seconds REAL NOT NULL, cpu_seconds REAL NOT NULL, runs INTEGER NOT NULL,

@@ -26,26 +26,25 @@ class Entries(Table):
             self._set_sites(key, before + _blob(sites))
             return False
         write_whole(self._folder.entry(entry.target, entry.graph.digest), entry.graph.text())
-        parent = None if entry.parent is None else f"{entry.parent:016x}"
-        row = (*key, entry.origin, parent, entry.cost, stale, _blob(sites))
-        self._database.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        row = (*key, entry.lineage, entry.cost, stale, _blob(sites))
+        self._database.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         return True
 
     def of(self, target: str, skipped: Callable[[str], None]) -> Iterator[Kept]:
         """A target's corpus, in the order it was found."""
-        query = "SELECT digest, origin, parent, cost, stale, sites FROM entries WHERE +target = ?"
+        query = "SELECT digest, lineage, cost, stale, sites FROM entries WHERE +target = ?"
         rows = self._database.execute(f"{query} ORDER BY rowid", (target,)).fetchall()
         folder = str(self._folder.corpus / target)
         paths = [f"{folder}/{digest}{SUFFIX}" for digest, *_ in rows]
         graphs = read_graphs([*map(os.fsencode, paths)])
         for path, quick, row in zip(paths, graphs, rows, strict=True):
-            _, origin, parent, cost, stale, sites = row
+            _, lineage, cost, stale, sites = row
             try:
                 graph = quick or parse_file(path)
             except UserError as error:
                 skipped(str(error))
                 continue
-            entry = Entry(target, graph, origin, parent and int(parent, 16), cost)
+            entry = Entry(target, graph, lineage, cost)
             yield Kept(entry, np.frombuffer(sites, _SITE), bool(stale))
 
     def sites(self, target: str) -> dict[int, Sites]:
@@ -73,12 +72,11 @@ class Entries(Table):
         self._database.executemany(f"UPDATE entries SET stale = 0 {_WHICH}", keys)
 
     def cull(self, target: str, digests: Iterable[int], heirs: Mapping[int, Sites]) -> None:
-        """Drops entries, and gives the others new sites. Where each came from is remembered."""
+        """Drops entries, and gives the others new sites."""
         for digest, sites in heirs.items():
             self._set_sites(_key(target, digest), _blob(sites))
         keys = [_key(target, digest) for digest in digests]
-        remember = f"INSERT INTO culled SELECT target, digest, origin, parent FROM entries {_WHICH}"
-        self._database.executemany(remember, keys)
+        self._database.executemany("INSERT INTO culled VALUES (?, ?)", keys)
         self._database.executemany(f"DELETE FROM entries {_WHICH}", keys)
 
     def sweep(self, target: str) -> None:

@@ -24,8 +24,8 @@ class Findings(Table):
         relative = str((folder / REPRODUCER).relative_to(self._folder.root))
         row = (*astuple(replace(finding, reproducer=relative)), stale)
         self._database.execute(
-            "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
-            "SET (title, state, fixed_in, stale) = "
+            "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) "
+            "DO UPDATE SET (title, state, fixed_in, stale) = "
             "(excluded.title, excluded.state, excluded.fixed_in, excluded.stale)",
             row,
         )
@@ -73,7 +73,7 @@ class Findings(Table):
         root = self._folder.root
         return [
             FindingRecord(
-                id, title, target, kind, bool(ok), str(root / path), hits, State(state), to
+                id, title, target, kind, bool(ok), str(root / path), hits, State(state), *rest
             )
-            for id, title, target, kind, ok, path, hits, state, to, _ in rows
+            for id, title, target, kind, ok, path, hits, state, *rest, _ in rows
         ]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from operator import add
 from typing import Any, NamedTuple, Self
 
+from neuri import lineage
 from neuri.graph import Graph
 
 
@@ -13,9 +14,13 @@ class Entry(NamedTuple):
 
     target: str
     graph: Graph
-    origin: str  # The mutator, or other source, that made it.
-    parent: int | None  # A digest.
+    lineage: str
     cost: float  # CPU seconds for one eager run.
+
+    @property
+    def origin(self) -> str:
+        """The mutator, or other source, that made it."""
+        return lineage.origin(self.lineage)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class SuspectRecord:
     target: str
     graph: Graph
     verdict: dict[str, str]
+    lineage: str = ""
 
 
 class State(StrEnum):
@@ -43,6 +49,7 @@ class FindingRecord:
     hits: int = 1
     state: State = State.OPEN
     fixed_in: str | None = None  # The library's version.
+    lineage: str = ""  # Of the graph in which it was first seen.
 
 
 @dataclass

@@ -32,9 +32,16 @@ class Suspects(Table):
         write_whole(folder / _CASE, suspect.graph.text())
         write_whole(folder / _EVIDENCE, evidence)
         self._database.execute(
-            "INSERT INTO suspects VALUES (?, ?, ?, 1, ?) ON CONFLICT (signature) "
-            "DO UPDATE SET verdict = excluded.verdict, pending = max(pending, excluded.pending)",
-            (suspect.signature, suspect.target, json.dumps(suspect.verdict), pending),
+            "INSERT INTO suspects VALUES (?, ?, ?, 1, ?, ?) ON CONFLICT (signature) "
+            "DO UPDATE SET verdict = excluded.verdict, lineage = excluded.lineage, "
+            "pending = max(pending, excluded.pending)",
+            (
+                suspect.signature,
+                suspect.target,
+                json.dumps(suspect.verdict),
+                pending,
+                suspect.lineage,
+            ),
         )
 
     def close(self, signature: str) -> None:
@@ -42,14 +49,15 @@ class Suspects(Table):
         self._database.execute("UPDATE suspects SET pending = 0 WHERE signature = ?", (signature,))
 
     def pending(self, skipped: Callable[[str], None]) -> Iterator[SuspectRecord]:
-        query = "SELECT signature, target, verdict FROM suspects WHERE pending ORDER BY rowid"
-        for signature, target, verdict in self._database.execute(query).fetchall():
+        query = "SELECT signature, target, verdict, lineage FROM suspects WHERE pending"
+        rows = self._database.execute(f"{query} ORDER BY rowid").fetchall()
+        for signature, target, verdict, lineage in rows:
             try:
                 graph = read_graph(self._folder_of(signature) / _CASE)
             except UserError as error:
                 skipped(str(error))
                 continue
-            yield SuspectRecord(signature, target, graph, json.loads(verdict))
+            yield SuspectRecord(signature, target, graph, json.loads(verdict), lineage)
 
     def count_pending(self) -> int:
         return int(self._database.one("SELECT count(*) FROM suspects WHERE pending"))

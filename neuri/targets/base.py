@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Result
@@ -51,6 +52,22 @@ class Backend(Protocol):
         """
 
 
+class Draft(NamedTuple):
+    graph: Graph
+    fires: bool | None  # Whether it makes its pattern fire, where that can be seen.
+
+
+class PatternTable(Protocol):
+    """What a compiler rewrites."""
+
+    target: str
+
+    def names(self) -> list[str]: ...
+
+    def draft(self, number: int) -> Draft | None:
+        """A graph for the pattern with this place among the names, if one can be found."""
+
+
 class Library(Protocol):
     """What is known of a library without importing it. Derive from it for the defaults."""
 
@@ -84,6 +101,10 @@ class Library(Protocol):
     def custom_apis(self) -> frozenset[str]:
         """The operators of watched files, to which a campaign gives half of its proposals."""
         return frozenset()
+
+    def pattern_table(self, rules: Rules) -> PatternTable | None:
+        """Imports the library, as `load` does."""
+        return None
 
     def version(self) -> str | None:
         """None if it is not installed."""

@@ -69,6 +69,7 @@ class Observation:
     hazards: list[str] = field(default_factory=list)
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
+    fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
     steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
     # Of its audit: the shapes that the library's own shape inference gives.
     promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)

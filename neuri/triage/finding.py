@@ -13,6 +13,7 @@ class Suspect:
     graph: Graph
     target: str
     verdict: Verdict
+    lineage: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Finding:
     variant: str
     node: str  # The API of the first node that goes wrong.
     nodes: int
+    lineage: str
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ class Investigator:
             report.write_entry(self._findings / entry.id, self.known[entry.id])
 
     def _file(self, fault: Fault, suspect: Suspect) -> Finding | Dismissed:
-        finding = self._finding(fault)
+        finding = self._finding(fault, suspect.lineage)
         entry = Entry(finding.id, finding.signature, signature.symptom(fault.verdict), fault.stage)
         if self._suppressions.cover(finding.id, finding.title):
             self._remember(replace(entry, suppressed=True), fault, suspect)
@@ -200,7 +200,7 @@ class Investigator:
         self._remember(entry, fault, suspect)
         return finding
 
-    def _finding(self, fault: Fault) -> Finding:
+    def _finding(self, fault: Fault, lineage: str) -> Finding:
         named = signature.signature(fault, self._testbed)
         id = signature.identifier(named)
         return Finding(
@@ -215,6 +215,7 @@ class Investigator:
             variant=fault.mode.variant if fault.mode else "",
             node=signature.first_wrong_node(fault, self._testbed),
             nodes=len(fault.graph),
+            lineage=lineage,
         )
 
     def _script(self, fault: Fault, title: str) -> str:

@@ -134,6 +134,7 @@ def _features(program: Program, testbed: Testbed) -> frozenset[str]:
     features.update("plan backward" for step in program.plan if step.name != "forward")
     features.update("plan shapes" for step in program.plan if "shapes" in step.kwargs)
     features.update(f"under {mode.name}" for mode in program.modes)
+    features.update(f"under {mode.name} {mode.args}" for mode in program.modes if mode.args)
     for step in program.plan:
         features.update(f"plan {each}" for each in step.kwargs.values() if isinstance(each, str))
     for name, node in zip(names, program.nodes, strict=True):

@@ -10,6 +10,7 @@ from neuri.graph import Graph
 from neuri.oracles import Verdict
 from neuri.oracles.deaths import is_excused
 from neuri.program import Call, Program
+from neuri.targets.common import control
 from neuri.targets.testbed import Mode, Snapshot
 from neuri.triage import cut
 from neuri.triage.finding import Fault
@@ -161,9 +162,10 @@ class Reducer:
 
 
 def is_accepted(graph: Graph, rules: Rules) -> bool:
-    """Rules speak of dense tensors only, and of no mode."""
+    """Rules speak of dense tensors only, and of no mode but those of control flow."""
     program = graph.program()
-    dense = not (program.modes or any(source.layout for source in program.sources))
+    dense = not any(source.layout for source in program.sources)
+    dense &= all(mode.name in control.NAMES for mode in program.modes)
     return dense and all(each.verdict == "accepted" for each in rules.predict(graph))
 
 

@@ -157,6 +157,8 @@ def suspects(program: Program, testbed: Testbed) -> list[str]:
 def _cause(program: Program, testbed: Testbed) -> str:
     if unusual := suspects(program, testbed):
         return unusual[-1]
+    if program.modes:
+        return f"under {program.modes[-1].name}"
     # Any other operators of the same families would do as well, as the fault is in their fusion.
     families = {testbed.family(node.api) or "" for node in program.nodes}
     if "write" in families:

@@ -1,11 +1,14 @@
 """Whole campaigns on the fake library."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from neuri import lineage
 from neuri.baselines.replay import read_corpus, replay
 from neuri.campaign import coordinator
+from neuri.campaign.ledger import BORROWED, ORIGINS, SEED
 from neuri.campaign.settings import Strategy
 from neuri.coverage import Numbering
 from neuri.errors import UserError
@@ -71,7 +74,7 @@ def test_other_strategies_do_not_build_on_what_they_find(campaign, tmp_path, str
     with Store(tmp_path / "out") as store:
         entries = [entry for entry, *_ in store.entries.of("fake.eager", pytest.fail)]
     assert status.sites > 30
-    assert {entry.parent for entry in entries} <= {None, entries[0].graph.digest}
+    assert max(len(lineage.steps(entry.lineage)) for entry in entries) <= 2
     if strategy is Strategy.NEURI:
         assert {(each.origin, len(each.graph)) for each in entries[1:]} == {("generate", 5)}
 
@@ -88,6 +91,7 @@ def test_a_crash_or_hang_costs_one_case_and_is_saved(campaign, seeds, tmp_path):
     assert any("SIGSEGV" in text and "Native stack" in text and "_pad" in text for text in evidence)
     assert any("hang" in text and "_roll" in text for text in evidence)
     assert {"crash", "hang"} <= {finding.kind for finding in listener.findings}
+    assert "seed seeds/crash.graph" in {finding.lineage for finding in listener.findings}
 
 
 def test_planted_compiler_faults_become_findings(campaign, tmp_path):
@@ -97,7 +101,14 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert status.dismissed and status.tally.bugs == 0
     assert status.targets["fake.compiler"].tally.unsupported > 0
     with Store(tmp_path / "out") as store:
-        assert {each.id for each in store.findings.all()} == {each.id for each in listener.findings}
+        stored = store.findings.all()
+    assert {each.id for each in stored} == {each.id for each in listener.findings}
+    for finding in stored:
+        first, *later = map(lineage.origin, lineage.steps(finding.lineage))
+        assert first in ORIGINS[SEED:BORROWED] and not set(later) - set(ORIGINS)
+        assert finding.lineage in Path(finding.reproducer).with_name("report.md").read_text()
+    origins = status.targets["fake.compiler"].origins
+    assert origins["near_miss"].runs and origins["hazard"].runs
 
 
 def test_an_unusable_target_stops_only_a_campaign_that_named_it(campaign, library, monkeypatch):

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from neuri.campaign.diversity import furthest
-from neuri.campaign.messages import Candidate
+from neuri.campaign.messages import Candidate, Parent
 from neuri.campaign.search.comet import CometSearch, gives_nan
 from neuri.campaign.search.pool import SIZE, SeedPool
 from neuri.graph import Graph
@@ -18,26 +18,28 @@ NAN = Graph.parse("neuri-graph 1 fake\ninput x: float32[2] = full(nan)\ny = fake
 
 def contents(pool):
     random = Random(0)
-    return {pool.draw(random) for _ in range(2000)}
+    drawn = {pool.draw(random) for _ in range(2000)}
+    assert all(each.lineage in ("rule > dtype", "dtype") for each in drawn if each)
+    return {each and each.graph for each in drawn}
 
 
 def test_the_pool_fills_up_and_then_evicts():
     pool = SeedPool()
     assert contents(pool) == {None}
-    pool.seeds.append(seed := chain("neg(_)"))
+    pool.seeds.append(Parent(seed := chain("neg(_)"), "rule > dtype"))
     mutants = [chain(f"pad(_, {amount})") for amount in range(400)]
     for mutant in mutants[: SIZE - 1]:
-        pool.add(mutant)
+        pool.add(mutant, "rule > dtype")
     assert contents(pool) == {seed, *mutants[: SIZE - 1]}
     for mutant in mutants[SIZE - 1 :]:
-        pool.add(mutant)
+        pool.add(mutant, "rule > dtype")
     assert len(contents(pool)) == SIZE and seed not in contents(pool)
 
 
 def test_the_pool_outlasts_a_worker():
     pool = SeedPool()
     if (worker := os.fork()) == 0:
-        pool.add(chain("abs(_)"))
+        pool.add(chain("abs(_)"), "rule > dtype")
         os._exit(0)
     os.waitpid(worker, 0)
     assert contents(pool) == {chain("abs(_)")}

@@ -1,6 +1,9 @@
 from contextlib import suppress
+from pathlib import Path
 from random import Random
 
+from neuri import lineage
+from neuri.campaign.search.favoured import Firings
 from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.sweeps import sweep
 from neuri.graph import Graph
@@ -49,3 +52,16 @@ def test_a_dry_niche_is_avoided_until_it_has_a_find():
     assert others == (100, 100, 100)
     niches.charge(dry, 0, 10.0, found=True)
     assert accepted(dry) == 100
+
+
+def test_a_rewrite_earns_ever_fewer_rewards():
+    firings = Firings()
+    assert firings.note(["fuse", "fold"]) == (2, 2)
+    assert [count for count in range(2, 20) if firings.note(["fuse"]) == (0, 1)] == [4, 9, 16]
+    assert firings.note([]) == (0, 0)
+
+
+def test_no_file_name_breaks_a_lineage():
+    begun = lineage.of_seed(Path("/a/b > c/d\n\udcff.graph"))
+    assert lineage.steps(lineage.extended(begun, "swap")) == ["seed b _ c/d ?.graph", "swap"]
+    assert lineage.origin(begun) == "seed"

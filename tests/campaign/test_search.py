@@ -40,7 +40,7 @@ def test_both_new_sites_and_diversity_raise_a_mutators_score():
 def test_seeds_are_drawn_by_yield_per_second():
     scheduler = Scheduler()
     for _ in range(4):
-        scheduler.add(chain("neg(_)"), 0.001)
+        scheduler.add(chain("neg(_)"), "rule", 0.001)
     for _ in range(20):
         scheduler.charge(0, 0.001, found=True)
         scheduler.charge(1, 0.05, found=True)

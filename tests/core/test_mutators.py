@@ -10,11 +10,13 @@ from neuri._core import MUTATORS, Diversity, GapFiller, Generator, Muffin, Mutat
 from neuri.campaign.seeds import bundled, read_seeds
 from neuri.graph import Graph
 from neuri.outcome import Outcome
+from neuri.program import Sketched, TensorType
 from neuri.rules import load_rules
 from neuri.targets.registry import library
 from neuri.worker import Death, Pool, Server
 
 TORCH = library("torch")
+MODELS = sorted((bundled() / "torch").glob("*.graph"))
 PROBES = [name for name in MUTATORS if name.startswith("probe_")]
 
 
@@ -25,7 +27,7 @@ def rules():
 
 @pytest.fixture(scope="module")
 def parents():
-    return [seed.graph for seed in read_seeds([bundled() / "torch"], pytest.fail)]
+    return [seed.graph for seed in read_seeds(MODELS, pytest.fail)]
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +64,7 @@ def mutants(rules, parents, name, each, seed=0):
 @pytest.mark.parametrize("name", MUTATORS)
 def test_mutants_are_well_formed_and_repeatable(rules, parents, name):
     made = mutants(rules, parents, name, 20)
-    assert len(made) > 100
+    assert len(made) > 80
     for graph, _ in made:
         assert Graph.parse(graph.text()) == graph == Graph(graph.program())
         assert TORCH.refusal(graph) is None
@@ -125,6 +127,11 @@ c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
         ("crop", r"= normal\(seed=\d+\)\nv0: [^\n]*add.*\nv1: [^\n]*softmax"),
         ("splice", r"softmax.*softmax"),
         ("rewire", r"add\(v0, x0\)"),
+        ("swap", r"add\(x1, v0\)"),
+        ("expose", r"return v2, v0"),
+        ("broadcast", r"float32\[1\] = .*float32\[2, 3, 4, 4\] = torch\.add"),
+        ("control_flow", r"under while_loop\(3, 0, -1\)"),
+        ("view_write", r"v(\d): [^\n]* = torch\.clone\(v\d\)\n[^\n]*copy_\(v\d, v\1\)"),
         ("strides", r"strides\(48, 1, 12, 3\)"),
         ("view_write", r"v(\d): .* = torch\.(select|narrow)\(.*Tensor\.\w+_\(v\1"),
         ("in_place", r"Tensor\.add_\(v0, x1"),
@@ -146,6 +153,21 @@ c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
 def test_each_mutator_can_reach(rules, name, pattern):
     texts = (graph.text() for graph, _ in mutants(rules, [Graph.parse(PARENT)], name, 3000))
     assert any(re.search(pattern, text, re.DOTALL) for text in texts)
+
+
+def test_control_flow_is_checked_and_other_modes_are_not(rules):
+    for mode, checked in (("cond(taken=True)", True), ("jvp()", False)):
+        made = mutants(rules, [Graph.parse(f"{PARENT}under {mode}")], "swap", 20)
+        assert {is_checked for _, is_checked in made} == {checked}
+
+
+def test_a_sketch_gets_its_operators_and_wiring(rules, run):
+    calls = [Sketched(("torch.matmul",), (0, -1)), Sketched(("torch.div",), (0, 1))]
+    tries = (Generator(rules, n).follow(calls, TensorType("float32", (4, 4))) for n in range(50))
+    graphs = list(filter(None, tries))
+    assert len(graphs) > 5 and set(run(graphs)) == {Outcome.VALID}
+    wiring = r"const (c\d).*v0: .* = torch\.matmul\(x0, \1\b.*torch\.div\(x0, v0"
+    assert all(re.search(wiring, graph.text(), re.DOTALL) for graph in graphs)
 
 
 def test_generated_graphs_have_their_size_and_run_as_predicted(rules, run):

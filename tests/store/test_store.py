@@ -8,7 +8,7 @@ from neuri.errors import UserError
 from neuri.store import Entry, FindingRecord, Status, Store, Tally, TargetStatus
 from tests.fake_library import chain
 
-ENTRY = Entry("fake.eager", chain("neg(_)"), "insert", 2**64 - 1, 0.5)
+ENTRY = Entry("fake.eager", chain("neg(_)"), "seed a/b.graph > insert", 0.5)
 SITES = np.array([3, 2**32 - 1], np.uint32)
 
 

@@ -29,10 +29,11 @@ class CometSearch:
         while True:
             parent, kind = self._pool.draw(random), self.next_mutator(random)
             places = random.randint(1, _MOST_PLACES)
-            mutant = None if parent is None else mutator.mutate(parent, kind, parent, places)
-            if mutant is None:
+            if parent and (mutant := mutator.mutate(parent.graph, kind, parent.graph, places)):
+                yield parent.child(mutant[0], kind, mutant[1])
+            else:
                 self._mutants[kind] += 1  # Or one that cannot act would keep the top score.
-            yield mutant and Candidate(mutant[0], kind, mutant[1])
+                yield None
 
     def next_mutator(self, random: Random) -> int:
         """Proposes any other than the last, and accepts it by the change in rank."""
@@ -51,7 +52,7 @@ class CometSearch:
         self._mutants[candidate.origin] += 1
         self._rewards[candidate.origin] += (diverse + new_sites) / 2
         if (diverse or new_sites) and not gives_nan(self._backend, candidate.graph):
-            self._pool.add(candidate.graph)
+            self._pool.add(candidate.graph, candidate.lineage)
 
 
 def gives_nan(backend: Backend, graph: Graph) -> bool:

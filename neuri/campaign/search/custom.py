@@ -9,7 +9,7 @@ from random import Random
 
 from neuri._core import MUTATORS, Mutator
 from neuri.campaign.ledger import RULE
-from neuri.campaign.messages import Briefing, Candidate
+from neuri.campaign.messages import Briefing, Candidate, Parent
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.graph import Graph
@@ -39,7 +39,7 @@ class CustomSearch:
         # parents: the others are mostly kept for the framework's sites, and soon outnumber them.
         self._calling: list[int] = []
         self._pure: list[int] = []
-        self._recent: deque[Graph] = deque(maxlen=_RECENT_FINDS)
+        self._recent: deque[Parent] = deque(maxlen=_RECENT_FINDS)
 
     def note_last_parent(self) -> None:
         index, graph = len(self._corpus.graphs) - 1, self._corpus.graphs[-1]
@@ -48,9 +48,9 @@ class CustomSearch:
         if self._is_pure(graph):
             self._pure.append(index)
 
-    def note_find(self, graph: Graph) -> None:
-        if self._is_pure(graph):
-            self._recent.append(graph)
+    def note_find(self, find: Candidate) -> None:
+        if self._is_pure(find.graph):
+            self._recent.append(Parent(find.graph, find.lineage))
 
     def candidates(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
         while self._calling or self._entries:
@@ -59,24 +59,25 @@ class CustomSearch:
                     graph = self._catalogue.instance(random.choice(self._entries), random)
                     yield None if graph is None else Candidate(graph, RULE, True)
             elif self._recent and random.random() < _RECENT_SHARE:
-                yield from self._mutants(mutator, random.choice(self._recent), None, random)
+                yield from self._mutants(mutator, random.choice(self._recent), random)
             else:
                 among = (
                     self._pure if self._pure and random.random() < _PURE_SHARE else self._calling
                 )
                 [index] = self._corpus.draw(1, random.getrandbits(64), among)
-                yield from self._mutants(mutator, self._corpus.graphs[index], index, random)
+                yield from self._mutants(mutator, self._corpus[index], random)
 
     def _mutants(
-        self, mutator: Mutator, parent: Graph, index: int | None, random: Random
+        self, mutator: Mutator, parent: Parent, random: Random
     ) -> Iterator[Candidate | None]:
         for _ in range(_MUTANTS_PER_PARENT):
             kind = random.choice(
                 _PROBES if random.random() < _PROBE_SHARE else range(len(MUTATORS))
             )
-            mutant = mutator.mutate(parent, kind, random.choice(self._corpus.graphs or [parent]))
+            donor = random.choice(self._corpus.graphs or [parent.graph])
+            mutant = mutator.mutate(parent.graph, kind, donor)
             if mutant and self._calls_one(mutant[0]):
-                yield Candidate(mutant[0], kind, mutant[1], index)
+                yield parent.child(mutant[0], kind, mutant[1])
             else:
                 yield None
 

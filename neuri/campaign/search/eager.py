@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuri.campaign.ledger import GENERATE, ORIGINS, RECORD, RULE, SEED, SHRINK, SWEEP, Page
-from neuri.campaign.messages import Briefing, Candidate, Found, Rejected, SetAside, Suspected, Turn
+from neuri import lineage
+from neuri.campaign.ledger import GENERATE, RECORD, RULE, SEED, SHRINK, SWEEP, Page
+from neuri.campaign.messages import Briefing, Candidate, Found, Parent, Rejected, SetAside, Turn
 from neuri.campaign.search import sweeps
 from neuri.campaign.search.loop import MUTANT_SECONDS, SEED_SECONDS, Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
@@ -17,7 +18,7 @@ from neuri.graph import Graph
 from neuri.outcome import Outcome, Result
 from neuri.shrink import shrink
 from neuri.store import Entry
-from neuri.triage import eager_verdict
+from neuri.triage import Suspect, eager_verdict
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.5, RECORD: 0.25, RULE: 0.2, GENERATE: 0.05}
@@ -53,7 +54,7 @@ class EagerLoop(Loop):
         )
         # Variants that reached sites of their own while another graph was being shrunk.
         self._by_products: list[Candidate] = []
-        self._unswept: list[Graph] = []
+        self._unswept: list[Parent] = []
         self._new_sites = 0  # Of the last candidate.
         self.arm()
 
@@ -91,7 +92,9 @@ class EagerLoop(Loop):
         while (place := self._ledger.cursor(SEED)) < len(seeds):
             self._ledger.move_cursor(SEED, place + 1)
             self._seed_path = seeds[place].path
-            yield Candidate(seeds[place].graph, SEED, False)
+            yield Candidate(
+                seeds[place].graph, SEED, False, None, lineage.of_seed(seeds[place].path)
+            )
         for candidate in self._proposer.candidates(seed):
             yield candidate
             while self._by_products or self._unswept:
@@ -104,16 +107,17 @@ class EagerLoop(Loop):
             return not self._proposer.has_tried(variant) and not library.refusal(variant)
 
         swept = self._unswept.pop()
-        sweep = sweeps.sweep(swept, bool(library.idioms.view), may_run)
+        sweep = sweeps.sweep(swept.graph, bool(library.idioms.view), may_run)
         with suppress(StopIteration):
             variant = next(sweep)
             while True:
-                yield Candidate(variant, SWEEP, False, follows=swept.digest)
+                yield swept.child(variant, SWEEP, False)
                 variant = sweep.send(self._new_sites)
 
     def _try(self, candidate: Candidate, channel: Channel, counters: Page) -> tuple[Result, int]:
         graph, origin = candidate.graph, candidate.origin
         counters.begin(origin, candidate.parent)
+        self.lineage = candidate.lineage
         result = self.run(graph, channel, _limit(candidate))
         sites = self.probe.take()
         kept = 0
@@ -131,7 +135,9 @@ class EagerLoop(Loop):
 
     def _refused(self, candidate: Candidate, result: Result, channel: Channel) -> None:
         if result.outcome is Outcome.FAULT:
-            channel.send(Suspected(self._target, candidate.graph, eager_verdict(result)))
+            channel.send(
+                Suspect(candidate.graph, self._target, eager_verdict(result), self.lineage)
+            )
         if candidate.origin == SEED:
             channel.send(Rejected(self._seed_path, result.message))
         elif candidate.checked and result.node is not None:
@@ -170,11 +176,9 @@ class EagerLoop(Loop):
             graph = smaller
         sites = self.briefing.seen.claim(sites)
         if follows_up and len(sites) >= sweeps.LEAST_SITES:
-            self._unswept.append(graph)
+            self._unswept.append(Parent(graph, self.lineage))
         if len(sites) or is_seed:
-            parent = self._proposer.parent_digest(candidate)
-            entry = Entry(self._target, graph, ORIGINS[candidate.origin], parent, cost)
-            channel.send(Found(entry, sites))
+            channel.send(Found(Entry(self._target, graph, self.lineage, cost), sites))
         return len(sites)
 
     def _shrink(self, graph: Graph, sites: Sites, channel: Channel) -> Graph:
@@ -187,7 +191,7 @@ class EagerLoop(Loop):
             others = np.array([*set(reached.tolist()) - wanted], np.uint32)
             (self.probe.rearm if valid else self.probe.reopen)(others)
             if valid and len(others):
-                self._by_products.append(Candidate(variant, SHRINK, False))
+                self._by_products.append(Parent(graph, self.lineage).child(variant, SHRINK, False))
             return valid and len(reached) - len(others) == len(sites)
 
         rules = self.catalogue.rules

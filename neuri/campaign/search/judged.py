@@ -14,7 +14,7 @@ from itertools import islice
 
 import numpy as np
 
-from neuri.campaign.ledger import BORROWED, GENERATE, ORIGINS, RULE, Page
+from neuri.campaign.ledger import BORROWED, GENERATE, HAZARD, NEAR_MISS, RULE, Page
 from neuri.campaign.messages import (
     Briefing,
     Bug,
@@ -22,10 +22,10 @@ from neuri.campaign.messages import (
     Dismissal,
     Found,
     Notice,
-    Suspected,
     Turn,
 )
 from neuri.campaign.search.costs import Costs
+from neuri.campaign.search.favoured import Firings
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.scheduler import Scheduler
@@ -39,9 +39,14 @@ from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
 from neuri.targets.testbed import ALONE, Target
+from neuri.triage import Suspect
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
+# Further shares for a compiler. These have no rivals, as they are not meant to be novel.
+_FAVOURED = {NEAR_MISS: 0.3, HAZARD: 0.3}
+# What a rewrite that fires is worth, in new sites.
+_FIRING_SITES = 15
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 # Of the most nodes that a graph may have, the share that a parent may, to leave room for mutants.
 _PARENT_SHARE = 0.6
@@ -72,15 +77,17 @@ class JudgedLoop(Loop):
         self._eager_corpus = Scheduler()
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
         self._support = {name: Support() for name, each in self._targets.items() if each.has_limits}
+        self._firings = {name: Firings() for name in self._targets}
         self._unusable: dict[str, str] = {}
         for name in briefing.ledgers:
             self._warm_up(name)
+            is_compiler = not (self._targets[name].eager or self._targets[name].panels)
             self.proposers[name] = Proposer(
                 self.catalogue,
                 self.backend,
                 briefing,
                 name,
-                _MIX,
+                _MIX | _FAVOURED if is_compiler else _MIX,
                 round(_PARENT_SHARE * self._targets[name].most_nodes),
                 self._eager_corpus,
                 self._targets[name].most_nodes,
@@ -102,9 +109,9 @@ class JudgedLoop(Loop):
             super().learn_entry(entry)
         elif entry.origin == "seed":
             for name, proposer in self.proposers.items():
-                proposer.add_parent(entry.graph, self._targets[name].usual_seconds)
+                proposer.add_parent(entry, self._targets[name].usual_seconds)
         else:
-            self._eager_corpus.add(entry.graph, entry.cost)
+            self._eager_corpus.add(entry.graph, entry.lineage, entry.cost)
 
     def play(self, turn: Turn, channel: Channel, page: int) -> float:
         if turn.target in self._unusable:
@@ -130,7 +137,8 @@ class JudgedLoop(Loop):
             kept = self._conclude(name, candidate, verdict, compiled.hits, channel, counters)
             ran = verdict.outcome is Outcome.VALID and not verdict.fell_back
             proposer.reward(candidate, compiled.seconds or target.usual_seconds, ran, kept)
-            self._costs[name].note(candidate.graph, compiled.seconds)
+            if not candidate.graph.program().modes:  # Control flow is slow whatever is in it.
+                self._costs[name].note(candidate.graph, compiled.seconds)
 
     def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         proposer = self.proposers[turn.target]
@@ -148,10 +156,14 @@ class JudgedLoop(Loop):
         size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
         proposals = _PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE
         while len(batch) < size:
-            rivals = list(islice(eligible, 1 if proposer.as_published else proposals))
-            if not rivals:
+            if (best := next(eligible, None)) is None:
                 break
-            best = max(rivals, key=promise)
+            if best.origin not in _FAVOURED and not proposer.as_published:
+                rivals = (
+                    each for each in islice(eligible, 8 * proposals) if each.origin not in _FAVOURED
+                )
+                best = max([best, *islice(rivals, proposals - 1)], key=promise)
+            self.lineage = best.lineage
             proposer.take(best)
             counters.begin(best.origin, best.parent)
             if target.panels and best.checked:
@@ -167,7 +179,8 @@ class JudgedLoop(Loop):
             # Probes are the eager loop's work; those that passed come here as borrowed graphs.
             if not (candidate.checked or candidate.origin == BORROWED):
                 continue
-            if len(graph) > self._targets[turn.target].most_nodes and not proposer.as_published:
+            is_large = len(graph) > self._targets[turn.target].most_nodes
+            if is_large and not (proposer.as_published or candidate.origin == NEAR_MISS):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
@@ -225,10 +238,11 @@ class JudgedLoop(Loop):
         channel: Channel,
         counters: Page,
     ) -> int:
-        """Gives the number of new sites."""
+        """Gives what the graph earned, in new sites."""
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
-        if support := self._support.get(target):
+        # It cannot be told whether a refusal is of an operator or of the control flow around it.
+        if (support := self._support.get(target)) and not graph.program().modes:
             support.note(graph, verdict, verdict.variant == self._targets[target].variants[0])
         if verdict.fell_back and outcome is Outcome.VALID:
             outcome = Outcome.UNSUPPORTED
@@ -237,7 +251,7 @@ class JudgedLoop(Loop):
         if outcome is Outcome.VALID:
             counters.count_training(origin, graph)
         if verdict.fault:
-            channel.send(Suspected(target, graph, verdict))
+            channel.send(Suspect(graph, target, verdict, candidate.lineage))
         elif verdict.dismissed:
             channel.send(Dismissal(verdict.dismissed))
         if not hits:
@@ -248,14 +262,12 @@ class JudgedLoop(Loop):
             return 0
         # Not confirmed by a second run, which would halve the number of graphs that are tested.
         sites = self.briefing.seen.claim(sites)
-        if len(sites):
-            parent = self.proposers[target].parent_digest(candidate)
-            entry = Entry(
-                target, graph, ORIGINS[origin], parent, self._targets[target].usual_seconds
-            )
+        first_firings, rewarded = self._firings[target].note(verdict.fired)
+        if len(sites) or first_firings:
+            entry = Entry(target, graph, candidate.lineage, self._targets[target].usual_seconds)
             channel.send(Found(entry, sites))
             counters.count_kept(origin)
-        return len(sites)
+        return len(sites) + rewarded * _FIRING_SITES
 
 
 def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:

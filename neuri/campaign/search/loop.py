@@ -40,6 +40,7 @@ class Loop(ABC):
         self.catalogue = Catalogue(rules, briefing.library.layer_space())
         self.proposers: dict[str, Proposer] = {}
         self.no_coverage: str | None = None
+        self.lineage = ""  # Of the graph in hand.
         self._known: Known | None = None
         self._deaths: Counter[str] = Counter()
 
@@ -78,7 +79,8 @@ class Loop(ABC):
     def run(self, graph: Graph, channel: Channel, seconds: float = MUTANT_SECONDS) -> Result:
         """One eager run. If it ends this worker, the coordinator gets the graph."""
         gpus = self.briefing.library.gpus
-        channel.begin(graph.text().encode(), seconds + gpus.PATIENCE if gpus else seconds)
+        case = f"{graph.text()}# {self.lineage}".encode()
+        channel.begin(case, seconds + gpus.PATIENCE if gpus else seconds)
         try:
             result = self.backend.run(graph)
         except MemoryError:

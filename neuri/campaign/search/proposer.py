@@ -7,11 +7,22 @@ from typing import TypeAlias
 
 from neuri._core import MUTATORS, Diversity, GapFiller, Generator, Muffin, Mutator
 from neuri.campaign.diversity import open_diversity
-from neuri.campaign.ledger import BORROWED, GAP, GENERATE, MUFFIN, RECORD, RULE
-from neuri.campaign.messages import Briefing, Candidate
+from neuri.campaign.ledger import (
+    BORROWED,
+    GAP,
+    GENERATE,
+    HAZARD,
+    MUFFIN,
+    NEAR_MISS,
+    ORIGINS,
+    RECORD,
+    RULE,
+)
+from neuri.campaign.messages import Briefing, Candidate, Parent
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.comet import CometSearch
 from neuri.campaign.search.custom import CustomSearch
+from neuri.campaign.search.favoured import Favoured
 from neuri.campaign.search.mcmc import MutatorChain
 from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.pool import SeedPool
@@ -20,6 +31,7 @@ from neuri.campaign.search.shared import RecentDigests
 from neuri.campaign.search.yields import Yields
 from neuri.campaign.settings import Strategy
 from neuri.graph import Graph
+from neuri.lineage import extended
 from neuri.store import Entry
 from neuri.targets.base import Backend
 
@@ -32,6 +44,8 @@ _PARENTS_PER_DRAW = 256
 # How often a parent comes from COMET's pool of mutants that were diverse.
 _POOL_SHARE = 0.1
 _NEURI_NODES = 5
+# Made in one go, since each run drives the generator out of the processor's caches.
+_AHEAD = 16
 _GENERATED_NODES = 8
 # Muffin's own search has room for two cells. Among the other origins its models are smaller.
 _MUFFIN_NODES, _MUFFIN_SEED_NODES = (3, 22), (2, 6)
@@ -82,6 +96,7 @@ class Proposer:
         self._yields = Yields()
         # A judged target chooses among rivals instead.
         self._niches = None if self.as_published or lender else Niches()
+        self._favoured = Favoured(catalogue, self.corpus) if NEAR_MISS in self._mix else None
         self._pool = SeedPool()
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
         has_custom = briefing.library.custom_apis() and not self.as_published
@@ -99,14 +114,16 @@ class Proposer:
     def learn(self, entry: Entry) -> None:
         self._cover(entry.graph)
         if self._guided or entry.origin == "seed":
-            self.add_parent(entry.graph, entry.cost)
+            self.add_parent(entry, entry.cost)
 
-    def add_parent(self, graph: Graph, cost: float) -> None:
-        self.corpus.add(graph, cost)
+    def add_parent(self, entry: Entry, cost: float) -> None:
+        self.corpus.add(entry.graph, entry.lineage, cost)
         if self._custom:
             self._custom.note_last_parent()
+        if self._favoured:
+            self._favoured.note_last_parent()
         if self._comet:
-            self._pool.seeds.append(graph)
+            self._pool.seeds.append(Parent(entry.graph, entry.lineage))
 
     def has_tried(self, graph: Graph) -> bool:
         return graph.digest in self._tried
@@ -125,11 +142,11 @@ class Proposer:
         diverse = valid and self._cover(candidate.graph)
         self.charge(candidate.origin, candidate.parent, seconds, new_sites, diverse)
         if self._custom and new_sites and self._guided:
-            self._custom.note_find(candidate.graph)
+            self._custom.note_find(candidate)
         if self._comet:
             self._comet.reward(candidate, diverse, new_sites > 0)
         elif diverse and self._guided:
-            self._pool.add(candidate.graph)
+            self._pool.add(candidate.graph, candidate.lineage)
 
     def charge(
         self,
@@ -144,11 +161,6 @@ class Proposer:
         if parent is not None:
             self.corpus.charge(parent, seconds, new_sites > 0)
 
-    def parent_digest(self, candidate: Candidate) -> int | None:
-        if candidate.parent is None:
-            return candidate.follows
-        return self.corpus.graphs[candidate.parent].digest
-
     def candidates(self, seed: int) -> Iterator[Candidate]:
         """Graphs not tried before. Ends only when it can find no more."""
         random = Random(seed)
@@ -161,11 +173,13 @@ class Proposer:
             MUFFIN: self._muffins,
             BORROWED: self._borrowed,
         }
+        if favoured := self._favoured:
+            makers[NEAR_MISS] = lambda random: favoured.near_misses(self._mutator(random), random)
+            makers[HAZARD] = lambda random: favoured.hazards(self._mutator(random), random)
         streams = [makers[origin](random) for origin in self._mix]
         bounds = list(accumulate(self._weights().values()))
         if self._custom:
-            mutator = Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
-            custom = self._custom.candidates(mutator, random)
+            custom = self._custom.candidates(self._mutator(random), random)
             if self._custom.is_alone:
                 streams, bounds = [custom], [1.0]
             else:  # Half of the draws.
@@ -203,8 +217,11 @@ class Proposer:
             weights[GAP] = max(weights[GAP], rest * _FINITE_GAP_SHARE / (1 - _FINITE_GAP_SHARE))
         return weights
 
+    def _mutator(self, random: Random) -> Mutator:
+        return Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+
     def _mutants(self, random: Random) -> _Stream:
-        mutator = Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
+        mutator = self._mutator(random)
         if self._comet:
             yield from self._comet.mutants(mutator, random)
         scores = self._yields.mutator_scores() if self._mcmc else [1.0] * len(MUTATORS)
@@ -212,25 +229,24 @@ class Proposer:
         graphs = self.corpus.graphs
         while graphs:
             for drawn in self.corpus.draw(_PARENTS_PER_DRAW, random.getrandbits(64)):
-                parent, index = self._parent(drawn, random)
-                donor = random.choice(graphs)
-                if len(parent) > self._largest_parent:
-                    piece = mutator.mutate(parent, _CROP, donor)
-                    parent = piece[0] if piece else parent
-                for _ in range(_MUTANTS_PER_PARENT):
-                    kind = chain.next()
-                    mutant = mutator.mutate(parent, kind, donor)
-                    yield mutant and Candidate(mutant[0], kind, mutant[1], index)
+                parent, donor = self._parent(drawn, random), random.choice(graphs)
+                is_large = len(parent.graph) > self._largest_parent
+                if is_large and (piece := mutator.mutate(parent.graph, _CROP, donor)):
+                    parent = Parent(piece[0], extended(parent.lineage, "crop"), parent.place)
+                kinds = [chain.next() for _ in range(_MUTANTS_PER_PARENT)]
+                mutants = [mutator.mutate(parent.graph, kind, donor) for kind in kinds]
+                for kind, mutant in zip(kinds, mutants, strict=True):
+                    yield mutant and parent.child(mutant[0], kind, mutant[1])
 
-    def _parent(self, drawn: int, random: Random) -> tuple[Graph, int | None]:
+    def _parent(self, drawn: int, random: Random) -> Parent:
         if random.random() < _POOL_SHARE and (diverse := self._pool.draw(random)) is not None:
-            return diverse, None
+            return diverse
         # Without feedback the corpus is the seeds alone, so the records stand in for the rest.
         if not self._guided and random.random() >= _POOL_SHARE:
             record = self._catalogue.any_record(random)
             if record is not None:
-                return record, None
-        return self.corpus.graphs[drawn], drawn
+                return Parent(record, ORIGINS[RECORD])
+        return self.corpus[drawn]
 
     def _records(self, _: Random) -> _Stream:
         while (place := self._ledger.cursor(RECORD)) < len(self._catalogue.records):
@@ -246,8 +262,12 @@ class Proposer:
     def _generated(self, random: Random) -> _Stream:
         generator = Generator(self._rules, random.getrandbits(64), self._idioms)
         while self._catalogue.has_rules:
-            nodes = _NEURI_NODES if self.as_published else random.randint(2, self._most_nodes)
-            yield Candidate(generator.generate(nodes), GENERATE, True)
+            sizes = (
+                [_NEURI_NODES] * _AHEAD
+                if self.as_published
+                else [random.randint(2, self._most_nodes)]
+            )
+            yield from [Candidate(generator.generate(nodes), GENERATE, True) for nodes in sizes]
 
     def _gaps(self, random: Random) -> _Stream:
         filler = GapFiller(self._rules, self._idioms, self.diversity, random.getrandbits(64))
@@ -263,7 +283,8 @@ class Proposer:
 
     def _borrowed(self, random: Random) -> _Stream:
         while self._lender and self._lender.graphs:
-            yield Candidate(random.choice(self._lender.graphs), BORROWED, False)
+            graph, lineage, _ = self._lender[random.randrange(len(self._lender.graphs))]
+            yield Candidate(graph, BORROWED, False, None, lineage)
 
 
 def _with_generators(mix: Mapping[int, float]) -> dict[int, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from neuri.campaign.messages import Parent
 from neuri.campaign.search.shared import shared_array
 from neuri.graph import Graph
 
@@ -16,12 +17,17 @@ _LEAST_COST = 1e-4
 class Scheduler:
     def __init__(self) -> None:
         self.graphs: list[Graph] = []
+        self.lineages: list[str] = []
         self._finds, self._seconds, self._prior = shared_array(3, _CAPACITY)
 
-    def add(self, graph: Graph, cost: float) -> None:
+    def __getitem__(self, index: int) -> Parent:
+        return Parent(self.graphs[index], self.lineages[index], index)
+
+    def add(self, graph: Graph, lineage: str, cost: float) -> None:
         if len(self.graphs) < _CAPACITY:
             self._prior[len(self.graphs)] = _PRIOR_RUNS * max(cost, _LEAST_COST)
             self.graphs.append(graph)
+            self.lineages.append(lineage)
 
     def charge(self, parent: int, seconds: float, found: bool) -> None:
         self._seconds[parent] += seconds

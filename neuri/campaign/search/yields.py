@@ -20,7 +20,8 @@ _USUAL_SITES, _MOST_SITES = 15, 150
 class Yields:
     def __init__(self) -> None:
         self._table = shared_array(4, len(ORIGINS))
-        self._runs, self._seconds, self._sites, self._diversity = self._table
+        # Quicker than NumPy for one cell at a time.
+        self._runs, self._seconds, self._sites, self._diversity = (row.data for row in self._table)
 
     def charge(self, origin: int, seconds: float, new_sites: int, diverse: bool) -> None:
         self._runs[origin] += 1

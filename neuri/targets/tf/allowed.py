@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neuri.program import DType, Name, Node, Program, Source
-from neuri.targets.common import dtypes, recipes
+from neuri.targets.common import control, dtypes, recipes
 from neuri.targets.tf import custom
 from neuri.uses import arguments_of
 from neuri.watched import watched_files
@@ -40,9 +40,8 @@ def refusal(program: Program) -> str | None:
     """Why the program may not run."""
     if program.library != "tf":
         return f"the graph is for {program.library}, not tf"
-    if program.modes:
-        return f"TensorFlow has no mode {program.modes[0].name}"
-    problems = (*map(_source_refusal, program.sources), *map(node_refusal, program.nodes))
+    problems = [*map(_source_refusal, program.sources), *map(node_refusal, program.nodes)]
+    problems += [control.refusal(mode, control.CONTROL) for mode in program.modes]
     return next(filter(None, problems), None) or recipes.plan_problem(program)
 
 

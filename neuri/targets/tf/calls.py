@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from neuri.errors import UserError
 from neuri.program import Argument, DType, Name, Node, Program, Ref, TensorType
-from neuri.targets.tf import allowed
+from neuri.targets.common.control import CONTROL, refusal
+from neuri.targets.tf import allowed, control
 
 DTYPES: dict[str, Any] = {name: tf.as_dtype(name) for name in allowed.DTYPES}
 DTYPE_NAMES: dict[Any, str] = {dtype: name for name, dtype in DTYPES.items()}
@@ -61,6 +62,25 @@ def as_declared(node: Node, outputs: list[Any]) -> list[Any]:
     """As many outputs as the node names, with None for one that the op did not return."""
     declared = len(node.outputs)
     return outputs[:declared] + [None] * (declared - len(outputs))
+
+
+def under_modes(
+    program: Program, sources: Sequence[Any], run: Callable[[list[Any]], Sequence[Any]]
+) -> list[Any]:
+    """The program's results. `run` gives every tensor by number, from the sources."""
+    places = [index for index, each in enumerate(program.sources) if each.role == "input"]
+
+    def body(*inputs: Any) -> tuple[Any, ...]:
+        given = dict(zip(places, inputs, strict=True))
+        values = run([given.get(*each) for each in enumerate(sources)])
+        return tuple(values[index] for index in program.returns)
+
+    function = body
+    for mode in reversed(program.modes):
+        if problem := refusal(mode, CONTROL):
+            raise UserError(problem)
+        function = getattr(control, mode.name)(function, *mode.args, **mode.kwargs)
+    return list(function(*(sources[index] for index in places)))
 
 
 def run_nodes(program: Program, sources: Sequence[Any]) -> list[Any]:

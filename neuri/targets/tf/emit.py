@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from neuri.errors import UserError
 from neuri.program import Node, Program, Source
-from neuri.targets.common import recipes, sources
+from neuri.targets.common import control, recipes, sources
 from neuri.targets.common.carried import helper_source
 from neuri.targets.common.syntax import Speller, block, tuple_of
 from neuri.targets.tf import allowed, custom
@@ -17,7 +17,7 @@ from neuri.targets.tf.parameters import parameters_of
 from neuri.targets.tf.startup import ONEDNN
 from neuri.uses import used_tensors
 
-HELPERS = (sources.HELPERS, "neuri.targets.tf.helpers")
+HELPERS = (sources.HELPERS, "neuri.targets.tf.helpers", "neuri.targets.tf.control")
 SYNTAX = Speller(
     lambda name: f"tf.dtypes.experimental.{name}" if name.startswith("float8") else f"tf.{name}"
 )
@@ -90,6 +90,9 @@ def model_source(program: Program) -> str:
         body.append(_unpacking(node, call, [f"t{n}" if n in used else "_" for n in numbers]))
         names += [f"t{number}" for number in numbers]
     results = [names[index] for index in program.returns]
+    if program.modes:
+        inputs = [name for name in names if name.startswith("x")]
+        return block(header, control.under(program.modes, body, inputs, results, SYNTAX.arguments))
     return block(
         header, [*body, f"return {results[0] if len(results) == 1 else tuple_of(results)}"]
     )

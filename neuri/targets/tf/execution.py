@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -67,13 +68,10 @@ class Execution:
     def __init__(self, program: Program, cache: TensorCache) -> None:
         self.program = program
         self.values: list[Any] = []  # Every tensor of the latest call, by number.
+        self.results: list[Any] = []
         self.gradients: list[Any] = []  # Of the latest backward pass, for each watched parameter.
         self.observed: list[list[TensorType | None]] | None = None
         self._cache = cache
-
-    @property
-    def results(self) -> list[Any]:
-        return [self.values[index] for index in self.program.returns]
 
     def step(self, step: Call) -> None:
         if step.name not in ("forward", "backward", "train"):
@@ -115,6 +113,15 @@ class Execution:
         return self._cache.tensor(source)
 
     def _forward(self, sources: Sequence[Any], as_stated: bool) -> None:
+        run = partial(self._run_nodes, as_stated=as_stated)
+        try:
+            self.results = calls.under_modes(self.program, sources, run)
+        except _Stop:
+            raise
+        except Exception as error:
+            raise _Stop(classify(error)) from None
+
+    def _run_nodes(self, sources: Sequence[Any], as_stated: bool) -> list[Any]:
         self.values = values = list(sources)
         observed = []
         for index, node in enumerate(self.program.nodes):
@@ -135,6 +142,7 @@ class Execution:
             values += outputs
         if self.observed is None or as_stated:
             self.observed = observed
+        return values
 
 
 def execute(program: Program, cache: TensorCache) -> tuple[Result, Execution]:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from neuri._core import Rules
 from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets import gpu
-from neuri.targets.base import Backend, Library
+from neuri.targets.base import Backend, Library, PatternTable
+from neuri.targets.common.control import CONTROL
 from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.tf import allowed, custom, emit
 from neuri.targets.tf.startup import import_tensorflow
@@ -42,6 +44,7 @@ _IDIOMS = Idioms(
     merge=_ops("AddV2 Mul Sub Maximum Minimum ConcatV2"),
     pool=_ops("MaxPool AvgPool"),
     project=_ops("MatMul"),
+    control=CONTROL,
 )
 
 
@@ -93,6 +96,12 @@ class TensorFlowLibrary(Library):
     def testbed(self) -> "Testbed":
         module = importlib.import_module("neuri.targets.tf.compile.testbed")  # It builds on this.
         return cast("Testbed", module.TensorFlowTestbed(self.gpus))
+
+    def pattern_table(self, rules: Rules) -> PatternTable:
+        backend = self.load()
+        from neuri.targets.tf.patterns.table import LitePatterns
+
+        return LitePatterns(backend, rules, self.native_files()[0])
 
     def load(self) -> Backend:
         custom.load(import_tensorflow(self.gpus))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.program import Argument, DType, Node, Program, Source, TensorType
-from neuri.targets.common import dtypes, recipes
+from neuri.targets.common import control, dtypes, recipes
 from neuri.targets.common.carried import helper_source
 from neuri.targets.common.syntax import block, tuple_of
 from neuri.targets.torch import allowed, custom, syntax
@@ -19,7 +19,7 @@ from neuri.uses import leaves, tensors_in, used_tensors
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 
-_CARRIED = (f"{__package__}.helpers", f"{__package__}.modes")
+_CARRIED = tuple(f"{__package__}.{name}" for name in ("helpers", "modes", "control"))
 _HAS_STATE = re.compile(
     "Conv|Linear|Bilinear|Norm|Embed|RNN|GRU|LSTM|PReLU|Attention|Transf|WithLoss"
 )
@@ -103,14 +103,6 @@ def _inputs(function: str, sources: Sequence[Source]) -> str:
     return block(f"def {function}():", [*lines, f"return {tuple_of(names)}"])
 
 
-def _under(program: Program, body: list[str], inputs: list[str], results: list[str]) -> list[str]:
-    function, names = "body", ", ".join(inputs)
-    for name, args, kwargs in reversed(program.modes):
-        function = f"{name}({', '.join(filter(None, [function, syntax.arguments(args, kwargs)]))})"
-    inner = block(f"def body({names}):", [*body, f"return {tuple_of(results)}"])
-    return [inner, "", f"return {function}({names})"]
-
-
 class _Model:
     """The class `Model` of one program."""
 
@@ -139,7 +131,9 @@ class _Model:
             self._add_node(index, node)
         results = [self._names[index] for index in program.returns]
         if program.modes:
-            self._forward = _under(program, self._forward, inputs, results)
+            self._forward = control.under(
+                program.modes, self._forward, inputs, results, syntax.arguments
+            )
         else:
             self._forward.append(f"return {results[0] if len(results) == 1 else tuple_of(results)}")
         methods = [block(f"def forward({', '.join(['self', *inputs])}):", self._forward)]

@@ -1,5 +1,6 @@
 """Runs a program's plan in eager PyTorch, by calling its operators directly."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -13,7 +14,7 @@ from neuri.outcome import VALID, Outcome, Result
 from neuri.program import Call, Node, Program, Source
 from neuri.targets.common import recipes
 from neuri.targets.common.recipes import MAX_ELEMENTS
-from neuri.targets.torch import calls, helpers, kinds, modes, tensors
+from neuri.targets.torch import calls, control, helpers, kinds, modes, tensors
 from neuri.targets.torch.verdicts import verdict
 from neuri.uses import used_tensors
 
@@ -78,7 +79,7 @@ class Execution:
             tensor = _guarded(tensors.with_layout, tensor, source.layout)
         if source.grad and recipes.wants_grad(source):
             _guarded(tensor.requires_grad_)
-        if recipes.role(source) == "weight":
+        if source.role != "input" and recipes.role(source) == "weight":
             self._weights[index] = tensor
             if tensor.requires_grad:
                 self._parameters.append(tensor)
@@ -107,7 +108,8 @@ class Execution:
             if problem := kinds.mode_refusal(mode):
                 raise UserError(problem)
             options = calls.substitute_keywords(mode.kwargs, ())
-            function = getattr(modes, mode.name)(function, *mode.args, **options)
+            wrap = getattr(modes, mode.name, None) or getattr(control, mode.name)
+            function = wrap(function, *mode.args, **options)
         try:
             return _guarded(function, *(values[index] for index in places))
         except _OurError as carrier:
@@ -127,8 +129,12 @@ class Execution:
                 result = calls.invoke(function, args, kwargs)
             except Exception as error:
                 raise _Stop(verdict(error, index)) from None
-            outputs = [result] if type(result) is Tensor else helpers.tensors(result)
-            # Noted now, because a later node may change a shape in place.
+            # Types are noted now, because a later node may change a shape in place.
+            if type(result) is Tensor and len(node.outputs) == 1:
+                observed.append([_type_of(result, index)])
+                values.append(result)
+                continue
+            outputs = helpers.tensors(result)
             observed.append([_type_of(output, index) for output in outputs])
             if len(outputs) != len(node.outputs):
                 outputs = self._as_declared(index, outputs)
@@ -172,10 +178,8 @@ class Execution:
 
 
 def _type_of(output: Tensor, node: int) -> tuple[torch.dtype | None, torch.Size]:
-    elements = output.numel()
-    if output.is_nested or type(elements) is not int:  # It has no shape, or a symbol in it.
-        return None, ()
-    shape = output.shape
+    if output.is_nested or type(elements := math.prod(shape := output.shape)) is not int:
+        return None, ()  # It has no shape, or a symbol in it.
     if (elements or recipes.volume(shape)) > MAX_ELEMENTS:
         raise _Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", node))
     return output.dtype, shape

@@ -3,6 +3,7 @@
 from itertools import chain, product
 
 from neuri.program import Call, DType, Program
+from neuri.targets.common import control
 
 _SPARSE = ("sparse_coo", "sparse_csr", "sparse_csc")
 # The Python that gives the dense tensor `{}` each layout. It may call `helpers`.
@@ -66,17 +67,16 @@ MODES = (
     (Call("inference_mode"), Call("deterministic"), Call("math_attention")),
     _optimizers(),
 )
+_ROWS = (*MODES, *control.CONTROL)
 _BY_NAME: dict[str, list[Call]] = {}
-for _variant in chain(*MODES):
+for _variant in chain(*_ROWS):
     _BY_NAME.setdefault(_variant.name, []).append(_variant)
 
 
 def mode_refusal(mode: Call) -> str | None:
-    named = _BY_NAME.get(mode.name)
-    if not named:
-        return f"there is no mode {mode.name}"
-    return None if mode in named else f"the mode {mode.name} does not take these arguments"
+    return None if mode in _BY_NAME.get(mode.name, ()) else control.refusal(mode, _ROWS)
 
 
 def is_comparable(program: Program) -> bool:
-    return not program.modes and all(each.layout in COMPARABLE for each in program.sources)
+    only_control = all(mode.name in control.NAMES for mode in program.modes)
+    return only_control and all(each.layout in COMPARABLE for each in program.sources)

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from neuri._core import Rules
 from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets import gpu, onnx
-from neuri.targets.base import Backend, Library
+from neuri.targets.base import Backend, Library, PatternTable
+from neuri.targets.common.control import CONTROL
 from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.torch import added, allowed, custom, emit, kinds
 
@@ -51,6 +53,7 @@ _IDIOMS = Idioms(
     + _names("torch.nn.functional", "avg_pool1d avg_pool2d avg_pool3d"),
     layouts=(*kinds.LAYOUTS, "sparse_coo", "sparse_csr", "quint8"),  # These have most kernels.
     modes=kinds.MODES,
+    control=CONTROL,
 )
 
 
@@ -124,6 +127,12 @@ class TorchLibrary(Library):
         from neuri.targets.torch.compile import TorchTestbed  # It builds on this module.
 
         return TorchTestbed(self)
+
+    def pattern_table(self, rules: Rules) -> PatternTable:
+        self.load_for_cpu()
+        from neuri.targets.torch.patterns.table import InductorPatterns
+
+        return InductorPatterns(rules)
 
     def load(self) -> Backend:
         backend = self.load_for_cpu()

@@ -24,6 +24,7 @@ _CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 4096  # Charged to each entry beside its data, which also bounds their number.
 # These recipes give the same values in the same order for any shape, so one long run serves all.
 _STREAMS = frozenset(("normal", "uniform", "integers", "full"))
+_SHORTEST_STREAM = 1024
 
 
 def tensor_type(dtype: torch.dtype | None, shape: torch.Size) -> TensorType | None:
@@ -79,6 +80,12 @@ def _conversion(layout: str) -> Any:
 
 def _recipe_key(source: Source) -> Hashable:
     name, args, kwargs = source.recipe
+    if (
+        name == "normal"
+        and type(seed := kwargs.get("seed")) is int
+        and len(kwargs) == 1 > len(args)
+    ):
+        return seed  # Most are.
     # repr tells -0.0 from 0.0, and finds NaN equal to itself.
     return name, repr(args), repr(kwargs)
 
@@ -92,9 +99,9 @@ class TensorCache:
 
     def dense(self, source: Source) -> Tensor:
         """A fresh tensor with the source's values and strides."""
-        placement = recipes.placement(source)
-        if placement is None and source.recipe.name in _STREAMS:
+        if source.strides is None and not source.offset and source.recipe.name in _STREAMS:
             return self._from_stream(source)
+        placement = recipes.placement(source)
         key = (source.type, placement, _recipe_key(source))
         kept = self._find(key)
         if kept is None:
@@ -109,9 +116,9 @@ class TensorCache:
     def _from_stream(self, source: Source) -> Tensor:
         dtype, shape = source.type
         key, count = (dtype, _recipe_key(source)), math.prod(shape)
-        stream = self._find(key)
-        if stream is None or stream.numel() < count:
-            longer = TensorType(dtype, (1 << max(count - 1, 255).bit_length(),))
+        stream = self._entries.get(key)
+        if stream is None or (count > _SHORTEST_STREAM and stream.numel() < count):
+            longer = TensorType(dtype, (max(1 << (count - 1).bit_length(), _SHORTEST_STREAM),))
             self._keep(key, stream := values_of(source._replace(type=longer)))
         return stream.narrow_copy(0, 0, count).resize_(shape)
 

@@ -13,6 +13,7 @@ from neuri.targets.tf.calls import absent
 from neuri.targets.tf.compile import helpers, shortcuts
 from neuri.targets.tf.compile.failures import Part, blaming
 from neuri.targets.tf.compile.observe import Function
+from neuri.targets.tf.compile.subject import Subject
 
 _RUNNERS = {
     "function": Part.GRAPH,
@@ -37,8 +38,9 @@ def settings(mode: Mode, quick: bool) -> Iterator[None]:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
-def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Function:
+def compiled(function: Function, mode: Mode, subject: Subject, quick: bool) -> Function:
     """It compiles once for each signature."""
+    flat = subject.flat
     built: dict[Any, Function] = {}
     is_lite = _RUNNERS[mode.stage] is Part.INTERPRETING
     if clustered := mode == Mode("xla", "clustered"):
@@ -49,7 +51,7 @@ def compiled(function: Function, mode: Mode, flat: bool, quick: bool) -> Functio
         if flat and quick:
             return shortcuts.FlatFunction(function, specs, whole)
         # AutoGraph rewrites only Python's own loops and branches.
-        traced = tf.function(function, autograph=not flat, jit_compile=whole or None)
+        traced = tf.function(function, autograph=not subject.of_graph, jit_compile=whole or None)
         return traced.get_concrete_function(*specs)
 
     def call(*inputs: Any) -> Sequence[Any]:

@@ -51,6 +51,7 @@ class TensorFlowHarness:
         has_extents = any(each.shape.rank for each in model.steps[0].inputs or ())
         # XLA compiles for the actual shapes, so only the gradients' Python code sees a difference.
         dynamic = has_extents and (model.backward or target.stages[-1] != "xla")
+        dynamic &= model.flat or not model.of_graph  # The modes read extents.
         return [each for each in target.variants if dynamic or each != "dynamic"]
 
     def eager(self, model: Subject) -> Run:
@@ -59,7 +60,7 @@ class TensorFlowHarness:
     def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
         runs = []
         for number, (model, mode) in enumerate(jobs):
-            prepare = partial(compilers.compiled, mode=mode, flat=model.flat, quick=quick)
+            prepare = partial(compilers.compiled, mode=mode, subject=model, quick=quick)
             with compilers.settings(mode, quick), around(number):
                 runs.append(observe(model, Setup(prepare)))
         return runs

@@ -4,6 +4,7 @@ import textwrap
 
 from neuri.program import DType, Program
 from neuri.targets import gpu
+from neuri.targets.common.control import result_count
 from neuri.targets.common.syntax import block
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import PRECISION, Claim, Mode
@@ -79,7 +80,7 @@ def _runs(
         function = "with_gradients" if call.backward else "model"
         lines.append("")
         if call.continues:
-            gradients = f"dict(zip({watched}, {function}(*inputs)[{len(program.returns)}:]))"
+            gradients = f"dict(zip({watched}, {function}(*inputs)[{result_count(program)}:]))"
             lines.append(f"inputs = descend(inputs, {gradients}, {weights}, rate={call.rate})")
         else:
             lines.append(f"inputs = {emit.inputs_function(program, call.step)}()")
@@ -129,7 +130,7 @@ def _target(mode: Mode, function: str) -> tuple[str, str]:
 
 
 def _comparison(program: Program, claim: Claim, place: Place, function: str) -> list[str]:
-    index = place.number + (len(program.returns) if place.role is Role.GRADIENT else 0)
+    index = place.number + (result_count(program) if place.role is Role.GRADIENT else 0)
     precision = claim.mode is not None and claim.mode.variant == PRECISION
     label = "higher precision" if precision else claim.mode.stage if claim.mode else ""
     lines = [
@@ -167,6 +168,8 @@ def _dtype(program: Program, place: Place) -> str:
     if place.role is Role.GRADIENT:
         return program.sources[numbers[watched[place.number]]].type.dtype
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    if place.number >= len(program.returns):
+        return "int32"  # A loop's counter.
     kind = types[program.returns[place.number]]
     return kind.dtype if kind else "float32"
 

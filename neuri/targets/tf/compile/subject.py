@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class Subject:
     variables: Sequence[Any] = ()
     reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
+    of_graph: bool = False
 
     @property
     def backward(self) -> bool:
@@ -47,8 +48,7 @@ def of_program(program: Program) -> Subject:
     def model(*inputs: Any) -> list[Any]:
         given = dict(zip(numbers, inputs, strict=True))
         sources = [given[n] if n in given else tf.constant(each) for n, each in enumerate(arrays)]
-        values = calls.run_nodes(program, sources)
-        return [values[number] for number in program.returns]
+        return calls.under_modes(program, sources, partial(calls.run_nodes, program))
 
     def inputs(step: int) -> list[Any]:
         described = recipes.step_sources(program, program.plan[step])
@@ -60,7 +60,7 @@ def of_program(program: Program) -> Subject:
         return Step(None if call.continues else inputs(call.step), call.backward, call.rate)
 
     steps = [step_of(call) for call in plan.calls(program)]
-    return Subject(model, steps, watched, weights)
+    return Subject(model, steps, watched, weights, flat=not program.modes, of_graph=True)
 
 
 def of_file(path: Path, backward: bool) -> Subject:

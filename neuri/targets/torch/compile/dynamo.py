@@ -20,7 +20,7 @@ from torch._inductor.utils import fresh_cache
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Mode
 from neuri.targets.torch import added
-from neuri.targets.torch.compile import shortcuts
+from neuri.targets.torch.compile import firings, plan, shortcuts
 from neuri.targets.torch.compile.arrays import is_plain
 from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
@@ -43,6 +43,7 @@ class _Job:
         self._around = around
         self._graphs = 0
         self._gave_up = False
+        self._fired: set[str] = set()
 
     @cached_property
     def _model(self) -> tuple[torch.nn.Module, list[tuple[Any, Any]]]:
@@ -60,13 +61,15 @@ class _Job:
     def _compile(self, model: torch.nn.Module) -> Callable[..., Any]:
         dynamic = True if self._mode.variant == "dynamic" else None
         backend = BACKENDS.get(self._mode.stage) or added.backend(self._mode.stage)
-        return torch.compile(model, backend=backend, dynamic=dynamic)  # type: ignore[no-any-return]
+        whole = plan.needs_whole_graph(self._subject.program)
+        return torch.compile(model, backend=backend, dynamic=dynamic, fullgraph=whole)  # type: ignore[no-any-return]
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
         counters.clear()
         try:
-            with config.patch(freezing=self._mode.variant == "freezing"), self._around():
+            freezing = config.patch(freezing=self._mode.variant == "freezing")
+            with freezing, firings.noting(self._fired), self._around():
                 yield
         finally:
             self._graphs += counters["stats"]["unique_graphs"]
@@ -86,6 +89,7 @@ class _Job:
         run = observe(self._subject, self._setup())
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
+            run.fired = self._fired
         return run
 
     def _setup(self) -> Setup:

@@ -13,12 +13,12 @@ from neuri.targets.torch import added
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LIMIT_TYPES = re.compile(
     r"Unsupported|NotImplemented|NotSupported|DataDependent|DynamicOutputShape|UserError|"
-    r"ConstraintViolation|FrontendError|MissingOperator|RecompileLimit"
+    r"ConstraintViolation|FrontendError|MissingOperator|RecompileLimit|UncapturedHigherOrderOp"
 )
 _LIMIT_WORDS = re.compile(
     r"not (yet |currently )?(supported|implemented)|unsupported|\bNYI\b|only supports?\b|"
     r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage|"
-    r"cannot input a tensor",
+    r"cannot input a tensor|Runtime assertion failed for expression .*\bu\d",
     re.IGNORECASE,
 )
 _COMPILE_TYPES = re.compile(r"BackendCompilerFailed|Inductor|Dynamo|TorchRuntime|CppCompile")

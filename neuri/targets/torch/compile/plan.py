@@ -30,6 +30,11 @@ def is_compiled(stage: str) -> bool:
     return stage in BACKENDS or stage in added.names()
 
 
+def needs_whole_graph(program: Program | None) -> bool:
+    """Otherwise Dynamo leaves a data-dependent shape to Python."""
+    return bool(program and program.modes)
+
+
 def calls(program: Program) -> list[PlannedCall]:
     planned = []
     for index, step in enumerate(program.plan):

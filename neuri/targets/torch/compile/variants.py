@@ -75,6 +75,8 @@ class Features:
             return False
         if self._calls(_UNSAFE) and self._calls(_WRITES):
             return False  # These hide that they return views, and forbid such writes.
+        if subject.program and subject.program.modes and stage in ("torchscript", *onnx.STAGES):
+            return False
         if stage in onnx.STAGES:
             return self._fits_onnx and (variant != "dynamic" or self._has_free_axes)
         match variant:

@@ -34,6 +34,7 @@ class Case(NamedTuple):
 
 # fmt: off
 FAULTS = [
+    Case("loop_counter", "wrong-value", "input x: float32[2] = normal(); y = Neg(x=x); under while_loop(0, 1, 5)"),
     Case("round_int64", "exception", "input x: int64[2, 2] = normal(); y = Round(x=x)"),
     Case("whole_norm", "wrong-value", "input x: float32[3, 4] = normal(); a = Square(x=x); b = Sum(input=a, axis=[0, 1]); c = Sqrt(x=b); y = RealDiv(x=x, y=c)", "tflite"),
     Case("shift_before_dense", "exception", "input x: float32[1, 3] = normal(); weight s: float32[1] = full(2.0); weight w: float32[3, 1] = normal(); weight b: float32[1] = full(1.5); p = AddV2(x=x, y=s); q = MatMul(a=p, b=w); y = AddV2(x=q, y=b)", "tflite"),

@@ -54,6 +54,17 @@ def test_a_fault_is_reported_and_its_script_shows_it(ask, case):
     assert raised == (expected or "AssertionError")
 
 
+@pytest.mark.parametrize(
+    "mode", ["cond(taken=False)", "while_loop(0, 3, 2)", "data_dependent(axis=0)"]
+)
+def test_control_flow_compiles_and_its_script_agrees(ask, mode):
+    model = graph(f"input x: float32[3] grad; y = Tanh(x=x); run backward(); under {mode}")
+    job = "tf.graph", Mode("grappler", "default"), model
+    assert ask(cases.judge, job).outcome is Outcome.VALID
+    claim = Claim("title", job[1], "wrong-value", Place(0, Role.GRADIENT, 0))
+    assert not ask(cases.run_script, TESTBED.reproducer(model, claim))
+
+
 @pytest.mark.parametrize("case", BENIGN, ids=by_name)
 def test_a_benign_difference_is_dismissed_with_its_reason(ask, case):
     verdict = ask(cases.judge, case.job)

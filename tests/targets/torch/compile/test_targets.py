@@ -87,6 +87,37 @@ def test_a_healthy_graph_passes_the_variants_that_suit_it(judge, target, name):
 
 
 @pytest.mark.parametrize(
+    ("mode", "operator"),
+    [
+        ("cond(taken=False)", "cond"),
+        ("while_loop(0, 3, 2)", "while_loop"),
+        ("data_dependent(axis=0)", "nonzero"),
+    ],
+)
+def test_control_flow_reaches_the_compiler_and_means_what_it_does_eagerly(judge, mode, operator):
+    model = graph(f"input x: float32[3, 2]\ny = torch.softmax(x, 0)\nunder {mode}")
+    subject, seen = judge.subject(model), []
+    inputs = subject.steps[0].inputs()
+
+    def backend(module, _):
+        seen.append(module.code)
+        return module
+
+    compiled = torch.compile(subject.model(), backend=backend, fullgraph=True)(*inputs)
+    assert operator in seen[0] and not judge.variants("torch.script", model)
+    halved = inputs[0] / 2 if operator == "while_loop" else inputs[0]
+    expected = (halved.softmax(0), *[torch.tensor(4)] * (operator == "while_loop"))
+    torch.testing.assert_close((compiled, subject.model()(*inputs)), (expected, expected))
+
+
+def test_a_verdict_names_the_patterns_that_fired(judge):
+    product = "input x: float32[4, 4]\na = torch.mm(x, x)\nb = torch.{}(a, x)"
+    graphs = [graph(product.format(name)) for name in ("add", "atan2")]
+    fused, plain = judge.judge("torch.inductor", graphs, mode=Mode("inductor", "default"))
+    assert {name.split()[0] for name in fused.fired - plain.fired} >= {"post_grad.addmm"}
+
+
+@pytest.mark.parametrize(
     ("name", "mode", "place"),
     [
         ("inference", Mode("eager", "scalar"), Place(0, Role.OUTPUT, 1)),

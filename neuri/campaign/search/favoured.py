@@ -1,0 +1,81 @@
+"""Proposals for a compiler that go where its faults are, whether or not there is new code there."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from math import isqrt
+from random import Random
+
+from neuri import lineage
+from neuri._core import MUTATORS, Mutator
+from neuri.campaign.ledger import HAZARD, NEAR_MISS, ORIGINS, RULE
+from neuri.campaign.messages import Candidate, Parent
+from neuri.campaign.search.catalogue import Catalogue
+from neuri.campaign.search.scheduler import Scheduler
+from neuri.campaign.search.shared import shared_array
+
+
+def _mutators(**weights: int) -> list[int]:
+    return [MUTATORS.index(name) for name, weight in weights.items() for _ in range(weight)]
+
+
+# These leave the operators as they are, so a rewrite may still fire where it no longer should.
+_SLIGHT = _mutators(
+    parameter=10, broadcast=3, all_dtypes=2, boundary=2, rank=1, shape=1, swap=1, expose=1,
+    rewire=1, constant=1, strides=1, values=1, backward=1,
+)  # fmt: skip
+# What a compiler must get right for every operator, and gets wrong for some.
+_HAZARDS = _mutators(
+    view_write=6, in_place=1, strides=2, constant=2, boundary=2, all_dtypes=2, control_flow=2
+)
+_MOST_NODES = 20  # The longest patterns, those of attention, have 15.
+_MOST_STEPS = 3  # Near misses of near misses, after which little is left of the pattern.
+_CELLS = 1 << 16
+
+
+class Favoured:
+    def __init__(self, catalogue: Catalogue, corpus: Scheduler) -> None:
+        self._catalogue = catalogue
+        self._corpus = corpus
+        self._near: list[int] = []  # The corpus's seeds, and their near misses.
+
+    def note_last_parent(self) -> None:
+        index = len(self._corpus.graphs) - 1
+        first, *later = map(lineage.origin, lineage.steps(self._corpus.lineages[index]))
+        is_near = first == lineage.SEED and set(later) <= {ORIGINS[NEAR_MISS]}
+        if is_near and len(later) < _MOST_STEPS and len(self._corpus.graphs[index]) <= _MOST_NODES:
+            self._near.append(index)
+
+    def near_misses(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
+        while self._near:
+            [index] = self._corpus.draw(1, random.getrandbits(64), self._near)
+            yield _mutant(self._corpus[index], NEAR_MISS, mutator, random.choice(_SLIGHT))
+
+    def hazards(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
+        while self._catalogue.has_rules:
+            if (graph := self._catalogue.any_instance(random)) is None:
+                yield None
+            else:
+                yield _mutant(
+                    Parent(graph, ORIGINS[RULE]), HAZARD, mutator, random.choice(_HAZARDS)
+                )
+
+
+def _mutant(parent: Parent, origin: int, mutator: Mutator, kind: int) -> Candidate | None:
+    if (mutant := mutator.mutate(parent.graph, kind, parent.graph)) is None:
+        return None
+    child = parent.child(mutant[0], origin, mutant[1])
+    return child._replace(descent=f"{child.descent} {MUTATORS[kind]}")
+
+
+class Firings:
+    """How often each rewrite of a compiler has fired. Many share all of their Python code."""
+
+    def __init__(self) -> None:
+        self._counts = shared_array(_CELLS)
+
+    def note(self, fired: Iterable[str]) -> tuple[int, int]:
+        """How many fired for the first time, and how many earn a reward: ever fewer with use."""
+        cells = [zlib.crc32(name.encode()) % _CELLS for name in fired]
+        self._counts[cells] += 1
+        counts = [int(self._counts[cell]) for cell in cells]
+        return counts.count(1), sum(isqrt(count) ** 2 == count for count in counts)

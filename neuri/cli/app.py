@@ -17,6 +17,7 @@ from neuri.cli.import_ import import_
 from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
 from neuri.cli.output import err
+from neuri.cli.patterns import patterns
 from neuri.cli.reduce import reduce
 from neuri.cli.report import report
 from neuri.cli.results import export, findings, status
@@ -40,6 +41,7 @@ for _command in (
     cover,
     compare,
     import_,
+    patterns,
     generate,
     infer,
     rules,

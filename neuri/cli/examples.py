@@ -20,6 +20,7 @@ _EXAMPLES = {
         "neuri compare guided --command 'mine=python fuzz.py --seed {seed}'",
     ],
     "import": ["neuri import model.py -o seeds/", "neuri import model.keras -o seeds/"],
+    "patterns": ["neuri patterns torch -o seeds/"],
     "infer": ["neuri infer torch -o rules/ --jobs 8"],
     "rules": ["neuri rules torch conv2d"],
     "doctor": ["neuri doctor", "neuri doctor torch"],

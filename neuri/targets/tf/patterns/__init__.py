@@ -1,0 +1,1 @@
+"""Seeds from the rewrite patterns of the TFLite converter, and of the passes before it."""

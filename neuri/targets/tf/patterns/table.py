@@ -1,0 +1,117 @@
+"""Every pattern of several ops as a graph. Its wiring is not known, so several are converted."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from random import Random
+
+from tensorflow.lite.python.convert_phase import ConverterError
+
+from neuri._core import Generator, Rules
+from neuri.graph import Graph
+from neuri.outcome import VALID
+from neuri.program import Sketched, TensorType
+from neuri.targets.base import Backend, Draft
+from neuri.targets.tf import allowed
+from neuri.targets.tf.compile import helpers, shortcuts, subject
+from neuri.targets.tf.patterns.compiled import patterns
+
+# The TensorFlow ops, one after the other, that become a TFLite op of another name.
+_BECOME = {
+    "Add": "AddV2",
+    "AveragePool2D": "AvgPool",
+    "BatchMatMul": "BatchMatMulV2",
+    "Concatenation": "ConcatV2",
+    "Conv2D": "Conv2D BiasAdd",
+    "DepthwiseConv2D": "DepthwiseConv2dNative BiasAdd",
+    "Div": "RealDiv",
+    "FullyConnected": "MatMul BiasAdd",
+    "Gather": "GatherV2",
+    "Logistic": "Sigmoid",
+    "MaxPool2D": "MaxPool",
+    "ReduceMax": "Max",
+    "ReduceMin": "Min",
+    "ReduceProd": "Prod",
+    "Relu0To1": "Maximum Minimum",
+    "Relu1": "Maximum Minimum",
+    "TransposeConv": "Conv2DBackpropInput",
+}
+_CONSTANTS = ("Const", "QConst")
+_BINARY = frozenset({"AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "Pow", "Equal"})
+_SHAPES = ((4, 4), (1, 4, 4, 4), (2, 4, 4), (4,))
+_DTYPES = ("float32", "int32", "bool")
+_MOST_OPS = 9
+_MOST_ELEMENTS = 2048
+_TRIES = 400  # For one dtype.
+_CONVERTED = 5  # For each op whose second operand is open.
+# One rewrite is instantiated for up to 75 pairs of ops, which would crowd out all the others.
+_INSTANCES = 2
+
+
+class LitePatterns:
+    target = "tf.tflite"
+
+    def __init__(self, backend: Backend, rules: Rules, library: Path) -> None:
+        self._backend = backend
+        self._rules = rules
+        named: dict[tuple[str, ...], str] = {}
+        for name, ops in patterns(library):
+            chain = tuple(op for op in reversed(ops) if op not in _CONSTANTS)
+            if len(chain) > 1:  # The rules already give every op alone.
+                named.setdefault(chain, name.rpartition("anonymous_")[2].lstrip("0123456789"))
+        instances = sorted((name, chain) for chain, name in named.items())
+        rewrites = groupby(instances, lambda instance: instance[0].partition("TFL_")[0])
+        self._patterns = [each for _, alike in rewrites for each in islice(alike, _INSTANCES)]
+
+    def names(self) -> list[str]:
+        return [name for name, _ in self._patterns]
+
+    def draft(self, number: int) -> Draft | None:
+        """The wiring of which the converter leaves the fewest ops."""
+        ops = [op for lite in self._patterns[number][1] for op in _BECOME.get(lite, lite).split()]
+        if len(ops) > _MOST_OPS or not all(allowed.PREFIX + op in allowed.apis() for op in ops):
+            return None
+        best: tuple[int, Graph] | None = None
+        count = 2 + _CONVERTED * sum(op in _BINARY for op in ops[1:])
+        for graph in islice(self._graphs(ops), count):
+            if (left := _converted_size(graph)) is not None and (not best or left < best[0]):
+                best = left, graph
+        return best and Draft(best[1], None)
+
+    def _graphs(self, ops: list[str]) -> Iterator[Graph]:
+        random, generator = Random(0), Generator(self._rules, 0)
+        for dtype in _DTYPES:
+            found = False
+            for _ in range(_TRIES):
+                calls = [_wired(op, place, random) for place, op in enumerate(ops)]
+                graph = generator.follow(calls, TensorType(dtype, random.choice(_SHAPES)))
+                if graph and _is_small(graph) and self._backend.run(graph) is VALID:
+                    found = True
+                    yield graph
+            if found:
+                return
+
+
+def _wired(op: str, previous: int, random: Random) -> Sketched:
+    """It reads the op before it, and then a constant, or the input again."""
+    operands = [previous, random.choice([-1, 0]) if previous and op in _BINARY else -1]
+    if previous and random.random() < 0.5 and (op in _BINARY or op.startswith("Select")):
+        operands.reverse()
+    return Sketched((allowed.PREFIX + op,), tuple(operands))
+
+
+def _is_small(graph: Graph) -> bool:
+    program = graph.program()
+    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    return all(each and 0 < math.prod(each.shape) <= _MOST_ELEMENTS for each in types)
+
+
+def _converted_size(graph: Graph) -> int | None:
+    model = subject.of_program(graph.program())
+    try:
+        function = shortcuts.FlatFunction(model.model, model.steps[0].inputs or (), False)
+        interpreter = helpers.load_tflite(shortcuts.FlatConverter([function]).convert(), False)
+    except (ConverterError, RuntimeError, ValueError):
+        return None
+    return len(interpreter._get_ops_details())

@@ -1,0 +1,1 @@
+"""Seeds from the tables of Inductor's pattern matcher."""

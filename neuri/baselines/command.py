@@ -123,10 +123,13 @@ def _run(
                     step = curve[-1].seconds * _STEP_SHARE if cpu_limit == math.inf else 0
                     process.wait(max(_LEAST_STEP_SECONDS, step))
                 except subprocess.TimeoutExpired:
-                    if count() > curve[-1].sites:  # Reading the CPU time takes milliseconds.
-                        note(procfs.tree_cpu_seconds(process.pid))
-                    if cpu_limit < math.inf and procfs.tree_cpu_seconds(process.pid) >= cpu_limit:
-                        note(procfs.tree_cpu_seconds(process.pid))
+                    grew = count() > curve[-1].sites
+                    if not grew and cpu_limit == math.inf:
+                        continue  # Reading the CPU time takes milliseconds.
+                    spent = procfs.tree_cpu_seconds(process.pid)
+                    if grew or spent >= cpu_limit:
+                        note(spent)
+                    if spent >= cpu_limit:
                         _kill_tree(process.pid)
         status = process.wait()
     finally:

@@ -72,7 +72,7 @@ def compare(
         err.print("Stopped. The same command goes on with the trials that are left.")
         raise typer.Exit(_EXIT_INTERRUPTED) from None
     summary = summarise(folder)
-    write_whole(root / "report.html", render_comparison(folder))
+    write_whole(root / "report.html", render_comparison(folder, summary))
     if as_json:
         print_json(asdict(summary))
     else:

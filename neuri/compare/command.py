@@ -3,24 +3,25 @@
 from pathlib import Path
 
 from neuri.baselines.command import measure_command
-from neuri.compare.meter import Meter, SideFailed, Trial
+from neuri.compare.meter import Meter, Trial
 from neuri.compare.sides import OPINFO, Side
+from neuri.errors import UserError
 
 
 def command_trial(meter: Meter, side: Side, seed: int, budget: float) -> Trial:
     if side.name == OPINFO and meter.target != "torch.eager":
-        raise SideFailed("the OpInfo baseline is for torch.eager")
+        raise UserError("the OpInfo baseline is for torch.eager")
     if meter.counts_arcs:
-        raise SideFailed(f"{meter.target} is measured in Python arcs, and a command cannot be")
+        raise UserError(f"{meter.target} is measured in Python arcs, and a command cannot be")
     command = [
         word.replace("{seed}", str(seed)).replace("{seconds}", f"{budget:.0f}")
         for word in side.command
     ]
     result = measure_command(meter.numbering, command, cpu_limit=budget)
     if result.problems:
-        raise SideFailed(f"part of it was not measured: {result.problems[0]}")
+        raise UserError(f"part of it was not measured: {result.problems[0]}")
     if result.exit_status and result.cpu_seconds < budget:
-        raise SideFailed(
+        raise UserError(
             f"{Path(command[0]).name} ended with status {result.exit_status} "
             f"after {result.cpu_seconds:.0f} CPU seconds"
         )

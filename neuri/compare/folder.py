@@ -1,8 +1,6 @@
 """A comparison's folder: its terms, and a file for each trial that has ended."""
 
-import fcntl
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -11,10 +9,11 @@ from pathlib import Path
 from neuri.baselines.measurement import Measurement, read_saved
 from neuri.compare.meter import Meter, Trial
 from neuri.errors import UserError
+from neuri.store.lock import claim
 from neuri.store.table import write_whole
 
 _FORMAT = 1
-_TERMS, _LOCK = "comparison.json", "lock"
+_TERMS = "comparison.json"
 # Trials can be compared only while these stay the same.
 _FIXED = {
     "target": "target",
@@ -62,20 +61,7 @@ class Folder:
     @contextmanager
     def claimed(self, terms: Terms) -> Iterator[None]:
         """Sides and seeds add to those of earlier runs, and the sides asked for come first."""
-        try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            if not self.exists and set(os.listdir(self.root)) - {_LOCK}:
-                raise UserError(
-                    f"{self.root} is not empty, and is not a comparison. Choose another --out."
-                )
-            lock = (self.root / _LOCK).open("ab")
-        except OSError as error:
-            raise UserError(f"cannot use {self.root}: {error.strerror}") from error
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UserError(f"another comparison is running in {self.root}") from None
+        with claim(self.root, "comparison", self.root / _TERMS):
             terms = self._merged(terms) if self.exists else terms
             write_whole(self.root / _TERMS, json.dumps({"format": _FORMAT, **asdict(terms)}))
             yield

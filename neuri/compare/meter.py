@@ -43,7 +43,3 @@ class Trial(NamedTuple):
     curve: list[tuple[float, int]]  # CPU seconds, and the sites by then.
     cpu_seconds: float
     tests: int | None  # None if the tester does not tell.
-
-
-class SideFailed(UserError):
-    """The trial has no score."""

@@ -14,10 +14,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from neuri.compare.meter import Meter, SideFailed, Trial
+from neuri.compare.meter import Meter, Trial
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.site_map import cache_folder
 from neuri.coverage.tracer import Tracer
+from neuri.errors import UserError
 from neuri.oracles import Judge
 from neuri.worker import Channel, Death, Pool, Server, procfs
 
@@ -37,9 +38,9 @@ _EAGER_SECONDS = 15.0
 
 def nnsmith_trial(meter: Meter, seed: int, budget: float) -> Trial:
     if meter.target not in _TARGETS:
-        raise SideFailed(f"NNSmith is driven only on {', '.join(_TARGETS)}")
+        raise UserError(f"NNSmith is driven only on {', '.join(_TARGETS)}")
     if importlib.util.find_spec("nnsmith") is None:
-        raise SideFailed("NNSmith is not installed. Install it with: pip install nnsmith")
+        raise UserError("NNSmith is not installed. Install it with: pip install nnsmith")
     _probe_operators(meter)
     start, curve, tests, passed = procfs.tree_cpu_seconds(os.getpid()), [(0.0, 0)], 0, 0
     limit = (
@@ -63,7 +64,7 @@ def nnsmith_trial(meter: Meter, seed: int, budget: float) -> Trial:
                 if not meter.is_eager or tests % 16 == 0:  # Reading the time is not free.
                     curve.append((procfs.tree_cpu_seconds(os.getpid()) - start, len(seen)))
         if not passed:
-            raise SideFailed(f"none of its {tests} tests ran. The last: {last}")
+            raise UserError(f"none of its {tests} tests ran. The last: {last}")
         return Trial(seen.sites(), curve, curve[-1][0], passed)
 
 
@@ -75,7 +76,7 @@ def _probe_operators(meter: Meter) -> None:
         with Server(meter.library.load) as server:
             death = server.run(_make_opset, meter, seconds=None)
     if isinstance(death, Death):
-        raise SideFailed(f"NNSmith died while it probed its operators: {death}")
+        raise UserError(f"NNSmith died while it probed its operators: {death}")
 
 
 def _make_opset(_: object, channel: Channel, meter: Meter) -> None:
@@ -127,7 +128,7 @@ def _load(meter: Meter, seen: SiteSet, cache: Path) -> _State:
         library.load().preload()
     state = _State(meter, seen, probe, tracer, _Generator(meter))
     if reason := meter.numbering.arm(probe):
-        raise SideFailed(f"native coverage is unavailable: {reason}")
+        raise UserError(f"native coverage is unavailable: {reason}")
     return state
 
 

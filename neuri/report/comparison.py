@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from neuri.compare.folder import Folder
-from neuri.compare.summary import Standing, summarise
+from neuri.compare.summary import Standing, Summary, summarise
 from neuri.report import chart
 from neuri.report.templates import fill
 
@@ -14,8 +14,8 @@ class Line(NamedTuple):
     band: str  # The outline of the range of its trials.
 
 
-def render_comparison(folder: Folder) -> str:
-    summary = summarise(folder)
+def render_comparison(folder: Folder, summary: Summary | None = None) -> str:
+    summary = summary or summarise(folder)
     scored = [side for side in summary.sides if side.trials]
     axes = chart.Axes(summary.cpu_seconds, max((side.most or 0 for side in scored), default=0))
     lines = []

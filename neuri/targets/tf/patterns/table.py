@@ -72,12 +72,9 @@ class LitePatterns:
         ops = [op for lite in self._patterns[number][1] for op in _BECOME.get(lite, lite).split()]
         if len(ops) > _MOST_OPS or not all(allowed.PREFIX + op in allowed.apis() for op in ops):
             return None
-        best: tuple[int, Graph] | None = None
-        count = 2 + _CONVERTED * sum(op in _BINARY for op in ops[1:])
-        for graph in islice(self._graphs(ops), count):
-            if (left := _converted_size(graph)) is not None and (not best or left < best[0]):
-                best = left, graph
-        return best and Draft(best[1], None)
+        graphs = islice(self._graphs(ops), 2 + _CONVERTED * sum(op in _BINARY for op in ops))
+        best = min(graphs, key=_converted_size, default=None)
+        return None if best is None else Draft(best, None)
 
     def _graphs(self, ops: list[str]) -> Iterator[Graph]:
         random, generator = Random(0), Generator(self._rules, 0)
@@ -107,11 +104,11 @@ def _is_small(graph: Graph) -> bool:
     return all(each and 0 < math.prod(each.shape) <= _MOST_ELEMENTS for each in types)
 
 
-def _converted_size(graph: Graph) -> int | None:
+def _converted_size(graph: Graph) -> float:
     model = subject.of_program(graph.program())
     try:
         function = shortcuts.FlatFunction(model.model, model.steps[0].inputs or (), False)
         interpreter = helpers.load_tflite(shortcuts.FlatConverter([function]).convert(), False)
     except (ConverterError, RuntimeError, ValueError):
-        return None
+        return math.inf  # Whether that is a limit or a fault is for the oracle to say.
     return len(interpreter._get_ops_details())

@@ -46,6 +46,8 @@ class Target:
     # Variants that cost several times as much, and more so on a large graph. A campaign keeps
     # them for small graphs.
     costly: frozenset[str] = frozenset()
+    # Variants that suit few graphs, and are drawn as often as the plainest where they do.
+    favoured: frozenset[str] = frozenset()
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
     # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.

@@ -113,6 +113,8 @@ class Investigator:
         in_time = self._deadline(seconds)
         reducer.find_first_stage()
         reducer.drop_nodes(in_time)
+        if reducer.move_upstream():
+            reducer.drop_nodes(in_time)
         reducer.replace_operators(in_time)
         reducer.find_first_stage()
         if worth_tidying(reducer.fault):

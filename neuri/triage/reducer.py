@@ -9,6 +9,8 @@ from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.oracles import Verdict
 from neuri.oracles.deaths import is_excused
+from neuri.oracles.traits import apply_traits
+from neuri.oracles.verdict import DEATHS
 from neuri.program import Call, Program
 from neuri.targets.common import control
 from neuri.targets.testbed import Mode, Snapshot
@@ -21,6 +23,8 @@ from neuri.triage.signature import same_fault
 _TRIED_ALONE = 12
 # With more nodes than this, a batch wastes more on the graphs after a success than it shares.
 _BATCH_NODES = 16
+# Each beginning of a reduced graph is tried alone, up to this size.
+_MOST_UPSTREAM = 4
 
 
 class Reducer:
@@ -33,6 +37,7 @@ class Reducer:
         self._seconds = seconds  # For one try.
         self._target = lab.testbed.targets[fault.target]
         self._tried: set[tuple[int, Mode | None]] = set()
+        self._passed: set[tuple[int, Mode | None]] = set()  # Those with no fault of any kind.
 
     def find_first_stage(self) -> None:
         """Earlier stages are also cheaper, so the rest of the reduction runs in that one."""
@@ -55,6 +60,23 @@ class Reducer:
             while len(self.fault.graph) > 1 and in_time() and self._drop_a_chunk(chunk):
                 pass
         self._descend(lambda graph: len(graph) < len(self.fault.graph), in_time)
+
+    def move_upstream(self) -> bool:
+        """A node may fail only because an earlier one has already gone wrong, in another way."""
+        program, mode = self.fault.graph.program(), self.fault.mode
+        if mode is None or len(program.nodes) > _MOST_UPSTREAM:
+            return False
+        heads = (cut.keep(program, range(stop), []) for stop in range(1, len(program.nodes)))
+        for head in _graphs(heads):
+            if (head.digest, mode) in self._passed:
+                continue
+            [verdict] = self._verdicts([head], mode)
+            verdict = apply_traits(verdict, head, self._rules, self._lab.testbed.audited_traits)
+            if verdict.fault and verdict.kind not in DEATHS:
+                self.fault = replace(self.fault, graph=head, verdict=verdict)
+                self._tried.clear()
+                return True
+        return False
 
     def replace_operators(self, in_time: Callable[[], bool]) -> None:
         """Leaves only the unusual operators that the fault needs, as those name its cause."""
@@ -142,6 +164,7 @@ class Reducer:
             pairs = list(zip(batch, self._verdicts(batch, mode), strict=True))
             failing = [pair for pair in pairs if same_fault(self.fault.verdict, pair[1])]
             self._tried.update((pair[0].digest, mode) for pair in pairs if pair not in failing)
+            self._passed.update((each.digest, mode) for each, found in pairs if not found.fault)
             for graph, verdict in failing:
                 typed = self._lab.typed(graph, self._seconds) if mode else None
                 self.fault = replace(self.fault, graph=typed or graph, mode=mode, verdict=verdict)

@@ -68,8 +68,8 @@ class _Job:
     def _calling(self) -> Iterator[None]:
         counters.clear()
         try:
-            freezing = config.patch(freezing=self._mode.variant == "freezing")
-            with freezing, firings.noting(self._fired), self._around():
+            settings = config.patch(plan.SETTINGS.get(self._mode.variant, {}))
+            with settings, firings.noting(self._fired), self._around():
                 yield
         finally:
             self._graphs += counters["stats"]["unique_graphs"]

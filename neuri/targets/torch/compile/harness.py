@@ -58,7 +58,11 @@ class TorchHarness:
             added.backend(stage)
             stage = target.stages[0]
         if not target.eager:
-            jobs = [(sample, Mode(stage, variant)) for variant in target.variants]
+            # The others have little to load, and `parallel` would start threads before a fork.
+            loading = [
+                each for each in target.variants if each not in plan.SETTINGS.keys() - {"freezing"}
+            ]
+            jobs = [(sample, Mode(stage, variant)) for variant in loading]
             runs += self.run(jobs, lambda _: nullcontext(), quick=True)
         for run in runs:
             if isinstance(run, Failure):

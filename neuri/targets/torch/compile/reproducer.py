@@ -162,8 +162,11 @@ def _target(program: Program, mode: Mode, assign: str) -> list[str]:
         options = "" if stage == "inductor" else f", backend={backend}"
         options += ", dynamic=True" if variant == "dynamic" else ""
         options += ", fullgraph=True" if plan.needs_whole_graph(program) else ""
-        freezing = ["torch._inductor.config.freezing = True"] if variant == "freezing" else []
-        return [f"compiled = torch.compile(Model(){options})", *freezing, f"{assign}run(compiled)"]
+        settings = [
+            f"torch._inductor.config.{name} = {value!r}"
+            for name, value in plan.SETTINGS.get(variant, {}).items()
+        ]
+        return [f"compiled = torch.compile(Model(){options})", *settings, f"{assign}run(compiled)"]
     if stage == "eager":
         return {
             "scalar": [_SCALAR],

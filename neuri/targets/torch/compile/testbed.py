@@ -40,11 +40,12 @@ _TARGETS = (
     Target(
         "torch.inductor",
         stages=("dynamo", "aot_eager", "decompositions", "inductor"),
-        variants=("default", "dynamic", "freezing"),
+        variants=("default", "dynamic", *plan.SETTINGS),
         batch_size=32,
         time_limit=240,
         reduction_batch=6,
         costly=frozenset({"dynamic"}),
+        favoured=frozenset({"freezing", "split-cat"}),
         weight=48,
         usual_seconds=0.4,
     ),
@@ -93,7 +94,7 @@ def _on_gpu(target: Target) -> Target:
     if target.stages[-1] in onnx.STAGES:
         return target
     # Scripted code makes its constants on the CPU, whatever the default device.
-    variants = tuple(each for each in target.variants if each != "script")
+    variants = tuple(each for each in target.variants if each not in ("script", "parallel"))
     return on_gpu.target(replace(target, variants=variants))
 
 

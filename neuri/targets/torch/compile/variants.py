@@ -24,6 +24,7 @@ _SEES_PRECISION = re.compile(
     re.IGNORECASE,
 )
 _FROM_DATA = re.compile(r"^((new_|as_)?tensor|asarray|from_numpy)$")
+_SPLITS_OR_JOINS = re.compile(r"^(split|chunk|unbind|cat|concat|stack|einsum)")
 _UNSAFE = re.compile(r"^unsafe_(chunk|split)")
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
 _ONNX_DTYPES = onnx.DTYPES | {"complex64", "complex128"}
@@ -90,6 +91,12 @@ class Features:
                 return self._has_free_axes and (stage != "export" or one_shape)
             case "freezing":
                 return bool(state_of(self._model)) and self._can_freeze
+            case "split-cat":
+                return self._calls(_SPLITS_OR_JOINS)
+            case "parallel":
+                return self._has_free_axes
+            case "planned":  # It pools the buffers between kernels, in inference.
+                return not subject.backward and len(self._names) > 2
             case "optimized":
                 return one_shape and self._can_trace and self._can_freeze
             case "decomposed":  # It writes to buffers last, after autograd has saved them.

@@ -43,7 +43,13 @@ a = torch.softmax(x, 0)
 run forward()
 run backward(shapes=[[5, 4]])
 """)
-GRAPHS = {"inference": INFERENCE, "training": TRAINING, "reshaped": RESHAPED}
+PIECES = graph("""
+input x: float32[4, 4] = normal(seed=1)
+a, b = torch.split(x, 2)
+c = torch.cat([a, b])
+d = torch.mm(c, x)
+""")
+GRAPHS = {"inference": INFERENCE, "training": TRAINING, "reshaped": RESHAPED, "pieces": PIECES}
 VARIANTS = {
     "torch.eager": {
         "inference": ["scalar", "contiguous", "precision"],
@@ -51,8 +57,9 @@ VARIANTS = {
     },
     "torch.aot_eager": {"reshaped": ["default", "dynamic"]},
     "torch.inductor": {
-        "inference": ["default", "dynamic", "freezing"],
-        "training": ["default", "dynamic"],
+        "inference": ["default", "dynamic", "freezing", "parallel"],
+        "training": ["default", "dynamic", "parallel"],
+        "pieces": ["default", "dynamic", "split-cat", "parallel", "planned"],
     },
     "torch.script": {
         "inference": ["script", "trace", "optimized"],

@@ -48,3 +48,10 @@ def test_a_repeated_call_keeps_changing_the_same_extent():
     )
     alone = next(each for each in simpler(graph, rules()) if each.apis == ["fake.neg"])
     assert alone.program().plan[1].kwargs == {"shapes": [[7, 6]]}
+
+
+def test_a_list_of_operands_gets_shorter():
+    sources = "".join(f"input {name}: float32[1]\n" for name in "xyz")
+    graph = Graph.parse(f"neuri-graph 1 fake\n{sources}a = fake.join([x, y, z], 0)")
+    least = shrink(graph, rules(), lambda each: len(each.program().nodes[0].args) == 2)
+    assert least.program().nodes[0].args == ([Ref(0)], 0)

@@ -291,6 +291,15 @@ class Simplifier {
         replace(call.without(start), call.tensors_before(start),
                 call.tensors_before(end_of(tokens, start)));
       }
+      const bool is_list = tokens[start].kind == Kind::List || tokens[start].kind == Kind::Tuple;
+      if (!is_list || tokens[start].number < 2) continue;
+      for (size_t item = start + 1; item < end_of(tokens, start); item = end_of(tokens, item)) {
+        if (tokens[item].kind != Kind::Tensor) continue;
+        Tokens shorter = tokens;
+        --shorter[start].number;
+        shorter.erase(shorter.begin() + item);
+        replace(std::move(shorter), call.tensors_before(item), call.tensors_before(item) + 1);
+      }
     }
     for (size_t i = 0; i < tokens.size(); ++i) {
       const auto set = [&](int64_t number) {

@@ -105,8 +105,8 @@ def signature(fault: Fault, testbed: Testbed) -> str:
     if _is_complex_gradient(fault):
         return f"{program.library} {fault.stage} wrong-gradient: complex numbers"
     cause = _shared_cause(fault) or _cause(program, testbed)
-    if fault.kind in WRONG_RESULTS and cause.endswith("Grad"):  # The op that a gradient calls.
-        return f"{program.library} {fault.stage} wrong-gradient: {cause.removesuffix('Grad')}"
+    if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # The op that a gradient calls.
+        return f"{program.library} {fault.stage} wrong-gradient: {cause.removesuffix('grad')}"
     return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
 
 

@@ -12,6 +12,7 @@ import pytest
 from neuri.graph import Graph, read_graph
 from neuri.oracles import Kind, Verdict
 from neuri.outcome import Outcome, Result
+from neuri.targets.testbed import Mode
 from neuri.triage import (
     Dismissed,
     Duplicate,
@@ -24,6 +25,8 @@ from neuri.triage import (
     eager_verdict,
 )
 from neuri.triage.cut import keep
+from neuri.triage.finding import Fault
+from neuri.triage.reducer import Reducer
 from neuri.worker import Death, DeathKind
 from tests import fake_library
 from tests.fake_library import chain
@@ -92,6 +95,16 @@ def test_a_cut_turns_an_intermediate_into_a_literal_input(triage):
     program = keep(graph.program(), [2, 3], snapshots)
     assert [source.recipe for source in program.sources] == [("literal", (4.0, 4.0, 4.0), {})]
     assert Graph(program).apis == ["fake.abs", "fake.neg"]
+
+
+def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
+    graph, mode = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Mode("fused", "default")
+    fault = Fault(graph, "fake.compiler", mode, SEGFAULT)
+    reducer = Reducer(triage.lab, fake_library.rules(), fault, 10)
+
+    assert reducer.move_upstream()
+    assert (reducer.fault.graph.apis, reducer.fault.kind) == (["fake.abs", "fake.neg"], Kind.VALUE)
+    assert not reducer.move_upstream()
 
 
 def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):

@@ -80,3 +80,13 @@ def test_a_wrong_shape_and_wrong_values_of_one_operator_are_one_cause():
     known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
     assert known.same_cause(wrong("nanmean", Kind.SHAPE)) == "first"
     assert known.same_cause(wrong("nanmean", Kind.ALIASING)) is None
+
+
+def test_a_wrong_gradient_and_its_own_op_are_one_cause():
+    def cause(op, role):
+        graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[2]\na = tf.raw_ops.{op}(x=x)")
+        verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
+        fault = Fault(graph, "tf.xla", Mode("xla", "default"), verdict)
+        return signature(fault, known_library("tf").testbed())
+
+    assert cause("EluGrad", Role.OUTPUT) == cause("Elu", Role.GRADIENT) != cause("Elu", Role.OUTPUT)

@@ -25,8 +25,9 @@ _SLIGHT = _mutators(
 )  # fmt: skip
 # What a compiler must get right for every operator, and gets wrong for some.
 _HAZARDS = _mutators(
-    view_write=6, in_place=1, strides=2, constant=2, boundary=2, all_dtypes=2, control_flow=2
-)
+    view_write=6, in_place=1, strides=2, constant=2, boundary=2, all_dtypes=2, control_flow=2,
+    probe_mode=4,
+)  # fmt: skip
 _MOST_NODES = 20  # The longest patterns, those of attention, have 15.
 _MOST_STEPS = 3  # Near misses of near misses, after which little is left of the pattern.
 _CELLS = 1 << 16
@@ -63,7 +64,8 @@ class Favoured:
 def _mutant(parent: Parent, origin: int, mutator: Mutator, kind: int) -> Candidate | None:
     if (mutant := mutator.mutate(parent.graph, kind, parent.graph)) is None:
         return None
-    child = parent.child(mutant[0], origin, mutant[1])
+    # A mode leaves the calls as the rules made them.
+    child = parent.child(mutant[0], origin, mutant[1] or MUTATORS[kind] == "probe_mode")
     return child._replace(descent=f"{child.descent} {MUTATORS[kind]}")
 
 

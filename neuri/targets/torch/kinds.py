@@ -22,6 +22,8 @@ LAYOUTS = {
 }
 # The oracle cannot widen or perturb the others.
 COMPARABLE = (None, *_SPARSE, "mkldnn")
+# The modes of `torch.func` that Dynamo traces.
+TRANSFORMS = frozenset({"vmap", "vjp", "jvp"})
 
 _ALL, _FIRST, _REST = slice(None), slice(1), slice(1, None)
 _FUSED = ("Adagrad", "Adam", "AdamW", "SGD")
@@ -78,5 +80,5 @@ def mode_refusal(mode: Call) -> str | None:
 
 
 def is_comparable(program: Program) -> bool:
-    only_control = all(mode.name in control.NAMES for mode in program.modes)
-    return only_control and all(each.layout in COMPARABLE for each in program.sources)
+    traced = all(mode.name in TRANSFORMS or mode.name in control.NAMES for mode in program.modes)
+    return traced and all(each.layout in COMPARABLE for each in program.sources)

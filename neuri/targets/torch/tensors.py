@@ -19,12 +19,12 @@ from neuri.targets.torch import helpers, kinds
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
-# A mutant shares most sources with its parent, so a few thousand entries catch nearly all repeats.
+# Generated graphs draw on some ten thousand pairs of a dtype and a recipe.
 _CACHE_BYTES = 64 << 20
-_ENTRY_BYTES = 4096  # Charged to each entry beside its data, which also bounds their number.
+_ENTRY_BYTES = 1024  # Charged to each entry beside its data, which also bounds their number.
 # These recipes give the same values in the same order for any shape, so one long run serves all.
 _STREAMS = frozenset(("normal", "uniform", "integers", "full"))
-_SHORTEST_STREAM = 1024
+_SHORTEST_STREAM = 128
 
 
 def tensor_type(dtype: torch.dtype | None, shape: torch.Size) -> TensorType | None:

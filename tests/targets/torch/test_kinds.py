@@ -116,5 +116,6 @@ def test_a_layout_keeps_the_values(backend, tmp_path, layout):
 def test_the_oracle_gets_only_what_it_can_compare():
     can_compare = library("torch").can_compare
     assert can_compare(graph_of(CUBE))
-    assert not can_compare(graph_of(CUBE + "under jvp()"))
+    assert can_compare(graph_of(CUBE + "under jvp()"))
+    assert not can_compare(graph_of(CUBE + "under forward_ad()"))
     assert not can_compare(graph_of("input x: float32[2] layout(quint8)\ny = torch.relu(x)"))

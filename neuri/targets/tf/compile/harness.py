@@ -48,6 +48,8 @@ class TensorFlowHarness:
             return f"it raises {self._backend.classify(error).message}"
 
     def variants(self, target: Target, model: Subject) -> list[str]:
+        if model.quantises and "tflite" in target.stages:
+            return []  # The converter takes that for leave to approximate the ops around it.
         has_extents = any(each.shape.rank for each in model.steps[0].inputs or ())
         # XLA compiles for the actual shapes, so only the gradients' Python code sees a difference.
         dynamic = has_extents and (model.backward or target.stages[-1] != "xla")

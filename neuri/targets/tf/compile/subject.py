@@ -35,6 +35,7 @@ class Subject:
     reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
     of_graph: bool = False
+    quantises: bool = False
 
     @property
     def backward(self) -> bool:
@@ -60,7 +61,10 @@ def of_program(program: Program) -> Subject:
         return Step(None if call.continues else inputs(call.step), call.backward, call.rate)
 
     steps = [step_of(call) for call in plan.calls(program)]
-    return Subject(model, steps, watched, weights, flat=not program.modes, of_graph=True)
+    quantises = any("FakeQuant" in node.api for node in program.nodes)
+    return Subject(
+        model, steps, watched, weights, flat=not program.modes, of_graph=True, quantises=quantises
+    )
 
 
 def of_file(path: Path, backward: bool) -> Subject:

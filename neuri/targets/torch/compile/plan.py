@@ -35,6 +35,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
     # The loops that large tensors get on a machine with several cores.
     "parallel": {"cpp.threads": 2, "cpp.min_chunk_size": 1},
     "planned": {"memory_planning": True},
+    # Only a frozen weight gets the C++ templates for matrix products.
+    "max-autotune": {"max_autotune": True, "freezing": True},
 }
 # The variants of `torch.onnx` that ask for a version of ONNX's operators. This one has attention.
 OPSETS = {"opset-23": 23}

@@ -11,7 +11,8 @@ from neuri.program import Node, Ref
 from neuri.targets import onnx
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
-from neuri.targets.torch.compile import arrays
+from neuri.targets.torch import kinds
+from neuri.targets.torch.compile import arrays, plan
 from neuri.targets.torch.compile.aten import Call
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
 from neuri.targets.torch.compile.subject import Subject, tensors_of
@@ -25,6 +26,7 @@ _SEES_PRECISION = re.compile(
 )
 _FROM_DATA = re.compile(r"^((new_|as_)?tensor|asarray|from_numpy)$")
 _SPLITS_OR_JOINS = re.compile(r"^(split|chunk|unbind|cat|concat|stack|einsum)")
+_MULTIPLIES_MATRICES = re.compile(r"^((add)?mm|matmul|__matmul__|linear)$", re.IGNORECASE)
 _UNSAFE = re.compile(r"^unsafe_(chunk|split)")
 _WRITES = re.compile(r"[^_]_$|^__i(?!nvert|nt|ndex|ter)\w+__$|^__setitem__$|^out=$")
 _ONNX_DTYPES = onnx.DTYPES | {"complex64", "complex128"}
@@ -76,7 +78,10 @@ class Features:
             return False
         if self._calls(_UNSAFE) and self._calls(_WRITES):
             return False  # These hide that they return views, and forbid such writes.
-        if subject.program and subject.program.modes and stage in ("torchscript", *onnx.STAGES):
+        modes = {mode.name for mode in subject.program.modes} if subject.program else set()
+        if modes and stage in ("torchscript", *onnx.STAGES):
+            return False
+        if modes & kinds.TRANSFORMS and not plan.is_compiled(stage):
             return False
         if stage in onnx.STAGES:
             return self._fits_onnx and (variant != "dynamic" or self._has_free_axes)
@@ -91,6 +96,8 @@ class Features:
                 return self._has_free_axes and (stage != "export" or one_shape)
             case "freezing":
                 return bool(state_of(self._model)) and self._can_freeze
+            case "max-autotune":
+                return self._calls(_MULTIPLIES_MATRICES) and self.suit(stage, "freezing")
             case "split-cat":
                 return self._calls(_SPLITS_OR_JOINS)
             case "parallel":

@@ -96,6 +96,11 @@ def test_a_model_without_results_passes(ask):
     assert ask(cases.judge, ("tf.graph", Mode("grappler", "default"), model)).outcome == "valid"
 
 
+def test_tflite_is_not_held_to_a_model_that_asks_to_be_quantised(ask):
+    model = graph("input x: float32[2] = normal(); y = FakeQuantWithMinMaxArgs(inputs=x)")
+    assert ask(cases.judge, ("tf.tflite", None, model)).outcome == "unsupported"
+
+
 def test_doubt_follows_its_element_and_no_other(ask):
     model = graph(
         "input x: float32[2, 2] = literal(1, 1e12, 2, 3); a = Cast(x=x, DstT=int32); "

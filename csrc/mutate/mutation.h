@@ -74,6 +74,8 @@ bool make_constant(Mutation&);
 
 // source_mutators.cpp: the inputs and the plan change.
 bool change_all_dtypes(Mutation&);
+bool change_all_shapes(Mutation&);
+bool add_producer(Mutation&);
 bool change_strides(Mutation&);
 bool change_values(Mutation&);
 bool broadcast_source(Mutation&);

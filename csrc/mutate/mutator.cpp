@@ -39,6 +39,8 @@ constexpr MutatorKind kKinds[] = {
     {"constant", make_constant, 2},
     {"boundary", use_boundary_extent, 3},
     {"all_dtypes", change_all_dtypes, 1},
+    {"all_shapes", change_all_shapes, 1},
+    {"producer", add_producer, 1},
     {"values", change_values, 3},
     {"backward", change_backward, 1},
     {"repeat", repeat_call, 1},

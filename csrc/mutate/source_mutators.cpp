@@ -93,6 +93,42 @@ bool change_all_dtypes(Mutation& m) {
   return from != to;
 }
 
+// Unlike a new rank for one call, this keeps the readers of one tensor reading one tensor.
+bool change_all_shapes(Mutation& m) {
+  const ValueId chosen = m.any_source();
+  if (chosen == kNoValue) return false;
+  const Shape from = m.draft.type(chosen).shape;
+  Shape to;
+  const bool grows = from.size() < 4 && m.random.chance(from.size() < 2 ? 0.7 : 0.3);
+  const bool narrows = !grows && m.random.chance(0.4);
+  if (grows) to.append(m.random.between(1, 3));
+  const size_t first = grows || narrows ? 0 : m.random.below(from.size() + 1);
+  for (size_t axis = first; axis < from.size(); ++axis) to.append(from[axis]);
+  if (narrows && !to.empty()) to[m.random.below(to.size())] = 1;
+  if (to == from || to.footprint() > kMaxFootprint) return false;
+  for (ValueId value : m.draft.used_sources()) {
+    const TensorType type = m.draft.type(value);
+    if (type.shape == from) m.draft.redirect(value, m.fresh({type.dtype, to}, value), 0);
+  }
+  return true;
+}
+
+// A compiler fuses the arithmetic into its reader, and may then loop in the order of memory.
+bool add_producer(Mutation& m) {
+  const ValueId value = m.any_source();
+  // Any other recipe was chosen to keep its reader valid.
+  if (value == kNoValue || m.draft.source(value)->recipe->name() != words::normal) return false;
+  const TensorType type = m.draft.type(value);
+  if (m.idioms.has_strides() && type.shape.footprint() <= kMaxFootprint && m.random.chance(0.5))
+    restride(*m.draft.source(value), Striding::Permuted, m.random);
+  size_t position = 0;
+  const auto& apis = m.random.chance(0.5) ? m.idioms.multiply : m.idioms.merge;
+  const ValueId made = m.apply(apis, position, {value}, &type);
+  if (made == kNoValue) return false;
+  m.draft.redirect(value, made, position);
+  return true;
+}
+
 bool change_strides(Mutation& m) {
   const ValueId chosen = m.any_source();
   if (chosen == kNoValue || !m.idioms.has_strides()) return false;

@@ -12,7 +12,7 @@ from neuri.oracles.deaths import is_excused
 from neuri.oracles.traits import apply_traits
 from neuri.oracles.verdict import DEATHS
 from neuri.program import Call, Program
-from neuri.targets.common import control
+from neuri.targets.common import control, dtypes
 from neuri.targets.testbed import Mode, Snapshot
 from neuri.triage import cut
 from neuri.triage.finding import Fault
@@ -91,7 +91,21 @@ class Reducer:
             self._first(_graphs(tidied), in_time=in_time)
 
     def simplify(self, in_time: Callable[[], bool]) -> None:
+        self._first(self._without_literals())
         self._descend(lambda _: True, in_time)
+
+    def _without_literals(self) -> Iterator[Graph]:
+        """All at once and whatever the time, since they are what makes a script hard to read."""
+        program = self.fault.graph.program()
+        sources = tuple(
+            each._replace(recipe=Call("normal", (), {"seed": seed}))
+            if each.recipe.name == "literal" and dtypes.differentiable(each.type.dtype)
+            else each
+            for seed, each in enumerate(program.sources)
+        )
+        if sources != program.sources:
+            dense = tuple(each._replace(strides=None, offset=0) for each in sources)
+            yield from _graphs(program._replace(sources=each) for each in (dense, sources))
 
     def _plainer_plans(self) -> Iterator[Graph]:
         program = self.fault.graph.program()

@@ -140,6 +140,8 @@ c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
         ("boundary", r"input x\d: float32\[[^]]*\b0\b"),
         ("boundary", r"input x\d: float32\[[^]]*\b(15|17|31|33)\b"),
         ("all_dtypes", r"bfloat16\[2, 3, 4, 4\] = torch\.softmax"),
+        ("all_shapes", r"x0: float32\[4, 4\] .*x1: float32\[4, 4\] .*\[4, 4\] = torch\.softmax"),
+        ("producer", r"x0: [^\n]* strides.*v0: [^\n]* = torch\.mul\(x0.*relu\(v0\)"),
         ("values", r"= special\("),
         ("backward", r" grad = .*run backward"),
         ("repeat", r"run forward\(\)\nrun forward\(shapes=\[\[5, 3, 4, 4\], \[5, 3, 4, 4\]\]\)"),

@@ -107,6 +107,15 @@ def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
     assert not reducer.move_upstream()
 
 
+def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage):
+    graph = chain("abs(_)", "neg(_)", source="float32[3] = literal(0.25, -1.5, 3.0)")
+    fault = Fault(graph, "fake.compiler", Mode("fused", "default"), WRONG)
+    reducer = Reducer(triage.lab, fake_library.rules(), fault, 10)
+
+    reducer.simplify(lambda: False)
+    assert [each.recipe.name for each in reducer.fault.graph.program().sources] == ["normal"]
+
+
 def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):
     first = triage.investigate(Suspect(chain("abs(_)", "neg(_)"), "fake.compiler", WRONG))
     by_pattern = chain("flip(_)", "abs(_)", "neg(_)", "relu(_)", source="int32[4, 4]")

@@ -27,6 +27,7 @@ class Catalogue:
         # Every API's first record comes before any second one, so a short campaign sees them all.
         in_turn = chain.from_iterable(zip_longest(*records.values()))
         self.records: list[int] = [index for index in in_turn if index is not None]
+        self._symbolic = dict(symbolic)
         self._by_api = list(symbolic.values())
         self._set_aside: set[int] = set()
         self._strikes: Counter[int] = Counter()
@@ -43,6 +44,10 @@ class Catalogue:
 
     def any_instance(self, random: Random) -> Graph | None:
         return self.instance(random.choice(random.choice(self._by_api)), random)
+
+    def instance_of(self, api: str, random: Random) -> Graph | None:
+        forms = self._symbolic.get(api)
+        return self.instance(random.choice(forms), random) if forms else None
 
     def instance(self, index: int, random: Random) -> Graph | None:
         if index in self._set_aside:

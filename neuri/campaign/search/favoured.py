@@ -20,14 +20,19 @@ def _mutators(**weights: int) -> list[int]:
 
 # These leave the operators as they are, so a rewrite may still fire where it no longer should.
 _SLIGHT = _mutators(
-    parameter=10, broadcast=3, all_dtypes=2, boundary=2, rank=1, shape=1, swap=1, expose=1,
-    rewire=1, constant=1, strides=1, values=1, backward=1,
+    parameter=10, broadcast=4, all_shapes=3, all_dtypes=2, boundary=2, rank=1, shape=1, swap=1,
+    expose=1, rewire=1, constant=1, strides=1, values=1, backward=1,
 )  # fmt: skip
 # What a compiler must get right for every operator, and gets wrong for some.
 _HAZARDS = _mutators(
-    view_write=6, in_place=1, strides=2, constant=2, boundary=2, all_dtypes=2, control_flow=2,
-    probe_mode=4,
+    view_write=6, producer=4, constant=3, dtype=2, in_place=1, strides=1, boundary=1,
+    control_flow=2, probe_mode=4,
 )  # fmt: skip
+# Many faults need two conditions, and the first alone reaches no new code to be kept for.
+_BESIDES = _mutators(parameter=3, all_dtypes=3, all_shapes=3, backward=1, strides=1)
+_SECOND_STEP = 0.5
+# The share of hazards that goes to the seeds' operators, which models use and compilers rewrite.
+_COMMON_SHARE = 0.5
 _MOST_NODES = 20  # The longest patterns, those of attention, have 15.
 _MOST_STEPS = 3  # Near misses of near misses, after which little is left of the pattern.
 _CELLS = 1 << 16
@@ -38,10 +43,13 @@ class Favoured:
         self._catalogue = catalogue
         self._corpus = corpus
         self._near: list[int] = []  # The corpus's seeds, and their near misses.
+        self._common: list[str] = []
 
     def note_last_parent(self) -> None:
         index = len(self._corpus.graphs) - 1
         first, *later = map(lineage.origin, lineage.steps(self._corpus.lineages[index]))
+        if first == lineage.SEED and not later:
+            self._common += sorted(set(self._corpus.graphs[index].apis) - set(self._common))
         is_near = first == lineage.SEED and set(later) <= {ORIGINS[NEAR_MISS]}
         if is_near and len(later) < _MOST_STEPS and len(self._corpus.graphs[index]) <= _MOST_NODES:
             self._near.append(index)
@@ -49,24 +57,35 @@ class Favoured:
     def near_misses(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
         while self._near:
             [index] = self._corpus.draw(1, random.getrandbits(64), self._near)
-            yield _mutant(self._corpus[index], NEAR_MISS, mutator, random.choice(_SLIGHT))
+            yield _mutant(self._corpus[index], NEAR_MISS, mutator, _steps(_SLIGHT, random))
 
     def hazards(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
         while self._catalogue.has_rules:
-            if (graph := self._catalogue.any_instance(random)) is None:
+            if self._common and random.random() < _COMMON_SHARE:
+                graph = self._catalogue.instance_of(random.choice(self._common), random)
+            else:
+                graph = self._catalogue.any_instance(random)
+            if graph is None:
                 yield None
             else:
-                yield _mutant(
-                    Parent(graph, ORIGINS[RULE]), HAZARD, mutator, random.choice(_HAZARDS)
-                )
+                parent = Parent(graph, ORIGINS[RULE])
+                yield _mutant(parent, HAZARD, mutator, _steps(_HAZARDS, random)[::-1])
 
 
-def _mutant(parent: Parent, origin: int, mutator: Mutator, kind: int) -> Candidate | None:
-    if (mutant := mutator.mutate(parent.graph, kind, parent.graph)) is None:
-        return None
-    # A mode leaves the calls as the rules made them.
-    child = parent.child(mutant[0], origin, mutant[1] or MUTATORS[kind] == "probe_mode")
-    return child._replace(descent=f"{child.descent} {MUTATORS[kind]}")
+def _steps(kinds: list[int], random: Random) -> list[int]:
+    besides = [random.choice(_BESIDES)] if random.random() < _SECOND_STEP else []
+    return [random.choice(kinds), *besides]
+
+
+def _mutant(parent: Parent, origin: int, mutator: Mutator, kinds: list[int]) -> Candidate | None:
+    graph, checked = parent.graph, True
+    for kind in kinds:
+        if (mutant := mutator.mutate(graph, kind, graph)) is None:
+            return None
+        # A mode leaves the calls as the rules made them.
+        graph, checked = mutant[0], checked and (mutant[1] or MUTATORS[kind] == "probe_mode")
+    child = parent.child(graph, origin, checked)
+    return child._replace(descent=" ".join([child.descent, *(MUTATORS[kind] for kind in kinds)]))
 
 
 class Firings:

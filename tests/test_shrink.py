@@ -55,3 +55,9 @@ def test_a_list_of_operands_gets_shorter():
     graph = Graph.parse(f"neuri-graph 1 fake\n{sources}a = fake.join([x, y, z], 0)")
     least = shrink(graph, rules(), lambda each: len(each.program().nodes[0].args) == 2)
     assert least.program().nodes[0].args == ([Ref(0)], 0)
+
+
+def test_a_literal_keeps_its_first_values_as_it_shrinks():
+    graph = chain("neg(_)", source="float32[2, 3] = literal(1.5, 0.0, 2.5, 3.5, 4.5, 5.5)")
+    least = shrink(graph, rules(), lambda each: "literal(1.5, 0.0" in each.text())
+    assert least.program().sources[0].recipe.args == (1.5, 0.0)

@@ -183,6 +183,15 @@ class Simplifier {
     if (type == old.type) return;
     const ValueId made = editor_.fresh(type, value);
     draft_.redirect(value, made, 0);
+    if (old.recipe->name() == words::literal && is_inexact(type.dtype)) {
+      // A special value that the fault needs is then kept, if it comes early.
+      const std::vector<size_t> starts = old.recipe->arguments();
+      if (const int64_t count = type.shape.elements(); count < old.type.shape.elements()) {
+        Tokens first(old.recipe->tokens().begin(), old.recipe->tokens().begin() + starts[count]);
+        first[0].number = count;
+        draft_.source(made)->recipe = make_call(words::literal, std::move(first));
+      }
+    }
     if (old.strides.empty() || type.rank() != old.type.rank()) return;
     draft_.source(made)->strides = strides_like(old.strides, type.shape);
   }

@@ -159,6 +159,8 @@ def _excuses(
     yield NOT_FINITE, not_finite & ~np.isfinite(actual.data)
     if place.role is Role.GRADIENT:
         yield NO_GRADIENT, not_finite
+        # Eager mode skips a result that nothing reads. A compiled loop multiplies it by zero.
+        yield str(Reason.NOT_FINITE), np.isnan(actual.data) & audit.met_not_finite
     if against_precise:
         yield PRECISION, not_finite & _near_overflow(actual.data, expected.dtype)
         # A kernel may compute an index or a threshold in 16 bits, where noise on its operands does

@@ -67,6 +67,8 @@ class Observation:
     views: set[tuple[Place, Place]] = field(default_factory=set)
     # Reasons why undefined values may also have decided a shape, an index or a branch.
     hazards: list[str] = field(default_factory=list)
+    # Of its audit: some operator met a value that is not finite, if only one that nothing reads.
+    met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
     fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.

@@ -66,6 +66,14 @@ def test_each_explanation_clears_only_its_own_elements():
     assert outcome(expected, everything, given) == (Kind.VALUE, [False, False, False, True])
 
 
+def test_a_nan_gradient_is_excused_only_if_the_run_met_such_a_value():
+    place = Place(0, Role.GRADIENT, 0)
+    expected, actual = seen([1.0, 2.0], place=place), seen([NAN, 3.0], place=place)
+    assert outcome(expected, actual) == (Kind.VALUE, [True, True])
+    expected.met_not_finite = True
+    assert outcome(expected, actual) == (Kind.VALUE, [False, True])
+
+
 def test_noise_does_not_excuse_a_far_larger_error():
     given = evidence(seen([120.0]), noisy=[seen([119.0])])
     assert outcome(seen([120.0]), seen([60.0]), given) == (Kind.VALUE, [True])

@@ -37,6 +37,10 @@ CODES = {reason: code for code, reason in enumerate(Reason, 1)}
 REASONS = {code: str(reason) for reason, code in CODES.items()}
 
 
+def any_not_finite(doubts: list[Doubt]) -> bool:
+    return any(each.reason is Reason.NOT_FINITE and np.any(each.elements) for each in doubts)
+
+
 def masks_by_reason(codes: Array) -> dict[str, Array]:
     return {REASONS[code]: np.asarray(codes == code) for code in np.unique(codes) if code}
 

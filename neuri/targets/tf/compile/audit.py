@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.targets.common.doubts import CODES, REASONS, Reason, masks_by_reason, output_codes
+from neuri.targets.common.doubts import (
+    CODES,
+    REASONS,
+    Reason,
+    any_not_finite,
+    masks_by_reason,
+    output_codes,
+)
 from neuri.targets.observation import Array
 from neuri.targets.tf.compile import kinds, undefined
 from neuri.targets.tf.compile.intercept import Op, is_inexact, is_numeric
@@ -20,6 +27,7 @@ _NONE = np.zeros((), np.uint8)
 class Audit:
     def __init__(self) -> None:
         self.hazards: list[str] = []
+        self.met_not_finite = False
         self._codes: dict[int, tuple[Any, Array]] = {}  # The tensor is kept, and so is its id.
         self._makers: undefined.Makers = {}
 
@@ -38,6 +46,7 @@ class Audit:
         if op.name in kinds.SHAPE_READERS:
             return outputs
         doubts = undefined.doubts(op, outputs, self._makers)
+        self.met_not_finite |= any_not_finite(doubts)
         moved = self._moved(op, inherited)
         elementwise = op.name in kinds.ELEMENTWISE or op.full_name == "SelectV2"
         for number, output in enumerate(outputs):

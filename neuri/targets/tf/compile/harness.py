@@ -71,7 +71,7 @@ class TensorFlowHarness:
         audit = Audit()
         run = observe(model, Setup(context=lambda: intercepting(audit), undefined=audit.undefined))
         if isinstance(run, Observation):
-            run.hazards = audit.hazards
+            run.hazards, run.met_not_finite = audit.hazards, audit.met_not_finite
         return run
 
     def precise(self, model: Subject) -> Run:

@@ -76,7 +76,11 @@ def _text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _unspecified(op: Op, _: list[Any]) -> Iterator[Doubt]:
+def _unspecified(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
+    if op.name == "NonMaxSuppression" and op["pad_to_max_output_size"]:
+        padding = np.arange(outputs[0].shape[0]) >= int(outputs[-1])
+        for output in range(len(outputs) - 1):
+            yield Doubt(Reason.UNINITIALISED, padding, output)
     if _RANDOM.search(op.name):
         yield Doubt(Reason.RANDOM)
     if op.name == "Empty" and not op["init"]:

@@ -12,7 +12,15 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from neuri.targets.common.doubts import CODES, REASONS, Doubt, Reason, masks_by_reason, output_codes
+from neuri.targets.common.doubts import (
+    CODES,
+    REASONS,
+    Doubt,
+    Reason,
+    any_not_finite,
+    masks_by_reason,
+    output_codes,
+)
 from neuri.targets.observation import Array
 from neuri.targets.torch.compile import arrays, undefined
 from neuri.targets.torch.compile.aten import Call, our_code
@@ -24,6 +32,7 @@ class Audit(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.hazards: list[str] = []
+        self.met_not_finite = False
         # The storages and tensors are kept, so that no other takes over their identity.
         self._shadows: dict[int, tuple[Any, Array]] = {}
         self._from_overlapping: dict[int, Tensor] = {}
@@ -77,6 +86,7 @@ class Audit(TorchDispatchMode):
         if any(map(self._is_overlapping, call.written)):
             self.hazards.append(str(Reason.OVERLAP))
         doubts += undefined.after(call, outputs)
+        self.met_not_finite |= any_not_finite(doubts)
         for number, output in enumerate(outputs):
             shape = () if output.is_nested else tuple(output.shape)
             self._write(output, output_codes(shape, number, inherited, doubts, call.elementwise))

@@ -115,7 +115,7 @@ class TorchHarness:
         audit = Audit()
         run = observe(model, Setup(context=lambda: audit, undefined=audit.undefined))
         if isinstance(run, Observation):
-            run.hazards = audit.hazards
+            run.hazards, run.met_not_finite = audit.hazards, audit.met_not_finite
         return run
 
     def precise(self, model: Subject) -> Run:

@@ -109,7 +109,22 @@ def test_doubt_follows_its_element_and_no_other(ask):
     run = ask(cases.further_run, ("audit", model))
     [(reason, mask)] = run.values[OUTPUT].undefined.items()
     assert (reason, mask.tolist()) == ("cast out of range", [[False, False], [True, False]])
-    assert not run.hazards
+    assert not (run.hazards or run.met_not_finite)
+
+
+def test_the_audit_notes_a_nan_that_nothing_reads(ask):
+    model = graph("input x: float32[] = full(2); a = Acos(x=x); y = Neg(x=x); return y")
+    assert ask(cases.further_run, ("audit", model)).met_not_finite
+
+
+def test_the_padding_after_the_selected_boxes_is_not_promised(ask):
+    model = graph(
+        "input b: float32[1, 4] = literal(0, 0, 1, 1); input s: float32[1] = full(1); "
+        "input t: float32[] = full(0.5); y, n = NonMaxSuppressionV4(boxes=b, scores=s, "
+        "max_output_size=3, iou_threshold=t, score_threshold=t, pad_to_max_output_size=True)"
+    )
+    [mask] = ask(cases.further_run, ("audit", model)).values[OUTPUT].undefined.values()
+    assert mask.tolist() == [False, True, True]
 
 
 def test_complex_numbers_have_no_order_to_be_clipped_by(ask):

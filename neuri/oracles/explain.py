@@ -163,9 +163,12 @@ def _excuses(
         yield str(Reason.NOT_FINITE), np.isnan(actual.data) & audit.met_not_finite
     if against_precise:
         yield PRECISION, not_finite & _near_overflow(actual.data, expected.dtype)
+        if expected.dtype == "float16":  # Inside an operator, exp(12) is enough to overflow it.
+            yield PRECISION, np.isinf(expected.data)
         # A kernel may compute an index or a threshold in 16 bits, where noise on its operands does
         # not reach. That flips a few elements, while a wrong formula moves many.
-        if "float16" in expected.dtype and np.mean(gap > slack) <= _FEW_ELEMENTS:
+        coarse = any("float16" in each.dtype for each in audit.values.values())
+        if coarse and np.mean(gap > slack) <= _FEW_ELEMENTS:
             yield PRECISION, everything
     elif isinstance(evidence.precise, Observation):
         yield PRECISION, within_reach(evidence.precise)

@@ -16,6 +16,8 @@ from neuri.uses import inputs_of
 
 _PLUMBING = "plumbing"
 _SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
+# One template's assertion is repeated there for every operator.
+_GENERATED = re.compile(r"/(Register[A-Z][A-Za-z]+)_\d+\.cpp")
 # What varies between two reports of one error: dtypes, template and shape lists, paths, numbers.
 _PARTICULARS = (
     (
@@ -51,6 +53,8 @@ def clue(verdict: Verdict) -> str | None:
 
 
 def _said(verdict: Verdict) -> str | None:
+    if verdict.kind is Kind.ASSERTION and (file := _GENERATED.search(verdict.message)):
+        return f"{verdict.kind} in {file[1]}"
     if verdict.kind is Kind.ASSERTION and (line := _SOURCE_LINE.search(verdict.message)):
         return f"{verdict.kind} at {line[1]}:{line[2]}"
     if verdict.kind is Kind.ASSERTION:

@@ -125,3 +125,13 @@ def test_against_float64_a_few_flipped_elements_are_16_bit_rounding(dtype, preci
     [difference] = differences(expected, actual, dtypes=False)
     result = explain(difference, expected, actual, evidence(expected), against_precise=True)
     assert (result == "low precision") is dismissed
+
+
+def test_against_float64_16_bits_also_explain_an_index_and_an_overflow():
+    def reason(expected, actual):
+        [difference] = differences(expected, actual, dtypes=False)
+        expected.values[INPUT] = Value("float16", np.ones(4))
+        return explain(difference, expected, actual, evidence(expected), against_precise=True)
+
+    assert reason(seen([1, 1, 1, 1], "int64"), seen([2, 1, 1, 1], "int64")) == "low precision"
+    assert reason(seen([INF], "float16"), seen([2.0], "float64")) == "low precision"

@@ -90,3 +90,8 @@ def test_a_wrong_gradient_and_its_own_op_are_one_cause():
         return signature(fault, known_library("tf").testbed())
 
     assert cause("EluGrad", Role.OUTPUT) == cause("Elu", Role.GRADIENT) != cause("Elu", Role.OUTPUT)
+
+
+def test_an_assertion_in_generated_code_is_one_cause_on_every_line():
+    places = ('"/a/RegisterCPU_0.cpp":10', '"/a/RegisterCPU_2.cpp":900')
+    assert len({failing(Kind.ASSERTION, each, "", "a = torch.sin(x)") for each in places}) == 1

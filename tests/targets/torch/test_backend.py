@@ -39,6 +39,7 @@ def test_outcomes(backend, text, outcome, node):
     ("error", "outcome"),
     [
         (RuntimeError('false INTERNAL ASSERT FAILED at "a.cpp":1'), Outcome.FAULT),
+        (RuntimeError("INTERNAL ASSERT FAILED. It is not allowed. Please ensure"), Outcome.INVALID),
         (NotImplementedError("Please report a bug to PyTorch."), Outcome.FAULT),
         (RuntimeError("\"add\" not implemented for 'UInt16'"), Outcome.UNSUPPORTED),
         (MemoryError(), Outcome.UNSUPPORTED),

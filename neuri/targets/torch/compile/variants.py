@@ -90,7 +90,10 @@ class Features:
                 return self._strided and not (self._calls(_SEES_STRIDES) or self._calls(_WRITES))
             case "out-of-place":
                 # Autograd does not see a write by `out=`, and does see one by `copy_`.
-                unseen = subject.backward and "out=" in self._names
+                # And some wrappers lose their `out=` on the way to a mode.
+                unseen = "out=" in self._names and (
+                    subject.backward or "out=" not in self._surveyed
+                )
                 return self._calls(_WRITES) and not (self._calls(_SEES_STRIDES) or unseen)
             case "dynamic":
                 return self._has_free_axes and (stage != "export" or one_shape)
@@ -128,6 +131,10 @@ class Features:
             ]
             writes = any(each.get("out") is not None or each.get("inplace") for each in keywords)
             return names | ({"out="} if writes else set())
+        return self._surveyed
+
+    @cached_property
+    def _surveyed(self) -> set[str]:
         survey = _Survey()
         observe(self._subject, Setup(context=lambda: survey))
         return survey.names

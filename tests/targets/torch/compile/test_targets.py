@@ -93,6 +93,23 @@ def test_a_healthy_graph_passes_the_variants_that_suit_it(judge, target, name):
         assert verdict.dismissed in (None, "negligible error"), verdict
 
 
+def test_a_write_that_no_mode_can_see_is_not_rewritten(judge):
+    def suits(api):
+        model = graph(
+            f"input x: float32[2, 2]\ninput y: float32[2, 2]\nz = torch.{api}(x, x, out=y)"
+        )
+        return "out-of-place" in judge.variants("torch.eager", model)
+
+    assert (suits("mm"), suits("chain_matmul")) == (True, False)
+
+
+def test_a_transform_is_for_torch_compile_alone(judge):
+    model = graph("input x: float32[3, 2]\ny = torch.softmax(x, 0)\nunder vjp()")
+    assert not judge.variants("torch.export", model) + judge.variants("torch.eager", model)
+    [verdict] = judge.judge("torch.aot_eager", [model], mode=Mode("aot_eager", "default"))
+    assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
+
+
 @pytest.mark.parametrize(
     ("mode", "operator"),
     [

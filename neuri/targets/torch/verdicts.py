@@ -5,8 +5,9 @@ import re
 from neuri.outcome import Outcome, Result
 
 _FAULT = re.compile(r"INTERNAL ASSERT FAILED|please report a bug", re.IGNORECASE)
-# Some assertions only tell the caller what not to do.
+# Some assertions only tell the caller what not to do, or what is not there yet.
 _INSTRUCTION = re.compile(r"is not allowed\. Please ensure")
+_NOT_YET = re.compile(r"\bNYI\b|For now, this is not supported")
 _DECLARED_LIMIT = re.compile(
     r"not implemented for|is not implemented|can't allocate memory|not enough memory|"
     r"out of memory|bad_alloc"
@@ -17,7 +18,9 @@ _MESSAGE_LENGTH = 500
 
 def verdict(error: BaseException, node: int | None = None) -> Result:
     text = str(error)
-    if _FAULT.search(text) and not _INSTRUCTION.search(text):
+    if _NOT_YET.search(text):
+        outcome = Outcome.UNSUPPORTED
+    elif _FAULT.search(text) and not _INSTRUCTION.search(text):
         outcome = Outcome.FAULT
     elif isinstance(error, NotImplementedError | MemoryError) or _DECLARED_LIMIT.search(text):
         outcome = Outcome.UNSUPPORTED

@@ -42,6 +42,7 @@ def test_outcomes(backend, text, outcome, node):
         (RuntimeError("INTERNAL ASSERT FAILED. It is not allowed. Please ensure"), Outcome.INVALID),
         (NotImplementedError("Please report a bug to PyTorch."), Outcome.FAULT),
         (RuntimeError("\"add\" not implemented for 'UInt16'"), Outcome.UNSUPPORTED),
+        (RuntimeError("INTERNAL ASSERT FAILED. NYI: a batch rule"), Outcome.UNSUPPORTED),
         (MemoryError(), Outcome.UNSUPPORTED),
         (IndexError("Dimension out of range"), Outcome.INVALID),
     ],

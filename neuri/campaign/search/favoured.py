@@ -1,8 +1,10 @@
 """Proposals for a compiler that go where its faults are, whether or not there is new code there."""
 
 import zlib
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from math import isqrt
+from itertools import accumulate
+from math import isqrt, sqrt
 from random import Random
 
 from neuri import lineage
@@ -33,8 +35,12 @@ _BESIDES = _mutators(parameter=3, all_dtypes=3, all_shapes=3, backward=1, stride
 _SECOND_STEP = 0.5
 # The share of hazards that goes to the seeds' operators, which models use and compilers rewrite.
 _COMMON_SHARE = 0.5
+_WRITE = MUTATORS.index("view_write")
+# A write lands on any tensor, so it takes a few to hit the right one of a small graph.
+_LEAD_NODES, _WRITES_PER_LEAD = 4, 3
 _MOST_NODES = 20  # The longest patterns, those of attention, have 15.
 _MOST_STEPS = 3  # Near misses of near misses, after which little is left of the pattern.
+_TRIES = 4  # Or a mutator that suits few places of a graph would lose its share.
 _CELLS = 1 << 16
 
 
@@ -43,16 +49,22 @@ class Favoured:
         self._catalogue = catalogue
         self._corpus = corpus
         self._near: list[int] = []  # The corpus's seeds, and their near misses.
-        self._common: list[str] = []
+        self._uses: Counter[str] = Counter()  # In how many seeds each API is.
+        self._leads: deque[Parent] = deque(maxlen=4 * _WRITES_PER_LEAD)
 
     def note_last_parent(self) -> None:
         index = len(self._corpus.graphs) - 1
         first, *later = map(lineage.origin, lineage.steps(self._corpus.lineages[index]))
         if first == lineage.SEED and not later:
-            self._common += sorted(set(self._corpus.graphs[index].apis) - set(self._common))
+            self._uses.update(sorted(set(self._corpus.graphs[index].apis)))
         is_near = first == lineage.SEED and set(later) <= {ORIGINS[NEAR_MISS]}
         if is_near and len(later) < _MOST_STEPS and len(self._corpus.graphs[index]) <= _MOST_NODES:
             self._near.append(index)
+
+    def note_other_aliasing(self, candidate: Candidate) -> None:
+        """A copy in place of an alias, or the reverse, is no fault until a write shows it."""
+        if len(candidate.graph) <= _LEAD_NODES and not candidate.lineage.endswith(MUTATORS[_WRITE]):
+            self._leads += [Parent(candidate.graph, candidate.lineage)] * _WRITES_PER_LEAD
 
     def near_misses(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
         while self._near:
@@ -60,9 +72,13 @@ class Favoured:
             yield _mutant(self._corpus[index], NEAR_MISS, mutator, _steps(_SLIGHT, random))
 
     def hazards(self, mutator: Mutator, random: Random) -> Iterator[Candidate | None]:
+        common, bounds = list(self._uses), list(accumulate(map(sqrt, self._uses.values())))
         while self._catalogue.has_rules:
-            if self._common and random.random() < _COMMON_SHARE:
-                graph = self._catalogue.instance_of(random.choice(self._common), random)
+            while self._leads:
+                yield _mutant(self._leads.pop(), HAZARD, mutator, [_WRITE])
+            if common and random.random() < _COMMON_SHARE:
+                [api] = random.choices(common, cum_weights=bounds)
+                graph = self._catalogue.instance_of(api, random)
             else:
                 graph = self._catalogue.any_instance(random)
             if graph is None:
@@ -80,7 +96,8 @@ def _steps(kinds: list[int], random: Random) -> list[int]:
 def _mutant(parent: Parent, origin: int, mutator: Mutator, kinds: list[int]) -> Candidate | None:
     graph, checked = parent.graph, True
     for kind in kinds:
-        if (mutant := mutator.mutate(graph, kind, graph)) is None:
+        tries = (mutator.mutate(graph, kind, graph) for _ in range(_TRIES))
+        if (mutant := next((each for each in tries if each), None)) is None:
             return None
         # A mode leaves the calls as the rules made them.
         graph, checked = mutant[0], checked and (mutant[1] or MUTATORS[kind] == "probe_mode")

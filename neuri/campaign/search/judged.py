@@ -35,6 +35,7 @@ from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.oracles import Judge, Verdict
+from neuri.oracles.explain import UNPROMISED
 from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
@@ -254,6 +255,8 @@ class JudgedLoop(Loop):
             channel.send(Suspect(graph, target, verdict, candidate.lineage))
         elif verdict.dismissed:
             channel.send(Dismissal(verdict.dismissed))
+            if verdict.dismissed == UNPROMISED and (favoured := self.proposers[target].favoured):
+                favoured.note_other_aliasing(candidate)
         if not hits:
             return 0
         sites = np.concatenate(hits)

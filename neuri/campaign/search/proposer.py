@@ -96,7 +96,7 @@ class Proposer:
         self._yields = Yields()
         # A judged target chooses among rivals instead.
         self._niches = None if self.as_published or lender else Niches()
-        self._favoured = Favoured(catalogue, self.corpus) if NEAR_MISS in self._mix else None
+        self.favoured = Favoured(catalogue, self.corpus) if NEAR_MISS in self._mix else None
         self._pool = SeedPool()
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
         has_custom = briefing.library.custom_apis() and not self.as_published
@@ -120,8 +120,8 @@ class Proposer:
         self.corpus.add(entry.graph, entry.lineage, cost)
         if self._custom:
             self._custom.note_last_parent()
-        if self._favoured:
-            self._favoured.note_last_parent()
+        if self.favoured:
+            self.favoured.note_last_parent()
         if self._comet:
             self._pool.seeds.append(Parent(entry.graph, entry.lineage))
 
@@ -173,7 +173,7 @@ class Proposer:
             MUFFIN: self._muffins,
             BORROWED: self._borrowed,
         }
-        if favoured := self._favoured:
+        if favoured := self.favoured:
             makers[NEAR_MISS] = lambda random: favoured.near_misses(self._mutator(random), random)
             makers[HAZARD] = lambda random: favoured.hazards(self._mutator(random), random)
         streams = [makers[origin](random) for origin in self._mix]
@@ -209,7 +209,8 @@ class Proposer:
 
     def _weights(self) -> dict[int, float]:
         groups = [range(len(MUTATORS)) if origin == MUTATE else [origin] for origin in self._mix]
-        drawn = self._yields.weights(groups, list(self._mix.values()))
+        steady = [origin in (NEAR_MISS, HAZARD) for origin in self._mix]
+        drawn = self._yields.weights(groups, list(self._mix.values()), steady)
         weights = dict(zip(self._mix, drawn, strict=True))
         # The filler declines more and more as the gaps close, which gives its share back.
         if GAP in weights and self.diversity.counts()[-1][1] <= _FINITE_SPACE:

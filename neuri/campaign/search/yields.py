@@ -41,12 +41,18 @@ class Yields:
         scores = (_relative(sites, seconds) + np.sqrt(_relative(diversity, seconds))) / 2
         return list(scores.tolist())
 
-    def weights(self, groups: Sequence[Sequence[int]], shares: Sequence[float]) -> list[float]:
-        """How often to draw each group of origins, for time by its share times its yield."""
+    def weights(
+        self, groups: Sequence[Sequence[int]], shares: Sequence[float], steady: Sequence[bool]
+    ) -> list[float]:
+        """How often to draw each group of origins, for time by its share times its yield.
+
+        A `steady` group is not there for new sites, and keeps its share when it finds none.
+        """
         runs, seconds, sites, _ = np.array([self._table[:, group].sum(1) for group in groups]).T
         usual_cost = seconds.sum() / runs.sum() if seconds.any() else 1.0
         costs = (seconds + usual_cost) / (runs + 1)
-        return list((np.array(shares) * _relative(sites, seconds) / costs).tolist())
+        yields = np.maximum(_relative(sites, seconds), steady)
+        return list((np.array(shares) * yields / costs).tolist())
 
 
 def _relative(finds: NDArray[np.float64], seconds: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -163,8 +163,9 @@ def _excuses(
         yield str(Reason.NOT_FINITE), np.isnan(actual.data) & audit.met_not_finite
     if against_precise:
         yield PRECISION, not_finite & _near_overflow(actual.data, expected.dtype)
-        if expected.dtype == "float16":  # Inside an operator, exp(12) is enough to overflow it.
-            yield PRECISION, np.isinf(expected.data)
+        # Inside an operator, exp(12) overflows it, and the epsilon that guards a division is zero.
+        if expected.dtype == "float16":
+            yield PRECISION, not_finite
         # A kernel may compute an index or a threshold in 16 bits, where noise on its operands does
         # not reach. That flips a few elements, while a wrong formula moves many.
         coarse = any("float16" in each.dtype for each in audit.values.values())

@@ -97,15 +97,17 @@ class Reducer:
     def _without_literals(self) -> Iterator[Graph]:
         """All at once and whatever the time, since they are what makes a script hard to read."""
         program = self.fault.graph.program()
-        sources = tuple(
-            each._replace(recipe=Call("normal", (), {"seed": seed}))
-            if each.recipe.name == "literal" and dtypes.differentiable(each.type.dtype)
-            else each
-            for seed, each in enumerate(program.sources)
-        )
-        if sources != program.sources:
-            dense = tuple(each._replace(strides=None, offset=0) for each in sources)
-            yield from _graphs(program._replace(sources=each) for each in (dense, sources))
+        for integers_too in True, False:  # Indices must stay as they are.
+            sources = tuple(
+                each._replace(recipe=Call("normal", (), {"seed": seed}))
+                if each.recipe.name == "literal"
+                and (integers_too or dtypes.differentiable(each.type.dtype))
+                else each
+                for seed, each in enumerate(program.sources)
+            )
+            if sources != program.sources:
+                dense = tuple(each._replace(strides=None, offset=0) for each in sources)
+                yield from _graphs(program._replace(sources=each) for each in (dense, sources))
 
     def _plainer_plans(self) -> Iterator[Graph]:
         program = self.fault.graph.program()

@@ -134,4 +134,5 @@ def test_against_float64_16_bits_also_explain_an_index_and_an_overflow():
         return explain(difference, expected, actual, evidence(expected), against_precise=True)
 
     assert reason(seen([1, 1, 1, 1], "int64"), seen([2, 1, 1, 1], "int64")) == "low precision"
-    assert reason(seen([INF], "float16"), seen([2.0], "float64")) == "low precision"
+    for lost in INF, np.nan:
+        assert reason(seen([lost], "float16"), seen([2.0], "float64")) == "low precision"

@@ -107,8 +107,9 @@ def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
     assert not reducer.move_upstream()
 
 
-def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage):
-    graph = chain("abs(_)", "neg(_)", source="float32[3] = literal(0.25, -1.5, 3.0)")
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, dtype):
+    graph = chain("abs(_)", "neg(_)", source=f"{dtype}[3] = literal(2, -1, 3)")
     fault = Fault(graph, "fake.compiler", Mode("fused", "default"), WRONG)
     reducer = Reducer(triage.lab, fake_library.rules(), fault, 10)
 

@@ -7,7 +7,7 @@ from neuri.outcome import Outcome, Result
 _FAULT = re.compile(r"INTERNAL ASSERT FAILED|please report a bug", re.IGNORECASE)
 # Some assertions only tell the caller what not to do, or what is not there yet.
 _INSTRUCTION = re.compile(r"is not allowed\. Please ensure")
-_NOT_YET = re.compile(r"\bNYI\b|For now, this is not supported")
+_NOT_YET = re.compile(r"\bNYI\b|For now, this is not supported|is currently only supported")
 _DECLARED_LIMIT = re.compile(
     r"not implemented for|is not implemented|can't allocate memory|not enough memory|"
     r"out of memory|bad_alloc"

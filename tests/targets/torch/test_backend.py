@@ -43,6 +43,7 @@ def test_outcomes(backend, text, outcome, node):
         (NotImplementedError("Please report a bug to PyTorch."), Outcome.FAULT),
         (RuntimeError("\"add\" not implemented for 'UInt16'"), Outcome.UNSUPPORTED),
         (RuntimeError("INTERNAL ASSERT FAILED. NYI: a batch rule"), Outcome.UNSUPPORTED),
+        (RuntimeError("INTERNAL ASSERT FAILED: is currently only supported"), Outcome.UNSUPPORTED),
         (MemoryError(), Outcome.UNSUPPORTED),
         (IndexError("Dimension out of range"), Outcome.INVALID),
     ],

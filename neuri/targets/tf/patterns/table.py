@@ -6,6 +6,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from random import Random
 
+import numpy as np
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from neuri._core import Generator, Rules
@@ -16,6 +17,7 @@ from neuri.targets.base import Backend, Draft
 from neuri.targets.tf import allowed
 from neuri.targets.tf.compile import helpers, shortcuts, subject
 from neuri.targets.tf.patterns.compiled import patterns
+from neuri.uses import inputs_of
 
 # The TensorFlow ops, one after the other, that become a TFLite op of another name.
 _BECOME = {
@@ -43,8 +45,9 @@ _SHAPES = ((4, 4), (1, 4, 4, 4), (2, 4, 4), (4,))
 _DTYPES = ("float32", "int32", "bool")
 _MOST_OPS = 9
 _MOST_ELEMENTS = 2048
-_TRIES = 400  # For one dtype.
-_CONVERTED = 5  # For each op whose second operand is open.
+_TRIES = 1000  # For one dtype.
+# How many wirings are converted: at least, for each op whose second operand is open, and at most.
+_CONVERTED, _PER_BINARY, _MOST_CONVERTED = 6, 40, 60
 # One rewrite is instantiated for up to 75 pairs of ops, which would crowd out all the others.
 _INSTANCES = 2
 
@@ -68,13 +71,17 @@ class LitePatterns:
         return [name for name, _ in self._patterns]
 
     def draft(self, number: int) -> Draft | None:
-        """The wiring of which the converter leaves the fewest ops."""
+        """The plainest of the wirings of which the converter leaves the fewest ops."""
         ops = [op for lite in self._patterns[number][1] for op in _BECOME.get(lite, lite).split()]
         if len(ops) > _MOST_OPS or not all(allowed.PREFIX + op in allowed.apis() for op in ops):
             return None
-        graphs = islice(self._graphs(ops), 2 + _CONVERTED * sum(op in _BINARY for op in ops))
-        best = min(graphs, key=_converted_size, default=None)
-        return None if best is None else Draft(best, None)
+        count = _CONVERTED + _PER_BINARY * sum(op in _BINARY for op in ops)
+        scores = {}
+        for graph in islice(self._graphs(ops), min(count, _MOST_CONVERTED)):
+            scores[graph] = (_converted_size(graph), *_oddities(graph))
+            if scores[graph][:2] == (1, False) and len(scores) >= _CONVERTED:
+                break
+        return Draft(min(scores, key=scores.__getitem__), None) if scores else None
 
     def _graphs(self, ops: list[str]) -> Iterator[Graph]:
         random, generator = Random(0), Generator(self._rules, 0)
@@ -83,7 +90,7 @@ class LitePatterns:
             for _ in range(_TRIES):
                 calls = [_wired(op, place, random) for place, op in enumerate(ops)]
                 graph = generator.follow(calls, TensorType(dtype, random.choice(_SHAPES)))
-                if graph and _is_small(graph) and self._backend.run(graph) is VALID:
+                if graph and _is_modest(graph) and self._backend.run(graph) is VALID:
                     found = True
                     yield graph
             if found:
@@ -98,17 +105,41 @@ def _wired(op: str, previous: int, random: Random) -> Sketched:
     return Sketched((allowed.PREFIX + op,), tuple(operands))
 
 
-def _is_small(graph: Graph) -> bool:
+def _is_modest(graph: Graph) -> bool:
+    """It is small, and no arithmetic broadcasts both operands, which rewrites seldom match."""
     program = graph.program()
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
-    return all(each and 0 < math.prod(each.shape) <= _MOST_ELEMENTS for each in types)
+    if not all(each and 0 < math.prod(each.shape) <= _MOST_ELEMENTS for each in types):
+        return False
+    shapes = [each.shape for each in types if each]
+    return all(
+        output is None or output.shape in [shapes[tensor] for tensor in inputs_of(node)]
+        for node in program.nodes
+        if node.api.removeprefix(allowed.PREFIX) in _BINARY
+        for output in node.outputs
+    )
+
+
+def _oddities(graph: Graph) -> tuple[bool, int]:
+    """Whether the input is a vector, which leaves a near miss no other axis, and the flags set."""
+    program = graph.program()
+    flags = sum(value is True for node in program.nodes for value in node.kwargs.values())
+    return len(program.sources[0].type.shape) < 2, flags
 
 
 def _converted_size(graph: Graph) -> float:
+    """Infinite if the result is wrong, as a seed must pass. Its near misses will show the fault."""
     model = subject.of_program(graph.program())
+    inputs = model.steps[0].inputs or ()
     try:
-        function = shortcuts.FlatFunction(model.model, model.steps[0].inputs or (), False)
+        function = shortcuts.FlatFunction(model.model, inputs, False)
         interpreter = helpers.load_tflite(shortcuts.FlatConverter([function]).convert(), False)
+        size = len(interpreter._get_ops_details())
+        results = helpers.run_tflite(interpreter, inputs)
     except (ConverterError, RuntimeError, ValueError):
-        return math.inf  # Whether that is a limit or a fault is for the oracle to say.
-    return len(interpreter._get_ops_details())
+        return math.inf
+    agrees = (
+        ours.shape == eager.shape and np.allclose(ours, eager, 1e-3, 1e-3, equal_nan=True)
+        for ours, eager in zip(results, model.model(*inputs), strict=True)
+    )
+    return size if all(agrees) else math.inf

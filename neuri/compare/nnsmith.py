@@ -34,6 +34,7 @@ _BACKENDS = {"tf.xla": "xla", "tf.tflite": "tflite"}
 _COMPILED = ("torch.inductor", "torch.aot_eager")
 _TARGETS = ("torch.eager", *_COMPILED, "tf.eager", *_BACKENDS)
 _EAGER_SECONDS = 15.0
+_PROBINGS = 4
 
 
 def nnsmith_trial(meter: Meter, seed: int, budget: float) -> Trial:
@@ -74,13 +75,25 @@ def _probe_operators(meter: Meter) -> None:
     with (cache_folder() / "nnsmith.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with Server(meter.library.load) as server:
-            death = server.run(_make_opset, meter, seconds=None)
-    if isinstance(death, Death):
-        raise UserError(f"NNSmith died while it probed its operators: {death}")
+            problem = server.run(_make_opset, meter, seconds=None)
+    if problem:
+        raise UserError(f"NNSmith failed while it probed its operators: {problem}")
 
 
-def _make_opset(_: object, channel: Channel, meter: Meter) -> None:
-    _Generator(meter)
+def _make_opset(_: object, channel: Channel, meter: Meter) -> str | None:
+    """The probing is random, and some draws trip NNSmith's own assertions."""
+    from nnsmith.error import InternalError
+    from nnsmith.util import set_seed
+
+    for seed in range(_PROBINGS):
+        set_seed(seed)
+        try:
+            _Generator(meter)
+        except InternalError as error:
+            problem = str(error)
+        else:
+            return None
+    return problem
 
 
 class _Generator:

@@ -97,7 +97,7 @@ def test_only_listed_modes_are_allowed(line, reason):
 @pytest.mark.parametrize("name", ["tf", "keras"])
 def test_other_libraries_have_no_modes(name):
     graph = Graph.parse(f"neuri-graph 1 {name}\ninput x: float32[2]\nreturn x\nunder jvp()")
-    assert "has no mode jvp" in library(name).refusal(graph)
+    assert "no mode jvp" in library(name).refusal(graph)
 
 
 @pytest.mark.parametrize("layout", kinds.LAYOUTS)

@@ -57,7 +57,7 @@ VARIANTS = {
     },
     "torch.aot_eager": {"reshaped": ["default", "dynamic"]},
     "torch.inductor": {
-        "inference": ["default", "dynamic", "freezing", "parallel"],
+        "inference": ["default", "dynamic", "freezing", "parallel", "max-autotune"],
         "training": ["default", "dynamic", "parallel"],
         "pieces": ["default", "dynamic", "split-cat", "parallel", "planned"],
     },
@@ -72,7 +72,14 @@ VARIANTS = {
         "reshaped": [],
     },
 }
-PAIRS = [(target, name) for target, graphs in VARIANTS.items() for name in graphs]
+# These take longest to build.
+SLOW = ("parallel", "planned", "max-autotune")
+CASES = [
+    pytest.param(target, name, variant, marks=[pytest.mark.slow] * (variant in SLOW))
+    for target, graphs in VARIANTS.items()
+    for name, variants in graphs.items()
+    for variant in variants
+]
 
 
 @pytest.fixture(scope="module")
@@ -83,14 +90,18 @@ def judge():
         made.close()
 
 
-@pytest.mark.parametrize(("target", "name"), PAIRS)
-def test_a_healthy_graph_passes_the_variants_that_suit_it(judge, target, name):
-    assert judge.variants(target, GRAPHS[name]) == VARIANTS[target][name]
-    for variant in VARIANTS[target][name]:
-        mode = Mode(TESTBED.targets[target].stages[-1], variant)
-        [verdict] = judge.judge(target, [GRAPHS[name]], mode=mode)
-        assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
-        assert verdict.dismissed in (None, "negligible error"), verdict
+@pytest.mark.parametrize("target", VARIANTS)
+def test_a_graph_gets_the_variants_that_suit_it(judge, target):
+    suiting = {name: judge.variants(target, GRAPHS[name]) for name in VARIANTS[target]}
+    assert suiting == VARIANTS[target]
+
+
+@pytest.mark.parametrize(("target", "name", "variant"), CASES)
+def test_a_healthy_graph_passes(judge, target, name, variant):
+    mode = Mode(TESTBED.targets[target].stages[-1], variant)
+    [verdict] = judge.judge(target, [GRAPHS[name]], mode=mode)
+    assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
+    assert verdict.dismissed in (None, "negligible error"), verdict
 
 
 def test_a_write_that_no_mode_can_see_is_not_rewritten(judge):
@@ -176,6 +187,7 @@ def test_a_batch_leaves_no_kernels_in_the_cache(judge):
     assert not list(compile_cache().glob(f"kernels/{os.getpid()}"))
 
 
+@pytest.mark.slow
 def test_a_kernel_that_does_not_build_costs_only_its_own_model(judge):
     from torch._inductor.async_compile import AsyncCompile
     from torch._inductor.exc import CppCompileError

@@ -191,8 +191,10 @@ class Reducer:
         if (graph.digest, mode) in self._tried or is_excused(self.fault.verdict, graph):
             return False
         # A crash on valid arguments matters more than the same crash on invalid ones.
-        stays_valid = mode is None and is_accepted(self.fault.graph, self._rules)
-        return not stays_valid or is_accepted(graph, self._rules)
+        return mode is not None or all(
+            holds(graph, self._rules) or not holds(self.fault.graph, self._rules)
+            for holds in (is_accepted, _has_accepted_calls)
+        )
 
     def _verdicts(self, graphs: list[Graph], mode: Mode | None) -> list[Verdict]:
         if mode is None:
@@ -205,7 +207,11 @@ def is_accepted(graph: Graph, rules: Rules) -> bool:
     program = graph.program()
     dense = not any(source.layout for source in program.sources)
     dense &= all(mode.name in control.NAMES for mode in program.modes)
-    return dense and all(each.verdict == "accepted" for each in rules.predict(graph))
+    return dense and _has_accepted_calls(graph, rules)
+
+
+def _has_accepted_calls(graph: Graph, rules: Rules) -> bool:
+    return all(each.verdict == "accepted" for each in rules.predict(graph))
 
 
 def _graphs(programs: Iterable[Program | None]) -> Iterator[Graph]:

@@ -117,6 +117,22 @@ def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, d
     assert [each.recipe.name for each in reducer.fault.graph.program().sources] == ["normal"]
 
 
+def test_a_crash_in_a_mode_keeps_its_calls_valid():
+    class AlwaysCrashes:
+        testbed = fake_library.FakeLibrary().testbed()
+
+        def plain(self, graph, seconds):
+            return SEGFAULT if graph.program().modes else Verdict(Outcome.VALID)
+
+    graph = Graph.parse(chain("add(_, _)").text() + "under deadly()")
+    fault = Fault(graph, "fake.eager", None, SEGFAULT)
+    reducer = Reducer(AlwaysCrashes(), fake_library.rules(), fault, 10)
+
+    reducer.simplify(lambda: True)
+    assert reducer.fault.graph != graph
+    assert [len(node.args) for node in reducer.fault.graph.program().nodes] == [2]
+
+
 def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):
     first = triage.investigate(Suspect(chain("abs(_)", "neg(_)"), "fake.compiler", WRONG))
     by_pattern = chain("flip(_)", "abs(_)", "neg(_)", "relu(_)", source="int32[4, 4]")

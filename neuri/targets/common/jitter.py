@@ -43,8 +43,13 @@ class Jitter:
 
     def flushed(self, values: Array, tiny: float) -> Array:
         """The sign of a zero is seldom kept, and subnormal numbers may be flushed."""
+        if values.dtype.kind == "c":  # Each part's sign picks a side of a branch cut.
+            flushed = np.array(values)
+            flushed.real = self.flushed(values.real, tiny)
+            flushed.imag = self.flushed(values.imag, tiny)
+            return flushed
         lost = (np.abs(values) < tiny) & (self._draw(values.shape) > 0)
-        return np.asarray(np.where(lost, -0.0 * np.copysign(1, values.real), values))
+        return np.asarray(np.where(lost, -0.0 * np.copysign(1, values), values))
 
     def _draw(self, shape: tuple[int, ...]) -> Array:
         share = np.ones(shape) if self._one_way else self._random.uniform(-1, 1, shape)

@@ -81,6 +81,11 @@ class Judge:
     def variants(self, target: str, case: Case) -> list[str]:
         return self.harness.variants(self._testbed.targets[target], self.subject(case))
 
+    def drawn_variants(self, target: str, graph: Graph) -> list[str]:
+        """Those in which `judge` would run the graph."""
+        modes = self._modes(self._testbed.targets[target], graph, self.subject(graph))
+        return [mode.variant for mode in modes]
+
     def judge(
         self,
         target: str,

@@ -48,6 +48,9 @@ class Target:
     costly: frozenset[str] = frozenset()
     # Variants that suit few graphs, and are drawn as often as the plainest where they do.
     favoured: frozenset[str] = frozenset()
+    # Variants that cost as much as dozens of graphs. Each gets the first graph that draws it, and
+    # then one in so many.
+    rationed: Mapping[str, int] = field(default_factory=dict)
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
     # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.

@@ -10,6 +10,7 @@ from neuri.campaign.messages import Candidate
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.favoured import Favoured, Firings
 from neuri.campaign.search.niches import Niches
+from neuri.campaign.search.rations import Rations
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.sweeps import sweep
 from neuri.campaign.search.yields import Yields
@@ -97,6 +98,12 @@ def test_a_steady_origin_keeps_its_share_without_finds():
         return yields.weights([[RULE], [HAZARD]], [0.5, 0.5], [False, steady])[1]
 
     assert weight(steady=False) < 0.1 and weight(steady=True) == 0.5
+
+
+def test_a_rationed_variant_runs_at_once_and_then_seldom():
+    rations = Rations({"tuned": 4, "other": 9})
+    admitted = [rations.admit([each]) for each in ["plain", "tuned", "plain"] * 3]
+    assert admitted == [True, True, True, True, False, True, True, True, True]
 
 
 def test_no_file_name_breaks_a_lineage():

@@ -28,6 +28,7 @@ from neuri.campaign.search.costs import Costs
 from neuri.campaign.search.favoured import Firings
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
+from neuri.campaign.search.rations import Rations
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.support import Support
 from neuri.coverage import Probe, Sites
@@ -78,6 +79,9 @@ class JudgedLoop(Loop):
         self._eager_corpus = Scheduler()
         self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
         self._support = {name: Support() for name, each in self._targets.items() if each.has_limits}
+        self._rations = {
+            name: Rations(each.rationed) for name, each in self._targets.items() if each.rationed
+        }
         self._firings = {name: Firings() for name in self._targets}
         self._unusable: dict[str, str] = {}
         for name in briefing.ledgers:
@@ -170,8 +174,19 @@ class JudgedLoop(Loop):
             if target.panels and best.checked:
                 batch.append(best)  # The vote judges refusals too.
             elif self.run(best.graph, channel).outcome is Outcome.VALID:
-                batch.append(best._replace(graph=self.typed(best.graph)))
+                graph = self.typed(best.graph)
+                if self._is_within_rations(turn.target, graph, channel):
+                    batch.append(best._replace(graph=graph))
         return batch
+
+    def _is_within_rations(self, target: str, graph: Graph, channel: Channel) -> bool:
+        if target not in self._rations:
+            return True
+        # Telling which variants suit a graph may run it.
+        channel.begin(self.case(graph), self._targets[target].time_limit)
+        variants = self._judge.drawn_variants(target, graph)
+        channel.end()
+        return self._rations[target].admit(variants)
 
     def _eligible(self, turn: Turn) -> Iterator[Candidate]:
         proposer = self.proposers[turn.target]

@@ -79,8 +79,7 @@ class Loop(ABC):
     def run(self, graph: Graph, channel: Channel, seconds: float = MUTANT_SECONDS) -> Result:
         """One eager run. If it ends this worker, the coordinator gets the graph."""
         gpus = self.briefing.library.gpus
-        case = f"{graph.text()}# {self.lineage}".encode()
-        channel.begin(case, seconds + gpus.PATIENCE if gpus else seconds)
+        channel.begin(self.case(graph), seconds + gpus.PATIENCE if gpus else seconds)
         try:
             result = self.backend.run(graph)
         except MemoryError:
@@ -94,6 +93,10 @@ class Loop(ABC):
         if gpus:
             gpus.after_run(self.probe)
         return result
+
+    def case(self, graph: Graph) -> bytes:
+        """What the coordinator gets if an eager run of the graph in hand ends the worker."""
+        return f"{graph.text()}# {self.lineage}".encode()
 
     def typed(self, graph: Graph) -> Graph:
         """The graph of the last valid run, with the types that the run showed."""

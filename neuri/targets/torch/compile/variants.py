@@ -1,5 +1,6 @@
 """Which of a target's variants can tell something about a subject."""
 
+import math
 import re
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from neuri.program import Node, Ref
+from neuri.program import Node, Ref, TensorType
 from neuri.targets import onnx
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
@@ -16,6 +17,7 @@ from neuri.targets.torch.compile import arrays, plan
 from neuri.targets.torch.compile.aten import Call
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
 from neuri.targets.torch.compile.subject import Subject, tensors_of
+from neuri.uses import inputs_of
 
 # Their meaning depends on where elements lie in memory, or on how many bits they have.
 _SEES_STRIDES = re.compile(r"as_strided|resize|stride$|is_contiguous|storage|set_$|data_ptr")
@@ -36,6 +38,10 @@ def _is_built_late(node: Node) -> bool:
     """A layer whose state is made during a call, which each target handles in its own way."""
     given = [*node.layer.args, *node.layer.kwargs.values()] if node.layer else []
     return "Lazy" in node.api or any(isinstance(each, Ref) for each in given)
+
+
+def _fills_a_template(product: TensorType) -> bool:
+    return product.dtype in ("float32", "bfloat16", "float16") and math.prod(product.shape) > 1
 
 
 def _first_outputs(run: Observation) -> list[bytes]:
@@ -100,7 +106,7 @@ class Features:
             case "freezing":
                 return bool(state_of(self._model)) and self._can_freeze
             case "max-autotune":
-                return self._calls(_MULTIPLIES_MATRICES) and self.suit(stage, "freezing")
+                return self._applies_a_matrix and self.suit(stage, "freezing")
             case "split-cat":
                 return self._calls(_SPLITS_OR_JOINS)
             case "parallel":
@@ -120,6 +126,23 @@ class Features:
 
     def _calls(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, self._names))
+
+    @cached_property
+    def _applies_a_matrix(self) -> bool:
+        """The C++ templates take a product whose last operand is a weight, of at most 32 bits."""
+        if (program := self._subject.program) is None:
+            return self._calls(_MULTIPLIES_MATRICES)
+        matrices = {
+            index
+            for index, each in enumerate(program.sources)
+            if each.role == "weight" and len(each.type.shape) == 2
+        }
+        return any(
+            (node.layer or not matrices.isdisjoint(inputs_of(node)[1:]))
+            and all(each is None or _fills_a_template(each) for each in node.outputs)
+            for node in program.nodes
+            if _MULTIPLIES_MATRICES.search(node.api.rpartition(".")[2])
+        )
 
     @cached_property
     def _names(self) -> set[str]:

@@ -104,6 +104,16 @@ def test_a_healthy_graph_passes(judge, target, name, variant):
     assert verdict.dismissed in (None, "negligible error"), verdict
 
 
+def test_only_a_product_with_a_matrix_of_weights_is_tuned(judge):
+    def suits(dtype, role):
+        sources = f"input x: {dtype}[2, 2]\n{role} w: {dtype}[2, 2]\nweight b: {dtype}[2]"
+        model = graph(f"{sources}\ny: {dtype}[2, 2] = torch.addmm(b, x, w)")
+        return "max-autotune" in judge.variants("torch.inductor", model)
+
+    assert suits("float32", "weight")
+    assert not suits("float32", "input") and not suits("float64", "weight")
+
+
 def test_a_write_that_no_mode_can_see_is_not_rewritten(judge):
     def suits(api):
         model = graph(

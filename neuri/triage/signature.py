@@ -28,6 +28,8 @@ _PARTICULARS = (
         ),
         "T",
     ),
+    # A message may lack the space before a dtype.
+    (re.compile(r"(?<=[a-z])(Complex)?(BFloat16|Float|Half|Double|Int|Long|Short|Bool)$"), "T"),
     (re.compile(r"/[\w/.+-]+|0x[0-9a-f]+|-?\d+(\.\d*)?(e[+-]?\d+)?|\b(inf|nan)\b"), "N"),
     (re.compile(r"<.*>|\[.*\]|\(.*\)|\{.*\}"), "_"),
 )
@@ -108,6 +110,9 @@ def signature(fault: Fault, testbed: Testbed) -> str:
         return f"{program.library} {clue(fault.verdict)}"
     if _is_complex_gradient(fault):
         return f"{program.library} {fault.stage} wrong-gradient: complex numbers"
+    if fault.kind is Kind.CRASH and len(program.modes) > 1:  # It takes both, and any of many calls.
+        modes = " and ".join(sorted(mode.name for mode in program.modes))
+        return f"{program.library} {fault.stage} {fault.kind}: under {modes}"
     cause = _shared_cause(fault) or _cause(program, testbed)
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # The op that a gradient calls.
         return f"{program.library} {fault.stage} wrong-gradient: {cause.removesuffix('grad')}"

@@ -95,3 +95,17 @@ def test_a_wrong_gradient_and_its_own_op_are_one_cause():
 def test_an_assertion_in_generated_code_is_one_cause_on_every_line():
     places = ('"/a/RegisterCPU_0.cpp":10', '"/a/RegisterCPU_2.cpp":900')
     assert len({failing(Kind.ASSERTION, each, "", "a = torch.sin(x)") for each in places}) == 1
+
+
+def test_a_dtype_that_ends_a_word_is_no_part_of_the_cause():
+    messages = (f"RuntimeError: it expects a float input{name}" for name in ("Double", "Long"))
+    assert len({failing(Kind.EXCEPTION, each, "f", "a = torch.sin(x)") for each in messages}) == 1
+
+
+def test_a_crash_that_takes_two_modes_is_one_cause_in_either_order():
+    def cause(api, *modes):
+        under = "".join(f"\nunder {mode}()" for mode in modes)
+        return failing(Kind.CRASH, "crash (SIGSEGV)", "", f"a = torch.{api}(x){under}")
+
+    assert cause("det", "jvp", "dispatch_mode") == cause("tril", "dispatch_mode", "jvp")
+    assert cause("det", "jvp") != cause("tril", "jvp")

@@ -1,0 +1,46 @@
+# [eager] conj_physical: internal-assertion at SparseTensorUtils.h:28
+import torch
+
+
+def normal(shape, dtype, seed):
+    generator = torch.Generator().manual_seed(seed)
+    if dtype.is_floating_point or dtype.is_complex:
+        wide = torch.complex128 if dtype.is_complex else torch.float64
+        count = torch.Size(shape).numel()
+        # Whole blocks of 16 make each value independent of the count.
+        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
+        return values[:count].reshape(shape).to(dtype, copy=True)
+    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
+    return torch.randint(low, high, shape, generator=generator).to(dtype)
+
+
+def uncoalesced(values):
+    """Each element is there twice, and the second time it is zero."""
+    sparse = values.to_sparse()
+    places = torch.cat([sparse.indices(), sparse.indices()], 1)
+    twice = torch.cat([sparse.values(), torch.zeros_like(sparse.values())])
+    return torch.sparse_coo_tensor(places, twice, values.shape, check_invariants=True)
+
+
+class Model(torch.nn.Module):
+    def forward(self, x0, x1):
+        t2 = torch.conj_physical(x0, out=x1)
+        return t2
+
+
+def example_inputs():
+    x0 = uncoalesced(normal((), torch.float32, seed=5))
+    x1 = normal((), torch.float32, seed=14)
+    return x0, x1
+
+
+def run(model):
+    inputs = example_inputs()
+    torch.manual_seed(0)
+    outputs = model(*inputs)
+    return outputs
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    run(Model())

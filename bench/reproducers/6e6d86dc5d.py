@@ -1,0 +1,49 @@
+# [eager] LazyConvTranspose2d under functionalize: crash (SIGSEGV)
+import torch
+
+
+def normal(shape, dtype, seed):
+    generator = torch.Generator().manual_seed(seed)
+    if dtype.is_floating_point or dtype.is_complex:
+        wide = torch.complex128 if dtype.is_complex else torch.float64
+        count = torch.Size(shape).numel()
+        # Whole blocks of 16 make each value independent of the count.
+        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
+        return values[:count].reshape(shape).to(dtype, copy=True)
+    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
+    return torch.randint(low, high, shape, generator=generator).to(dtype)
+
+
+def functionalize(function, remove):
+    return torch.func.functionalize(function, remove=remove)
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.lazyconvtranspose2d_0 = torch.nn.LazyConvTranspose2d(0, 0)
+
+    def forward(self, x0):
+        def body(x0):
+            t1 = self.lazyconvtranspose2d_0(x0)
+            return (t1,)
+
+        return functionalize(body, remove="mutations_and_views")(x0)
+
+
+def example_inputs():
+    x0 = normal((1, 1, 1), torch.float32, seed=0)
+    return (x0,)
+
+
+def run(model):
+    inputs = example_inputs()
+    torch.manual_seed(0)
+    outputs = model(*inputs)
+    return outputs
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    run(Model())

@@ -1,0 +1,47 @@
+# [inductor, freezing] conv_transpose2d: RuntimeError: itensor_view_from_dense expects
+# float/bfloat16/half/int8/fp8 tensor inputDouble
+import torch
+import torch.nn.functional as F
+
+
+def normal(shape, dtype, seed):
+    generator = torch.Generator().manual_seed(seed)
+    if dtype.is_floating_point or dtype.is_complex:
+        wide = torch.complex128 if dtype.is_complex else torch.float64
+        count = torch.Size(shape).numel()
+        # Whole blocks of 16 make each value independent of the count.
+        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
+        return values[:count].reshape(shape).to(dtype, copy=True)
+    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
+    return torch.randint(low, high, shape, generator=generator).to(dtype)
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("w1", normal((1, 1, 1, 1), torch.float64, seed=2))
+
+    def forward(self, x0, x2):
+        t3 = F.conv_transpose2d(x2, self.w1, x0)
+        return t3
+
+
+def example_inputs():
+    x0 = normal((1,), torch.float64, seed=3)
+    x2 = normal((1, 1, 1), torch.float64, seed=1)
+    return x0, x2
+
+
+def run(model):
+    inputs = example_inputs()
+    torch.manual_seed(0)
+    with torch.no_grad():
+        outputs = model(*inputs)
+    return outputs
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    compiled = torch.compile(Model())
+    torch._inductor.config.freezing = True
+    run(compiled)

@@ -97,7 +97,7 @@ class Reducer:
     def _without_literals(self) -> Iterator[Graph]:
         """All at once and whatever the time, since they are what makes a script hard to read."""
         program = self.fault.graph.program()
-        for integers_too in True, False:  # Indices must stay as they are.
+        for integers_too in True, False:  # The second try is for integers that are indices.
             sources = tuple(
                 each._replace(recipe=Call("normal", (), {"seed": seed}))
                 if each.recipe.name == "literal"

@@ -15,6 +15,10 @@ from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.shared import shared_array
 
+# Shares of a compiler's time. These origins are not meant to be novel, so they have no rivals, and
+# keep their shares whatever they find.
+FAVOURED_SHARES = {NEAR_MISS: 0.3, HAZARD: 0.3}
+
 
 def _mutators(**weights: int) -> list[int]:
     return [MUTATORS.index(name) for name, weight in weights.items() for _ in range(weight)]
@@ -62,7 +66,7 @@ class Favoured:
             self._near.append(index)
 
     def note_other_aliasing(self, candidate: Candidate) -> None:
-        """A copy in place of an alias, or the reverse, is no fault until a write shows it."""
+        """A copy in place of an alias is no fault until a write shows it."""
         if len(candidate.graph) <= _LEAD_NODES and not candidate.lineage.endswith(MUTATORS[_WRITE]):
             self._leads += [Parent(candidate.graph, candidate.lineage)] * _WRITES_PER_LEAD
 

@@ -14,7 +14,7 @@ from itertools import islice
 
 import numpy as np
 
-from neuri.campaign.ledger import BORROWED, GENERATE, HAZARD, NEAR_MISS, RULE, Page
+from neuri.campaign.ledger import BORROWED, GENERATE, NEAR_MISS, RULE, Page
 from neuri.campaign.messages import (
     Briefing,
     Bug,
@@ -25,7 +25,7 @@ from neuri.campaign.messages import (
     Turn,
 )
 from neuri.campaign.search.costs import Costs
-from neuri.campaign.search.favoured import Firings
+from neuri.campaign.search.favoured import FAVOURED_SHARES, Firings
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.rations import Rations
@@ -45,8 +45,6 @@ from neuri.triage import Suspect
 from neuri.worker import Channel
 
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
-# Further shares for a compiler. These have no rivals, as they are not meant to be novel.
-_FAVOURED = {NEAR_MISS: 0.3, HAZARD: 0.3}
 # What a rewrite that fires is worth, in new sites.
 _FIRING_SITES = 15
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
@@ -92,7 +90,7 @@ class JudgedLoop(Loop):
                 self.backend,
                 briefing,
                 name,
-                _MIX | _FAVOURED if is_compiler else _MIX,
+                _MIX | FAVOURED_SHARES if is_compiler else _MIX,
                 round(_PARENT_SHARE * self._targets[name].most_nodes),
                 self._eager_corpus,
                 self._targets[name].most_nodes,
@@ -163,9 +161,11 @@ class JudgedLoop(Loop):
         while len(batch) < size:
             if (best := next(eligible, None)) is None:
                 break
-            if best.origin not in _FAVOURED and not proposer.as_published:
+            if best.origin not in FAVOURED_SHARES and not proposer.as_published:
                 rivals = (
-                    each for each in islice(eligible, 8 * proposals) if each.origin not in _FAVOURED
+                    each
+                    for each in islice(eligible, 8 * proposals)
+                    if each.origin not in FAVOURED_SHARES
                 )
                 best = max([best, *islice(rivals, proposals - 1)], key=promise)
             self.lineage = best.lineage

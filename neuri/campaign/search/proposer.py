@@ -22,7 +22,7 @@ from neuri.campaign.messages import Briefing, Candidate, Parent
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.comet import CometSearch
 from neuri.campaign.search.custom import CustomSearch
-from neuri.campaign.search.favoured import Favoured
+from neuri.campaign.search.favoured import FAVOURED_SHARES, Favoured
 from neuri.campaign.search.mcmc import MutatorChain
 from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.pool import SeedPool
@@ -209,7 +209,7 @@ class Proposer:
 
     def _weights(self) -> dict[int, float]:
         groups = [range(len(MUTATORS)) if origin == MUTATE else [origin] for origin in self._mix]
-        steady = [origin in (NEAR_MISS, HAZARD) for origin in self._mix]
+        steady = [origin in FAVOURED_SHARES for origin in self._mix]
         drawn = self._yields.weights(groups, list(self._mix.values()), steady)
         weights = dict(zip(self._mix, drawn, strict=True))
         # The filler declines more and more as the gaps close, which gives its share back.

@@ -69,8 +69,11 @@ bool rewire_operand(Mutation&);
 bool swap_operands(Mutation&);
 bool expose_tensor(Mutation&);
 bool inject_special_value(Mutation&);
-bool write_through_view(Mutation&);
 bool make_constant(Mutation&);
+
+// write_mutators.cpp: a tensor is written to in place.
+bool write_through_view(Mutation&);
+bool overwrite_afterwards(Mutation&);
 
 // source_mutators.cpp: the inputs and the plan change.
 bool change_all_dtypes(Mutation&);

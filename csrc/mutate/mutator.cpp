@@ -34,6 +34,7 @@ constexpr MutatorKind kKinds[] = {
     {"broadcast", broadcast_source, 2},
     {"strides", change_strides, 3},
     {"view_write", write_through_view, 2},
+    {"overwrite", overwrite_afterwards, 1},
     {"in_place", make_in_place, 2},
     {"out", use_out_argument, 1},
     {"constant", make_constant, 2},

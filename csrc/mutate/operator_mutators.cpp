@@ -66,6 +66,15 @@ bool change_form(Mutation& m, size_t position, const RuleList& forms, Wanted wan
   return false;
 }
 
+bool change_rank_of_factory(Mutation& m, size_t position, const RuleList& forms) {
+  const Values& results = m.draft.steps[position].results;
+  if (results.empty()) return false;
+  const size_t rank = m.random.below(m.draft.type(results[0]).rank() + 2);
+  return change_form(m, position, forms, [&](const Rule& rule) {
+    return rule.slots.empty() && !rule.outputs.empty() && rule.outputs[0].extents.size() == rank;
+  });
+}
+
 // Missing values of a step's options come first. Other values get half of the draws that are left.
 bool change_options(Mutation& m) {
   const auto position = m.any_step();
@@ -107,10 +116,11 @@ bool change_dtype(Mutation& m) {
 
 bool change_rank(Mutation& m) {
   auto position = m.any_step();
-  if (!position || m.draft.steps[*position].operands.empty()) return false;
+  if (!position) return false;
   const Draft::Step& step = m.draft.steps[*position];
   const RuleList& forms = m.rules.api(step.call->name()).rules;
   if (forms.empty()) return false;
+  if (step.operands.empty()) return change_rank_of_factory(m, *position, forms);
   const auto differs = [&](const Rule* rule) {
     return !rule->slots.empty() && rule->slots[0].extents.size() != step.fitted[0].rank();
   };

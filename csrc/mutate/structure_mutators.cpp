@@ -225,45 +225,6 @@ bool inject_special_value(Mutation& m) {
   return true;
 }
 
-bool write_through_view(Mutation& m) {
-  ValueId base = m.any_value();
-  if (base == kNoValue) return false;
-  size_t position = m.random.between(m.draft.birth(base), m.draft.steps.size());
-  if (m.draft.differentiates() || m.random.chance(0.25)) {
-    const ValueId copy = m.apply(m.idioms.copy, position, {base});
-    if (copy == kNoValue) return false;
-    m.draft.values[copy].is_copy = true;
-    m.draft.redirect(std::exchange(base, copy), copy, position);
-  }
-  ValueId view = base;
-  for (int64_t depth = m.random.between(0, 2); depth > 0 && view != kNoValue; --depth) {
-    view = m.apply(m.idioms.view, position, {view});
-  }
-  if (view == kNoValue) return false;
-  // Data moves within the base, by way of a copy that a compiler must not take for needless.
-  if (m.random.chance(0.3)) {
-    const TensorType type = m.draft.type(view);
-    const ValueId part = m.apply(m.idioms.view, position, {base}, &type);
-    const ValueId moved = part == kNoValue ? part : m.apply(m.idioms.copy, position, {part});
-    if (moved == kNoValue || m.apply(m.idioms.write, position, {view, moved}) == kNoValue)
-      return false;
-    m.draft.returns.push_back(base);
-    return true;
-  }
-  // What is written may be an earlier tensor, or one computed from the base itself.
-  Values written = m.draft.readable(position);
-  std::erase_if(written, [&](ValueId other) {
-    return other == view || m.draft.type(other) != m.draft.type(view);
-  });
-  const bool reuse = !written.empty() && m.random.chance(0.5);
-  if ((!reuse || m.apply(m.idioms.write, position, {view, m.random.pick(written)}) == kNoValue) &&
-      m.apply(m.idioms.write, position, {view}) == kNoValue) {
-    return false;
-  }
-  if (!m.draft.source(base)) m.draft.returns.push_back(base);
-  return true;
-}
-
 bool make_constant(Mutation& m) {
   const ValueId value = m.any_source();
   if (value == kNoValue) return false;

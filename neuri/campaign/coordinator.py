@@ -33,6 +33,8 @@ _FIRST_BATCH_SECONDS = 2.0
 _COMMIT_SECONDS = 0.5
 # Below a third, because an investigation may take longer than is usual.
 _TRIAGE_SHARE = 0.3
+# With more suspects than this waiting, the search only adds to what nobody will see.
+_BACKLOG, _BACKLOG_SHARE = 8, 0.5
 # The fork server of the judged lanes is slow to start, so it waits until they are owed this much,
 # and until the fast loop has had its first seconds, which are its best.
 _START_UP_SECONDS = 3.0
@@ -210,7 +212,9 @@ class _Coordinator:
 
     def _triage_allowance(self) -> float:
         """How many more CPU seconds triage may take, and stay within its share."""
-        earned = sum(lane.spent for _, lane in self._lanes) * _TRIAGE_SHARE / (1 - _TRIAGE_SHARE)
+        is_behind = sum(each.suspects.waiting for each in self._sessions) > _BACKLOG
+        share = _BACKLOG_SHARE if is_behind else _TRIAGE_SHARE
+        earned = sum(lane.spent for _, lane in self._lanes) * share / (1 - share)
         if self._settings.repeatable:
             return earned - self._triage_estimate
         return earned - sum(session.suspects.cpu_seconds() for session in self._sessions)

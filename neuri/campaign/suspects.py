@@ -19,10 +19,11 @@ from neuri.rules import load_rules
 from neuri.store import FindingRecord, State, Store, SuspectRecord
 from neuri.targets.base import Library
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
+from neuri.triage.finding import symptom_of
 from neuri.triage.lab import Lab
 from neuri.triage.reducer import is_accepted
 from neuri.triage.report import read_entries
-from neuri.triage.signature import clue, symptom
+from neuri.triage.signature import clue
 from neuri.worker import ServerLost
 
 # A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
@@ -80,6 +81,10 @@ class Suspects:
         return self._running is not None
 
     @property
+    def waiting(self) -> int:
+        return len(self._pending)
+
+    @property
     def known(self) -> Known | None:
         return self._investigator.known if self._investigator else None
 
@@ -91,7 +96,7 @@ class Suspects:
     def add(self, suspect: Suspect, evidence: str) -> None:
         verdict = suspect.verdict
         about = (
-            clue(verdict) or f"{symptom(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
+            clue(verdict) or f"{symptom_of(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
         )
         signature = f"{suspect.target} {about}"
         earlier = self._store.suspects.count(signature)
@@ -150,8 +155,10 @@ class Suspects:
         affordable = [item for item in self._pending.items() if _usual_cost(item[1]) <= allowance]
         if self.busy or not affordable:
             return 0
-        signature, suspect = min(
-            affordable, key=lambda item: (self._spent[_class_of(item[1])], len(item[1].graph))
+        # Small graphs are cheaper, but one that has waited long comes before them.
+        _, (signature, suspect) = min(
+            enumerate(affordable),
+            key=lambda at: (self._spent[_class_of(at[1][1])], at[0] + len(at[1][1].graph)),
         )
         investigator = self._investigator or self._start_investigator()
         future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)

@@ -58,7 +58,7 @@ def line(status: Status) -> str:
 
 def split(status: Status) -> str:
     shares = (f"{name} {each.share:.0%}" for name, each in status.targets.items() if each.share)
-    return f"Time is shared so: {', '.join(shares)}. Triage takes up to a third first."
+    return f"Time is shared so: {', '.join(shares)}. Triage first takes up to half."
 
 
 def panel(status: Status) -> RenderableType:

@@ -14,7 +14,7 @@ from neuri.oracles.compare import Difference, differences, distance
 from neuri.oracles.explain import NEGLIGIBLE, Evidence, explain
 from neuri.oracles.verdict import Kind, Verdict
 from neuri.outcome import Outcome
-from neuri.targets.observation import Array, Observation, Phase, Place, Step, Value
+from neuri.targets.observation import Array, Observation, Phase, Place, Role, Step, Value
 from neuri.targets.testbed import Blame
 
 EXTREME = "values not finite, or near overflow"
@@ -104,7 +104,19 @@ class _Poll:
             # Adam, say, makes as much of a gradient that is mere rounding as of any other.
             a, b = (self._runs[name].values[place].data for name in (first, second))
             elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)
+        elements &= ~self._at_a_kink(self._runs[first], elements.shape)
         return replace(difference, elements=np.asarray(elements)) if elements.any() else None
+
+    def _at_a_kink(self, run: Observation, shape: tuple[int, ...]) -> Array:
+        """An L1 penalty has no one gradient at a weight of zero, which no noise moves."""
+        kink = np.zeros(shape, bool)
+        penalty = Place(self._place.call, Role.PENALTY, self._step.node or 0)
+        if self._step.phase is Phase.BACKWARD and penalty in run.values:
+            for place in self._step.reads:
+                weight = run.values.get(place) if place.role is Role.STATE else None
+                if weight and weight.data.shape == shape:
+                    kink |= weight.data == 0
+        return kink
 
     def _breaking(self, evidence: Evidence) -> list[str]:
         """Those that break the promise of a shape, if any keeps it. That beats a majority."""

@@ -78,6 +78,19 @@ def differences(expected: Observation, actual: Observation, dtypes: bool) -> Ite
         yield Difference(Kind.ALIASING, place, other)
 
 
+def largest_gap(expected: Observation, actual: Observation) -> float:
+    """Between any two elements, relative to their tensor's largest. Types that differ are at 1."""
+    largest = 0.0
+    for difference in differences(expected, actual, dtypes=True):
+        if difference.kind is Kind.VALUE:
+            ours, theirs = (each.values[difference.place].data for each in (expected, actual))
+            scale = np.max(allowance(ours, 1.0, 1e-30))
+            largest = max(largest, min(float(distance(ours, theirs).max() / scale), 1.0))
+        elif difference.kind is not Kind.ALIASING:
+            return 1.0
+    return largest
+
+
 def describe(difference: Difference, expected: Observation, actual: Observation) -> str:
     place = difference.place
     if difference.kind is Kind.ALIASING:

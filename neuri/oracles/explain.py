@@ -29,6 +29,8 @@ _FINE_TOLERANCE = 1e-5  # Dtypes with a smaller relative tolerance get the fine 
 # Against float64, approximations and short accumulators show too: only a wrong first digit counts.
 _GROSS = (0.25, 0.05)
 _FEW_ELEMENTS = 0.25
+# A compiler sees no values, but may fold what is uninitialised, or check what eager mode tolerates.
+_SEEN_BY_COMPILERS = (Reason.UNINITIALISED, Reason.TOLERATED)
 
 NEGLIGIBLE = "negligible error"
 NOT_FINITE = "not finite either way"
@@ -73,9 +75,10 @@ class Evidence:
 
 def explain_failure(failure: Failure, evidence: Evidence) -> str | None:
     """Why a target may raise where eager mode did not, such as for an index that is undefined."""
+    doubts = evidence.audit.doubts() if isinstance(evidence.audit, Observation) else []
     if failure.compiling:
-        return None
-    if isinstance(evidence.audit, Observation) and (doubts := evidence.audit.doubts()):
+        return next((each for each in doubts if each in _SEEN_BY_COMPILERS), None)
+    if doubts:
         return doubts[0]
     return ROUNDING if any(isinstance(run, Failure) for run in evidence.noisy()) else None
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, find_arrays_in
-from neuri.oracles.compare import describe, differences
+from neuri.oracles.compare import describe, differences, largest_gap
 from neuri.oracles.deaths import death_verdict
 from neuri.oracles.explain import Evidence, explain, explain_failure
 from neuri.oracles.peers import Coverage, Peer, Peers
@@ -26,6 +26,8 @@ from neuri.worker import Death
 _PLAINEST_WEIGHT = 4
 # Nodes. A layer counts as more, since it may hold a whole network.
 _SMALL_GRAPH = 3
+# A graph is imitated if it leaves no more than this share of the difference.
+_NEARER = 0.03
 # Of a batch's time limit, the share of one voter's run. The hang of one is then put down to it.
 _VOTER_SHARE = 1 / 16
 
@@ -103,6 +105,20 @@ class Judge:
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
         ]
+
+    def imitated(self, graph: Graph, mode: Mode, others: Sequence[Graph]) -> int | None:
+        """The first of the others whose eager results are what the target gives for the graph."""
+        subject = self.subject(graph)
+        expected = self.harness.eager(subject)
+        [actual] = self.harness.run([(subject, mode)], lambda _: nullcontext(), True)
+        if isinstance(expected, Failure) or isinstance(actual, Failure):
+            return None
+        limit = _NEARER * largest_gap(expected, actual)
+        for number, other in enumerate(others):
+            run = self.harness.eager(self.subject(other))
+            if isinstance(run, Observation) and largest_gap(run, actual) < limit:
+                return number
+        return None
 
     def _by_vote(
         self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool

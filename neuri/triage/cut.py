@@ -51,6 +51,8 @@ def _frozen(snapshot: Snapshot, backward: bool) -> Source:
     short = 0 < data.size <= _LITERAL_ELEMENTS
     values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
     recipe = Call("literal", tuple(values.ravel().tolist())) if short else Call("normal")
+    if short and len(set(map(repr, recipe.args))) == 1 and values.dtype.kind != "c":
+        recipe = Call("full", recipe.args[:1])
     grad = backward and data.dtype.kind in "fc"
     return Source("input", TensorType(dtype, data.shape), recipe, strides, grad=grad)
 

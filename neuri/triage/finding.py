@@ -5,7 +5,15 @@ from pathlib import Path
 
 from neuri.graph import Graph
 from neuri.oracles import Kind, Verdict
+from neuri.oracles.verdict import WRONG_RESULTS
+from neuri.targets.observation import Role
 from neuri.targets.testbed import Mode
+from neuri.triage.as_if import AsIf
+
+
+def symptom_of(verdict: Verdict) -> str:
+    in_gradient = verdict.place is not None and verdict.place.role is Role.GRADIENT
+    return "wrong-gradient" if verdict.kind in WRONG_RESULTS and in_gradient else str(verdict.kind)
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Fault:
     target: str
     mode: Mode | None  # None if the plain eager run is what fails.
     verdict: Verdict
+    as_if: AsIf | None = None  # The argument that the target seems to overlook.
 
     @property
     def stage(self) -> str:

@@ -18,7 +18,7 @@ from neuri.targets import gpu
 from neuri.targets.base import Library
 from neuri.targets.testbed import ALONE, Claim, Mode
 from neuri.triage import report, signature
-from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
+from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
 from neuri.triage.known import Entry, Known
 from neuri.triage.lab import Lab
 from neuri.triage.reducer import Reducer, is_accepted
@@ -112,11 +112,16 @@ class Investigator:
         reducer = Reducer(self.lab, self._rules, fault, self._limit(fault.target))
         in_time = self._deadline(seconds)
         reducer.find_first_stage()
+        reducer.find_overlooked_argument()
+        # A careless rewrite gives many suspects, and this settles them for one compile each.
+        if reducer.fault.as_if and not worth_tidying(reducer.fault):
+            return reducer.fault
         reducer.drop_nodes(in_time)
         if reducer.move_upstream():
             reducer.drop_nodes(in_time)
         reducer.replace_operators(in_time)
         reducer.find_first_stage()
+        reducer.find_overlooked_argument()
         if worth_tidying(reducer.fault):
             soon = self._deadline(seconds * _TIDYING)
             reducer.simplify(lambda: soon() and in_time())
@@ -174,7 +179,7 @@ class Investigator:
 
     def _file(self, fault: Fault, suspect: Suspect) -> Finding | Dismissed:
         finding = self._finding(fault, suspect.lineage)
-        entry = Entry(finding.id, finding.signature, signature.symptom(fault.verdict), fault.stage)
+        entry = Entry(finding.id, finding.signature, symptom_of(fault.verdict), fault.stage)
         if self._suppressions.cover(finding.id, finding.title):
             self._remember(replace(entry, suppressed=True), fault, suspect)
             return SUPPRESSED

@@ -16,11 +16,12 @@ from neuri.program import DType, Node, Program, Source, TensorType
 from neuri.targets.testbed import Testbed
 from neuri.triage import signature
 from neuri.triage.cut import producers
-from neuri.triage.finding import Fault, Suspect
+from neuri.triage.finding import Fault, Suspect, symptom_of
 from neuri.uses import arguments_of, inputs_of
 
 # Which of these a wrong output shows as depends on the arguments.
 _WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
+_WITHOUT = " without the argument "
 _HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
 
 
@@ -47,7 +48,7 @@ class Known:
         """The finding that the suspect is most likely another case of."""
         if id := self._same_step(suspect.verdict):
             return id
-        clue, symptom = signature.clue(suspect.verdict), signature.symptom(suspect.verdict)
+        clue, symptom = signature.clue(suspect.verdict), symptom_of(suspect.verdict)
         for entry in self.entries:
             if clue in entry.clues:
                 return entry.id
@@ -82,7 +83,8 @@ class Known:
             if all(" " in feature or feature in operators for feature in pattern)
         ]
         present = _features(graph.program(), self.testbed) if possible else frozenset()
-        return next((id for id, pattern in possible if pattern <= present), None)
+        fitting = (id for id, each in possible if _fits(each, present, graph))
+        return next(fitting, None)
 
     def same_cause(self, fault: Fault) -> str | None:
         """The finding whose cause a reduced graph shares."""
@@ -95,9 +97,11 @@ class Known:
         # The fault of one operator may show only through another, which then comes last.
         operators = signature.suspects(fault.graph.program(), self.testbed)
         candidates = {named, *(f"{head}: {operator}" for operator in operators)}
+        if fault.as_if:  # The same operators have another fault for each argument.
+            return next((entry.id for entry in self.entries if entry.signature in candidates), None)
         # One operator that fails alike in one stage, in the code for another rank or with another
         # message, still lacks one check.
-        symptom = signature.symptom(fault.verdict)
+        symptom = symptom_of(fault.verdict)
         alike = _WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom}
         for entry in self.entries:
             blamed = any(not each.isdisjoint(operators) for each in entry.patterns)
@@ -115,6 +119,8 @@ class Known:
         pattern = _features(reduced, self.testbed) & original
         # A bare `add` is in most graphs: whatever the fault needs, it is not in the features.
         telling = len(pattern) > 1 or signature.suspects(reduced, self.testbed)
+        if as_if := fault.as_if:  # Or the pattern would match the very graphs that are right.
+            pattern |= {f"{_name(as_if.api)}{_WITHOUT}{as_if.assumed!r}"}
         clues = map(signature.kindred_clues, (suspect.verdict, fault.verdict))
         entry = replace(
             entry,
@@ -123,6 +129,22 @@ class Known:
         )
         others = tuple(each for each in self.entries if each.id != entry.id)
         return replace(self, entries=(*others, entry))
+
+
+def _fits(pattern: frozenset[str], present: frozenset[str], graph: Graph) -> bool:
+    def is_lacking(feature: str) -> bool:
+        name, _, value = feature.partition(_WITHOUT)
+        return bool(value) and any(
+            value not in map(repr, (*node.args, *node.kwargs.values()))
+            for node in graph.program().nodes
+            if _name(node.api) == name
+        )
+
+    return all(map(is_lacking, pattern - present))
+
+
+def _name(api: str) -> str:
+    return api.rpartition(".")[2]
 
 
 def _features(program: Program, testbed: Testbed) -> frozenset[str]:

@@ -103,6 +103,11 @@ class Lab:
             return [Verdict(Outcome.INVALID, message="the reference run dies")]
         return [death_verdict(result, mode.variant)]
 
+    def imitated(
+        self, graph: Graph, mode: Mode, others: Sequence[Graph], seconds: float
+    ) -> int | None:
+        return _unless_dead(self._ask(_imitated, (graph, mode, others), seconds))
+
     def typed(self, graph: Graph, seconds: float) -> Graph | None:
         return _unless_dead(self._ask(_typed, graph, seconds))
 
@@ -190,6 +195,10 @@ def _plain(tools: _Tools, _: Channel, case: Case) -> Verdict:
 def _judge(tools: _Tools, _: Channel, item: tuple[str, Mode, list[Case], bool]) -> list[Verdict]:
     target, mode, cases, quick = item
     return tools.judge.judge(target, cases, mode=mode, quick=quick)
+
+
+def _imitated(tools: _Tools, _: Channel, item: tuple[Graph, Mode, list[Graph]]) -> int | None:
+    return tools.judge.imitated(*item)
 
 
 def _typed(tools: _Tools, _: Channel, graph: Graph) -> Graph | None:

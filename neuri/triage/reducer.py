@@ -10,11 +10,12 @@ from neuri.graph import Graph
 from neuri.oracles import Verdict
 from neuri.oracles.deaths import is_excused
 from neuri.oracles.traits import apply_traits
-from neuri.oracles.verdict import DEATHS
+from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
 from neuri.program import Call, Program
 from neuri.targets.common import control, dtypes
 from neuri.targets.testbed import Mode, Snapshot
 from neuri.triage import cut
+from neuri.triage.as_if import alternatives
 from neuri.triage.finding import Fault
 from neuri.triage.lab import Lab
 from neuri.triage.signature import same_fault
@@ -92,7 +93,23 @@ class Reducer:
 
     def simplify(self, in_time: Callable[[], bool]) -> None:
         self._first(self._without_literals())
+        explained = self.fault
         self._descend(lambda _: True, in_time)
+        if self.fault is not explained:
+            self.find_overlooked_argument()
+        # A graph that is one argument from a right one says more than a slightly smaller one.
+        if explained.as_if and not self.fault.as_if:
+            self.fault = explained
+
+    def find_overlooked_argument(self) -> None:
+        """Only a fusion needs this: the fault of one node is told apart by its operator."""
+        self.fault = fault = replace(self.fault, as_if=None)
+        is_compiled = not (self._target.eager or self._target.panels)
+        is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
+        if fault.mode and is_fusion and (others := list(alternatives(fault.graph))):
+            graphs = [graph for _, graph in others]
+            number = self._lab.imitated(fault.graph, fault.mode, graphs, self._seconds)
+            self.fault = replace(fault, as_if=None if number is None else others[number][0])
 
     def _without_literals(self) -> Iterator[Graph]:
         """All at once and whatever the time, since they are what makes a script hard to read."""

@@ -42,6 +42,7 @@ def write_report(
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
+        as_if=fault.as_if,
         earlier_stages=stages[: stages.index(fault.mode.stage)] if fault.mode else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
         output=sanitizers.excerpt(output)

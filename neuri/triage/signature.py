@@ -11,8 +11,8 @@ from neuri.program import Program
 from neuri.targets.observation import Role
 from neuri.targets.testbed import Testbed
 from neuri.triage.cut import producers
-from neuri.triage.finding import Fault
-from neuri.uses import inputs_of
+from neuri.triage.finding import Fault, symptom_of
+from neuri.triage.shared_causes import shared_cause
 
 _PLUMBING = "plumbing"
 _SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
@@ -35,21 +35,17 @@ _PARTICULARS = (
 )
 # Errors that say that tracing lacks a feature, whichever function happens to meet the lack.
 _RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
-_LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
+# A check that several operators share begins with the name of the one that called it.
+_CALLER = re.compile(r"^ [a-z_]+(\(\))?: (?=.{20})")
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
 _TITLE_LENGTH = 140
 
 
-def symptom(verdict: Verdict) -> str:
-    in_gradient = verdict.place is not None and verdict.place.role is Role.GRADIENT
-    return "wrong-gradient" if verdict.kind in WRONG_RESULTS and in_gradient else str(verdict.kind)
-
-
 def clue(verdict: Verdict) -> str | None:
     """What a verdict says of its cause before any reduction. Only a vote's names a wrong step."""
     if (blame := verdict.blame) and verdict.kind in WRONG_RESULTS:
-        return f"{blame.who} {blame.phase} {symptom(verdict)}: {blame.api}"
+        return f"{blame.who} {blame.phase} {symptom_of(verdict)}: {blame.api}"
     said = _said(verdict)
     return f"{blame.who} {said}" if blame and said else said
 
@@ -81,13 +77,14 @@ def kindred_clues(verdict: Verdict) -> list[str]:
 
 def _general(message: str) -> str:
     kind, _, text = message.partition("\n")[0].partition(":")
+    text = _CALLER.sub(" ", text)
     for pattern, replacement in _PARTICULARS:
         text = pattern.sub(replacement, text)
     return f"{kind}:{text}"[:_MESSAGE_LENGTH]
 
 
 def same_fault(first: Verdict, second: Verdict) -> bool:
-    if not second.fault or symptom(first) != symptom(second):
+    if not second.fault or symptom_of(first) != symptom_of(second):
         return False
     if first.blame and second.blame:
         if (first.blame.voters, first.blame.phase) != (second.blame.voters, second.blame.phase):
@@ -99,24 +96,23 @@ def same_fault(first: Verdict, second: Verdict) -> bool:
 
 
 def signature(fault: Fault, testbed: Testbed) -> str:
-    program = fault.graph.program()
-    if step := blamed_step(fault.verdict, testbed):
-        return f"{program.library} {fault.stage} {step}"
-    if sanitizers.is_report(fault.verdict.message) and (stack := clue(fault.verdict)):
-        return f"{program.library} {stack}"
-    if fault.kind is Kind.ASSERTION and _mixes_layouts_with_out(program):
-        return f"{program.library} {fault.stage} {fault.kind}: out= of another layout"
-    if fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
-        return f"{program.library} {clue(fault.verdict)}"
-    if _is_complex_gradient(fault):
-        return f"{program.library} {fault.stage} wrong-gradient: complex numbers"
-    if fault.kind is Kind.CRASH and len(program.modes) > 1:  # It takes both, and any of many calls.
-        modes = " and ".join(sorted(mode.name for mode in program.modes))
-        return f"{program.library} {fault.stage} {fault.kind}: under {modes}"
-    cause = _shared_cause(fault) or _cause(program, testbed)
+    """By the first that is known: a step or argument, a shared cause, the error, the operators."""
+    library, verdict = fault.graph.library, fault.verdict
+    if step := blamed_step(verdict, testbed):
+        return f"{library} {fault.stage} {step}"
+    if as_if := fault.as_if:
+        argument = f"{testbed.operator(as_if.api)}'s {as_if.kind}"
+        unusual = suspects(fault.graph.program(), testbed) or ["arithmetic"]
+        return f"{library} {fault.stage} overlooks {argument}: {unusual[-1]}"
+    stack = clue(verdict) if sanitizers.is_report(verdict.message) else None
+    if not stack and (shared := shared_cause(fault)):
+        return f"{library} {fault.stage} {shared}"
+    if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
+        return f"{library} {clue(verdict)}"
+    shown, cause = symptom_of(verdict), _cause(fault.graph.program(), testbed)
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # The op that a gradient calls.
-        return f"{program.library} {fault.stage} wrong-gradient: {cause.removesuffix('grad')}"
-    return f"{program.library} {fault.stage} {symptom(fault.verdict)}: {cause}"
+        shown, cause = "wrong-gradient", cause.removesuffix("grad")
+    return f"{library} {fault.stage} {shown}: {cause}"
 
 
 def blamed_step(verdict: Verdict, testbed: Testbed) -> str | None:
@@ -125,39 +121,6 @@ def blamed_step(verdict: Verdict, testbed: Testbed) -> str | None:
         return None
     what = "dtype" if verdict.kind is Kind.DTYPE else "result"
     return f"{verdict.blame.phase} {what}: {testbed.operator(verdict.blame.api)}"
-
-
-def _mixes_layouts_with_out(program: Program) -> bool:
-    """Every sparse kernel asserts the layout of its result, each on a line of its own."""
-    mixed = len({source.layout for source in program.sources}) > 1
-    return mixed and any("out" in node.kwargs for node in program.nodes)
-
-
-def _is_complex_gradient(fault: Fault) -> bool:
-    """A compiler's conjugates, in a backward pass or in the operators that one would call."""
-    if fault.stage == "eager" or fault.kind not in WRONG_RESULTS:
-        return False
-    sources = fault.graph.program().sources
-    if symptom(fault.verdict) == "wrong-gradient":
-        sources = tuple(source for source in sources if source.grad)
-    elif not any(api.endswith("Grad") for api in fault.graph.apis):
-        return False
-    return any("complex" in source.type.dtype for source in sources)
-
-
-def _shared_cause(fault: Fault) -> str | None:
-    """A compiler's mistake that shows through many operators. Reduction has shown it is needed."""
-    if fault.stage == "eager" or fault.kind not in WRONG_RESULTS:
-        return None
-    program = fault.graph.program()
-    # Decompositions compute in float32, and one pass is to narrow all of their results again.
-    if fault.kind is Kind.DTYPE and _LEFT_WIDE.search(fault.verdict.message):
-        return "a 16-bit result left in float32"
-    # The result of one node, reused in place by the next although that still reads it.
-    reads = inputs_of(program.nodes[-1]) if program.nodes else []
-    if any(reads.count(tensor) > 1 and tensor >= len(program.sources) for tensor in reads):
-        return "one result as two operands"
-    return None
 
 
 def suspects(program: Program, testbed: Testbed) -> list[str]:
@@ -214,7 +177,7 @@ def title(fault: Fault) -> str:
         "aliasing": "wrong aliasing",
         "memory": "runs out of memory",
         "internal-assertion": _said(verdict),
-    }.get(symptom(verdict)) or verdict.message.partition("\n")[0]
+    }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
     plainest = fault.mode is None or fault.mode.variant in ("default", "")
     where = (
         fault.stage if plainest or fault.mode is None else f"{fault.stage}, {fault.mode.variant}"

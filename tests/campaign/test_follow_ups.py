@@ -1,22 +1,15 @@
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from random import Random
 
 from neuri import lineage
-from neuri._core import Diversity, Mutator
 from neuri.campaign.ledger import HAZARD, RULE
-from neuri.campaign.messages import Candidate
-from neuri.campaign.search.catalogue import Catalogue
-from neuri.campaign.search.favoured import Favoured, Firings
+from neuri.campaign.search.firings import Firings
 from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.rations import Rations
-from neuri.campaign.search.scheduler import Scheduler
 from neuri.campaign.search.sweeps import sweep
 from neuri.campaign.search.yields import Yields
 from neuri.graph import Graph
-from neuri.rules import load_rules
-from neuri.targets import registry
 
 
 def graph(api, rest=""):
@@ -69,23 +62,6 @@ def test_a_rewrite_earns_ever_fewer_rewards():
     assert firings.note(["fuse", "fold"]) == (2, 2)
     assert [count for count in range(2, 20) if firings.note(["fuse"]) == (0, 1)] == [4, 9, 16]
     assert firings.note([]) == (0, 0)
-
-
-def test_a_difference_in_aliasing_is_followed_by_writes():
-    catalogue = Catalogue(load_rules("torch"))
-    favoured = Favoured(catalogue, Scheduler())
-    idioms = registry.known_library("torch").idioms
-    mutator = Mutator(catalogue.rules, idioms, Diversity(catalogue.space), 0)
-    lead = Graph.parse("neuri-graph 1 torch\ninput x: float32[6]\ny = torch.Tensor.contiguous(x)")
-    favoured.note_other_aliasing(Candidate(lead, RULE, True))
-
-    hazards = favoured.hazards(mutator, Random(0))
-    for written in islice(hazards, 3):
-        assert written.lineage == "rule > hazard view_write"
-        assert "torch.Tensor.contiguous" in written.graph.apis
-        assert set(written.graph.apis) & set(idioms.write)
-    favoured.note_other_aliasing(written)  # Or the chain would never end.
-    assert all(each.lineage.count("hazard") == 1 for each in islice(hazards, 20) if each)
 
 
 def test_a_steady_origin_keeps_its_share_without_finds():

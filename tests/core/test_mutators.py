@@ -134,6 +134,7 @@ c: float32[2, 3, 4, 4] = torch.softmax(b, 1)
         ("view_write", r"v(\d): [^\n]* = torch\.clone\(v\d\)\n[^\n]*copy_\(v\d, v\1\)"),
         ("strides", r"strides\(48, 1, 12, 3\)"),
         ("view_write", r"v(\d): .* = torch\.(select|narrow)\(.*Tensor\.\w+_\(v\1"),
+        ("overwrite", r"softmax\(v1, 1\)\n[^\n]*_\(v1\b[^\n]*\nreturn v2\n"),
         ("in_place", r"Tensor\.add_\(v0, x1"),
         ("out", r"torch\.add\(v0, x1, .*out=x\d\)"),
         ("constant", r"torch\.(ones|zeros|full)"),

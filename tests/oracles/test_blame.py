@@ -72,3 +72,21 @@ def test_a_promised_shape_beats_the_majority():
 def test_a_nan_is_a_fault_unless_the_step_overflows():
     assert vote(a=trace(), b=trace((1, np.nan))).fault
     assert vote(a=trace((1e30, 0)), b=trace((1e30, np.nan))).dismissed == EXTREME
+
+
+@pytest.mark.parametrize(
+    "weights, penalised, fault",
+    [((0, 1), True, False), ((1, 0), True, True), ((0, 1), False, True)],
+)
+def test_a_penalty_has_any_gradient_at_a_weight_of_zero(weights, penalised, fault):
+    weight, gradient = Place(0, Role.STATE, 0), Place(1, Role.GRADIENT, 0)
+
+    def backward(first):
+        values = {weight: weights, gradient: (first, 1)}
+        values |= {Place(1, Role.PENALTY, 0): 0.01} if penalised else {}
+        return Observation(
+            {place: Value("float32", np.array(data, "float32")) for place, data in values.items()},
+            steps=[Step(Phase.BACKWARD, "dense", 0, (weight,), {gradient: "the gradient"})],
+        )
+
+    assert vote(a=backward(0.5), b=backward(0.51)).fault == fault

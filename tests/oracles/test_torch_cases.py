@@ -5,25 +5,47 @@ import re
 import pytest
 
 from neuri.campaign.settings import compile_cache
+from neuri.graph import Graph
 from neuri.oracles import ModelFile
 from neuri.outcome import Outcome
 from neuri.targets.registry import library
 from neuri.targets.testbed import Mode
+from neuri.triage.as_if import alternatives
 from neuri.triage.lab import Lab
 from tests.oracles.torch_cases import BENIGN, FAULTS, FAULTY_VERSION, IS_FAULTY_VERSION
 
 
 @pytest.fixture(scope="module")
-def verdicts(tmp_path_factory):
+def lab():
+    with Lab(library("torch"), compile_cache(), []) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def verdicts(lab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     found = {}
-    with Lab(library("torch"), compile_cache(), []) as lab:
-        for target in ("torch.inductor", "torch.aot_eager"):
-            cases = [case for case in FAULTS + BENIGN if case.target == target]
-            files = [ModelFile(case.write(folder), case.backward, folder) for case in cases]
-            mode = Mode(target.removeprefix("torch."), "default")
-            found.update(zip(cases, lab.judge(target, mode, files, 600), strict=True))
+    for target in ("torch.inductor", "torch.aot_eager"):
+        cases = [case for case in FAULTS + BENIGN if case.target == target]
+        files = [ModelFile(case.write(folder), case.backward, folder) for case in cases]
+        mode = Mode(target.removeprefix("torch."), "default")
+        found.update(zip(cases, lab.judge(target, mode, files, 600), strict=True))
     return found
+
+
+@pytest.mark.skipif(not IS_FAULTY_VERSION, reason=f"a fault of torch {FAULTY_VERSION}")
+def test_the_argument_that_a_fusion_overlooks_is_found(lab):
+    graph = Graph.parse(
+        "neuri-graph 1 torch\n"
+        + "".join(
+            f"input {name}: float32[2, 3, 3, 3] = normal(seed={ord(name)})\n" for name in "qkv"
+        )
+        + "a = torch.transpose(k, -2, -1)\nb = torch.matmul(q, a)\nc = torch.div(b, 2.0)\n"
+        + "d = torch.softmax(c, dim=1)\ne = torch.matmul(d, v)"
+    )
+    explanations, others = zip(*alternatives(graph), strict=True)
+    number = lab.imitated(graph, Mode("inductor", "default"), others, 600)
+    assert str(explanations[number]) == "`torch.softmax` had `dim=-1` in place of `dim=1`"
 
 
 @pytest.mark.skipif(not IS_FAULTY_VERSION, reason=f"these are faults of torch {FAULTY_VERSION}")

@@ -88,12 +88,12 @@ def test_a_finding_is_a_folder_whose_script_fails(triage):
     assert triage.cpu_seconds() > 0
 
 
-def test_a_cut_turns_an_intermediate_into_a_literal_input(triage):
+def test_a_cut_turns_an_intermediate_into_an_input(triage):
     graph = chain("relu(_)", "mul(_, _)", "abs(_)", "neg(_)", source="float32[1, 3] = full(2.0)")
     snapshots = triage.lab.intermediates(graph, 10)
 
     program = keep(graph.program(), [2, 3], snapshots)
-    assert [source.recipe for source in program.sources] == [("literal", (4.0, 4.0, 4.0), {})]
+    assert [source.recipe for source in program.sources] == [("full", (4.0,), {})]
     assert Graph(program).apis == ["fake.abs", "fake.neg"]
 
 

@@ -1,11 +1,14 @@
 """Reduced graphs that share a cause get one signature, and others do not."""
 
+import pytest
+
 from neuri.graph import Graph
 from neuri.oracles import Kind, Verdict
 from neuri.outcome import Outcome
 from neuri.targets.observation import Place, Role
 from neuri.targets.registry import known_library
 from neuri.targets.testbed import Mode
+from neuri.triage.as_if import AsIf
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.known import Entry, Known
 from neuri.triage.signature import signature
@@ -109,3 +112,72 @@ def test_a_crash_that_takes_two_modes_is_one_cause_in_either_order():
 
     assert cause("det", "jvp", "dispatch_mode") == cause("tril", "dispatch_mode", "jvp")
     assert cause("det", "jvp") != cause("tril", "jvp")
+
+
+def test_an_error_of_a_shared_check_is_one_cause_whoever_calls_it():
+    message = "RuntimeError: {}: Expected input tensor to have an integral dtype"
+    callers = ("lshift", "rshift")
+    assert (
+        len({failing(Kind.EXCEPTION, message.format(c), "f", "a = torch.sin(x)") for c in callers})
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    "message, shared, apart",
+    [
+        (
+            "crash (SIGSEGV)",
+            "a = torch.nn.Lazy{}(1, 1)(x)\nunder jvp()",
+            "a = torch.nn.{}(1, 1, 1)(x)\nunder jvp()",
+        ),
+        (
+            "crash (SIGABRT)",
+            "input y: float32[2] strides(2)\na = torch.{}(x, out=y)",
+            "input y: float32[2]\na = torch.{}(x, out=y)",
+        ),
+    ],
+)
+def test_crashes_that_share_a_cause(message, shared, apart):
+    def causes(body):
+        return {failing(Kind.CRASH, message, "", body.format(api)) for api in ("Conv1d", "Linear")}
+
+    assert (len(causes(shared)), len(causes(apart))) == (1, 2)
+
+
+def test_open_axes_that_come_out_empty_are_one_cause():
+    def causes(variant):
+        verdict = Verdict(
+            Outcome.FAULT, Kind.SHAPE, "output 0 is int32[0], and in eager mode int32[1]"
+        )
+        graphs = (
+            Graph.parse(f"neuri-graph 1 tf\ninput x: int32[1]\na = tf.raw_ops.{api}(x=x)")
+            for api in ("Size", "Tile")
+        )
+        faults = (Fault(graph, "tf.tflite", Mode("tflite", variant), verdict) for graph in graphs)
+        return {signature(fault, known_library("tf").testbed()) for fault in faults}
+
+    assert (len(causes("dynamic")), len(causes("default"))) == (1, 2)
+
+
+def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
+    def fused(order, axis, as_if=None):
+        calls = (
+            f"a = torch.permute(x, {order})\nb = torch.softmax(a, {axis})\nc = torch.matmul(b, x)"
+        )
+        graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2, 2]\n{calls}")
+        verdict = Verdict(Outcome.FAULT, Kind.VALUE)
+        return Fault(graph, "torch.inductor", Mode("inductor", "default"), verdict, as_if)
+
+    testbed = known_library("torch").testbed()
+    first = fused([1, 0], -2, AsIf("torch.softmax", None, -2, -1))
+    entry = Entry("first", signature(first, testbed), "wrong-value", "inductor")
+    known = Known(testbed).with_case(
+        entry, first, Suspect(first.graph, first.target, first.verdict)
+    )
+
+    assert known.same_cause(fused([1, 0], 0, AsIf("torch.softmax", None, 0, -1))) == "first"
+    other = fused([0, 1], -1, AsIf("torch.permute", None, [0, 1], [1, 0]))
+    assert known.same_cause(other) is None
+    assert known.contains(first.graph, first.target)
+    assert not known.contains(other.graph, first.target)

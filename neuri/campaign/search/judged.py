@@ -7,14 +7,15 @@ import math
 import pickle
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
+from random import Random
 
 import numpy as np
 
-from neuri.campaign.ledger import BORROWED, GENERATE, NEAR_MISS, RULE, Page
+from neuri.campaign.ledger import BORROWED, GENERATE, HAZARD, NEAR_MISS, RULE, Page
 from neuri.campaign.messages import (
     Briefing,
     Bug,
@@ -25,18 +26,19 @@ from neuri.campaign.messages import (
     Turn,
 )
 from neuri.campaign.search.costs import Costs
-from neuri.campaign.search.favoured import FAVOURED_SHARES, Firings
+from neuri.campaign.search.favoured import FAVOURED_SHARES
+from neuri.campaign.search.firings import Firings
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.search.rations import Rations
 from neuri.campaign.search.scheduler import Scheduler
+from neuri.campaign.search.screen import Screen
 from neuri.campaign.search.support import Support
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.oracles import Judge, Verdict
-from neuri.oracles.explain import UNPROMISED
 from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
@@ -50,6 +52,7 @@ _FIRING_SITES = 15
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 # Of the most nodes that a graph may have, the share that a parent may, to leave room for mutants.
 _PARENT_SHARE = 0.6
+_SCREENED, _SCREEN_SECONDS = 24, 20  # Hazards for each that is compiled, and the limit of one.
 _LEAST_NOVELTY = 1e-3  # Among rivals with nothing new, the rest still decides.
 
 
@@ -81,6 +84,11 @@ class JudgedLoop(Loop):
             name: Rations(each.rationed) for name, each in self._targets.items() if each.rationed
         }
         self._firings = {name: Firings() for name in self._targets}
+        self._screens = {
+            name: Screen(self._judge, testbed, each)
+            for name, each in self._targets.items()
+            if each.screen
+        }
         self._unusable: dict[str, str] = {}
         for name in briefing.ledgers:
             self._warm_up(name)
@@ -153,7 +161,8 @@ class JudgedLoop(Loop):
             chance = support.chance(rival.graph) if support else 1.0
             return (novelty(rival.graph) + _LEAST_NOVELTY) * chance / slowness(rival.graph)
 
-        eligible = self._eligible(turn)
+        eligible = self._eligible(turn.target, proposer.candidates(turn.seed))
+        random = Random(turn.seed)
         batch: list[Candidate] = []
         target = self._targets[turn.target]
         size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
@@ -168,6 +177,8 @@ class JudgedLoop(Loop):
                     if each.origin not in FAVOURED_SHARES
                 )
                 best = max([best, *islice(rivals, proposals - 1)], key=promise)
+            elif best.origin == HAZARD and turn.target in self._screens:
+                best = self._lead(turn.target, random, channel) or best
             self.lineage = best.lineage
             proposer.take(best)
             counters.begin(best.origin, best.parent)
@@ -179,6 +190,20 @@ class JudgedLoop(Loop):
                     batch.append(best._replace(graph=graph))
         return batch
 
+    def _lead(self, target: str, random: Random, channel: Channel) -> Candidate | None:
+        proposer = self.proposers[target]
+        mutator = proposer.mutator(random)
+        hazards = filter(None, islice(proposer.hazards.candidates(mutator, random), _SCREENED))
+        for hazard in self._eligible(target, hazards):
+            self.lineage = hazard.lineage
+            if self.run(hazard.graph, channel).outcome is Outcome.VALID:
+                channel.begin(self.case(hazard.graph), _SCREEN_SECONDS)
+                lead = self._screens[target].lead(hazard, mutator)
+                channel.end()
+                if lead:
+                    return lead
+        return None
+
     def _is_within_rations(self, target: str, graph: Graph, channel: Channel) -> bool:
         if target not in self._rations:
             return True
@@ -188,22 +213,22 @@ class JudgedLoop(Loop):
         channel.end()
         return self._rations[target].admit(variants)
 
-    def _eligible(self, turn: Turn) -> Iterator[Candidate]:
-        proposer = self.proposers[turn.target]
-        for candidate in proposer.candidates(turn.seed):
+    def _eligible(self, target: str, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+        proposer = self.proposers[target]
+        for candidate in candidates:
             graph = candidate.graph
             # Probes are the eager loop's work; those that passed come here as borrowed graphs.
             if not (candidate.checked or candidate.origin == BORROWED):
                 continue
-            is_large = len(graph) > self._targets[turn.target].most_nodes
+            is_large = len(graph) > self._targets[target].most_nodes
             if is_large and not (proposer.as_published or candidate.origin == NEAR_MISS):
                 continue
             if not all(map(self.backend.is_documented, graph.apis)):
                 continue
             if not self.briefing.library.can_compare(graph):
                 continue
-            unsupported = turn.target in self._support and self._support[turn.target].avoids(graph)
-            if unsupported or self.avoids(graph, candidate.checked, turn.target):
+            unsupported = target in self._support and self._support[target].avoids(graph)
+            if unsupported or self.avoids(graph, candidate.checked, target):
                 proposer.take(candidate)
             else:
                 yield candidate
@@ -270,8 +295,6 @@ class JudgedLoop(Loop):
             channel.send(Suspect(graph, target, verdict, candidate.lineage))
         elif verdict.dismissed:
             channel.send(Dismissal(verdict.dismissed))
-            if verdict.dismissed == UNPROMISED and (favoured := self.proposers[target].favoured):
-                favoured.note_other_aliasing(candidate)
         if not hits:
             return 0
         sites = np.concatenate(hits)

@@ -22,8 +22,10 @@ from neuri.campaign.messages import Briefing, Candidate, Parent
 from neuri.campaign.search.catalogue import Catalogue
 from neuri.campaign.search.comet import CometSearch
 from neuri.campaign.search.custom import CustomSearch
-from neuri.campaign.search.favoured import FAVOURED_SHARES, Favoured
+from neuri.campaign.search.favoured import FAVOURED_SHARES
+from neuri.campaign.search.hazards import Hazards
 from neuri.campaign.search.mcmc import MutatorChain
+from neuri.campaign.search.near_misses import NearMisses
 from neuri.campaign.search.niches import Niches
 from neuri.campaign.search.pool import SeedPool
 from neuri.campaign.search.scheduler import Scheduler
@@ -96,7 +98,8 @@ class Proposer:
         self._yields = Yields()
         # A judged target chooses among rivals instead.
         self._niches = None if self.as_published or lender else Niches()
-        self.favoured = Favoured(catalogue, self.corpus) if NEAR_MISS in self._mix else None
+        self.near_misses = NearMisses()
+        self.hazards = Hazards(catalogue)
         self._pool = SeedPool()
         self._comet = CometSearch(self._pool, backend) if strategy is Strategy.COMET else None
         has_custom = briefing.library.custom_apis() and not self.as_published
@@ -120,8 +123,9 @@ class Proposer:
         self.corpus.add(entry.graph, entry.lineage, cost)
         if self._custom:
             self._custom.note_last_parent()
-        if self.favoured:
-            self.favoured.note_last_parent()
+        if entry.origin == "seed":
+            self.near_misses.note_seed(Parent(entry.graph, entry.lineage))
+            self.hazards.note_seed(entry.graph)
         if self._comet:
             self._pool.seeds.append(Parent(entry.graph, entry.lineage))
 
@@ -131,6 +135,8 @@ class Proposer:
     def take(self, candidate: Candidate) -> None:
         """Notes a graph before it is run, or turned down for good."""
         self._tried.add(candidate.graph.digest)
+        if candidate.origin == NEAR_MISS:
+            self.near_misses.note_taken(candidate.graph)
         # Where gaps choose the graph, one that never runs must lose its pull.
         if self._lender or candidate.origin == GAP:
             self.diversity.attempt(candidate.graph)
@@ -172,14 +178,13 @@ class Proposer:
             GAP: self._gaps,
             MUFFIN: self._muffins,
             BORROWED: self._borrowed,
+            NEAR_MISS: lambda random: self.near_misses.candidates(self.mutator(random), random),
+            HAZARD: lambda random: self.hazards.candidates(self.mutator(random), random),
         }
-        if favoured := self.favoured:
-            makers[NEAR_MISS] = lambda random: favoured.near_misses(self._mutator(random), random)
-            makers[HAZARD] = lambda random: favoured.hazards(self._mutator(random), random)
         streams = [makers[origin](random) for origin in self._mix]
         bounds = list(accumulate(self._weights().values()))
         if self._custom:
-            custom = self._custom.candidates(self._mutator(random), random)
+            custom = self._custom.candidates(self.mutator(random), random)
             if self._custom.is_alone:
                 streams, bounds = [custom], [1.0]
             else:  # Half of the draws.
@@ -218,11 +223,11 @@ class Proposer:
             weights[GAP] = max(weights[GAP], rest * _FINITE_GAP_SHARE / (1 - _FINITE_GAP_SHARE))
         return weights
 
-    def _mutator(self, random: Random) -> Mutator:
+    def mutator(self, random: Random) -> Mutator:
         return Mutator(self._rules, self._idioms, self.diversity, random.getrandbits(64))
 
     def _mutants(self, random: Random) -> _Stream:
-        mutator = self._mutator(random)
+        mutator = self.mutator(random)
         if self._comet:
             yield from self._comet.mutants(mutator, random)
         scores = self._yields.mutator_scores() if self._mcmc else [1.0] * len(MUTATORS)

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     INTERPOLATION = "interpolation of integers"
     DOMAIN = "operands outside the documented domain"
     SCRATCH = "scratch output"  # Not even its shape is promised.
+    TOLERATED = "arguments that eager mode merely tolerates"
 
 
 class Doubt(NamedTuple):

@@ -85,6 +85,8 @@ class Audit(TorchDispatchMode):
     ) -> None:
         if any(map(self._is_overlapping, call.written)):
             self.hazards.append(str(Reason.OVERLAP))
+        # Such a call may have no element to mark.
+        self.hazards += [str(d.reason) for d in doubts if d.reason is Reason.TOLERATED]
         doubts += undefined.after(call, outputs)
         self.met_not_finite |= any_not_finite(doubts)
         for number, output in enumerate(outputs):

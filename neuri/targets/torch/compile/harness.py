@@ -20,6 +20,7 @@ from neuri.targets.testbed import Around, Mode, Snapshot, Target
 from neuri.targets.torch import added
 from neuri.targets.torch.compile import arrays, capture, plan, rewrites, subject
 from neuri.targets.torch.compile.audit import Audit
+from neuri.targets.torch.compile.decomposing import Decomposing
 from neuri.targets.torch.compile.noise import Noise
 from neuri.targets.torch.compile.observe import Setup, observe
 from neuri.targets.torch.compile.subject import Subject
@@ -161,6 +162,8 @@ def _run_alone(model: Subject, mode: Mode, around: Callable[[], Any], quick: boo
 
 
 def _setup(model: Subject, mode: Mode, around: Callable[[], Any]) -> Setup:
+    if mode.stage == plan.DECOMPOSING:
+        return Setup(context=Decomposing)
     if mode.stage == "eager":
         if mode.variant == "contiguous":
             return Setup(convert=rewrites.contiguous)

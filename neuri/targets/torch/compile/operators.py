@@ -30,6 +30,7 @@ _SYNONYMS = """
     cummax cummin
     digamma psi
     div divide truediv truedivide
+    dropout alphadropout featurealphadropout featuredropout
     floordivide floordiv
     full fulllike newfull ones oneslike newones zeros zeroslike newzeros scalartensor
     gridsample gridsampler
@@ -42,6 +43,7 @@ _SYNONYMS = """
     nansum nanmean
     neg negative
     outer ger
+    permute transpose t swapaxes swapdims movedim moveaxis mt
     remainder mod
     rnn gru lstm rnnrelu rnntanh
     shift lshift rshift bitwiseleftshift bitwiserightshift
@@ -56,9 +58,8 @@ _OPERATOR_METHOD = re.compile(
 )
 _GROUPS = {
     "plumbing": """alias arange broadcastto cast cat chunk clone contiguous detach diagonal expand
-        expandas flatten full getitem h identity mh movedim moveaxis mt narrow permute ravel
-        reshape reshapeas select split squeeze swapaxes swapdims t transpose unbind unflatten
-        unsqueeze view viewas""",
+        expandas flatten full getitem h identity mh narrow permute ravel reshape reshapeas select
+        split squeeze unbind unflatten unsqueeze view viewas""",
     "write": "copy fill setitem zero",
     "arithmetic": """abs add compare cos div exp log maximum mean mul neg relu sigmoid sin sqrt
         square sum tanh where""",

@@ -15,6 +15,7 @@ BACKENDS = {
     "decompositions": "aot_eager_decomp_partition",
     "inductor": "inductor",
 }
+DECOMPOSING = "decomposing"  # Eager mode, with Inductor's decompositions.
 _BEFORE_AUTOGRAD = """
     normalization_pass remove_split_with_size_one_pass merge_getitem_cat_pass merge_splits_pass
     mutate_cat_pass split_cat_pass unbind_stack_pass split_cat_to_slices_pass

@@ -163,7 +163,7 @@ def _target(program: Program, mode: Mode, assign: str) -> list[str]:
         options += ", dynamic=True" if variant == "dynamic" else ""
         options += ", fullgraph=True" if plan.needs_whole_graph(program) else ""
         settings = [
-            f"torch._inductor.config.{name} = {value!r}"
+            f"torch._inductor.config.{name} = {_setting(value)}"
             for name, value in plan.SETTINGS.get(variant, {}).items()
         ]
         return [f"compiled = torch.compile(Model(){options})", *settings, f"{assign}run(compiled)"]
@@ -178,6 +178,12 @@ def _target(program: Program, mode: Mode, assign: str) -> list[str]:
     if all(step.name == "forward" for step in program.plan):
         lines = ["with torch.no_grad():", *(f"    {line}" for line in lines)]
     return [*lines, f"{assign}run(converted)"]
+
+
+def _setting(value: object) -> str:
+    if not isinstance(value, dict):
+        return repr(value)
+    return "\n".join(["{", *(f"    {name!r}: {each!r}," for name, each in value.items()), "}"])
 
 
 def _export(variant: str) -> list[str]:

@@ -27,7 +27,9 @@ def stand_ins(node: Node) -> Iterator[Node]:
         yield doubling
         if in_place:
             yield doubling._replace(api="torch.Tensor.mul_")
-    if node.kwargs.get("out") is not None:
+    if (out := node.kwargs.get("out")) is not None:
+        if family(node.api) is None:
+            yield doubling._replace(kwargs={"out": out})
         yield node._replace(kwargs={k: v for k, v in node.kwargs.items() if k != "out"})
     if in_place:
         name = node.api.rpartition(".")[2].strip("_")

@@ -47,6 +47,7 @@ _TARGETS = (
         costly=frozenset({"dynamic"}),
         favoured=frozenset({"freezing", "split-cat", "max-autotune"}),
         rationed={"max-autotune": 600},
+        screen=plan.DECOMPOSING,
         weight=48,
         usual_seconds=0.4,
     ),

@@ -177,6 +177,15 @@ def _casts(call: Call) -> Iterator[Doubt]:
             yield Doubt(Reason.CAST, any(not _holds(each, number) for each in dtypes))
 
 
+def _tolerated(call: Call) -> Iterator[Doubt]:
+    """Some kernels truncate a factor for integers, and none looks at an empty index."""
+    factors = [call[name] for name in ("alpha", "beta", "value")]
+    if call.name.startswith(("add", "badd")) and not any(map(is_inexact, call.read)):
+        yield Doubt(Reason.TOLERATED, any(isinstance(f, float) and f % 1 != 0 for f in factors))
+    if isinstance(index := call["index"], Tensor):
+        yield Doubt(Reason.TOLERATED, is_inexact(index))
+
+
 def _interpolations(call: Call) -> Iterator[Doubt]:
     """Kernels round in fixed point, each in its own way."""
     if "upsample" in call.name and "nearest" not in call.name:
@@ -280,6 +289,7 @@ _RULES = (
     _special_values,
     _searches,
     _casts,
+    _tolerated,
     _interpolations,
     _integer_overflow,
 )

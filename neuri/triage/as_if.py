@@ -1,0 +1,69 @@
+"""Finds the argument that a rewrite overlooks: with which other one is its result right?
+
+One rewrite can lack several checks, and each is a fault of its own in the same few operators.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import permutations
+from typing import NamedTuple
+
+from neuri.errors import FormatError
+from neuri.graph import Graph
+from neuri.program import Argument, Node
+
+_AXES = (-1, 0, 1, 2, 3, -2)
+_MOST_PERMUTED = 4
+
+
+class AsIf(NamedTuple):
+    api: str
+    keyword: str | None
+    given: Argument
+    assumed: Argument
+
+    @property
+    def kind(self) -> str:
+        """Of the argument, in a word that no spelling of the call changes."""
+        return {bool: "flag", float: "factor"}.get(type(self.given), "integer")
+
+    def __str__(self) -> str:
+        name = f"{self.keyword}=" if self.keyword else ""
+        return f"`{self.api}` had `{name}{self.assumed!r}` in place of `{name}{self.given!r}`"
+
+
+def alternatives(graph: Graph) -> Iterator[tuple[AsIf, Graph]]:
+    """The graph with one argument changed, to each value that a rewrite might take for granted."""
+    program = graph.program()
+    nodes = [node._replace(outputs=(None,) * len(node.outputs)) for node in program.nodes]
+    for index, node in enumerate(nodes):
+        for as_if, other in _changed(node):
+            changed = program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
+            with suppress(FormatError):
+                yield as_if, Graph(changed)
+
+
+def _changed(node: Node) -> Iterator[tuple[AsIf, Node]]:
+    for place, given in enumerate(node.args):
+        for assumed in _usual(given):
+            args = (*node.args[:place], assumed, *node.args[place + 1 :])
+            yield AsIf(node.api, None, given, assumed), node._replace(args=args)
+    for keyword, given in node.kwargs.items():
+        for assumed in _usual(given):
+            kwargs = {**node.kwargs, keyword: assumed}
+            yield AsIf(node.api, keyword, given, assumed), node._replace(kwargs=kwargs)
+
+
+def _usual(given: Argument) -> list[Argument]:
+    values: list[Argument] = []
+    if isinstance(given, bool):
+        values = [not given]
+    elif isinstance(given, float):
+        values = [1.0, 0.0, -given]
+    elif isinstance(given, int):
+        values = list(_AXES)
+    elif isinstance(given, list | tuple) and all(type(each) is int for each in given):
+        orders = permutations(sorted(given)) if len(given) <= _MOST_PERMUTED else ()
+        lists = [*([axis] for axis in _AXES), [0] * len(given), [1] * len(given), *orders]
+        values = [type(given)(each) for each in dict.fromkeys(map(tuple, lists))]
+    return [each for each in values if each != given]

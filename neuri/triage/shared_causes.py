@@ -1,0 +1,80 @@
+"""Mistakes that show through many operators, as a reduced graph reveals them."""
+
+import re
+from collections.abc import Callable
+
+from neuri.oracles import Kind
+from neuri.oracles.verdict import WRONG_RESULTS
+from neuri.program import Program
+from neuri.triage.finding import Fault, symptom_of
+from neuri.uses import inputs_of, tensors_in
+
+_LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
+_CAME_OUT_EMPTY = re.compile(r" is \w+\[(\d+, )*0\b")
+
+
+def shared_cause(fault: Fault) -> str | None:
+    """The symptom and the cause, as a signature ends."""
+    program = fault.graph.program()
+    if fault.kind not in WRONG_RESULTS:
+        rules = _OF_FAILURES
+    elif fault.stage == "eager":
+        return None
+    elif _is_complex_gradient(fault, program):
+        return "wrong-gradient: complex numbers"
+    else:
+        rules = _OF_COMPILERS
+    cause = next(filter(None, (rule(fault, program) for rule in rules)), None)
+    return cause and f"{symptom_of(fault.verdict)}: {cause}"
+
+
+def _is_complex_gradient(fault: Fault, program: Program) -> bool:
+    """A compiler's conjugates, in a backward pass or in the operators that one would call."""
+    sources = program.sources
+    if symptom_of(fault.verdict) == "wrong-gradient":
+        sources = tuple(source for source in sources if source.grad)
+    elif not any(api.endswith("Grad") for api in fault.graph.apis):
+        return False
+    return any("complex" in source.type.dtype for source in sources)
+
+
+def _left_wide(fault: Fault, _: Program) -> str | None:
+    """Decompositions compute in float32, and one pass is to narrow all of their results again."""
+    is_so = fault.kind is Kind.DTYPE and _LEFT_WIDE.search(fault.verdict.message)
+    return "a 16-bit result left in float32" if is_so else None
+
+
+def _open_axis_folded(fault: Fault, _: Program) -> str | None:
+    """A constant cannot have an unknown extent, so whatever is folded into one comes out empty."""
+    is_open = fault.mode and fault.mode.variant == "dynamic"
+    is_so = is_open and fault.kind is Kind.SHAPE and _CAME_OUT_EMPTY.search(fault.verdict.message)
+    return "an open axis folded away" if is_so else None
+
+
+def _reused(_: Fault, program: Program) -> str | None:
+    """The result of one node, reused in place by the next although that still reads it."""
+    reads = inputs_of(program.nodes[-1]) if program.nodes else []
+    is_so = any(reads.count(tensor) > 1 and tensor >= len(program.sources) for tensor in reads)
+    return "one result as two operands" if is_so else None
+
+
+def _odd_out(fault: Fault, program: Program) -> str | None:
+    """Every sparse kernel asserts its result's layout, and many dense ones share a careless one."""
+    outs = {each for node in program.nodes for each in tensors_in(node.kwargs.get("out"))}
+    if outs and fault.kind is Kind.ASSERTION and len({s.layout for s in program.sources}) > 1:
+        return "out= of another layout"
+    is_strided = any(source.strides for at, source in enumerate(program.sources) if at in outs)
+    return "out= with other strides" if is_strided and "SIGABRT" in fault.verdict.message else None
+
+
+def _under_modes(fault: Fault, program: Program) -> str | None:
+    """It takes two modes, or a layer that makes its weights under one, and any of many calls."""
+    if fault.kind in (Kind.CRASH, Kind.ASSERTION) and len(program.modes) > 1:
+        return f"under {' and '.join(sorted(mode.name for mode in program.modes))}"
+    is_lazy = fault.kind is Kind.CRASH and any("Lazy" in api for api in fault.graph.apis)
+    return "a lazy layer under a mode" if is_lazy and program.modes else None
+
+
+_Rules = tuple[Callable[[Fault, Program], str | None], ...]
+_OF_COMPILERS: _Rules = (_left_wide, _open_axis_folded, _reused)
+_OF_FAILURES: _Rules = (_odd_out, _under_modes)

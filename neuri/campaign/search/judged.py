@@ -1,21 +1,15 @@
-"""The slow loop: pick the graphs most likely to be new to a target, and have the oracle judge them.
+"""The slow loop: has the oracle judge batches of graphs, and keeps those that reach new code."""
 
-Judging a graph costs hundreds of eager runs, so several are proposed for each one that is taken.
-"""
-
-import math
 import pickle
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import islice
-from random import Random
 
 import numpy as np
 
-from neuri.campaign.ledger import BORROWED, GENERATE, HAZARD, NEAR_MISS, RULE, Page
+from neuri.campaign.ledger import BORROWED, GENERATE, RULE, Page
 from neuri.campaign.messages import (
     Briefing,
     Bug,
@@ -25,15 +19,12 @@ from neuri.campaign.messages import (
     Notice,
     Turn,
 )
-from neuri.campaign.search.costs import Costs
+from neuri.campaign.search.chooser import Chooser
 from neuri.campaign.search.favoured import FAVOURED_SHARES
 from neuri.campaign.search.firings import Firings
 from neuri.campaign.search.loop import Loop
 from neuri.campaign.search.proposer import MUTATE, Proposer
-from neuri.campaign.search.rations import Rations
 from neuri.campaign.search.scheduler import Scheduler
-from neuri.campaign.search.screen import Screen
-from neuri.campaign.search.support import Support
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
@@ -49,11 +40,8 @@ from neuri.worker import Channel
 _MIX = {MUTATE: 0.4, GENERATE: 0.3, BORROWED: 0.2, RULE: 0.1}
 # What a rewrite that fires is worth, in new sites.
 _FIRING_SITES = 15
-_PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 # Of the most nodes that a graph may have, the share that a parent may, to leave room for mutants.
 _PARENT_SHARE = 0.6
-_SCREENED, _SCREEN_SECONDS = 24, 20  # Hazards for each that is compiled, and the limit of one.
-_LEAST_NOVELTY = 1e-3  # Among rivals with nothing new, the rest still decides.
 
 
 @dataclass
@@ -78,17 +66,7 @@ class JudgedLoop(Loop):
             testbed, briefing.settings.cache, self.catalogue.rules, [briefing.arrays], coverage
         )
         self._eager_corpus = Scheduler()
-        self._costs = {name: Costs(each.usual_seconds) for name, each in self._targets.items()}
-        self._support = {name: Support() for name, each in self._targets.items() if each.has_limits}
-        self._rations = {
-            name: Rations(each.rationed) for name, each in self._targets.items() if each.rationed
-        }
         self._firings = {name: Firings() for name in self._targets}
-        self._screens = {
-            name: Screen(self._judge, testbed, each)
-            for name, each in self._targets.items()
-            if each.screen
-        }
         self._unusable: dict[str, str] = {}
         for name in briefing.ledgers:
             self._warm_up(name)
@@ -103,6 +81,9 @@ class JudgedLoop(Loop):
                 self._eager_corpus,
                 self._targets[name].most_nodes,
             )
+        self._choosers = {
+            name: Chooser(self, self._judge, testbed, each) for name, each in self._targets.items()
+        }
         if compiles:
             self.arm()
 
@@ -130,7 +111,7 @@ class JudgedLoop(Loop):
             return 0.0
         target = self._targets[turn.target]
         counters = self.briefing.ledgers[turn.target].page(page)
-        batch = turn.batch or self._choose(turn, channel, counters)
+        batch = turn.batch or self._choosers[turn.target].batch(turn, channel, counters)
         for part in filter(None, [batch] if target.batched else [[each] for each in batch]):
             self._judge_together(turn.target, part, channel, counters)
         return len(batch) * target.usual_seconds
@@ -149,89 +130,7 @@ class JudgedLoop(Loop):
             ran = verdict.outcome is Outcome.VALID and not verdict.fell_back
             proposer.reward(candidate, compiled.seconds or target.usual_seconds, ran, kept)
             if not candidate.graph.program().modes:  # Control flow is slow whatever is in it.
-                self._costs[name].note(candidate.graph, compiled.seconds)
-
-    def _choose(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
-        proposer = self.proposers[turn.target]
-        novelty, slowness = proposer.diversity.novelty, self._costs[turn.target].slowness
-        support = self._support.get(turn.target)
-
-        def promise(rival: Candidate) -> float:
-            # What a target refuses stays novel for ever.
-            chance = support.chance(rival.graph) if support else 1.0
-            return (novelty(rival.graph) + _LEAST_NOVELTY) * chance / slowness(rival.graph)
-
-        eligible = self._eligible(turn.target, proposer.candidates(turn.seed))
-        random = Random(turn.seed)
-        batch: list[Candidate] = []
-        target = self._targets[turn.target]
-        size = min(turn.runs, target.batch_size, math.ceil(turn.seconds / target.usual_seconds))
-        proposals = _PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE
-        while len(batch) < size:
-            if (best := next(eligible, None)) is None:
-                break
-            if best.origin not in FAVOURED_SHARES and not proposer.as_published:
-                rivals = (
-                    each
-                    for each in islice(eligible, 8 * proposals)
-                    if each.origin not in FAVOURED_SHARES
-                )
-                best = max([best, *islice(rivals, proposals - 1)], key=promise)
-            elif best.origin == HAZARD and turn.target in self._screens:
-                best = self._lead(turn.target, random, channel) or best
-            self.lineage = best.lineage
-            proposer.take(best)
-            counters.begin(best.origin, best.parent)
-            if target.panels and best.checked:
-                batch.append(best)  # The vote judges refusals too.
-            elif self.run(best.graph, channel).outcome is Outcome.VALID:
-                graph = self.typed(best.graph)
-                if self._is_within_rations(turn.target, graph, channel):
-                    batch.append(best._replace(graph=graph))
-        return batch
-
-    def _lead(self, target: str, random: Random, channel: Channel) -> Candidate | None:
-        proposer = self.proposers[target]
-        mutator = proposer.mutator(random)
-        hazards = filter(None, islice(proposer.hazards.candidates(mutator, random), _SCREENED))
-        for hazard in self._eligible(target, hazards):
-            self.lineage = hazard.lineage
-            if self.run(hazard.graph, channel).outcome is Outcome.VALID:
-                channel.begin(self.case(hazard.graph), _SCREEN_SECONDS)
-                lead = self._screens[target].lead(hazard, mutator)
-                channel.end()
-                if lead:
-                    return lead
-        return None
-
-    def _is_within_rations(self, target: str, graph: Graph, channel: Channel) -> bool:
-        if target not in self._rations:
-            return True
-        # Telling which variants suit a graph may run it.
-        channel.begin(self.case(graph), self._targets[target].time_limit)
-        variants = self._judge.drawn_variants(target, graph)
-        channel.end()
-        return self._rations[target].admit(variants)
-
-    def _eligible(self, target: str, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-        proposer = self.proposers[target]
-        for candidate in candidates:
-            graph = candidate.graph
-            # Probes are the eager loop's work; those that passed come here as borrowed graphs.
-            if not (candidate.checked or candidate.origin == BORROWED):
-                continue
-            is_large = len(graph) > self._targets[target].most_nodes
-            if is_large and not (proposer.as_published or candidate.origin == NEAR_MISS):
-                continue
-            if not all(map(self.backend.is_documented, graph.apis)):
-                continue
-            if not self.briefing.library.can_compare(graph):
-                continue
-            unsupported = target in self._support and self._support[target].avoids(graph)
-            if unsupported or self.avoids(graph, candidate.checked, target):
-                proposer.take(candidate)
-            else:
-                yield candidate
+                self._choosers[name].costs.note(candidate.graph, compiled.seconds)
 
     def _verdicts(
         self, target: str, batch: Sequence[Candidate], compiles: list[_Compile], channel: Channel
@@ -283,7 +182,7 @@ class JudgedLoop(Loop):
         graph, origin = candidate.graph, candidate.origin
         outcome = verdict.outcome
         # It cannot be told whether a refusal is of an operator or of the control flow around it.
-        if (support := self._support.get(target)) and not graph.program().modes:
+        if (support := self._choosers[target].support) and not graph.program().modes:
             support.note(graph, verdict, verdict.variant == self._targets[target].variants[0])
         if verdict.fell_back and outcome is Outcome.VALID:
             outcome = Outcome.UNSUPPORTED

@@ -34,10 +34,11 @@ class Scheduler:
         if found:
             self._finds[parent] += 1
 
-    def draw(self, count: int, seed: int) -> list[int]:
+    def draw(self, count: int, seed: int, among: list[int] | None = None) -> list[int]:
         """Indices into `graphs`, each in proportion to its finds per second so far."""
         size = len(self.graphs)
         weights = (1 + self._finds[:size]) / (self._prior[:size] + self._seconds[:size])
-        bounds = np.cumsum(weights)
+        bounds = np.cumsum(weights if among is None else weights[among])
         points = np.random.default_rng(seed).random(count) * bounds[-1]
-        return list(map(int, np.searchsorted(bounds, points)))
+        drawn = np.searchsorted(bounds, points)
+        return list(map(int, drawn if among is None else np.take(among, drawn)))

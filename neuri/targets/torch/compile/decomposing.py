@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 def _table() -> dict[Any, Any]:
     from torch._inductor.decomposition import select_decomp_table  # It takes seconds to import.
 
-    return select_decomp_table()
+    return dict(select_decomp_table())
 
 
 class Decomposing(TorchDispatchMode):

@@ -3,17 +3,20 @@
 One rewrite can lack several checks, and each is a fault of its own in the same few operators.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import permutations
 from typing import NamedTuple
 
+from neuri._core import Rules
 from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.program import Argument, Node
 
 _AXES = (-1, 0, 1, 2, 3, -2)
 _MOST_PERMUTED = 4
+_FLAG = re.compile(r"(\w+)=(True|False)\b")
 
 
 class AsIf(NamedTuple):
@@ -32,18 +35,18 @@ class AsIf(NamedTuple):
         return f"`{self.api}` had `{name}{self.assumed!r}` in place of `{name}{self.given!r}`"
 
 
-def alternatives(graph: Graph) -> Iterator[tuple[AsIf, Graph]]:
+def alternatives(graph: Graph, rules: Rules) -> Iterator[tuple[AsIf, Graph]]:
     """The graph with one argument changed, to each value that a rewrite might take for granted."""
     program = graph.program()
     nodes = [node._replace(outputs=(None,) * len(node.outputs)) for node in program.nodes]
     for index, node in enumerate(nodes):
-        for as_if, other in _changed(node):
+        for as_if, other in _changed(node, _flags(node.api, rules)):
             changed = program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
             with suppress(FormatError):
                 yield as_if, Graph(changed)
 
 
-def _changed(node: Node) -> Iterator[tuple[AsIf, Node]]:
+def _changed(node: Node, flags: set[tuple[str, bool]]) -> Iterator[tuple[AsIf, Node]]:
     for place, given in enumerate(node.args):
         for assumed in _usual(given):
             args = (*node.args[:place], assumed, *node.args[place + 1 :])
@@ -52,6 +55,16 @@ def _changed(node: Node) -> Iterator[tuple[AsIf, Node]]:
         for assumed in _usual(given):
             kwargs = {**node.kwargs, keyword: assumed}
             yield AsIf(node.api, keyword, given, assumed), node._replace(kwargs=kwargs)
+    for keyword, flag in sorted(flags):
+        if keyword not in node.kwargs:
+            kwargs = {**node.kwargs, keyword: flag}
+            yield AsIf(node.api, keyword, not flag, flag), node._replace(kwargs=kwargs)
+
+
+def _flags(api: str, rules: Rules) -> set[tuple[str, bool]]:
+    """Those that some form of the API sets, and a call may have left at their defaults."""
+    headings = (rules[index].text.partition("\n")[0] for index in rules.of_api(api))
+    return {(name, value == "True") for each in headings for name, value in _FLAG.findall(each)}
 
 
 def _usual(given: Argument) -> list[Argument]:

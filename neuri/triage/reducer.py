@@ -106,7 +106,7 @@ class Reducer:
         self.fault = fault = replace(self.fault, as_if=None)
         is_compiled = not (self._target.eager or self._target.panels)
         is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
-        if fault.mode and is_fusion and (others := list(alternatives(fault.graph))):
+        if fault.mode and is_fusion and (others := list(alternatives(fault.graph, self._rules))):
             graphs = [graph for _, graph in others]
             number = self._lab.imitated(fault.graph, fault.mode, graphs, self._seconds)
             self.fault = replace(fault, as_if=None if number is None else others[number][0])

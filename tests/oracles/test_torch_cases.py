@@ -8,6 +8,7 @@ from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
 from neuri.oracles import ModelFile
 from neuri.outcome import Outcome
+from neuri.rules import load_rules
 from neuri.targets.registry import library
 from neuri.targets.testbed import Mode
 from neuri.triage.as_if import alternatives
@@ -43,7 +44,7 @@ def test_the_argument_that_a_fusion_overlooks_is_found(lab):
         + "a = torch.transpose(k, -2, -1)\nb = torch.matmul(q, a)\nc = torch.div(b, 2.0)\n"
         + "d = torch.softmax(c, dim=1)\ne = torch.matmul(d, v)"
     )
-    explanations, others = zip(*alternatives(graph), strict=True)
+    explanations, others = zip(*alternatives(graph, load_rules("torch")), strict=True)
     number = lab.imitated(graph, Mode("inductor", "default"), others, 600)
     assert str(explanations[number]) == "`torch.softmax` had `dim=-1` in place of `dim=1`"
 

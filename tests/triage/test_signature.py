@@ -5,10 +5,11 @@ import pytest
 from neuri.graph import Graph
 from neuri.oracles import Kind, Verdict
 from neuri.outcome import Outcome
+from neuri.rules import load_rules
 from neuri.targets.observation import Place, Role
 from neuri.targets.registry import known_library
 from neuri.targets.testbed import Mode
-from neuri.triage.as_if import AsIf
+from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.known import Entry, Known
 from neuri.triage.signature import signature
@@ -181,3 +182,11 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
     assert known.same_cause(other) is None
     assert known.contains(first.graph, first.target)
     assert not known.contains(other.graph, first.target)
+
+
+def test_a_flag_that_is_left_out_may_be_what_a_rewrite_overlooks():
+    graph = Graph.parse(
+        "neuri-graph 1 tf\ninput x: float32[2, 2]\na = tf.raw_ops.Sum(input=x, axis=1)"
+    )
+    others = {as_if: other.text() for as_if, other in alternatives(graph, load_rules("tf"))}
+    assert "axis=1, keep_dims=True" in others[AsIf("tf.raw_ops.Sum", "keep_dims", False, True)]

@@ -212,7 +212,7 @@ class Investigator:
         id = signature.identifier(named)
         return Finding(
             id=id,
-            title=signature.title(fault),
+            title=signature.title(fault, self._testbed),
             target=fault.target,
             kind=str(fault.kind),
             signature=named,

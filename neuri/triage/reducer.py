@@ -55,6 +55,8 @@ class Reducer:
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
         self._first(self._single_nodes(), nodes=1, in_time=in_time)
         self._first(self._plainer_plans())
+        if self.fault.as_if:  # A cut breaks a rewrite's pattern, where leaving a node out may not.
+            self._descend(lambda graph: len(graph) < len(self.fault.graph), in_time)
         chunk = len(self.fault.graph)
         while chunk > 1 and in_time():
             chunk = (min(chunk, len(self.fault.graph)) + 1) // 2

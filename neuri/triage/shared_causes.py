@@ -6,6 +6,8 @@ from collections.abc import Callable
 from neuri.oracles import Kind
 from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.program import Program
+from neuri.targets.common import control
+from neuri.targets.observation import Role
 from neuri.triage.finding import Fault, symptom_of
 from neuri.uses import inputs_of, tensors_in
 
@@ -51,6 +53,14 @@ def _open_axis_folded(fault: Fault, _: Program) -> str | None:
     return "an open axis folded away" if is_so else None
 
 
+def _loop_counter(fault: Fault, program: Program) -> str | None:
+    """It comes after the model's own results, and depends on nothing in the loop's body."""
+    place = fault.verdict.place
+    is_so = place and place.role is Role.OUTPUT and place.number >= len(program.returns)
+    only_loops = program.modes and all(mode.name in control.NAMES for mode in program.modes)
+    return "the counter of a loop" if is_so and only_loops else None
+
+
 def _reused(_: Fault, program: Program) -> str | None:
     """The result of one node, reused in place by the next although that still reads it."""
     reads = inputs_of(program.nodes[-1]) if program.nodes else []
@@ -76,5 +86,5 @@ def _under_modes(fault: Fault, program: Program) -> str | None:
 
 
 _Rules = tuple[Callable[[Fault, Program], str | None], ...]
-_OF_COMPILERS: _Rules = (_left_wide, _open_axis_folded, _reused)
+_OF_COMPILERS: _Rules = (_left_wide, _open_axis_folded, _loop_counter, _reused)
 _OF_FAILURES: _Rules = (_odd_out, _under_modes)

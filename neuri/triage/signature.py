@@ -39,7 +39,7 @@ _RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
 _CALLER = re.compile(r"^ [a-z_]+(\(\))?: (?=.{20})")
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
-_TITLE_LENGTH = 140
+_TITLE_LENGTH, _TITLE_APIS = 140, 4
 
 
 def clue(verdict: Verdict) -> str | None:
@@ -157,15 +157,21 @@ def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
         if returned and (node := producers(program)[returned[0]]) is not None:
             return program.nodes[node].api
     apis = [node.api for node in program.nodes]
-    ranked = sorted(apis, key=lambda api: {None: 2, _PLUMBING: 0}.get(testbed.family(api), 1))
+    ranked = sorted(apis, key=lambda api: _rank(api, testbed))
     return ranked[-1] if ranked else ""
 
 
-def title(fault: Fault) -> str:
+def _rank(api: str, testbed: Testbed) -> int:
+    return {None: 2, _PLUMBING: 0}.get(testbed.family(api), 1)
+
+
+def title(fault: Fault, testbed: Testbed) -> str:
     blame = fault.verdict.blame
     apis = [blame.api] if blame and blame.api else fault.graph.apis
-    names = [api.rpartition(".")[2] for api in apis]
-    subject = " + ".join(list(dict.fromkeys(names))[-4:]) or "an empty model"
+    # Of many, the unusual ones say the most.
+    telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, testbed))[-_TITLE_APIS:]
+    names = dict.fromkeys(api.rpartition(".")[2] for api in apis if api in telling)
+    subject = " + ".join(names) or "an empty model"
     modes = [mode.name for mode in fault.graph.program().modes]
     subject += f" under {' of '.join(modes)}" if modes else ""
     verdict = fault.verdict
@@ -178,6 +184,8 @@ def title(fault: Fault) -> str:
         "memory": "runs out of memory",
         "internal-assertion": _said(verdict),
     }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
+    if fault.as_if:
+        what += f", as if {fault.as_if.api.rpartition('.')[2]} had another argument"
     plainest = fault.mode is None or fault.mode.variant in ("default", "")
     where = (
         fault.stage if plainest or fault.mode is None else f"{fault.stage}, {fault.mode.variant}"

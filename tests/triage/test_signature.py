@@ -12,12 +12,12 @@ from neuri.targets.testbed import Mode
 from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.known import Entry, Known
-from neuri.triage.signature import signature
+from neuri.triage.signature import signature, title
 
 
-def named(body, role=Role.OUTPUT):
+def named(body, role=Role.OUTPUT, number=0):
     graph = Graph.parse(f"neuri-graph 1 torch\n{body}")
-    verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
+    verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, number))
     fault = Fault(graph, "torch.inductor", Mode("inductor", "default"), verdict)
     return signature(fault, known_library("torch").testbed())
 
@@ -180,6 +180,7 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
     assert known.same_cause(fused([1, 0], 0, AsIf("torch.softmax", None, 0, -1))) == "first"
     other = fused([0, 1], -1, AsIf("torch.permute", None, [0, 1], [1, 0]))
     assert known.same_cause(other) is None
+    assert title(other, testbed).endswith("wrong values, as if permute had another argument")
     assert known.contains(first.graph, first.target)
     assert not known.contains(other.graph, first.target)
 
@@ -190,3 +191,11 @@ def test_a_flag_that_is_left_out_may_be_what_a_rewrite_overlooks():
     )
     others = {as_if: other.text() for as_if, other in alternatives(graph, load_rules("tf"))}
     assert "axis=1, keep_dims=True" in others[AsIf("tf.raw_ops.Sum", "keep_dims", False, True)]
+
+
+def test_a_wrong_counter_is_one_cause_whatever_the_loop_does():
+    def causes(number):
+        body = "input x: float32[2]\na = torch.{}(x)\nunder while_loop(0, 1, 5)"
+        return {named(body.format(api), number=number) for api in ("tan", "erf")}
+
+    assert (len(causes(1)), len(causes(0))) == (1, 2)

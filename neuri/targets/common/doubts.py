@@ -38,6 +38,11 @@ CODES = {reason: code for code, reason in enumerate(Reason, 1)}
 REASONS = {code: str(reason) for reason, code in CODES.items()}
 
 
+def hazards_among(doubts: list[Doubt]) -> list[str]:
+    """Those that concern a whole call, whose results may have any shape, or no element to mark."""
+    return [str(doubt.reason) for doubt in doubts if doubt.reason is Reason.TOLERATED]
+
+
 def any_not_finite(doubts: list[Doubt]) -> bool:
     return any(each.reason is Reason.NOT_FINITE and np.any(each.elements) for each in doubts)
 

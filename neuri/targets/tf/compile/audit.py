@@ -14,6 +14,7 @@ from neuri.targets.common.doubts import (
     REASONS,
     Reason,
     any_not_finite,
+    hazards_among,
     masks_by_reason,
     output_codes,
 )
@@ -47,6 +48,7 @@ class Audit:
             return outputs
         doubts = undefined.doubts(op, outputs, self._makers)
         self.met_not_finite |= any_not_finite(doubts)
+        self.hazards += hazards_among(doubts)
         moved = self._moved(op, inherited)
         elementwise = op.name in kinds.ELEMENTWISE or op.full_name == "SelectV2"
         for number, output in enumerate(outputs):

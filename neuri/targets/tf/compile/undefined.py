@@ -128,6 +128,8 @@ def _indices(op: Op, outputs: list[Any]) -> Iterator[Doubt]:
 
 
 def _domains(op: Op, _: list[Any]) -> Iterator[Doubt]:
+    if op.name.endswith("Grad") and op.name in kinds.ELEMENTWISE:  # Kernels only count elements.
+        yield Doubt(Reason.TOLERATED, len({tuple(each.shape) for each in op.inputs}) > 1)
     if op.name in _OF_POSITIVE_NUMBERS:
         yield from (Doubt(Reason.DOMAIN, doubles(x) <= 0) for x in op.inputs)
     elif op.name.startswith("IRFFT"):  # Its operand has to be half of a Hermitian spectrum.

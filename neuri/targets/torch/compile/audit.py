@@ -18,6 +18,7 @@ from neuri.targets.common.doubts import (
     Doubt,
     Reason,
     any_not_finite,
+    hazards_among,
     masks_by_reason,
     output_codes,
 )
@@ -85,8 +86,7 @@ class Audit(TorchDispatchMode):
     ) -> None:
         if any(map(self._is_overlapping, call.written)):
             self.hazards.append(str(Reason.OVERLAP))
-        # Such a call may have no element to mark.
-        self.hazards += [str(d.reason) for d in doubts if d.reason is Reason.TOLERATED]
+        self.hazards += hazards_among(doubts)
         doubts += undefined.after(call, outputs)
         self.met_not_finite |= any_not_finite(doubts)
         for number, output in enumerate(outputs):

@@ -52,6 +52,7 @@ BENIGN = [
     Case("clamped_infinity", "not finite", "input x: float32[2] = literal(inf, 1); y = AddV2(x=x, y=x)", "tflite"),
     Case("mean_of_nothing", "domain", "input x: uint32[0] = normal(); y = Mean(input=x, axis=0)"),
     Case("kink", "domain", "input g: float32[2] = full(1); input x: float32[2] = literal(0, 1); y = SeluGrad(gradients=g, outputs=x)", "tflite"),
+    Case("unequal_operands", "merely tolerates", "input y: float32[1, 2]; input g: float32[2, 1]; z = RsqrtGrad(y=y, dy=g)", "xla"),
     Case("factor_overflows", "overflow", "input x: float16[1] = full(11.25); y = BesselI0(x=x)"),
     Case("no_such_class", "outside", "input x: float32[1, 2] = normal(); input t: int32[1] = full(5); y = InTopKV2(predictions=x, targets=t, k=3)"),
     Case("no_colours", "domain", "input d: float32[] = normal(seed=2); input x: float32[2, 3, 3] = normal(seed=1); y = AdjustHue(images=x, delta=d)"),

@@ -101,6 +101,8 @@ class Snapshot(NamedTuple):
 
 # One graph gets this share of the time limit of a whole batch.
 ALONE = 0.25
+# A script that shows a hang gives up after this long. Anything shorter is a slow compile.
+HANG_SECONDS = 120
 # The variant of an eager target that compares with `Harness.precise`.
 PRECISION = "precision"
 

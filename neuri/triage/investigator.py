@@ -16,7 +16,7 @@ from neuri.oracles.traits import apply_traits
 from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
 from neuri.targets import gpu
 from neuri.targets.base import Library
-from neuri.targets.testbed import ALONE, Claim, Mode
+from neuri.targets.testbed import ALONE, HANG_SECONDS, Claim, Mode
 from neuri.triage import report, signature
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
 from neuri.triage.known import Entry, Known
@@ -196,7 +196,8 @@ class Investigator:
             folder = Path(staging, finding.id)
             folder.mkdir()
             report.write_case(folder, fault.graph, self._script(fault, finding.title))
-            ending = self.lab.run_script(folder / report.REPRODUCER, 2 * limit)
+            patience = min(8 * limit, HANG_SECONDS) if fault.kind is Kind.HANG else 0
+            ending = self.lab.run_script(folder / report.REPRODUCER, max(2 * limit, patience))
             if not _shows(fault.verdict, ending):
                 return NOT_BY_SCRIPT
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from operator import gt
 
 from neuri.oracles import Kind
 from neuri.oracles.verdict import WRONG_RESULTS
@@ -12,6 +13,7 @@ from neuri.triage.finding import Fault, symptom_of
 from neuri.uses import inputs_of, tensors_in
 
 _LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
+_BOUNDED = re.compile(r"[\[,]<=\d+[\],]")
 _CAME_OUT_EMPTY = re.compile(r" is \w+\[(\d+, )*0\b")
 
 
@@ -61,6 +63,26 @@ def _loop_counter(fault: Fault, program: Program) -> str | None:
     return "the counter of a loop" if is_so and only_loops else None
 
 
+def _stride_past_the_window(_: Fault, program: Program) -> str | None:
+    """SAME padding then comes out negative, in one routine for all the windowed ops of a rank."""
+    for node in program.nodes:
+        steps, window = node.kwargs.get("strides"), node.kwargs.get("ksize")
+        if (
+            node.kwargs.get("padding") == "SAME"
+            and steps
+            and window
+            and any(map(gt, steps, window))
+        ):
+            return f"SAME padding, and a stride past a window of rank {len(window)}"
+    return None
+
+
+def _bounded_extent(fault: Fault, _: Program) -> str | None:
+    """XLA passes its bound on for the extent, to each op that has no rule for it."""
+    is_so = fault.kind is Kind.EXCEPTION and _BOUNDED.search(fault.verdict.message)
+    return "a data-dependent extent taken for its bound" if is_so else None
+
+
 def _reused(_: Fault, program: Program) -> str | None:
     """The result of one node, reused in place by the next although that still reads it."""
     reads = inputs_of(program.nodes[-1]) if program.nodes else []
@@ -86,5 +108,11 @@ def _under_modes(fault: Fault, program: Program) -> str | None:
 
 
 _Rules = tuple[Callable[[Fault, Program], str | None], ...]
-_OF_COMPILERS: _Rules = (_left_wide, _open_axis_folded, _loop_counter, _reused)
-_OF_FAILURES: _Rules = (_odd_out, _under_modes)
+_OF_COMPILERS: _Rules = (
+    _left_wide,
+    _open_axis_folded,
+    _loop_counter,
+    _stride_past_the_window,
+    _reused,
+)
+_OF_FAILURES: _Rules = (_odd_out, _under_modes, _bounded_extent)

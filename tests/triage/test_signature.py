@@ -199,3 +199,27 @@ def test_a_wrong_counter_is_one_cause_whatever_the_loop_does():
         return {named(body.format(api), number=number) for api in ("tan", "erf")}
 
     assert (len(causes(1)), len(causes(0))) == (1, 2)
+
+
+def on_xla(kind, message, call):
+    graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[1]\na = tf.raw_ops.{call}")
+    verdict = Verdict(Outcome.FAULT, kind, message, origin=call)
+    fault = Fault(graph, "tf.xla", Mode("xla", "default"), verdict)
+    return signature(fault, known_library("tf").testbed())
+
+
+def test_a_stride_past_the_window_is_one_cause_for_every_pool():
+    def causes(stride):
+        arguments = f'(input=x, ksize=[1, 2], strides=[1, {stride}], padding="SAME")'
+        return {on_xla(Kind.VALUE, "", op + arguments) for op in ("MaxPool3D", "AvgPool3D")}
+
+    assert (len(causes(3)), len(causes(2))) == (1, 2)
+
+
+def test_errors_about_a_bounded_extent_are_one_cause():
+    def causes(shape):
+        return {
+            on_xla(Kind.EXCEPTION, f"Error: f32{shape}", f"{op}(x=x)") for op in ("Tile", "Pad")
+        }
+
+    assert (len(causes("[1,<=2]")), len(causes("[1,2]"))) == (1, 2)

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     OVERFLOW = "signed overflow or oversized shift"
     DUPLICATES = "duplicate indices"
     OVERLAP = "overlapping write"
+    RESHAPED = "a write after a reshape that may copy"
     OUTSIDE = "memory outside the tensor"
     RANDOM = "randomness"
     UNINITIALISED = "uninitialised memory"

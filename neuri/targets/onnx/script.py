@@ -1,10 +1,9 @@
 """The part of a reproducer that runs an exported model."""
 
 from neuri.targets.onnx import OPTIMIZED_RUNTIME
-from neuri.targets.testbed import Claim
+from neuri.targets.testbed import HANG_SECONDS, Claim
 
 HELPERS = f"{__package__}.session"  # The module whose functions the script carries.
-_PATIENCE = 300  # Seconds before a script that shows a hang gives up.
 
 
 def imports(claim: Claim) -> list[str]:
@@ -15,7 +14,7 @@ def imports(claim: Claim) -> list[str]:
 
 def patience(claim: Claim) -> list[str]:
     hangs = claim.kind == "hang"
-    return [f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)"] if hangs else []
+    return [f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)"] if hangs else []
 
 
 def call(model: str, inputs: str, stage: str) -> str:

@@ -123,7 +123,7 @@ def in_dtype_of(layer: torch.nn.Module, *arguments: Any) -> torch.nn.Module:
 def cotangent(result: Tensor) -> Tensor:
     """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
     if result.is_nested:
-        return torch.ones_like(result)
+        return torch.ones_like(result.detach().contiguous())
     values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
     return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
 

@@ -119,3 +119,10 @@ def test_the_oracle_gets_only_what_it_can_compare():
     assert can_compare(graph_of(CUBE + "under jvp()"))
     assert not can_compare(graph_of(CUBE + "under forward_ad()"))
     assert not can_compare(graph_of("input x: float32[2] layout(quint8)\ny = torch.relu(x)"))
+
+
+def test_a_view_of_a_nested_tensor_has_a_cotangent(backend):
+    graph = graph_of(
+        "input x: float32[3, 2, 4] layout(nested) grad\ny = torch.select(x, 2, 1)\nrun backward()"
+    )
+    assert backend.run(graph).outcome in (Outcome.VALID, Outcome.INVALID)  # And no bug of ours.

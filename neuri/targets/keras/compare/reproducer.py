@@ -9,11 +9,10 @@ from neuri.targets.keras import backends, emit
 from neuri.targets.keras.compare import plan
 from neuri.targets.keras.export import target as exported
 from neuri.targets.observation import Place, Role
-from neuri.targets.testbed import Claim
+from neuri.targets.testbed import HANG_SECONDS, Claim
 from neuri.uses import renumbered
 
 _STANDALONE = "neuri.targets.keras.compare.standalone"
-_PATIENCE = 300  # Seconds before a script that shows a hang gives up.
 _RANDOM = ("dropout", "noise")  # In the name or a keyword of each layer that draws numbers.
 _COMPILE = {
     "tf.function": ("import tensorflow as tf", "tf.function(step, autograph=False)"),
@@ -37,7 +36,7 @@ def reproducer(program: Program, claim: Claim) -> str:
     imports = []
     if claim.kind == "hang":
         imports.append("import faulthandler")
-        main.append(f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)")
+        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
     observed = "observe(compiled=True)" if blamed in _COMPILE else "observe()"
     if not compares:
         main += [f"# It runs on {' and on '.join(others)}."] if others else []

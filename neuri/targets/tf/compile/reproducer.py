@@ -7,13 +7,12 @@ from neuri.targets import gpu
 from neuri.targets.common.control import result_count
 from neuri.targets.common.syntax import block
 from neuri.targets.observation import Place, Role
-from neuri.targets.testbed import PRECISION, Claim, Mode
+from neuri.targets.testbed import HANG_SECONDS, PRECISION, Claim, Mode
 from neuri.targets.tf import emit
 from neuri.targets.tf.compile import plan
 from neuri.targets.tf.parameters import parameters_of
 from neuri.uses import arguments_of
 
-_PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
 _HELPERS = "neuri.targets.tf.compile.helpers"
 # Those of TensorFlow's own `assertAllCloseAccordingToType`.
 _TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
@@ -31,7 +30,7 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
         program = _without_constants(program)
     main = list(emit.ONE_THREAD)
     if claim.kind == "hang":
-        main.append(f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)")
+        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
     if claim.mode and claim.mode.stage == "function":
         main.append(
             'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'

@@ -26,7 +26,7 @@ _TARGETS = (
     ),
     Target(
         "tf.xla",
-        stages=("function", "xla"),
+        stages=("function", "grappler", "xla"),  # Only `clustered` goes through the second.
         variants=("default", "dynamic", "clustered"),
         batch_size=16,
         batched=False,

@@ -25,6 +25,7 @@ from neuri.targets.common.doubts import (
 from neuri.targets.observation import Array
 from neuri.targets.torch.compile import arrays, undefined
 from neuri.targets.torch.compile.aten import Call, our_code
+from neuri.targets.torch.compile.reshapes import Reshapes
 
 _STEERING = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
 
@@ -37,6 +38,7 @@ class Audit(TorchDispatchMode):
         # The storages and tensors are kept, so that no other takes over their identity.
         self._shadows: dict[int, tuple[Any, Array]] = {}
         self._from_overlapping: dict[int, Tensor] = {}
+        self._reshapes = Reshapes()
 
     def undefined(self, tensor: Tensor) -> dict[str, Array]:
         return masks_by_reason(self._read(tensor))
@@ -53,6 +55,8 @@ class Audit(TorchDispatchMode):
         result = operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
             outputs = call.outputs(result)
+            if self._reshapes.decide(call, outputs):
+                self.hazards.append(str(Reason.RESHAPED))
             if call.name in ("resize", "resize_as"):
                 self._note_growth(outputs[0], sizes[0])
             elif call.is_view:

@@ -14,12 +14,11 @@ from neuri.targets import gpu
 from neuri.targets.common import dtypes
 from neuri.targets.common.carried import helper_source
 from neuri.targets.observation import Place, Role
-from neuri.targets.testbed import PRECISION, Claim, Mode
+from neuri.targets.testbed import HANG_SECONDS, PRECISION, Claim, Mode
 from neuri.targets.torch import added, emit
 from neuri.targets.torch.compile import plan
 from neuri.uses import leaves
 
-_PATIENCE = 300  # Seconds before a script that shows a hang gives up. Any machine compiles sooner.
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
 _DOUBLE = """\
 def double(x):
@@ -48,7 +47,7 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
 
     main = ["torch.set_num_threads(1)"]
     if claim.kind == "hang":
-        main.append(f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)")
+        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
     if compares:
         main.append("expected = run(Model())")
     if baseline and variant != PRECISION:

@@ -49,6 +49,8 @@ def after(call: Call, outputs: list[Tensor]) -> Iterator[Doubt]:
         has_indices = len(outputs) == 2 or call.name.startswith("arg")
         if has_indices and not call["stable"]:
             yield Doubt(Reason.TIES, _tied(call, outputs[-1]), len(outputs) - 1)
+        if has_indices and "max_pool" in call.name:  # A window of padding alone has no index.
+            yield Doubt(Reason.TIES, to_doubles(outputs[0]) == -np.inf, 1)
     for output in _FACTORS.get(call.name, ()):
         yield Doubt(Reason.SIGN, output=output)
     if call.name.endswith("_ex") and outputs[-1].any():  # LAPACK's status.

@@ -1,5 +1,6 @@
 """Makes a fault's graph as small, and its settings as plain, as they can be."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -95,6 +96,8 @@ class Reducer:
 
     def simplify(self, in_time: Callable[[], bool]) -> None:
         self._first(self._without_literals())
+        for index in range(len(self.fault.graph.program().sources)):
+            self._first(self._with_one_extreme(index))
         explained = self.fault
         self._descend(lambda _: True, in_time)
         if self.fault is not explained:
@@ -127,6 +130,16 @@ class Reducer:
             if sources != program.sources:
                 dense = tuple(each._replace(strides=None, offset=0) for each in sources)
                 yield from _graphs(program._replace(sources=each) for each in (dense, sources))
+
+    def _with_one_extreme(self, index: int) -> Iterator[Graph]:
+        """A literal may be needed for one value alone, and unlike `full` it cannot shrink."""
+        program = self.fault.graph.program()
+        sources, recipe = list(program.sources), program.sources[index].recipe
+        if recipe.name == "literal" and recipe.args and "complex" not in sources[index].type.dtype:
+            nan = [math.nan] * any(map(math.isnan, recipe.args))
+            for value in (min(recipe.args), max(recipe.args), *nan):
+                sources[index] = sources[index]._replace(recipe=Call("full", (value,)))
+                yield from _graphs([program._replace(sources=tuple(sources))])
 
     def _plainer_plans(self) -> Iterator[Graph]:
         program = self.fault.graph.program()

@@ -13,6 +13,7 @@ from neuri.triage.finding import Fault, symptom_of
 from neuri.uses import inputs_of, tensors_in
 
 _LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
+_SYMBOLIC = re.compile(r"with symbolic sizes|only concrete integers")
 _BOUNDED = re.compile(r"[\[,]<=\d+[\],]")
 _CAME_OUT_EMPTY = re.compile(r" is \w+\[(\d+, )*0\b")
 
@@ -91,10 +92,12 @@ def _reused(_: Fault, program: Program) -> str | None:
 
 
 def _odd_out(fault: Fault, program: Program) -> str | None:
-    """Every sparse kernel asserts its result's layout, and many dense ones share a careless one."""
+    """Many operators share the code that takes `out=`, or the habit of not checking it."""
     outs = {each for node in program.nodes for each in tensors_in(node.kwargs.get("out"))}
     if outs and fault.kind is Kind.ASSERTION and len({s.layout for s in program.sources}) > 1:
         return "out= of another layout"
+    if outs and _SYMBOLIC.search(fault.verdict.message):
+        return "out= with symbolic extents"
     is_strided = any(source.strides for at, source in enumerate(program.sources) if at in outs)
     return "out= with other strides" if is_strided and "SIGABRT" in fault.verdict.message else None
 

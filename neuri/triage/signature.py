@@ -110,6 +110,9 @@ def signature(fault: Fault, testbed: Testbed) -> str:
     if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{library} {clue(verdict)}"
     shown, cause = symptom_of(verdict), _cause(fault.graph.program(), testbed)
+    families = set(map(testbed.family, fault.graph.apis))
+    if fault.kind is Kind.ALIASING and "arithmetic" in families and None not in families:
+        cause = "arithmetic"  # One pass drops all that does nothing, be it in place or not.
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # The op that a gradient calls.
         shown, cause = "wrong-gradient", cause.removesuffix("grad")
     return f"{library} {fault.stage} {shown}: {cause}"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -246,3 +247,18 @@ def test_another_thread_can_stop_an_investigation(triage, tmp_path):
         triage.investigate(Suspect(chain("roll(_, -7)"), "fake.eager", HANG))
     stopper.join()
     assert not list(tmp_path.glob("findings/*"))
+
+
+def test_a_literal_that_is_needed_for_one_value_shrinks_to_that_value():
+    def plain(graph, _):
+        recipe = graph.program().sources[0].recipe
+        fails = recipe.name in ("literal", "full") and -99 in recipe.args
+        return SEGFAULT if fails else Verdict(Outcome.VALID)
+
+    lab = SimpleNamespace(testbed=fake_library.FakeLibrary().testbed(), plain=plain)
+    graph = chain("abs(_)", source="int32[4] = literal(3, -99, 0, 7)")
+    reducer = Reducer(lab, fake_library.rules(), Fault(graph, "fake.eager", None, SEGFAULT), 10)
+
+    reducer.simplify(lambda: True)
+    [source] = reducer.fault.graph.program().sources
+    assert (source.recipe[:2], source.type.shape) == (("full", (-99,)), (1,))

@@ -223,3 +223,17 @@ def test_errors_about_a_bounded_extent_are_one_cause():
         }
 
     assert (len(causes("[1,<=2]")), len(causes("[1,2]"))) == (1, 2)
+
+
+def test_an_input_handed_back_by_idle_arithmetic_is_one_cause():
+    def cause(body):
+        return failing(Kind.ALIASING, "", "", body)
+
+    times_one = cause("a = torch.ones_like(x)\nb = torch.mul(x, a)")
+    assert cause("a = torch.mul(x, 0)\nb = torch.Tensor.add_(a, x)") == times_one
+    assert cause("a = torch.roll(x, 0)") != times_one
+
+
+def test_out_with_symbolic_extents_is_one_cause():
+    messages = ("numel() on tensor with symbolic sizes", "to contain only concrete integers")
+    assert len({failing(Kind.EXCEPTION, m, m, "a = torch.sin(x, out=x)") for m in messages}) == 1

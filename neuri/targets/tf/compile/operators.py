@@ -21,6 +21,7 @@ _SYNONYMS = """
     matrixinverse batchmatrixinverse
     max min
     maximum minimum
+    real imag
     reciprocal inv
     segment segmentsum segmentprod segmentmax segmentmin segmentmean
     shift leftshift rightshift
@@ -35,8 +36,8 @@ _CANONICAL = {name: line.split()[0] for line in _SYNONYMS.splitlines() for name 
 _GROUPS = {
     "plumbing": """broadcastto cast concat expanddims fill identity pack reshape slice snapshot
         split squeeze transpose unpack zeroslike""",
-    "arithmetic": """abs add compare cos div exp log maximum mean mul neg relu select sigmoid sin
-        sqrt square sum tanh""",
+    "arithmetic": """abs add compare cos div exp log maximum mean mul neg relu rsqrt select sigmoid
+        sin sqrt square sum tanh""",
 }
 _FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
 

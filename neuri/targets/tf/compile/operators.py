@@ -36,8 +36,9 @@ _CANONICAL = {name: line.split()[0] for line in _SYNONYMS.splitlines() for name 
 _GROUPS = {
     "plumbing": """broadcastto cast concat expanddims fill identity pack reshape slice snapshot
         split squeeze transpose unpack zeroslike""",
-    "arithmetic": """abs add compare cos div exp log maximum mean mul neg relu rsqrt select sigmoid
-        sin sqrt square sum tanh""",
+    "arithmetic": """abs add compare cos div exp log maximum mul neg relu rsqrt select sigmoid sin
+        sqrt square tanh""",
+    "reduction": "mean sum",
 }
 _FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
 

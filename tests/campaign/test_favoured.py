@@ -75,7 +75,8 @@ CASES = {
     "view": X + "a: float32[3, 4] = torch.Tensor.view(x, [3, 4])",
     "alias": X + "a: float32[3, 4] = torch.Tensor.contiguous(x)",
     "update": X + "input r: float32[4]\na: float32[3, 4] = torch.select_scatter(x, r, 0, 1)",
-    "decomposed": "input a: int16[3, 1, 2]\ninput b: int16[3, 2, 1]\nc = torch.bmm(a, b)",
+    "decomposed": X
+    + "a = torch.neg(x)\nb = torch.unsqueeze(a, 2)\nc = torch.channel_shuffle(b, 4)\nreturn b, c",
     **{f"identity {n}": X + "a = torch.zeros_like(x)\nb = torch.sub(x, a)" for n in range(4)},
 }
 
@@ -101,4 +102,4 @@ def test_an_identity_is_compiled_only_a_few_times(leads):
 
 @pytest.mark.skipif(not IS_FAULTY_VERSION, reason="a fault of one version of torch")
 def test_a_wrong_decomposition_shows_without_a_compile(leads):
-    assert leads["decomposed"] == ["torch.bmm"]
+    assert leads["decomposed"][-1] == "torch.channel_shuffle"  # It hands back its operand.

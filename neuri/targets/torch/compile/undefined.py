@@ -180,10 +180,12 @@ def _casts(call: Call) -> Iterator[Doubt]:
 
 
 def _tolerated(call: Call) -> Iterator[Doubt]:
-    """Some kernels truncate a factor for integers, and none looks at an empty index."""
+    """Some kernels truncate a factor for integers, and skip checks if there is nothing to do."""
     factors = [call[name] for name in ("alpha", "beta", "value")]
     if call.name.startswith(("add", "badd")) and not any(map(is_inexact, call.read)):
         yield Doubt(Reason.TOLERATED, any(isinstance(f, float) and f % 1 != 0 for f in factors))
+    if isinstance(window := call["kernel_size"], list | tuple):
+        yield Doubt(Reason.TOLERATED, min(window, default=1) < 1)
     if isinstance(index := call["index"], Tensor):
         yield Doubt(Reason.TOLERATED, is_inexact(index))
 

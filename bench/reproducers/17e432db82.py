@@ -46,13 +46,13 @@ def run_tflite(interpreter, inputs):
 
 
 def model(x0, x1):
-    t2 = tf.raw_ops.Equal(x=x1, y=x0)
+    t2 = tf.raw_ops.Equal(x=x0, y=x1)
     return t2
 
 
 def example_inputs():
-    x0 = tf.constant(normal((), "uint8", seed=6))
-    x1 = tf.constant(normal((), "uint8", seed=0))
+    x0 = tf.constant(normal((), "uint8", seed=15))
+    x1 = tf.constant(normal((), "uint8", seed=7))
     return x0, x1
 
 

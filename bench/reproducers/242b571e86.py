@@ -1,5 +1,5 @@
-# [aot_eager] mul + flatten: ValueError: Cannot view a tensor with shape torch.Size([2, 2]) and
-# strides (1, 2) as a tensor with shape (4,)!
+# [dynamo] irfftn + native_channel_shuffle: ValueError: Cannot view a tensor with shape
+# torch.Size([1, 1, 3, 3]) and strides (9, 9, 1, 3) ...
 import torch
 
 
@@ -15,33 +15,16 @@ def normal(shape, dtype, seed):
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
 
-def storage_of(values, strides, offset):
-    """The flat memory that shows `values` through these strides. Gaps hold zeros."""
-    places = torch.tensor(offset)
-    for axis, stride in enumerate(strides):
-        values = values if stride else values.narrow(axis, 0, min(values.shape[axis], 1))
-        places = places[..., None] + stride * torch.arange(values.shape[axis])
-    storage = torch.zeros(int(places.max()) + 1 if places.numel() else offset, dtype=values.dtype)
-    storage.as_strided(values.shape, strides, offset).copy_(values)
-    return storage
-
-
-def strided(values, strides, offset=0):
-    return storage_of(values, strides, offset).as_strided(values.shape, strides, offset).detach()
-
-
 class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = torch.mul(x0, x2, out=x1)
-        t4 = torch.flatten(t3)
-        return t4
+    def forward(self, x0):
+        t1 = torch.fft.irfftn(x0, s=[3, 3], dim=[-1, 2])
+        t2 = torch.native_channel_shuffle(t1, 1)
+        return t2
 
 
 def example_inputs():
-    x0 = strided(normal((2, 2), torch.float32, seed=12), (1, 2))
-    x1 = normal((2, 2), torch.float32, seed=5)
-    x2 = normal((1,), torch.float32, seed=14)
-    return x0, x1, x2
+    x0 = normal((1, 1, 1, 1), torch.float32, seed=0)
+    return (x0,)
 
 
 def run(model):
@@ -54,5 +37,5 @@ def run(model):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    compiled = torch.compile(Model(), backend="aot_eager")
+    compiled = torch.compile(Model(), backend="eager")
     run(compiled)

@@ -1,4 +1,4 @@
-# [eager] index_fill_: internal-assertion at engine.cpp:998
+# [eager] less_: internal-assertion at engine.cpp:998
 import torch
 
 
@@ -12,10 +12,6 @@ def normal(shape, dtype, seed):
         return values[:count].reshape(shape).to(dtype, copy=True)
     low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
     return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-def integers(shape, dtype, low, high, seed):
-    return torch.randint(low, high, shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
 
 
 def tensors(result):
@@ -40,16 +36,15 @@ def backward(results):
 
 
 class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = x0.index_fill_(0, x1, x2)
-        return t3
+    def forward(self, x0, x1):
+        t2 = x1.less_(x0)
+        return t2
 
 
 def example_inputs():
-    x0 = normal((3,), torch.bool, seed=15)
-    x1 = integers((), torch.int64, -3, 3, seed=7)
-    x2 = normal((), torch.float32, seed=2).requires_grad_()
-    return x0, x1, x2
+    x0 = normal((), torch.float32, seed=15).requires_grad_()
+    x1 = normal((), torch.uint8, seed=9)
+    return x0, x1
 
 
 def run(model):

@@ -1,5 +1,6 @@
-# [aot_eager] MultiLabelMarginLoss: wrong shape
+# [aot_eager] multilabel_margin_loss: wrong shape
 import torch
+import torch.nn.functional as F
 
 
 def normal(shape, dtype, seed):
@@ -19,18 +20,14 @@ def integers(shape, dtype, low, high, seed):
 
 
 class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.multilabelmarginloss_0 = torch.nn.MultiLabelMarginLoss(reduction="none")
-
     def forward(self, x0, x1):
-        t2 = self.multilabelmarginloss_0(x1, x0)
+        t2 = F.multilabel_margin_loss(x0, x1, reduction="none")
         return t2
 
 
 def example_inputs():
-    x0 = integers((), torch.int64, -1, 1, seed=11)
-    x1 = normal((), torch.float32, seed=1)
+    x0 = normal((), torch.float32, seed=13)
+    x1 = integers((), torch.int64, 0, 1, seed=1)
     return x0, x1
 
 

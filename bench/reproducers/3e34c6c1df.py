@@ -47,12 +47,12 @@ def run_tflite(interpreter, inputs):
 
 
 def model(x0):
-    t1 = tf.raw_ops.Sum(input=x0, axis=[0, 1, 2, 3])
+    t1 = tf.raw_ops.Sum(input=x0, axis=[0, 4, 3, 1, 2])
     return t1
 
 
 def example_inputs():
-    x0 = tf.constant(normal((1, 1, 1, 1, 1, 1, 1), "float32", seed=0))
+    x0 = tf.constant(normal((1, 1, 1, 1, 1, 1, 1), "float32", seed=8))
     return (x0,)
 
 

@@ -1,4 +1,4 @@
-# [tflite] RFFT2D: wrong values
+# [tflite] RFFT: wrong values
 import os
 import numpy as np
 
@@ -56,12 +56,12 @@ def in_high_precision(model, inputs):
 
 
 def model(x0):
-    t1 = tf.raw_ops.RFFT2D(input=x0, fft_length=[1, 1])
+    t1 = tf.raw_ops.RFFT(input=x0, fft_length=[1])
     return t1
 
 
 def example_inputs():
-    x0 = tf.constant(normal((1, 1), "float32", seed=11))
+    x0 = tf.constant(normal((1,), "float32", seed=6))
     return (x0,)
 
 

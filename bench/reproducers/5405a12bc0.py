@@ -1,4 +1,4 @@
-# [eager] conj_physical: internal-assertion at SparseTensorUtils.h:28
+# [eager] eigh: internal-assertion at MathBitsFallback.h:141
 import torch
 
 
@@ -14,24 +14,17 @@ def normal(shape, dtype, seed):
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
 
-def uncoalesced(values):
-    """Each element is there twice, and the second time it is zero."""
-    sparse = values.to_sparse()
-    places = torch.cat([sparse.indices(), sparse.indices()], 1)
-    twice = torch.cat([sparse.values(), torch.zeros_like(sparse.values())])
-    return torch.sparse_coo_tensor(places, twice, values.shape, check_invariants=True)
-
-
 class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.conj_physical(x0, out=x1)
-        return t2
+    def forward(self, x0, x1, x2):
+        _, t4 = torch.linalg.eigh(x1, UPLO="L", out=(x0, x2))
+        return t4
 
 
 def example_inputs():
-    x0 = uncoalesced(normal((), torch.float32, seed=5))
-    x1 = normal((), torch.float32, seed=14)
-    return x0, x1
+    x0 = normal((1,), torch.float32, seed=11)
+    x1 = normal((1, 1), torch.float32, seed=5)
+    x2 = torch._neg_view(-normal((1, 1), torch.float32, seed=12)).detach()
+    return x0, x1, x2
 
 
 def run(model):

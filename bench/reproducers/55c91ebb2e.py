@@ -1,4 +1,4 @@
-# [eager] select_scatter: internal-assertion at TensorShape.cpp:4668
+# [eager] slice_scatter: internal-assertion at TensorShape.cpp:4668
 import torch
 
 
@@ -14,21 +14,15 @@ def normal(shape, dtype, seed):
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
 
-def blocked(values, layout):
-    """In the largest blocks of up to 4 by 4 that leave several."""
-    sides = [next((n for n in (4, 3, 2) if size % n == 0 and size > n), 1) for size in values.shape]
-    return values.to_sparse(layout=layout, blocksize=sides[-2:])
-
-
 class Model(torch.nn.Module):
     def forward(self, x0, x1):
-        t2 = torch.select_scatter(x0, x1, 0, 0)
+        t2 = torch.slice_scatter(x0, x1, 0, 0, 20, 1)
         return t2
 
 
 def example_inputs():
-    x0 = blocked(normal((1, 1), torch.float32, seed=15), torch.sparse_bsr)
-    x1 = normal((1,), torch.float32, seed=0)
+    x0 = normal((20, 20, 20), torch.float32, seed=0).to_sparse(layout=torch.sparse_csc)
+    x1 = normal((20, 20, 20), torch.float32, seed=15)
     return x0, x1
 
 

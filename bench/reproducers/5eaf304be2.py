@@ -42,15 +42,15 @@ def backward(results):
 
 class Model(torch.nn.Module):
     def forward(self, x0, x1, x2, x3):
-        t4 = F.ctc_loss(x0, x3, x1, x2, reduction="none", zero_infinity=False)
+        t4 = F.ctc_loss(x0, x1, x2, x3, reduction="sum", zero_infinity=False)
         return t4
 
 
 def example_inputs():
-    x0 = normal((1, 1, 1), torch.float32, seed=0).requires_grad_()
-    x1 = integers((1,), torch.int64, 0, 2, seed=1)
-    x2 = integers((1,), torch.int64, 0, 2, seed=5)
-    x3 = normal((1, 1), torch.float32, seed=0)
+    x0 = normal((1, 2, 1), torch.float32, seed=7).requires_grad_()
+    x1 = normal((2, 3), torch.int32, seed=3)
+    x2 = integers((2,), torch.int64, 0, 2, seed=6)
+    x3 = integers((2,), torch.int64, 0, 4, seed=1)
     return x0, x1, x2, x3
 
 

@@ -1,4 +1,4 @@
-# [eager] __add__: internal-assertion at SparseCsrTensorMath.cpp:835
+# [eager] add_: internal-assertion at SparseCsrTensorMath.cpp:835
 import torch
 
 
@@ -21,15 +21,14 @@ def blocked(values, layout):
 
 
 class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = x0 + x1
-        return t2
+    def forward(self, x0):
+        t1 = x0.add_(0)
+        return t1
 
 
 def example_inputs():
-    x0 = blocked(normal((1, 1), torch.float32, seed=0), torch.sparse_bsc)
-    x1 = normal((), torch.float32, seed=14)
-    return x0, x1
+    x0 = blocked(normal((1, 1), torch.float32, seed=10), torch.sparse_bsr)
+    return (x0,)
 
 
 def run(model):

@@ -16,12 +16,12 @@ def normal(shape, dtype, seed):
 
 class Model(torch.nn.Module):
     def forward(self, x0):
-        t1 = torch.renorm(x0, 1.0, 0, 1.0)
+        t1 = x0.renorm(1, 0, 1.0)
         return t1
 
 
 def example_inputs():
-    x0 = normal((1, 1), torch.complex32, seed=2)
+    x0 = normal((1, 1), torch.uint16, seed=8)
     return (x0,)
 
 

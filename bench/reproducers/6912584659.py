@@ -19,9 +19,30 @@ def integers(shape, dtype, low, high, seed):
     return torch.randint(low, high, shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
 
 
+def tensors(result):
+    """The tensors in a result, however they are nested."""
+    if isinstance(result, (tuple, list)):
+        return [tensor for part in result for tensor in tensors(part)]
+    return [result] if isinstance(result, torch.Tensor) else []
+
+
+def cotangent(result):
+    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
+    if result.is_nested:
+        return torch.ones_like(result)
+    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
+    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
+
+
+def backward(results):
+    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
+    if outputs:
+        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
+
+
 class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2, x3):
-        t4 = F.embedding_bag(
+    def forward(self, x0, x1, x2):
+        t3 = F.embedding_bag(
             x1,
             x2,
             offsets=x0,
@@ -30,25 +51,25 @@ class Model(torch.nn.Module):
             scale_grad_by_freq=False,
             mode="sum",
             sparse=False,
-            per_sample_weights=x3,
-            include_last_offset=False,
+            per_sample_weights=None,
+            include_last_offset=True,
             padding_idx=None,
         )
-        return t4
+        return t3
 
 
 def example_inputs():
-    x0 = torch.zeros((0,), dtype=torch.int32)
-    x1 = integers((1,), torch.int64, 0, 1, seed=2)
-    x2 = normal((1, 1), torch.float64, seed=0)
-    x3 = normal((1,), torch.float64, seed=15)
-    return x0, x1, x2, x3
+    x0 = integers((1,), torch.int32, 0, 1, seed=11)
+    x1 = torch.full((1,), 0, dtype=torch.int64)
+    x2 = normal((1, 1), torch.float32, seed=5).requires_grad_()
+    return x0, x1, x2
 
 
 def run(model):
     inputs = example_inputs()
     torch.manual_seed(0)
     outputs = model(*inputs)
+    backward(outputs)
     return outputs
 
 

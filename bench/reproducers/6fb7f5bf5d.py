@@ -51,8 +51,8 @@ def model(x0, x1):
 
 
 def example_inputs():
-    x0 = tf.constant(normal((), "float32", seed=2))
-    x1 = tf.constant(normal((1,), "float32", seed=4))
+    x0 = tf.constant(normal((), "float32", seed=5))
+    x1 = tf.constant(normal((1,), "float32", seed=1))
     return x0, x1
 
 

@@ -51,7 +51,7 @@ def model(x0):
 
 
 def example_inputs():
-    x0 = tf.constant(normal((), "uint8", seed=6))
+    x0 = tf.constant(normal((), "uint8", seed=4))
     return (x0,)
 
 

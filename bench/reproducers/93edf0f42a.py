@@ -1,4 +1,4 @@
-# [eager] new_ones: internal-assertion at Quantizer.cpp:447
+# [eager] new_full: internal-assertion at Quantizer.cpp:447
 import torch
 
 
@@ -20,12 +20,12 @@ def quantised(values, dtype):
 
 class Model(torch.nn.Module):
     def forward(self, x0):
-        t1 = x0.new_ones([])
+        t1 = x0.new_full([], 1.0)
         return t1
 
 
 def example_inputs():
-    x0 = quantised(normal((), torch.float32, seed=4), torch.qint8)
+    x0 = quantised(normal((), torch.float32, seed=1), torch.qint8)
     return (x0,)
 
 

@@ -1,4 +1,4 @@
-# [tflite] Conv2DBackpropInput + Sub: RuntimeError: tensorflow/lite/kernels/transpose_conv.cc:391
+# [tflite] Conv2DBackpropInput + AddV2: RuntimeError: tensorflow/lite/kernels/transpose_conv.cc:391
 # NumElements(bias) != ...
 import os
 import numpy as np
@@ -49,15 +49,15 @@ def run_tflite(interpreter, inputs):
 def model(x1, x2):
     c0 = tf.constant(normal((), "float32", seed=0))
     t3 = tf.raw_ops.Conv2DBackpropInput(
-        input_sizes=[1, 1, 1, 2], filter=x1, out_backprop=x2, strides=[1, 1, 1, 1], padding="SAME"
+        input_sizes=[1, 3, 1, 2], filter=x1, out_backprop=x2, strides=[1, 2, 1, 1], padding="VALID"
     )
-    t4 = tf.raw_ops.Sub(x=t3, y=c0)
+    t4 = tf.raw_ops.AddV2(x=c0, y=t3)
     return t4
 
 
 def example_inputs():
-    x1 = tf.constant(normal((1, 1, 2, 1), "float32", seed=5))
-    x2 = tf.constant(normal((1, 1, 1, 1), "float32", seed=10))
+    x1 = tf.constant(normal((1, 1, 2, 1), "float32", seed=10))
+    x2 = tf.constant(normal((1, 2, 1, 1), "float32", seed=4))
     return x1, x2
 
 

@@ -1,4 +1,4 @@
-# [xla] ReciprocalGrad: wrong values
+# [xla] SqrtGrad: wrong values
 import os
 import numpy as np
 
@@ -27,7 +27,7 @@ def in_high_precision(model, inputs):
 
 
 def model(x0, x1):
-    t2 = tf.raw_ops.ReciprocalGrad(y=x0, dy=x1)
+    t2 = tf.raw_ops.SqrtGrad(y=x0, dy=x1)
     return t2
 
 

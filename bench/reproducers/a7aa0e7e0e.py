@@ -1,4 +1,4 @@
-# [tflite] Select: wrong values
+# [tflite] SelectV2: wrong values
 import os
 import numpy as np
 
@@ -62,16 +62,16 @@ def run_tflite(interpreter, inputs):
     ]
 
 
-def model(x0, x1):
-    c2 = tf.constant(special((2, 2), "float32", seed=4))
-    t3 = tf.raw_ops.Select(condition=x0, x=x1, y=c2)
+def model(x0, x2):
+    c1 = tf.constant(special((3,), "float32", seed=5))
+    t3 = tf.raw_ops.SelectV2(condition=x0, t=c1, e=x2)
     return t3
 
 
 def example_inputs():
-    x0 = tf.constant(normal((), "bool", seed=6))
-    x1 = tf.constant(normal((2, 2), "float32", seed=2))
-    return x0, x1
+    x0 = tf.constant(normal((1,), "bool", seed=2))
+    x2 = tf.constant(normal((), "float32", seed=7))
+    return x0, x2
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# [inductor, split-cat] cat: wrong values
+# [inductor, split-cat] stack: wrong values
 import torch
 
 
@@ -15,15 +15,16 @@ def normal(shape, dtype, seed):
 
 
 class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.cat([x0], out=x1)
-        return t2
+    def forward(self, x0, x1, x2):
+        t3 = torch.stack([x0, x1], out=x2)
+        return t3
 
 
 def example_inputs():
-    x0 = normal((1, 1), torch.float32, seed=2)
-    x1 = normal((1, 1), torch.float32, seed=9)
-    return x0, x1
+    x0 = normal((), torch.float32, seed=5)
+    x1 = normal((), torch.float32, seed=9)
+    x2 = normal((2,), torch.float32, seed=8)
+    return x0, x1, x2
 
 
 def double(x):
@@ -35,7 +36,7 @@ def run(model, convert=lambda x: x):
     torch.manual_seed(0)
     with torch.no_grad():
         outputs = model(*inputs)
-    return inputs[1]
+    return inputs[2]
 
 
 if __name__ == "__main__":

@@ -46,13 +46,13 @@ def run_tflite(interpreter, inputs):
 
 
 def model(x0, x1):
-    t2 = tf.raw_ops.MatrixDiagV2(diagonal=x1, k=[0, 0], num_rows=3, num_cols=3, padding_value=x0)
+    t2 = tf.raw_ops.MatrixDiagV2(diagonal=x1, k=[0, 0], num_rows=2, num_cols=2, padding_value=x0)
     return t2
 
 
 def example_inputs():
-    x0 = tf.constant(normal((), "float32", seed=13))
-    x1 = tf.constant(normal((3,), "float32", seed=14))
+    x0 = tf.constant(normal((), "float32", seed=10))
+    x1 = tf.constant(normal((2,), "float32", seed=6))
     return x0, x1
 
 

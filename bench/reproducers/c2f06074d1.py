@@ -17,13 +17,13 @@ def normal(shape, dtype, seed):
 class Model(torch.nn.Module):
     def forward(self, x0):
         t1 = torch.ops.aten._upsample_bilinear2d_aa(
-            x0, output_size=[1, 1], align_corners=True, scales_h=None, scales_w=None
+            x0, output_size=[1, 1], align_corners=False, scale_factors=None
         )
         return t1
 
 
 def example_inputs():
-    x0 = normal((1, 3, 2, 1), torch.uint8, seed=7)
+    x0 = normal((1, 3, 2, 1), torch.uint8, seed=0)
     return (x0,)
 
 

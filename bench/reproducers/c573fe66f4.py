@@ -1,4 +1,4 @@
-# [eager] fractional_max_pool2d: internal-assertion at FractionalMaxPool2d.cpp:240
+# [eager] fractional_max_pool2d_with_indices: internal-assertion at FractionalMaxPool2d.cpp:240
 import torch
 import torch.nn.functional as F
 
@@ -38,12 +38,19 @@ def backward(results):
 
 class Model(torch.nn.Module):
     def forward(self, x0):
-        t1, _ = F.fractional_max_pool2d(x0, [0, 0], output_ratio=[0.5, 0.5], return_indices=True)
+        t1, _ = F.fractional_max_pool2d_with_indices(
+            x0,
+            [0, 0],
+            output_size=None,
+            output_ratio=[0.5, 0.5],
+            return_indices=True,
+            _random_samples=None,
+        )
         return t1
 
 
 def example_inputs():
-    x0 = normal((1, 1, 2, 2), torch.float32, seed=9).requires_grad_()
+    x0 = normal((1, 1, 2, 2), torch.float32, seed=3).requires_grad_()
     return (x0,)
 
 

@@ -55,15 +55,16 @@ def in_high_precision(model, inputs):
     return model(*inputs)
 
 
-def model(x0):
-    t1 = tf.raw_ops.Sqrt(x=x0)
-    t2 = tf.raw_ops.TruncateDiv(x=x0, y=t1)
-    return t2
+def model(x0, x1):
+    t2 = tf.raw_ops.Sqrt(x=x0)
+    t3 = tf.raw_ops.TruncateDiv(x=x1, y=t2)
+    return t3
 
 
 def example_inputs():
     x0 = tf.constant(normal((), "float32", seed=0))
-    return (x0,)
+    x1 = tf.constant(normal((), "float32", seed=2))
+    return x0, x1
 
 
 if __name__ == "__main__":

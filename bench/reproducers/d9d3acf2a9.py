@@ -1,4 +1,4 @@
-# [eager] cumprod under forward_ad: internal-assertion at autograd_meta.cpp:159
+# [eager] prod under jvp: internal-assertion at autograd_meta.cpp:159
 import torch
 
 
@@ -38,13 +38,11 @@ def of_inexact(function, inputs, first=False):
     return narrowed, tuple(inputs[n] for n in places)
 
 
-def forward_ad(function, first=False):
+def jvp(function, first=False):
     def call(*inputs):
-        ad = torch.autograd.forward_ad
         narrowed, primals = of_inexact(function, inputs, first)
-        with ad.dual_level():
-            duals = narrowed(*(ad.make_dual(x, cotangent(x)) for x in primals))
-            return tuple(part for y in duals for part in ad.unpack_dual(y) if part is not None)
+        outputs, tangents = torch.func.jvp(narrowed, primals, tuple(cotangent(x) for x in primals))
+        return (*outputs, *tangents)
 
     return call
 
@@ -52,14 +50,14 @@ def forward_ad(function, first=False):
 class Model(torch.nn.Module):
     def forward(self, x0):
         def body(x0):
-            t1 = x0.cumprod(0, dtype=torch.uint32)
+            t1 = torch.prod(x0, 0, dtype=torch.bool)
             return (t1,)
 
-        return forward_ad(body)(x0)
+        return jvp(body)(x0)
 
 
 def example_inputs():
-    x0 = normal((), torch.float32, seed=5)
+    x0 = normal((), torch.float32, seed=7)
     return (x0,)
 
 

@@ -1,4 +1,4 @@
-# [dynamo] sub under while_loop: AssertionError: outs_to_grad length (2) != tangents length (0)
+# [dynamo] mul under while_loop: AssertionError: outs_to_grad length (2) != tangents length (0)
 import torch
 
 
@@ -28,7 +28,7 @@ def is_inexact(tensor):
 def cotangent(result):
     """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
     if result.is_nested:
-        return torch.ones_like(result)
+        return torch.ones_like(result.detach().contiguous())
     values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
     return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
 
@@ -76,18 +76,17 @@ def while_loop(function, start, stop, step):
 
 
 class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        def body(x0, x1):
-            t2 = x0.sub(x1)
-            return (t2,)
+    def forward(self, x0):
+        def body(x0):
+            t1 = torch.mul(x0, 0)
+            return (t1,)
 
-        return while_loop(body, 0, 3, 1)(x0, x1)
+        return while_loop(body, 0, 1, 5)(x0)
 
 
 def example_inputs():
-    x0 = normal((), torch.complex64, seed=5)
-    x1 = normal((), torch.complex64, seed=4).requires_grad_()
-    return x0, x1
+    x0 = normal((), torch.complex128, seed=11).requires_grad_()
+    return (x0,)
 
 
 def run(model):

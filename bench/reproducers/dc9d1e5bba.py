@@ -23,17 +23,17 @@ class Model(torch.nn.Module):
 
 
 def example_inputs():
-    x0 = normal((2, 1, 1), torch.float64, seed=4)
-    x1 = normal((1, 1, 1), torch.float64, seed=6)
-    x2 = normal((), torch.float64, seed=0)
-    x3 = normal((), torch.float64, seed=1)
-    x4 = normal((), torch.float64, seed=4)
-    x5 = normal((), torch.float64, seed=10)
-    x6 = normal((), torch.float64, seed=2)
-    x7 = normal((), torch.float64, seed=11)
-    x8 = normal((), torch.float64, seed=15)
+    x0 = normal((2, 1, 1), torch.float64, seed=15)
+    x1 = normal((1, 1, 1), torch.float64, seed=1)
+    x2 = normal((), torch.float64, seed=2)
+    x3 = normal((), torch.float64, seed=12)
+    x4 = normal((), torch.float64, seed=3)
+    x5 = normal((), torch.float64, seed=15)
+    x6 = normal((), torch.float64, seed=6)
+    x7 = normal((), torch.float64, seed=12)
+    x8 = normal((), torch.float64, seed=8)
     x9 = normal((), torch.float64, seed=0)
-    x10 = normal((), torch.float64, seed=9)
+    x10 = normal((), torch.float64, seed=5)
     return x0, x1, x2, x3, x4, x5, x6, x7, x8, x9, x10
 
 

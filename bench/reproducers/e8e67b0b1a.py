@@ -1,4 +1,4 @@
-# [inductor, split-cat] chunk: ValueError: Split sizes add up to 6 but got the tensor's size of 5
+# [inductor, split-cat] chunk: ValueError: Split sizes add up to 9 but got the tensor's size of 7
 import torch
 
 
@@ -16,12 +16,12 @@ def normal(shape, dtype, seed):
 
 class Model(torch.nn.Module):
     def forward(self, x0):
-        _, t2 = torch.chunk(x0, 2)[:2]
-        return t2
+        _, _, t3 = x0.chunk(3, dim=2)[:3]
+        return t3
 
 
 def example_inputs():
-    x0 = normal((5,), torch.float32, seed=0)
+    x0 = normal((1, 1, 7), torch.float32, seed=0)
     return (x0,)
 
 

@@ -111,6 +111,8 @@ class Reducer:
         self.fault = fault = replace(self.fault, as_if=None)
         is_compiled = not (self._target.eager or self._target.panels)
         is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
+        # With a write, an argument that merely makes a call copy would seem to be the cause.
+        is_fusion &= "write" not in map(self._lab.testbed.family, fault.graph.apis)
         if fault.mode and is_fusion and (others := list(alternatives(fault.graph, self._rules))):
             graphs = [graph for _, graph in others]
             number = self._lab.imitated(fault.graph, fault.mode, graphs, self._seconds)

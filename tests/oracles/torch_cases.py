@@ -100,6 +100,7 @@ BENIGN = [
     Case("reshape_that_copies", "reshape that may copy", "randn(1, 3, 1, 2).as_strided((1, 3, 1, 2), (1, 1, 3, 3))", "b = cat([a]); c = b.reshape(2, 3); b.add_(1); return c"),
     Case("window_of_padding", "ties", "randn(1, 2, 1)", "return F.max_pool2d(a, 2, padding=[0, 1], dilation=[1, 2], return_indices=True)[1]"),
     Case("negative_window", "merely tolerates", "randn(1, 1, 1, 1)", "return F.fractional_max_pool3d(a, [-1, -1, -1], output_size=[0, 0, 0])"),
+    Case("byte_condition", "merely tolerates", "tensor(3, dtype=uint8)", "return where(a, 1.0, 2.0)", AOT),
     Case("half_underflow", "low precision", "tensor([1e-4, 2e-5]).half()", "return a * a / a / a"),
     Case("rounded_tie", "ties", "full((3,), 512.).bfloat16(), tensor([.5, 1., 1.5]).bfloat16()", "return (a + b).argmax()"),
     Case("rounded_comparison", "low precision", "full((3,), 512.).bfloat16()", "return a + 0.5 > a"),

@@ -43,7 +43,7 @@ def share_randomness() -> None:
 
 def labels(kind: str, shape: Sequence[int]) -> Any:
     random = np.random.default_rng(1)
-    values: Any = random.uniform(-1, 1, tuple(shape))
+    values = random.uniform(-1, 1, tuple(shape))
     if kind in ("positive", "probabilities"):
         values = values + 1.5
     if kind == "probabilities" and values.ndim:
@@ -51,7 +51,7 @@ def labels(kind: str, shape: Sequence[int]) -> Any:
     if kind == "one-hot" and values.ndim:
         values = values == values.max(-1, keepdims=True, initial=-1)
     if kind in ("bits", "signs"):
-        values = values > 0 if kind == "bits" else np.sign(values)
+        values = np.heaviside(values, 0) if kind == "bits" else np.sign(values)
     return tensor(np.asarray(values, "float32"))
 
 

@@ -186,6 +186,8 @@ def _tolerated(call: Call) -> Iterator[Doubt]:
         yield Doubt(Reason.TOLERATED, any(isinstance(f, float) and f % 1 != 0 for f in factors))
     if isinstance(window := call["kernel_size"], list | tuple):
         yield Doubt(Reason.TOLERATED, min(window, default=1) < 1)
+    if call.name == "where":  # Any other dtype is deprecated.
+        yield Doubt(Reason.TOLERATED, call["condition"].dtype != torch.bool)
     if isinstance(index := call["index"], Tensor):
         yield Doubt(Reason.TOLERATED, is_inexact(index))
 

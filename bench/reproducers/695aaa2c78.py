@@ -1,4 +1,4 @@
-# [eager] LazyConvTranspose2d under functionalize: crash (SIGSEGV)
+# [decompositions] channel_shuffle: wrong aliasing
 import torch
 
 
@@ -14,22 +14,10 @@ def normal(shape, dtype, seed):
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
 
-def functionalize(function, remove):
-    return torch.func.functionalize(function, remove=remove)
-
-
 class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.lazyconvtranspose2d_0 = torch.nn.LazyConvTranspose2d(0, 0)
-
     def forward(self, x0):
-        def body(x0):
-            t1 = self.lazyconvtranspose2d_0(x0)
-            return (t1,)
-
-        return functionalize(body, remove="mutations_and_views")(x0)
+        t1 = torch.channel_shuffle(x0, 1)
+        return t1
 
 
 def example_inputs():
@@ -40,10 +28,16 @@ def example_inputs():
 def run(model):
     inputs = example_inputs()
     torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
+    with torch.no_grad():
+        outputs = model(*inputs)
+    return outputs.untyped_storage().data_ptr() == inputs[0].untyped_storage().data_ptr()
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    run(Model())
+    expected = run(Model())
+    compiled = torch.compile(Model(), backend="aot_eager_decomp_partition")
+    actual = run(compiled)
+    assert actual == expected, (
+        f"output 0 shares storage: {expected} in eager mode, {actual} with decompositions"
+    )

@@ -1,6 +1,6 @@
-# [inductor, freezing] multi_dot: RuntimeError: reorder_linear_weight: weight's dtype should be
-# float
+# [aot_eager] huber_loss + sub_: wrong dtype
 import torch
+import torch.nn.functional as F
 
 
 def normal(shape, dtype, seed):
@@ -16,19 +16,17 @@ def normal(shape, dtype, seed):
 
 
 class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.c1 = normal((1, 2), torch.int32, seed=12).tolist()
-
-    def forward(self, x0):
-        c1 = torch.tensor(self.c1, dtype=torch.int32)
-        t2 = torch.linalg.multi_dot([x0, c1])
-        return t2
+    def forward(self, x0, x1, x2):
+        t3 = F.huber_loss(x1, x2)
+        t3.sub_(x0)
+        return t3
 
 
 def example_inputs():
-    x0 = normal((1,), torch.int32, seed=2)
-    return (x0,)
+    x0 = normal((), torch.float32, seed=5)
+    x1 = normal((), torch.float16, seed=0)
+    x2 = normal((), torch.float32, seed=2)
+    return x0, x1, x2
 
 
 def run(model):
@@ -41,6 +39,9 @@ def run(model):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    compiled = torch.compile(Model())
-    torch._inductor.config.freezing = True
-    run(compiled)
+    expected = run(Model())
+    compiled = torch.compile(Model(), backend="aot_eager")
+    actual = run(compiled)
+    print("eager:", expected)
+    print("aot_eager:", actual)
+    torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -1,5 +1,4 @@
-# [eager] mul under functionalize of functionalize: internal-assertion at
-# FunctionalStorageImpl.cpp:105
+# [eager] native_batch_norm: crash (SIGSEGV)
 import torch
 
 
@@ -15,23 +14,14 @@ def normal(shape, dtype, seed):
     return torch.randint(low, high, shape, generator=generator).to(dtype)
 
 
-def functionalize(function, remove):
-    return torch.func.functionalize(function, remove=remove)
-
-
 class Model(torch.nn.Module):
     def forward(self, x0):
-        def body(x0):
-            t1 = torch.mul(x0)
-            return (t1,)
-
-        return functionalize(functionalize(body, remove="mutations"), remove="mutations_and_views")(
-            x0
-        )
+        _, _, t3 = torch.native_batch_norm(x0, None, None, None, None, False, 1.0, 1.0)
+        return t3
 
 
 def example_inputs():
-    x0 = normal((), torch.float32, seed=14)
+    x0 = normal((1, 1), torch.float32, seed=14)
     return (x0,)
 
 

@@ -1,4 +1,5 @@
-# [inductor] transpose + matmul + div + softmax: wrong values
+# [inductor] addr: RuntimeError: self.stride(-1) must be 1 to view Double as ComplexDouble
+# (different element sizes), but got 0
 import torch
 
 
@@ -16,27 +17,19 @@ def normal(shape, dtype, seed):
 
 class Model(torch.nn.Module):
     def forward(self, x0, x1, x2):
-        t3 = x0.transpose(-2, -1)
-        t4 = torch.matmul(x1, t3)
-        t5 = t4.div(2.0)
-        t6 = t5.softmax(dim=-3)
-        t7 = t6.matmul(x2)
-        return t7
+        t3 = x2.addr(x1, x0)
+        return t3
 
 
 def example_inputs():
-    x0 = normal((4, 4, 4, 4), torch.float16, seed=1)
-    x1 = normal((4, 4, 4, 4), torch.float16, seed=2)
-    x2 = normal((4, 4, 4, 4), torch.float16, seed=3)
+    x0 = normal((1,), torch.complex128, seed=6)
+    x1 = torch.zeros((0,), dtype=torch.complex128)
+    x2 = normal((), torch.complex128, seed=1)
     return x0, x1, x2
 
 
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
+def run(model):
+    inputs = example_inputs()
     torch.manual_seed(0)
     with torch.no_grad():
         outputs = model(*inputs)
@@ -45,11 +38,5 @@ def run(model, convert=lambda x: x):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
     compiled = torch.compile(Model())
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+    run(compiled)

@@ -1,5 +1,5 @@
-# [dynamo] __lshift__: RuntimeError: lshift: Expected input tensor to have an integral dtype. Got
-# torch.bool
+# [inductor, freezing] conv3d: RuntimeError: itensor_view_from_dense expects
+# float/bfloat16/half/int8/fp8 tensor inputDouble
 import torch
 
 
@@ -16,15 +16,18 @@ def normal(shape, dtype, seed):
 
 
 class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = x0 << x1
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("w1", normal((1, 1, 1, 1, 1), torch.complex128, seed=8))
+
+    def forward(self, x0):
+        t2 = torch.conv3d(x0, self.w1, dilation=[3, 1, 2], groups=1)
         return t2
 
 
 def example_inputs():
-    x0 = normal((1,), torch.bool, seed=1)
-    x1 = normal((), torch.int16, seed=0)
-    return x0, x1
+    x0 = normal((1, 1, 1, 1), torch.complex128, seed=14)
+    return (x0,)
 
 
 def run(model):
@@ -37,5 +40,6 @@ def run(model):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    compiled = torch.compile(Model(), backend="eager")
+    compiled = torch.compile(Model())
+    torch._inductor.config.freezing = True
     run(compiled)

@@ -1,7 +1,6 @@
-# [inductor, freezing] conv_transpose2d: RuntimeError: itensor_view_from_dense expects
-# float/bfloat16/half/int8/fp8 tensor inputDouble
+# [export, decomposed] cholesky_inverse + tensor_split: PendingUnbackedSymbolNotFound: Pending
+# unbacked symbols {u21, u20} not in returned ...
 import torch
-import torch.nn.functional as F
 
 
 def normal(shape, dtype, seed):
@@ -17,19 +16,17 @@ def normal(shape, dtype, seed):
 
 
 class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("w1", normal((1, 1, 1, 1), torch.float64, seed=2))
-
-    def forward(self, x0, x2):
-        t3 = F.conv_transpose2d(x2, self.w1, x0)
-        return t3
+    def forward(self, x0, x1, x2):
+        torch.cholesky_inverse(x2, out=x1)
+        _, _, _, t7 = x1.tensor_split(x0)[:4]
+        return t7
 
 
 def example_inputs():
-    x0 = normal((1,), torch.float64, seed=3)
-    x2 = normal((1, 1, 1), torch.float64, seed=1)
-    return x0, x2
+    x0 = normal((3,), torch.int64, seed=1)
+    x1 = normal((1, 1), torch.float32, seed=13)
+    x2 = normal((1, 1), torch.float32, seed=6)
+    return x0, x1, x2
 
 
 def run(model):
@@ -42,6 +39,7 @@ def run(model):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    compiled = torch.compile(Model())
-    torch._inductor.config.freezing = True
-    run(compiled)
+    with torch.no_grad():
+        program = torch.export.export(Model(), example_inputs()).run_decompositions()
+        converted = program.module()
+    run(converted)

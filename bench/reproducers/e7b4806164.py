@@ -1,4 +1,5 @@
-# [tflite, dynamic] Mul: wrong shape
+# [tflite] AddV2 + MatMul + BiasAdd: ConverterError: 'tfl.fully_connected' op expect 'input'
+# num_elements % 2 == 0, got input type ...
 import os
 import numpy as np
 
@@ -14,10 +15,6 @@ def normal(shape, dtype, seed):
         return np.asarray(values).astype(dtype)
     low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
     return random.integers(low, high, shape).astype(dtype)
-
-
-def any_batch(inputs):
-    return [tf.TensorSpec([None, *x.shape[1:]] if len(x.shape) else [], x.dtype) for x in inputs]
 
 
 def to_tflite(model, inputs):
@@ -49,15 +46,19 @@ def run_tflite(interpreter, inputs):
     ]
 
 
-def model(x1):
-    c0 = tf.constant(np.full((), 0.0, "float32"))
-    t2 = tf.raw_ops.Mul(x=x1, y=c0)
-    return t2
+def model(x3):
+    c0 = tf.constant(normal((1,), "float32", seed=11))
+    c1 = tf.constant(normal((1,), "float32", seed=7))
+    c2 = tf.constant(normal((2, 1), "float32", seed=0))
+    t4 = tf.raw_ops.AddV2(x=x3, y=c0)
+    t5 = tf.raw_ops.MatMul(a=t4, b=c2)
+    t6 = tf.raw_ops.BiasAdd(value=t5, bias=c1)
+    return t6
 
 
 def example_inputs():
-    x1 = tf.constant(normal((1,), "float32", seed=10))
-    return (x1,)
+    x3 = tf.constant(normal((1, 2), "float32", seed=2))
+    return (x3,)
 
 
 if __name__ == "__main__":
@@ -66,9 +67,5 @@ if __name__ == "__main__":
 
     inputs = example_inputs()
     expected = model(*inputs)
-    interpreter = load_tflite(to_tflite(model, any_batch(inputs)), xnnpack=False)
+    interpreter = load_tflite(to_tflite(model, inputs), xnnpack=False)
     actual = run_tflite(interpreter, inputs)
-
-    expected = tf.constant(tf.nest.flatten(expected)[0]).numpy()
-    actual = tf.constant(tf.nest.flatten(actual)[0]).numpy()
-    assert actual.shape == expected.shape, f"{actual.shape}, not {expected.shape}"

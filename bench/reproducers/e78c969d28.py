@@ -1,4 +1,4 @@
-# [tflite, dynamic] Tile + RealDiv: wrong shape
+# [tflite] ZerosLike + Real: crash (SIGSEGV)
 import os
 import numpy as np
 
@@ -14,10 +14,6 @@ def normal(shape, dtype, seed):
         return np.asarray(values).astype(dtype)
     low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
     return random.integers(low, high, shape).astype(dtype)
-
-
-def any_batch(inputs):
-    return [tf.TensorSpec([None, *x.shape[1:]] if len(x.shape) else [], x.dtype) for x in inputs]
 
 
 def to_tflite(model, inputs):
@@ -49,16 +45,15 @@ def run_tflite(interpreter, inputs):
     ]
 
 
-def model(x0, x1):
-    t2 = tf.raw_ops.Tile(input=x0, multiples=[3, 1])
-    t3 = tf.raw_ops.RealDiv(x=x1, y=t2)
-    return t3
+def model(x0):
+    t1 = tf.raw_ops.ZerosLike(x=x0)
+    t2 = tf.raw_ops.Real(input=t1)
+    return t2
 
 
 def example_inputs():
-    x0 = tf.constant(normal((1, 1), "float32", seed=4))
-    x1 = tf.constant(normal((), "float32", seed=4))
-    return x0, x1
+    x0 = tf.constant(normal((1,), "complex64", seed=15))
+    return (x0,)
 
 
 if __name__ == "__main__":
@@ -67,9 +62,9 @@ if __name__ == "__main__":
 
     inputs = example_inputs()
     expected = model(*inputs)
-    interpreter = load_tflite(to_tflite(model, any_batch(inputs)), xnnpack=False)
+    interpreter = load_tflite(to_tflite(model, inputs), xnnpack=False)
     actual = run_tflite(interpreter, inputs)
 
-    expected = tf.constant(tf.nest.flatten(expected)[0]).numpy()
-    actual = tf.constant(tf.nest.flatten(actual)[0]).numpy()
-    assert actual.shape == expected.shape, f"{actual.shape}, not {expected.shape}"
+    inputs = example_inputs()
+    expected = model(*inputs)
+    actual = run_tflite(interpreter, inputs)

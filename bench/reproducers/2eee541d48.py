@@ -1,4 +1,4 @@
-# [tflite] Square + Sum + Rsqrt + Mul: wrong shape
+# [tflite, dynamic] BiasAdd + TanhGrad: wrong values
 import os
 import numpy as np
 
@@ -14,6 +14,10 @@ def normal(shape, dtype, seed):
         return np.asarray(values).astype(dtype)
     low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
     return random.integers(low, high, shape).astype(dtype)
+
+
+def any_batch(inputs):
+    return [tf.TensorSpec([None, *x.shape[1:]] if len(x.shape) else [], x.dtype) for x in inputs]
 
 
 def to_tflite(model, inputs):
@@ -45,17 +49,27 @@ def run_tflite(interpreter, inputs):
     ]
 
 
-def model(x0):
-    t1 = tf.raw_ops.Square(x=x0)
-    t2 = tf.raw_ops.Sum(input=t1, axis=1)
-    t3 = tf.raw_ops.Rsqrt(x=t2)
-    t4 = tf.raw_ops.Mul(x=x0, y=t3)
+def in_high_precision(model, inputs):
+    for real, imaginary in (tf.float64, tf.complex128), (tf.float32, tf.complex64):
+        wide = [tf.cast(x, real) if x.dtype.is_floating else x for x in inputs]
+        try:
+            return model(*(tf.cast(x, imaginary) if x.dtype.is_complex else x for x in wide))
+        except (tf.errors.OpError, TypeError):
+            continue  # An op has no kernel for it.
+    return model(*inputs)
+
+
+def model(x0, x1, x2):
+    t3 = tf.raw_ops.BiasAdd(value=x1, bias=x0, data_format="NCHW")
+    t4 = tf.raw_ops.TanhGrad(y=t3, dy=x2)
     return t4
 
 
 def example_inputs():
-    x0 = tf.constant(normal((2, 1), "float32", seed=12))
-    return (x0,)
+    x0 = tf.constant(normal((1,), "float32", seed=6))
+    x1 = tf.constant(normal((1, 1, 1, 1), "float32", seed=5))
+    x2 = tf.constant(normal((1, 1, 1, 1), "float32", seed=12))
+    return x0, x1, x2
 
 
 if __name__ == "__main__":
@@ -64,9 +78,14 @@ if __name__ == "__main__":
 
     inputs = example_inputs()
     expected = model(*inputs)
-    interpreter = load_tflite(to_tflite(model, inputs), xnnpack=False)
+    interpreter = load_tflite(to_tflite(model, any_batch(inputs)), xnnpack=False)
     actual = run_tflite(interpreter, inputs)
 
     expected = tf.constant(tf.nest.flatten(expected)[0]).numpy()
     actual = tf.constant(tf.nest.flatten(actual)[0]).numpy()
-    assert actual.shape == expected.shape, f"{actual.shape}, not {expected.shape}"
+    print("eager:", expected)
+    print("tflite:", actual)
+    print(
+        "eager in higher precision:", tf.nest.flatten(in_high_precision(model, inputs))[0].numpy()
+    )
+    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=1e-6)

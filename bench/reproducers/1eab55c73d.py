@@ -1,4 +1,4 @@
-# [eager] addcdiv under forward_ad of dispatch_mode: crash (SIGSEGV)
+# [eager] mul under functionalize of forward_ad: internal-assertion at AutogradComposite.cpp:23
 import torch
 
 
@@ -38,18 +38,8 @@ def of_inexact(function, inputs, first=False):
     return narrowed, tuple(inputs[n] for n in places)
 
 
-def dispatch_mode(function):
-    """As under a tensor subclass, for which many operators take another path."""
-
-    class Through(torch.utils._python_dispatch.TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-            return operator(*args, **(kwargs or {}))
-
-    def call(*inputs):
-        with Through():
-            return function(*inputs)
-
-    return call
+def functionalize(function, remove):
+    return torch.func.functionalize(function, remove=remove)
 
 
 def forward_ad(function, first=False):
@@ -64,22 +54,17 @@ def forward_ad(function, first=False):
 
 
 class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("w0", normal((), torch.float32, seed=6))
+    def forward(self, x0):
+        def body(x0):
+            t1 = torch.mul(x0, 0)
+            return (t1,)
 
-    def forward(self, x1, x2):
-        def body(x1, x2):
-            t3 = torch.addcdiv(x2, x1, self.w0, value=0.9)
-            return (t3,)
-
-        return forward_ad(dispatch_mode(body))(x1, x2)
+        return functionalize(forward_ad(body, first=True), remove="mutations_and_views")(x0)
 
 
 def example_inputs():
-    x1 = normal((), torch.float32, seed=2)
-    x2 = normal((1, 1, 1), torch.float32, seed=15)
-    return x1, x2
+    x0 = normal((), torch.float32, seed=9)
+    return (x0,)
 
 
 def run(model):

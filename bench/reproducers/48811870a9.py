@@ -1,4 +1,4 @@
-# [eager] mul under functionalize of forward_ad: internal-assertion at AutogradComposite.cpp:23
+# [eager] LazyConvTranspose2d under vjp: crash (SIGSEGV)
 import torch
 
 
@@ -38,32 +38,31 @@ def of_inexact(function, inputs, first=False):
     return narrowed, tuple(inputs[n] for n in places)
 
 
-def functionalize(function, remove):
-    return torch.func.functionalize(function, remove=remove)
-
-
-def forward_ad(function, first=False):
+def vjp(function):
     def call(*inputs):
-        ad = torch.autograd.forward_ad
-        narrowed, primals = of_inexact(function, inputs, first)
-        with ad.dual_level():
-            duals = narrowed(*(ad.make_dual(x, cotangent(x)) for x in primals))
-            return tuple(part for y in duals for part in ad.unpack_dual(y) if part is not None)
+        narrowed, primals = of_inexact(function, inputs)
+        outputs, pull = torch.func.vjp(narrowed, *primals)
+        return (*outputs, *pull(tuple(cotangent(y) for y in outputs)))
 
     return call
 
 
 class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.lazyconvtranspose2d_0 = torch.nn.LazyConvTranspose2d(1, 1)
+
     def forward(self, x0):
         def body(x0):
-            t1 = torch.mul(x0)
+            t1 = self.lazyconvtranspose2d_0(x0)
             return (t1,)
 
-        return functionalize(forward_ad(body), remove="mutations_and_views")(x0)
+        return vjp(body)(x0)
 
 
 def example_inputs():
-    x0 = normal((), torch.float32, seed=0)
+    x0 = normal((1, 1, 1), torch.float32, seed=0)
     return (x0,)
 
 

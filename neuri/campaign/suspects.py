@@ -156,10 +156,11 @@ class Suspects:
         if self.busy or not affordable:
             return 0
         # Small graphs are cheaper, but one that has waited long comes before them.
-        _, (signature, suspect) = min(
-            enumerate(affordable),
-            key=lambda at: (self._spent[_class_of(at[1][1])], at[0] + len(at[1][1].graph)),
-        )
+        ranks = [
+            (self._spent[_class_of(suspect)], place + len(suspect.graph))
+            for place, (_, suspect) in enumerate(affordable)
+        ]
+        signature, suspect = affordable[ranks.index(min(ranks))]
         investigator = self._investigator or self._start_investigator()
         future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)
         self._running = signature, future, investigator.cpu_seconds()

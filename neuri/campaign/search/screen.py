@@ -1,6 +1,5 @@
 """Tries many hazards in eager mode, to find the few that are worth a compile."""
 
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,12 +8,11 @@ from neuri._core import Mutator
 from neuri.campaign.ledger import HAZARD
 from neuri.campaign.messages import Candidate, Parent
 from neuri.campaign.search.favoured import changed
-from neuri.campaign.search.shared import shared_array
+from neuri.campaign.search.shared import Tally
 from neuri.oracles import Judge
 from neuri.targets.observation import Observation, Place, Role, Value
 from neuri.targets.testbed import Mode, Target, Testbed
 
-_CELLS = 1 << 16
 _TIMES = 3  # Since a dtype or the kind of write may decide.
 _ALIKE = 0.4
 
@@ -26,7 +24,7 @@ class Screen:
         self._judge = judge
         self._testbed = testbed
         self._target = target
-        self._followed = shared_array(_CELLS)
+        self._followed = Tally()
 
     def lead(self, hazard: Candidate, mutator: Mutator) -> Candidate | None:
         """The graph to compile, if this one gives a hint."""
@@ -59,9 +57,7 @@ class Screen:
 
     def _is_due(self, hint: str, apis: list[str], times: int) -> bool:
         key = " ".join([hint, *sorted(set(map(self._testbed.operator, apis)))])
-        cell = zlib.crc32(key.encode()) % _CELLS
-        self._followed[cell] += 1
-        return bool(self._followed[cell] <= times)
+        return self._followed.add(key) <= times
 
 
 def _likenesses(run: Observation) -> Iterator[tuple[tuple[Place, Place], bool]]:

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,21 @@ from numpy.typing import NDArray
 def shared_array(*shape: int) -> NDArray[np.float64]:
     """Zeros. Pages cost nothing until they are written to."""
     return np.frombuffer(mmap.mmap(-1, 8 * math.prod(shape)), np.float64).reshape(shape)
+
+
+class Tally:
+    """Counts by name. Names are hashed, and with this many cells few share one."""
+
+    _CELLS = 1 << 16
+
+    def __init__(self) -> None:
+        self._counts = shared_array(self._CELLS)
+
+    def add(self, name: str) -> int:
+        """Gives the new count."""
+        cell = zlib.crc32(name.encode()) % self._CELLS
+        self._counts[cell] += 1
+        return int(self._counts[cell])
 
 
 class RecentDigests:

@@ -1,4 +1,4 @@
-"""Runs Inductor's decompositions on real tensors, at a hundredth of the cost of a compile."""
+"""Runs Inductor's decompositions on real tensors, at a small part of the cost of a compile."""
 
 from functools import cache
 from typing import Any

@@ -69,6 +69,7 @@ PYBIND11_MODULE(_native, module) {
   });
 
   module.attr("PYTHON_SITES") = neuri::coverage::kPythonSites;
+  module.attr("KERNEL_SITES") = neuri::coverage::kKernelSites;
 
   py::class_<SiteSet, std::shared_ptr<SiteSet>>(module, "SiteSet")
       .def(py::init(&open_set), py::arg("path"))
@@ -86,8 +87,9 @@ PYBIND11_MODULE(_native, module) {
       .def_property_readonly("native_sites", &SiteSet::native_sites)
       .def_property_readonly("native_count", &SiteSet::native_count)
       .def_property_readonly("python_count", &SiteSet::python_count)
+      .def_property_readonly("kernel_count", &SiteSet::kernel_count)
       .def("count_below", &SiteSet::count_below)
-      .def("__len__", [](const SiteSet& set) { return set.native_count() + set.python_count(); })
+      .def("__len__", &SiteSet::size)
       .def("__contains__", [](const SiteSet& set,
                               Site site) { return site < set.capacity() && set.contains(site); })
       .def("claim",

@@ -37,16 +37,16 @@ class File {
 }  // namespace
 
 size_t SiteSet::file_size(uint64_t native_sites) {
-  return sizeof(Header) + words_for(native_sites + kPythonSites) * sizeof(Word);
+  return sizeof(Header) + words_for(native_sites + kHashedSites) * sizeof(Word);
 }
 
 void SiteSet::create(const std::string& path, Site native_sites) {
-  if (native_sites > std::numeric_limits<Site>::max() - kPythonSites) {
+  if (native_sites > std::numeric_limits<Site>::max() - kHashedSites) {
     throw std::out_of_range("too many sites for 32-bit numbers");
   }
   unlink(path.c_str());
   const File file(path, O_RDWR | O_CREAT | O_EXCL);
-  const Header header{kMagic, native_sites, 0, 0};
+  const Header header{kMagic, native_sites, 0, 0, 0};
   file.require(write(file.descriptor(), &header, sizeof header) == sizeof header);
   file.require(ftruncate(file.descriptor(), static_cast<off_t>(file_size(native_sites))) == 0);
 }
@@ -69,7 +69,11 @@ SiteSet::~SiteSet() { munmap(header_, size_); }
 
 bool SiteSet::add(Site site) noexcept {
   if (!set_bit(words_, site)) return false;
-  ++(site < native_sites() ? header_->native_count : header_->python_count);
+  if (site < native_sites()) {
+    ++header_->native_count;
+  } else {
+    ++(site - native_sites() < kPythonSites ? header_->python_count : header_->kernel_count);
+  }
   return true;
 }
 

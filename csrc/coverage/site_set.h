@@ -11,6 +11,9 @@ namespace neuri::coverage {
 // Native sites come first, and then this many numbers for Python arcs. An arc's number is a hash,
 // and of 100,000 arcs about 75 share theirs.
 constexpr Site kPythonSites = 1 << 26;
+// The numbers after those are hashes of the names of GPU kernels.
+constexpr Site kKernelSites = 1 << 22;
+constexpr Site kHashedSites = kPythonSites + kKernelSites;
 
 class SiteSet {
  public:
@@ -24,9 +27,11 @@ class SiteSet {
 
   const std::string& path() const { return path_; }
   Site native_sites() const { return static_cast<Site>(header_->native_sites); }
-  Site capacity() const { return native_sites() + kPythonSites; }
+  Site capacity() const { return native_sites() + kHashedSites; }
   uint64_t native_count() const { return header_->native_count; }
   uint64_t python_count() const { return header_->python_count; }
+  uint64_t kernel_count() const { return header_->kernel_count; }
+  uint64_t size() const { return native_count() + python_count() + kernel_count(); }
   uint64_t count_below(Site end) const;
   const Word* words() const { return words_; }
 
@@ -46,6 +51,7 @@ class SiteSet {
     uint64_t native_sites;
     Word native_count;
     Word python_count;
+    Word kernel_count;
   };
 
   static size_t file_size(uint64_t native_sites);

@@ -48,11 +48,16 @@ class Progress:
         status.cpu_seconds += time.process_time() + sum(each.cpu_seconds for each in corpora)
         # A library that this run leaves out keeps its coverage.
         status.coverage = before.coverage | {
-            each.library.name: {"sites": each.own_sites, "arcs": each.sites.python_count}
+            each.library.name: {
+                "sites": each.own_sites,
+                "arcs": each.sites.python_count,
+                "kernels": each.sites.kernel_count,
+            }
             for each in corpora
         }
         status.sites = sum(each["sites"] for each in status.coverage.values())
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
+        status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
         status.findings, status.fixed, status.suppressed = map(findings.count, State)
         status.pending = self._store.suspects.count_pending()
         names = {**self._shares, **status.targets}

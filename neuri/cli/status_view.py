@@ -71,10 +71,11 @@ def panel(status: Status) -> RenderableType:
         for state, count in {"fixed": status.fixed, "suppressed": status.suppressed}.items()
         if count
     )
+    kernels = f", {status.kernels:,} GPU kernels" if status.kernels else ""
     rows = {
         "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
         f"({_clock(status.cpu_seconds)} of CPU)",
-        "Coverage": f"{status.sites:,} native sites, {status.arcs:,} Python arcs",
+        "Coverage": f"{status.sites:,} native sites, {status.arcs:,} Python arcs{kernels}",
         "Diversity": "\n".join(
             f"{library}: "
             + ", ".join(f"{_covered(each)} of {name}" for name, each in found.items())

@@ -12,6 +12,8 @@ _AnySites: TypeAlias = _Sites | Sequence[int]
 
 PYTHON_SITES: int
 """How many numbers follow the native sites, for Python arcs."""
+KERNEL_SITES: int
+"""How many numbers follow those, for GPU kernels."""
 
 class SiteSet:
     """A bitmap in a file that any number of processes change at once. Pickles as its path."""
@@ -23,11 +25,13 @@ class SiteSet:
         """An empty set, in place of whatever was at `path`."""
     @property
     def native_sites(self) -> int:
-        """How many native sites exist. Numbers from this one up are Python arcs."""
+        """How many native sites exist. Python arcs and then GPU kernels follow them."""
     @property
     def native_count(self) -> int: ...
     @property
     def python_count(self) -> int: ...
+    @property
+    def kernel_count(self) -> int: ...
     def count_below(self, end: int) -> int: ...
     def __len__(self) -> int: ...
     def __contains__(self, site: int) -> bool: ...

@@ -101,7 +101,8 @@ class Status:
     triage_cpu_seconds: float = 0.0
     sites: int = 0
     arcs: int = 0
-    coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # Those two, by library.
+    kernels: int = 0  # Launched on a GPU.
+    coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # Those three, by library.
     findings: int = 0  # The open ones.
     fixed: int = 0
     suppressed: int = 0

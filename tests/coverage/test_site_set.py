@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from neuri.coverage import SiteSet
-from neuri.coverage._native import PYTHON_SITES
+from neuri.coverage._native import KERNEL_SITES, PYTHON_SITES
 
 
 def test_a_site_is_claimed_once_and_counted_by_kind(tmp_path):
@@ -21,7 +21,7 @@ def test_a_site_is_claimed_once_and_counted_by_kind(tmp_path):
 def test_a_site_beyond_the_set_is_refused_and_nothing_is_claimed(tmp_path):
     seen = SiteSet.create(tmp_path / "set", 100)
     with pytest.raises(IndexError):
-        seen.claim([1, 100 + PYTHON_SITES])
+        seen.claim([1, 100 + PYTHON_SITES + KERNEL_SITES])
     assert len(seen) == 0
 
 

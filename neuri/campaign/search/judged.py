@@ -33,6 +33,7 @@ from neuri.oracles import Judge, Verdict
 from neuri.oracles.peers import Coverage
 from neuri.outcome import Outcome
 from neuri.store import Entry
+from neuri.targets.gpu import NoContext
 from neuri.targets.testbed import ALONE, Target
 from neuri.triage import Suspect
 from neuri.worker import Channel
@@ -153,7 +154,7 @@ class JudgedLoop(Loop):
         try:
             quick = not is_thorough(self._targets[target], graphs)
             return self._judge.judge(target, graphs, around, quick=quick)
-        except MemoryError:
+        except (MemoryError, NoContext):
             raise
         except Exception:
             if len(batch) == 1:

@@ -15,6 +15,7 @@ from neuri.graph import Graph, find_arrays_in
 from neuri.outcome import Outcome, Result
 from neuri.rules import load_rules
 from neuri.store import Entry
+from neuri.targets.gpu import NoContext
 from neuri.triage import Known
 from neuri.worker import Channel
 
@@ -82,7 +83,7 @@ class Loop(ABC):
         channel.begin(self.case(graph), seconds + gpus.PATIENCE if gpus else seconds)
         try:
             result = self.backend.run(graph)
-        except MemoryError:
+        except (MemoryError, NoContext):
             raise
         except UserError as error:
             result = Result(Outcome.INVALID, str(error))

@@ -12,25 +12,28 @@ _LOST = re.compile(
     r"unspecified launch failure|hardware stack error|invalid program counter"
 )
 # The library launched a kernel, or called one of NVIDIA's, with arguments that it had not checked.
+# An invalid value in cuSOLVER is not among them: that is how it refuses a matrix with a NaN.
 _FAULT = re.compile(
     r"CUDA error: invalid (configuration )?argument|CUDA_ERROR_INVALID_VALUE|"
     r"too many resources requested for launch|CUFFT_(INTERNAL_ERROR|EXEC_FAILED)|"
-    r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM|EXECUTION_FAILED|INTERNAL_ERROR)"
+    r"CU(BLAS|DNN|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM)|"
+    r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR)"
 )
-# The GPU lacks a kernel or the memory, or the model keeps some of its tensors on the CPU.
+# cuDNN 9 files a failed allocation under its internal errors, so this is looked for first.
+_NO_MEMORY = re.compile(r"out.of.memory|_ALLOC(ATION)?_FAILED|RESOURCE_EXHAUSTED", re.IGNORECASE)
+# The GPU lacks a kernel, or the model keeps some of its tensors on the CPU.
 _LIMIT = re.compile(
-    r"not implemented for|out of memory|_ALLOC_FAILED|_NOT_SUPPORTED|RESOURCE_EXHAUSTED|"
-    r"on the same device|located in device|can't convert cuda",
+    r"not implemented for|_NOT_SUPPORTED|on the same device|located in device|can't convert cuda",
     re.IGNORECASE,
 )
 
 
 def is_limit(message: str) -> bool:
-    return bool(_LIMIT.search(message))
+    return bool(_NO_MEMORY.search(message) or _LIMIT.search(message))
 
 
 def is_fault(message: str) -> bool:
-    return bool(_FAULT.search(message))
+    return bool(_FAULT.search(message)) and not _NO_MEMORY.search(message)
 
 
 def lost_context(output: str) -> str | None:

@@ -4,15 +4,16 @@ A process that has touched the CUDA driver cannot fork. So a fork server only im
 and each worker picks a GPU as it is born, and makes a context when it first needs one.
 """
 
-import fcntl
+import errno
 import itertools
 import os
 import signal
+import socket
 import subprocess
 import sys
 import zlib
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from neuri.errors import UserError
@@ -45,7 +46,7 @@ class _Hold:
     """What this process has of a GPU."""
 
     prepared: bool = False  # It is a fork server whose workers take GPUs, or one of those.
-    slot: int | None = None  # A locked file's descriptor. Set in a worker.
+    slot: socket.socket | None = None  # Set in a worker.
     context: driver.Context | None = None
     launches: Launches | None = None
     spent: bool = False
@@ -58,6 +59,7 @@ _hold = _Hold()
 class Gpus:
     names: tuple[str, ...]  # As CUDA_VISIBLE_DEVICES takes them.
     device: str = "cuda"  # What the frameworks call them. A test may let another stand in.
+    free_memory: tuple[int, ...] = field(default=(), compare=False)  # Bytes of each, at the start.
 
     # CPU seconds that any one run may take longer: for the context, and for loading or building
     # a kernel on first use.
@@ -66,48 +68,57 @@ class Gpus:
     HOST_MEMORY: ClassVar[int] = 6 << 30
     # Bytes of a GPU for each worker, so that a huge allocation fails there and in no other.
     DEVICE_MEMORY: ClassVar[int] = 4 << 30
+    # What a worker holds after some minutes, with its context and its kernels: of a GPU; of RAM.
+    USUAL_DEVICE_MEMORY: ClassVar[int] = 2 << 30
+    USUAL_HOST_MEMORY: ClassVar[int] = 3 << 30
 
     def prepare_server(self) -> None:
         os.environ.update(ENVIRONMENT | _WORKER_ENVIRONMENT)
         if not _hold.prepared:
-            from neuri.coverage.site_map import cache_folder
-
-            folder = cache_folder() / "gpu"
-            folder.mkdir(parents=True, exist_ok=True)
             _hold.prepared, os.environ[_VISIBLE] = True, ",".join(self.names)
-            os.register_at_fork(after_in_child=lambda: self._pick(folder))
+            os.register_at_fork(after_in_child=self._pick)
 
-    def _pick(self, folder: Path) -> None:
-        """Takes the first free slot. Slots go round the GPUs, and a death frees one."""
+    def _pick(self) -> None:
+        """Takes the first free slot. Slots go round the GPUs, and a death frees one.
+
+        A slot is an abstract socket's name. Unlike a locked file, it needs no folder that every
+        user can write to, and no other machine sees it. Nothing listens on the socket.
+        """
         if _hold.slot is not None:
             return
+        slot = socket.socket(socket.AF_UNIX)
         for turn, name in ((turn, name) for turn in itertools.count() for name in self.names):
-            slot = os.open(folder / f"{zlib.crc32(name.encode())}-{turn}", os.O_CREAT | os.O_RDWR)
             try:
-                fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(slot)
+                slot.bind(f"\0neuri-gpu-{zlib.crc32(name.encode())}-{turn}")
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
             else:
                 _hold.slot, os.environ[_VISIBLE] = slot, name
                 return
+
+    def most_workers(self) -> int:
+        """How many fit into the free memory. They go round the GPUs, so the fullest decides."""
+        return len(self.names) * (min(self.free_memory) // self.USUAL_DEVICE_MEMORY)
 
     @property
     def in_worker(self) -> bool:
         return _hold.slot is not None
 
-    def start(self) -> bool:
-        """Makes this worker's context, and says whether it had none."""
+    def start(self, set_up: Callable[[], None]) -> None:
+        """Makes this worker's context and sets the library up, unless that has succeeded before."""
         if _hold.context:
-            return False
+            return
         if not self.in_worker:
             raise RuntimeError("only a worker may use a GPU: a fork would not survive it")
-        _hold.launches = Launches()
+        _hold.launches = _hold.launches or Launches()
         try:
-            _hold.context = driver.Context()
+            context = driver.Context()
         except driver.DriverError as error:
             hint = " Fewer --jobs need less of its memory." if "MEMORY" in str(error) else ""
             raise NoContext(f"cannot use GPU {os.environ[_VISIBLE]}: {error}.{hint}") from None
-        return True
+        set_up()
+        _hold.context = context
 
     def wait(self, may_assert: bool = False) -> bool:
         """Waits for the kernels, and dies if one has cost the context, so the graph is blamed.
@@ -131,16 +142,16 @@ class Gpus:
 
 
 def report_kernels(probe: "Probe") -> None:
-    """Those launched since the last call, if any, as sites that follow the native ones."""
+    """Those launched since the last call, if any, as sites that follow the Python arcs."""
     if _hold.launches:
-        from neuri.coverage._native import PYTHON_SITES
+        from neuri.coverage._native import KERNEL_SITES, PYTHON_SITES
 
-        names = _hold.launches.take()
-        probe.record([probe.native_sites + zlib.crc32(name) % PYTHON_SITES for name in names])
+        first = probe.native_sites + PYTHON_SITES
+        probe.record([first + zlib.crc32(name) % KERNEL_SITES for name in _hold.launches.take()])
 
 
-class NoContext(Exception):
-    """Not a UserError, which the loops would count against the graph in hand."""
+class NoContext(UserError):
+    """The GPU cannot be used. That ends the run, and says nothing of the graph in hand."""
 
 
 def gpus_for(device: str) -> Gpus | None:
@@ -152,13 +163,13 @@ def gpus_for(device: str) -> Gpus | None:
     visible = os.environ.get(_VISIBLE)
     command = [sys.executable, "-I", "-S", driver.__file__]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    count = 0 if done.returncode else int(done.stdout)
-    if not count:
+    free = tuple(map(int, done.stdout.split()))
+    if not free:
         why = done.stderr.strip().rpartition("\n")[2] or "the driver sees none"
         why += "" if visible is None else f" ({_VISIBLE} is {visible!r})"
         raise UserError(f"--device cuda needs an NVIDIA GPU, and none was found: {why}.")
-    names = visible.split(",") if visible else map(str, range(count))
-    return Gpus(tuple(name.strip() for name in names)[:count])
+    names = visible.split(",") if visible else map(str, range(len(free)))
+    return Gpus(tuple(name.strip() for name in names)[: len(free)], free_memory=free)
 
 
 def prepare_server(gpus: Gpus | None) -> None:

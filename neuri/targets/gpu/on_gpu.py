@@ -1,11 +1,13 @@
 """Wrappers that make a library's backend and harness use a GPU."""
 
+import multiprocessing
 import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from typing import Any, Protocol, cast
 
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.outcome import Outcome, Result
 from neuri.program import TensorType
@@ -37,6 +39,8 @@ class Side(Protocol):
 
 
 class JudgedSide(Side, Protocol):
+    sample: str  # A small graph that every target can compile into a kernel of its own.
+
     def deterministic(self) -> AbstractContextManager[object]:
         """Kernels that are known to vary are replaced meanwhile, or refuse to run."""
 
@@ -58,9 +62,11 @@ class _Wrapper:
         return getattr(self._wrapped, name)
 
     def _start(self) -> None:
-        if self._gpus.start():
-            self._side.set_up()
-            _for_life.enter_context(self._home())
+        self._gpus.start(self._set_up)
+
+    def _set_up(self) -> None:
+        self._side.set_up()
+        _for_life.enter_context(self._home())
 
     def _home(self) -> AbstractContextManager[object]:
         return self._side.on_cpu()
@@ -124,6 +130,19 @@ class _Harness(_Wrapper):
         super().__init__(host, side, gpus)
         self._cpu_stages = cpu_stages
 
+    def warm_up(self, target: Target) -> None:
+        """Proves that the target can compile for the GPU, in a child that may start the driver."""
+        if not target.eager:
+            _in_child(lambda: self._prove(target))
+
+    def _prove(self, target: Target) -> None:
+        self._start()
+        sample = self._wrapped.subject(Graph.parse(self._side.sample))
+        mode = Mode(target.stages[-1], target.variants[0])
+        [run] = self.run([(sample, mode)], lambda _: nullcontext(), False)
+        if isinstance(run, Failure):
+            raise UserError(f"{target.name} cannot run even a simple model: {run.message}")
+
     def run(self, jobs: Sequence[tuple[Subject, Mode]], around: Around, quick: bool) -> list[Run]:
         self._start()
         return [
@@ -158,6 +177,26 @@ class _Harness(_Wrapper):
     def _placed(self, run: Callable[[], Run]) -> Run:
         with self._side.placing():
             return self._settled(run())
+
+
+def _in_child(function: Callable[[], None]) -> None:
+    """Calls the function in a fork of this process, and raises its UserError here."""
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+
+    def call() -> None:
+        try:
+            function()
+        except UserError as error:
+            theirs.send(str(error))
+
+    child = multiprocessing.get_context("fork").Process(target=call)
+    child.start()
+    child.join()
+    with ours, theirs:
+        if ours.poll():
+            raise UserError(ours.recv())
+    if child.exitcode:
+        raise RuntimeError(f"the warm-up on the GPU ended with status {child.exitcode}")
 
 
 def _as(number: int, around: Around) -> Around:

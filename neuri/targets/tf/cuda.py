@@ -2,17 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 import tensorflow as tf
 from tensorflow.python.framework import config
 
 from neuri.targets.gpu import Gpus, NoContext
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from neuri.targets.tf.compile.subject import Subject
 
 
 class TensorFlowSide:
+    sample = """neuri-graph 1 tf
+input x: float32[4, 4] = normal()
+y = tf.raw_ops.Relu(features=x)
+z = tf.raw_ops.AddV2(x=x, y=y)
+"""
+
     def __init__(self, device: str) -> None:
         self._on_gpu = device == "cuda"
 
@@ -41,6 +48,9 @@ class TensorFlowSide:
         finally:
             config.disable_op_determinism()
 
-    def moved(self, subject: T) -> T:
-        """An op fetches its operands from wherever they are."""
-        return subject
+    def moved(self, subject: "Subject") -> "Subject":
+        """An op fetches its operands from anywhere, but XLA wants variables on its own device."""
+        if not (subject.variables and subject.remake):
+            return subject
+        with self.placing():
+            return subject.remake()

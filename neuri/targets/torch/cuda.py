@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 
 
 class TorchSide:
+    sample = """neuri-graph 1 torch
+input x: float32[4, 4] = normal()
+y = torch.relu(x)
+z = torch.add(x, y)
+"""
+
     def __init__(self, device: str) -> None:
         self._device = device
 

@@ -30,7 +30,7 @@ def of_inexact(function: Function, inputs: Sequence[Tensor], first: bool = False
 
 
 def autocast(function: Function, dtype: torch.dtype) -> Any:
-    return torch.autocast("cpu", dtype)(function)
+    return torch.autocast(torch.get_default_device().type, dtype)(function)
 
 
 def inference_mode(function: Function) -> Any:

@@ -19,9 +19,3 @@ def two_gpus(fake_driver, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(fake_driver))
     monkeypatch.setenv("FAKE_GPUS", "2")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
-
-@pytest.fixture
-def own_cache(tmp_path, monkeypatch):
-    """So that no campaign on this machine holds a slot."""
-    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "cache"))

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 enum { kNotInitialized = 3, kNoDevice = 100, kIllegalAddress = 700, kAssert = 710 };
-enum { kDriverApi = 1, kLaunchKernel = 307 };
+enum { kDriverApi = 1, kLaunchKernel = 307, kGraphLaunch = 514, kGraphInstantiate = 643 };
+enum { kEnter, kExit };
+enum { kKernelNode = 0, kCopyNode = 1, kChildGraphNode = 4 };
 
 typedef struct {
   int site;
@@ -17,7 +19,8 @@ typedef struct {
 typedef void (*Callback)(void*, int, uint32_t, const void*);
 
 static pid_t owner;
-static int sticky, watching;
+static int sticky;
+static char watching[1024];
 static Callback callback;
 
 int cuDeviceGetCount(int* count) {
@@ -41,6 +44,11 @@ int cuInit(unsigned flags) {
 int cuDeviceGet(int* device, int ordinal) { return *device = 0; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { return !(*context = &owner); }
 int cuCtxSetCurrent(void* context) { return context == &owner ? 0 : kNotInitialized; }
+int cuMemGetInfo_v2(size_t* free, size_t* total) {
+  const char* gibibytes = getenv("FAKE_GPU_MEMORY");
+  *free = *total = (size_t)(gibibytes ? atoi(gibibytes) : 80) << 30;
+  return 0;
+}
 int cuCtxSynchronize(void) { return sticky; }
 
 int cuGetErrorName(int code, const char** name) {
@@ -58,15 +66,50 @@ int cuptiSubscribe(void** subscriber, Callback function, void* data) {
 }
 
 int cuptiEnableCallback(uint32_t enable, void* subscriber, int domain, uint32_t call) {
-  watching |= subscriber == &callback && domain == kDriverApi && call == kLaunchKernel;
+  watching[call] = subscriber == &callback && domain == kDriverApi;
   return 0;
+}
+
+static void notify(int call, CallbackData data) {
+  if (watching[call]) callback(NULL, kDriverApi, call, &data);
+}
+
+// A graph is a list of nodes that ends with NULL. A function's handle is its name.
+typedef struct {
+  int type;
+  const void* content;
+} Node;
+
+int cuGraphGetNodes(Node** graph, Node** nodes, size_t* count) {
+  for (*count = 0; graph[*count]; ++*count) {
+    if (nodes) nodes[*count] = graph[*count];
+  }
+  return 0;
+}
+int cuGraphNodeGetType(Node* node, int* type) { return *type = node->type, 0; }
+int cuGraphChildGraphNodeGetGraph(Node* node, const void** graph) {
+  return !(*graph = node->content);
+}
+int cuGraphKernelNodeGetParams_v2(Node* node, const void** first) {
+  return !(*first = node->content);
+}
+int cuFuncGetName(const char** name, const char* function) { return !(*name = function); }
+
+// Instantiates a graph of one kernel, a copy and a child graph of the other. It may then launch it.
+void fake_graph(const char* kernel, const char* inner, int launches) {
+  Node leaf = {kKernelNode, inner}, *child[] = {&leaf, NULL};
+  Node nodes[] = {{kKernelNode, kernel}, {kCopyNode, NULL}, {kChildGraphNode, child}};
+  Node* graph[] = {nodes, nodes + 1, nodes + 2, NULL};
+  void *executable = &leaf, *instantiation[] = {&executable, graph};
+  int result = 0;
+  notify(kGraphInstantiate, (CallbackData){kExit, "cuGraphInstantiate", instantiation, &result});
+  if (launches) notify(kGraphLaunch, (CallbackData){kEnter, "cuGraphLaunch", &executable});
 }
 
 // Launches a kernel that ends in `error`, and says whether the context was lost before.
 int fake_launch(const char* kernel, int error) {
   if (sticky) return sticky;
-  const CallbackData data = {0, "cuLaunchKernel", NULL, NULL, kernel};
-  if (watching) callback(NULL, kDriverApi, kLaunchKernel, &data);
+  notify(kLaunchKernel, (CallbackData){kEnter, "cuLaunchKernel", NULL, NULL, kernel});
   sticky = error;
   return 0;
 }

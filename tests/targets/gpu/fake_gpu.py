@@ -11,10 +11,12 @@
 
 import ctypes
 import itertools
+import os
 from contextlib import contextmanager, nullcontext
 
 from neuri.targets import gpu
 from neuri.targets.gpu import on_gpu
+from neuri.targets.observation import Failure
 from tests import fake_library as fake
 
 ILLEGAL_ADDRESS, ASSERT = 700, 710
@@ -24,9 +26,11 @@ _noise = itertools.count(1)
 
 class Side:
     varies = True
+    sample = fake.chain("neg(_)").text()
 
     def set_up(self):
-        pass
+        if os.environ.get("FAKE_GPU_LACKS") == "device":
+            raise gpu.NoContext("the library sees no GPU")
 
     on_cpu = nullcontext
 
@@ -76,6 +80,13 @@ for tensor in program.returns:
 """
 
 
+class Harness(fake.FakeHarness):
+    def run(self, jobs, around, quick):
+        if os.environ.get("FAKE_GPU_LACKS") == "toolchain":
+            return [Failure("TritonMissing: no Triton", compiling=True) for _ in jobs]
+        return super().run(jobs, around, quick)
+
+
 class GpuTestbed(fake.FakeTestbed):
     def __init__(self, gpus):
         self._gpus = gpus
@@ -83,7 +94,7 @@ class GpuTestbed(fake.FakeTestbed):
 
     def load(self, cache):
         gpu.prepare_server(self._gpus)
-        return on_gpu.harness(fake.FakeHarness(), Side(), self._gpus)
+        return on_gpu.harness(Harness(), Side(), self._gpus)
 
     def reproducer(self, graph, claim):
         return super().reproducer(graph, claim._replace(mode=None)) + _SCRIPT

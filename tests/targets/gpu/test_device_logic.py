@@ -1,5 +1,7 @@
 """The device logic, on a fake CUDA driver."""
 
+import os
+
 import pytest
 
 from neuri.campaign.coordinator import run_campaign
@@ -8,6 +10,7 @@ from neuri.errors import UserError
 from neuri.oracles import Kind
 from neuri.outcome import Outcome
 from neuri.targets import gpu
+from neuri.targets.gpu.kernels import site_name
 from neuri.targets.registry import registered
 from neuri.targets.testbed import Mode
 from neuri.triage import Finding, Investigator, Suspect
@@ -19,7 +22,7 @@ from tests.campaign.guided_fake import Listener
 from tests.targets.gpu import jobs
 from tests.targets.gpu.fake_gpu import GpuLibrary
 
-pytestmark = pytest.mark.usefixtures("two_gpus", "own_cache")
+pytestmark = pytest.mark.usefixtures("two_gpus")
 
 
 @pytest.fixture
@@ -51,17 +54,22 @@ def test_a_missing_device_is_the_users_error(monkeypatch, device, variable, valu
         gpu.gpus_for(device)
 
 
-def test_workers_go_round_the_gpus_and_a_death_frees_its_place(library):
-    with Server(jobs.prepare, library.gpus) as one, Server(jobs.prepare, library.gpus) as other:
+def test_workers_go_round_the_gpus_and_a_death_frees_its_place(monkeypatch, tmp_path):
+    # Names of its own, since all of a machine's workers share the slots. They need no folder.
+    first, second = names = f"GPU-{os.getpid()}-a", f"GPU-{os.getpid()}-b"
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NEURI_CACHE", str(tmp_path / "file" / "cache"))
+    gpus = gpu.Gpus(names)
+    with Server(jobs.prepare, gpus) as one, Server(jobs.prepare, gpus) as other:
         workers, held = [], []
         for server in (one, other, one, one):
             workers.append(server.spawn(jobs.hold))
             held.append(workers[-1].receive())
-        assert held == ["0", "1", "0", "1"]
+        assert held == [first, second, first, second]
         workers[1].send("stop")
         workers[1].receive()
         workers[1].kill()
-        assert one.spawn(jobs.hold).receive() == "1"
+        assert one.spawn(jobs.hold).receive() == second
 
 
 def test_a_fork_server_makes_no_context(library):
@@ -72,6 +80,65 @@ def test_a_fork_server_makes_no_context(library):
 def test_a_run_on_the_cpu_hides_the_gpus():
     with Server(jobs.prepare, None) as server:
         assert server.run(jobs.visible, seconds=5) == ""
+
+
+def test_a_library_that_sees_no_gpu_never_passes_a_graph_on_the_cpu(library, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAKE_GPU_LACKS", "device")
+    with Lab(library, tmp_path, []) as lab:
+        for _ in range(2):
+            with pytest.raises(UserError, match="sees no GPU"):
+                lab.judge("fake.eager", Mode("cuda", "default"), [fake.chain("neg(_)")], 5)
+    (tmp_path / "a.graph").write_text(fake.chain("neg(_)").text())
+    settings = Settings(tmp_path / "out", tmp_path, (tmp_path / "a.graph",), runs=20, device="cuda")
+    with registered(GpuLibrary()), pytest.raises(UserError, match="sees no GPU"):
+        run_campaign(settings, Listener())
+
+
+def test_a_missing_toolchain_is_the_users_error(library, tmp_path, monkeypatch):
+    with Lab(library, tmp_path, []) as lab:
+        lab.warm_up("fake.compiler")
+        assert lab.plain(fake.chain("neg(_)"), 5).outcome is Outcome.VALID  # It can still fork.
+    monkeypatch.setenv("FAKE_GPU_LACKS", "toolchain")
+    with Lab(library, tmp_path, []) as lab, pytest.raises(UserError, match="no Triton"):
+        lab.warm_up("fake.compiler")
+
+
+@pytest.mark.parametrize(
+    ("message", "fault", "limit"),
+    [
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", False, True),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", False, True),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`", False, True),
+        ("cusolver error: CUSOLVER_STATUS_INVALID_VALUE, when calling `gesvdj`", False, False),
+        ("cusolver error: CUSOLVER_STATUS_INTERNAL_ERROR, when calling `gesvdj`", True, False),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR", True, False),
+        ("CUDA error: CUBLAS_STATUS_INVALID_VALUE when calling `cublasSgemm`", True, False),
+    ],
+)
+def test_what_an_error_of_nvidias_libraries_means(message, fault, limit):
+    assert (gpu.is_fault(message), gpu.is_limit(message)) == (fault, limit)
+
+
+def test_a_generated_kernel_counts_by_its_kind_alone():
+    alike = [
+        (b"triton_poi_fused_add_mul_0", b"triton_poi_fused_relu_12", b"triton_poi_fused_1"),
+        (b"triton_red_fused_sum_0", b"triton_red_fused_amax_neg_3"),
+        (b"fused_add_mul", b"fused_sigmoid_neg"),
+        (b"loop_add_fusion", b"loop_multiply_fusion_1"),
+        (b"input_reduce_fusion", b"input_transpose_fusion_2"),
+        (b"_ZN2at6native18elementwise_kernelILi128EEEvi",),
+        (b"_ZN2at6native18elementwise_kernelILi256EEEvi",),
+        (b"ampere_sgemm_32x32_sliced1x4_nn",),
+        (b"ampere_sgemm_32x32_sliced1x4_tn",),
+    ]
+    sites = [set(map(site_name, names)) for names in alike]
+    assert [len(each) for each in sites] == [1] * len(alike)
+    assert len(set.union(*sites)) == len(alike)
+
+
+def test_a_cuda_graph_gives_its_kernels_when_it_is_launched(library):
+    with Server(jobs.prepare, library.gpus) as server:
+        assert server.run(jobs.kernels_of_a_fake_graph, seconds=5) == (set(), {b"outer", b"inner"})
 
 
 def test_the_gpu_is_judged_against_the_cpu(library, tmp_path):
@@ -140,6 +207,7 @@ def test_a_campaign_is_guided_by_kernels_and_outlives_lost_contexts(tmp_path):
     assert not (tmp_path / "out" / "bugs").exists()
     # The library has no native code, so only a kernel can make a graph worth keeping.
     assert status.corpus > 10
+    assert (status.kernels > 5, status.arcs) == (True, 0)
     titles = [each.title for each in listener.findings]
     assert any("floor: crash on the GPU" in each for each in titles), titles
     assert not any("ASSERT" in each for each in titles)

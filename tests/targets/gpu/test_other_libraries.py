@@ -1,5 +1,8 @@
 """TensorFlow's and Keras's sides. Without a GPU, the CPU stands in for one."""
 
+import subprocess
+import sys
+
 import pytest
 
 from neuri.campaign.settings import compile_cache
@@ -80,3 +83,30 @@ def test_a_keras_reproducer_hides_the_gpu_from_its_witness_alone():
     assert "torch-cuda" not in settings
     assert settings.index("import sys") < settings.index("if sys.argv[1:]")
     assert '    os.environ["CUDA_VISIBLE_DEVICES"] = ""' in settings
+
+
+@pytest.mark.slow
+def test_a_tensorflow_model_files_variables_move_with_their_values(tmp_path):
+    (tmp_path / "model.py").write_text("""import os
+import tensorflow as tf
+weight = tf.Variable(list(map(float, os.urandom(8))))
+def model(x):
+    return x * weight
+def example_inputs():
+    return (tf.constant(list(map(float, os.urandom(8)))),)
+""")
+    # In a process of its own, where a second CPU device stands in for the GPU.
+    driver = """from pathlib import Path
+import tensorflow as tf
+from neuri.targets.tf.compile.subject import of_file
+from neuri.targets.tf.cuda import TensorFlowSide
+[cpu] = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+side, subject = TensorFlowSide("cpu"), of_file(Path("model.py").absolute(), False)
+side.placing = lambda: tf.device("/CPU:1")
+moved = side.moved(subject)
+moved.reset()
+results = [each.model(*each.steps[0].inputs)[0].numpy().tolist() for each in (subject, moved)]
+print(moved.variables[0].device[-5:], results[0] == results[1])"""
+    output = subprocess.check_output([sys.executable, "-c", driver], cwd=tmp_path)
+    assert output == b"CPU:1 True\n"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from neuri.campaign.settings import compile_cache
 from neuri.graph import Graph
@@ -11,11 +12,13 @@ from neuri.outcome import Outcome
 from neuri.targets.gpu import Gpus
 from neuri.targets.observation import Place, Role
 from neuri.targets.testbed import Claim, Mode
-from neuri.targets.torch import TorchLibrary
+from neuri.targets.torch import TorchLibrary, modes
 from neuri.targets.torch.compile.subject import of_program
 from neuri.targets.torch.cuda import TorchSide
 from neuri.triage.check import check
 from neuri.triage.lab import Lab
+from neuri.worker import Limits, Server
+from tests.targets.gpu import jobs
 from tests.targets.gpu.real import set_up_for_a_real_gpu
 
 GRAPH = Graph.parse("""neuri-graph 1 torch
@@ -90,3 +93,18 @@ y = torch.index_select(x, 0, i)
 """)
     with Lab(set_up_for_a_real_gpu(TorchLibrary()), compile_cache(), []) as lab:
         assert lab.plain(graph, 60).outcome is Outcome.INVALID
+
+
+def test_autocast_is_for_the_device_that_the_graph_runs_on(monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda device, dtype: lambda function: device)
+    assert modes.autocast(print, torch.bfloat16) == "cpu"
+    with torch.device("meta"):
+        assert modes.autocast(print, torch.bfloat16) == "meta"
+
+
+@pytest.mark.gpu
+def test_a_cuda_graph_of_pytorchs_gives_its_kernels():
+    gpus = set_up_for_a_real_gpu(TorchLibrary()).gpus
+    with Server(jobs.prepare, gpus, limits=Limits(2 * Gpus.HOST_MEMORY)) as server:
+        names = server.run(jobs.kernels_of_a_real_graph, seconds=120)
+    assert any(b"sin_kernel" in name for name in names), names

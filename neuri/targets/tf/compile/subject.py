@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ class Subject:
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
     of_graph: bool = False
     quantises: bool = False
+    # Makes the subject again, with equal inputs and with equal variables on the current device.
+    remake: Callable[[], "Subject"] | None = None
 
     @property
     def backward(self) -> bool:
@@ -67,7 +69,8 @@ def of_program(program: Program) -> Subject:
     )
 
 
-def of_file(path: Path, backward: bool) -> Subject:
+def of_file(path: Path, backward: bool, like: Subject | None = None) -> Subject:
+    """`like` is the same file on another device, which may have drawn other random values."""
     variables: list[Any] = []
 
     def note(create: Callable[..., Any], **options: Any) -> Any:
@@ -82,7 +85,7 @@ def of_file(path: Path, backward: bool) -> Subject:
         for each in tf.nest.flatten(arguments)
     ]
     places = [place for place, each in enumerate(leaves) if isinstance(each, tf.Tensor)]
-    inputs = [leaves[place] for place in places]
+    inputs = like.steps[0].inputs or [] if like else [leaves[place] for place in places]
 
     def model(*tensors: Any) -> list[Any]:
         given = dict(zip(places, tensors, strict=True))
@@ -94,7 +97,9 @@ def of_file(path: Path, backward: bool) -> Subject:
     # Layers make their variables in the first call. If it raises, so will the reference run.
     with tf.variable_creator_scope(note), suppress(Exception):
         model(*inputs)
-    initial = [each.numpy() for each in variables]
+    if like:
+        like.reset()
+    initial = [each.numpy() for each in (like.variables if like else variables)]
 
     def reset() -> None:
         model_file.reseed()
@@ -103,4 +108,5 @@ def of_file(path: Path, backward: bool) -> Subject:
 
     watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
     steps = [Step(inputs, backward)] * plan.LEAST_CALLS
-    return Subject(model, steps, watched, variables=variables, reset=reset, flat=False)
+    subject = Subject(model, steps, watched, variables=variables, reset=reset, flat=False)
+    return replace(subject, remake=partial(of_file, path, backward, subject))

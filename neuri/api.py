@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -108,12 +108,15 @@ def _summary(status: Status) -> Summary:
 class _Caller:
     until: Callable[[Summary], bool] | None
     wants_to_stop: bool = False
+    _warned: set[str] = field(default_factory=set)
 
     def numbering(self, library: Library) -> Numbering:
         return numbering_of(library)
 
     def warn(self, message: str) -> None:
-        _log.warning("%s", message)
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning("%s", message)
 
     def begin(self, status: Status) -> None:
         _log.info("fuzzing %s", ", ".join(status.libraries))

@@ -280,6 +280,9 @@ def _observe(program, make_step=lambda: call, widen=False):
 class FakeHarness:
     """A subject is just a program."""
 
+    def notices(self, target):
+        return []
+
     def warm_up(self, target):
         pass
 

@@ -117,6 +117,9 @@ class Harness(Protocol):
     def warm_up(self, target: Target) -> None:
         """Does the imports and one-off builds of a first compile. Starts no thread."""
 
+    def notices(self, target: Target) -> list[str]:
+        """What a campaign on the target does without, because this version lacks it."""
+
     def subject(self, graph: Graph) -> Subject: ...
 
     def read_model(self, path: Path, backward: bool) -> Subject:

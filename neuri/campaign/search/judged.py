@@ -69,6 +69,7 @@ class JudgedLoop(Loop):
         self._eager_corpus = Scheduler()
         self._firings = {name: Firings() for name in self._targets}
         self._unusable: dict[str, str] = {}
+        self._announced: set[str] = set()  # The targets whose notices this worker has sent.
         for name in briefing.ledgers:
             self._warm_up(name)
             is_compiler = not (self._targets[name].eager or self._targets[name].panels)
@@ -111,6 +112,10 @@ class JudgedLoop(Loop):
             channel.send(Notice(f"going on without {turn.target}: {self._unusable[turn.target]}"))
             return 0.0
         target = self._targets[turn.target]
+        if turn.target not in self._announced:
+            self._announced.add(turn.target)
+            for notice in self._judge.harness.notices(target):
+                channel.send(Notice(notice))
         counters = self.briefing.ledgers[turn.target].page(page)
         batch = turn.batch or self._choosers[turn.target].batch(turn, channel, counters)
         for part in filter(None, [batch] if target.batched else [[each] for each in batch]):

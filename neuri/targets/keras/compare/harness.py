@@ -40,6 +40,9 @@ class KerasHarness:
 
             warm_up()
 
+    def notices(self, target: Target) -> list[str]:
+        return []
+
     def subject(self, graph: Graph) -> Subject:
         return Subject(graph.program())
 

@@ -29,6 +29,9 @@ class TensorFlowHarness:
     def warm_up(self, target: Target) -> None:
         """Any compile would start threads, and what compiles need has been imported."""
 
+    def notices(self, target: Target) -> list[str]:
+        return []
+
     def subject(self, graph: Graph) -> Subject:
         return subject.of_program(graph.program())
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from neuri.targets.torch.compile import compat
+
 
 @cache
 def _table() -> dict[Any, Any]:
-    from torch._inductor.decomposition import select_decomp_table  # It takes seconds to import.
-
-    return dict(select_decomp_table())
+    if not compat.DECOMPOSITIONS.available:
+        return {}
+    return dict(compat.find(compat.DECOMPOSITION_TABLE)())
 
 
 class Decomposing(TorchDispatchMode):

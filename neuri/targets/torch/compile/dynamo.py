@@ -3,24 +3,18 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch._dynamo
-import torch._functorch.config
-from torch._dynamo.utils import counters
-from torch._inductor import codecache, config
-from torch._inductor.runtime.cache_dir_utils import default_cache_dir
-from torch._inductor.utils import fresh_cache
 
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Mode
 from neuri.targets.torch import added
-from neuri.targets.torch.compile import firings, plan, shortcuts
+from neuri.targets.torch.compile import compat, firings, plan, shortcuts
 from neuri.targets.torch.compile.arrays import is_plain
 from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
@@ -29,6 +23,7 @@ from neuri.targets.torch.compile.subject import Subject
 
 # Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
 _KEPT_HEADERS = 4
+_EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_PROBE, compat.NO_GRAPH_CACHES)
 
 Context = Callable[[], AbstractContextManager[object]]
 
@@ -66,9 +61,11 @@ class _Job:
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
+        counters = compat.require(compat.COUNTERS)
         counters.clear()
         try:
-            settings = config.patch(plan.SETTINGS.get(self._mode.variant, {}))
+            variant = compat.VARIANTS.get(self._mode.variant)
+            settings = variant.applied() if variant else nullcontext()
             with settings, firings.noting(self._fired), self._around():
                 yield
         finally:
@@ -99,27 +96,28 @@ class _Job:
 class Compiler:
     def __init__(self, cache: Path) -> None:
         self._scratch = cache / "kernels"
-        # Where a reproducer finds them too, when `cache` is its temporary folder.
-        headers = cache / os.path.basename(default_cache_dir()) / "precompiled_headers"
-        codecache._HEADER_DIR, codecache._HEADER_LOCK_DIR = str(headers), str(headers / "locks")
-        for old in sorted(headers.glob("*.gch"), key=os.path.getmtime)[:-_KEPT_HEADERS]:
-            old.unlink(missing_ok=True)
-        config.compile_threads = 1
-        config.cpp.vec_isa_ok = True  # The probe is a six-second build; a real one fails as well.
-        # No model comes twice, and a hit would skip the code under test.
-        config.fx_graph_cache = False
-        torch._functorch.config.enable_autograd_cache = False
+        if compat.OWN_HEADERS.available:
+            # Where a reproducer finds them too, when `cache` is its temporary folder.
+            name = os.path.basename(compat.find(compat.DEFAULT_CACHE)())
+            headers = cache / name / "precompiled_headers"
+            compat.assign(compat.HEADER_FOLDER, str(headers))
+            compat.assign(compat.HEADER_LOCK_FOLDER, str(headers / "locks"))
+            for old in sorted(headers.glob("*.gch"), key=os.path.getmtime)[:-_KEPT_HEADERS]:
+                old.unlink(missing_ok=True)
+        for settings in _EVERY_COMPILE:
+            settings.apply()
 
     def run(self, work: Sequence[tuple[Subject, Mode, Context]], quick: bool) -> list[Run]:
         jobs = [_Job(*each) for each in work]
         with ExitStack() as stack:
             stack.enter_context(self._scratch_cache())
-            stack.callback(torch._dynamo.reset)
+            stack.callback(compat.require(compat.RESET))
             # The shortcuts are known to be harmless to PyTorch's own backends only.
             if not quick or any(mode.stage not in BACKENDS for _, mode, _ in work):
                 return [_alone(job) for job in jobs]
             batch = KernelBatch()
-            stack.enter_context(batch.collecting())
+            if compat.KERNEL_BATCHES.available:
+                stack.enter_context(batch.collecting())
             stack.enter_context(shortcuts.taken())
             runs: list[Run | None] = [job.prime() for job in jobs]
             # A graph break hides the kernels after it until those before it have run.
@@ -139,12 +137,12 @@ class Compiler:
             if not Path("/proc", folder.name).exists():
                 shutil.rmtree(folder, ignore_errors=True)
         try:
-            with fresh_cache(dir=str(ours)):
+            with compat.require(compat.FRESH_CACHE)(dir=str(ours)):
                 yield
         finally:
             shutil.rmtree(ours, ignore_errors=True)
 
 
 def _alone(job: _Job) -> Run:
-    torch._dynamo.reset()
+    compat.require(compat.RESET)()
     return job.run()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -18,17 +18,15 @@ from neuri.targets.base import Backend
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Around, Mode, Snapshot, Target
 from neuri.targets.torch import added
-from neuri.targets.torch.compile import arrays, capture, plan, rewrites, subject
+from neuri.targets.torch.compile import arrays, capture, compat, plan, rewrites, subject
 from neuri.targets.torch.compile.audit import Audit
 from neuri.targets.torch.compile.decomposing import Decomposing
+from neuri.targets.torch.compile.dynamo import Compiler
 from neuri.targets.torch.compile.noise import Noise
 from neuri.targets.torch.compile.observe import Setup, observe
 from neuri.targets.torch.compile.subject import Subject
 from neuri.targets.torch.compile.variants import Features
 from neuri.targets.torch.importer import Inexpressible, record
-
-if TYPE_CHECKING:
-    from neuri.targets.torch.compile.dynamo import Compiler
 
 # It touches the matmul, attention and convolution patterns, which Inductor traces on first use.
 _WARM_UP = """neuri-graph 1 torch
@@ -46,9 +44,7 @@ class TorchHarness:
         self._cache = cache
 
     @cached_property
-    def _compiler(self) -> "Compiler":
-        from neuri.targets.torch.compile.dynamo import Compiler  # It takes seconds to import.
-
+    def _compiler(self) -> Compiler:
         return Compiler(self._cache)
 
     def warm_up(self, target: Target) -> None:
@@ -68,6 +64,9 @@ class TorchHarness:
         for run in runs:
             if isinstance(run, Failure):
                 raise UserError(f"{target.name} cannot run even a simple model: {run.message}")
+
+    def notices(self, target: Target) -> list[str]:
+        return compat.notices() if target.stages[-1] == "inductor" else []
 
     def subject(self, graph: Graph) -> Subject:
         program = graph.program()

@@ -13,13 +13,11 @@ import ctypes
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, ClassVar
 from unittest import mock
 
-from torch._inductor import config
-from torch._inductor.async_compile import AsyncCompile
-from torch._inductor.codecache import CppCodeCache, CppPythonBindingsCodeCache
-from torch._inductor.exc import CppCompileError
+from neuri.targets.torch.compile import compat
 
 _HEADER = "torch/csrc/inductor/cpp_prefix.h"
 _OPENING = re.compile(rf'\s*#include <{_HEADER}>\s*extern "C"\s+(?=void\s+kernel\()')
@@ -40,23 +38,26 @@ _KERNEL = """namespace batched_{number} {{
 extern "C" void entry_{number}(const int64_t* a) {{ kernel({arguments}); }}
 }}
 """
-_UNOPTIMISED = {
-    "aot_inductor.compile_wrapper_opt_level": "O0",
-    "aot_inductor.enable_line_tables": False,
-}
 
 
 class Unbuilt(BaseException):
     """Not an Exception, so that nothing between the kernel and us catches it."""
 
 
-class _Libraries(CppCodeCache):
-    cache: ClassVar[dict[str, Any]] = {}
-    cpp_compile_command_flags = CppPythonBindingsCodeCache.cpp_compile_command_flags
+@cache
+def _libraries() -> Any:
+    """Inductor's builder of shared libraries, with the flags and the header of its kernels."""
+    base: Any = compat.find(compat.LIBRARY_CACHE)
 
-    @classmethod
-    def _get_uncompiled_header(cls, device: str) -> str:
-        return _HEADER
+    class Libraries(base):
+        cache: ClassVar[dict[str, Any]] = {}
+        cpp_compile_command_flags = compat.find(compat.BINDINGS_CACHE).cpp_compile_command_flags
+
+        @classmethod
+        def _get_uncompiled_header(cls, device: str) -> str:
+            return _HEADER
+
+    return Libraries
 
 
 class _Kernel:
@@ -92,8 +93,10 @@ class _Kernel:
     def build_alone(self) -> None:
         """As Inductor would, so that an error is one that a user gets too."""
         try:
-            self.function = CppPythonBindingsCodeCache.load_pybinding(self.types, self.source)
-        except (CppCompileError, ImportError) as error:
+            self.function = compat.find(compat.BINDINGS_CACHE).load_pybinding(
+                self.types, self.source
+            )
+        except (compat.find(compat.BUILD_ERROR), ImportError) as error:
             self.error = error
 
 
@@ -103,7 +106,8 @@ class KernelBatch:
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        build_now = AsyncCompile.cpp_pybinding
+        builder = compat.find(compat.ASYNC_COMPILE)
+        build_now = builder.cpp_pybinding
 
         def collect(compiler: Any, types: Sequence[str], source: str) -> Any:
             words = all(each.endswith(("*", "int64_t")) for each in types)
@@ -111,7 +115,7 @@ class KernelBatch:
                 return build_now(compiler, types, source)
             return self._kernels.setdefault(source, _Kernel(types, source))
 
-        with mock.patch.object(AsyncCompile, "cpp_pybinding", collect):
+        with mock.patch.object(builder, "cpp_pybinding", collect):
             yield
 
     def build(self) -> None:
@@ -123,16 +127,16 @@ def _build(kernels: list[_Kernel]) -> None:
         return
     source = _PREAMBLE + "".join(each.text(number) for number, each in enumerate(kernels))
     try:
-        with config.patch(_UNOPTIMISED):
+        with compat.UNOPTIMISED.applied(), compat.NO_LINE_TABLES.applied():
             # An empty `optimized_code` asks for the optimisation level of wrappers.
-            library = _Libraries.load(source, optimized_code="")
-    except (CppCompileError, OSError) as error:
+            library = _libraries().load(source, optimized_code="")
+    except (compat.find(compat.BUILD_ERROR), OSError) as error:
         _split(kernels, str(error))
     else:
         for number, kernel in enumerate(kernels):
             kernel.bind(library, number)
     finally:
-        _Libraries.cache.clear()
+        _libraries().cache.clear()
 
 
 def _split(kernels: list[_Kernel], complaint: str) -> None:

@@ -3,14 +3,13 @@
 import functools
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from unittest import mock
 
 import sympy
-import torch._dynamo.config
-import torch._functorch.config
-from torch._inductor.dtype_propagation import DtypePropagationOpsHandler
+
+from neuri.targets.torch.compile import compat
 
 # Index expressions are small, and the same ones come up in most kernels.
 _simplify = functools.lru_cache(maxsize=20_000, typed=True)(sympy.simplify)
@@ -18,23 +17,26 @@ _simplify = functools.lru_cache(maxsize=20_000, typed=True)(sympy.simplify)
 
 @contextmanager
 def taken() -> Iterator[None]:
-    fill_tables = DtypePropagationOpsHandler.__init__
+    # Nearly all that a compile allocates lives until the batch ends.
+    gc.disable()
+    try:
+        with (
+            _dtype_tables_filled_once() if compat.DTYPE_TABLES.available else nullcontext(),
+            mock.patch.object(sympy, "simplify", _simplify),
+            compat.NO_FAKE_TENSOR_CACHE.applied(),
+            compat.EARLY_BACKWARD.applied(),
+        ):
+            yield
+    finally:
+        gc.enable()
+
+
+def _dtype_tables_filled_once() -> AbstractContextManager[object]:
+    handler = compat.find(compat.DTYPE_HANDLER)
+    fill_tables = handler.__init__
 
     def fill_tables_once(singleton: Any) -> None:
         if not vars(singleton):
             fill_tables(singleton)
 
-    # Nearly all that a compile allocates lives until the batch ends.
-    gc.disable()
-    try:
-        with (
-            mock.patch.object(DtypePropagationOpsHandler, "__init__", fill_tables_once),
-            mock.patch.object(sympy, "simplify", _simplify),
-            # Few calls come twice, so checking and filling this cache costs more than it saves.
-            torch._dynamo.config.patch(fake_tensor_cache_enabled=False),
-            # So that the kernels of the backward pass are built with the others.
-            torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
-        ):
-            yield
-    finally:
-        gc.enable()
+    return mock.patch.object(handler, "__init__", fill_tables_once)

@@ -13,7 +13,7 @@ from neuri.targets import onnx
 from neuri.targets.observation import Observation, Place, Role
 from neuri.targets.testbed import PRECISION
 from neuri.targets.torch import kinds
-from neuri.targets.torch.compile import arrays, plan
+from neuri.targets.torch.compile import arrays, compat, plan
 from neuri.targets.torch.compile.aten import Call
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
 from neuri.targets.torch.compile.subject import Subject, tensors_of
@@ -88,6 +88,8 @@ class Features:
         if modes and stage in ("torchscript", *onnx.STAGES):
             return False
         if modes & kinds.TRANSFORMS and not plan.is_compiled(stage):
+            return False
+        if variant in compat.VARIANTS and not compat.VARIANTS[variant].available:
             return False
         if stage in onnx.STAGES:
             return self._fits_onnx and (variant != "dynamic" or self._has_free_axes)

@@ -1,4 +1,6 @@
 PYTHON ?= python3
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 BIN := .venv/bin
 CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # Campaigns and tests start many interpreters, which must not each compile the frameworks again.
@@ -6,8 +8,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-gpu fuzz-parsers lint format build clean
 
-run: build
-	$(BIN)/neuri-mutate corpus/ --time 60s
+# PyTorch alone, and two of its targets, so that each gets the time to find something.
+run: .venv/tools
+	@$(MAKE) --no-print-directory --silent -j2 .venv/installed-torch .venv/built
+	$(BIN)/neuri-mutate corpus/ --target torch.eager --target torch.inductor --time 3m
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
@@ -48,20 +52,23 @@ format: .venv/installed
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 build: .venv/tools
-	@$(MAKE) --no-print-directory --silent -j2 .venv/installed .venv/built
+	@$(MAKE) --no-print-directory --silent -j2 .venv/installed .venv/built NEURI_WERROR=1
 
 .venv/tools:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'setuptools>=77' 'cython>=3' 'pybind11>=2.13,<4'
 	touch $@
 
-.venv/installed: pyproject.toml constraints.txt | .venv/tools
-	NEURI_SKIP_EXTENSIONS=1 $(BIN)/pip install --quiet --no-compile --no-build-isolation \
-		-c constraints.txt -e '.[torch,tensorflow,keras,onnx,cluster,nnsmith,dev]'
-	touch $@
+# Here and below, sed keeps one line of progress for each step. Errors go to stderr, and pass it.
+.venv/installed-torch: EXTRAS := torch
+.venv/installed: EXTRAS := torch,tensorflow,keras,onnx,cluster,nnsmith,dev
+.venv/installed .venv/installed-torch: pyproject.toml constraints.txt | .venv/tools
+	NEURI_SKIP_EXTENSIONS=1 $(BIN)/pip install --no-compile --no-build-isolation \
+		-c constraints.txt -e '.[$(EXTRAS)]' | sed -un 's/^Collecting \([-_.[:alnum:]]*\).*/Fetching \1/p'
+	touch $@ .venv/installed-torch
 
 .venv/built: setup.py $(CXX_FILES) neuri/coverage/_arcs.pyx | .venv/tools
-	NEURI_WERROR=1 $(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python setup.py build_ext --inplace | sed -un 's/.* -c \([^ ]*\) .*/Compiling \1/p'
 	touch $@
 
 clean:

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from neuri.coverage import SiteSet
+from neuri.worker.libc import memory_file
 
 
 class SharedMemory:
@@ -16,7 +17,7 @@ class SharedMemory:
 
     def file(self, name: str) -> Path:
         """An empty one, which other processes open by this path."""
-        self._descriptors.append(os.memfd_create(f"neuri-{name}"))
+        self._descriptors.append(memory_file(f"neuri-{name}"))
         return Path(f"/proc/{os.getpid()}/fd/{self._descriptors[-1]}")
 
     def site_set(self, native_sites: int) -> SiteSet:

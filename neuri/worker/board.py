@@ -4,6 +4,8 @@ import mmap
 import os
 from dataclasses import dataclass
 
+from neuri.worker.libc import memory_file
+
 # Pages cost nothing until they are touched, so this can be far above any real case.
 MAX_CASE_BYTES = 64 << 20
 
@@ -24,7 +26,7 @@ class Exit:
 
 
 def create_board_file() -> int:
-    fd = os.memfd_create("neuri-board")
+    fd = memory_file("neuri-board")
     os.ftruncate(fd, _HEADER_BYTES + MAX_CASE_BYTES)
     return fd
 

@@ -1,6 +1,5 @@
 """What a worker may use, and the part of it that the kernel enforces."""
 
-import ctypes
 import functools
 import os
 import resource
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from neuri.worker import procfs
+from neuri.worker.libc import prctl
 
 # A C++ compiler reading a framework's headers needs a gigabyte or two, however small the case.
 _CHILD_MEMORY = 8 << 30
@@ -57,21 +57,11 @@ def limit_worker(limits: Limits) -> None:
     subprocess.Popen.__init__ = start_roomy_child  # type: ignore[method-assign]
 
 
-@functools.cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _prctl(option: int, value: int) -> None:
-    if _libc().prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))) != 0:
-        raise OSError(ctypes.get_errno(), f"prctl({option}) failed")
-
-
 def die_with(parent: int) -> None:
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
 
 
 def adopt_orphans() -> None:
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)

@@ -3,6 +3,8 @@
 import fcntl
 import os
 
+from neuri.worker.libc import memory_file
+
 # Room for an assertion's message and the C++ stack that some libraries print after it.
 _TAIL_BYTES = 16 << 10
 _TRIM_BYTES = 1 << 20
@@ -12,7 +14,7 @@ class Log:
     """A file rather than a pipe, so that a writer never waits for us."""
 
     def __init__(self) -> None:
-        self.fd = os.memfd_create("neuri-log")
+        self.fd = memory_file("neuri-log")
         fcntl.fcntl(self.fd, fcntl.F_SETFL, os.O_APPEND)
         self._before_trim = b""
 

@@ -1,6 +1,6 @@
 #include "ir/lexer.h"
 
-#include <charconv>
+#include "ir/literals.h"
 
 namespace neuri {
 namespace {
@@ -8,6 +8,8 @@ namespace {
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_word_character(char c) { return is_letter(c) || is_digit(c) || c == '.'; }
+bool is_quote(char c) { return c == '"' || c == '\''; }
+bool is_string_prefix(char c) { return c == 'r' || c == 'R' || c == 'u' || c == 'U'; }
 bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
 template <typename Holds>
@@ -78,15 +80,18 @@ void Lexer::advance() {
   previous_end_ = position_;
   skip_blanks();
   const size_t start = position_;
+  const char second = start + 1 < source_.size() ? source_[start + 1] : 0;
   if (start == source_.size()) {
     type_ = Type::End;
-  } else if (const char c = source_[start]; is_letter(c)) {
+  } else if (const char c = source_[start]; is_quote(second) && is_string_prefix(c)) {
+    ++position_;
+    scan_string();
+  } else if (is_letter(c)) {
     type_ = Type::Word;
     while (position_ < source_.size() && is_word_character(source_[position_])) ++position_;
-  } else if (is_digit(c) ||
-             (c == '.' && start + 1 < source_.size() && is_digit(source_[start + 1]))) {
+  } else if (is_digit(c) || (c == '.' && is_digit(second))) {
     scan_number();
-  } else if (c == '"' || c == '\'') {
+  } else if (is_quote(c)) {
     scan_string();
   } else if (c == '\n' || c == '\r') {
     type_ = Type::Newline;
@@ -99,11 +104,12 @@ void Lexer::advance() {
 
 void Lexer::scan_number() {
   type_ = Type::Integer;
+  const bool has_base = has_base_prefix(source_.substr(position_));
   for (char before = 0; position_ < source_.size(); before = source_[position_++]) {
     const char c = source_[position_];
     const bool exponent_sign = (c == '-' || c == '+') && (before == 'e' || before == 'E');
-    if (!is_word_character(c) && !exponent_sign) break;
-    if (!is_digit(c)) type_ = Type::Real;
+    if (!is_word_character(c) && (has_base || !exponent_sign)) break;
+    if (!has_base && !is_digit(c) && c != '_') type_ = Type::Real;
   }
 }
 
@@ -170,29 +176,10 @@ std::string_view Lexer::word(const char* what) {
   return found;
 }
 
-Token Lexer::number() {
-  const bool negative = accept("-");
-  const char *first = lexeme_.data(), *last = first + lexeme_.size();
-  Token token;
-  if (type_ == Type::Integer) {
-    uint64_t magnitude = 0;
-    const uint64_t largest = uint64_t(std::numeric_limits<int64_t>::max()) + negative;
-    if (std::from_chars(first, last, magnitude).ec != std::errc() || magnitude > largest) {
-      throw FormatError("an integer does not fit in 64 bits");
-    }
-    token = Token::of(Kind::Int, int64_t(negative ? 0 - magnitude : magnitude));
-  } else {
-    double value = 0;
-    const auto [end, error] = std::from_chars(first, last, value);
-    if (error != std::errc() || end != last) unexpected("a number");
-    token = Token::of_real(negative ? -value : value);
-  }
-  advance();
-  return token;
-}
+Token Lexer::number() { return read_number(*this).token(); }
 
 int64_t Lexer::integer() {
-  if (type_ != Type::Integer && !at("-")) unexpected("a whole number");
+  if (!at_number(*this) && !at("(")) unexpected("a whole number");
   const Token token = number();
   if (token.kind != Kind::Int) throw FormatError("expected a whole number");
   return token.number;
@@ -203,29 +190,16 @@ double Lexer::real() { return number().real(); }
 std::string Lexer::string() {
   if (type_ != Type::String) unexpected("a string");
   std::string value;
-  const std::string_view body = lexeme_.substr(1, lexeme_.size() - 2);
-  for (size_t i = 0; i < body.size(); ++i) {
-    if (body[i] != '\\') {
-      value += body[i];
-    } else if (const size_t known = std::string_view("\\\"'ntr").find(body[++i]); known < 6) {
-      value += "\\\"'\n\t\r"[known];
-    } else {
-      unsigned code = 0;
-      const std::string_view digits = body.substr(i + 1, 2);
-      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
-      if (body[i] != 'x' || end != digits.data() + 2)
-        throw FormatError("unknown escape in a string");
-      value += char(code);
-      i += 2;
-    }
+  for (; type_ == Type::String; advance()) {
+    const std::string part = string_value(lexeme_);
+    if (!is_utf8(part)) throw FormatError("a string is not UTF-8");
+    value += part;
   }
-  if (!is_utf8(value)) throw FormatError("a string is not UTF-8");
-  advance();
   return value;
 }
 
 DType Lexer::dtype() {
-  const std::optional<DType> found = dtype_named(lexeme_);
+  const std::optional<DType> found = dtype_spelt(lexeme_);
   if (!found) unexpected("a dtype such as float32");
   advance();
   return *found;

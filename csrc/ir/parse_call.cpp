@@ -1,4 +1,5 @@
 #include "ir/lexer.h"
+#include "ir/literals.h"
 
 namespace neuri {
 namespace {
@@ -49,24 +50,18 @@ class ArgumentParser {
 
   void value() {
     const Lexer::Type type = lexer_.type();
-    if (type == Lexer::Type::Integer || type == Lexer::Type::Real || lexer_.at("-") ||
-        lexer_.at("inf") || lexer_.at("nan")) {
-      tokens_.push_back(lexer_.number());
+    if (at_number(lexer_)) {
+      number(read_number(lexer_));
     } else if (type == Lexer::Type::String) {
       tokens_.push_back(Token::of_text(Kind::String, lexer_.string()));
     } else if (lexer_.accept("[")) {
       sequence(Kind::List, "]");
     } else if (lexer_.accept("(")) {
-      sequence(Kind::Tuple, ")");
-    } else if (lexer_.accept("...")) {
+      parenthesised();
+    } else if (lexer_.accept("...") || lexer_.accept("Ellipsis")) {
       tokens_.push_back(Token::of(Kind::Ellipsis));
     } else if (lexer_.accept("slice")) {
-      lexer_.expect("(");
-      if (sequence(Kind::Slice, ")") != 3) throw FormatError("slice takes start, stop and step");
-    } else if (lexer_.accept("complex")) {
-      lexer_.expect("(");
-      const auto part = [&] { tokens_.push_back(Token::of_real(lexer_.real())); };
-      if (container(Kind::Complex, ")", part) != 2) throw FormatError("complex takes two numbers");
+      slice();
     } else {
       if (type != Lexer::Type::Word) lexer_.unexpected("an argument");
       tokens_.push_back(named(lexer_.text()));
@@ -74,10 +69,47 @@ class ArgumentParser {
     }
   }
 
+  void number(Number first) {
+    const Number whole = with_imaginary_part(lexer_, first);
+    if (whole.kind != Kind::Complex) return tokens_.push_back(whole.token());
+    tokens_.push_back(Token::of(Kind::Complex, 2));
+    tokens_.push_back(Token::of_real(whole.value.real()));
+    tokens_.push_back(Token::of_real(whole.value.imag()));
+  }
+
+  // The comma makes a tuple: (x) is x.
+  void parenthesised() {
+    const size_t start = tokens_.size();
+    tokens_.push_back(Token::of(Kind::Tuple));
+    if (lexer_.accept(")")) return;
+    value();
+    if (lexer_.accept(",")) {
+      const int64_t others = lexer_.list_until(")", [&] { value(); });
+      tokens_[start].number = 1 + others;
+      return;
+    }
+    if (!lexer_.accept(")")) lexer_.unexpected("',' or ')'");
+    tokens_.erase(tokens_.begin() + start);
+    if (const Token only = tokens_[start]; only.is_number()) {
+      tokens_.pop_back();
+      number(Number::of(only));
+    }
+  }
+
+  void slice() {
+    const size_t start = tokens_.size();
+    lexer_.expect("(");
+    const int64_t given = sequence(Kind::Slice, ")");
+    if (given < 1 || given > 3) throw FormatError("slice takes stop, or start, stop and step");
+    if (given == 1) tokens_.insert(tokens_.begin() + start + 1, Token::of(Kind::None));
+    if (given < 3) tokens_.push_back(Token::of(Kind::None));
+    tokens_[start].number = 3;
+  }
+
   Token named(std::string_view word) const {
     if (word == "None") return Token::of(Kind::None);
     if (word == "True" || word == "False") return Token::of(Kind::Bool, word == "True");
-    if (const auto dtype = dtype_named(word)) return Token::of(Kind::DType, int64_t(*dtype));
+    if (const auto dtype = dtype_spelt(word)) return Token::of(Kind::DType, int64_t(*dtype));
     if (!is_identifier(word)) return Token::of_text(Kind::Name, word);
     return resolve_(word);
   }
@@ -91,7 +123,7 @@ class ArgumentParser {
 
 bool is_reserved(std::string_view word) {
   for (std::string_view taken :
-       {"None", "True", "False", "inf", "nan", "slice", "complex", "return"}) {
+       {"None", "Ellipsis", "True", "False", "inf", "nan", "slice", "complex", "return"}) {
     if (word == taken) return true;
   }
   return dtype_named(word).has_value();

@@ -1,6 +1,5 @@
 """What the user asks of a campaign."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -47,12 +46,14 @@ class Settings:
 
 
 def usable_jobs(targets: Sequence[str]) -> int:
+    """As many as the scarcest resource allows."""
     from neuri.targets import registry
+    from neuri.worker.resources import usable_cores, usable_memory
 
     asked = {registry.library_of(target).name for target in targets}
     libraries = len(asked) or sum(bool(each.version()) for each in registry.libraries()) or 1
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(1, min(len(os.sched_getaffinity(0)), memory // (libraries * _BYTES_PER_JOB)))
+    limits = [usable_cores(), usable_memory() // (libraries * _BYTES_PER_JOB)]
+    return max(1, min(limits))
 
 
 def compile_cache() -> Path:

@@ -1,6 +1,5 @@
 """`neuri infer`: learns operator rules from the installed library."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -40,6 +39,7 @@ def infer(
 ) -> None:
     """Learn records and rules from the library's own samples, or from your scripts."""
     from neuri.campaign.seeds import bundled
+    from neuri.campaign.settings import usable_jobs
     from neuri.infer import pipeline
     from neuri.targets import registry
     from neuri.targets.tracing import catalogue_of
@@ -58,7 +58,7 @@ def infer(
                 apis=apis or (),
                 scripts=scripts or seeds,
                 own_samples=not scripts,
-                jobs=jobs or len(os.sched_getaffinity(0)),
+                jobs=jobs or usable_jobs(library.targets[:1]),
                 progress=progress,
             )
     except KeyboardInterrupt:

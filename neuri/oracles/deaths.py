@@ -15,6 +15,7 @@ from neuri.uses import arguments_of, leaves
 from neuri.worker import Death, DeathKind
 
 HUGE_ARGUMENT = "follows from a huge argument"
+KILLED = "killed from outside, most likely for want of memory"
 
 # With numbers and tensors below these sizes, no sound algorithm needs seconds or gigabytes.
 _HUGE_NUMBER = 256
@@ -31,12 +32,16 @@ _GO_BETWEENS = re.compile(
     r"absl::|LogMessage|CheckOp|tensorflow::(Tensor|TensorShape\w*|PartialTensorShape)\b|"
     r"RuntimeShape::"
 )
+# As GCC and clang put it.
+_KILLED_COMPILER = re.compile(r"Killed signal terminated program|execute command: Killed")
 _CHECK_LENGTH = 200
 _WRAPPERS = ("std::", "c10::impl::", "c10::function_ref")
 _STACK_DEPTH = 3
 
 
 def death_verdict(death: Death, variant: str = "") -> Verdict:
+    if death.kind is DeathKind.KILLED:
+        return killed_verdict(variant)
     if death.kind is DeathKind.EXIT and (error := gpu.lost_context(death.stderr)):
         return Verdict(Outcome.FAULT, Kind.CRASH, f"crash on the GPU ({error})", variant)
     if death.kind is DeathKind.CRASH and (report := sanitizers.read_report(death.stderr)):
@@ -57,6 +62,16 @@ def death_verdict(death: Death, variant: str = "") -> Verdict:
         message = f"{FAILED_CHECK} {line}: {text.removeprefix('Check failed: ')[:_CHECK_LENGTH]}"
         origin = _bare(origin)
     return Verdict(Outcome.FAULT, kind, message, variant, origin=origin)
+
+
+def killed_verdict(variant: str = "") -> Verdict:
+    """Neither a fault nor a pass: the run did not end, and the library is not to blame."""
+    return Verdict(Outcome.INVALID, message=f"its process was {KILLED}", variant=variant)
+
+
+def tells_of_kill(message: str) -> bool:
+    """Whether a build failed because the C++ compiler was killed."""
+    return bool(_KILLED_COMPILER.search(message))
 
 
 def _sanitizer_verdict(report: sanitizers.Report, death: Death, variant: str) -> Verdict:

@@ -23,6 +23,8 @@ class DeathKind(StrEnum):
     HANG = "hang"
     MEMORY = "memory"
     EXIT = "exit"  # Something called `exit`.
+    # By a user, or by the kernel for want of memory. That says nothing of the case in flight.
+    KILLED = "killed"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Death:
         return f"{self.kind} ({self.signal})" if self.signal else str(self.kind)
 
 
+def was_killed(event: object) -> bool:
+    return isinstance(event, Death) and event.kind is DeathKind.KILLED
+
+
 @dataclass(frozen=True)
 class Breach:
     """A limit that the coordinator saw a worker pass."""
@@ -71,10 +77,11 @@ def explain(code: int, breach: Breach | None, case: bytes | None, report: str, l
         kind = DeathKind.MEMORY
     elif code >= 0:
         kind, exit_code = DeathKind.EXIT, code
+    elif code == -signal.SIGKILL and not reported:
+        kind, name = DeathKind.KILLED, _signal_name(number)
     else:
         name = _signal_name(number)
-        # A SIGKILL that we did not send is most likely the kernel's out-of-memory killer.
-        starved = number == signal.SIGKILL or (number == signal.SIGABRT and _BAD_ALLOC.search(log))
+        starved = number == signal.SIGABRT and _BAD_ALLOC.search(log)
         kind = DeathKind.MEMORY if starved else DeathKind.CRASH
     python_stack = "\n".join(_PYTHON_LINE.findall(report))
     return Death(kind, name, exit_code, case, _native_stack(report), python_stack, log)

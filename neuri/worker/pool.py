@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NoReturn, Self, TypeVar
 
 from neuri.worker.channel import Channel
-from neuri.worker.death import Death
+from neuri.worker.death import Death, was_killed
 from neuri.worker.handle import Worker, wait
 from neuri.worker.link import RemoteError
 from neuri.worker.server import Server
@@ -48,24 +48,36 @@ class Pool:
     ) -> Iterator[tuple[Item, T | Death]]:
         """Yields each item with `function(state, channel, item)` or a Death, as they finish.
 
-        Items are drawn only as workers fall idle. Workers serve many items, and many maps.
+        Items are drawn only as workers fall idle. Workers serve many items, and many maps. An
+        item whose worker is killed from outside gets one more try.
         """
         remaining = iter(items)
         busy: dict[Worker, Item] = {}
+        retries: set[Worker] = set()
+
+        def start(job: int, item: Item) -> Worker:
+            worker = self._fit_worker(job)
+            worker.send((function, item, seconds))
+            busy[worker] = item
+            return worker
+
         try:
             while True:
                 idle = [job for job, worker in enumerate(self._workers) if worker not in busy]
                 for job, item in zip(idle, islice(remaining, len(idle)), strict=False):
-                    worker = self._fit_worker(job)
-                    worker.send((function, item, seconds))
-                    busy[worker] = item
+                    start(job, item)
                 if not busy:
                     return
                 for worker in wait(busy):
                     event = worker.receive()
                     if not isinstance(event, _Answer | Death):
                         raise RemoteError(f"{function} sent a message, which a mapped one may not")
-                    yield busy.pop(worker), event.result if isinstance(event, _Answer) else event
+                    item = busy.pop(worker)
+                    if was_killed(event) and worker not in retries:
+                        retries.add(start(self._workers.index(worker), item))
+                        continue
+                    retries.discard(worker)
+                    yield item, event.result if isinstance(event, _Answer) else event
         finally:
             for worker in busy:
                 worker.kill()

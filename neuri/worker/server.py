@@ -17,7 +17,7 @@ from neuri import sanitizers
 from neuri.worker import procfs
 from neuri.worker.board import Board, create_board_file
 from neuri.worker.channel import Channel
-from neuri.worker.death import Death
+from neuri.worker.death import Death, was_killed
 from neuri.worker.forking import CALL, SCRATCH_VARIABLE, SPAWN
 from neuri.worker.handle import POLL_SECONDS, Done, Wires, Worker
 from neuri.worker.limits import Limits
@@ -132,7 +132,11 @@ class Server:
         return worker
 
     def run(self, function: Callable[..., T], *args: object, seconds: float | None) -> T | Death:
-        """Runs `function(state, channel, *args)` in a worker of its own."""
+        """Runs `function(state, channel, *args)` in a worker of its own. A kill costs one retry."""
+        result = self._run(function, args, seconds)
+        return self._run(function, args, seconds) if was_killed(result) else result
+
+    def _run(self, function: Callable[..., T], args: object, seconds: float | None) -> T | Death:
         with self.spawn(_run_task, function, args, seconds) as worker:
             event = worker.receive()
         if isinstance(event, Done):

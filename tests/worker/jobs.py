@@ -172,3 +172,11 @@ def begin_zeros(state, channel, size):
 
 def state_for(state, channel, item):
     return state
+
+
+def killed_while(state, channel, marker):
+    """As if by the kernel, for as long as `marker` has bytes. Each kill takes one."""
+    if left := marker.read_bytes():
+        marker.write_bytes(left[1:])
+        os.kill(os.getpid(), signal.SIGKILL)
+    return "lived"

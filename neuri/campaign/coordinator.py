@@ -20,6 +20,7 @@ from neuri.campaign.session import Session
 from neuri.campaign.settings import Settings
 from neuri.errors import UserError
 from neuri.graph import Graph
+from neuri.oracles.deaths import KILLED
 from neuri.outcome import Outcome
 from neuri.store import Status
 from neuri.store.changes import Change
@@ -288,10 +289,10 @@ class _Coordinator:
     def _mourn(self, playing: _Playing, death: Death) -> None:
         """Finds the graph that killed a worker, and makes a suspect of it."""
         session, lane = playing.session, playing.lane
-        evidence = _evidence(death)
+        evidence, killed = _evidence(death), death.kind is DeathKind.KILLED
         if death.case is None:
             # Someone may have killed it. Anything else that happens between cases is ours.
-            if death.signal != "SIGKILL" and (path := self._store.add_bug(evidence, None)):
+            if not killed and (path := self._store.add_bug(evidence, None)):
                 self._audience.warn(f"a worker died between two graphs; see {path}")
             return
         target = lane.target
@@ -300,7 +301,7 @@ class _Coordinator:
             origin, parent = lane.ledger.page(playing.hand.page).in_flight()
             descent = death.case.rpartition(b"\n# ")[2].decode()
             victim = Candidate(Graph.parse(death.case), origin, False, parent, descent)
-            for api in victim.graph.apis[-1:]:
+            for api in () if killed else victim.graph.apis[-1:]:
                 session.news.post(messages.Deadly(api))
         else:
             batch: tuple[Candidate, ...] = pickle.loads(death.case)
@@ -308,6 +309,10 @@ class _Coordinator:
                 lane.retries += filter(None, (batch[part::_PARTS] for part in range(_PARTS)))
                 return
             [victim] = batch
+        if killed:
+            session.suspects.dismissed[KILLED] += 1
+            self._audience.warn(f"a worker was {KILLED}. If that goes on, lower --jobs.")
+            return
         page = lane.ledger.page(self._settings.jobs)
         page.count(victim.origin, Outcome.FAULT, False, len(victim.graph))
         assert lane.crew.server is not None

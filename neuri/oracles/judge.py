@@ -11,7 +11,7 @@ from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, find_arrays_in
 from neuri.oracles.compare import describe, differences, largest_gap
-from neuri.oracles.deaths import death_verdict
+from neuri.oracles.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracles.explain import Evidence, explain, explain_failure
 from neuri.oracles.peers import Coverage, Peer, Peers
 from neuri.oracles.traits import apply_traits
@@ -239,6 +239,8 @@ def refusal_verdict(failure: Failure) -> Verdict:
 
 
 def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
+    if tells_of_kill(failure.message):
+        return killed_verdict()
     if failure.unsupported:
         return Verdict(Outcome.UNSUPPORTED, message=failure.message)
     kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION

@@ -1,6 +1,7 @@
 """The path from a suspect to a finding."""
 
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -240,7 +241,7 @@ def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
     if isinstance(ending, Death):
         return verdict.kind is Kind.HANG and ending.kind is DeathKind.HANG
     status, errors = ending
-    if status == 0:
+    if status in (0, -signal.SIGKILL):
         return False
     if verdict.kind in WRONG_RESULTS:
         return "\nAssertionError" in errors

@@ -1,6 +1,8 @@
 """The fake library, with native code whose branches follow the calls that it is given."""
 
 import ctypes
+import os
+import signal
 import subprocess
 import sys
 import zlib
@@ -130,3 +132,17 @@ class Stumbling(GuidedFake):
         backend = _Stumbling(self.file)
         backend.marker = self.marker
         return backend
+
+
+class _Killed(Backend):
+    """The kernel's out-of-memory killer strikes whenever `floor` runs."""
+
+    def run(self, graph):
+        if "fake.floor" in graph.apis:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().run(graph)
+
+
+class ShortOfMemory(GuidedFake):
+    def load(self):
+        return _Killed(self.file)

@@ -1,13 +1,16 @@
 """Where commands print. Results go to standard output, and everything else to standard error."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 from neuri.errors import UserError
+from neuri.text import printable
 
 RulesOption = Annotated[
     list[Path] | None,
@@ -15,9 +18,23 @@ RulesOption = Annotated[
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
-# Names and messages come from files and libraries, so they are never read as markup.
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+class _TextConsole(Console):
+    """Names and messages come from files and libraries, so they are neither markup nor escapes."""
+
+    def __init__(self, stderr: bool = False) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterator[Segment]:
+        # Rich's own escapes are in a segment's style, or in a segment that is marked as a control.
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else segment._replace(text=printable(segment.text))
+
+
+out = _TextConsole()
+err = _TextConsole(stderr=True)
 
 
 def print_json(value: object) -> None:

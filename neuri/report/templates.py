@@ -6,12 +6,14 @@ import jinja2
 
 from neuri import __version__
 from neuri.report import chart
+from neuri.text import public
 
 
 def fill(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,  # Names and messages come from files and libraries, and stay text.
+        finalize=_postable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -20,6 +22,11 @@ def fill(template: str, **values: object) -> str:
     environment.globals |= {"frame": chart}
     written = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
     return environment.get_template(template).render(written=written, version=__version__, **values)
+
+
+def _postable(value: object) -> object:
+    """Markup is a macro's, whose own values have been through here."""
+    return value if hasattr(value, "__html__") or not isinstance(value, str) else public(value)
 
 
 def _share(part: float, whole: float) -> str:

@@ -10,6 +10,7 @@ from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.program import Program
 from neuri.targets.observation import Role
 from neuri.targets.testbed import Testbed
+from neuri.text import public
 from neuri.triage.cut import producers
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.shared_causes import shared_cause
@@ -195,4 +196,6 @@ def title(fault: Fault, testbed: Testbed) -> str:
     )
     if blame:
         where = ", ".join(filter(None, (blame.who, blame.phase)))
-    return textwrap.shorten(f"[{where}] {subject}: {what}", _TITLE_LENGTH, placeholder=" ...")
+    return textwrap.shorten(
+        public(f"[{where}] {subject}: {what}"), _TITLE_LENGTH, placeholder=" ..."
+    )

@@ -25,7 +25,7 @@ import numpy as np
 
 from neuri._core import Rules
 from neuri.errors import UserError
-from neuri.graph import Graph
+from neuri.graph import Graph, array_path
 from neuri.outcome import VALID, Outcome, Result
 from neuri.program import DType, Idioms, Ref, TensorType
 from neuri.targets.base import Library
@@ -156,6 +156,8 @@ def make(source):
         raise ValueError("the tensor is too large")
     if name in ("literal", "full"):
         values = np.resize(np.real([*args, *kwargs.values()] or [0]), shape)
+    elif name == "file":
+        values = np.load(array_path(args[0])).reshape(shape)
     else:
         values = 3 * np.random.default_rng(abs(kwargs.get("seed", 0))).standard_normal(shape)
     with np.errstate(all="ignore"):

@@ -1,15 +1,14 @@
 """Merges corpora into a small one with the same coverage."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuri.campaign.minimise import Minimiser
-from neuri.campaign.seeds import arrays_of, read_seeds
+from neuri.campaign.seeds import read_seeds
 from neuri.coverage import Numbering
-from neuri.graph import SUFFIX, Graph
+from neuri.graph import SUFFIX, Graph, copy_arrays
 from neuri.store import Folder, Store
 from neuri.targets import registry
 from neuri.targets.base import Library
@@ -59,9 +58,7 @@ def write_corpus(kept: dict[str, list[Graph]], folder: Path) -> None:
         for graph in graphs:
             path = folder / target / f"{graph.digest:016x}{SUFFIX}"
             path.write_text(graph.text(), encoding="utf-8")
-            for array in arrays_of(graph):
-                if not path.with_name(array.name).exists():
-                    shutil.copyfile(array, path.with_name(array.name))
+            copy_arrays(graph, path.parent)
 
 
 class _Compiled:

@@ -6,24 +6,20 @@ from typing import NamedTuple
 
 import neuri
 from neuri.errors import UserError
-from neuri.graph import SUFFIX, Graph, array_path, read_graph
+from neuri.graph import SUFFIX, Graph, arrays_of, read_graph
 from neuri.targets import registry
 
 
 class Seed(NamedTuple):
     path: Path
     graph: Graph
+    arrays: Sequence[Path] = ()  # A campaign copies them only once it keeps the graph.
 
 
 def bundled() -> Path:
     """Inside the package when it is installed, and beside it in a checkout."""
     package = Path(neuri.__file__).parent
     return package / "corpus" if (package / "corpus").is_dir() else package.parent / "corpus"
-
-
-def arrays_of(graph: Graph) -> list[Path]:
-    recipes = (source.recipe for source in graph.program().sources)
-    return [array_path(recipe.args[0]) for recipe in recipes if recipe.name == "file"]
 
 
 def read_seeds(places: Sequence[Path], warn: Callable[[str], None]) -> list[Seed]:
@@ -36,7 +32,7 @@ def read_seeds(places: Sequence[Path], warn: Callable[[str], None]) -> list[Seed
         except UserError as error:
             warn(f"skipped {error}")
         else:
-            seeds.setdefault(graph.digest, Seed(path, graph))
+            seeds.setdefault(graph.digest, Seed(path, graph, arrays_of(graph)))
     if not seeds:
         raise UserError(f"there is no usable {SUFFIX} file in {', '.join(map(str, places))}")
     return list(seeds.values())

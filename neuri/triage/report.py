@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
@@ -11,8 +10,9 @@ import jinja2
 
 from neuri import __version__, sanitizers
 from neuri.errors import UserError
-from neuri.graph import SUFFIX, Graph, array_path
+from neuri.graph import SUFFIX, Graph, copy_arrays
 from neuri.targets.base import Library
+from neuri.text import public
 from neuri.triage.finding import Fault, Finding
 from neuri.triage.known import Entry
 
@@ -24,10 +24,7 @@ _OUTPUT_LINES = 12
 def write_case(folder: Path, graph: Graph, script: str) -> None:
     (folder / GRAPH).write_text(graph.text(), encoding="utf-8")
     (folder / REPRODUCER).write_text(script, encoding="utf-8")
-    for source in graph.program().sources:
-        if source.recipe.name == "file":
-            [name] = [*source.recipe.args, *source.recipe.kwargs.values()]
-            shutil.copy(array_path(name), folder)
+    copy_arrays(graph, folder)
 
 
 def write_report(
@@ -57,7 +54,7 @@ def write_report(
             "neuri": __version__,
         },
     )
-    (folder / REPORT).write_text(text, encoding="utf-8")
+    (folder / REPORT).write_text(public(text), encoding="utf-8")
 
 
 def _processor() -> str:

@@ -11,13 +11,12 @@ from neuri.campaign.lanes import split_time
 from neuri.campaign.memory import SharedMemory
 from neuri.campaign.progress import Progress
 from neuri.campaign.recheck import apply_suppressions
-from neuri.campaign.seeds import Seed, arrays_of, bundled, read_seeds
+from neuri.campaign.seeds import Seed, bundled, read_seeds
 from neuri.campaign.settings import Settings
 from neuri.coverage import Numbering
 from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
 from neuri.store import FindingRecord, Status, Store
-from neuri.store.table import write_whole
 from neuri.targets import registry
 from neuri.targets.base import Library
 from neuri.triage import Suppressions
@@ -63,9 +62,6 @@ def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
         store = resources.enter_context(Store(settings.out, write=True))
         memory = resources.enter_context(closing(SharedMemory()))
         apply_suppressions(store, suppressions)
-        for array in {path for seed in seeds for path in arrays_of(seed.graph)}:
-            if not (store.folder.arrays / array.name).exists():
-                write_whole(store.folder.arrays / array.name, array.read_bytes())
         corpora = []
         for library in libraries:
             corpus = Corpus(library, audience.numbering(library), store, memory, audience.warn)

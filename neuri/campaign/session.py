@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from neuri import lineage
 from neuri.campaign.bulletin import Bulletin
 from neuri.campaign.corpus import Corpus
 from neuri.campaign.crew import Crew
@@ -19,6 +20,7 @@ from neuri.campaign.seeds import Seed
 from neuri.campaign.settings import Settings
 from neuri.campaign.suspects import Suspects
 from neuri.errors import UserError
+from neuri.graph import copy_arrays
 from neuri.rules import shipped_version
 from neuri.store import Status, Store, Tally, TargetStatus
 from neuri.store.changes import Change, Filed, Kept, Opened
@@ -86,6 +88,8 @@ class Session:
         return self.lanes[0].ledger.cursor(SEED) >= len(self._seeds)
 
     def keep(self, found: Found) -> None:
+        if found.entry.origin == lineage.SEED:  # Any other graph has its arrays from a kept one.
+            copy_arrays(found.entry.graph, self._store.folder.arrays, mend=True)
         self._count(Kept(*found), self._store.entries.add(*found))
 
     def adopt(self, change: Change) -> None:

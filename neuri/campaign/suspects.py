@@ -11,6 +11,7 @@ from typing import TypeAlias
 from neuri._core import Rules
 from neuri.campaign.recheck import is_fixed, restate
 from neuri.campaign.settings import Settings
+from neuri.graph import copy_arrays
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.verdict import WRONG_RESULTS
@@ -116,6 +117,7 @@ class Suspects:
             "origin": verdict.origin,
         }
         record = SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
+        copy_arrays(suspect.graph, self._store.folder.arrays, mend=True)
         self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
             self._pending[signature] = suspect

@@ -1,6 +1,5 @@
 """`neuri status`, `neuri findings` and `neuri export`: read a campaign folder."""
 
-import shutil
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -68,7 +67,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write each graph of a campaign's corpus as a script that needs only its library."""
-    from neuri.campaign.seeds import arrays_of
+    from neuri.graph import copy_arrays
     from neuri.store import Store
     from neuri.targets.registry import known_library
 
@@ -83,9 +82,7 @@ def export(
                     standalone(known_library(graph.library).script(graph)), encoding="utf-8"
                 )
                 written.add(path)
-                for array in arrays_of(graph):
-                    if not (output / array.name).exists():
-                        shutil.copyfile(array, output / array.name)
+                copy_arrays(graph, output)
     if as_json:
         print_json({"scripts": len(written), "folder": str(output)})
     else:

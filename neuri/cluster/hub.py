@@ -5,6 +5,7 @@ import pickle
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
@@ -18,7 +19,7 @@ from neuri.cluster.agent import OUT
 from neuri.cluster.messages import Dispatch, Orders, Report
 from neuri.cluster.relay import Relay
 from neuri.errors import UserError
-from neuri.graph import SUFFIX
+from neuri.graph import SUFFIX, array_path
 from neuri.rules import rule_files
 from neuri.store import Status
 from neuri.targets import registry
@@ -178,8 +179,7 @@ def _orders(campaign: Campaign) -> Orders:
     }
     rules = dict(_read("rules", [file for path in settings.rules for file in rule_files(path)]))
     suppressions = dict(_read("suppressions", list(filter(None, [settings.suppressions]))))
-    arrays = campaign.store.folder.arrays.glob("[!.]*")
-    files = {f"{OUT}/arrays/{path.name}": path.read_bytes() for path in arrays}
+    files = {f"{OUT}/arrays/{path.name}": path.read_bytes() for path in _arrays(campaign, names)}
     placed = replace(
         settings,
         out=OUT,
@@ -195,6 +195,15 @@ def _orders(campaign: Campaign) -> Orders:
     }
     libraries = list(map(registry.known_library, names))
     return Orders(placed, seeds | rules | suppressions | files, libraries, builds)
+
+
+def _arrays(campaign: Campaign, libraries: list[str]) -> set[Path]:
+    seeds = (seed for seed in campaign.seeds if seed.graph.library in libraries)
+    arrays = {array for seed in seeds for array in seed.arrays}
+    for path in campaign.store.folder.arrays.glob("*.npy"):
+        with suppress(UserError):  # It stays here, and the nodes refuse a graph that needs it.
+            arrays.add(array_path(path.name))
+    return arrays
 
 
 def _read(folder: str, paths: list[Path]) -> Iterator[tuple[str, bytes]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from neuri.campaign.opening import Audience, Campaign
 from neuri.coverage import SiteSet
+from neuri.graph import copy_arrays
 from neuri.store.changes import Change, Closed, Filed, Kept, Opened, OurBug
 
 
@@ -72,6 +73,8 @@ class Relay:
                 self._has_unassigned = True
 
     def take(self, source: Hashable, change: Change) -> None:
+        if isinstance(change, Opened):
+            copy_arrays(change.suspect.graph, self._store.folder.arrays, mend=True)
         if isinstance(change, Kept):
             self._keep(source, change)
         elif isinstance(change, Filed):
@@ -102,6 +105,8 @@ class Relay:
 
     def _keep(self, source: Hashable, kept: Kept) -> None:
         entry = kept.entry
+        if entry.origin == "seed":
+            copy_arrays(entry.graph, self._store.folder.arrays, mend=True)
         kept = kept._replace(sites=self._seen[entry.target].claim(kept.sites))
         if len(kept.sites) or entry.origin == "seed":
             is_new = self._store.apply(kept)

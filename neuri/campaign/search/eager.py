@@ -14,7 +14,7 @@ from neuri.campaign.search.proposer import MUTATE, Proposer
 from neuri.campaign.settings import Strategy
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
-from neuri.graph import Graph
+from neuri.graph import Graph, find_arrays_in
 from neuri.outcome import Outcome, Result
 from neuri.shrink import shrink
 from neuri.store import Entry
@@ -92,6 +92,8 @@ class EagerLoop(Loop):
         while (place := self._ledger.cursor(SEED)) < len(seeds):
             self._ledger.move_cursor(SEED, place + 1)
             self._seed_path = seeds[place].path
+            for array in seeds[place].arrays:
+                find_arrays_in(array.parent)
             yield Candidate(
                 seeds[place].graph, SEED, False, None, lineage.of_seed(seeds[place].path)
             )

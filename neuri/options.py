@@ -14,6 +14,8 @@ from neuri.errors import UserError, unknown
 DEFAULT_OUT = Path("neuri-out")
 
 _LISTS = {"corpus", "target", "watch", "rules"}
+# An empty list of these is more likely a search that found nothing than a wish for everything.
+_ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "the main targets of each library"}
 _PATHS = {"corpus", "out", "watch", "rules", "suppress"}
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(sorted(_PATHS), ((str, os.PathLike), "a path, in quotes")),
@@ -22,39 +24,63 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "time": ((str, int, float), 'a duration such as "10m"'),
     "fail-on-finding": ((bool,), "true or false"),
 }
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_NUMBER = r"\d+(?:\.\d+)?"
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+    **dict.fromkeys(("w", "wk", "wks", "week", "weeks"), 7 * 86400),
+}
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
+_AMOUNT = rf"({_NUMBER})\s*({'|'.join(_UNITS)})(?![a-z])"
 
 
 def parse_duration(text: str) -> float:
-    spelt = text.lower().replace(" ", "")
-    spelt += "s" if re.fullmatch(_NUMBER, spelt) else ""
-    if re.fullmatch(f"({_NUMBER}[smhd])+", spelt):
-        parts = re.findall(f"({_NUMBER})(.)", spelt)
-        if seconds := sum(float(amount) * _UNITS[unit] for amount, unit in parts):
-            return seconds
+    spelt = text.lower().strip()
+    if seconds := _seconds(spelt):
+        return seconds
     nearest = _nearest_duration(spelt)
     hint = f"Did you mean {nearest}?" if nearest else "Write it as 90s, 10m, 1h30m or 2d."
     raise UserError(f"the time {text} is not a duration. {hint}")
 
 
+def _seconds(spelt: str) -> float:
+    """0 if it is no duration."""
+    if re.fullmatch(_NUMBER, spelt):
+        return float(spelt)
+    if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", spelt):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3])
+    if re.fullmatch(rf"{_AMOUNT}(,?\s*(and\s+)?{_AMOUNT})*", spelt):
+        return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, spelt))
+    return 0
+
+
 def _nearest_duration(spelt: str) -> str | None:
-    if re.fullmatch(r"\d+:\d\d(:\d\d)?", spelt):
-        parts = list(zip(spelt.split(":"), "hms", strict=False))
-    elif re.fullmatch(f"{_NUMBER}h[a-z]*\\d+", spelt):
-        parts = list(zip(re.findall(_NUMBER, spelt), "hm", strict=True))
-    elif re.fullmatch(
-        f"({_NUMBER}(?!ms|mil|mo)[smhdw][a-z,]*)+", spelt := spelt.replace(",", ".", 1)
-    ):
-        parts = re.findall(f"({_NUMBER})(.)", spelt)
-    else:
-        return None
-    amounts = [(7 * float(n), "d") if unit == "w" else (float(n), unit) for n, unit in parts]
-    return "".join(f"{amount:g}{unit}" for amount, unit in amounts if amount) or None
+    """For what could mean two things: 8:00 is eight hours to some, and eight minutes to Slurm."""
+    if both := re.fullmatch(r"(\d+)(?::|\s*h[a-z]*\s*)(\d\d?)", spelt):
+        parts = zip(map(int, both.groups()), "hm", strict=True)
+        return "".join(f"{amount}{unit}" for amount, unit in parts if amount) or None
+    with_point = spelt.replace(",", ".", 1)
+    return with_point if _seconds(with_point) else None
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` and `~user` expanded."""
+    text = os.fspath(path)
+    if not text or "\0" in text:
+        raise UserError(f"{text!r} is not a path")
+    expanded, first = os.path.expanduser(text), text.partition("/")[0]
+    if expanded.startswith("~") and not os.path.lexists(first):
+        raise UserError(
+            f"{text}: there is no home folder {first}. If that is meant as a plain name, give the "
+            "whole path."
+        )
+    return Path(expanded)
 
 
 def read_options(path: Path) -> dict[str, Any]:
     """Paths in the file are relative to it."""
+    path = user_path(path)
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         options = checked({key.replace("_", "-"): value for key, value in table.items()})
@@ -76,6 +102,8 @@ def checked(options: Mapping[str, object]) -> dict[str, Any]:
     for key, value in options.items():
         if key not in _TYPES:
             raise unknown("key", key, _TYPES)
+        if value == [] and key in _ALL_BY_DEFAULT:
+            raise UserError(f"{key} is empty. Leave it out to get {_ALL_BY_DEFAULT[key]}.")
         if value is not None:
             several = value if key in _LISTS and isinstance(value, list | tuple) else [value]
             values = [_converted(key, each) for each in several]
@@ -94,7 +122,7 @@ def _converted(key: str, value: Any) -> object:
         raise unknown("strategy", str(value), Strategy)
     if key == "time":
         return parse_duration(f"{value:f}" if isinstance(value, float) else str(value))
-    return Path(str(value)).expanduser() if key in _PATHS else value
+    return user_path(value) if key in _PATHS else value
 
 
 def settings_of(options: Mapping[str, Any]) -> Settings:

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from neuri.options import user_path
 from neuri.watched import watching
 
 
 def _watch(context: typer.Context, files: list[Path] | None) -> list[Path] | None:
-    context.with_resource(watching(files or ()))
+    context.with_resource(watching([user_path(file) for file in files or ()]))
     return files
 
 

@@ -14,6 +14,7 @@ from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.store import FindingRecord, Status, Store
 from neuri.targets.base import Library
+from neuri.text import printable
 
 __all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status"]
 
@@ -116,7 +117,7 @@ class _Caller:
     def warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            _log.warning("%s", message)
+            _log.warning("%s", printable(message))
 
     def begin(self, status: Status) -> None:
         _log.info("fuzzing %s", ", ".join(status.libraries))
@@ -125,4 +126,4 @@ class _Caller:
         self.wants_to_stop = self.until is not None and self.until(_summary(status))
 
     def announce(self, finding: FindingRecord) -> None:
-        _log.info("finding %s is %s: %s", finding.id, finding.state, finding.title)
+        _log.info("finding %s is %s: %s", finding.id, finding.state, printable(finding.title))

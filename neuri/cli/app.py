@@ -17,6 +17,7 @@ from neuri.cli.import_ import import_
 from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
 from neuri.cli.output import err
+from neuri.cli.paths import expanding_paths
 from neuri.cli.patterns import patterns
 from neuri.cli.reduce import reduce
 from neuri.cli.report import report
@@ -48,7 +49,7 @@ for _command in (
     doctor,
 ):
     _name = _command.__name__.rstrip("_")
-    app.command(_name, epilog=epilog(_name))(_command)
+    app.command(_name, epilog=epilog(_name))(expanding_paths(_command))
 
 
 @app.callback(invoke_without_command=True)
@@ -66,7 +67,7 @@ def _run(program: typer.Typer, name: str) -> None:
         err.print(f"error: {error}", style="red")
         sys.exit(EXIT_USAGE)
     except Exception:
-        traceback.print_exc()
+        err.print(traceback.format_exc(), end="")
         err.print("This is a bug in neuri, not in the library under test.", style="red")
         sys.exit(EXIT_OUR_BUG)
 
@@ -77,5 +78,5 @@ def main() -> None:
 
 def mutate_main() -> None:
     program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    program.command(epilog=epilog("mutate"))(mutate)
+    program.command(epilog=epilog("mutate"))(expanding_paths(mutate))
     _run(program, "neuri-mutate")

@@ -23,7 +23,7 @@ def test_a_program_runs_a_campaign_and_reads_it(campaign, library, seeds, tmp_pa
 
 
 def test_bad_usage_is_a_user_error(tmp_path):
-    with pytest.raises(api.UserError, match=r"Did you mean 5m\?"):
-        api.mutate(time="5 minutes")
+    with pytest.raises(api.UserError, match=r"Did you mean 8h\?"):
+        api.mutate(time="8:00", out=tmp_path, runs=1)
     with pytest.raises(api.UserError, match="not a campaign"):
         api.status(tmp_path)

@@ -122,7 +122,7 @@ def _converted(key: str, value: Any) -> object:
         raise unknown("strategy", str(value), Strategy)
     if key == "time":
         return parse_duration(f"{value:f}" if isinstance(value, float) else str(value))
-    return user_path(value) if key in _PATHS else value
+    return user_path(str(value)) if key in _PATHS else value
 
 
 def settings_of(options: Mapping[str, Any]) -> Settings:
@@ -130,6 +130,7 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
     from neuri.targets.registry import expand_targets
 
     targets = tuple(expand_targets(options.get("target", ())))
+    device = options.get("device", "cpu")
     return Settings(
         out=options.get("out", DEFAULT_OUT),
         cache=compile_cache(),
@@ -137,12 +138,12 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
         targets=targets,
         seconds=options.get("time"),
         runs=options.get("runs"),
-        jobs=options.get("jobs", 0 if "ray" in options else usable_jobs(targets)),
+        jobs=options.get("jobs") or (0 if "ray" in options else usable_jobs(targets, device)),
         seed=options.get("seed", secrets.randbits(32)),
         strategy=Strategy(options.get("strategy", Strategy.GUIDED)),
         rules=tuple(path.resolve() for path in options.get("rules", ())),
         suppressions=options.get("suppress"),
-        device=options.get("device", "cpu"),
+        device=device,
         watch=tuple(path.resolve() for path in options.get("watch", ())),
         ray=options.get("ray"),
     )

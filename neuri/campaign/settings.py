@@ -45,14 +45,18 @@ class Settings:
         return self.runs is not None
 
 
-def usable_jobs(targets: Sequence[str]) -> int:
+def usable_jobs(targets: Sequence[str], device: str = "cpu") -> int:
     """As many as the scarcest resource allows."""
-    from neuri.targets import registry
+    from neuri.targets import gpu, registry
     from neuri.worker.resources import usable_cores, usable_memory
 
     asked = {registry.library_of(target).name for target in targets}
     libraries = len(asked) or sum(bool(each.version()) for each in registry.libraries()) or 1
     limits = [usable_cores(), usable_memory() // (libraries * _BYTES_PER_JOB)]
+    if gpus := gpu.gpus_for(device):
+        # A job keeps a worker for the fast loop and one for the compilers, in each library.
+        workers = min(gpus.most_workers(), usable_memory() // gpus.USUAL_HOST_MEMORY)
+        limits.append(workers // (2 * libraries))
     return max(1, min(limits))
 
 

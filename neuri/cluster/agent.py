@@ -117,7 +117,7 @@ def _placed(settings: Settings, home: Path, cores: int, seed: int) -> Settings:
         corpus=tuple(home / path for path in settings.corpus),
         rules=tuple(home / path for path in settings.rules),
         suppressions=settings.suppressions and home / settings.suppressions,
-        jobs=min(cores, settings.jobs or usable_jobs(settings.targets)),
+        jobs=min(cores, settings.jobs or usable_jobs(settings.targets, settings.device)),
         seed=seed,
     )
 

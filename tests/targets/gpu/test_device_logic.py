@@ -5,7 +5,7 @@ import os
 import pytest
 
 from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.settings import Settings
+from neuri.campaign.settings import Settings, usable_jobs
 from neuri.errors import UserError
 from neuri.oracles import Kind
 from neuri.outcome import Outcome
@@ -16,7 +16,7 @@ from neuri.targets.testbed import Mode
 from neuri.triage import Finding, Investigator, Suspect
 from neuri.triage.check import check
 from neuri.triage.lab import Lab
-from neuri.worker import RemoteError, Server
+from neuri.worker import RemoteError, Server, resources
 from tests import fake_library as fake
 from tests.campaign.guided_fake import Listener
 from tests.targets.gpu import jobs
@@ -211,3 +211,14 @@ def test_a_campaign_is_guided_by_kernels_and_outlives_lost_contexts(tmp_path):
     titles = [each.title for each in listener.findings]
     assert any("floor: crash on the GPU" in each for each in titles), titles
     assert not any("ASSERT" in each for each in titles)
+
+
+@pytest.mark.parametrize(
+    ("gpu_gib", "host_gib", "expected"), [(8, 512, 4), (80, 30, 5), (1, 512, 1)]
+)
+def test_the_default_jobs_fit_what_gpu_workers_take(monkeypatch, gpu_gib, host_gib, expected):
+    monkeypatch.setenv("FAKE_GPU_MEMORY", str(gpu_gib))
+    monkeypatch.setattr(resources, "usable_cores", lambda: 64)
+    monkeypatch.setattr(resources, "usable_memory", lambda: host_gib << 30)
+    with registered(GpuLibrary()):
+        assert usable_jobs(["fake.eager"], "cuda") == expected

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuri.errors import UserError
+from neuri.files import Output, stamp, stamped
 from neuri.graph import SUFFIX, Graph
 from neuri.oracles import Verdict
 from neuri.outcome import Outcome
@@ -18,6 +19,7 @@ from neuri.worker import Channel, Death, Pool, Server
 
 _DRAFT_SECONDS = 120
 _NAME_LENGTH = 60
+_SEED = Output("an unedited seed from `neuri patterns`", stamped(r".*\n# Made by `neuri patterns`"))
 
 
 @dataclass
@@ -63,8 +65,10 @@ def write_seeds(
             continue
         head, _, rest = graph.text().partition("\n")
         note = f"# Made by `neuri patterns` from a pattern of {target} {library.version()}."
-        (folder / f"{stem}{SUFFIX}").write_text(f"{head}\n{note}\n{rest}", encoding="utf-8")
-        harvest.seeds += 1
+        if _SEED.try_write(path := folder / f"{stem}{SUFFIX}", stamp(f"{head}\n", note, rest)):
+            harvest.seeds += 1
+        else:
+            tell(f"Left {path} alone, as it is not {_SEED.description}.")
     return harvest
 
 

@@ -32,6 +32,11 @@ def explaining_full_disk(folder: Path) -> Iterator[None]:
             raise
         raise _full(folder) from error
     except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+            raise UserError(
+                f"another program keeps the database in {folder} locked. Close it, and the same "
+                "command will resume the campaign."
+            ) from error
         # SQLite takes an exceeded quota for an error of input or output.
         if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise

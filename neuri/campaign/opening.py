@@ -16,6 +16,7 @@ from neuri.campaign.settings import Settings
 from neuri.coverage import Numbering
 from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.store import FindingRecord, Status, Store
 from neuri.targets import registry
 from neuri.targets.base import Library

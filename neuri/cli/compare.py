@@ -55,10 +55,11 @@ def compare(
     from neuri.coverage import Numbering
     from neuri.options import parse_duration
     from neuri.report.comparison import render_comparison
-    from neuri.store.table import write_whole
+    from neuri.report.templates import REPORT
 
     usual = ["guided"] if commands else ["guided", "blind", *[OPINFO] * (target == "torch.eager")]
     sides, budget = sides_of(names or usual, commands or ()), parse_duration(time)
+    REPORT.require(root / "report.html")
     with mapping_progress() as progress:
         meter = Meter.of(target, progress)
         # Here, so that no trial pays for a map.
@@ -72,7 +73,7 @@ def compare(
         err.print("Stopped. The same command goes on with the trials that are left.")
         raise typer.Exit(_EXIT_INTERRUPTED) from None
     summary = summarise(folder)
-    write_whole(root / "report.html", render_comparison(folder, summary))
+    REPORT.write(root / "report.html", render_comparison(folder, summary))
     if as_json:
         print_json(asdict(summary))
     else:

@@ -13,6 +13,7 @@ import typer
 
 from neuri import sanitizers
 from neuri.cli import cover_view
+from neuri.cli.cover_files import LCOV, require_writable
 from neuri.cli.cover_view import Grouping
 from neuri.cli.output import JsonFlag, err, print_json, warn
 from neuri.cli.watching import WatchOption
@@ -73,9 +74,7 @@ def cover(
         raise UserError("--target and --coverage-file are for a folder, and not for --library")
     if coverage_file and not target:
         raise UserError(_NEEDS_COMPILER)
-    for path in filter(None, (saved, lcov, coverage_file)):  # Before work that may take an hour.
-        if path.is_dir() or not os.access(path.parent, os.W_OK | os.X_OK):
-            raise UserError(f"cannot write {path}: name a file in a folder that you can write to")
+    require_writable(saved, lcov, coverage_file, target)  # Before work that may take an hour.
     if not library and len(arguments) == 2:
         if saved or lcov or target or edges or grouping is Grouping.MISSED:
             raise UserError("a comparison takes no --out, --lcov, --target, --edges or --by missed")
@@ -206,7 +205,7 @@ def _read_lines(counters: "LineCounters", lcov: Path | None) -> dict[str, Any]:
         return {}
     text = counters.lcov()
     if lcov:
-        lcov.write_text(text)
+        LCOV.write(lcov, text)
     if not text:
         warn("no lines were counted: a process writes its counters only if it exits normally")
         return {}

@@ -6,9 +6,12 @@ from typing import Annotated
 
 import typer
 
-from neuri.cli.output import JsonFlag, RulesOption, make_folder, out, print_json
+from neuri.cli.output import JsonFlag, RulesOption, make_folder, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
+from neuri.files import Output
+
+_GRAPH = Output("this graph")
 
 
 class Method(StrEnum):
@@ -43,13 +46,17 @@ def generate(
         uses = Diversity(Space(loaded, known.layer_space()))
         generator = Muffin(loaded, known.idioms, uses, seed % 2**64)
     make_folder(output)
+    written = 0
     for number in range(count):
         graph = generator.generate(nodes)
         if graph is None:
             raise UserError(f"the rules for {library} are too few to train {nodes} layers")
         path = output / f"{number:0{len(str(count - 1))}}-{graph.digest:016x}{SUFFIX}"
-        path.write_text(graph.text(), encoding="utf-8")
+        if _GRAPH.try_write(path, graph.text()):
+            written += 1
+        else:
+            warn(f"left {path} alone, as it differs from the graph of that name")
     if as_json:
-        print_json({"graphs": count, "folder": str(output)})
+        print_json({"graphs": written, "folder": str(output)})
     else:
-        out.print(f"Wrote {count:,} graphs to {output}.")
+        out.print(f"Wrote {written:,} graphs to {output}.")

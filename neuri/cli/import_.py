@@ -11,6 +11,7 @@ import typer
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
+from neuri.files import Output, stamp, stamped
 
 if TYPE_CHECKING:
     from neuri.graph import Graph
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 # The model is the user's own, so the limits only keep a runaway one from taking the machine.
 _MEMORY = 32 << 30
 _SEED_SECONDS = 60
+_SEED = Output(
+    "an unedited seed from `neuri import`", stamped("# (Imported|Synthesised) from ['\"]")
+)
+_ARRAY = Output("the array with that hash")
 
 
 def import_(
@@ -55,6 +60,7 @@ def import_(
         raise UserError(f"{file}: no such file")
     library = registry.library(library_name or library_of_model(file))
     path = folder / f"{file.resolve().name if file.is_dir() else file.stem}{SUFFIX}"
+    _SEED.require(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # A failed import leaves no arrays behind.
@@ -69,9 +75,11 @@ def import_(
                 small = _shrink(server, library, model, rules or [], staging)
                 notes += [] if small else ["found no smaller seed that runs, so it is whole"]
             seed = small.seed if small else model
-            arrays = [(staging / name).replace(folder / name) for name in _arrays(seed)]
+            arrays = [folder / name for name in _arrays(seed)]
+            for array in arrays:
+                _ARRAY.write(array, (staging / array.name).read_bytes())
         verb = "Synthesised" if small else "Imported"
-        path.write_text(f"# {verb} from {file.name!r}.\n{seed.text()}", encoding="utf-8")
+        _SEED.write(path, stamp("", f"# {verb} from {file.name!r}.", seed.text()))
     except OSError as error:
         raise UserError(f"cannot write to {folder}: {error.strerror}") from error
     for note in notes:

@@ -7,7 +7,6 @@ import typer
 
 from neuri.cli.output import JsonFlag, out, print_json
 from neuri.cli.results import Campaign
-from neuri.errors import UserError
 
 
 def report(
@@ -22,17 +21,15 @@ def report(
     from neuri.compare.folder import Folder
     from neuri.report import render
     from neuri.report.comparison import render_comparison
-    from neuri.store.table import write_whole
+    from neuri.report.templates import REPORT
 
+    path = output or folder / "report.html"
+    path = path / "report.html" if path.is_dir() else path
+    REPORT.require(path)
     with mapping_progress() as progress:
         comparison = Folder(folder)
         page = render_comparison(comparison) if comparison.exists else render(folder, progress)
-    path = output or folder / "report.html"
-    path = path / "report.html" if path.is_dir() else path
-    try:
-        write_whole(path, page)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}. Choose another --out.") from error
+    REPORT.write(path, page)
     if as_json:
         print_json({"report": str(path)})
     else:

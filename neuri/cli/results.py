@@ -10,9 +10,11 @@ import typer
 from neuri import lineage
 from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
 from neuri.cli.watching import WatchOption
+from neuri.files import Output
 from neuri.watched import standalone
 
 Campaign = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign folder.")]
+_SCRIPT = Output("this graph's script")
 
 
 def status(folder: Campaign, as_json: JsonFlag = False) -> None:
@@ -71,18 +73,19 @@ def export(
     from neuri.store import Store
     from neuri.targets.registry import known_library
 
-    written = set()
+    written: set[Path] = set()
+    left: set[Path] = set()
     with Store(folder) as store:
         make_folder(output)
         for target in store.status().targets:
             for entry, *_ in store.entries.of(target, lambda why: warn(f"skipped {why}")):
                 graph = entry.graph
                 path = output / f"{graph.library}_{graph.digest:016x}.py"
-                path.write_text(
-                    standalone(known_library(graph.library).script(graph)), encoding="utf-8"
-                )
-                written.add(path)
+                script = standalone(known_library(graph.library).script(graph))
+                (written if _SCRIPT.try_write(path, script) else left).add(path)
                 copy_arrays(graph, output)
+    for path in sorted(left):
+        warn(f"left {path} alone, as it differs from its graph's script")
     if as_json:
         print_json({"scripts": len(written), "folder": str(output)})
     else:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import traceback
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,9 +17,9 @@ from neuri.campaign.settings import Settings, compile_cache, usable_jobs
 from neuri.cluster.messages import Dispatch, Orders, Report
 from neuri.coverage import Numbering
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.store import FindingRecord, Folder, Status, Store
 from neuri.store.changes import Change
-from neuri.store.table import write_whole
 from neuri.targets import registry
 from neuri.targets.base import Library
 from neuri.watched import watching
@@ -68,7 +68,7 @@ class Agent:
         _remove_abandoned()
         with ExitStack() as resources:
             home = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX)))
-            resources.enter_context(closing(Folder(home).claim()))
+            resources.enter_context(Folder(home).claim())
             settings = _placed(orders.settings, home, cores, seed)
             resources.enter_context(watching(settings.watch))
             for library in orders.libraries:
@@ -132,5 +132,5 @@ def _require_build(name: str, settings: Settings, wanted: str) -> None:
 def _remove_abandoned() -> None:
     """An agent that was killed could not remove its own folder."""
     for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{OUT}"):
-        if not Folder(path.parent).is_claimed():
+        if Folder(path.parent).is_abandoned():
             shutil.rmtree(path.parent, ignore_errors=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 from neuri.baselines.measurement import Measurement, read_saved
 from neuri.compare.meter import Meter, Trial
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.store.lock import claim
-from neuri.store.table import write_whole
 
 _FORMAT = 1
 _TERMS = "comparison.json"

@@ -20,6 +20,7 @@ from neuri.coverage.site_map import cache_folder
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.oracles import Judge
+from neuri.store.lock import has_locks
 from neuri.worker import Channel, Death, Pool, Server, procfs
 
 # From its config/main.yaml.
@@ -73,7 +74,8 @@ def _probe_operators(meter: Meter) -> None:
     """NNSmith finds out once which dtypes work, and keeps that. It is not charged for it."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (cache_folder() / "nnsmith.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        if has_locks(Path(lock.name)):
+            fcntl.flock(lock, fcntl.LOCK_EX)
         with Server(meter.library.load) as server:
             problem = server.run(_make_opset, meter, seconds=None)
     if problem:

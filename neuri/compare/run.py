@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import shutil
 import signal
 import sys
 import traceback
@@ -19,7 +18,7 @@ from neuri.compare.meter import Meter, Trial
 from neuri.compare.nnsmith import nnsmith_trial
 from neuri.compare.sides import NNSMITH, Side
 from neuri.errors import UserError
-from neuri.store.table import write_whole
+from neuri.files import move_aside, write_whole
 from neuri.targets import registry
 from neuri.worker.limits import die_with
 
@@ -117,5 +116,5 @@ def _trial(folder: Folder, meter: Meter, terms: Terms, side: Side, seed: int) ->
     if side.name == NNSMITH:
         return nnsmith_trial(meter, seed, terms.budget)
     out = folder.file(side.name, seed, "")
-    shutil.rmtree(out, ignore_errors=True)  # Of a trial that was cut short.
+    move_aside(out)  # A trial that was cut short may have findings.
     return campaign_trial(meter, side, seed, terms, out)

@@ -7,21 +7,15 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from neuri.errors import UserError
+from neuri.files import Output
 from neuri.infer.lab import Finding
 from neuri.infer.tasks import Product, Seed, Task
 from neuri.rules.entry import RuleFile
 
-
-def _write(path: Path, data: bytes) -> None:
-    """Whole or not at all, so that an interrupted run can resume."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f"{path.name}.partial")
-        partial.write_bytes(data)
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
+_PHASES = ("records", "families", "inferred")
+# A task's file is named by a hash of the task, so one that is there is ours, and damaged.
+_WORK = Output("a finished task", lambda path: True)
+_EVIDENCE = Output("a file of this finding")
 
 
 class Folder:
@@ -29,6 +23,9 @@ class Folder:
         self.path = path
         self._library, self._version = library, version
         self._work = path / "work" / f"{library}-{version}"
+        self._rules = Output(f"a file from `neuri infer {library}`", self._holds_rules)
+        for phase in _PHASES:
+            self._rules.require(path / f"{phase}.rules.xz")
 
     def _place(self, task: Task) -> Path:
         """A task is done again once anything that it starts from has changed."""
@@ -53,13 +50,19 @@ class Folder:
         for finding in product.findings:
             folder = self.path / "findings" / finding.id
             if not (folder / "case.graph").exists():
-                _write(
-                    folder / "stack.txt",
-                    f"{finding.api}: {finding.cause}\n\n{finding.stack}\n".encode(),
-                )
-                _write(folder / "case.graph", finding.graph.encode())
-        _write(self._place(task), json.dumps(asdict(product)).encode())
+                stack = f"{finding.api}: {finding.cause}\n\n{finding.stack}\n"
+                _EVIDENCE.try_write(folder / "stack.txt", stack)
+                _EVIDENCE.write(folder / "case.graph", finding.graph)
+        _WORK.write(self._place(task), json.dumps(asdict(product)))
 
     def write_rules(self, name: str, rules: RuleFile) -> None:
         text = rules.text(self._library, self._version)
-        _write(self.path / f"{name}.rules.xz", lzma.compress(text.encode()))
+        self._rules.write(self.path / f"{name}.rules.xz", lzma.compress(text.encode()))
+
+    def _holds_rules(self, path: Path) -> bool:
+        try:
+            with lzma.open(path) as file:
+                words = file.readline(200).split()
+        except (lzma.LZMAError, EOFError):
+            return False
+        return words[:1] == [b"neuri-rules"] and words[2:3] == [self._library.encode()]

@@ -5,8 +5,13 @@ from datetime import UTC, datetime, timedelta
 import jinja2
 
 from neuri import __version__
+from neuri.files import Output, stamped
 from neuri.report import chart
 from neuri.text import public
+
+REPORT = Output(
+    "a report from neuri", stamped(r"(?s)\s*<!doctype html>.*<title>.*: neuri report</title>")
+)
 
 
 def fill(template: str, **values: object) -> str:

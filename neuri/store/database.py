@@ -1,18 +1,19 @@
 """The SQLite database of a campaign folder, and its format version."""
 
 import os
-import shutil
 import sqlite3
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from neuri.errors import UserError
+from neuri.store import lock
+from neuri.store.snapshot import BUSY_SECONDS, JOURNALS, copy_database
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x4E455552  # "NEUR"
 
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE entries (
@@ -46,39 +47,72 @@ class Database(sqlite3.Connection):
 
 
 def open_database(path: Path, write: bool) -> Database:
-    """With `write`, makes the tables if there are none."""
+    """With `write`, makes the tables if the folder is new. Without, gives a copy in memory."""
+    probed = path.with_name(lock.LOCK)
+    has_locks = lock.has_locks(probed if probed.exists() else path)
     try:
-        database = sqlite3.connect(path.as_uri() + _flags(path, write), factory=Database, uri=True)
-        try:
-            _prepare(database, path, write)
-        except BaseException:
-            database.close()
-            raise
+        if path.exists() and not path.stat().st_size:
+            _require_new(path)  # Before SQLite, which deletes the journals of an empty database.
+        # Without locks, the claim on the folder is what keeps other writers out.
+        uri = path.as_uri() + ("" if has_locks else "?vfs=unix-none") if write else ":memory:"
+        with ExitStack() as on_error:
+            database = sqlite3.connect(uri, BUSY_SECONDS, factory=Database, uri=True)
+            on_error.callback(database.close)
+            if write:
+                _prepare_to_write(database, path)
+            else:
+                copy_database(path, database, has_locks)
+                if not _has_tables(database, path):
+                    raise UserError(f"the campaign in {path.parent} has not begun")
+            on_error.pop_all()
     except sqlite3.DatabaseError as error:
         raise UserError(f"cannot open {path}: {error}") from error
+    except OSError as error:
+        raise UserError(f"cannot open {path}: {error.strerror}") from error
     return database
 
 
-def _flags(path: Path, write: bool) -> str:
-    """Even a reader makes files beside the database, unless it is told that nobody writes."""
-    if write or path.with_name(f"{path.name}-wal").exists():
-        return ""
-    has_room = os.access(path.parent, os.W_OK) and shutil.disk_usage(path).free
-    return "" if has_room else "?immutable=1"
-
-
-def _prepare(database: Database, path: Path, write: bool) -> None:
-    if not database.one("SELECT count(*) FROM sqlite_master"):
-        if not write:
-            raise UserError(f"the campaign in {path.parent} has not begun")
+def _prepare_to_write(database: Database, path: Path) -> None:
+    """The journal is a rollback journal, as a WAL needs memory that NFS does not share."""
+    # In this mode, a database that has a WAL opens without shared memory.
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    has_tables = _has_tables(database, path)
+    if database.one("PRAGMA quick_check") != "ok":
+        raise _damaged(path)
+    database.execute("PRAGMA journal_mode = DELETE")
+    if not has_tables:
         database.executescript(_SCHEMA)
-    elif database.one("PRAGMA application_id") != _APPLICATION_ID:
+    database.execute("PRAGMA locking_mode = NORMAL")
+    database.one("PRAGMA user_version")  # The exclusive lock ends with the next read.
+    database.execute("PRAGMA synchronous = NORMAL")
+    # Readers are then kept out during a commit alone.
+    database.execute("PRAGMA cache_spill = OFF")
+
+
+def _has_tables(database: Database, path: Path) -> bool:
+    """Raises UserError unless it is a campaign's database that we can read, or a new one."""
+    if not database.one("SELECT count(*) FROM sqlite_master"):
+        _require_new(path)
+        return False
+    if database.one("PRAGMA application_id") != _APPLICATION_ID:
         raise UserError(f"{path} is not the database of a campaign")
-    elif (version := database.one("PRAGMA user_version")) > FORMAT_VERSION:
+    if (version := database.one("PRAGMA user_version")) > FORMAT_VERSION:
         raise UserError(
             f"{path.parent} has campaign format {version}, and this neuri reads up to "
             f"{FORMAT_VERSION}. Upgrade neuri."
         )
-    # Safe against the death of any process; a power cut may lose the last commits.
-    database.execute("PRAGMA synchronous = NORMAL")
-    database.execute(f"PRAGMA journal_size_limit = {8 << 20}")
+    return True
+
+
+def _require_new(path: Path) -> None:
+    """A database without tables is a new campaign's only if nothing else is in the folder."""
+    first = {lock.LOCK, lock.OWNER, *(path.name + suffix for suffix in ("", "-shm", *JOURNALS))}
+    if set(os.listdir(path.parent)) - first:
+        raise _damaged(path)
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(
+        f"{path} is empty or damaged, so the campaign's files are left as they are. Restore it "
+        f"from a backup, or start from its graphs: neuri mutate {path.parent} --out NEW"
+    )

@@ -7,10 +7,11 @@ import numpy as np
 
 from neuri._core import read_graphs
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.graph import SUFFIX, parse_file
 from neuri.store.changes import Kept, Replayed, Sites
 from neuri.store.records import Entry
-from neuri.store.table import Table, write_whole
+from neuri.store.table import Table
 
 _SITE = np.dtype("<u4")
 _WHICH = "WHERE target = ? AND digest = ?"

@@ -4,13 +4,15 @@ import shutil
 from dataclasses import astuple, replace
 from pathlib import Path
 
+from neuri.files import write_whole
 from neuri.store.changes import Filed, Repeated
 from neuri.store.records import FindingRecord, State
-from neuri.store.table import Table, write_whole
+from neuri.store.table import Table
 
 REPRODUCER = "repro.py"
 # Triage recognises further cases of a finding by this file, so a fixed one has it renamed.
 _RECOGNISER, _RETIRED = "known.json", "fixed.json"
+_STAGING = ".neuri-staging-"  # As in `triage`, whose import would slow `neuri status` down.
 
 
 class Findings(Table):
@@ -18,7 +20,9 @@ class Findings(Table):
         """Lists a finding whose folder is complete, in place of any with its id."""
         folder = self._folder.findings / finding.id
         old, new = (_RECOGNISER, _RETIRED)[:: 1 if finding.state is State.FIXED else -1]
-        if (folder / old).exists():
+        if old == _RETIRED and (folder / new).exists():  # Triage has found it again.
+            (folder / old).unlink(missing_ok=True)
+        elif (folder / old).exists():
             (folder / old).replace(folder / new)
         # Relative, so that the folder can be moved.
         relative = str((folder / REPRODUCER).relative_to(self._folder.root))
@@ -60,13 +64,10 @@ class Findings(Table):
     def outdate(self, target: str) -> None:
         self._database.execute("UPDATE findings SET stale = 1 WHERE target = ?", (target,))
 
-    def drop_unlisted(self) -> None:
-        """Deletes what a kill left half filed. Its suspect is still pending."""
-        listed = {finding.id for finding in self.all()}
-        folders = [path.parent for path in self._folder.findings.glob(f"*/{_RECOGNISER}")]
-        for folder in [*folders, *self._folder.findings.glob(".*/")]:
-            if folder.name not in listed:
-                shutil.rmtree(folder, ignore_errors=True)
+    def drop_unfinished(self) -> None:
+        """Deletes what a kill left half written. Its suspect is still pending."""
+        for folder in self._folder.findings.glob(f"{_STAGING}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _select(self, condition: str) -> list[FindingRecord]:
         rows = self._database.execute(f"SELECT * FROM findings WHERE {condition} ORDER BY rowid")

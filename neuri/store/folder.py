@@ -1,8 +1,8 @@
 """Where things are in a campaign folder."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from neuri.graph import SUFFIX
 from neuri.store import lock
@@ -39,8 +39,12 @@ class Folder:
     def entry(self, target: str, digest: int) -> Path:
         return self.corpus / target / f"{digest:016x}{SUFFIX}"
 
-    def claim(self) -> BinaryIO:
+    def claim(self) -> AbstractContextManager[None]:
         return lock.claim(self.root, "campaign", self.database)
 
     def is_claimed(self) -> bool:
         return lock.is_claimed(self.root)
+
+    def is_abandoned(self) -> bool:
+        """Whether it was claimed once, and is no longer."""
+        return (self.root / lock.LOCK).is_file() and not self.is_claimed()

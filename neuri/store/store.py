@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.graph import Graph, find_arrays_in
 from neuri.store import changes
 from neuri.store.changes import Change
@@ -21,7 +22,7 @@ from neuri.store.findings import Findings
 from neuri.store.folder import Folder
 from neuri.store.records import Moment, Status
 from neuri.store.suspects import Suspects
-from neuri.store.table import short_hash, write_whole
+from neuri.store.table import short_hash
 
 _MOST_BUGS = 200
 # The history gets a point when the campaign has grown this much older: 1,000 points in a week.
@@ -48,9 +49,7 @@ class Store:
             self.entries, self.suspects = Entries(*parts), Suspects(*parts)
             self.findings = Findings(*parts)
             if write:
-                self.findings.drop_unlisted()
-            else:
-                self._database.execute("BEGIN")
+                self.findings.drop_unfinished()
             self._last_moment = self._database.one("SELECT max(seconds) FROM history") or 0.0
             self._resources = resources.pop_all()
         find_arrays_in(self.folder.arrays)

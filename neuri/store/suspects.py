@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from neuri.errors import UserError
+from neuri.files import write_whole
 from neuri.graph import SUFFIX, read_graph
 from neuri.store.changes import Closed, Opened
 from neuri.store.records import SuspectRecord
-from neuri.store.table import Table, short_hash, write_whole
+from neuri.store.table import Table, short_hash
 
 _CASE, _EVIDENCE = f"case{SUFFIX}", "evidence.txt"
 # Of those that triage is done with, the newest are kept.

@@ -1,6 +1,5 @@
 """The path from a suspect to a finding."""
 
-import shutil
 import signal
 import tempfile
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from neuri._core import Rules
+from neuri.files import merge_folder
 from neuri.graph import find_arrays_in
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
@@ -32,6 +32,8 @@ QUICK_ONLY = Dismissed("not repeated with the target's own settings")
 NOT_BY_SCRIPT = Dismissed("not repeated by its script")
 SUPPRESSED = Dismissed("suppressed")
 
+# The start of the name of a folder in which a finding is being written.
+STAGING = ".neuri-staging-"
 # Of a reduction's time, the share for extents and arguments, which only tidy the reproducer.
 _TIDYING = 0.25
 
@@ -193,7 +195,7 @@ class Investigator:
 
         self._findings.mkdir(parents=True, exist_ok=True)
         # A folder with a finding's name is always complete.
-        with tempfile.TemporaryDirectory(dir=self._findings, prefix=".") as staging:
+        with tempfile.TemporaryDirectory(dir=self._findings, prefix=STAGING) as staging:
             folder = Path(staging, finding.id)
             folder.mkdir()
             report.write_case(folder, fault.graph, self._script(fault, finding.title))
@@ -204,8 +206,7 @@ class Investigator:
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
             sanitized = self.lab.sanitize(folder / report.REPRODUCER, 8 * limit)
             report.write_report(folder, finding, fault, self._library, output, sanitized)
-            shutil.rmtree(finding.reproducer.parent, ignore_errors=True)
-            folder.rename(finding.reproducer.parent)
+            merge_folder(folder, finding.reproducer.parent)
         self._remember(entry, fault, suspect)
         return finding
 

@@ -76,7 +76,7 @@ def write_entry(folder: Path, entry: Entry) -> None:
 
 def read_entries(findings: Path, library: str) -> tuple[Entry, ...]:
     entries = []
-    for path in sorted(findings.glob(f"[!.]*/{_RECORD}")):
+    for path in sorted(findings.glob(f"{'[0-9a-f]' * 10}/{_RECORD}")):  # No user's copy of one.
         try:
             record = json.loads(path.read_bytes())
             record["clues"] = frozenset(record["clues"])

@@ -4,7 +4,6 @@ So it has the same meter and limits as a campaign, and a crash costs it one test
 oracle. Its release on PyPI has no backend for `torch.compile`, so we make that call.
 """
 
-import fcntl
 import importlib.util
 import os
 import tempfile
@@ -19,8 +18,8 @@ from neuri.coverage import Probe, SiteSet
 from neuri.coverage.site_map import cache_folder
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
+from neuri.files.locks import lock_if_supported
 from neuri.oracles import Judge
-from neuri.store.lock import has_locks
 from neuri.worker import Channel, Death, Pool, Server, procfs
 
 # From its config/main.yaml.
@@ -74,8 +73,7 @@ def _probe_operators(meter: Meter) -> None:
     """NNSmith finds out once which dtypes work, and keeps that. It is not charged for it."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (cache_folder() / "nnsmith.lock").open("w") as lock:
-        if has_locks(Path(lock.name)):
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        lock_if_supported(lock)
         with Server(meter.library.load) as server:
             problem = server.run(_make_opset, meter, seconds=None)
     if problem:

@@ -1,6 +1,5 @@
 """The sites of one shared object, mapped once and then read from a cache."""
 
-import fcntl
 import mmap
 import os
 import struct
@@ -18,6 +17,7 @@ from neuri.coverage.elf import Binary, UnmappableError, open_binary
 from neuri.coverage.llvm import split_off_llvm
 from neuri.coverage.mapper import Progress, Sites
 from neuri.errors import UserError
+from neuri.files.locks import lock_if_supported
 
 # The number of sites and a checksum, which starts from 1 so that a file of zeros fails it. Then
 # their addresses, and then their first bytes.
@@ -71,7 +71,7 @@ def load_map(path: Path, progress: Progress | None = None, layer: Layer = Layer.
                 cached.parent.mkdir(parents=True, exist_ok=True)
                 # Whoever comes second waits, and then finds the first one's map.
                 with cached.with_suffix(".lock").open("w") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_EX)
+                    lock_if_supported(lock)
                     arrays = _read(cached)
                     if arrays is None:
                         arrays = _map(binary, layer, lambda share: report(path, share))

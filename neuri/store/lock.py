@@ -10,14 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neuri.errors import UserError
+from neuri.files.locks import NO_LOCKS, lock_if_supported
 
 LOCK = "lock"
 # Where the file system has no locks, this file names the writer's process.
 OWNER = "lock.owner"
 # `neuri status` holds the lock for an instant, to see whether anyone else does.
 _ATTEMPTS = 5
-# From NFS without its lock daemon, Lustre mounted without `flock`, and some FUSE mounts.
-_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextmanager
@@ -50,7 +49,7 @@ def is_claimed(root: Path) -> bool:
 
 def has_locks(file: Path) -> bool:
     """Whether the file system of this file has them."""
-    return _probe(file) not in _UNSUPPORTED
+    return _probe(file) not in NO_LOCKS
 
 
 @contextmanager
@@ -75,15 +74,9 @@ def _lock(descriptor: int, root: Path, kind: str) -> bool:
     """False if the file system has no locks."""
     for _ in range(_ATTEMPTS):
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lock_if_supported(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.05)
-        except OSError as error:
-            if error.errno not in _UNSUPPORTED:
-                raise
-            return False
-        else:
-            return True
     raise UserError(f"another {kind} is running in {root}")
 
 

@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import pickle
 import shutil
 import subprocess
@@ -75,6 +77,14 @@ def test_an_unusable_cache_folder_says_how_to_choose_another(tmp_path):
     (tmp_path / "cache").write_text("a file")
     with pytest.raises(UserError, match="NEURI_CACHE"):
         load_map(compiled())
+
+
+def test_a_cache_on_a_file_system_without_locks_is_used(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    assert (cache_folder() / "sites" / load_map(compiled()).identity).is_file()
 
 
 def test_the_identity_follows_the_build_and_not_the_path(tmp_path):

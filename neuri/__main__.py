@@ -1,3 +1,3 @@
-from neuri.cli.app import main
+from neuri.cli.main import main
 
 main()

@@ -1,8 +1,5 @@
 """The `neuri` and `neuri-mutate` programs."""
 
-import sys
-import traceback
-
 import typer
 
 from neuri import __version__
@@ -16,17 +13,12 @@ from neuri.cli.generate import generate
 from neuri.cli.import_ import import_
 from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
-from neuri.cli.output import err
 from neuri.cli.paths import expanding_paths
 from neuri.cli.patterns import patterns
 from neuri.cli.reduce import reduce
 from neuri.cli.report import report
 from neuri.cli.results import export, findings, status
 from neuri.cli.rules import rules
-from neuri.errors import UserError
-
-EXIT_USAGE = 2
-EXIT_OUR_BUG = 3
 
 app = typer.Typer(
     add_completion=False,
@@ -60,23 +52,7 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
-def _run(program: typer.Typer, name: str) -> None:
-    try:
-        program(prog_name=name)
-    except UserError as error:
-        err.print(f"error: {error}", style="red")
-        sys.exit(EXIT_USAGE)
-    except Exception:
-        err.print(traceback.format_exc(), end="")
-        err.print("This is a bug in neuri, not in the library under test.", style="red")
-        sys.exit(EXIT_OUR_BUG)
+_mutate_app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+_mutate_app.command(epilog=epilog("mutate"))(expanding_paths(mutate))
 
-
-def main() -> None:
-    _run(app, "neuri")
-
-
-def mutate_main() -> None:
-    program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    program.command(epilog=epilog("mutate"))(expanding_paths(mutate))
-    _run(program, "neuri-mutate")
+PROGRAMS = {"neuri": app, "neuri-mutate": _mutate_app}

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from neuri.cli.exits import EXIT_INTERRUPTED, EXIT_OUR_BUG
 from neuri.cli.output import JsonFlag, RulesOption, err, out, print_json
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
     from neuri.compare.summary import Standing, Summary
-
-_EXIT_OUR_BUG, _EXIT_INTERRUPTED = 3, 130
 
 
 def compare(
@@ -71,7 +70,7 @@ def compare(
         )
     except KeyboardInterrupt:
         err.print("Stopped. The same command goes on with the trials that are left.")
-        raise typer.Exit(_EXIT_INTERRUPTED) from None
+        raise typer.Exit(EXIT_INTERRUPTED) from None
     summary = summarise(folder)
     REPORT.write(root / "report.html", render_comparison(folder, summary))
     if as_json:
@@ -80,7 +79,7 @@ def compare(
         _print_table(summary)
         out.print(f"The curves are in {root / 'report.html'}.")
     if any(each.reason.startswith(OUR_BUG) for side in summary.sides for each in side.failures):
-        raise typer.Exit(_EXIT_OUR_BUG)
+        raise typer.Exit(EXIT_OUR_BUG)
     if summary.first is None:
         raise UserError("no side has a trial that counts")
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from neuri.cli.exits import EXIT_INTERRUPTED
 from neuri.cli.output import JsonFlag, err, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
@@ -63,7 +64,7 @@ def infer(
             )
     except KeyboardInterrupt:
         err.print("Stopped. The same command goes on from here.")
-        raise typer.Exit(130) from None
+        raise typer.Exit(EXIT_INTERRUPTED) from None
     for subject, problem in summary.problems.items():
         warn(f"{subject} was cut short: {problem}")
     if as_json:

@@ -7,7 +7,7 @@ import pytest
 from rich.panel import Panel
 from rich.text import Text
 
-from neuri.cli import app, output
+from neuri.cli import main, output
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def neuri(tmp_path, monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["neuri", *arguments])
         with pytest.raises(SystemExit) as ended:
-            app.main()
+            main.main()
         return ended.value.code, "".join(capsys.readouterr())
 
     return run

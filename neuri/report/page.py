@@ -10,7 +10,7 @@ from neuri.report import chart
 from neuri.report.picture import Picture, picture
 from neuri.report.reach import reach_of
 from neuri.report.templates import fill
-from neuri.store import FindingRecord, Moment, State, Status, Store, Tally
+from neuri.store import FindingRecord, Moment, Status, Store, Tally
 from neuri.triage.report import GRAPH
 
 _MOST_NODES_PICTURED = 60
@@ -26,7 +26,7 @@ class Shown(NamedTuple):
 def render(folder: Path, progress: Progress) -> str:
     with Store(folder) as store:
         status = store.status()
-        findings = sorted(store.findings.all(), key=lambda f: (f.state != State.OPEN, not f.valid))
+        findings = store.findings.best_first()
         return fill(
             "page.html.jinja",
             name=store.folder.root.name,

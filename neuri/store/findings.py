@@ -54,6 +54,18 @@ class Findings(Table):
     def all(self) -> list[FindingRecord]:
         return self._select("1")
 
+    def best_first(self) -> list[FindingRecord]:
+        """Open ones come first, then those with valid arguments, then silently wrong results.
+
+        Maintainers are the likelier to fix those. Equal ones are in the order they were found.
+        """
+        from neuri.oracles.verdict import WRONG_RESULTS  # It would slow `neuri status` down.
+
+        def rank(finding: FindingRecord) -> tuple[bool, ...]:
+            return finding.state is State.OPEN, finding.valid, finding.kind in WRONG_RESULTS
+
+        return sorted(self.all(), key=rank, reverse=True)
+
     def stale(self) -> list[FindingRecord]:
         """Those whose reproducers have not run on this build of their library."""
         return self._select("stale")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from neuri import options
+from neuri.campaign.backlog import triage_backlog
 from neuri.campaign.opening import numbering_of
 from neuri.cluster.launch import launch
 from neuri.coverage import Numbering
@@ -16,7 +17,7 @@ from neuri.store import FindingRecord, Status, Store
 from neuri.targets.base import Library
 from neuri.text import printable
 
-__all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status"]
+__all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status", "triage"]
 
 _Path: TypeAlias = str | PathLike[str]
 _log = logging.getLogger("neuri")
@@ -34,6 +35,9 @@ class Summary:
     findings: int
     seconds: float
     cpu_seconds: float
+    pending: int = 0  # Suspects that await triage.
+    untested: tuple[str, ...] = ()  # The named targets that tested no graph in the latest run.
+    inconclusive: bool = False  # No finding is open, but there are some of either.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +74,24 @@ def mutate(
     return _summary(launch(options.settings_of(from_file | chosen), _Caller(until)))
 
 
+def triage(
+    folder: _Path,
+    *,
+    time: str | float | None = None,
+    device: str | None = None,
+    watch: _Path | Sequence[_Path] | None = None,
+    rules: _Path | Sequence[_Path] | None = None,
+    suppress: _Path | None = None,
+    until: Callable[[Summary], bool] | None = None,
+) -> Summary:
+    """Finishes the suspects that wait, as `neuri triage` does.
+
+    `device`, `watch`, `rules` and `suppress` are those of the campaign's latest run, unless given.
+    """
+    given = {"time": time, "device": device, "watch": watch, "rules": rules, "suppress": suppress}
+    return _summary(triage_backlog(Path(folder), options.checked(given), _Caller(until)))
+
+
 def status(folder: _Path) -> Summary:
     """Of a running or finished campaign."""
     with Store(Path(folder)) as store:
@@ -102,6 +124,9 @@ def _summary(status: Status) -> Summary:
         findings=status.findings,
         seconds=status.seconds,
         cpu_seconds=status.cpu_seconds,
+        pending=status.pending,
+        untested=tuple(status.untested),
+        inconclusive=status.inconclusive,
     )
 
 

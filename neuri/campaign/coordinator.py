@@ -18,6 +18,7 @@ from neuri.campaign.opening import Audience, Campaign, open_campaign
 from neuri.campaign.search.loop import charge_death
 from neuri.campaign.session import Session
 from neuri.campaign.settings import Settings
+from neuri.campaign.suppressed import warn_of_unmatched
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.oracles.deaths import KILLED
@@ -36,6 +37,8 @@ _COMMIT_SECONDS = 0.5
 _TRIAGE_SHARE = 0.3
 # With more suspects than this waiting, the search only adds to what nobody will see.
 _BACKLOG, _BACKLOG_SHARE = 8, 0.5
+# With more than this, triage goes before the search, until it has caught up so far.
+_LARGE_BACKLOG = 500
 # The fork server of the judged lanes is slow to start, so it waits until they are owed this much,
 # and until the fast loop has had its first seconds, which are its best.
 _START_UP_SECONDS = 3.0
@@ -75,7 +78,10 @@ def run_campaign(
                 sessions.append(resources.enter_context(closing(session)))
             coordinator = _Coordinator(campaign, sessions, audience, exchange)
             coordinator.run()
-        return coordinator.commit()
+        status = coordinator.commit()
+        if not exchange:  # One machine of a cluster knows only some of the findings.
+            warn_of_unmatched(store, campaign.suppressions, audience.warn)
+        return status
 
 
 class _Coordinator:
@@ -213,8 +219,10 @@ class _Coordinator:
 
     def _triage_allowance(self) -> float:
         """How many more CPU seconds triage may take, and stay within its share."""
-        is_behind = sum(each.suspects.waiting for each in self._sessions) > _BACKLOG
-        share = _BACKLOG_SHARE if is_behind else _TRIAGE_SHARE
+        waiting = sum(each.suspects.waiting for each in self._sessions)
+        if waiting > _LARGE_BACKLOG:
+            return math.inf
+        share = _BACKLOG_SHARE if waiting > _BACKLOG else _TRIAGE_SHARE
         earned = sum(lane.spent for _, lane in self._lanes) * share / (1 - share)
         if self._settings.repeatable:
             return earned - self._triage_estimate

@@ -10,13 +10,13 @@ from neuri.campaign.disk import explaining_full_disk, require_room
 from neuri.campaign.lanes import split_time
 from neuri.campaign.memory import SharedMemory
 from neuri.campaign.progress import Progress
-from neuri.campaign.recheck import apply_suppressions
 from neuri.campaign.seeds import Seed, bundled, read_seeds
 from neuri.campaign.settings import Settings
+from neuri.campaign.stored_options import store_options
+from neuri.campaign.suppressed import follow_suppressions
 from neuri.coverage import Numbering
 from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
-from neuri.files import write_whole
 from neuri.store import FindingRecord, Status, Store
 from neuri.targets import registry
 from neuri.targets.base import Library
@@ -46,6 +46,7 @@ class Campaign:
     corpora: list[Corpus]
     memory: SharedMemory
     progress: Progress
+    suppressions: Suppressions
 
 
 @contextmanager
@@ -56,19 +57,19 @@ def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
         if settings.out.resolve().is_relative_to(place.resolve()):
             raise UserError(f"{settings.out} is inside the corpus {place}. Choose another --out.")
     shares = split_time(libraries, settings.targets)
-    path = settings.suppressions
-    suppressions = Suppressions.read(path) if path else Suppressions()
+    suppressions = Suppressions.read(settings.suppressions)
     require_room(settings)
     with explaining_full_disk(settings.out), ExitStack() as resources:
         store = resources.enter_context(Store(settings.out, write=True))
         memory = resources.enter_context(closing(SharedMemory()))
-        apply_suppressions(store, suppressions)
+        store_options(store, settings)
+        follow_suppressions(store, suppressions)
         corpora = []
         for library in libraries:
             corpus = Corpus(library, audience.numbering(library), store, memory, audience.warn)
             corpora.append(resources.enter_context(closing(corpus)))
         progress = Progress(store, corpora, settings, shares)
-        yield Campaign(settings, seeds, shares, store, corpora, memory, progress)
+        yield Campaign(settings, seeds, shares, store, corpora, memory, progress, suppressions)
 
 
 def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None]) -> list[Library]:

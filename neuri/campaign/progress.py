@@ -29,7 +29,9 @@ class Progress:
 
     def commit(self, work: Iterable[Status]) -> Status:
         """`work` has the figures of this run, for each library here or for each other machine."""
-        status = self._with_stored(total([self._before, *work]))
+        done = total(work)
+        status = self._with_stored(total([self._before, done]))
+        status.untested = self._untested(done)
         for corpus in self._corpora:
             corpus.save()
         self._store.commit(status)
@@ -40,8 +42,14 @@ class Progress:
         require_room(self._settings)
         return status
 
+    def _untested(self, done: Status) -> list[str]:
+        tested = {name for name, target in done.targets.items() if target.tally.tested}
+        if named := self._settings.targets:
+            return [name for name in named if name not in tested]
+        return [] if tested else list(self._shares)
+
     def _with_stored(self, status: Status) -> Status:
-        before, corpora, findings = self._before, self._corpora, self._store.findings
+        before, corpora = self._before, self._corpora
         status.libraries = before.libraries | {each.library.name: each.version for each in corpora}
         status.strategy = self._settings.strategy.value
         status.seconds = before.seconds + time.monotonic() - self._start
@@ -58,8 +66,7 @@ class Progress:
         status.sites = sum(each["sites"] for each in status.coverage.values())
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
         status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
-        status.findings, status.fixed, status.suppressed = map(findings.count, State)
-        status.pending = self._store.suspects.count_pending()
+        count_stored(status, self._store)
         names = {**self._shares, **status.targets}
         status.targets = {name: status.targets.get(name, TargetStatus()) for name in names}
         for name, target in status.targets.items():
@@ -71,6 +78,11 @@ class Progress:
                     target.corpus = corpus.sizes[name]
                     target.culled += corpus.culled[name]
         return status
+
+
+def count_stored(status: Status, store: Store) -> None:
+    status.findings, status.fixed, status.suppressed = map(store.findings.count, State)
+    status.pending = store.suspects.count_pending()
 
 
 def total(parts: Iterable[Status]) -> Status:

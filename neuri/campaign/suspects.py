@@ -11,13 +11,15 @@ from typing import TypeAlias
 from neuri._core import Rules
 from neuri.campaign.recheck import is_fixed, restate
 from neuri.campaign.settings import Settings
-from neuri.graph import copy_arrays
+from neuri.errors import UserError
+from neuri.graph import Graph, copy_arrays
 from neuri.oracles import Kind, Verdict
 from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracles.verdict import WRONG_RESULTS
 from neuri.outcome import Outcome
 from neuri.rules import load_rules
 from neuri.store import FindingRecord, State, Store, SuspectRecord
+from neuri.store.suspects import RELEASED
 from neuri.targets.base import Library
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
 from neuri.triage.finding import symptom_of
@@ -32,9 +34,8 @@ from neuri.worker import ServerLost
 _LOOK_AGAIN = frozenset(4**power for power in range(1, 16))
 # Shares of triage. Users most want silent wrong results, and few hangs turn out to be faults.
 _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
-# Suspects can come faster than triage deals with them, for days.
-_MOST_PENDING = 500
-_CROWDED_OUT = "too many suspects awaited triage"
+# An investigation whose fork server is killed this often is left to a later run.
+_MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
 
@@ -53,27 +54,27 @@ class Suspects:
         self._store = store
         self._settings = settings
         self._warn = warn
-        path = settings.suppressions
-        self._suppressions = Suppressions.read(path) if path else Suppressions()
+        self._suppressions = Suppressions.read(settings.suppressions)
         self._investigator: Investigator | None = None
         self._thread = ThreadPoolExecutor(1, "triage")
         self._running: tuple[str, Future[_Result], float] | None = None
         self._spent: dict[tuple[str, str], float] = defaultdict(float)
         self._lost_seconds = 0.0
         self._pending: dict[str, Suspect] = {}
+        self._postponed: set[str] = set()  # Their triage failed, so they wait for a later run.
+        self._kills: Counter[str] = Counter()
         self._stale = [each for each in store.findings.stale() if each.target in library.targets]
         self.reload()
 
     def reload(self) -> None:
         """Takes in the suspects and findings of the store."""
-        for record in self._store.suspects.pending(self._warn):
+        for record in self._store.suspects.pending(
+            self._warn, self._postponed.union(self._pending)
+        ):
             if record.target in self._library.targets:
-                self._pending.setdefault(record.signature, _restored(record))
+                self._pending[record.signature] = _restored(record)
         if self._investigator:
-            known = self._investigator.known
-            suppressed = (entry for entry in known.entries if entry.suppressed)
-            filed = read_entries(self._store.folder.findings, self._library.name)
-            self._investigator.known = replace(known, entries=(*suppressed, *filed))
+            self._read_known(self._investigator)
         elif self._pending or self._store.findings.all():
             self._start_investigator()
 
@@ -108,21 +109,13 @@ class Suspects:
         elif duplicate:
             self._store.findings.count_duplicate(duplicate)
         is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
-        if signature in self._pending or (earlier and not is_due):
+        if signature in self._pending or signature in self._postponed or (earlier and not is_due):
             return
-        stored = {
-            "kind": str(verdict.kind),
-            "message": verdict.message,
-            "variant": verdict.variant,
-            "origin": verdict.origin,
-        }
-        record = SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
         copy_arrays(suspect.graph, self._store.folder.arrays, mend=True)
+        record = _record(signature, suspect)
         self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
             self._pending[signature] = suspect
-        if len(self._pending) > _MOST_PENDING:
-            self._crowd_out()
 
     def _excuse(self, suspect: Suspect) -> str | None:
         graph = suspect.graph
@@ -132,30 +125,24 @@ class Suspects:
             return _PRIVATE
         return None
 
-    def _crowd_out(self) -> None:
-        """Gives up on the largest graph of the commonest class."""
-        waiting = dict(self._pending)
-        waiting.pop(self._running[0] if self._running else "", None)
-        sizes = Counter(map(_class_of, waiting.values()))
-        signature = max(
-            waiting, key=lambda s: (sizes[_class_of(waiting[s])], len(waiting[s].graph))
-        )
-        del self._pending[signature]
-        self._store.suspects.close(signature)
-        self.dismissed[_CROWDED_OUT] += 1
-
     def investigate_next(self, allowance: float) -> float:
         """Starts on a suspect that should take at most so many CPU seconds, and returns how many.
 
         It is of the class that has had the least time, so that no class crowds out the others.
-        The findings of an earlier build come before any.
+        The findings of an earlier build come before any, and then the faults that are no longer
+        suppressed.
         """
         if self._stale and not self.busy:
             lab = (self._investigator or self._start_investigator()).lab
             self._running = "", self._thread.submit(self._recheck, lab, self._stale[0]), 0.0
             return _RECHECK_SECONDS
-        affordable = [item for item in self._pending.items() if _usual_cost(item[1]) <= allowance]
-        if self.busy or not affordable:
+        if self.busy:
+            return 0
+        released = [item for item in self._pending.items() if item[0].startswith(RELEASED)]
+        affordable = released or [
+            item for item in self._pending.items() if _usual_cost(item[1]) <= allowance
+        ]
+        if not affordable:
             return 0
         # Small graphs are cheaper, but one that has waited long comes before them.
         ranks = [
@@ -185,22 +172,37 @@ class Suspects:
         if isinstance(error, ServerLost):
             self._investigator.close()
             self._lost_seconds, self._investigator = self.cpu_seconds(), None
-            if error.killed:
+            self._kills[signature] += error.killed
+            if error.killed and self._kills[signature] < _MOST_KILLS:
                 return None
         if not signature:
             before, graph = self._stale.pop(0), None
         else:
             suspect = self._pending.pop(signature)
             before, graph = None, suspect.graph
-            self._store.suspects.close(signature)
+            if error:
+                self._postponed.add(signature)
+            else:
+                self._close(signature, suspect, future.result())
             self._spent[_class_of(suspect)] += seconds / _WORTH[_class_of(suspect)[1]]
         if error:
-            self.dismissed["a bug in neuri stopped its triage"] += 1
-            if path := self._store.add_bug("".join(traceback.format_exception(error)), graph):
-                self._warn(f"a bug in neuri stopped the triage of a suspect; see {path}")
+            self._explain(error, graph)
             return None
         finding = self._file(future.result())
         return None if finding == before else finding
+
+    def _close(self, signature: str, suspect: Suspect, result: _Result) -> None:
+        self._store.suspects.close(signature)
+        if isinstance(result, Dismissed) and (finding := result.withheld):
+            self._store.suspects.withhold(_record(signature, suspect), finding.id, finding.title)
+
+    def _explain(self, error: BaseException, graph: Graph | None) -> None:
+        if isinstance(error, UserError):
+            self._warn(f"triage cannot finish a case: {error}")
+        elif isinstance(error, ServerLost) and error.killed:
+            self._warn("triage cannot finish a case, as it keeps being killed. Is memory short?")
+        elif path := self._store.add_bug("".join(traceback.format_exception(error)), graph):
+            self._warn(f"a bug in neuri stopped the triage of a suspect; see {path}")
 
     def _file(self, result: _Result) -> FindingRecord | None:
         if isinstance(result, FindingRecord):
@@ -222,6 +224,7 @@ class Suspects:
                 lineage=result.lineage,
             )
             self._store.findings.add(record)
+            self.reload()
             return record
         return None
 
@@ -249,7 +252,16 @@ class Suspects:
             [folder.arrays],
             self._suppressions,
         )
+        self._read_known(self._investigator)
         return self._investigator
+
+    def _read_known(self, investigator: Investigator) -> None:
+        """Of the listed findings alone: a case that is put down to another would never show."""
+        listed = {each.id for each in self._store.findings.all() if each.state is not State.FIXED}
+        filed = read_entries(self._store.folder.findings, self._library.name)
+        entries = [entry for entry in investigator.known.entries if entry.suppressed]
+        entries += [entry for entry in filed if entry.id in listed]
+        investigator.known = replace(investigator.known, entries=tuple(entries))
 
 
 def _class_of(suspect: Suspect) -> tuple[str, str]:
@@ -261,6 +273,17 @@ def _class_of(suspect: Suspect) -> tuple[str, str]:
 def _usual_cost(suspect: Suspect) -> float:
     """CPU seconds of an investigation. Each run of a hang takes a whole time limit."""
     return 120 if _class_of(suspect)[1] == "stuck" else 15
+
+
+def _record(signature: str, suspect: Suspect) -> SuspectRecord:
+    verdict = suspect.verdict
+    stored = {
+        "kind": str(verdict.kind),
+        "message": verdict.message,
+        "variant": verdict.variant,
+        "origin": verdict.origin,
+    }
+    return SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
 
 
 def _restored(record: SuspectRecord) -> Suspect:

@@ -19,6 +19,7 @@ from neuri.cli.reduce import reduce
 from neuri.cli.report import report
 from neuri.cli.results import export, findings, status
 from neuri.cli.rules import rules
+from neuri.cli.triage import triage
 
 app = typer.Typer(
     add_completion=False,
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     epilog=epilog("mutate", "report", "check"),
 )
-_CAMPAIGNS = (mutate, status, findings, report, export, cmin)
+_CAMPAIGNS = (mutate, triage, status, findings, report, export, cmin)
 for _command in (
     *_CAMPAIGNS,
     check,

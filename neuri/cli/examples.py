@@ -6,6 +6,7 @@ _EXAMPLES = {
         "neuri-mutate --target torch.inductor --target tf.xla --jobs 4",
         "neuri-mutate --config nightly.toml --fail-on-finding",
     ],
+    "triage": ["neuri triage neuri-out --fail-on-finding"],
     "status": ["neuri status neuri-out"],
     "findings": ["neuri findings neuri-out --json"],
     "report": ["neuri report neuri-out -o report.html"],

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from neuri.campaign.settings import Strategy
+from neuri.cli.conclusion import FailOnFindingFlag, conclude
+from neuri.cli.next_steps import print_next_steps
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.options import DEFAULT_OUT, checked, read_options, settings_of
-
-EXIT_FAULT = 1
 
 
 def mutate(
@@ -45,9 +45,7 @@ def mutate(
     suppress: Annotated[
         Path | None, typer.Option(help="A file of findings not to report, one a line.")
     ] = None,
-    fail_on_finding: Annotated[
-        bool, typer.Option("--fail-on-finding", help="Exit with status 1 if a finding is open.")
-    ] = False,
+    fail_on_finding: FailOnFindingFlag = False,
     config: Annotated[
         Path | None, typer.Option(help="A TOML file of these options, which flags override.")
     ] = None,
@@ -83,9 +81,6 @@ def mutate(
     else:
         out.print(status_view.panel(status), soft_wrap=False)
         out.print()
-        if status.findings or status.fixed:
-            out.print(f"Read the findings:    neuri findings {settings.out}")
-        out.print(f"See it in a browser:  neuri report {settings.out}")
+        print_next_steps(status, settings.out)
         out.print("Go on from here:      the same command again")
-    if options.get("fail-on-finding") and status.findings:
-        raise typer.Exit(EXIT_FAULT)
+    conclude(status, options.get("fail-on-finding", False))

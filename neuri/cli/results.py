@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from neuri import lineage
+from neuri.cli.next_steps import neuri_command, print_finding
 from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.files import Output
@@ -34,28 +35,23 @@ def status(folder: Campaign, as_json: JsonFlag = False) -> None:
 
 
 def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
-    """List a campaign's distinct, confirmed findings."""
+    """List a campaign's distinct, confirmed findings, best first."""
     from neuri.store import State, Store
 
     with Store(folder) as store:
-        found, pending = store.findings.all(), store.status().pending
-    # Those on valid graphs are the likelier to be fixed.
-    found.sort(key=lambda finding: (finding.state is not State.OPEN, not finding.valid))
+        found, pending = store.findings.best_first(), store.status().pending
     if as_json:
         print_json([asdict(each) | {"lineage": lineage.steps(each.lineage)} for each in found])
         return
     for finding in found:
-        graph = "a valid graph" if finding.valid else "a graph outside the rules"
         if finding.state is not State.OPEN:
             state = f"fixed in {finding.fixed_in}" if finding.fixed_in else finding.state
             out.print(f"{finding.id}  ({state})  {finding.title}\n", style="dim")
             continue
-        out.print(f"{finding.id}  {finding.title}", style="bold")
-        out.print(f"  {finding.kind} in {finding.target}, on {graph}; seen {finding.hits:,}x")
+        print_finding(finding)
         out.print(f"  {finding.reproducer}\n")
-    waiting = (
-        f" {pending} more suspects await triage, when the campaign goes on." if pending else ""
-    )
+    command = neuri_command("triage", folder)
+    waiting = f" {pending} more suspects await triage: {command}" if pending else ""
     states = Counter(finding.state for finding in found)
     count = states.pop(State.OPEN, 0)
     others = "".join(f", {number} {state}" for state, number in states.items())

@@ -17,6 +17,7 @@ def as_json(status: Status, running: bool) -> dict[str, Any]:
         **_counts(status.tally),
         "running": running,
         "corpus": status.corpus,
+        "inconclusive": status.inconclusive,
         "targets": {
             name: {
                 **asdict(target),
@@ -61,16 +62,23 @@ def split(status: Status) -> str:
     return f"Time is shared so: {', '.join(shares)}. Triage first takes up to half."
 
 
-def panel(status: Status) -> RenderableType:
-    """Fits 80 columns."""
-    tally = status.tally
-    libraries = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
-    facts = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
+def findings(status: Status) -> str:
     closed = "".join(
         f"{count} {state}, "
         for state, count in {"fixed": status.fixed, "suppressed": status.suppressed}.items()
         if count
     )
+    return (
+        f"{status.findings} confirmed, {closed}{status.pending} awaiting triage, "
+        f"{sum(status.dismissed.values()):,} differences dismissed"
+    )
+
+
+def panel(status: Status) -> RenderableType:
+    """Fits 80 columns."""
+    tally = status.tally
+    libraries = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
+    facts = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
     kernels = f", {status.kernels:,} GPU kernels" if status.kernels else ""
     rows = {
         "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
@@ -84,9 +92,10 @@ def panel(status: Status) -> RenderableType:
         ),
         "Runs": f"{tally.valid:,} valid, {tally.invalid:,} invalid, {tally.unsupported:,} "
         f"unsupported, {tally.faults:,} faulty, {tally.bugs:,} our bugs",
-        "Findings": f"{status.findings} confirmed, {closed}{status.pending} awaiting triage, "
-        f"{sum(status.dismissed.values()):,} differences dismissed",
+        "Findings": findings(status),
     }
+    if status.untested:
+        rows["Untested"] = f"{', '.join(status.untested)}, in the latest run"
     for name, text in rows.items():
         facts.add_row(name, Text(text))
     return Group(facts, "", _targets(status))

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
+from rich.console import RenderableType
 from rich.live import Live
 
 from neuri.campaign.opening import numbering_of
@@ -49,9 +50,7 @@ class Watcher:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number is signal.SIGINT:
                 self._resources.callback(signal.signal, number, signal.signal(number, self._stop))
-        if status.tally.runs:
-            err.print(f"Resuming after {status.tally.runs:,} runs.")
-        err.print(status_view.split(status))
+        self._introduce(status)
         self._next_line = time.monotonic() + self._gap
         if err.is_terminal:
             live = Live(console=err, auto_refresh=False, transient=True)
@@ -59,11 +58,11 @@ class Watcher:
 
     def update(self, status: Status) -> None:
         if self._live:
-            self._live.update(status_view.panel(status), refresh=True)
+            self._live.update(self._panel(status), refresh=True)
         elif time.monotonic() >= self._next_line:
             self._gap = min(self._gap * 1.25, _LONGEST_GAP_SECONDS)
             self._next_line = time.monotonic() + self._gap
-            err.print(status_view.line(status))
+            err.print(self._line(status))
 
     def announce(self, finding: FindingRecord) -> None:
         news = f"Fixed in {finding.fixed_in}:" if finding.fixed_in else "Finding"
@@ -72,3 +71,27 @@ class Watcher:
 
     def _stop(self, *_: object) -> None:
         self.wants_to_stop = True
+
+    def _introduce(self, status: Status) -> None:
+        if status.tally.runs:
+            err.print(f"Resuming after {status.tally.runs:,} runs.")
+        err.print(status_view.split(status))
+
+    def _panel(self, status: Status) -> RenderableType:
+        return status_view.panel(status)
+
+    def _line(self, status: Status) -> str:
+        return status_view.line(status)
+
+
+class TriageWatcher(Watcher):
+    """Shows the suspects that are left, in place of the search."""
+
+    def _introduce(self, status: Status) -> None:
+        err.print(f"Suspects to triage: {status.pending:,}.")
+
+    def _panel(self, status: Status) -> RenderableType:
+        return self._line(status)
+
+    def _line(self, status: Status) -> str:
+        return status_view.findings(status)

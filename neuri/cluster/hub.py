@@ -15,6 +15,7 @@ from neuri.campaign.corpus import build_of
 from neuri.campaign.opening import Audience, Campaign, open_campaign
 from neuri.campaign.progress import total
 from neuri.campaign.settings import Settings
+from neuri.campaign.suppressed import warn_of_unmatched
 from neuri.cluster.agent import OUT
 from neuri.cluster.messages import Dispatch, Orders, Report
 from neuri.cluster.relay import Relay
@@ -61,7 +62,9 @@ class _Member:
 
 def run_on_cluster(settings: Settings, audience: Audience, cluster: Cluster) -> Status:
     with open_campaign(settings, audience) as campaign:
-        return _Hub(campaign, audience, cluster).run()
+        status = _Hub(campaign, audience, cluster).run()
+        warn_of_unmatched(campaign.store, campaign.suppressions, audience.warn)
+        return status
 
 
 class _Hub:

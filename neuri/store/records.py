@@ -72,6 +72,11 @@ class Tally:
     def runs(self) -> int:
         return self.valid + self.invalid + self.unsupported + self.faults + self.bugs
 
+    @property
+    def tested(self) -> int:
+        """The graphs that the target ran to a verdict."""
+        return self.valid + self.faults
+
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
@@ -107,6 +112,9 @@ class Status:
     fixed: int = 0
     suppressed: int = 0
     pending: int = 0  # Suspects that await triage.
+    # The targets named for the latest run that tested no graph in it. If none was named, all of
+    # them, unless any tested a graph.
+    untested: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)  # The first lines of rules that failed.
     dismissed: dict[str, int] = field(default_factory=dict)
     diversity: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)  # By library.
@@ -119,6 +127,11 @@ class Status:
     @property
     def corpus(self) -> int:
         return sum(target.corpus for target in self.targets.values())
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether no finding is open, and yet the campaign has not shown that there is none."""
+        return not self.findings and bool(self.pending or self.untested)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:

@@ -50,6 +50,7 @@ class Store:
             self.findings = Findings(*parts)
             if write:
                 self.findings.drop_unfinished()
+                self.suspects.forget_deleted()
             self._last_moment = self._database.one("SELECT max(seconds) FROM history") or 0.0
             self._resources = resources.pop_all()
         find_arrays_in(self.folder.arrays)

@@ -1,6 +1,6 @@
 """What goes into triage, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuri.graph import Graph
@@ -71,3 +71,5 @@ class Duplicate:
 @dataclass(frozen=True)
 class Dismissed:
     reason: str  # One of a few fixed phrases.
+    # If it is suppressed, the finding that it would have been. That has no folder.
+    withheld: Finding | None = field(default=None, compare=False)

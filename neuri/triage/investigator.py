@@ -185,7 +185,7 @@ class Investigator:
         entry = Entry(finding.id, finding.signature, symptom_of(fault.verdict), fault.stage)
         if self._suppressions.cover(finding.id, finding.title):
             self._remember(replace(entry, suppressed=True), fault, suspect)
-            return SUPPRESSED
+            return replace(SUPPRESSED, withheld=finding)
         limit = self._limit(fault.target)
         if fault.mode and fault.kind not in DEATHS:
             [verdict] = self.lab.judge(fault.target, fault.mode, [fault.graph], limit, quick=False)

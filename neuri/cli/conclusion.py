@@ -1,0 +1,34 @@
+"""The exit status of the commands that work on a campaign."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from neuri.cli.exits import EXIT_FAULT, EXIT_INCONCLUSIVE
+from neuri.cli.output import err, warn
+
+if TYPE_CHECKING:
+    from neuri.store import Status
+
+FailOnFindingFlag = Annotated[
+    bool,
+    typer.Option(
+        "--fail-on-finding",
+        help="Exit with 1 if a finding is open, or else with 4 if suspects wait or a named target "
+        "tested nothing.",
+    ),
+]
+
+
+def conclude(status: "Status", fail_on_finding: bool) -> None:
+    gaps = [f"{', '.join(status.untested)} tested nothing"] if status.untested else []
+    if fail_on_finding and status.inconclusive:
+        if status.pending:
+            waiting = "suspect awaits" if status.pending == 1 else "suspects await"
+            gaps.append(f"{status.pending:,} {waiting} triage")
+        err.print(f"Inconclusive: no finding is open, but {', and '.join(gaps)}.", style="yellow")
+        raise typer.Exit(EXIT_INCONCLUSIVE)
+    for gap in gaps:
+        warn(f"in the latest run, {gap}")
+    if fail_on_finding and status.findings:
+        raise typer.Exit(EXIT_FAULT)

@@ -1,0 +1,44 @@
+"""`neuri triage`: finishes the suspects that a campaign has left."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neuri.cli.conclusion import FailOnFindingFlag, conclude
+from neuri.cli.next_steps import print_next_steps
+from neuri.cli.output import JsonFlag, RulesOption, out, print_json
+from neuri.cli.results import Campaign
+from neuri.cli.watching import WatchOption
+from neuri.options import checked
+
+
+def triage(
+    folder: Campaign,
+    time: Annotated[str | None, typer.Option(help="Stop after so long, such as 10m or 8h.")] = None,
+    device: Annotated[str | None, typer.Option(help="cuda compares a GPU with the CPU.")] = None,
+    watch: WatchOption = None,
+    rules: RulesOption = None,
+    suppress: Annotated[
+        Path | None, typer.Option(help="A file of findings not to report, one a line.")
+    ] = None,
+    fail_on_finding: FailOnFindingFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Finish the suspects that wait, without searching.
+
+    --device, --watch, --rules and --suppress are those of the campaign's latest run, unless given.
+    """
+    from neuri.campaign.backlog import triage_backlog
+    from neuri.cli import status_view
+    from neuri.cli.watch import TriageWatcher
+
+    flags = {"time": time, "device": device, "watch": watch, "rules": rules, "suppress": suppress}
+    with TriageWatcher() as watcher:
+        status = triage_backlog(folder, checked(flags), watcher)
+    if as_json:
+        print_json(status_view.as_json(status, running=False))
+    else:
+        out.print(f"Findings: {status_view.findings(status)}.\n")
+        print_next_steps(status, folder)
+    conclude(status, fail_on_finding)

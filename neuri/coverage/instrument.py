@@ -9,8 +9,8 @@ import ast
 import hashlib
 import importlib.util
 import marshal
-import os
 import sys
+import uuid
 import warnings
 import zlib
 from contextlib import suppress
@@ -81,7 +81,7 @@ def _read(cached: Path) -> tuple[CodeType, list[Arc]] | None:
 
 def _write(cached: Path, compiled: tuple[CodeType, list[Arc]]) -> tuple[CodeType, list[Arc]]:
     body = marshal.dumps(compiled)
-    partial = cached.with_suffix(f".{os.getpid()}")
+    partial = cached.with_suffix(f".{uuid.uuid4().hex}")  # Containers repeat process ids.
     with suppress(OSError):  # As with __pycache__, a cache that cannot be written costs only time.
         cached.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(_checksum(body) + body)

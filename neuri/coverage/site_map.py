@@ -3,6 +3,7 @@
 import mmap
 import os
 import struct
+import uuid
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,9 +50,13 @@ class SiteMap:
 
 
 def cache_folder() -> Path:
-    if chosen := os.environ.get("NEURI_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neuri").absolute()
+    """This user's cache. In a folder that several can write to, each has a part of their own."""
+    folder = Path(
+        os.environ.get("NEURI_CACHE")
+        or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neuri")
+    ).absolute()
+    is_anothers = os.access(folder, os.W_OK) and folder.stat().st_uid != os.geteuid()
+    return folder / f"user-{os.geteuid()}" if is_anothers else folder
 
 
 def _cached(identity: str) -> Path:
@@ -114,6 +119,6 @@ def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
 
 def _write(cached: Path, addresses: Sites, first_bytes: NDArray[np.uint8]) -> None:
     body = addresses.tobytes() + first_bytes.tobytes()
-    partial = cached.with_suffix(".partial")
+    partial = cached.with_suffix(f".{uuid.uuid4().hex}")  # Another host may not see our lock.
     partial.write_bytes(_HEADER.pack(len(addresses), zlib.crc32(body, 1)) + body)
     partial.replace(cached)

@@ -1,7 +1,7 @@
 """Runs subjects through torch.compile, cut short at any stage."""
 
 import os
-import shutil
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -16,13 +16,12 @@ from neuri.targets.testbed import Mode
 from neuri.targets.torch import added
 from neuri.targets.torch.compile import compat, firings, plan, shortcuts
 from neuri.targets.torch.compile.arrays import is_plain
+from neuri.targets.torch.compile.cache import hold_headers, scratch_folder
 from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
 from neuri.targets.torch.compile.plan import BACKENDS
 from neuri.targets.torch.compile.subject import Subject
 
-# Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
-_KEPT_HEADERS = 4
 _EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_PROBE, compat.NO_GRAPH_CACHES)
 
 Context = Callable[[], AbstractContextManager[object]]
@@ -95,23 +94,21 @@ class _Job:
 
 class Compiler:
     def __init__(self, cache: Path) -> None:
-        self._scratch = cache / "kernels"
+        self._cache = cache
         if compat.OWN_HEADERS.available:
             # Where a reproducer finds them too, when `cache` is its temporary folder.
             name = os.path.basename(compat.find(compat.DEFAULT_CACHE)())
             headers = cache / name / "precompiled_headers"
             compat.assign(compat.HEADER_FOLDER, str(headers))
             compat.assign(compat.HEADER_LOCK_FOLDER, str(headers / "locks"))
-            for old in sorted(headers.glob("*.gch"), key=os.path.getmtime)[:-_KEPT_HEADERS]:
-                old.unlink(missing_ok=True)
+            weakref.finalize(self, hold_headers(headers).close)
         for settings in _EVERY_COMPILE:
             settings.apply()
 
     def run(self, work: Sequence[tuple[Subject, Mode, Context]], quick: bool) -> list[Run]:
         jobs = [_Job(*each) for each in work]
         with ExitStack() as stack:
-            stack.enter_context(self._scratch_cache())
-            stack.callback(compat.require(compat.RESET))
+            stack.enter_context(self._fresh_state())
             # The shortcuts are known to be harmless to PyTorch's own backends only.
             if not quick or any(mode.stage not in BACKENDS for _, mode, _ in work):
                 return [_alone(job) for job in jobs]
@@ -129,18 +126,14 @@ class Compiler:
             return [run for run in runs if run]
 
     @contextmanager
-    def _scratch_cache(self) -> Iterator[None]:
-        """A cache for one batch. It also removes those of workers that died."""
-        ours = self._scratch / str(os.getpid())
-        ours.mkdir(parents=True, exist_ok=True)
-        for folder in self._scratch.iterdir():
-            if not Path("/proc", folder.name).exists():
-                shutil.rmtree(folder, ignore_errors=True)
-        try:
-            with compat.require(compat.FRESH_CACHE)(dir=str(ours)):
+    def _fresh_state(self) -> Iterator[None]:
+        """An empty cache of kernels, and nothing left in Dynamo afterwards."""
+        fresh_cache = compat.require(compat.FRESH_CACHE)
+        with scratch_folder(self._cache) as folder, fresh_cache(dir=str(folder)):
+            try:
                 yield
-        finally:
-            shutil.rmtree(ours, ignore_errors=True)
+            finally:
+                compat.require(compat.RESET)()
 
 
 def _alone(job: _Job) -> Run:

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import tempfile
 import warnings
 
 import pytest
@@ -191,10 +192,12 @@ def test_a_model_that_compiles_nothing_is_counted_as_a_fall_back(judge):
     assert verdict == Verdict(Outcome.VALID, variant="default", fell_back=True)
 
 
-def test_a_batch_leaves_no_kernels_in_the_cache(judge):
+def test_a_batch_leaves_no_kernels_in_the_cache(judge, monkeypatch):
+    made, make = [], tempfile.mkdtemp
+    monkeypatch.setattr(tempfile, "mkdtemp", lambda *a, **k: made.append(make(*a, **k)) or made[-1])
     graphs = [graph(f"input x: float32[9]\ny = torch.{name}(x)") for name in ("sin", "exp", "neg")]
     assert [each.outcome for each in judge.judge("torch.inductor", graphs)] == [Outcome.VALID] * 3
-    assert not list(compile_cache().glob(f"kernels/{os.getpid()}"))
+    assert made and not any(map(os.path.exists, made))
 
 
 @pytest.mark.slow

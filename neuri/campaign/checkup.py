@@ -16,7 +16,7 @@ from neuri.graph import Graph
 from neuri.outcome import Outcome
 from neuri.rules import load_rules, shipped_version
 from neuri.targets import registry
-from neuri.targets.base import Backend, Library
+from neuri.targets.base import Backend, Library, no_native_files
 from neuri.worker import Channel, Death, RemoteError, Server, self_test
 
 _SECONDS = 60.0
@@ -63,10 +63,13 @@ def _check_library(library: Library, progress: Progress) -> Iterator[Check]:
         True,
         lambda: f"{len(load_rules(name)):,} rules and records, from {shipped_version(name)}",
     )
-    yield _attempt(f"{name} coverage", False, lambda: _try_coverage(library, progress))
+    has_traps = platform.machine() == "x86_64"  # Elsewhere, campaigns do without native coverage.
+    yield _attempt(f"{name} coverage", has_traps, lambda: _try_coverage(library, progress))
 
 
 def _try_coverage(library: Library, progress: Progress) -> str:
+    if not library.native_files():
+        raise UserError(no_native_files(library))
     numbering = Numbering.of(library.native_files(), progress)
     seeds = read_seeds([bundled()], lambda _: None)
     seed = next(seed for seed in seeds if seed.graph.library == library.name)

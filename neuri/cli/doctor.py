@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
+from neuri.cli.exits import EXIT_USAGE
 from neuri.cli.output import JsonFlag, out, print_json
-
-EXIT_SET_UP = 2
 
 
 def doctor(
@@ -32,4 +31,4 @@ def doctor(
     if as_json:
         print_json({"ready": ready, "checks": [asdict(check) for check in checks]})
     if not ready:
-        raise typer.Exit(EXIT_SET_UP)
+        raise typer.Exit(EXIT_USAGE)

@@ -137,3 +137,11 @@ class Library(Protocol):
 
     def load(self) -> Backend:
         """Imports the library, set to one thread, without starting a thread pool."""
+
+
+def no_native_files(library: Library) -> str:
+    """Why there is no native coverage of a library whose `native_files` is empty."""
+    return (
+        f"the shared objects of {library.name} are neither beside its Python files nor in "
+        "site-packages. Name them with --watch."
+    )

@@ -164,3 +164,8 @@ def test_no_seed_left_is_an_error(campaign, seeds, text, message):
 def test_the_campaign_may_not_be_inside_the_corpus(campaign):
     with pytest.raises(UserError, match="inside the corpus"):
         campaign("seeds/out")
+
+
+def test_a_library_whose_shared_objects_are_not_found_is_not_fuzzed_silently(campaign):
+    _, listener = campaign(library=fake.FakeLibrary(), runs=5)
+    assert any("the shared objects of fake" in warning for warning in listener.warnings)

@@ -15,6 +15,7 @@ from neuri.graph import Graph, find_arrays_in
 from neuri.outcome import Outcome, Result
 from neuri.rules import load_rules
 from neuri.store import Entry
+from neuri.targets.base import no_native_files
 from neuri.targets.gpu import NoContext
 from neuri.triage import Known
 from neuri.worker import Channel
@@ -48,6 +49,8 @@ class Loop(ABC):
     def arm(self) -> None:
         self.catalogue.rules.of_api("")  # Builds the index here, and not in each worker.
         self.no_coverage = self.briefing.numbering.arm(self.probe)
+        if not self.briefing.numbering.files:
+            self.no_coverage = no_native_files(self.briefing.library)
 
     @abstractmethod
     def play(self, turn: Turn, channel: Channel, page: int) -> float:

@@ -1,7 +1,6 @@
 """The libraries that Keras runs on. A process imports Keras once, and so has one of them."""
 
 import importlib
-import importlib.util
 import os
 import sys
 import warnings
@@ -10,6 +9,7 @@ from typing import Any
 
 from neuri.errors import UserError
 from neuri.targets import gpu
+from neuri.targets.common.installed import package_files, package_folder
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
 
@@ -33,11 +33,6 @@ _QUIET_AND_SERIAL = {
 }
 
 
-def package_folder(package: str) -> Path | None:
-    spec = importlib.util.find_spec(package)
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
 def installed() -> list[str]:
     return [name for name in VOTERS if package_folder(name)]
 
@@ -57,9 +52,7 @@ def chosen() -> str:
 
 
 def native_files(name: str) -> list[Path]:
-    package, *patterns = _NATIVE[name]
-    folder = package_folder(package)
-    return [path for each in patterns for path in sorted(folder.glob(each))] if folder else []
+    return package_files(*_NATIVE[name])
 
 
 def environment(name: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from neuri.graph import Graph
 from neuri.program import Idioms, LayerSpace
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library
+from neuri.targets.common.installed import package_files, package_folder
 from neuri.targets.gpu.builds import has_cuda, require_cuda
 from neuri.targets.keras import allowed, backends, emit, export, space
 from neuri.targets.keras.compare.plan import COMPILERS, LOSSES, OPTIMIZERS
@@ -69,11 +70,11 @@ class KerasLibrary(Library):
         names = backends.installed() if chosen in backends.VOTERS else [chosen]
         own = [path for name in names for path in backends.native_files(name)]
         if self.gpus and "torch" in names and has_cuda("torch"):
-            own.append(backends.native_files("torch")[0].with_name("libtorch_cuda.so"))
+            own += package_files("torch", "lib/libtorch_cuda.so")
         return own + (onnx.native_files() if self._watches_onnx else [])
 
     def python_folders(self) -> list[Path]:
-        folder = backends.package_folder("keras")
+        folder = package_folder("keras")
         return [folder / "src"] if folder else []
 
     def layer_space(self) -> LayerSpace:

@@ -5,10 +5,11 @@ stage that shows it, so the stages are named for whoever has to mend it.
 """
 
 import importlib
-import importlib.util
 import os
 from functools import cache
 from pathlib import Path
+
+from neuri.targets.common.installed import package_files, package_folder
 
 # The exported model is wrong whatever runs it: before, and after, the exporter optimises it.
 EXPORTER, OPTIMIZER = "onnx-exporter", "onnx-optimizer"
@@ -28,25 +29,18 @@ DTYPES = frozenset(
 
 
 @cache
-def _folder(package: str) -> Path | None:
-    spec = importlib.util.find_spec(package)
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
 def installed() -> bool:
-    return all(map(_folder, PACKAGES))
+    return all(map(package_folder, PACKAGES))
 
 
 def native_files() -> list[Path]:
     """The Python module holds all of the runtime, and does not load the library beside it."""
-    folder = _folder("onnxruntime")
-    return sorted(folder.glob("capi/onnxruntime_pybind11_state*.so")) if folder else []
+    return package_files("onnxruntime", "capi/onnxruntime_pybind11_state*.so")
 
 
 def python_folders() -> list[Path]:
     """The translations of PyTorch's operators, and the exporter's optimiser."""
-    folder = _folder("onnxscript")
-    return [folder / name for name in ("function_libs", "optimizer", "rewriter")] if folder else []
+    return package_files("onnxscript", "function_libs", "optimizer", "rewriter")
 
 
 def load() -> None:

@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.metadata
-import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -13,6 +12,7 @@ from neuri.program import Idioms
 from neuri.targets import gpu
 from neuri.targets.base import Backend, Library, PatternTable
 from neuri.targets.common.control import CONTROL
+from neuri.targets.common.installed import package_files
 from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.tf import allowed, custom, emit
 from neuri.targets.tf.startup import import_tensorflow
@@ -72,11 +72,7 @@ class TensorFlowLibrary(Library):
         return None
 
     def native_files(self) -> list[Path]:
-        spec = importlib.util.find_spec("tensorflow")
-        if spec is None or spec.origin is None:
-            return []
-        paths = (Path(spec.origin).parent / name for name in _NATIVE_FILES)
-        return [path for path in paths if path.exists()]
+        return package_files("tensorflow", *_NATIVE_FILES)
 
     def python_folders(self) -> list[Path]:
         return []  # Its compilers are native.

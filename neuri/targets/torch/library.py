@@ -1,7 +1,6 @@
 """What is known of PyTorch without importing it."""
 
 import importlib.metadata
-import importlib.util
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from neuri.program import Idioms
 from neuri.targets import gpu, onnx
 from neuri.targets.base import Backend, Library, PatternTable
 from neuri.targets.common.control import CONTROL
+from neuri.targets.common.installed import package_files
 from neuri.targets.gpu.builds import require_cuda
 from neuri.targets.torch import added, allowed, custom, emit, kinds
 
@@ -21,14 +21,6 @@ if TYPE_CHECKING:  # It imports numpy, which must not load before its threads ar
 
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-
-
-def _installed(*names: str) -> list[Path]:
-    """Those of the paths in PyTorch's package that exist."""
-    spec = importlib.util.find_spec("torch")
-    if spec is None or spec.origin is None:
-        return []
-    return [path for name in names if (path := Path(spec.origin).parent / name).exists()]
 
 
 def _names(module: str, names: str) -> tuple[str, ...]:
@@ -94,13 +86,14 @@ class TorchLibrary(Library):
             return None
 
     def native_files(self) -> list[Path]:
-        own = _installed("lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
-        return own + (onnx.native_files() if _ONNX in self._used else [])
+        own = package_files("torch", "lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
+        # The runtime's sites alone would hide that PyTorch's are missing.
+        return own + (onnx.native_files() if own and _ONNX in self._used else [])
 
     def python_folders(self) -> list[Path]:
-        folders = _installed("_dynamo", "_functorch", "_inductor")
+        folders = package_files("torch", "_dynamo", "_functorch", "_inductor")
         if _ONNX in self._used:
-            folders += _installed("onnx") + onnx.python_folders()
+            folders += package_files("torch", "onnx") + onnx.python_folders()
         for name in added.names():
             folders += added.folders(name) if f"torch.{name}" in self._used else []
         return folders

@@ -3,6 +3,7 @@
 import os
 
 from neuri.targets import onnx
+from neuri.targets.common.installed import package_folder
 from neuri.targets.keras import backends
 
 NAME = "keras.onnx"
@@ -18,4 +19,4 @@ def missing() -> str | None:
     if backend not in _EXPORTERS:
         return "pip install torch, and leave KERAS_BACKEND unset"
     exporter = _EXPORTERS[backend]
-    return None if backends.package_folder(exporter) else f"pip install {exporter}"
+    return None if package_folder(exporter) else f"pip install {exporter}"

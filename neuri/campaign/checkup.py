@@ -1,8 +1,6 @@
 """Tries each thing that a campaign needs of this machine."""
 
-import os
 import platform
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from pathlib import Path
 
 from neuri import __version__
 from neuri.campaign.seeds import bundled, read_seeds
+from neuri.campaign.settings import compile_cache
 from neuri.coverage import Numbering, Probe, Progress, SiteSet
 from neuri.errors import UserError
 from neuri.graph import Graph
@@ -20,6 +19,7 @@ from neuri.targets.base import Backend, Library, no_native_files
 from neuri.worker import Channel, Death, RemoteError, Server, self_test
 
 _SECONDS = 60.0
+_BUILD_SECONDS = 240.0  # The first build precompiles headers.
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,6 @@ def check_up(progress: Progress, names: Sequence[str] = ()) -> Iterator[Check]:
             yield Check(library.name, False, advice, essential=not installed)
         else:
             yield from _check_library(library, progress)
-    compiler = shutil.which(os.environ.get("CXX", "g++"))
-    advice = "none found, and Inductor needs one. Install g++, or name another in CXX."
-    yield Check("C++ compiler", compiler is not None, compiler or advice)
 
 
 def _attempt(name: str, essential: bool, action: Callable[[], str]) -> Check:
@@ -65,6 +62,20 @@ def _check_library(library: Library, progress: Progress) -> Iterator[Check]:
     )
     has_traps = platform.machine() == "x86_64"  # Elsewhere, campaigns do without native coverage.
     yield _attempt(f"{name} coverage", has_traps, lambda: _try_coverage(library, progress))
+    if library.has_toolchain:
+        yield _attempt("C++ compiler", False, lambda: _try_toolchain(library))
+
+
+def _try_toolchain(library: Library) -> str:
+    with Server(library.load) as server:
+        result = server.run(_build_kernel, library, compile_cache(), seconds=_BUILD_SECONDS)
+    if isinstance(result, Death):
+        raise UserError(f"building a trivial kernel ended in: {result}")
+    return result
+
+
+def _build_kernel(_: Backend, __: Channel, library: Library, cache: Path) -> str:
+    return library.prove_toolchain(cache)
 
 
 def _try_coverage(library: Library, progress: Progress) -> str:

@@ -75,6 +75,7 @@ class Library(Protocol):
     targets: tuple[str, ...]  # The eager target comes first.
     install_command: str
     idioms: Idioms
+    has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
     gpus: Gpus | None = None  # Those that it has been set up for.
     # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
     # it is spent in Python, and the fast loop records the arcs of `python_folders` too.
@@ -131,6 +132,10 @@ class Library(Protocol):
 
     def script(self, graph: Graph) -> str:
         """A script that needs only the library, and does what `Backend.run` does."""
+
+    def prove_toolchain(self, cache: Path) -> str:
+        """If it `has_toolchain`, builds and runs a trivial kernel. Raises UserError on failure."""
+        raise TypeError(f"{self.name} has no toolchain")
 
     def testbed(self) -> "Testbed":
         """Its targets, for the oracle and triage."""

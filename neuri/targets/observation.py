@@ -90,6 +90,7 @@ class Failure:
     unsupported: bool = False  # The library declared a limit of its own.
     internal: bool = False  # An assertion inside the library failed.
     compiling: bool = False  # It was raised before any values were computed.
+    building: bool = False  # It was raised while a kernel was built or loaded.
     call: int = 0  # Which call of the model raised.
     step: Step | None = None  # Of a traced run: where it was raised, if that is known.
     before: Observation | None = None  # Of a traced run: the steps that came before.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuri._core import Rules
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.program import Idioms
 from neuri.targets import gpu, onnx
@@ -58,6 +59,7 @@ _CUDA_FILES = ("lib/libtorch_cuda.so", "lib/libtorch_cuda_linalg.so")
 class TorchLibrary(Library):
     name = "torch"
     idioms = _IDIOMS
+    has_toolchain = True
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
 
     def __init__(self, used: Sequence[str] = (), gpus: gpu.Gpus | None = None) -> None:
@@ -115,6 +117,14 @@ class TorchLibrary(Library):
 
     def script(self, graph: Graph) -> str:
         return emit.script(graph.program())
+
+    def prove_toolchain(self, cache: Path) -> str:
+        self.load_for_cpu()
+        from neuri.targets.torch.compile.dynamo import Compiler
+
+        if not Compiler(cache).prove_toolchain():
+            raise UserError("torch.compile compiles nothing here. Is TORCH_COMPILE_DISABLE set?")
+        return "Inductor builds and runs a kernel"
 
     def testbed(self) -> "Testbed":
         from neuri.targets.torch.compile import TorchTestbed  # It builds on this module.

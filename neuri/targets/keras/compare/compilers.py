@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from neuri.targets.keras.compare.standalone import jitted
+from neuri.targets.keras.network import absent
 
 Function = Callable[[Sequence[Any]], Any]
 
@@ -33,8 +34,28 @@ def compiled(
 
         function = tf.function(function, jit_compile=voter == "tf.xla", autograph=False)
     elif voter == "torch.compile":
-        import torch
-
-        torch.compiler.reset()  # It stops compiling a function that it has seen a few times.
-        function = torch.compile(function, backend="aot_eager" if quick else "inductor")
+        function = _torch_compiled(function, quick)
     return function
+
+
+def _torch_compiled(function: Function, quick: bool) -> Function:
+    import torch
+
+    from neuri.targets.torch.compile import compat, failures, toolchain
+
+    torch.compiler.reset()  # It stops compiling a function that it has seen a few times.
+    function = torch.compile(function, backend="aot_eager" if quick else "inductor")
+    before = compat.graphs_compiled()
+
+    def call(inputs: Sequence[Any]) -> Any:
+        try:
+            results = function(inputs)
+        except Exception as error:
+            if failures.failure(error).building:
+                toolchain.prove()
+            raise
+        if compat.graphs_compiled() == before:
+            absent("compiled graph, as torch.compile fell back to eager mode")
+        return results
+
+    return call

@@ -10,7 +10,7 @@ from neuri.targets.observation import Failure, Step
 # Further words in which one backend declares a limit that the others do not have.
 _DECLARED_LIMIT = re.compile(
     r"not (yet |currently )?(support|implement)|currently (only|supported)"
-    r"|only .* (is|are) supported|not in the list of allowed values|InvalidCxxCompiler",
+    r"|only .* (is|are) supported|not in the list of allowed values",
     re.IGNORECASE,
 )
 _FUNCTION_NODE = re.compile(r"\{\{function_node .*?\}\} ")  # How TensorFlow opens its errors.

@@ -154,6 +154,11 @@ DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TA
 VARIANTS = {name: _variant(name) for name in plan.SETTINGS}
 
 
+def graphs_compiled() -> int:
+    """How many graphs Dynamo has handed to a backend since its counters were cleared."""
+    return int(require(COUNTERS)["stats"]["unique_graphs"])
+
+
 def notices() -> list[str]:
     """One sentence for each feature that this build of PyTorch is tested without."""
     return [

@@ -14,7 +14,7 @@ import torch
 from neuri.targets.observation import Failure, Observation, Run
 from neuri.targets.testbed import Mode
 from neuri.targets.torch import added
-from neuri.targets.torch.compile import compat, firings, plan, shortcuts
+from neuri.targets.torch.compile import compat, firings, plan, shortcuts, toolchain
 from neuri.targets.torch.compile.arrays import is_plain
 from neuri.targets.torch.compile.cache import hold_headers, scratch_folder
 from neuri.targets.torch.compile.kernels import KernelBatch, Unbuilt
@@ -68,7 +68,7 @@ class _Job:
             with settings, firings.noting(self._fired), self._around():
                 yield
         finally:
-            self._graphs += counters["stats"]["unique_graphs"]
+            self._graphs += compat.graphs_compiled()
             self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
 
     def prime(self) -> Failure | None:
@@ -105,7 +105,19 @@ class Compiler:
         for settings in _EVERY_COMPILE:
             settings.apply()
 
+    def prove_toolchain(self) -> bool:
+        """See `toolchain.prove`."""
+        with self._fresh_state():
+            return toolchain.prove()
+
     def run(self, work: Sequence[tuple[Subject, Mode, Context]], quick: bool) -> list[Run]:
+        """Raises UserError if a build fails because this machine cannot build any kernel."""
+        runs = self._run(work, quick)
+        if any(isinstance(run, Failure) and run.building for run in runs):
+            self.prove_toolchain()
+        return runs
+
+    def _run(self, work: Sequence[tuple[Subject, Mode, Context]], quick: bool) -> list[Run]:
         jobs = [_Job(*each) for each in work]
         with ExitStack() as stack:
             stack.enter_context(self._fresh_state())

@@ -6,7 +6,6 @@ import traceback
 
 import torch
 
-from neuri.errors import UserError
 from neuri.targets.observation import Failure
 from neuri.targets.torch import added
 
@@ -34,6 +33,8 @@ _GO_BETWEENS = (
     "onnx/_internal/exporter/_building.py",
 )
 _TRANSLATES = re.compile(r"onnxscript\.(function_libs|optimizer|rewriter|version_converter)")
+# The files that find a compiler, run it, and load what it made.
+_BUILDERS = re.compile(r"/_inductor/(cpp_builder|cpu_vec_isa|codecache|async_compile)\.py$")
 _MESSAGE_LENGTH = 400
 
 
@@ -42,12 +43,10 @@ def failure(error: BaseException, compiling: bool = False) -> Failure:
     root = chain[-1]
     types = " ".join(type(each).__name__ for each in chain)
     text, origin = str(root).strip(), _origin(chain)
-    if "InvalidCxxCompiler" in types or "Python.h: No such file" in text:
-        raise UserError("Inductor needs a C++ compiler, such as g++, and Python's header files")
     if type(root).__name__ == "CppCompileError":
         complaint = re.search(r"error: (.*)", text.partition("Output:")[2])
         message = f"CppCompileError: {complaint[1] if complaint else text}"
-        return Failure(message[:_MESSAGE_LENGTH], "the C++ compiler", compiling=True)
+        return Failure(message[:_MESSAGE_LENGTH], "the C++ compiler", compiling=True, building=True)
     if "TorchScript interpreter" in text:  # The cause comes after a listing of the model.
         text = text.rpartition("<--- HERE")[2].rpartition("Error: ")[2]
     text = text.partition("\nException raised from")[0]  # A C++ backtrace follows.
@@ -64,6 +63,7 @@ def failure(error: BaseException, compiling: bool = False) -> Failure:
         unsupported=bool(declared) and not internal,
         internal=internal,
         compiling=compiling or bool(_COMPILE_TYPES.search(types)),
+        building=_is_from_a_build(chain),
     )
 
 
@@ -78,6 +78,11 @@ def _chain(error: BaseException) -> list[BaseException]:
         if inner is None or inner in chain:
             return chain
         chain.append(inner)
+
+
+def _is_from_a_build(chain: list[BaseException]) -> bool:
+    frames = (frame for error in chain for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(_BUILDERS.search(frame.f_code.co_filename) for frame in frames)
 
 
 def _origin(chain: list[BaseException]) -> str:

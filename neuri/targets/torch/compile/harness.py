@@ -54,6 +54,8 @@ class TorchHarness:
         if stage in added.names():  # It may lack the sample's operators, or start threads.
             added.backend(stage)
             stage = target.stages[0]
+        if stage == "inductor":  # Batches need less of the machine than triage will.
+            self._compiler.prove_toolchain()
         if not target.eager:
             # The others have little to load, and `parallel` would start threads before a fork.
             loading = [

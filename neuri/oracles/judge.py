@@ -207,7 +207,12 @@ class Judge:
             return replace(_failure_verdict(actual, evidence), variant=variant)
         verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
         return replace(
-            verdict, variant=variant, fell_back=actual.fell_back, fired=frozenset(actual.fired)
+            verdict,
+            variant=variant,
+            fell_back=actual.fell_back,
+            blank=trial.expected.blank or actual.blank,
+            skipped=frozenset(trial.expected.skipped),
+            fired=frozenset(actual.fired),
         )
 
 
@@ -223,10 +228,10 @@ def _run_eager(peer: Peer, case: Case) -> Run:
 
 
 def gravest(verdicts: Sequence[Verdict]) -> Verdict:
-    """A fault, else a dismissal, else a pass that tested something, else whatever there is."""
+    """A fault, else one that tested something, else whatever there is. Dismissals go first."""
     return max(
         verdicts,
-        key=lambda v: (v.fault, bool(v.dismissed), v.outcome is Outcome.VALID, not v.fell_back),
+        key=lambda v: (v.fault, v.tested, bool(v.dismissed), v.outcome is Outcome.VALID),
         default=Verdict(Outcome.UNSUPPORTED, message="no variant of the target applies"),
     )
 

@@ -26,7 +26,7 @@ DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """VALID is a pass, unless it is `dismissed` or `fell_back`. INVALID: eager refused the case."""
+    """VALID is a pass only if it is `tested`. INVALID: eager refused the case."""
 
     outcome: Outcome
     kind: Kind | None = None  # Of the fault, or of the difference that was dismissed.
@@ -34,6 +34,8 @@ class Verdict:
     variant: str = ""  # Empty if the plain eager run is what failed.
     dismissed: str | None = None  # Why a difference is no fault: one of a few fixed phrases.
     fell_back: bool = False  # The target compiled nothing, so nothing was tested.
+    blank: bool = False  # The model shows nothing that can be compared, so nothing was tested.
+    skipped: frozenset[str] = frozenset()  # The types of the results that were not compared.
     place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
@@ -43,3 +45,10 @@ class Verdict:
     @property
     def fault(self) -> bool:
         return self.outcome is Outcome.FAULT
+
+    @property
+    def tested(self) -> bool:
+        """Whether it is a fault, or the target ran the case and its results were compared."""
+        has_results = self.kind is None or self.kind in WRONG_RESULTS
+        compared = has_results and not (self.fell_back or self.blank)
+        return self.fault or (self.outcome is Outcome.VALID and compared)

@@ -71,6 +71,9 @@ class Observation:
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
+    # The model returned nothing that can be compared, and wrote to no input or state.
+    blank: bool = False
+    skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
     fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
     steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
     # Of its audit: the shapes that the library's own shape inference gives.

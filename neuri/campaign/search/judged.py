@@ -133,7 +133,7 @@ class JudgedLoop(Loop):
         channel.end()
         for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
             kept = self._conclude(name, candidate, verdict, compiled.hits, channel, counters)
-            ran = verdict.outcome is Outcome.VALID and not verdict.fell_back
+            ran = verdict.tested and not verdict.fault
             proposer.reward(candidate, compiled.seconds or target.usual_seconds, ran, kept)
             if not candidate.graph.program().modes:  # Control flow is slow whatever is in it.
                 self._choosers[name].costs.note(candidate.graph, compiled.seconds)
@@ -190,9 +190,10 @@ class JudgedLoop(Loop):
         # It cannot be told whether a refusal is of an operator or of the control flow around it.
         if (support := self._choosers[target].support) and not graph.program().modes:
             support.note(graph, verdict, verdict.variant == self._targets[target].variants[0])
-        if verdict.fell_back and outcome is Outcome.VALID:
+        if outcome is Outcome.VALID and not verdict.tested:
             outcome = Outcome.UNSUPPORTED
-            counters.count_fall_back(origin)
+            if verdict.fell_back:
+                counters.count_fall_back(origin)
         counters.count(origin, outcome, False, len(graph))
         if outcome is Outcome.VALID:
             counters.count_training(origin, graph)

@@ -13,6 +13,7 @@ from neuri.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.targets.common.arrays import Inexpressible, recipe_of
 from neuri.targets.tf import allowed, calls
 from neuri.targets.tf.events import Event, Inliner, listening
+from neuri.targets.tf.leaves import leaves_of
 from neuri.targets.tf.operands import node_of
 
 __all__ = ["Inexpressible", "Recording", "record"]
@@ -42,7 +43,7 @@ def record(
     arguments = tf.nest.map_structure(_as_tensor, tuple(inputs))
     heard: list[Event] = []
     with around or nullcontext(), listening(heard.append):
-        returned = tf.nest.flatten(model(*arguments), expand_composites=True)
+        returned = leaves_of(model(*arguments))
         results = [tf.convert_to_tensor(each) for each in returned if tf.is_tensor(each)]
     if not results:
         raise Inexpressible("a model that returns no tensor")

@@ -1,9 +1,8 @@
 """Records what a model does to its example inputs, as a graph that does the same."""
 
-import dataclasses
 import os
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from neuri.targets.torch.importer_values import (
     needed_keywords,
     source_of,
 )
+from neuri.targets.torch.leaves import tensors_of
 from neuri.targets.torch.tensors import tensor_type
 
 __all__ = ["Inexpressible", "Recording", "record"]
@@ -69,7 +69,7 @@ def record(
         find_arrays_in(folder)
     state = [*model.parameters(), *model.buffers()] if isinstance(model, torch.nn.Module) else []
     recorder = _Recorder({id(tensor) for tensor in state}, folder, backward)
-    for tensor in _tensors(inputs):
+    for tensor in tensors_of(inputs):
         recorder.add_source(tensor, "input")
     torch.default_generator.manual_seed(SEED)
     try:
@@ -78,18 +78,8 @@ def record(
     finally:
         if recorder.bug:
             raise recorder.bug
-    results = _tensors(returned)
+    results = tensors_of(returned)
     return Recording(recorder.program(results), results, list(recorder.notes))
-
-
-def _tensors(value: Any) -> list[Tensor]:
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    elif dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, list | tuple):
-        return [tensor for part in value for tensor in _tensors(part)]
-    return [value] if isinstance(value, Tensor) else []
 
 
 def _place() -> str:
@@ -138,7 +128,7 @@ class _Recorder(TorchFunctionMode):
         before = len(self._nodes), self._outputs
         with self._own_errors():
             api = api_of(function)
-            given = _tensors([args, kwargs])
+            given = tensors_of([args, kwargs])
             versions = [_version(tensor) for tensor in given]
             node: Node | Inexpressible
             try:  # Before the call, which may overwrite a source that is new to us.

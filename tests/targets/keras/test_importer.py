@@ -168,3 +168,13 @@ def test_a_file_of_another_kind_is_named(in_keras, tmp_path, name):
     (tmp_path / name).write_text("text")
     with pytest.raises(UserError, match=name):
         in_keras(imported, tmp_path / name)
+
+
+def test_results_are_looked_into_or_said_to_be_left_out(in_keras, tmp_path):
+    (tmp_path / "model.py").write_text(
+        "from types import SimpleNamespace\nimport keras, numpy\n"
+        "def model(x):\n    return SimpleNamespace(y=keras.layers.Dense(2)(x), f=lambda: x)\n"
+        "def example_inputs():\n    return numpy.ones((2, 3))\n"
+    )
+    *_, notes = in_keras(imported, tmp_path / "model.py")
+    assert notes == ["left out a result of type function"]

@@ -36,7 +36,8 @@ def assemble(blueprint: Blueprint) -> tuple[Graph, list[str]]:
     best = min(attempts, key=lambda attempt: attempt.refusals)
     if not best.nodes:
         raise UserError("; ".join(["a graph can hold none of its layers", *best.notes()]))
-    return best.graph(), best.notes()
+    skipped = [f"left out a result of type {name}" for name in sorted(blueprint.skipped)]
+    return best.graph(), [*best.notes(), *skipped]
 
 
 class _Assembly:

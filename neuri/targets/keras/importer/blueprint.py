@@ -56,6 +56,7 @@ def explicit(kwargs: Mapping[str, Any]) -> dict[str, Any]:
 class Blueprint:
     steps: dict[Hashable, Step] = field(default_factory=dict)
     outputs: list[Wire] = field(default_factory=list)
+    skipped: set[str] = field(default_factory=set)  # The types of results that are not outputs.
 
     def in_order(self) -> list[Hashable]:
         """The steps that the outputs need, each after those that it reads."""

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from neuri.errors import UserError
+from neuri.targets.common.leaves import is_numeric, leaves, type_names
 from neuri.targets.common.model_file import ModelFile
 from neuri.targets.common.recipes import SEED
 from neuri.targets.keras import network
@@ -30,12 +31,18 @@ def read(path: Path) -> Blueprint:
         model = file.model()
         with file.blamed("calling the model on symbolic tensors"):
             outputs = _call(model, keras.tree.map_structure(_stand_in, examples))
+        results = leaves([outputs], iter, (keras.KerasTensor, keras.Variable, keras.Operation))
         walk = _Walk()
-        walk.blueprint.outputs = [*wires_in(walk.wired(outputs))]
+        walk.blueprint.outputs = [*wires_in(walk.wired(results))]
+        walk.blueprint.skipped = type_names(filter(_may_hide_tensors, results))
         walk.finish()
     if not walk.blueprint.outputs:
         raise UserError(f"{path}: the model returns no tensor that Keras computed")
     return walk.blueprint
+
+
+def _may_hide_tensors(leaf: Any) -> bool:
+    return not (hasattr(leaf, "shape") or is_numeric(leaf) or isinstance(leaf, str))
 
 
 def _stand_in(example: Any) -> Any:

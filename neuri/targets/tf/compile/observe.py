@@ -66,6 +66,8 @@ def observe(subject: Subject, setup: Setup) -> Run:
                 dtype = str(tensor.dtype.name)
                 value = Value(dtype, data, setup.undefined(tensor))
                 observation.values[Place(call, role, number)] = value
+    observation.blank = all(place.role is not Role.OUTPUT for place in observation.values)
+    observation.skipped = subject.skipped
     return observation
 
 

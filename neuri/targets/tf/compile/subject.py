@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from neuri.program import Program
 from neuri.targets.common import recipes
+from neuri.targets.common.leaves import is_numeric, type_names
 from neuri.targets.common.sources import values_of
 from neuri.targets.tf import calls, model_file
 from neuri.targets.tf.compile import plan
 from neuri.targets.tf.compile.intercept import is_inexact
+from neuri.targets.tf.leaves import leaves_of
 from neuri.targets.tf.parameters import parameters_of
 
 
@@ -38,6 +41,7 @@ class Subject:
     quantises: bool = False
     # Makes the subject again, with equal inputs and with equal variables on the current device.
     remake: Callable[[], "Subject"] | None = None
+    skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
 
     @property
     def backward(self) -> bool:
@@ -87,12 +91,18 @@ def of_file(path: Path, backward: bool, like: Subject | None = None) -> Subject:
     places = [place for place, each in enumerate(leaves) if isinstance(each, tf.Tensor)]
     inputs = like.steps[0].inputs or [] if like else [leaves[place] for place in places]
 
+    skipped: set[str] = set()
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def tensors_in(results: Any) -> list[Any]:
+        found = leaves_of(results)
+        skipped.update(type_names(each for each in found if not _is_comparable(each)))
+        return [tf.convert_to_tensor(each) for each in found if _is_comparable(each)]
+
     def model(*tensors: Any) -> list[Any]:
         given = dict(zip(places, tensors, strict=True))
         filled = [given.get(place, each) for place, each in enumerate(leaves)]
-        results = function(*tf.nest.pack_sequence_as(arguments, filled))
-        flat = tf.nest.flatten(results, expand_composites=True)
-        return [tf.convert_to_tensor(each) for each in flat if each is not None]
+        return list(tensors_in(function(*tf.nest.pack_sequence_as(arguments, filled))))
 
     # Layers make their variables in the first call. If it raises, so will the reference run.
     with tf.variable_creator_scope(note), suppress(Exception):
@@ -109,4 +119,8 @@ def of_file(path: Path, backward: bool, like: Subject | None = None) -> Subject:
     watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
     steps = [Step(inputs, backward)] * plan.LEAST_CALLS
     subject = Subject(model, steps, watched, variables=variables, reset=reset, flat=False)
-    return replace(subject, remake=partial(of_file, path, backward, subject))
+    return replace(subject, skipped=skipped, remake=partial(of_file, path, backward, subject))
+
+
+def _is_comparable(leaf: Any) -> bool:
+    return tf.is_tensor(leaf) or is_numeric(leaf) or isinstance(leaf, str | bytes | np.ndarray)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,12 +13,19 @@ from neuri.targets.torch.compile.observe import state_of
 
 
 def torchscript(model: torch.nn.Module, inputs: Sequence[Any], variant: str) -> Callable[..., Any]:
+    if not _is_jit_on():
+        raise NotImplementedError("TorchScript is turned off, as by PYTORCH_JIT=0")
     if variant == "script":
         return _script(model)
     if variant == "trace":
         return _trace(model, inputs)
     model.training = False  # Freezing insists. The layers keep their own modes.
     return torch.jit.optimize_for_inference(_trace(model, inputs))  # type: ignore[no-any-return]
+
+
+@cache
+def _is_jit_on() -> bool:
+    return isinstance(torch.jit.script(torch.nn.Identity()), torch.jit.ScriptModule)
 
 
 def _script(model: torch.nn.Module) -> Callable[..., Any]:

@@ -17,7 +17,8 @@ _LIMIT_TYPES = re.compile(
 _LIMIT_WORDS = re.compile(
     r"not (yet |currently )?(supported|implemented)|unsupported|\bNYI\b|only supports?\b|"
     r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage|"
-    r"cannot input a tensor|Runtime assertion failed for expression .*\bu\d",
+    r"cannot input a tensor|in output, which is not a known type|found no compiled frames|"
+    r"Runtime assertion failed for expression .*\bu\d",
     re.IGNORECASE,
 )
 _COMPILE_TYPES = re.compile(r"BackendCompilerFailed|Inductor|Dynamo|TorchRuntime|CppCompile")

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.nn.parameter import is_lazy
+from torch.utils._pytree import tree_map
 
 from neuri.errors import UserError
 from neuri.targets.common import recipes
+from neuri.targets.common.leaves import is_numeric, type_names
 from neuri.targets.observation import Array, Observation, Place, Role, Run, Value
 from neuri.targets.torch import helpers
 from neuri.targets.torch.compile.arrays import dtype_name, storage_key, to_array
 from neuri.targets.torch.compile.aten import ProbeError
 from neuri.targets.torch.compile.failures import failure
-from neuri.targets.torch.compile.subject import Step, Subject, tensors_of
+from neuri.targets.torch.compile.subject import Step, Subject
+from neuri.targets.torch.leaves import leaves_of, tensors_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Setup:
 
 def observe(subject: Subject, setup: Setup) -> Run:
     call = None
-    observation = Observation()
+    observation = Observation(blank=True)
     try:
         model = subject.model()
         if setup.convert:
@@ -74,7 +77,8 @@ def _step(
 ) -> None:
     arguments = tree_map(setup.convert, step.inputs()) if setup.convert else step.inputs()
     inputs, parameters = tensors_of(arguments), list(model.parameters())
-    versions = [each._version for each in inputs]
+    writable = [*inputs, *state_of(model)]
+    versions = _versions(writable)
     for parameter in parameters:
         parameter.grad = None
 
@@ -83,14 +87,18 @@ def _step(
         for place, each in places.items():
             if isinstance(each, Tensor):
                 observation.values[place] = _value(each, setup)
-            elif isinstance(each, int | float | complex):
-                observation.values[place] = Value(str(np.asarray(each).dtype), np.asarray(each))
+            elif is_numeric(each):
+                observation.values[place] = Value(str(np.asarray(each).dtype), np.array(each))
+            else:
+                observation.skipped |= type_names([each])
         return {place: each for place, each in places.items() if isinstance(each, Tensor)}
 
     torch.default_generator.manual_seed(recipes.SEED)
     with torch.set_grad_enabled(step.backward), setup.context():
         results = function(*arguments)
-    outputs = note(Role.OUTPUT, tree_leaves(results))
+    outputs = note(Role.OUTPUT, leaves_of(results))
+    if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
+        observation.blank = False
     owners = note(Role.INPUT, inputs) | note(Role.STATE, state_of(model))
     for place, other in _aliases(outputs, owners):
         observation.aliases.add((place, other))
@@ -104,6 +112,11 @@ def _step(
     if step.rate is not None:
         with setup.context():
             helpers.descend(parameters, step.rate)
+
+
+def _versions(tensors: list[Tensor]) -> list[int]:
+    """Each counts the writes to a tensor."""
+    return [0 if is_lazy(each) or each.is_inference() else each._version for each in tensors]
 
 
 def _value(tensor: Tensor, setup: Setup) -> Value:

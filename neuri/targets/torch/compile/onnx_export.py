@@ -21,8 +21,9 @@ from neuri.targets.onnx import stages, torch_tables
 from neuri.targets.testbed import Mode
 from neuri.targets.torch.compile import capture, failures, plan
 from neuri.targets.torch.compile.observe import Setup, observe
-from neuri.targets.torch.compile.subject import Subject, tensors_of
+from neuri.targets.torch.compile.subject import Subject
 from neuri.targets.torch.helpers import onnx_array
+from neuri.targets.torch.leaves import tensors_of
 
 _NO_TRANSLATION = re.compile(r"No ONNX function found")
 
@@ -81,6 +82,7 @@ def _as_real(data: Array) -> Array:
 
 def _with_outputs(eager: Observation, places: list[Place], outputs: list[Array]) -> Observation:
     """ONNX has no complex numbers, so the exporter adds a last axis for their two parts."""
+    eager.blank = not places
     before = {place: eager.values.pop(place).data for place in places}
     for number, data in enumerate(outputs):
         place = places[number] if number < len(places) else Place(0, Role.OUTPUT, number)

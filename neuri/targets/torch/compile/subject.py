@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from neuri.program import Program
 from neuri.targets.common import recipes
 from neuri.targets.torch import emit
 from neuri.targets.torch.compile import plan
 from neuri.targets.torch.compile.arrays import is_inexact
+from neuri.targets.torch.leaves import tensors_of
 from neuri.targets.torch.model_file import ModelFile
 
 # Dynamo remembers which sizes varied by file name, so no two models may share one.
@@ -92,10 +92,6 @@ class _Function(torch.nn.Module):
 
     def forward(self, *inputs: Any) -> Any:
         return self.function(*inputs)
-
-
-def tensors_of(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def _written(make_model: Callable[[], Any], make_inputs: Callable[[], Any]) -> set[int]:

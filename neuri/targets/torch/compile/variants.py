@@ -16,7 +16,8 @@ from neuri.targets.torch import kinds
 from neuri.targets.torch.compile import arrays, compat, plan
 from neuri.targets.torch.compile.aten import Call
 from neuri.targets.torch.compile.observe import Setup, observe, state_of
-from neuri.targets.torch.compile.subject import Subject, tensors_of
+from neuri.targets.torch.compile.subject import Subject
+from neuri.targets.torch.leaves import tensors_of
 from neuri.uses import inputs_of
 
 # Their meaning depends on where elements lie in memory, or on how many bits they have.

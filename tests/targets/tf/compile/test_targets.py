@@ -169,3 +169,17 @@ def test_a_model_file_starts_each_run_from_its_own_variables(ask, tmp_path):
     assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
     gradient = ask(cases.further_run, ("eager", file)).values[Place(0, Role.GRADIENT, 1)]
     assert gradient.data.tolist() == [18 * 0.25, 64 * 1.0]
+
+
+@pytest.mark.parametrize(
+    ("result", "tested", "skipped"),
+    [("SimpleNamespace(y=x + 1)", True, set()), ("lambda: x", False, {"function"})],
+)
+def test_results_are_looked_into_or_said_to_be_skipped(ask, tmp_path, result, tested, skipped):
+    path = tmp_path / "model.py"
+    path.write_text(
+        "from types import SimpleNamespace\nimport tensorflow as tf\n"
+        f"def model(x):\n    return {result}\ndef example_inputs():\n    return tf.ones(3)\n"
+    )
+    verdict = ask(cases.judge, ("tf.xla", Mode("xla", "default"), ModelFile(path, False, tmp_path)))
+    assert (verdict.outcome, verdict.tested, verdict.skipped) == (Outcome.VALID, tested, skipped)

@@ -15,14 +15,13 @@ from neuri.cli.cases import (
     TargetOption,
     read_case,
 )
+from neuri.cli.exits import EXIT_FAULT, EXIT_INCONCLUSIVE
 from neuri.cli.output import JsonFlag, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
     from neuri.triage.check import Check
-
-EXIT_FAULT = 1
 
 
 def check(
@@ -33,7 +32,7 @@ def check(
     _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Judge one graph or model on a target. The exit status is 1 for a fault."""
+    """Judge one graph or model on a target. It exits 1 for a fault, 4 if nothing was tested."""
     from neuri.oracles import ModelFile
     from neuri.rules import load_rules
     from neuri.targets.registry import library_of
@@ -49,7 +48,11 @@ def check(
             result = checking.check(lab, case, target, lambda: load_rules(library.name))
         except checking.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
-        if isinstance(case, ModelFile) and result.variants:
+        if skipped := ", ".join(sorted(result.verdict.skipped)):
+            notes.append(f"Results of these types cannot be compared, and were skipped: {skipped}")
+        if result.verdict.tested and result.untested:
+            notes.append(f"These variants tested nothing: {', '.join(result.untested)}")
+        if isinstance(case, ModelFile) and result.variants and result.verdict.tested:
             with tempfile.TemporaryDirectory() as arrays:
                 limit = lab.testbed.targets[target].time_limit
                 graph = lab.graph_of(case, Path(arrays), limit)
@@ -63,19 +66,25 @@ def check(
             out.print(note)
     if result.verdict.fault:
         raise typer.Exit(EXIT_FAULT)
+    if not result.verdict.tested:
+        raise typer.Exit(EXIT_INCONCLUSIVE)
 
 
 def _word(result: "Check") -> str:
     verdict = result.verdict
     if verdict.fault or verdict.outcome == "unsupported":
         return str(verdict.outcome)
-    return "dismissed" if verdict.dismissed else "not-compiled" if verdict.fell_back else "ok"
+    if verdict.dismissed:
+        return "dismissed"
+    return "not-compiled" if verdict.fell_back else "ok" if verdict.tested else "not-compared"
 
 
 def _as_json(result: "Check", target: str, notes: list[str]) -> dict[str, object]:
     verdict = result.verdict
     return {
         "verdict": _word(result),
+        "tested": verdict.tested,
+        "skipped": sorted(verdict.skipped),
         "target": target,
         "kind": verdict.kind,
         "message": verdict.message,
@@ -88,15 +97,16 @@ def _as_json(result: "Check", target: str, notes: list[str]) -> dict[str, object
 
 
 def _summary(result: "Check", target: str) -> str:
+    from neuri.triage.check import why_untested
+
     verdict = result.verdict
+    if not verdict.tested:
+        return f"Inconclusive: {why_untested(verdict, target)}"
     where = f"{target} ({verdict.variant})" if verdict.variant else "eager mode"
     return {
         "fault": f"Fault in {where}: {verdict.kind}, first at the stage {result.stage}.\n"
         f"{verdict.message}",
         "dismissed": f"No fault. {where} differs, which is put down to: {verdict.dismissed}.\n"
         f"{verdict.message}",
-        "unsupported": f"No fault, and nothing was tested. {target} declares a limit:\n"
-        f"{verdict.message}",
-        "not-compiled": f"No fault, and nothing was tested: {target} fell back to eager mode.",
         "ok": f"No fault in {target} (tried: {', '.join(result.variants)}).",
     }[_word(result)]

@@ -14,7 +14,8 @@ from neuri.cli.cases import (
     TargetOption,
     read_case,
 )
-from neuri.cli.output import JsonFlag, out, print_json
+from neuri.cli.exits import EXIT_INCONCLUSIVE
+from neuri.cli.output import JsonFlag, err, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 
@@ -63,16 +64,17 @@ def reduce(
             graph = recorded
         assert not isinstance(graph, ModelFile)
         try:
-            verdict = check.check(lab, graph, target, lambda: rules, quick=True).verdict
+            result = check.check(lab, graph, target, lambda: rules, quick=True)
+            verdict = result.verdict
             if not verdict.fault:
-                lost = (
-                    graph is not case
-                    and check.check(lab, case, target, lambda: rules).verdict.fault
-                )
-                problem = "its fault is in Python code that a graph does not keep"
-                raise UserError(
-                    f"{file} cannot be reduced: {problem if lost else 'it has no fault'}"
-                )
+                if graph is not case:
+                    result = check.check(lab, case, target, lambda: rules)
+                if not result.verdict.tested:
+                    err.print(f"Inconclusive: {check.why_untested(result.verdict, target)}")
+                    raise typer.Exit(EXIT_INCONCLUSIVE)
+                lost = "its fault is in Python code that a graph does not keep"
+                problem = lost if result.verdict.fault else "it has no fault"
+                raise UserError(f"{file} cannot be reduced: {problem}")
         except check.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
         finding = triage.reduce(Suspect(graph, target, verdict), _REDUCTION_SECONDS)

@@ -1,7 +1,7 @@
 """Judges one graph or model file, in every variant of a target that applies to it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from neuri._core import Rules
 from neuri.graph import Graph
@@ -28,6 +28,21 @@ class Check:
     verdict: Verdict
     variants: list[str]  # Those that were tried.
     stage: str | None = None  # The first that shows the fault.
+    # If there is no fault, the verdicts of the variants that tested nothing, by their names.
+    untested: dict[str, Verdict] = field(default_factory=dict)
+
+
+def why_untested(verdict: Verdict, target: str) -> str:
+    """For a verdict that is not `tested`."""
+    if verdict.outcome is not Outcome.VALID:
+        reason = f"{target} cannot run the model: {verdict.message}"
+    elif verdict.fell_back:
+        reason = f"{target} compiled nothing, and fell back to eager mode."
+    elif verdict.dismissed:
+        reason = f"the run failed, which is put down to: {verdict.dismissed}. {verdict.message}"
+    else:
+        reason = "the model gives no tensor or number that can be compared."
+    return f"nothing was tested, as {reason}"
 
 
 def check(
@@ -64,7 +79,8 @@ def check(
                     return Check(verdict, tried, stage)
             return Check(verdict, tried, description.stages[-1])
         verdicts.append(verdict)
-    return Check(gravest(verdicts), tried)
+    untested = {name: each for name, each in zip(tried, verdicts, strict=True) if not each.tested}
+    return Check(gravest(verdicts), tried, untested=untested)
 
 
 def _unless_excused(lab: Lab, case: Case, verdict: Verdict, audit_limit: float | None) -> Verdict:

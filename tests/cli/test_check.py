@@ -9,6 +9,7 @@ import pytest
 from tests.oracles.torch_cases import AOT, FAULTS, IS_FAULTY_VERSION, Case
 
 needs_faults = pytest.mark.skipif(not IS_FAULTY_VERSION, reason="this torch has other faults")
+SLOW = pytest.mark.slow
 BY_NAME = {case.name: case for case in FAULTS}
 
 
@@ -40,6 +41,38 @@ def test_a_model_that_no_graph_expresses_is_judged_all_the_same(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "No fault in torch.script" in done.stdout
     assert "cannot be reduced" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "target", "switch", "reason"),
+    [
+        ("check", "torch.script", "PYTORCH_JIT=0", "TorchScript is turned off"),
+        pytest.param("check", AOT, "TORCH_COMPILE_DISABLE=1", "compiled nothing", marks=SLOW),
+        pytest.param("reduce", AOT, "TORCH_COMPILE_DISABLE=1", "compiled nothing", marks=SLOW),
+    ],
+)
+def test_testing_nothing_is_status_4(tmp_path, monkeypatch, command, target, switch, reason):
+    monkeypatch.setenv(*switch.split("="))
+    out = ["--out", tmp_path / "out"] if command == "reduce" else []
+    done = neuri(command, model(tmp_path, "return a + 1"), "--target", target, *out)
+    assert done.returncode == 4, done.stderr
+    assert reason in done.stdout + done.stderr
+
+
+@SLOW
+def test_a_compiler_without_pythons_headers_is_no_fault(tmp_path, monkeypatch):
+    compiler = tmp_path / "g++"
+    compiler.write_text(
+        "#!/bin/bash\n"
+        'args=(); for a; do [[ $a == *include/python3* ]] || args+=("$a"); done\n'
+        'exec g++ "${args[@]}"\n'
+    )
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+    done = neuri("check", model(tmp_path, "return a + 1"), "--target", "torch.inductor")
+    assert (done.returncode, "Python.h" in done.stderr) == (2, True), done.stdout
+    checks = json.loads(neuri("doctor", "torch", "--json").stdout)["checks"]
+    assert [check["name"] for check in checks if not check["ok"]] == ["C++ compiler"]
 
 
 def test_an_ordinary_error_in_eager_mode_is_status_2(tmp_path):
@@ -74,7 +107,7 @@ def test_bad_input_is_status_2(tmp_path, text, target, complaint):
 
 
 @needs_faults
-@pytest.mark.slow
+@SLOW
 def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
     body = "z = b.sin().relu(); a.add_(1); return (a.as_strided((3,), (2,)) * z).cos()"
     file = Case("padded", "", "arange(12.)[::2], rand(3)", body).write(tmp_path)

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from neuri._core import Rules
+from neuri.errors import UserError
 from neuri.graph import read_graph
 from neuri.oracles import Kind
-from neuri.outcome import Outcome
+from neuri.oracles.verdict import DEATHS
 from neuri.store import FindingRecord, State, Store
 from neuri.triage import Suppressions, report
-from neuri.triage.check import Refused, check
+from neuri.triage.check import Refused, check, why_untested
 from neuri.triage.lab import Lab
 from neuri.worker import Death
 
@@ -32,22 +33,35 @@ def apply_suppressions(store: Store, suppressions: Suppressions) -> None:
 
 
 def is_fixed(lab: Lab, finding: FindingRecord, rules: Callable[[], Rules]) -> bool:
+    """Whether the target now runs the finding's graph rightly, and its script passes too.
+
+    Raises UserError if this build shows neither that nor a fault.
+    """
     runs = _CRASH_RUNS if finding.kind == Kind.CRASH else 1
-    return all(_passes(lab, finding, rules) for _ in range(runs))
+    try:
+        return all(_passes(lab, finding, rules) for _ in range(runs))
+    except UserError as error:
+        raise UserError(f"cannot tell whether {finding.id} is fixed: {error}") from error
 
 
 def _passes(lab: Lab, finding: FindingRecord, rules: Callable[[], Rules]) -> bool:
-    script = Path(finding.reproducer)
+    script, target = Path(finding.reproducer), lab.testbed.targets[finding.target]
     if not script.is_file():
-        return False
-    ending = lab.run_script(script, lab.testbed.targets[finding.target].time_limit)
+        raise UserError(f"{script} is missing")
+    ending = lab.run_script(script, target.time_limit)
     if isinstance(ending, Death) or ending[0] < 0:
         return False
-    if ending[0] == 0:
-        return True
-    # The usual fix for a crash is an ordinary error, which ends the script too.
+    # For these, the plain eager run is the test, and there is nothing to compare.
+    is_plain = target.eager and finding.kind in (*DEATHS, Kind.ASSERTION)
     try:
-        verdict = check(lab, read_graph(script.with_name(report.GRAPH)), finding.target, rules)
-    except Refused:
-        return True
-    return verdict.verdict.outcome is Outcome.UNSUPPORTED
+        result = check(lab, read_graph(script.with_name(report.GRAPH)), finding.target, rules)
+    except Refused as error:
+        if is_plain:  # The usual fix for a crash is an ordinary error, which ends the script too.
+            return True
+        raise UserError(f"eager mode now refuses its graph: {error}") from error
+    if not (result.verdict.tested or is_plain):
+        raise UserError(why_untested(result.verdict, finding.target))
+    for variant, verdict in result.untested.items():
+        if verdict.fell_back:  # The fault may be in this variant, whose script would pass as well.
+            raise UserError(why_untested(verdict, f"{finding.target} ({variant})"))
+    return not result.verdict.fault and ending[0] == 0

@@ -142,7 +142,9 @@ def test_a_new_build_tells_which_findings_are_fixed(campaign, library, seeds, tm
     script = Path(crash.reproducer).read_text()
     (seeds / "crash.graph").unlink()
 
-    Path(crash.reproducer).write_text("")  # As good as a fix: its script passes.
+    # As good as a fix: its script and its graph pass.
+    Path(crash.reproducer).write_text("")
+    Path(crash.reproducer).with_name("reduced.graph").write_text(fake.chain("pad(_, 1)").text())
     status, listener = campaign(library=replace(library, release="2.0"), runs=2)
     assert [(each.id, each.fixed_in) for each in listener.findings] == [(crash.id, "2.0")]
     assert (status.findings, status.fixed) == (1, 1)

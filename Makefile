@@ -6,7 +6,7 @@ CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # Campaigns and tests start many interpreters, which must not each compile the frameworks again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-gpu fuzz-parsers lint format build clean
+.PHONY: run test test-slow test-gpu test-versions fuzz-parsers lint format build clean
 
 # PyTorch alone, and two of its targets, so that each gets the time to find something.
 run: .venv/tools
@@ -21,6 +21,10 @@ test-slow: build
 
 test-gpu: build
 	$(BIN)/pytest -m gpu
+
+# A short campaign on each supported version of PyTorch, and under conda-forge's Python.
+test-versions: build
+	$(BIN)/python bench/versions.py
 
 # libFuzzer on the parsers of graphs and rules. It needs clang, and stops at the first fault.
 FUZZ_SECONDS ?= 600

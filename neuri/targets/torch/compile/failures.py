@@ -76,7 +76,8 @@ def _chain(error: BaseException) -> list[BaseException]:
         wraps = _COMPILE_TYPES.search(type(last).__name__) or "Lowering" in type(last).__name__
         inner = getattr(last, "inner_exception", None) or last.__cause__
         inner = inner or (last.__context__ if wraps else None)
-        if inner is None or inner in chain:
+        # A build error holds the compiler's output, and its cause only the command.
+        if inner is None or inner in chain or type(last).__name__ == "CppCompileError":
             return chain
         chain.append(inner)
 

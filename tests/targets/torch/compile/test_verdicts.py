@@ -90,7 +90,7 @@ def compiler_without(tmp_path):
 
 
 def test_a_toolchain_that_builds_nothing_is_a_matter_of_set_up(judge, compiler_without):
-    with compiler_without("#include"), pytest.raises(UserError, match="even a trivial kernel"):
+    with compiler_without("#include"), pytest.raises(UserError, match=r"trivial kernel.*refused"):
         judge.judge("torch.inductor", [HEALTHY], mode=INDUCTOR, quick=False)
 
 

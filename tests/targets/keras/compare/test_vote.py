@@ -11,6 +11,7 @@ from neuri.targets.keras import KerasLibrary, backends
 from neuri.targets.keras.compare.plan import LOSSES, OPTIMIZERS
 from neuri.targets.testbed import Claim, Mode
 from neuri.triage import Duplicate, Finding, Investigator, Suspect
+from neuri.triage.lab import Lab
 from tests.targets.keras.compare.planted_keras import SLOPES, PlantedKeras, observed_by_script
 
 pytestmark = pytest.mark.skipif(
@@ -164,3 +165,12 @@ def test_triage_files_one_layer_and_knows_it_again(judge, investigator):
     assert investigator.investigate(suspect) == Duplicate(finding.id)
     # The same layer, on another backend and in another phase, has another cause.
     assert not investigator.known.duplicate(Suspect(graph, "keras", judge(planted("value"))))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("disabled", ["0", "1"])
+def test_a_compiler_that_is_turned_off_casts_no_vote(tmp_path, monkeypatch, disabled):
+    monkeypatch.setenv("TORCH_COMPILE_DISABLE", disabled)
+    with Lab(KerasLibrary(), tmp_path, []) as lab:
+        [verdict] = lab.judge("keras.compiled", Mode("compiled", "torch.compile"), [model()], 1000)
+    assert (verdict.fault, verdict.tested) == (False, disabled == "0"), verdict

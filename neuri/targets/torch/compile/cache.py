@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from neuri.errors import UserError
+from neuri.files.locks import lock_if_supported
 
 _LOCK = "in-use.lock"
 # Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
@@ -58,15 +59,16 @@ def _remove_if_abandoned(folder: Path) -> None:
 
 def _hold(folder: Path) -> IO[str]:
     lock = (folder / _LOCK).open("a+")
-    fcntl.flock(lock, fcntl.LOCK_SH)
+    lock_if_supported(lock, fcntl.LOCK_SH)
     return lock
 
 
 @contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
-    """Raises BlockingIOError if anyone holds the folder."""
+    """Raises BlockingIOError if anyone holds the folder, or if there are no locks to tell."""
     with (folder / _LOCK).open("a+") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not lock_if_supported(lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            raise BlockingIOError
         yield
 
 
@@ -77,5 +79,5 @@ def _explained(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(
             f"cannot build kernels in {folder}: {error.strerror}. "
-            "Set NEURI_CACHE to a folder that you can write to and lock files in."
+            "Set NEURI_CACHE to a folder that you can write to."
         ) from error

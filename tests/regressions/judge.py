@@ -1,0 +1,160 @@
+"""All that the regression tests ask of neuri. No other module here imports it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from neuri.campaign.settings import compile_cache
+from neuri.cli.cases import MODEL_MEMORY, read_case
+from neuri.cli.check import _word
+from neuri.errors import UserError
+from neuri.graph import Graph, read_graph
+from neuri.oracles import Case
+from neuri.rules import load_rules
+from neuri.targets.gpu import Gpus
+from neuri.targets.keras import KerasLibrary
+from neuri.targets.observation import Phase, Place, Role
+from neuri.targets.registry import known_library
+from neuri.targets.testbed import Blame, Claim, Mode, Testbed
+from neuri.targets.tf import TensorFlowLibrary
+from neuri.targets.torch import TorchLibrary
+from neuri.triage import signature
+from neuri.triage.check import Check, Refused, check
+from neuri.triage.finding import Fault
+from neuri.triage.lab import Lab
+from neuri.triage.reducer import Reducer
+from neuri.worker import Limits
+
+_rules = cache(load_rules)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `neuri check --json` says. The verdict is `error` where the command refuses the file."""
+
+    verdict: str
+    message: str
+    kind: str = ""
+    stage: str = ""
+    variant: str = ""
+    reason: str = ""
+    # Only for a fault of a graph: what triage calls it, unreduced, and what its script must show.
+    signature: str = ""
+    id: str = ""
+    claim: dict | None = None
+
+
+class _Lab(Lab):
+    only_variant = ""
+
+    def variants(self, target: str, case: Case, seconds: float) -> list[str]:
+        applicable = super().variants(target, case, seconds)
+        return [each for each in applicable if self.only_variant in ("", each)]
+
+    def end_worker(self) -> None:
+        with self._running() as (_, pool):
+            pool.close()
+
+
+class Checker:
+    """Checks one file after another, as the command does, but with one fork server."""
+
+    def __init__(self, library: str, targets: Sequence[str]) -> None:
+        self._library = known_library(library).set_up_for(targets, "cpu")
+        self._lab = _Lab(self._library, compile_cache(), [], Limits(memory=MODEL_MEMORY))
+
+    def check(self, file: Path, target: str, variant: str = "", backward: bool = False) -> Report:
+        """Given a variant, it tries no other."""
+        self._lab.warm_up(target)
+        self._lab.only_variant = variant
+        try:
+            case = read_case(file, self._library, backward)
+            result = check(self._lab, case, target, lambda: _rules(self._library.name))
+            return self._report(case, target, result)
+        except (Refused, UserError) as error:
+            return Report("error", str(error))
+        finally:
+            self._lab.end_worker()  # The case may have corrupted its memory.
+
+    def close(self) -> None:
+        self._lab.close()
+
+    def _report(self, case: Case, target: str, result: Check) -> Report:
+        verdict = result.verdict
+        named = self._finding(case, target, result) if verdict.fault else {}
+        kind, stage, reason = str(verdict.kind or ""), result.stage or "", verdict.dismissed or ""
+        return Report(_word(result), verdict.message, kind, stage, verdict.variant, reason, **named)
+
+    def _finding(self, case: Case, target: str, result: Check) -> dict:
+        if not isinstance(case, Graph):
+            return {}
+        verdict, testbed = result.verdict, self._lab.testbed
+        description = testbed.targets[target]
+        stage = description.stages[-1] if verdict.blame else result.stage
+        fault = Fault(
+            case, target, Mode(stage, verdict.variant) if result.variants else None, verdict
+        )
+        reducer = Reducer(self._lab, _rules(case.library), fault, description.time_limit)
+        reducer.find_overlooked_argument()
+        named = signature.signature(reducer.fault, testbed)
+        parts = {"place": verdict.place, "other": verdict.other, "blame": verdict.blame}
+        claim = {name: _as_toml(part) for name, part in parts.items() if part}
+        return {"signature": named, "id": signature.identifier(named), "claim": claim}
+
+
+def _as_toml(fields: tuple) -> list:
+    """TOML has neither tuples nor None, which only a blame's last fields can be."""
+    known = (each for each in fields if each is not None)
+    return [list(each) if isinstance(each, tuple) else each for each in known]
+
+
+def targets(library: str, gpu: bool = False) -> dict[str, dict]:
+    """The stages and variants of each target, and the names of each variant's voters, if any."""
+    return {
+        name: {
+            "stages": target.stages,
+            "variants": target.variants,
+            "voters": {
+                key: [voter.name for voter in panel] for key, panel in target.panels.items()
+            },
+        }
+        for name, target in _testbed(library, gpu).targets.items()
+    }
+
+
+def reproducer(
+    file: Path,
+    target: str,
+    kind: str,
+    stage: str,
+    variant: str,
+    *,
+    place: Sequence | None = None,
+    other: Sequence | None = None,
+    blame: Sequence | None = None,
+    baseline: bool = False,
+    gpu: bool = False,
+) -> str:
+    """The script for a claim about a graph. With no variant, the plain eager run is what fails.
+
+    A place is a call, a role and a number. A blame is voters, witnesses, phase, API and node.
+    """
+    graph = read_graph(file)
+    testbed = _testbed(graph.library, gpu)
+    places = [each and Place(each[0], Role(each[1]), each[2]) for each in (place, other)]
+    blamed = None
+    if blame:
+        voters, witnesses, *step = blame
+        blamed = Blame(tuple(voters), tuple(witnesses), *map(Phase, step[:1]), *step[1:])
+        stage = testbed.targets[target].stages[-1]
+    mode = Mode(stage, variant) if variant else None
+    return testbed.reproducer(graph, Claim(file.stem, mode, kind, *places, baseline, blamed))
+
+
+@cache
+def _testbed(library: str, gpu: bool) -> Testbed:
+    gpus = Gpus(("0",)) if gpu else None
+    if library == "torch":
+        return TorchLibrary(TorchLibrary().targets, gpus).testbed()
+    return (KerasLibrary(True, gpus) if library == "keras" else TensorFlowLibrary(gpus)).testbed()

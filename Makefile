@@ -30,10 +30,10 @@ test-versions: build
 FUZZ_SECONDS ?= 600
 FUZZ_FLAGS := -std=c++20 -O1 -gline-tables-only -Icsrc -D_GLIBCXX_ASSERTIONS \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-FUZZED := $(wildcard csrc/ir/*.cpp csrc/rules/*.cpp) csrc/generate/instance.cpp tests/fuzz/parsers.cpp
+FUZZED := $(wildcard csrc/ir/*.cpp csrc/rules/*.cpp) csrc/generate/instance.cpp tests/parsers/parsers.cpp
 
 fuzz-parsers: build/fuzz/parsers
-	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs
+	$(PYTHON) tests/parsers/seeds.py build/fuzz/inputs
 	$< build/fuzz/inputs -max_len=2048 -timeout=10 -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/
 
 build/fuzz/parsers: $(FUZZED:%.cpp=build/fuzz/%.o)

@@ -40,7 +40,7 @@ class BuildWithCorpus(build_py):
 
 EXTENSIONS = [
     extension("neuri.infer._synthesis", "infer/*.cpp", "bindings/synthesis.cpp"),
-    extension("neuri.worker._crash", "worker/*.cpp", "bindings/crash.cpp"),
+    extension("neuri.process._crash", "worker/*.cpp", "bindings/crash.cpp"),
     extension("neuri.coverage._native", "runtime/*.cpp", "coverage/*.cpp", "bindings/coverage.cpp"),
     # Not a module: it is preloaded for SanitizerCoverage builds that lack their callbacks.
     Extension("neuri._sancov", ["csrc/sancov/callbacks.c"], extra_compile_args=WARNINGS),

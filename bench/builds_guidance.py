@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from neuri.campaign.settings import Strategy
+from neuri.fuzz.settings import Strategy
 from neuri.store import Status
 from tests.builds.hunt import hunt
 

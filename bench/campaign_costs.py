@@ -14,8 +14,8 @@ from pathlib import Path
 
 from neuri._core import MUTATORS
 from neuri.errors import UserError
+from neuri.process import procfs
 from neuri.store import Store
-from neuri.worker import procfs
 
 
 def has_run_a_mutant(out: Path) -> bool:

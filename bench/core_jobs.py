@@ -1,8 +1,8 @@
 """What the workers of core_speed.py run. A worker cannot import a function from `__main__`."""
 
 from neuri.graph import Graph
-from neuri.targets.base import Backend
-from neuri.worker import Channel
+from neuri.libraries.common.library import Backend
+from neuri.process import Channel
 
 
 def outcome(backend: Backend, _: Channel, graph: Graph) -> str:

@@ -10,11 +10,11 @@ from random import Random
 import core_jobs
 
 from neuri._core import MUTATORS, Diversity, Generator, Mutator, Rules, Space
-from neuri.campaign.seeds import bundled, read_seeds
+from neuri.fuzz.seeds import bundled, read_seeds
 from neuri.graph import Graph
+from neuri.libraries.registry import library
+from neuri.process import Death, Pool, Server
 from neuri.rules import load_rules
-from neuri.targets.registry import library
-from neuri.worker import Death, Pool, Server
 
 TORCH = library("torch")
 RULED = [number for number, name in enumerate(MUTATORS) if not name.startswith("probe_")]

@@ -11,13 +11,13 @@ import sys
 import time
 from pathlib import Path
 
-from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.settings import Settings, compile_cache
 from neuri.cli.watch import Watcher
 from neuri.coverage import Numbering, Probe, SiteSet
-from neuri.targets.gpu import Gpus
-from neuri.targets.torch import TorchLibrary
-from neuri.worker import Server
+from neuri.fuzz.coordinator import run_campaign
+from neuri.fuzz.settings import Settings, compile_cache
+from neuri.gpu import Gpus
+from neuri.libraries.torch import TorchLibrary
+from neuri.process import Server
 
 FILES = TorchLibrary(gpus=Gpus(("0",))).native_files()
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from neuri._core import Diversity, GapFiller, Space, synthesise
 from neuri.graph import read_graph
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import known_library
 from neuri.rules import load_rules
-from neuri.targets.registry import known_library
 
 CHECKPOINTS = (250, 500, 1000, 2000, 4000)
 PATIENCE = 2000

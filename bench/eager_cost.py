@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from neuri.graph import Graph
-from neuri.targets.registry import library
+from neuri.libraries.registry import library
 
 GRAPH = """neuri-graph 1 torch
 input x: float32[4, 6] grad = normal(seed={seed})

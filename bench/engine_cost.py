@@ -18,13 +18,13 @@ from typing import Any
 
 import numpy as np
 
-from neuri.campaign import coordinator, session
-from neuri.campaign.opening import numbering_of
-from neuri.campaign.settings import Settings, Strategy, compile_cache
+from neuri.fuzz import coordinator, session
+from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.settings import Settings, Strategy, compile_cache
+from neuri.libraries import registry
+from neuri.libraries.common.library import Backend
+from neuri.libraries.torch import TorchLibrary
 from neuri.store import Status
-from neuri.targets import registry
-from neuri.targets.base import Backend
-from neuri.targets.torch import TorchLibrary
 
 
 class TimedTorch(TorchLibrary):
@@ -39,7 +39,7 @@ class TimedTorch(TorchLibrary):
         backend = super().load()
         import torch
 
-        from neuri.targets.torch import calls
+        from neuri.libraries.torch.adapter import calls
 
         total = memoryview(np.memmap(self.clock, np.float64))
 

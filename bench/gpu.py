@@ -14,8 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-from neuri.campaign.opening import numbering_of
-from neuri.targets import registry
+from neuri.fuzz.opening import numbering_of
+from neuri.libraries import registry
 
 # Each target, with its share of the cores.
 CAMPAIGNS = {"torch.eager": 0.25, "torch.inductor": 0.35, "keras": 0.2}
@@ -62,7 +62,7 @@ def main() -> None:
     # Mapped first, so that no campaign spends its time waiting for another's map.
     numbering_of(libraries["torch"].set_up_for(["torch.eager"], "cuda"))
 
-    tests = [sys.executable, "-m", "pytest", "-m", "gpu", "-n", "3", "tests/targets/gpu"]
+    tests = [sys.executable, "-m", "pytest", "-m", "gpu", "-n", "3", "tests/gpu"]
     running = {"tests": start(tests, out / "tests.log")}
     for target in targets:
         jobs = max(1, round(CAMPAIGNS[target] * len(os.sched_getaffinity(0))))

@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from neuri._core import Generator
-from neuri.campaign.opening import numbering_of
-from neuri.campaign.settings import Settings, compile_cache
 from neuri.cluster.hub import run_on_cluster
 from neuri.cluster.messages import Dispatch, Report
+from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.settings import Settings, compile_cache
 from neuri.rules import load_rules
 from neuri.store import Entry, Status, Store
 from neuri.store.changes import Kept

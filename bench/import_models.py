@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from neuri.graph import read_graph
-from neuri.outcome import VALID
-from neuri.targets.registry import library
+from neuri.graph.outcome import VALID
+from neuri.libraries.registry import library
 
 MODELS = {
     "resnet": ("ResNetForImageClassification", "ResNetConfig", "(torch.randn(1, 3, 224, 224),)"),
@@ -32,7 +32,7 @@ def example_inputs(): return {}
 
 def main() -> None:
     backend = library("torch").load()
-    from neuri.targets.torch.model_file import ModelFile
+    from neuri.libraries.torch.adapter.model_file import ModelFile
 
     for name, parts in MODELS.items():
         with tempfile.TemporaryDirectory() as scratch:

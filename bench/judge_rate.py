@@ -11,11 +11,11 @@ from collections import Counter
 from pathlib import Path
 
 from neuri._core import Generator
-from neuri.oracles import Judge
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import library_of
+from neuri.oracle import Judge
+from neuri.process import Death, Pool, Server
 from neuri.rules import load_rules
-from neuri.targets.registry import library_of
-from neuri.worker import Death, Pool, Server
 
 
 def typed(backend, channel, graph):
@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--nodes", type=int, default=5)
     options = parser.parse_args()
     library = library_of(options.target)
-    target = library.testbed().targets[options.target]
+    target = library.targets[options.target]
     graphs = valid_graphs(library, options.count, options.nodes)
     size = target.batch_size
     batches = [(target.name, graphs[i : i + size]) for i in range(0, len(graphs), size)]
@@ -60,7 +60,7 @@ def main():
     labels = Counter()
     with (
         tempfile.TemporaryDirectory() as cache,
-        Server(Judge, library.testbed(), Path(cache)) as server,
+        Server(Judge, library, Path(cache)) as server,
         Pool(server, 1) as pool,
     ):
         server.call(warm_up, target.name)

@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from neuri.worker import procfs
+from neuri.process import procfs
 
 
 def proportional_size(pid: int) -> int:

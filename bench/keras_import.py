@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from neuri.targets.keras import backends
+from neuri.libraries.keras.adapter import backends
 
 # The layers of the model that COMET synthesises from each (Li et al., arXiv 2208.01508).
 COMET = {

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 
 from neuri._core import Generator
+from neuri.process import procfs
 from neuri.rules import load_rules
 from neuri.store import Entry, Store
-from neuri.worker import procfs
 
 _NEURI = [sys.executable, "-m", "neuri"]
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from neuri.coverage import Numbering, Probe, SiteSet
 from neuri.graph import Graph
-from neuri.outcome import VALID
-from neuri.targets.registry import library
-from neuri.worker import Server
+from neuri.graph.outcome import VALID
+from neuri.libraries.registry import library
+from neuri.process import Server
 
 GRAPH = """neuri-graph 1 torch
 input x: float32[2, 3, 8, 8] grad

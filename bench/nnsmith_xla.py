@@ -14,7 +14,7 @@ import tempfile
 import time
 from types import SimpleNamespace
 
-from neuri.targets.tf.startup import import_tensorflow
+from neuri.libraries.tf.adapter.startup import import_tensorflow
 
 # Some tests never end, or take all memory. NNSmith then starts again, with the time that is left.
 _TEST_SECONDS = 15

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.tracer import Tracer
-from neuri.targets.registry import library
-from neuri.worker import Server
+from neuri.libraries.registry import library
+from neuri.process import Server
 
 PLAIN, PROBES, TRACE_FUNCTION = "plain", "neuri's probes", "coverage.py"
 

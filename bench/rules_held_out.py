@@ -16,10 +16,10 @@ from neuri.infer.forms import abstract
 from neuri.infer.lab import GaveUp, Lab
 from neuri.infer.pipeline import infer
 from neuri.infer.records import make_samples
+from neuri.libraries.registry import library
+from neuri.libraries.torch.trace import TorchCatalogue
+from neuri.process import Death
 from neuri.rules import load_stamped
-from neuri.targets.registry import library
-from neuri.targets.torch.trace import TorchCatalogue
-from neuri.worker import Death
 
 
 def chance(text):

@@ -10,12 +10,12 @@ from collections import Counter
 from pathlib import Path
 
 from neuri._core import Generator
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.common.tracing import catalogue_of
+from neuri.libraries.registry import library
+from neuri.process import Death, Pool, Server
 from neuri.rules import load_stamped, shipped
 from neuri.rules.survey import coverage
-from neuri.targets.registry import library
-from neuri.targets.tracing import catalogue_of
-from neuri.worker import Death, Pool, Server
 
 NODES = 5
 

@@ -17,9 +17,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from neuri.campaign.opening import numbering_of
-from neuri.campaign.settings import Settings, compile_cache
 from neuri.cluster.launch import launch
+from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.settings import Settings, compile_cache
 from neuri.store import FindingRecord, Status
 from tests.cluster.two_nodes import two_nodes
 

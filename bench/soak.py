@@ -17,8 +17,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from neuri.process import procfs
 from neuri.store import Store
-from neuri.worker import procfs
 
 _KILLS = 5
 _SAMPLE_SECONDS = 5

@@ -9,12 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from neuri.campaign.settings import compile_cache
+from neuri.fuzz.settings import compile_cache
 from neuri.graph import Graph
-from neuri.oracles import Kind, Verdict
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import library
+from neuri.oracle import Kind, Verdict
 from neuri.rules import load_rules
-from neuri.targets.registry import library
 from neuri.triage import Finding, Investigator, Suspect
 
 FILLER = ["torch.asinh(_)", "torch.mul(_, 1.5)", "torch.flip(_, [0])", "torch.cumsum(_, 1)"]
@@ -41,7 +41,7 @@ def main():
     verdict = Verdict(Outcome.FAULT, Kind.VALUE, variant="default")
     folder = Path(sys.argv[1] if sys.argv[1:] else tempfile.mkdtemp())
     with Investigator(library("torch"), folder, compile_cache(), load_rules("torch")) as triage:
-        triage.lab.warm_up("torch.inductor")
+        triage.executor.warm_up("torch.inductor")
         print(f"start-up: {triage.cpu_seconds():.1f} s")
         for graph in (chain(*each) for each in GRAPHS):
             start = triage.cpu_seconds()

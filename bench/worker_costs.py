@@ -2,7 +2,7 @@
 
 import time
 
-from neuri.worker import Pool, Server, self_test
+from neuri.process import Pool, Server, self_test
 
 
 def load():

@@ -18,7 +18,7 @@ TARGET = "tf.xla"
 
 
 def fuzz(folder: str, budget: str) -> None:
-    from neuri.worker.procfs import tree_cpu_seconds
+    from neuri.process.procfs import tree_cpu_seconds
 
     options = ["--target", TARGET, "--jobs", "1", "--seed", "1", "--out", folder]
     with subprocess.Popen([*NEURI, "mutate", *options]) as campaign:
@@ -30,15 +30,15 @@ def fuzz(folder: str, budget: str) -> None:
 
 
 def replay(folder: str) -> None:
-    from neuri.campaign.search.judged import is_thorough
+    from neuri.fuzz.search.judged import is_thorough
     from neuri.graph import read_graph
-    from neuri.oracles import Judge
-    from neuri.targets.registry import library_of
+    from neuri.libraries.registry import library_of
+    from neuri.oracle import Judge
 
-    testbed = library_of(TARGET).testbed()
-    judge = Judge(testbed, Path(folder), array_folders=[Path(folder, "arrays")])
+    library = library_of(TARGET)
+    judge = Judge(library, Path(folder), array_folders=[Path(folder, "arrays")])
     for graph in map(read_graph, sorted(Path(folder, "corpus", TARGET).rglob("*.graph"))):
-        judge.judge(TARGET, [graph], quick=not is_thorough(testbed.targets[TARGET], [graph]))
+        judge.judge(TARGET, [graph], quick=not is_thorough(library.targets[TARGET], [graph]))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from neuri.program import Idioms, LayerSpace, Program, Sketched, TensorType
+from neuri.graph.program import Idioms, LayerSpace, Program, Sketched, TensorType
 
 DTYPES: tuple[str, ...]
 MUTATORS: tuple[str, ...]

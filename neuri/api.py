@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TypeAlias
 
 from neuri import options
-from neuri.campaign.backlog import triage_backlog
-from neuri.campaign.opening import numbering_of
 from neuri.cluster.launch import launch
 from neuri.coverage import Numbering
 from neuri.errors import UserError
+from neuri.fuzz.backlog import triage_backlog
+from neuri.fuzz.opening import numbering_of
+from neuri.libraries.common.library import Library
 from neuri.store import FindingRecord, Status, Store
-from neuri.targets.base import Library
 from neuri.text import printable
 
 __all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status", "triage"]

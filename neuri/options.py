@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from neuri.campaign.settings import Settings, Strategy, compile_cache, usable_jobs
 from neuri.errors import UserError, unknown
+from neuri.fuzz.settings import Settings, Strategy, compile_cache, usable_jobs
 
 DEFAULT_OUT = Path("neuri-out")
 
@@ -127,7 +127,7 @@ def _converted(key: str, value: Any) -> object:
 
 def settings_of(options: Mapping[str, Any]) -> Settings:
     """From checked options."""
-    from neuri.targets.registry import expand_targets
+    from neuri.libraries.registry import expand_targets
 
     targets = tuple(expand_targets(options.get("target", ())))
     device = options.get("device", "cpu")

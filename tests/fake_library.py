@@ -26,11 +26,11 @@ import numpy as np
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, array_path
-from neuri.outcome import VALID, Outcome, Result
-from neuri.program import DType, Idioms, Ref, TensorType
-from neuri.targets.base import Library
-from neuri.targets.observation import Failure, Observation, Place, Role, Value
-from neuri.targets.testbed import Snapshot, Target
+from neuri.graph.outcome import VALID, Outcome, Result
+from neuri.graph.program import DType, Idioms, Ref, TensorType
+from neuri.libraries.common.library import Library
+from neuri.stages.observation import Failure, Observation, Place, Role, Value
+from neuri.stages.target import Snapshot, Target
 
 _DTYPES = ("float16", "float32", "float64", "int32", "int64")
 _RULES = """neuri-rules 1 fake "1.0"
@@ -279,8 +279,8 @@ def _observe(program, make_step=lambda: call, widen=False):
     )
 
 
-class FakeHarness:
-    """A subject is just a program."""
+class FakeExecutor:
+    """A case is just a program."""
 
     def notices(self, target):
         return []
@@ -288,7 +288,7 @@ class FakeHarness:
     def warm_up(self, target):
         pass
 
-    def subject(self, graph):
+    def load(self, graph):
         return graph.program()
 
     def read_model(self, path, backward):
@@ -349,40 +349,12 @@ for tensor in program.returns:
 """
 
 
-class FakeTestbed:
+class FakeLibrary(Library):
+    name = "fake"
     targets = {  # noqa: RUF012
         "fake.eager": Target("fake.eager", ("eager",), ("precision",), 16, 2, eager=True),
         "fake.compiler": Target("fake.compiler", ("traced", "fused"), ("default",), 8, 8, 4),
     }
-    audited_traits = frozenset()
-
-    def load(self, cache):
-        return FakeHarness()
-
-    def environment(self, cache):
-        return {"PYTHONPATH": str(Path(__file__).parents[1])}
-
-    def operator(self, api):
-        return api.removeprefix("fake.")
-
-    def family(self, api):
-        return {"fake.copy": "plumbing", "fake.add": "arithmetic"}.get(api)
-
-    def stand_ins(self, node):
-        return []
-
-    def reproducer(self, graph, claim):
-        script = _SCRIPT.format(text=graph.text())
-        if claim.mode is None:
-            return script
-        stage = claim.mode.stage
-        how = "widen=True" if stage == "eager" else f"fake.compiled(program, {stage!r})"
-        return script + _COMPARISON.format(how=how)
-
-
-class FakeLibrary(Library):
-    name = "fake"
-    targets = ("fake.eager", "fake.compiler")
     install_command = "nothing: it is part of the tests"
     idioms = Idioms(copy=("fake.copy",), multiply=("fake.mul",))
 
@@ -402,8 +374,25 @@ class FakeLibrary(Library):
     def script(self, graph):
         return _SCRIPT.format(text=graph.text())
 
-    def testbed(self):
-        return FakeTestbed()
+    def executor(self, cache):
+        return FakeExecutor()
+
+    def environment(self, cache):
+        return {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+    def operator(self, api):
+        return api.removeprefix("fake.")
+
+    def family(self, api):
+        return {"fake.copy": "plumbing", "fake.add": "arithmetic"}.get(api)
+
+    def reproducer(self, graph, claim):
+        script = _SCRIPT.format(text=graph.text())
+        if claim.mode is None:
+            return script
+        stage = claim.mode.stage
+        how = "widen=True" if stage == "eager" else f"fake.compiled(program, {stage!r})"
+        return script + _COMPARISON.format(how=how)
 
     def load(self):
         return FakeBackend()

@@ -11,7 +11,7 @@ namespace py = pybind11;
 
 using GraphPtr = std::shared_ptr<Graph>;
 
-// Conversions to and from the plain types of neuri/program.py.
+// Conversions to and from the plain types of neuri/graph/program.py.
 py::object to_program(const Graph& graph);
 CallPtr to_call(py::handle call);
 Graph from_program(py::handle program);

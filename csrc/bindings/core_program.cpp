@@ -7,7 +7,7 @@ namespace {
 // Every case crosses into Python, so what can be shared between cases is made once.
 class Classes {
  public:
-  py::object module = py::module_::import("neuri.program");
+  py::object module = py::module_::import("neuri.graph.program");
   py::object ref = module.attr("Ref"), dtype = module.attr("DType"), name = module.attr("Name"),
              tensor_type = module.attr("TensorType"), call = module.attr("Call"),
              source = module.attr("Source"), layer = module.attr("Layer"),

@@ -9,8 +9,8 @@ from neuri.errors import UserError
 
 if TYPE_CHECKING:
     from neuri.graph import Graph
-    from neuri.oracles import Case
-    from neuri.targets.base import Library
+    from neuri.libraries.common.library import Library
+    from neuri.oracle import Case
 
 FileArgument = Annotated[
     Path, typer.Argument(help="A graph file, or a Python model file, which is run.")
@@ -25,7 +25,7 @@ MODEL_MEMORY = 32 << 30
 
 def read_case(file: Path, library: "Library", backward: bool) -> "Case":
     from neuri.graph import read_graph
-    from neuri.oracles import ModelFile
+    from neuri.oracle import ModelFile
 
     if not file.is_file():
         raise UserError(f"{file}: no such file")

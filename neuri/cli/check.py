@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from neuri.campaign.settings import compile_cache
 from neuri.cli.cases import (
     MODEL_MEMORY,
     BackwardFlag,
@@ -19,6 +18,7 @@ from neuri.cli.exits import EXIT_FAULT, EXIT_INCONCLUSIVE
 from neuri.cli.output import JsonFlag, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
+from neuri.fuzz.settings import compile_cache
 
 if TYPE_CHECKING:
     from neuri.triage.check import Check
@@ -33,19 +33,21 @@ def check(
     json: JsonFlag = False,
 ) -> None:
     """Judge one graph or model on a target. It exits 1 for a fault, 4 if nothing was tested."""
-    from neuri.oracles import ModelFile
+    from neuri.libraries.registry import library_of
+    from neuri.oracle import ModelFile
+    from neuri.process import Limits
     from neuri.rules import load_rules
-    from neuri.targets.registry import library_of
     from neuri.triage import check as checking
-    from neuri.triage.lab import Lab
-    from neuri.worker import Limits
+    from neuri.triage.executor import RemoteExecutor
 
     library = library_of(target).set_up_for([target], device)
     case = read_case(file, library, backward)
     notes = []
-    with Lab(library, compile_cache(), [file.parent], Limits(memory=MODEL_MEMORY)) as lab:
+    with RemoteExecutor(
+        library, compile_cache(), [file.parent], Limits(memory=MODEL_MEMORY)
+    ) as executor:
         try:
-            result = checking.check(lab, case, target, lambda: load_rules(library.name))
+            result = checking.check(executor, case, target, lambda: load_rules(library.name))
         except checking.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
         if skipped := ", ".join(sorted(result.verdict.skipped)):
@@ -54,8 +56,8 @@ def check(
             notes.append(f"These variants tested nothing: {', '.join(result.untested)}")
         if isinstance(case, ModelFile) and result.variants and result.verdict.tested:
             with tempfile.TemporaryDirectory() as arrays:
-                limit = lab.testbed.targets[target].time_limit
-                graph = lab.graph_of(case, Path(arrays), limit)
+                limit = executor.library.targets[target].time_limit
+                graph = executor.graph_of(case, Path(arrays), limit)
             if isinstance(graph, str):
                 notes.append(f"It was judged as it is, but it cannot be reduced or fuzzed: {graph}")
     if json:

@@ -20,8 +20,8 @@ def cmin(
     as_json: JsonFlag = False,
 ) -> None:
     """Merge corpora into a small one with the same coverage."""
-    from neuri.campaign.distil import distil, write_corpus
     from neuri.cli.watch import Watcher
+    from neuri.fuzz.distil import distil, write_corpus
 
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise UserError(f"{output} is not an empty folder. Choose another --out.")

@@ -11,7 +11,7 @@ from neuri.cli.output import JsonFlag, RulesOption, err, out, print_json
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
-    from neuri.compare.summary import Standing, Summary
+    from neuri.measure.compare.summary import Standing, Summary
 
 
 def compare(
@@ -46,12 +46,12 @@ def compare(
 ) -> None:
     """Compare the coverage of strategies, baselines and any command."""
     from neuri.cli.cover import mapping_progress
-    from neuri.compare.folder import Folder
-    from neuri.compare.meter import Meter
-    from neuri.compare.run import OUR_BUG, run_comparison
-    from neuri.compare.sides import OPINFO, sides_of
-    from neuri.compare.summary import summarise
     from neuri.coverage import Numbering
+    from neuri.measure.compare.folder import Folder
+    from neuri.measure.compare.meter import Meter
+    from neuri.measure.compare.run import OUR_BUG, run_comparison
+    from neuri.measure.compare.sides import OPINFO, sides_of
+    from neuri.measure.compare.summary import summarise
     from neuri.options import parse_duration
     from neuri.report.comparison import render_comparison
     from neuri.report.templates import REPORT

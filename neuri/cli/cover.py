@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from neuri import sanitizers
 from neuri.cli import cover_view
 from neuri.cli.cover_files import LCOV, require_writable
 from neuri.cli.cover_view import Grouping
 from neuri.cli.output import JsonFlag, err, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
-from neuri.watched import watched_files
+from neuri.process import sanitizers
+from neuri.process.watched import watched_files
 
 if TYPE_CHECKING:
-    from neuri.baselines.lines import LineCounters
-    from neuri.baselines.measurement import Measurement
-    from neuri.baselines.replay import Corpus
     from neuri.coverage import Numbering, Progress, Sites
-    from neuri.targets.base import Library
+    from neuri.libraries.common.library import Library
+    from neuri.measure.cover.lines import LineCounters
+    from neuri.measure.cover.measurement import Measurement
+    from neuri.measure.cover.replay import Corpus
 
 _STDERR = 2
 _TWO_FORMS = "give one or two folders, or a command: neuri cover --library torch -- COMMAND..."
@@ -105,8 +105,8 @@ def _compare(names: list[str], grouping: Grouping, top: int, as_json: bool) -> N
 def _cover_command(
     name: str, command: list[str], lcov: Path | None, edges: bool, as_json: bool
 ) -> "Measurement":
-    from neuri.baselines.command import measure_command
-    from neuri.targets import registry
+    from neuri.libraries import registry
+    from neuri.measure.cover.command import measure_command
 
     if Path(command[0]).is_dir():
         raise UserError(f"{command[0]} is a folder. To replay it, leave --library out.")
@@ -134,7 +134,7 @@ def _cover_path(
     coverage_file: Path | None = None,
     edges: bool = False,
 ) -> "Measurement":
-    from neuri.baselines.measurement import Measurement
+    from neuri.measure.cover.measurement import Measurement
 
     if not path.is_file():
         return _cover_folder(path, lcov, target, coverage_file, edges)
@@ -149,9 +149,9 @@ def _cover_folder(
 ) -> "Measurement":
     from rich.progress import track
 
-    from neuri.baselines.replay import read_corpus, replay, replay_to_exit
-    from neuri.outcome import Outcome
-    from neuri.targets import registry
+    from neuri.graph.outcome import Outcome
+    from neuri.libraries import registry
+    from neuri.measure.cover.replay import read_corpus, replay, replay_to_exit
 
     corpus = read_corpus(folder, lambda problem: warn(f"skipped {problem}"))
     names = sorted({graph.library for graph in corpus.graphs})
@@ -160,7 +160,7 @@ def _cover_folder(
     library = registry.library(names[0])
     if target and registry.library_of(target).name != library.name:
         raise UserError(f"{folder} has graphs of {library.name}, which {target} cannot run")
-    if target == library.targets[0]:
+    if target == library.eager:
         target = None  # The eager replay is all that there is to it.
     if coverage_file and not target:
         raise UserError(_NEEDS_COMPILER)
@@ -186,7 +186,7 @@ def _cover_folder(
 
 @contextmanager
 def _counting_lines(numbering: "Numbering", lcov: Path | None) -> Iterator["LineCounters"]:
-    from neuri.baselines.lines import LineCounters
+    from neuri.measure.cover.lines import LineCounters
 
     with tempfile.TemporaryDirectory(prefix="neuri-lines-") as folder:
         counters = LineCounters(numbering.files, Path(folder))
@@ -199,7 +199,7 @@ def _counting_lines(numbering: "Numbering", lcov: Path | None) -> Iterator["Line
 
 
 def _read_lines(counters: "LineCounters", lcov: Path | None) -> dict[str, Any]:
-    from neuri.baselines.lines import count_lines
+    from neuri.measure.cover.lines import count_lines
 
     if not counters:
         return {}
@@ -217,10 +217,10 @@ def _cover_compiler(
 ) -> list[dict[str, Any]]:
     from rich.progress import Progress as Bars
 
-    from neuri.baselines.compiled import replay_compiled
-    from neuri.baselines.parts import Part
     from neuri.coverage import SiteSet
     from neuri.coverage.export import count_arcs, write_coverage_file
+    from neuri.measure.cover.compiled import replay_compiled
+    from neuri.measure.cover.parts import Part
 
     with (
         tempfile.TemporaryDirectory(prefix="neuri-cover-") as scratch,
@@ -270,7 +270,7 @@ def mapping_progress() -> Iterator["Progress"]:
 def _measurement(
     library: "Library", numbering: "Numbering", sites: "Sites", facts: dict[str, Any]
 ) -> "Measurement":
-    from neuri.baselines.measurement import Measurement
+    from neuri.measure.cover.measurement import Measurement
 
     if instrumented := numbering.instrumented():
         facts = {"instrumented": instrumented, **facts}

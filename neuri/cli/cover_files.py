@@ -25,7 +25,7 @@ def require_writable(
 
 
 def _is_measurement(path: Path) -> bool:
-    from neuri.baselines.measurement import read_saved
+    from neuri.measure.cover.measurement import read_saved
 
     try:
         read_saved(path)
@@ -36,7 +36,7 @@ def _is_measurement(path: Path) -> bool:
 
 def _has_arcs_of(target: str, path: Path) -> bool:
     """The `.coverage` of the user's own tests has files from outside the library's compilers."""
-    from neuri.targets import registry
+    from neuri.libraries import registry
 
     folders = registry.library_of(target).python_folders()
     endings = [f"/{each.parent.name}/{each.name}/" for each in map(Path.resolve, folders)]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from neuri.cli.output import out
 
 if TYPE_CHECKING:
-    from neuri.baselines.measurement import Measurement
-    from neuri.baselines.parts import Part
     from neuri.coverage import Numbering, Sites
+    from neuri.measure.cover.measurement import Measurement
+    from neuri.measure.cover.parts import Part
 
 Report = dict[str, Any]
 
@@ -40,7 +40,7 @@ def report_of(measured: "Measurement", grouping: Grouping, top: int) -> Report:
 
 def comparison_of(a: "Measurement", b: "Measurement", grouping: Grouping, top: int) -> Report:
     """The parts are those in which the two differ most."""
-    from neuri.baselines.measurement import compare
+    from neuri.measure.cover.measurement import compare
 
     sides = compare(a, b)
     rows: dict[tuple[str, int], Report] = {}
@@ -100,7 +100,7 @@ def _count_own(numbering: "Numbering", sites: "Sites") -> int:
 def _parts(
     numbering: "Numbering", sites: "Sites", grouping: Grouping, top: int | None
 ) -> list["Part"]:
-    from neuri.baselines import parts
+    from neuri.measure.cover import parts
 
     if grouping is Grouping.FUNCTION:
         return parts.by_function(numbering, sites, top)

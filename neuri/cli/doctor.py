@@ -16,8 +16,8 @@ def doctor(
     as_json: JsonFlag = False,
 ) -> None:
     """Check what this machine can fuzz and measure."""
-    from neuri.campaign.checkup import check_up
     from neuri.cli.cover import mapping_progress
+    from neuri.fuzz.checkup import check_up
 
     checks = []
     with mapping_progress() as progress:

@@ -36,8 +36,8 @@ def generate(
     """Generate graphs by NeuRI's or Muffin's method."""
     from neuri._core import Diversity, Generator, Muffin, Space
     from neuri.graph import SUFFIX
+    from neuri.libraries.registry import known_library
     from neuri.rules import load_rules
-    from neuri.targets.registry import known_library
 
     known = known_library(library)
     loaded = load_rules(known.name, rules or ())

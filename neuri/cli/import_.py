@@ -15,9 +15,9 @@ from neuri.files import Output, stamp, stamped
 
 if TYPE_CHECKING:
     from neuri.graph import Graph
-    from neuri.synthesis import Synthesis
-    from neuri.targets.base import Backend, Library
-    from neuri.worker import Server
+    from neuri.graph.synthesis import Synthesis
+    from neuri.libraries.common.library import Backend, Library
+    from neuri.process import Server
 
 # The model is the user's own, so the limits only keep a runaway one from taking the machine.
 _MEMORY = 32 << 30
@@ -49,10 +49,10 @@ def import_(
 ) -> None:
     """Turn a PyTorch, TensorFlow or Keras model into a seed."""
     from neuri.graph import SUFFIX
-    from neuri.synthesis import is_large
-    from neuri.targets import registry
-    from neuri.targets.model_kinds import library_of_model
-    from neuri.worker import Limits, Server
+    from neuri.graph.synthesis import is_large
+    from neuri.libraries import registry
+    from neuri.libraries.model_kinds import library_of_model
+    from neuri.process import Limits, Server
 
     if file.suffix == SUFFIX and file.is_file():
         raise UserError(f"{file} is a graph already: copy it into the corpus")
@@ -120,7 +120,7 @@ def _arrays(graph: "Graph") -> list[str]:
 
 
 def _record(server: "Server", file: Path, staging: Path) -> "tuple[Graph, list[str]]":
-    from neuri.worker import Death
+    from neuri.process import Death
 
     answer = server.run(_import, file.resolve(), staging, Path.cwd(), seconds=None)
     if isinstance(answer, Death):
@@ -132,9 +132,9 @@ def _shrink(
     server: "Server", library: "Library", model: "Graph", rules: list[Path], staging: Path
 ) -> "Synthesis | None":
     from neuri.graph import Graph
+    from neuri.graph.synthesis import small_seed
+    from neuri.process import Pool
     from neuri.rules import load_rules
-    from neuri.synthesis import small_seed
-    from neuri.worker import Pool
 
     job = partial(_run, staging=staging)
     with Pool(server, 1) as pool:
@@ -155,7 +155,7 @@ def _import(
 
 def _run(backend: "Backend", _channel: object, seed: "Graph", staging: Path) -> "Graph | None":
     from neuri.graph import find_arrays_in
-    from neuri.outcome import Outcome
+    from neuri.graph.outcome import Outcome
 
     find_arrays_in(staging)
     is_valid = backend.run(seed).outcome is Outcome.VALID

@@ -39,11 +39,11 @@ def infer(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn records and rules from the library's own samples, or from your scripts."""
-    from neuri.campaign.seeds import bundled
-    from neuri.campaign.settings import usable_jobs
+    from neuri.fuzz.seeds import bundled
+    from neuri.fuzz.settings import usable_jobs
     from neuri.infer import pipeline
-    from neuri.targets import registry
-    from neuri.targets.tracing import catalogue_of
+    from neuri.libraries import registry
+    from neuri.libraries.common.tracing import catalogue_of
 
     library = registry.library(library_name)
     for script in scripts or ():
@@ -59,7 +59,7 @@ def infer(
                 apis=apis or (),
                 scripts=scripts or seeds,
                 own_samples=not scripts,
-                jobs=jobs or usable_jobs(library.targets[:1]),
+                jobs=jobs or usable_jobs([library.eager]),
                 progress=progress,
             )
     except KeyboardInterrupt:

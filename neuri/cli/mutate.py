@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from neuri.campaign.settings import Strategy
 from neuri.cli.conclusion import FailOnFindingFlag, conclude
 from neuri.cli.next_steps import print_next_steps
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
 from neuri.cli.watching import WatchOption
+from neuri.fuzz.settings import Strategy
 from neuri.options import DEFAULT_OUT, checked, read_options, settings_of
 
 

@@ -15,9 +15,9 @@ def patterns(
     as_json: JsonFlag = False,
 ) -> None:
     """Make seeds from the pattern tables of the installed compiler."""
-    from neuri.campaign.settings import compile_cache
-    from neuri.patterns import write_seeds
-    from neuri.targets import registry
+    from neuri.fuzz.patterns import write_seeds
+    from neuri.fuzz.settings import compile_cache
+    from neuri.libraries import registry
 
     installed = registry.library(library).set_up_for([], "cpu")
     make_folder(output)

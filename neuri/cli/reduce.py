@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from neuri.campaign.settings import compile_cache
 from neuri.cli.cases import (
     BackwardFlag,
     DeviceOption,
@@ -18,6 +17,7 @@ from neuri.cli.exits import EXIT_INCONCLUSIVE
 from neuri.cli.output import JsonFlag, err, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
+from neuri.fuzz.settings import compile_cache
 
 # With start-up and the final confirmation, this keeps the whole command under two minutes.
 _REDUCTION_SECONDS = 60
@@ -35,9 +35,9 @@ def reduce(
     json: JsonFlag = False,
 ) -> None:
     """Shrink a graph or model that has a fault, and write a reproducer and a report."""
-    from neuri.oracles import ModelFile
+    from neuri.libraries.registry import library_of
+    from neuri.oracle import ModelFile
     from neuri.rules import load_rules
-    from neuri.targets.registry import library_of
     from neuri.triage import Dismissed, Investigator, Suspect, check
     from neuri.triage.report import GRAPH, REPORT
 
@@ -54,9 +54,11 @@ def reduce(
             library, folder, compile_cache(), rules, [file.parent, Path(arrays)]
         ) as triage,
     ):
-        lab, graph = triage.lab, case
+        executor, graph = triage.executor, case
         if isinstance(case, ModelFile):
-            recorded = lab.graph_of(case, Path(arrays), lab.testbed.targets[target].time_limit)
+            recorded = executor.graph_of(
+                case, Path(arrays), executor.library.targets[target].time_limit
+            )
             if isinstance(recorded, str):
                 raise UserError(
                     f"{file} cannot be reduced: {recorded}. `neuri check` can judge it."
@@ -64,11 +66,11 @@ def reduce(
             graph = recorded
         assert not isinstance(graph, ModelFile)
         try:
-            result = check.check(lab, graph, target, lambda: rules, quick=True)
+            result = check.check(executor, graph, target, lambda: rules, quick=True)
             verdict = result.verdict
             if not verdict.fault:
                 if graph is not case:
-                    result = check.check(lab, case, target, lambda: rules)
+                    result = check.check(executor, case, target, lambda: rules)
                 if not result.verdict.tested:
                     err.print(f"Inconclusive: {check.why_untested(result.verdict, target)}")
                     raise typer.Exit(EXIT_INCONCLUSIVE)

@@ -18,7 +18,7 @@ def report(
 ) -> None:
     """Write a running or finished campaign, or a comparison, as one HTML file."""
     from neuri.cli.cover import mapping_progress
-    from neuri.compare.folder import Folder
+    from neuri.measure.compare.folder import Folder
     from neuri.report import render
     from neuri.report.comparison import render_comparison
     from neuri.report.templates import REPORT

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from neuri import lineage
 from neuri.cli.next_steps import neuri_command, print_finding
 from neuri.cli.output import JsonFlag, make_folder, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.files import Output
-from neuri.watched import standalone
+from neuri.graph import lineage
+from neuri.process.watched import standalone
 
 Campaign = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign folder.")]
 _SCRIPT = Output("this graph's script")
@@ -66,8 +66,8 @@ def export(
 ) -> None:
     """Write each graph of a campaign's corpus as a script that needs only its library."""
     from neuri.graph import copy_arrays
+    from neuri.libraries.registry import known_library
     from neuri.store import Store
-    from neuri.targets.registry import known_library
 
     written: set[Path] = set()
     left: set[Path] = set()

@@ -12,8 +12,8 @@ from neuri.cli.output import JsonFlag, out, print_json, warn
 from neuri.errors import UserError
 
 if TYPE_CHECKING:
+    from neuri.libraries.common.library import Library
     from neuri.rules import Rules
-    from neuri.targets.base import Library
 
 _SHOWN = 3  # Entries of an API, without --all.
 
@@ -31,8 +31,8 @@ def rules(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the rules of one API, or how many APIs have rules."""
+    from neuri.libraries import registry
     from neuri.rules import load_stamped, shipped
-    from neuri.targets import registry
 
     library = registry.known_library(library_name)
     known, stamps = load_stamped(library.name, [source or shipped(library.name)])
@@ -49,8 +49,8 @@ def rules(
 
 
 def _overview(known: "Rules", library: "Library") -> dict[str, Any]:
+    from neuri.libraries.common.tracing import catalogue_of
     from neuri.rules.survey import coverage
-    from neuri.targets.tracing import catalogue_of
 
     found, operator = coverage(known), catalogue_of(library).operator
     grades = Counter(known[index].grade for index in range(len(known)))

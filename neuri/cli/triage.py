@@ -29,9 +29,9 @@ def triage(
 
     --device, --watch, --rules and --suppress are those of the campaign's latest run, unless given.
     """
-    from neuri.campaign.backlog import triage_backlog
     from neuri.cli import status_view
     from neuri.cli.watch import TriageWatcher
+    from neuri.fuzz.backlog import triage_backlog
 
     flags = {"time": time, "device": device, "watch": watch, "rules": rules, "suppress": suppress}
     with TriageWatcher() as watcher:

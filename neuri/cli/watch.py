@@ -8,13 +8,13 @@ from typing import Self
 from rich.console import RenderableType
 from rich.live import Live
 
-from neuri.campaign.opening import numbering_of
 from neuri.cli import status_view
 from neuri.cli.cover import mapping_progress
 from neuri.cli.output import err, warn
 from neuri.coverage import Numbering
+from neuri.fuzz.opening import numbering_of
+from neuri.libraries.common.library import Library
 from neuri.store import FindingRecord, State, Status
-from neuri.targets.base import Library
 
 # Plain lines come ever less often, so that the log of a night stays short.
 _FIRST_GAP_SECONDS = 5.0

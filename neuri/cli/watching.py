@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from neuri.options import user_path
-from neuri.watched import watching
+from neuri.process.watched import watching
 
 
 def _watch(context: typer.Context, files: list[Path] | None) -> list[Path] | None:

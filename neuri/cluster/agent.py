@@ -10,19 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from neuri import __version__
-from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.corpus import build_of
-from neuri.campaign.opening import numbering_of, set_up
-from neuri.campaign.settings import Settings, compile_cache, usable_jobs
 from neuri.cluster.messages import Dispatch, Orders, Report
 from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.files import write_whole
+from neuri.fuzz.coordinator import run_campaign
+from neuri.fuzz.corpus import build_of
+from neuri.fuzz.opening import numbering_of, set_up
+from neuri.fuzz.settings import Settings, compile_cache, usable_jobs
+from neuri.libraries import registry
+from neuri.libraries.common.library import Library
+from neuri.process.watched import watching
 from neuri.store import FindingRecord, Folder, Status, Store
 from neuri.store.changes import Change
-from neuri.targets import registry
-from neuri.targets.base import Library
-from neuri.watched import watching
 
 _PREFIX = "neuri-node-"
 OUT = Path("out")

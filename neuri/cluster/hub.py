@@ -11,19 +11,19 @@ from pathlib import Path
 from random import Random
 from typing import Protocol
 
-from neuri.campaign.corpus import build_of
-from neuri.campaign.opening import Audience, Campaign, open_campaign
-from neuri.campaign.progress import total
-from neuri.campaign.settings import Settings
-from neuri.campaign.suppressed import warn_of_unmatched
 from neuri.cluster.agent import OUT
 from neuri.cluster.messages import Dispatch, Orders, Report
 from neuri.cluster.relay import Relay
 from neuri.errors import UserError
+from neuri.fuzz.corpus import build_of
+from neuri.fuzz.opening import Audience, Campaign, open_campaign
+from neuri.fuzz.progress import total
+from neuri.fuzz.settings import Settings
+from neuri.fuzz.suppressed import warn_of_unmatched
 from neuri.graph import SUFFIX, array_path
+from neuri.libraries import registry
 from neuri.rules import rule_files
 from neuri.store import Status
-from neuri.targets import registry
 
 _ROUND_SECONDS = 1.0
 _LOOK_SECONDS = 0.05
@@ -166,7 +166,7 @@ class _Hub:
     def _commit(self) -> Status:
         work = total([self._departed, *(member.status for member in self._members)])
         for corpus, first in zip(self._campaign.corpora, self._first_records, strict=True):
-            eager = work.targets.get(corpus.library.targets[0])
+            eager = work.targets.get(corpus.library.eager)
             if eager and "record" in eager.origins:
                 corpus.state["records"] = first + eager.origins["record"].runs
         return self._campaign.progress.commit([work])

@@ -1,12 +1,12 @@
 """Runs a campaign where its settings say."""
 
-from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.opening import Audience
-from neuri.campaign.settings import Settings
 from neuri.cluster.hub import run_on_cluster
 from neuri.cluster.on_ray import ray_cluster
+from neuri.fuzz.coordinator import run_campaign
+from neuri.fuzz.opening import Audience
+from neuri.fuzz.settings import Settings
+from neuri.process.watched import watching
 from neuri.store import Status
-from neuri.watched import watching
 
 
 def launch(settings: Settings, audience: Audience) -> Status:

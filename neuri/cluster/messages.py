@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from neuri.campaign.settings import Settings
+from neuri.fuzz.settings import Settings
+from neuri.libraries.common.library import Library
 from neuri.store import Status
 from neuri.store.changes import Change
-from neuri.targets.base import Library
 
 
 @dataclass(frozen=True)

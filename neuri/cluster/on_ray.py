@@ -10,12 +10,12 @@ from random import Random
 from typing import Any
 
 from neuri import __version__
-from neuri.campaign.settings import Settings
 from neuri.cluster.agent import Agent
 from neuri.cluster.hub import Lost, Node
 from neuri.cluster.local import start_local
 from neuri.cluster.messages import Dispatch, Report
 from neuri.errors import UserError
+from neuri.fuzz.settings import Settings
 
 LOCAL = "local"
 _CONNECT_SECONDS = 10

@@ -4,8 +4,8 @@ import pickle
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from neuri.campaign.opening import Audience, Campaign
 from neuri.coverage import SiteSet
+from neuri.fuzz.opening import Audience, Campaign
 from neuri.graph import copy_arrays
 from neuri.store.changes import Change, Closed, Filed, Kept, Opened, OurBug
 
@@ -26,7 +26,7 @@ class Relay:
         for corpus in campaign.corpora:
             fast, slow = (campaign.memory.site_set(corpus.numbering.native_sites) for _ in "fs")
             self._seen |= dict.fromkeys(corpus.library.targets, slow)
-            self._seen[corpus.library.targets[0]] = fast
+            self._seen[corpus.library.eager] = fast
         self._log: list[_Item | None] = []
         self._outdated: list[bytes] = []
         for corpus in campaign.corpora:
@@ -90,7 +90,7 @@ class Relay:
         """Machines that join from now on get the smaller corpus."""
         for corpus in set(self._corpora.values()):
             if corpus.finish_cull():
-                self._withdraw(corpus.library.targets[0])
+                self._withdraw(corpus.library.eager)
             corpus.start_cull()
 
     def _withdraw(self, target: str) -> None:

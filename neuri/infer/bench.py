@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, NoReturn
 
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, read_graph
+from neuri.graph.outcome import Outcome
+from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.infer.forms import Form, Probe, map_leaves
-from neuri.outcome import Outcome
-from neuri.program import Call, Node, Program, Ref, Source, TensorType
-from neuri.targets.base import Backend, Library
-from neuri.targets.tracing import Catalogue, Inspector, Trace, Trait
-from neuri.worker import Channel
+from neuri.libraries.common.library import Backend, Library
+from neuri.libraries.common.tracing import Catalogue, Inspector, Trace, Trait
+from neuri.process import Channel
 
 # A probe is small, and takes microseconds; the first call of a kernel may take a tenth of a second.
 PROBE_SECONDS = 0.5

@@ -16,8 +16,8 @@ from neuri.infer.forms import Probe, Row, recipe_text
 from neuri.infer.lab import Lab
 from neuri.infer.traits import survey, trait_texts
 from neuri.infer.values import SPECIAL, ZEROS, find_preferences, with_recipe
+from neuri.libraries.common.tracing import OPAQUE, Trait
 from neuri.rules.entry import DtypeRow, Entry, Real
-from neuri.targets.tracing import OPAQUE, Trait
 
 _ROUNDS = 4  # Of tightening an entry, before it is given up.
 _OTHER_DTYPES = ("int64", "complex64", "bool")  # For a template whose operator takes no float32.

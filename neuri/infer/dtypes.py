@@ -8,8 +8,8 @@ from neuri.infer.draws import Draw
 from neuri.infer.forms import FLOATING, Probe, Row
 from neuri.infer.lab import Lab
 from neuri.infer.values import ZEROS, with_recipe
+from neuri.libraries.common.tracing import Trait
 from neuri.rules.entry import DtypeRow, Real
-from neuri.targets.tracing import Trait
 
 # The dtypes that take part in promotion. The others work on their own, if at all.
 COMMON = (

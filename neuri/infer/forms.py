@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
-from neuri.program import Argument, Call, DType, Layer, Name, Node, Program, Ref, TensorType
+from neuri.graph.program import Argument, Call, DType, Layer, Name, Node, Program, Ref, TensorType
 
 # A value for each symbol of a form: the extents of its tensors, then its integer arguments.
 Point: TypeAlias = tuple[int, ...]

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from neuri.graph.program import Call
 from neuri.infer._synthesis import UNDEFINED
 from neuri.infer.forms import Point
 from neuri.infer.lab import Lab
@@ -10,7 +11,6 @@ from neuri.infer.learn import Learned
 from neuri.infer.records import Sample, spread
 from neuri.infer.terms import bracketed, evaluator, vocabulary
 from neuri.infer.values import reseeded, with_recipe
-from neuri.program import Call
 
 _TIED_TO_SHAPE = ("literal", "integers", "distinct")
 _POINTS = 6  # At which a bound is looked for.

@@ -12,9 +12,9 @@ from neuri.graph import SUFFIX, Graph
 from neuri.infer import bench
 from neuri.infer.bench import Observation
 from neuri.infer.forms import Case, Form, Probe
-from neuri.targets.base import Library
-from neuri.targets.tracing import Catalogue, Trace
-from neuri.worker import Death, DeathKind, Done, Limits, Server, Worker
+from neuri.libraries.common.library import Library
+from neuri.libraries.common.tracing import Catalogue, Trace
+from neuri.process import Death, DeathKind, Done, Limits, Server, Worker
 
 # Probes hold a few megabytes, so a call that wants more than this has misread an argument.
 _MEMORY = 512 << 20

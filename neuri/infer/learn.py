@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
+from neuri.graph.program import Call
 from neuri.infer import smt
 from neuri.infer.draws import draw, edges
 from neuri.infer.examples import Examples, changed
@@ -15,7 +16,6 @@ from neuri.infer.law import Law, Synthesis, simplified
 from neuri.infer.naming import name_parts
 from neuri.infer.records import Sample, spread
 from neuri.infer.terms import find_axes, renamed
-from neuri.program import Call
 from neuri.rules.entry import DtypeRow, Entry, Real
 from neuri.rules.templates import REAL_LIMIT
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from neuri._core import DTYPES
+from neuri.graph.program import Ref
 from neuri.infer.forms import Form, Slot, call_text, leaves
-from neuri.program import Ref
 
 _RESERVED = {*DTYPES, *python_keywords.kwlist, "inf", "nan", "slice", "complex"}
 _RESERVED |= {"min", "max", "pick", "needs", "prefers", "grad", "to"}

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from random import Random
 
+from neuri.graph.program import Argument, Node
 from neuri.infer.draws import Draw, draw
 from neuri.infer.forms import abstract, argument_text
 from neuri.infer.lab import Lab
-from neuri.program import Argument, Node
 from neuri.rules.entry import Entry
 
 _DRAWS = 4  # Of an entry, from which the most telling is taken.

@@ -8,11 +8,11 @@ from pathlib import Path
 from neuri.errors import UserError
 from neuri.infer.folder import Folder
 from neuri.infer.tasks import Job, Product, Seed, Task, list_suites, perform
+from neuri.libraries.common.library import Library
+from neuri.libraries.common.tracing import Catalogue
+from neuri.process import Death, Pool, RemoteError, Server
 from neuri.rules.entry import RuleFile
 from neuri.rules.survey import matches
-from neuri.targets.base import Library
-from neuri.targets.tracing import Catalogue
-from neuri.worker import Death, Pool, RemoteError, Server
 
 # Called with a phase, its finished tasks and all its tasks.
 Progress = Callable[[str, int, int], None]

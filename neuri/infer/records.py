@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from neuri.graph.program import Ref, TensorType
 from neuri.infer.examples import smaller_points
 from neuri.infer.forms import (
     NORMAL,
@@ -24,9 +25,8 @@ from neuri.infer.lab import Lab
 from neuri.infer.naming import name_parts
 from neuri.infer.traits import Survey, survey, trait_texts
 from neuri.infer.values import Domains, exact_recipes, find_domains, reseeded
-from neuri.program import Ref, TensorType
+from neuri.libraries.common.tracing import OPAQUE, Spelling, Trace
 from neuri.rules.entry import DtypeRow, Entry
-from neuri.targets.tracing import OPAQUE, Spelling, Trace
 
 T = TypeVar("T")
 

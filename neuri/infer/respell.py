@@ -10,8 +10,8 @@ from neuri.infer.draws import Draw, draw
 from neuri.infer.forms import Row
 from neuri.infer.lab import Lab
 from neuri.infer.records import spread
+from neuri.libraries.common.tracing import Spelling
 from neuri.rules.entry import DtypeRow, Entry, evaluate
-from neuri.targets.tracing import Spelling
 
 # A spelling reaches the function's kernels, so some of its entries are enough, and all of them
 # would treble the time that loading takes.

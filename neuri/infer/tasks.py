@@ -15,10 +15,10 @@ from neuri.infer.lab import Finding, GaveUp, Lab
 from neuri.infer.records import Sample, make_records, make_samples
 from neuri.infer.respell import respell
 from neuri.infer.study import Study
+from neuri.libraries.common.library import Library
+from neuri.libraries.common.tracing import Catalogue, Trace
+from neuri.process import Channel, Death
 from neuri.rules.entry import Entry, RuleFile
-from neuri.targets.base import Library
-from neuri.targets.tracing import Catalogue, Trace
-from neuri.worker import Channel, Death
 
 _FAMILY_DRAWS = 5  # Beside one at each edge. The other ranks of a template check it too.
 

@@ -12,9 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
+from neuri.graph.program import Argument
 from neuri.infer._synthesis import UNDEFINED, Table
 from neuri.infer.forms import Form, Point, Slot
-from neuri.program import Argument
 from neuri.rules.templates import Shape, broadcast, pick, product, reduced
 
 _WORD = re.compile(r"[A-Za-z_]\w*")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from neuri.infer.bench import Observation
 from neuri.infer.forms import Case, Probe
 from neuri.infer.lab import Lab
-from neuri.targets.tracing import OPAQUE, Trait
+from neuri.libraries.common.tracing import OPAQUE, Trait
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuri.graph.program import Call
 from neuri.infer.forms import FLOATING, NORMAL, Form, Probe
 from neuri.infer.lab import Lab
-from neuri.program import Call
 
 ZEROS = Call("full", (0,))
 SPECIAL = Call("special")

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from neuri.compare.folder import Folder
-from neuri.compare.summary import Standing, Summary, summarise
+from neuri.measure.compare.folder import Folder
+from neuri.measure.compare.summary import Standing, Summary, summarise
 from neuri.report import chart
 from neuri.report.templates import fill
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from neuri.program import Program, TensorType
-from neuri.uses import inputs_of
+from neuri.graph.program import Program, TensorType
+from neuri.graph.uses import inputs_of
 
 _HEIGHT, _ROW, _GAP, _MARGIN = 40, 68, 16, 8
 _LETTER = 7.3  # The width of one, in the picture's monospaced font.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuri.baselines.parts import Part, by_namespace, never_reached
 from neuri.coverage import Numbering, Progress, Sites
+from neuri.measure.cover.parts import Part, by_namespace, never_reached
 from neuri.rules import load_rules
 from neuri.store import Store
 

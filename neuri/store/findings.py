@@ -59,7 +59,7 @@ class Findings(Table):
 
         Maintainers are the likelier to fix those. Equal ones are in the order they were found.
         """
-        from neuri.oracles.verdict import WRONG_RESULTS  # It would slow `neuri status` down.
+        from neuri.oracle.verdict import WRONG_RESULTS  # It would slow `neuri status` down.
 
         def rank(finding: FindingRecord) -> tuple[bool, ...]:
             return finding.state is State.OPEN, finding.valid, finding.kind in WRONG_RESULTS

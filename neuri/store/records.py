@@ -5,8 +5,7 @@ from enum import StrEnum
 from operator import add
 from typing import Any, NamedTuple, Self
 
-from neuri import lineage
-from neuri.graph import Graph
+from neuri.graph import Graph, lineage
 
 
 class Entry(NamedTuple):

@@ -18,11 +18,11 @@ from the findings folder on a restart. It answers without running anything:
     known.contains(graph, target)   # Whether the search should turn away from the graph.
 """
 
-from neuri.oracles.deaths import death_verdict, eager_verdict
+from neuri.oracle.deaths import death_verdict, eager_verdict
+from neuri.triage.executor import Stopped
 from neuri.triage.finding import Dismissed, Duplicate, Finding, Suspect
 from neuri.triage.investigator import Investigator
 from neuri.triage.known import Known
-from neuri.triage.lab import Stopped
 from neuri.triage.suppressions import Suppressions
 
 __all__ = [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from neuri._core import Rules
 from neuri.errors import FormatError
 from neuri.graph import Graph
-from neuri.program import Argument, Node
+from neuri.graph.program import Argument, Node
 
 _AXES = (-1, 0, 1, 2, 3, -2)
 _MOST_PERMUTED = 4

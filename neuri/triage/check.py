@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from neuri._core import Rules
 from neuri.graph import Graph
-from neuri.oracles import Case, Verdict
-from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracles.judge import gravest
-from neuri.oracles.traits import apply_traits
-from neuri.oracles.verdict import DEATHS
-from neuri.outcome import Outcome
-from neuri.targets.testbed import Mode
-from neuri.triage.lab import Lab
+from neuri.graph.outcome import Outcome
+from neuri.oracle import Case, Verdict
+from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
+from neuri.oracle.judge import gravest
+from neuri.oracle.traits import apply_traits
+from neuri.oracle.verdict import DEATHS
+from neuri.stages.target import Mode
+from neuri.triage.executor import RemoteExecutor
 from neuri.triage.signature import same_fault
 
 # A user's own model may be far larger than a batch of the fuzzer's graphs.
@@ -46,35 +46,41 @@ def why_untested(verdict: Verdict, target: str) -> str:
 
 
 def check(
-    lab: Lab, case: Case, target: str, rules: Callable[[], Rules], quick: bool = False
+    executor: RemoteExecutor,
+    case: Case,
+    target: str,
+    rules: Callable[[], Rules],
+    quick: bool = False,
 ) -> Check:
     """Raises Refused. The rules are asked for only if there is a fault to put to them."""
-    description = lab.testbed.targets[target]
-    verdict = lab.plain(case, description.time_limit)
+    description = executor.library.targets[target]
+    verdict = executor.plain(case, description.time_limit)
     if verdict.fault:
-        verdict = _unless_excused(lab, case, verdict, None)
+        verdict = _unless_excused(executor, case, verdict, None)
         return Check(verdict, [], "eager" if verdict.fault else None)
     # In a vote, one that refuses may be outvoted.
     if verdict.outcome is not Outcome.VALID and not description.panels:
         raise Refused(verdict.message)
 
     if quick:
-        lab.warm_up(target)
+        executor.warm_up(target)
     limit = description.time_limit * _PATIENCE
     verdicts, tried = [], []
-    for variant in lab.variants(target, case, limit):
+    for variant in executor.variants(target, case, limit):
         tried.append(variant)
-        [verdict] = lab.judge(target, Mode(description.stages[-1], variant), [case], limit, quick)
-        verdict = _unless_excused(lab, case, verdict, limit)
+        [verdict] = executor.judge(
+            target, Mode(description.stages[-1], variant), [case], limit, quick
+        )
+        verdict = _unless_excused(executor, case, verdict, limit)
         if verdict.fault and isinstance(case, Graph):
-            verdict = apply_traits(verdict, case, rules(), lab.testbed.audited_traits)
+            verdict = apply_traits(verdict, case, rules(), executor.library.audited_traits)
         if verdict.outcome is Outcome.INVALID and description.panels:
             raise Refused(verdict.message)
         if verdict.blame and verdict.fault:
             return Check(verdict, tried, verdict.blame.who)
         if verdict.fault:
             for stage in description.stages[:-1]:
-                [earlier] = lab.judge(target, Mode(stage, variant), [case], limit, quick)
+                [earlier] = executor.judge(target, Mode(stage, variant), [case], limit, quick)
                 if same_fault(verdict, earlier):
                     return Check(verdict, tried, stage)
             return Check(verdict, tried, description.stages[-1])
@@ -83,10 +89,12 @@ def check(
     return Check(gravest(verdicts), tried, untested=untested)
 
 
-def _unless_excused(lab: Lab, case: Case, verdict: Verdict, audit_limit: float | None) -> Verdict:
+def _unless_excused(
+    executor: RemoteExecutor, case: Case, verdict: Verdict, audit_limit: float | None
+) -> Verdict:
     reasons = []
     if isinstance(case, Graph) and is_excused(verdict, case):
         reasons = [HUGE_ARGUMENT]
     elif verdict.kind in DEATHS and audit_limit:
-        reasons = lab.doubts(case, audit_limit)
+        reasons = executor.taints(case, audit_limit)
     return replace(verdict, outcome=Outcome.VALID, dismissed=reasons[0]) if reasons else verdict

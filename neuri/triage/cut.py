@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from neuri.program import Call, Program, Source, TensorType
-from neuri.targets.testbed import Snapshot
-from neuri.uses import inputs_of, renumbered
+from neuri.graph.program import Call, Program, Source, TensorType
+from neuri.graph.uses import inputs_of, renumbered
+from neuri.stages.target import Snapshot
 
 # A longer literal would make a reproducer unreadable, so such a tensor gets random values.
 _LITERAL_ELEMENTS = 4096

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neuri.graph import Graph
-from neuri.oracles import Kind, Verdict
-from neuri.oracles.verdict import WRONG_RESULTS
-from neuri.targets.observation import Role
-from neuri.targets.testbed import Mode
+from neuri.oracle import Kind, Verdict
+from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.stages.observation import Role
+from neuri.stages.target import Mode
 from neuri.triage.as_if import AsIf
 
 

@@ -8,24 +8,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from neuri import gpu
 from neuri._core import Rules
 from neuri.files import merge_folder
 from neuri.graph import find_arrays_in
-from neuri.oracles import Kind, Verdict
-from neuri.oracles.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracles.traits import apply_traits
-from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
-from neuri.targets import gpu
-from neuri.targets.base import Library
-from neuri.targets.testbed import ALONE, HANG_SECONDS, Claim, Mode
+from neuri.libraries.common.library import Library
+from neuri.oracle import Kind, Verdict
+from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
+from neuri.oracle.traits import apply_traits
+from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.process import Death, DeathKind
+from neuri.process.watched import standalone
+from neuri.stages.target import ALONE, HANG_SECONDS, Claim, Mode
 from neuri.triage import report, signature
+from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
 from neuri.triage.known import Entry, Known
-from neuri.triage.lab import Lab
 from neuri.triage.reducer import Reducer, is_accepted
 from neuri.triage.suppressions import Suppressions
-from neuri.watched import standalone
-from neuri.worker import Death, DeathKind
 
 NOT_REPEATED = Dismissed("not repeated in a fresh process")
 QUICK_ONLY = Dismissed("not repeated with the target's own settings")
@@ -52,14 +52,13 @@ class Investigator:
     ) -> None:
         for folder in array_folders:
             find_arrays_in(folder)
-        self.lab = Lab(library, cache, array_folders)
+        self.executor = RemoteExecutor(library, cache, array_folders)
         self._library = library
-        self._testbed = self.lab.testbed
         self._findings = findings.resolve()
         self._rules = rules
         self._suppressions = suppressions or Suppressions()
         self._own_seconds = 0.0
-        self.known = Known(self._testbed, report.read_entries(findings, library.name))
+        self.known = Known(self._library, report.read_entries(findings, library.name))
 
     def __enter__(self) -> Self:
         return self
@@ -68,14 +67,14 @@ class Investigator:
         self.close()
 
     def close(self) -> None:
-        self.lab.close()
+        self.executor.close()
 
     def stop(self) -> None:
-        self.lab.stop()
+        self.executor.stop()
 
     def cpu_seconds(self) -> float:
         """Of all investigations so far, their processes included."""
-        return self._own_seconds + self.lab.cpu_seconds()
+        return self._own_seconds + self.executor.cpu_seconds()
 
     def investigate(self, suspect: Suspect, seconds: float = 40) -> Finding | Duplicate | Dismissed:
         """Reduction stops after `seconds` of CPU time. Confirming takes some more."""
@@ -112,7 +111,7 @@ class Investigator:
     def _reduced(
         self, fault: Fault, seconds: float, worth_tidying: Callable[[Fault], bool]
     ) -> Fault:
-        reducer = Reducer(self.lab, self._rules, fault, self._limit(fault.target))
+        reducer = Reducer(self.executor, self._rules, fault, self._limit(fault.target))
         in_time = self._deadline(seconds)
         reducer.find_first_stage()
         reducer.find_overlooked_argument()
@@ -132,11 +131,11 @@ class Investigator:
         return reducer.fault
 
     def _limit(self, target: str) -> float:
-        return self._testbed.targets[target].time_limit * ALONE
+        return self._library.targets[target].time_limit * ALONE
 
     def _deadline(self, seconds: float) -> Callable[[], bool]:
         def now() -> float:
-            return self.lab.cpu_seconds() + time.thread_time()
+            return self.executor.cpu_seconds() + time.thread_time()
 
         end = now() + seconds
         return lambda: now() < end
@@ -146,21 +145,21 @@ class Investigator:
 
     def _repeat(self, suspect: Suspect) -> Fault | Dismissed:
         """The fault as it shows when the graph runs alone."""
-        graph, eager = suspect.graph, self._library.targets[0]
-        verdict = self.lab.plain(graph, self._limit(eager))
+        graph, eager = suspect.graph, self._library.eager
+        verdict = self.executor.plain(graph, self._limit(eager))
         if verdict.fault:
             return self._unless_excused(Fault(graph, eager, None, verdict))
         if suspect.target == eager and not suspect.verdict.variant:
             return NOT_REPEATED
-        target, limit = self._testbed.targets[suspect.target], self._limit(suspect.target)
-        self.lab.warm_up(target.name)
-        graph = self.lab.typed(graph, limit) or graph
+        target, limit = self._library.targets[suspect.target], self._limit(suspect.target)
+        self.executor.warm_up(target.name)
+        graph = self.executor.typed(graph, limit) or graph
         named = suspect.verdict.variant
         reason = None
-        for variant in [named] if named else self.lab.variants(target.name, graph, limit):
+        for variant in [named] if named else self.executor.variants(target.name, graph, limit):
             mode = Mode(target.stages[-1], variant)
-            [verdict] = self.lab.judge(target.name, mode, [graph], limit)
-            verdict = apply_traits(verdict, graph, self._rules, self._testbed.audited_traits)
+            [verdict] = self.executor.judge(target.name, mode, [graph], limit)
+            verdict = apply_traits(verdict, graph, self._rules, self._library.audited_traits)
             if verdict.fault:
                 return self._unless_excused(Fault(graph, target.name, mode, verdict))
             reason = reason or verdict.dismissed
@@ -171,7 +170,7 @@ class Investigator:
             return Dismissed(HUGE_ARGUMENT)
         if fault.mode and fault.kind in DEATHS:
             # Compiled code may trust an index that is itself undefined.
-            for reason in self.lab.doubts(fault.graph, self._limit(fault.target)):
+            for reason in self.executor.taints(fault.graph, self._limit(fault.target)):
                 return Dismissed(reason)
         return fault
 
@@ -188,7 +187,9 @@ class Investigator:
             return replace(SUPPRESSED, withheld=finding)
         limit = self._limit(fault.target)
         if fault.mode and fault.kind not in DEATHS:
-            [verdict] = self.lab.judge(fault.target, fault.mode, [fault.graph], limit, quick=False)
+            [verdict] = self.executor.judge(
+                fault.target, fault.mode, [fault.graph], limit, quick=False
+            )
             if not signature.same_fault(fault.verdict, verdict):
                 return QUICK_ONLY
             fault = replace(fault, verdict=verdict)
@@ -200,22 +201,22 @@ class Investigator:
             folder.mkdir()
             report.write_case(folder, fault.graph, self._script(fault, finding.title))
             patience = min(8 * limit, HANG_SECONDS) if fault.kind is Kind.HANG else 0
-            ending = self.lab.run_script(folder / report.REPRODUCER, max(2 * limit, patience))
+            ending = self.executor.run_script(folder / report.REPRODUCER, max(2 * limit, patience))
             if not _shows(fault.verdict, ending):
                 return NOT_BY_SCRIPT
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
-            sanitized = self.lab.sanitize(folder / report.REPRODUCER, 8 * limit)
+            sanitized = self.executor.sanitize(folder / report.REPRODUCER, 8 * limit)
             report.write_report(folder, finding, fault, self._library, output, sanitized)
             merge_folder(folder, finding.reproducer.parent)
         self._remember(entry, fault, suspect)
         return finding
 
     def _finding(self, fault: Fault, lineage: str) -> Finding:
-        named = signature.signature(fault, self._testbed)
+        named = signature.signature(fault, self._library)
         id = signature.identifier(named)
         return Finding(
             id=id,
-            title=signature.title(fault, self._testbed),
+            title=signature.title(fault, self._library),
             target=fault.target,
             kind=str(fault.kind),
             signature=named,
@@ -223,18 +224,18 @@ class Investigator:
             reproducer=self._findings / id / report.REPRODUCER,
             stage=fault.stage,
             variant=fault.mode.variant if fault.mode else "",
-            node=signature.first_wrong_node(fault, self._testbed),
+            node=signature.first_wrong_node(fault, self._library),
             nodes=len(fault.graph),
             lineage=lineage,
         )
 
     def _script(self, fault: Fault, title: str) -> str:
         verdict, limit = fault.verdict, self._limit(fault.target)
-        baseline = fault.kind is Kind.VALUE and self.lab.runs_precisely(fault.graph, limit)
+        baseline = fault.kind is Kind.VALUE and self.executor.runs_precisely(fault.graph, limit)
         claim = Claim(
             title, fault.mode, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
         )
-        return standalone(self._testbed.reproducer(fault.graph, claim), verdict.message)
+        return standalone(self._library.reproducer(fault.graph, claim), verdict.message)
 
 
 def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:

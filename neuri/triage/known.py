@@ -9,15 +9,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from neuri import sanitizers
 from neuri.graph import Graph
-from neuri.oracles.verdict import DEATHS, Kind, Verdict
-from neuri.program import DType, Node, Program, Source, TensorType
-from neuri.targets.testbed import Testbed
+from neuri.graph.program import DType, Node, Program, Source, TensorType
+from neuri.graph.uses import arguments_of, inputs_of
+from neuri.libraries.common.library import Library
+from neuri.oracle.verdict import DEATHS, Kind, Verdict
+from neuri.process import sanitizers
 from neuri.triage import signature
 from neuri.triage.cut import producers
 from neuri.triage.finding import Fault, Suspect, symptom_of
-from neuri.uses import arguments_of, inputs_of
 
 # Which of these a wrong output shows as depends on the arguments.
 _WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
@@ -38,7 +38,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Known:
-    testbed: Testbed
+    library: Library
     entries: tuple[Entry, ...] = ()
 
     def __getitem__(self, id: str) -> Entry:
@@ -62,7 +62,7 @@ class Known:
 
     def _same_step(self, verdict: Verdict) -> str | None:
         """Without a majority several voters are blamed, and one may be known to be wrong."""
-        step = signature.blamed_step(verdict, self.testbed)
+        step = signature.blamed_step(verdict, self.library)
         voters = set(verdict.blame.voters if verdict.blame and step else ())
         alike = (entry for entry in self.entries if entry.signature.endswith(f" {step}"))
         return next((entry.id for entry in alike if voters.intersection(entry.stage.split())), None)
@@ -72,8 +72,8 @@ class Known:
         return self._matching(list(self.entries), graph, target) is not None
 
     def _matching(self, entries: list[Entry], graph: Graph, target: str) -> str | None:
-        stages = {*self.testbed.targets[target].stages, *self.testbed.targets[target].voters}
-        operators = {self.testbed.operator(api) for api in graph.apis}
+        stages = {*self.library.targets[target].stages, *self.library.targets[target].voters}
+        operators = {self.library.operator(api) for api in graph.apis}
         # The eager loop asks about every graph, and the names of operators rule out nearly all.
         possible = [
             (entry.id, pattern)
@@ -82,20 +82,20 @@ class Known:
             for pattern in entry.patterns
             if all(" " in feature or feature in operators for feature in pattern)
         ]
-        present = _features(graph.program(), self.testbed) if possible else frozenset()
+        present = _features(graph.program(), self.library) if possible else frozenset()
         fitting = (id for id, each in possible if _fits(each, present, graph))
         return next(fitting, None)
 
     def same_cause(self, fault: Fault) -> str | None:
         """The finding whose cause a reduced graph shares."""
-        if signature.blamed_step(fault.verdict, self.testbed):
+        if signature.blamed_step(fault.verdict, self.library):
             return self._same_step(fault.verdict)
-        named = signature.signature(fault, self.testbed)
+        named = signature.signature(fault, self.library)
         if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
             return next((entry.id for entry in self.entries if entry.signature == named), None)
         head = named.rpartition(": ")[0]
         # The fault of one operator may show only through another, which then comes last.
-        operators = signature.suspects(fault.graph.program(), self.testbed)
+        operators = signature.suspects(fault.graph.program(), self.library)
         candidates = {named, *(f"{head}: {operator}" for operator in operators)}
         if fault.as_if:  # The same operators have another fault for each argument.
             return next((entry.id for entry in self.entries if entry.signature in candidates), None)
@@ -115,10 +115,10 @@ class Known:
         """With the entry, new or not, able to recognise this case and its reduced form too."""
         reduced = fault.graph.program()
         # What reduction brought in, such as a rank of 0, the fault can evidently do without.
-        original = _features(suspect.graph.program(), self.testbed)
-        pattern = _features(reduced, self.testbed) & original
+        original = _features(suspect.graph.program(), self.library)
+        pattern = _features(reduced, self.library) & original
         # A bare `add` is in most graphs: whatever the fault needs, it is not in the features.
-        telling = len(pattern) > 1 or signature.suspects(reduced, self.testbed)
+        telling = len(pattern) > 1 or signature.suspects(reduced, self.library)
         if as_if := fault.as_if:  # Or the pattern would match the very graphs that are right.
             pattern |= {f"{_name(as_if.api)}{_WITHOUT}{as_if.assumed!r}"}
         clues = map(signature.kindred_clues, (suspect.verdict, fault.verdict))
@@ -147,9 +147,9 @@ def _name(api: str) -> str:
     return api.rpartition(".")[2]
 
 
-def _features(program: Program, testbed: Testbed) -> frozenset[str]:
+def _features(program: Program, library: Library) -> frozenset[str]:
     """Only an operator's bare name has no space in it."""
-    names = [testbed.operator(node.api) for node in program.nodes]
+    names = [library.operator(node.api) for node in program.nodes]
     maker = producers(program)
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
     features = set(names)

@@ -8,17 +8,17 @@ from itertools import islice
 from neuri._core import Rules, simpler
 from neuri.errors import FormatError
 from neuri.graph import Graph
-from neuri.oracles import Verdict
-from neuri.oracles.deaths import is_excused
-from neuri.oracles.traits import apply_traits
-from neuri.oracles.verdict import DEATHS, WRONG_RESULTS
-from neuri.program import Call, Program
-from neuri.targets.common import control, dtypes
-from neuri.targets.testbed import Mode, Snapshot
+from neuri.graph.program import Call, Program
+from neuri.libraries.common import control, dtypes
+from neuri.oracle import Verdict
+from neuri.oracle.deaths import is_excused
+from neuri.oracle.traits import apply_traits
+from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.stages.target import Mode, Snapshot
 from neuri.triage import cut
 from neuri.triage.as_if import alternatives
+from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
-from neuri.triage.lab import Lab
 from neuri.triage.signature import same_fault
 
 # Most faults need only one node, so this many are first tried alone, the unusual ones first.
@@ -32,12 +32,14 @@ _MOST_UPSTREAM = 4
 class Reducer:
     """Holds the simplest form of a fault seen so far. Every step keeps it the same fault."""
 
-    def __init__(self, lab: Lab, rules: Rules, fault: Fault, seconds: float) -> None:
+    def __init__(
+        self, executor: RemoteExecutor, rules: Rules, fault: Fault, seconds: float
+    ) -> None:
         self.fault = fault
-        self._lab = lab
+        self._executor = executor
         self._rules = rules
         self._seconds = seconds  # For one try.
-        self._target = lab.testbed.targets[fault.target]
+        self._target = executor.library.targets[fault.target]
         self._tried: set[tuple[int, Mode | None]] = set()
         self._passed: set[tuple[int, Mode | None]] = set()  # Those with no fault of any kind.
 
@@ -75,7 +77,9 @@ class Reducer:
             if (head.digest, mode) in self._passed:
                 continue
             [verdict] = self._verdicts([head], mode)
-            verdict = apply_traits(verdict, head, self._rules, self._lab.testbed.audited_traits)
+            verdict = apply_traits(
+                verdict, head, self._rules, self._executor.library.audited_traits
+            )
             if verdict.fault and verdict.kind not in DEATHS:
                 self.fault = replace(self.fault, graph=head, verdict=verdict)
                 self._tried.clear()
@@ -89,7 +93,7 @@ class Reducer:
             nodes = program.nodes
             programs = (
                 program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
-                for other in self._lab.testbed.stand_ins(nodes[index])
+                for other in self._executor.library.stand_ins(nodes[index])
             )
             tidied = (cut.keep(each, range(len(nodes)), []) for each in programs)
             self._first(_graphs(tidied), in_time=in_time)
@@ -112,10 +116,10 @@ class Reducer:
         is_compiled = not (self._target.eager or self._target.panels)
         is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
         # With a write, an argument that merely makes a call copy would seem to be the cause.
-        is_fusion &= "write" not in map(self._lab.testbed.family, fault.graph.apis)
+        is_fusion &= "write" not in map(self._executor.library.family, fault.graph.apis)
         if fault.mode and is_fusion and (others := list(alternatives(fault.graph, self._rules))):
             graphs = [graph for _, graph in others]
-            number = self._lab.imitated(fault.graph, fault.mode, graphs, self._seconds)
+            number = self._executor.imitated(fault.graph, fault.mode, graphs, self._seconds)
             self.fault = replace(fault, as_if=None if number is None else others[number][0])
 
     def _without_literals(self) -> Iterator[Graph]:
@@ -153,7 +157,7 @@ class Reducer:
                 yield Graph(program._replace(plan=(Call(name),)))
 
     def _single_nodes(self) -> Iterator[Graph]:
-        program, family = self.fault.graph.program(), self._lab.testbed.family
+        program, family = self.fault.graph.program(), self._executor.library.family
         if len(program.nodes) < 2:
             return iter(())
         apis = [node.api for node in program.nodes]
@@ -179,7 +183,7 @@ class Reducer:
         """Of all but the last node, which nothing reads, and which may be the one that crashes."""
         head = program._replace(nodes=program.nodes[:-1], returns=(0,), plan=(Call("forward"),))
         graphs = list(_graphs([head]))
-        return self._lab.intermediates(graphs[0], self._seconds) if graphs else []
+        return self._executor.intermediates(graphs[0], self._seconds) if graphs else []
 
     def _descend(self, wanted: Callable[[Graph], bool], in_time: Callable[[], bool]) -> None:
         """Takes simpler variants until none is left.
@@ -216,7 +220,7 @@ class Reducer:
             self._tried.update((pair[0].digest, mode) for pair in pairs if pair not in failing)
             self._passed.update((each.digest, mode) for each, found in pairs if not found.fault)
             for graph, verdict in failing:
-                typed = self._lab.typed(graph, self._seconds) if mode else None
+                typed = self._executor.typed(graph, self._seconds) if mode else None
                 self.fault = replace(self.fault, graph=typed or graph, mode=mode, verdict=verdict)
                 return graph
         return None
@@ -232,8 +236,8 @@ class Reducer:
 
     def _verdicts(self, graphs: list[Graph], mode: Mode | None) -> list[Verdict]:
         if mode is None:
-            return [self._lab.plain(graph, self._seconds) for graph in graphs]
-        return self._lab.judge(self.fault.target, mode, graphs, self._seconds)
+            return [self._executor.plain(graph, self._seconds) for graph in graphs]
+        return self._executor.judge(self.fault.target, mode, graphs, self._seconds)
 
 
 def is_accepted(graph: Graph, rules: Rules) -> bool:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import jinja2
 
-from neuri import __version__, sanitizers
+from neuri import __version__
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, copy_arrays
-from neuri.targets.base import Library
+from neuri.libraries.common.library import Library
+from neuri.process import sanitizers
 from neuri.text import public
 from neuri.triage.finding import Fault, Finding
 from neuri.triage.known import Entry
@@ -34,7 +35,7 @@ def write_report(
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    target = library.testbed().targets[fault.target]
+    target = library.targets[fault.target]
     stages, panel = target.stages, target.panels.get(finding.variant, ())
     text = environment.from_string(template).render(
         finding=finding,

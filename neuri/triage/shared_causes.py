@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from operator import gt
 
-from neuri.oracles import Kind
-from neuri.oracles.verdict import WRONG_RESULTS
-from neuri.program import Program
-from neuri.targets.common import control
-from neuri.targets.observation import Role
+from neuri.graph.program import Program
+from neuri.graph.uses import inputs_of, tensors_in
+from neuri.libraries.common import control
+from neuri.oracle import Kind
+from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.stages.observation import Role
 from neuri.triage.finding import Fault, symptom_of
-from neuri.uses import inputs_of, tensors_in
 
 _LEFT_WIDE = re.compile(r" is float32\[.* b?float16\[")
 _SYMBOLIC = re.compile(r"with symbolic sizes|only concrete integers")

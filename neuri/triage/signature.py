@@ -4,12 +4,12 @@ import hashlib
 import re
 import textwrap
 
-from neuri import sanitizers
-from neuri.oracles import Kind, Verdict
-from neuri.oracles.verdict import WRONG_RESULTS
-from neuri.program import Program
-from neuri.targets.observation import Role
-from neuri.targets.testbed import Testbed
+from neuri.graph.program import Program
+from neuri.libraries.common.library import Library
+from neuri.oracle import Kind, Verdict
+from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.process import sanitizers
+from neuri.stages.observation import Role
 from neuri.text import public
 from neuri.triage.cut import producers
 from neuri.triage.finding import Fault, symptom_of
@@ -96,53 +96,53 @@ def same_fault(first: Verdict, second: Verdict) -> bool:
     return first.kind is Kind.CRASH or clue(first) == clue(second)
 
 
-def signature(fault: Fault, testbed: Testbed) -> str:
+def signature(fault: Fault, library: Library) -> str:
     """By the first that is known: a step or argument, a shared cause, the error, the operators."""
-    library, verdict = fault.graph.library, fault.verdict
-    if step := blamed_step(verdict, testbed):
-        return f"{library} {fault.stage} {step}"
+    name, verdict = fault.graph.library, fault.verdict
+    if step := blamed_step(verdict, library):
+        return f"{name} {fault.stage} {step}"
     if as_if := fault.as_if:
-        argument = f"{testbed.operator(as_if.api)}'s {as_if.kind}"
-        unusual = suspects(fault.graph.program(), testbed) or ["arithmetic"]
-        return f"{library} {fault.stage} overlooks {argument}: {unusual[-1]}"
+        argument = f"{library.operator(as_if.api)}'s {as_if.kind}"
+        unusual = suspects(fault.graph.program(), library) or ["arithmetic"]
+        return f"{name} {fault.stage} overlooks {argument}: {unusual[-1]}"
     stack = clue(verdict) if sanitizers.is_report(verdict.message) else None
     if not stack and (shared := shared_cause(fault)):
-        return f"{library} {fault.stage} {shared}"
+        return f"{name} {fault.stage} {shared}"
     if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
-        return f"{library} {clue(verdict)}"
-    shown, cause = symptom_of(verdict), _cause(fault.graph.program(), testbed)
-    families = set(map(testbed.family, fault.graph.apis))
+        return f"{name} {clue(verdict)}"
+    shown, cause = symptom_of(verdict), _cause(fault.graph.program(), library)
+    families = set(map(library.family, fault.graph.apis))
     if fault.kind is Kind.ALIASING and "arithmetic" in families and None not in families:
         cause = "arithmetic"  # One pass drops all that does nothing, be it in place or not.
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # The op that a gradient calls.
         shown, cause = "wrong-gradient", cause.removesuffix("grad")
-    return f"{library} {fault.stage} {shown}: {cause}"
+    return f"{name} {fault.stage} {shown}: {cause}"
 
 
-def blamed_step(verdict: Verdict, testbed: Testbed) -> str | None:
+def blamed_step(verdict: Verdict, library: Library) -> str | None:
     """The end of the signature of a wrong result that a vote has pinned on one step."""
     if verdict.blame is None or verdict.kind not in WRONG_RESULTS:
         return None
     what = "dtype" if verdict.kind is Kind.DTYPE else "result"
-    return f"{verdict.blame.phase} {what}: {testbed.operator(verdict.blame.api)}"
+    return f"{verdict.blame.phase} {what}: {library.operator(verdict.blame.api)}"
 
 
-def suspects(program: Program, testbed: Testbed) -> list[str]:
+def suspects(program: Program, library: Library) -> list[str]:
     """The operators that are unusual enough to be the cause."""
-    return [testbed.operator(n.api) for n in program.nodes if testbed.family(n.api) is None]
+    return [library.operator(n.api) for n in program.nodes if library.family(n.api) is None]
 
 
-def _cause(program: Program, testbed: Testbed) -> str:
-    if unusual := suspects(program, testbed):
+def _cause(program: Program, library: Library) -> str:
+    if unusual := suspects(program, library):
         return unusual[-1]
     if program.modes:
         return f"under {program.modes[-1].name}"
     # Any other operators of the same families would do as well, as the fault is in their fusion.
-    families = {testbed.family(node.api) or "" for node in program.nodes}
+    families = {library.family(node.api) or "" for node in program.nodes}
     if "write" in families:
         return "write"
     if len(program.nodes) == 1:
-        return testbed.operator(program.nodes[0].api)
+        return library.operator(program.nodes[0].api)
     whole = all(not re.search("float|complex", each.type.dtype) for each in program.sources)
     return " ".join([*(["integer"] if whole else []), *sorted(families - {_PLUMBING} or families)])
 
@@ -151,7 +151,7 @@ def identifier(signature: str) -> str:
     return hashlib.sha256(signature.encode()).hexdigest()[:10]
 
 
-def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
+def first_wrong_node(fault: Fault, library: Library) -> str:
     """Its API. In a reduced graph, no earlier node is wrong without it."""
     if fault.verdict.blame and fault.verdict.blame.api:
         return fault.verdict.blame.api
@@ -161,23 +161,23 @@ def first_wrong_node(fault: Fault, testbed: Testbed) -> str:
         if returned and (node := producers(program)[returned[0]]) is not None:
             return program.nodes[node].api
     apis = [node.api for node in program.nodes]
-    ranked = sorted(apis, key=lambda api: _rank(api, testbed))
+    ranked = sorted(apis, key=lambda api: _rank(api, library))
     return ranked[-1] if ranked else ""
 
 
-def _rank(api: str, testbed: Testbed) -> int:
-    return {None: 2, _PLUMBING: 0}.get(testbed.family(api), 1)
+def _rank(api: str, library: Library) -> int:
+    return {None: 2, _PLUMBING: 0}.get(library.family(api), 1)
 
 
-def title(fault: Fault, testbed: Testbed) -> str:
+def title(fault: Fault, library: Library) -> str:
     blame = fault.verdict.blame
     apis = [blame.api] if blame and blame.api else fault.graph.apis
     # Of many, the unusual ones say the most.
-    telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, testbed))[-_TITLE_APIS:]
+    telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, library))[-_TITLE_APIS:]
     names = dict.fromkeys(api.rpartition(".")[2] for api in apis if api in telling)
-    subject = " + ".join(names) or "an empty model"
+    operators = " + ".join(names) or "an empty model"
     modes = [mode.name for mode in fault.graph.program().modes]
-    subject += f" under {' of '.join(modes)}" if modes else ""
+    operators += f" under {' of '.join(modes)}" if modes else ""
     verdict = fault.verdict
     what = {
         "wrong-value": "wrong values",
@@ -197,5 +197,5 @@ def title(fault: Fault, testbed: Testbed) -> str:
     if blame:
         where = ", ".join(filter(None, (blame.who, blame.phase)))
     return textwrap.shorten(
-        public(f"[{where}] {subject}: {what}"), _TITLE_LENGTH, placeholder=" ..."
+        public(f"[{where}] {operators}: {what}"), _TITLE_LENGTH, placeholder=" ..."
     )

@@ -1,13 +1,13 @@
 """A campaign on the custom operators under ASan, from a seed that meets none of the conditions."""
 
-from neuri.campaign.coordinator import run_campaign
-from neuri.campaign.opening import numbering_of
-from neuri.campaign.settings import Settings
-from neuri.targets.registry import registered
-from neuri.targets.torch import TorchLibrary
-from neuri.watched import watching
+from neuri.fuzz.coordinator import run_campaign
+from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.settings import Settings
+from neuri.libraries.registry import registered
+from neuri.libraries.torch import TorchLibrary
+from neuri.process.watched import watching
 from tests.builds import patches
-from tests.campaign.guided_fake import Listener
+from tests.fuzz.guided_fake import Listener
 
 RUNS = 2500
 

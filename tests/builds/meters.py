@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from neuri.baselines.lines import LineCounters
 from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.measure.cover.lines import LineCounters
 
 
 class Window(NamedTuple):

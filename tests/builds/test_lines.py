@@ -3,10 +3,10 @@ import sys
 import pytest
 
 from neuri.errors import UserError
-from neuri.targets.registry import registered
-from tests.baselines.toy import install_toy, toy_graph
+from neuri.libraries.registry import registered
 from tests.builds import patches
 from tests.coverage.subjects import needs_traps
+from tests.measure.cover.toy import install_toy, toy_graph
 
 pytestmark = needs_traps
 

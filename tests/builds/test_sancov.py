@@ -2,9 +2,9 @@ import pytest
 
 from neuri.coverage import Numbering, Probe, SiteSet
 from neuri.coverage.elf import open_binary
-from neuri.targets.torch import TorchLibrary
-from neuri.watched import watching
-from neuri.worker import Server
+from neuri.libraries.torch import TorchLibrary
+from neuri.process import Server
+from neuri.process.watched import watching
 from tests.builds import meters, patches
 from tests.coverage.subjects import needs_traps
 

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from neuri.campaign.settings import Strategy
-from neuri.oracles import Kind
-from neuri.oracles.deaths import death_verdict
+from neuri.fuzz.settings import Strategy
+from neuri.oracle import Kind
+from neuri.oracle.deaths import death_verdict
+from neuri.process import Limits, Server
+from neuri.process.watched import watching
 from neuri.triage.signature import clue
-from neuri.watched import watching
-from neuri.worker import Limits, Server
 from tests.builds import meters, patches
 from tests.builds.hunt import hunt
 from tests.coverage.subjects import needs_traps

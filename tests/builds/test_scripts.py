@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from neuri.coverage import Numbering
-from neuri.watched import watching
+from neuri.process.watched import watching
 from tests.builds import patches
 from tests.coverage.subjects import needs_traps
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from neuri.graph import Graph
-from neuri.outcome import VALID
-from neuri.targets.tf import TensorFlowLibrary
-from neuri.watched import watching
-from neuri.worker import Server
+from neuri.graph.outcome import VALID
+from neuri.libraries.tf import TensorFlowLibrary
+from neuri.process import Server
+from neuri.process.watched import watching
 from tests.builds.patches import HERE
 
 TENSORFLOW = importlib.util.find_spec("tensorflow")

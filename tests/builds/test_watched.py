@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from neuri import sanitizers
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.targets.torch import TorchLibrary
-from neuri.watched import standalone, watched_files, watching
+from neuri.libraries.torch import TorchLibrary
+from neuri.process import sanitizers
+from neuri.process.watched import standalone, watched_files, watching
 from tests.builds import patches
 
 

@@ -12,8 +12,8 @@ import pytest
 
 from neuri.errors import UserError
 from neuri.graph import read_graph
-from neuri.targets import registry
-from neuri.targets.torch import TorchLibrary
+from neuri.libraries import registry
+from neuri.libraries.torch import TorchLibrary
 from tests.coverage.subjects import needs_traps
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}

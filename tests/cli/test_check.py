@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.oracles.torch_cases import AOT, FAULTS, IS_FAULTY_VERSION, Case
+from tests.oracle.torch_cases import AOT, FAULTS, IS_FAULTY_VERSION, Case
 
 needs_faults = pytest.mark.skipif(not IS_FAULTY_VERSION, reason="this torch has other faults")
 SLOW = pytest.mark.slow

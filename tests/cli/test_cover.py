@@ -8,9 +8,9 @@ import typer
 
 from neuri.cli.app import app
 from neuri.errors import UserError
-from neuri.targets.registry import registered
-from tests.baselines.toy import install_toy, toy_graph
+from neuri.libraries.registry import registered
 from tests.coverage.subjects import compiled, needs_traps
+from tests.measure.cover.toy import install_toy, toy_graph
 
 pytestmark = needs_traps
 

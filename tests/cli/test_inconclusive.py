@@ -8,19 +8,19 @@ import pytest
 from typer.testing import CliRunner
 
 from neuri import api
-from neuri.campaign import coordinator, suspects
-from neuri.campaign.settings import Settings
 from neuri.cli.app import app
 from neuri.errors import UserError
-from neuri.oracles import Kind, Verdict
-from neuri.outcome import Outcome
+from neuri.fuzz import coordinator, suspects
+from neuri.fuzz.settings import Settings
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import registered
+from neuri.oracle import Kind, Verdict
 from neuri.store import Store
-from neuri.targets.registry import registered
 from neuri.triage import Investigator, Suspect
 from tests import fake_library as fake
-from tests.campaign.fixtures import campaign, library, seeds
-from tests.campaign.guided_fake import Listener
 from tests.coverage.subjects import needs_traps
+from tests.fuzz.fixtures import campaign, library, seeds
+from tests.fuzz.guided_fake import Listener
 
 __all__ = ["campaign", "library", "seeds"]
 pytestmark = needs_traps

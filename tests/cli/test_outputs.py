@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from neuri.cli.app import app
 from neuri.errors import UserError
 from neuri.infer.folder import Folder
+from neuri.libraries.registry import registered
 from neuri.rules.entry import RuleFile
-from neuri.targets.registry import registered
 from tests import fake_library as fake
-from tests.test_patterns import WithTable, harvest
+from tests.fuzz.test_patterns import WithTable, harvest
 
 
 class _Importing(fake.FakeBackend):

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from neuri.campaign.settings import Settings
 from neuri.cluster.on_ray import ray_cluster
 from neuri.errors import UserError
-from tests.campaign.test_durability import assert_whole
+from neuri.fuzz.settings import Settings
 from tests.coverage.subjects import needs_traps
+from tests.fuzz.test_durability import assert_whole
 
 LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from neuri.cluster.launch import launch
 from neuri.cluster.local import confined
-from neuri.targets.registry import registered
-from neuri.worker import procfs
+from neuri.libraries.registry import registered
+from neuri.process import procfs
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def listening_addresses():
 
 
 def _lose_a_node(library, settings, result):
-    from tests.campaign.guided_fake import Listener
+    from tests.fuzz.guided_fake import Listener
 
     listener, seen = Listener(), {}
     with two_nodes() as (address, kill), registered(library):

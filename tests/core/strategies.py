@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from neuri._core import DTYPES
-from neuri.program import Call, DType, Layer, Name, Node, Program, Ref, Source, TensorType
+from neuri.graph.program import Call, DType, Layer, Name, Node, Program, Ref, Source, TensorType
 
 _words = st.from_regex(r"[a-z_][a-z0-9_]{0,6}", fullmatch=True)
 _names = st.lists(_words, min_size=2, max_size=3).map(".".join)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from neuri.errors import FormatError
 from neuri.graph import Graph, read_graph
-from neuri.program import Call, Layer, Node, Program, Ref, Source, TensorType
+from neuri.graph.program import Call, Layer, Node, Program, Ref, Source, TensorType
 from tests.core.strategies import programs
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

@@ -7,7 +7,7 @@ import pytest
 
 from neuri.errors import FormatError
 from neuri.graph import Graph
-from neuri.program import DType, Name, Ref
+from neuri.graph.program import DType, Name, Ref
 
 HEAD = "neuri-graph 1 torch\ninput x: float32[2]\n"
 

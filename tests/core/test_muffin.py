@@ -1,7 +1,7 @@
 from collections import Counter
 
 from neuri._core import Diversity, Muffin, Rules, Space
-from neuri.uses import inputs_of
+from neuri.graph.uses import inputs_of
 from tests.core.toy_layers import IDIOMS, RULES, diversity, is_accepted
 
 

@@ -7,13 +7,13 @@ from functools import cache
 import pytest
 
 from neuri._core import MUTATORS, Diversity, GapFiller, Generator, Muffin, Mutator, Space, simpler
-from neuri.campaign.seeds import bundled, read_seeds
+from neuri.fuzz.seeds import bundled, read_seeds
 from neuri.graph import Graph
-from neuri.outcome import Outcome
-from neuri.program import Sketched, TensorType
+from neuri.graph.outcome import Outcome
+from neuri.graph.program import Sketched, TensorType
+from neuri.libraries.registry import library
+from neuri.process import Death, Pool, Server
 from neuri.rules import load_rules
-from neuri.targets.registry import library
-from neuri.worker import Death, Pool, Server
 
 TORCH = library("torch")
 MODELS = sorted((bundled() / "torch").glob("*.graph"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from neuri._core import Generator, Rules
 from neuri.errors import FormatError
 from neuri.graph import Graph
-from neuri.program import TensorType
+from neuri.graph.program import TensorType
 
 CONVOLUTION = """neuri-rules 1 t "1"
 table floats

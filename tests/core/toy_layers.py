@@ -2,7 +2,7 @@
 
 from neuri._core import Diversity, Rules, Space
 from neuri.graph import Graph
-from neuri.program import Idioms, LayerType, Parameter
+from neuri.graph.program import Idioms, LayerType, Parameter
 
 ACTIVATIONS = (None, "relu", "tanh", "gelu")
 FLOATS = ("float32", "float64")

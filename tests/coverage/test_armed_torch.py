@@ -3,8 +3,8 @@
 import pytest
 
 from neuri.coverage import Numbering, Probe, SiteSet
-from neuri.targets.registry import library
-from neuri.worker import Server
+from neuri.libraries.registry import library
+from neuri.process import Server
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps

@@ -7,8 +7,8 @@ import pytest
 
 from neuri.coverage import Probe, SiteSet
 from neuri.coverage.tracer import Tracer
-from neuri.targets.registry import library
-from neuri.worker import Server
+from neuri.libraries.registry import library
+from neuri.process import Server
 
 
 def load(folders, seen):

@@ -1,4 +1,4 @@
-from neuri.targets.torch.trace import TorchCatalogue
+from neuri.libraries.torch.trace import TorchCatalogue
 
 
 class FromTracesAlone(TorchCatalogue):

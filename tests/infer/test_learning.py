@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
 from neuri.infer.pipeline import infer
-from neuri.outcome import Outcome
+from neuri.libraries.registry import library
 from neuri.rules import load_stamped
-from neuri.targets.registry import library
 from tests.infer.from_traces import FromTracesAlone
 
 SCRIPT = """

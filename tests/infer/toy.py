@@ -5,11 +5,11 @@ import signal
 
 import numpy as np
 
-from neuri.outcome import Outcome, Result
-from neuri.program import Idioms, Node, Ref, TensorType
+from neuri.graph.outcome import Outcome, Result
+from neuri.graph.program import Idioms, Node, Ref, TensorType
+from neuri.libraries.common.library import Library
+from neuri.libraries.common.tracing import Catalogue, Spelling, Trace
 from neuri.rules.templates import names, template
-from neuri.targets.base import Library
-from neuri.targets.tracing import Catalogue, Spelling, Trace
 
 
 def halve(x):

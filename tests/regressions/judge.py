@@ -5,26 +5,27 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from neuri.campaign.settings import compile_cache
 from neuri.cli.cases import MODEL_MEMORY, read_case
 from neuri.cli.check import _word
 from neuri.errors import UserError
+from neuri.fuzz.settings import compile_cache
+from neuri.gpu import Gpus
 from neuri.graph import Graph, read_graph
-from neuri.oracles import Case
+from neuri.libraries.common.library import Library
+from neuri.libraries.keras import KerasLibrary
+from neuri.libraries.registry import known_library
+from neuri.libraries.tf import TensorFlowLibrary
+from neuri.libraries.torch import TorchLibrary
+from neuri.oracle import Case
+from neuri.process import Limits
 from neuri.rules import load_rules
-from neuri.targets.gpu import Gpus
-from neuri.targets.keras import KerasLibrary
-from neuri.targets.observation import Phase, Place, Role
-from neuri.targets.registry import known_library
-from neuri.targets.testbed import Blame, Claim, Mode, Testbed
-from neuri.targets.tf import TensorFlowLibrary
-from neuri.targets.torch import TorchLibrary
+from neuri.stages.observation import Phase, Place, Role
+from neuri.stages.target import Blame, Claim, Mode
 from neuri.triage import signature
 from neuri.triage.check import Check, Refused, check
+from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
-from neuri.triage.lab import Lab
 from neuri.triage.reducer import Reducer
-from neuri.worker import Limits
 
 _rules = cache(load_rules)
 
@@ -45,7 +46,7 @@ class Report:
     claim: dict | None = None
 
 
-class _Lab(Lab):
+class _RemoteExecutor(RemoteExecutor):
     only_variant = ""
 
     def variants(self, target: str, case: Case, seconds: float) -> list[str]:
@@ -62,23 +63,25 @@ class Checker:
 
     def __init__(self, library: str, targets: Sequence[str]) -> None:
         self._library = known_library(library).set_up_for(targets, "cpu")
-        self._lab = _Lab(self._library, compile_cache(), [], Limits(memory=MODEL_MEMORY))
+        self._executor = _RemoteExecutor(
+            self._library, compile_cache(), [], Limits(memory=MODEL_MEMORY)
+        )
 
     def check(self, file: Path, target: str, variant: str = "", backward: bool = False) -> Report:
         """Given a variant, it tries no other."""
-        self._lab.warm_up(target)
-        self._lab.only_variant = variant
+        self._executor.warm_up(target)
+        self._executor.only_variant = variant
         try:
             case = read_case(file, self._library, backward)
-            result = check(self._lab, case, target, lambda: _rules(self._library.name))
+            result = check(self._executor, case, target, lambda: _rules(self._library.name))
             return self._report(case, target, result)
         except (Refused, UserError) as error:
             return Report("error", str(error))
         finally:
-            self._lab.end_worker()  # The case may have corrupted its memory.
+            self._executor.end_worker()  # The case may have corrupted its memory.
 
     def close(self) -> None:
-        self._lab.close()
+        self._executor.close()
 
     def _report(self, case: Case, target: str, result: Check) -> Report:
         verdict = result.verdict
@@ -89,15 +92,15 @@ class Checker:
     def _finding(self, case: Case, target: str, result: Check) -> dict:
         if not isinstance(case, Graph):
             return {}
-        verdict, testbed = result.verdict, self._lab.testbed
-        description = testbed.targets[target]
+        verdict, library = result.verdict, self._executor.library
+        description = library.targets[target]
         stage = description.stages[-1] if verdict.blame else result.stage
         fault = Fault(
             case, target, Mode(stage, verdict.variant) if result.variants else None, verdict
         )
-        reducer = Reducer(self._lab, _rules(case.library), fault, description.time_limit)
+        reducer = Reducer(self._executor, _rules(case.library), fault, description.time_limit)
         reducer.find_overlooked_argument()
-        named = signature.signature(reducer.fault, testbed)
+        named = signature.signature(reducer.fault, library)
         parts = {"place": verdict.place, "other": verdict.other, "blame": verdict.blame}
         claim = {name: _as_toml(part) for name, part in parts.items() if part}
         return {"signature": named, "id": signature.identifier(named), "claim": claim}
@@ -119,7 +122,7 @@ def targets(library: str, gpu: bool = False) -> dict[str, dict]:
                 key: [voter.name for voter in panel] for key, panel in target.panels.items()
             },
         }
-        for name, target in _testbed(library, gpu).targets.items()
+        for name, target in _library(library, gpu).targets.items()
     }
 
 
@@ -141,20 +144,20 @@ def reproducer(
     A place is a call, a role and a number. A blame is voters, witnesses, phase, API and node.
     """
     graph = read_graph(file)
-    testbed = _testbed(graph.library, gpu)
+    library = _library(graph.library, gpu)
     places = [each and Place(each[0], Role(each[1]), each[2]) for each in (place, other)]
     blamed = None
     if blame:
         voters, witnesses, *step = blame
         blamed = Blame(tuple(voters), tuple(witnesses), *map(Phase, step[:1]), *step[1:])
-        stage = testbed.targets[target].stages[-1]
+        stage = library.targets[target].stages[-1]
     mode = Mode(stage, variant) if variant else None
-    return testbed.reproducer(graph, Claim(file.stem, mode, kind, *places, baseline, blamed))
+    return library.reproducer(graph, Claim(file.stem, mode, kind, *places, baseline, blamed))
 
 
 @cache
-def _testbed(library: str, gpu: bool) -> Testbed:
+def _library(library: str, gpu: bool) -> Library:
     gpus = Gpus(("0",)) if gpu else None
     if library == "torch":
-        return TorchLibrary(TorchLibrary().targets, gpus).testbed()
-    return (KerasLibrary(True, gpus) if library == "keras" else TensorFlowLibrary(gpus)).testbed()
+        return TorchLibrary(TorchLibrary().targets, gpus)
+    return KerasLibrary(True, gpus) if library == "keras" else TensorFlowLibrary(gpus)

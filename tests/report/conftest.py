@@ -1,3 +1,3 @@
-from tests.campaign.fixtures import campaign, library, seeds
+from tests.fuzz.fixtures import campaign, library, seeds
 
 __all__ = ["campaign", "library", "seeds"]

@@ -7,13 +7,13 @@ from random import Random
 import pytest
 
 from neuri._core import DTYPES
-from neuri.campaign.seeds import bundled
+from neuri.fuzz.seeds import bundled
 from neuri.graph import Graph, read_graph
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import library
+from neuri.process import Death, Pool, Server
 from neuri.rules import load_rules, shipped, shipped_version
 from neuri.rules.survey import coverage, indices_by_api
-from neuri.targets.registry import library
-from neuri.worker import Death, Pool, Server
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from neuri.graph import Graph, read_graph
-from neuri.oracles import Kind, Verdict
-from neuri.outcome import Outcome, Result
-from neuri.targets.testbed import Mode
+from neuri.graph.outcome import Outcome, Result
+from neuri.oracle import Kind, Verdict
+from neuri.process import Death, DeathKind
+from neuri.stages.target import Mode
 from neuri.triage import (
     Dismissed,
     Duplicate,
@@ -28,7 +29,6 @@ from neuri.triage import (
 from neuri.triage.cut import keep
 from neuri.triage.finding import Fault
 from neuri.triage.reducer import Reducer
-from neuri.worker import Death, DeathKind
 from tests import fake_library
 from tests.fake_library import chain
 
@@ -77,7 +77,7 @@ def test_a_fault_in_thirty_nodes_reduces_to_its_exact_minimum(triage):
 def test_a_finding_is_a_folder_whose_script_fails(triage):
     finding = triage.investigate(Suspect(chain("abs(_)", "neg(_)"), "fake.compiler", WRONG))
 
-    environment = os.environ | fake_library.FakeTestbed().environment(None)
+    environment = os.environ | fake_library.FakeLibrary().environment(None)
     run = subprocess.run([sys.executable, finding.reproducer], env=environment, capture_output=True)
     assert run.returncode == 1
     assert b"AssertionError" in run.stderr
@@ -91,7 +91,7 @@ def test_a_finding_is_a_folder_whose_script_fails(triage):
 
 def test_a_cut_turns_an_intermediate_into_an_input(triage):
     graph = chain("relu(_)", "mul(_, _)", "abs(_)", "neg(_)", source="float32[1, 3] = full(2.0)")
-    snapshots = triage.lab.intermediates(graph, 10)
+    snapshots = triage.executor.intermediates(graph, 10)
 
     program = keep(graph.program(), [2, 3], snapshots)
     assert [source.recipe for source in program.sources] == [("full", (4.0,), {})]
@@ -101,7 +101,7 @@ def test_a_cut_turns_an_intermediate_into_an_input(triage):
 def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
     graph, mode = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Mode("fused", "default")
     fault = Fault(graph, "fake.compiler", mode, SEGFAULT)
-    reducer = Reducer(triage.lab, fake_library.rules(), fault, 10)
+    reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
 
     assert reducer.move_upstream()
     assert (reducer.fault.graph.apis, reducer.fault.kind) == (["fake.abs", "fake.neg"], Kind.VALUE)
@@ -112,7 +112,7 @@ def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
 def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, dtype):
     graph = chain("abs(_)", "neg(_)", source=f"{dtype}[3] = literal(2, -1, 3)")
     fault = Fault(graph, "fake.compiler", Mode("fused", "default"), WRONG)
-    reducer = Reducer(triage.lab, fake_library.rules(), fault, 10)
+    reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
 
     reducer.simplify(lambda: False)
     assert [each.recipe.name for each in reducer.fault.graph.program().sources] == ["normal"]
@@ -120,7 +120,7 @@ def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, d
 
 def test_a_crash_in_a_mode_keeps_its_calls_valid():
     class AlwaysCrashes:
-        testbed = fake_library.FakeLibrary().testbed()
+        library = fake_library.FakeLibrary()
 
         def plain(self, graph, seconds):
             return SEGFAULT if graph.program().modes else Verdict(Outcome.VALID)
@@ -255,9 +255,11 @@ def test_a_literal_that_is_needed_for_one_value_shrinks_to_that_value():
         fails = recipe.name in ("literal", "full") and -99 in recipe.args
         return SEGFAULT if fails else Verdict(Outcome.VALID)
 
-    lab = SimpleNamespace(testbed=fake_library.FakeLibrary().testbed(), plain=plain)
+    executor = SimpleNamespace(library=fake_library.FakeLibrary(), plain=plain)
     graph = chain("abs(_)", source="int32[4] = literal(3, -99, 0, 7)")
-    reducer = Reducer(lab, fake_library.rules(), Fault(graph, "fake.eager", None, SEGFAULT), 10)
+    reducer = Reducer(
+        executor, fake_library.rules(), Fault(graph, "fake.eager", None, SEGFAULT), 10
+    )
 
     reducer.simplify(lambda: True)
     [source] = reducer.fault.graph.program().sources

@@ -3,12 +3,12 @@
 import pytest
 
 from neuri.graph import Graph
-from neuri.oracles import Kind, Verdict
-from neuri.outcome import Outcome
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import known_library
+from neuri.oracle import Kind, Verdict
 from neuri.rules import load_rules
-from neuri.targets.observation import Place, Role
-from neuri.targets.registry import known_library
-from neuri.targets.testbed import Mode
+from neuri.stages.observation import Place, Role
+from neuri.stages.target import Mode
 from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.known import Entry, Known
@@ -19,7 +19,7 @@ def named(body, role=Role.OUTPUT, number=0):
     graph = Graph.parse(f"neuri-graph 1 torch\n{body}")
     verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, number))
     fault = Fault(graph, "torch.inductor", Mode("inductor", "default"), verdict)
-    return signature(fault, known_library("torch").testbed())
+    return signature(fault, known_library("torch"))
 
 
 def test_a_result_that_is_two_operands_is_one_cause_whatever_reads_it():
@@ -46,7 +46,7 @@ def test_one_operator_failing_alike_in_another_rank_is_one_cause():
     first = asserting("max_pool2d", 10)
     entry = Entry("first", "any", "internal-assertion", "eager")
     suspect = Suspect(first.graph, first.target, first.verdict)
-    known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
+    known = Known(known_library("torch")).with_case(entry, first, suspect)
     assert known.same_cause(asserting("max_pool3d", 90)) == "first"
     assert known.same_cause(asserting("cumsum", 90)) is None
 
@@ -54,7 +54,7 @@ def test_one_operator_failing_alike_in_another_rank_is_one_cause():
 def failing(kind, message, origin, body):
     graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\n{body}")
     fault = Fault(graph, "torch.eager", None, Verdict(Outcome.FAULT, kind, message, origin=origin))
-    return signature(fault, known_library("torch").testbed())
+    return signature(fault, known_library("torch"))
 
 
 def test_assertions_on_the_layout_of_out_are_one_cause():
@@ -81,7 +81,7 @@ def test_a_wrong_shape_and_wrong_values_of_one_operator_are_one_cause():
     first = wrong("nansum", Kind.VALUE)
     suspect = Suspect(first.graph, first.target, first.verdict)
     entry = Entry("first", "any", "wrong-value", "eager")
-    known = Known(known_library("torch").testbed()).with_case(entry, first, suspect)
+    known = Known(known_library("torch")).with_case(entry, first, suspect)
     assert known.same_cause(wrong("nanmean", Kind.SHAPE)) == "first"
     assert known.same_cause(wrong("nanmean", Kind.ALIASING)) is None
 
@@ -91,7 +91,7 @@ def test_a_wrong_gradient_and_its_own_op_are_one_cause():
         graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[2]\na = tf.raw_ops.{op}(x=x)")
         verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
         fault = Fault(graph, "tf.xla", Mode("xla", "default"), verdict)
-        return signature(fault, known_library("tf").testbed())
+        return signature(fault, known_library("tf"))
 
     assert cause("EluGrad", Role.OUTPUT) == cause("Elu", Role.GRADIENT) != cause("Elu", Role.OUTPUT)
 
@@ -156,7 +156,7 @@ def test_open_axes_that_come_out_empty_are_one_cause():
             for api in ("Size", "Tile")
         )
         faults = (Fault(graph, "tf.tflite", Mode("tflite", variant), verdict) for graph in graphs)
-        return {signature(fault, known_library("tf").testbed()) for fault in faults}
+        return {signature(fault, known_library("tf")) for fault in faults}
 
     assert (len(causes("dynamic")), len(causes("default"))) == (1, 2)
 
@@ -170,17 +170,17 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
         verdict = Verdict(Outcome.FAULT, Kind.VALUE)
         return Fault(graph, "torch.inductor", Mode("inductor", "default"), verdict, as_if)
 
-    testbed = known_library("torch").testbed()
+    library = known_library("torch")
     first = fused([1, 0], -2, AsIf("torch.softmax", None, -2, -1))
-    entry = Entry("first", signature(first, testbed), "wrong-value", "inductor")
-    known = Known(testbed).with_case(
+    entry = Entry("first", signature(first, library), "wrong-value", "inductor")
+    known = Known(library).with_case(
         entry, first, Suspect(first.graph, first.target, first.verdict)
     )
 
     assert known.same_cause(fused([1, 0], 0, AsIf("torch.softmax", None, 0, -1))) == "first"
     other = fused([0, 1], -1, AsIf("torch.permute", None, [0, 1], [1, 0]))
     assert known.same_cause(other) is None
-    assert title(other, testbed).endswith("wrong values, as if permute had another argument")
+    assert title(other, library).endswith("wrong values, as if permute had another argument")
     assert known.contains(first.graph, first.target)
     assert not known.contains(other.graph, first.target)
 
@@ -205,7 +205,7 @@ def on_xla(kind, message, call):
     graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[1]\na = tf.raw_ops.{call}")
     verdict = Verdict(Outcome.FAULT, kind, message, origin=call)
     fault = Fault(graph, "tf.xla", Mode("xla", "default"), verdict)
-    return signature(fault, known_library("tf").testbed())
+    return signature(fault, known_library("tf"))
 
 
 def test_a_stride_past_the_window_is_one_cause_for_every_pool():

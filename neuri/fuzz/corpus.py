@@ -1,0 +1,126 @@
+"""One library's stored corpus, and the coverage that it adds up to."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from neuri.coverage import Numbering
+from neuri.fuzz.cull import Cull, bequeath
+from neuri.fuzz.memory import SharedMemory
+from neuri.fuzz.minimise import Minimiser
+from neuri.graph import Graph
+from neuri.libraries.common.library import Library
+from neuri.process import ServerLost
+from neuri.store import Store
+from neuri.store.changes import Kept
+
+# The eager corpus is culled at this size, and then whenever it has doubled.
+FIRST_CULL = 25_000
+
+
+def build_of(library: Library, numbering: Numbering) -> str:
+    """Site numbers, and what is known of findings, hold for as long as this stays the same."""
+    return f"{library.version()} {numbering.identity}"
+
+
+class Corpus:
+    def __init__(
+        self,
+        library: Library,
+        numbering: Numbering,
+        store: Store,
+        memory: SharedMemory,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.library = library
+        self.numbering = numbering
+        self.version = library.version() or ""
+        self.sizes: Counter[str] = Counter()
+        self.culled: Counter[str] = Counter()  # In this run.
+        self.cpu_seconds = 0.0  # Of culling.
+        # Workers claim sites before the graph is stored, so what is reported is counted apart.
+        self.sites = memory.site_set(numbering.native_sites)
+        self._store = store
+        self._warn = warn
+        self._eager = library.eager
+        self._cullable: list[Graph] = []
+        self._cull: Cull | None = None
+        self._key = f"library {library.name}"
+        build = build_of(library, numbering)
+        # `records` is how many of the shipped records have been run.
+        self.state: dict[str, Any] = {"build": build, "records": 0, "cull_at": FIRST_CULL}
+        self.state |= store.get(self._key, {})
+        self.state["files"] = [str(path) for path in numbering.files]
+        if self.state["build"] != build:
+            self._outdate()
+            self.state |= {"build": build, "records": 0}
+
+    def _outdate(self) -> None:
+        name = self.library.name
+        self._warn(f"{name} has changed, so the corpus and the findings are run again first")
+        for target in (*self.library.targets, *self.library.missing_targets):
+            self._store.entries.outdate(target)
+            self._store.suspects.outdate(target)
+            self._store.findings.outdate(target)
+
+    def load(self) -> Iterator[Kept]:
+        self._store.entries.sweep(self._eager)
+        for target in self.library.targets:
+            for kept in self._store.entries.of(target, lambda why: self._warn(f"lost {why}")):
+                self.count(kept, True)
+                yield kept
+
+    def count(self, kept: Kept, is_new: bool) -> None:
+        """For what has just been stored."""
+        self.sites.claim(kept.sites)
+        self.sizes[kept.entry.target] += is_new
+        if is_new and kept.entry.target == self._eager and kept.entry.origin != "seed":
+            self._cullable.append(kept.entry.graph)
+
+    @property
+    def own_sites(self) -> int:
+        return self.sites.count_below(self.numbering.own_sites)
+
+    def save(self) -> None:
+        self._store.put(self._key, self.state)
+
+    @property
+    def culling(self) -> bool:
+        return self._cull is not None
+
+    def start_cull(self) -> bool:
+        """Says whether one was due."""
+        if self._cull or len(self._cullable) < self.state["cull_at"] or not self.sites.native_count:
+            return False
+        minimiser = Minimiser(self.library, self.numbering, [self._store.folder.arrays])
+        self._cull = Cull(minimiser, self._cullable)
+        return True
+
+    def finish_cull(self) -> set[int]:
+        """If a cull has just ended, the digests of the eager entries that it dropped."""
+        if self._cull is None or not self._cull.future.done():
+            return set()
+        cull, dropped = self._cull, set()
+        self.close()
+        if (error := cull.future.exception()) is None:
+            stored = self._store.entries.sites(self._eager)
+            owned = {digest: stored[digest] for digest in cull.digests}
+            heirs = bequeath(owned, cull.future.result())
+            needed = {graph.digest for graph in cull.future.result().sites}
+            dropped = {d for d, sites in heirs.items() if not len(sites) and d not in needed}
+            self._store.entries.cull(self._eager, dropped, heirs)
+        elif isinstance(error, ServerLost) and error.killed:
+            return set()
+        elif path := self._store.add_bug("".join(traceback.format_exception(error)), None):
+            self._warn(f"a bug in neuri stopped the culling of the corpus; see {path}")
+        self._cullable = [graph for graph in self._cullable if graph.digest not in dropped]
+        self.sizes[self._eager] -= len(dropped)
+        self.culled[self._eager] += len(dropped)
+        self.state["cull_at"] = max(FIRST_CULL, 2 * len(self._cullable))
+        return dropped
+
+    def close(self) -> None:
+        if self._cull:
+            self.cpu_seconds += self._cull.close()
+            self._cull = None

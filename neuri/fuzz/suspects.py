@@ -1,0 +1,298 @@
+"""Keeps the suspects of a campaign, and has them investigated one at a time."""
+
+import traceback
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeAlias
+
+from neuri._core import Rules
+from neuri.errors import UserError
+from neuri.fuzz.recheck import is_fixed, restate
+from neuri.fuzz.settings import Settings
+from neuri.graph import Graph, copy_arrays
+from neuri.graph.outcome import Outcome
+from neuri.libraries.common.library import Library
+from neuri.oracle import Kind, Verdict
+from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
+from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.process import ServerLost
+from neuri.rules import load_rules
+from neuri.store import FindingRecord, State, Store, SuspectRecord
+from neuri.store.suspects import RELEASED
+from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
+from neuri.triage.executor import RemoteExecutor
+from neuri.triage.finding import symptom_of
+from neuri.triage.reducer import is_accepted
+from neuri.triage.report import read_entries
+from neuri.triage.signature import clue
+
+# A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
+# signature can hide several causes.
+_LOOK_AGAIN = frozenset(4**power for power in range(1, 16))
+# Shares of triage. Users most want silent wrong results, and few hangs turn out to be faults.
+_WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
+# An investigation whose fork server is killed this often is left to a later run.
+_MOST_KILLS = 4
+_PRIVATE = "a private operator outside its rules"
+_RECHECK_SECONDS = 10
+
+# The last is an earlier finding, in the state that it has on this build.
+_Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
+
+
+class Suspects:
+    """Those of one library. Only the investigation itself runs in another thread."""
+
+    def __init__(
+        self, library: Library, store: Store, settings: Settings, warn: Callable[[str], None]
+    ) -> None:
+        self.dismissed: Counter[str] = Counter()
+        self._library = library
+        self._store = store
+        self._settings = settings
+        self._warn = warn
+        self._suppressions = Suppressions.read(settings.suppressions)
+        self._investigator: Investigator | None = None
+        self._thread = ThreadPoolExecutor(1, "triage")
+        self._running: tuple[str, Future[_Result], float] | None = None
+        self._spent: dict[tuple[str, str], float] = defaultdict(float)
+        self._lost_seconds = 0.0
+        self._pending: dict[str, Suspect] = {}
+        self._postponed: set[str] = set()  # Their triage failed, so they wait for a later run.
+        self._kills: Counter[str] = Counter()
+        self._stale = [each for each in store.findings.stale() if each.target in library.targets]
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes in the suspects and findings of the store."""
+        for record in self._store.suspects.pending(
+            self._warn, self._postponed.union(self._pending)
+        ):
+            if record.target in self._library.targets:
+                self._pending[record.signature] = _restored(record)
+        if self._investigator:
+            self._read_known(self._investigator)
+        elif self._pending or self._store.findings.all():
+            self._start_investigator()
+
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
+
+    @property
+    def waiting(self) -> int:
+        return len(self._pending)
+
+    @property
+    def known(self) -> Known | None:
+        return self._investigator.known if self._investigator else None
+
+    def cpu_seconds(self) -> float:
+        """Of the investigations' processes. Their thread is part of the coordinator's time."""
+        seconds = self._investigator.executor.cpu_seconds() if self._investigator else 0.0
+        return self._lost_seconds + seconds
+
+    def add(self, suspect: Suspect, evidence: str) -> None:
+        verdict = suspect.verdict
+        about = (
+            clue(verdict) or f"{symptom_of(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
+        )
+        signature = f"{suspect.target} {about}"
+        earlier = self._store.suspects.count(signature)
+        duplicate = self.known and self.known.duplicate(suspect)
+        excused = self._excuse(suspect)
+        if excused:
+            self.dismissed[excused] += 1
+        elif duplicate:
+            self._store.findings.count_duplicate(duplicate)
+        is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
+        if signature in self._pending or signature in self._postponed or (earlier and not is_due):
+            return
+        copy_arrays(suspect.graph, self._store.folder.arrays, mend=True)
+        record = _record(signature, suspect)
+        self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
+        if is_due:
+            self._pending[signature] = suspect
+
+    def _excuse(self, suspect: Suspect) -> str | None:
+        graph = suspect.graph
+        if is_excused(suspect.verdict, graph):
+            return HUGE_ARGUMENT
+        if any(map(self._library.is_private, graph.apis)) and not is_accepted(graph, self._rules):
+            return _PRIVATE
+        return None
+
+    def investigate_next(self, allowance: float) -> float:
+        """Starts on a suspect that should take at most so many CPU seconds, and returns how many.
+
+        It is of the class that has had the least time, so that no class crowds out the others.
+        The findings of an earlier build come before any, and then the faults that are no longer
+        suppressed.
+        """
+        if self._stale and not self.busy:
+            executor = (self._investigator or self._start_investigator()).executor
+            self._running = "", self._thread.submit(self._recheck, executor, self._stale[0]), 0.0
+            return _RECHECK_SECONDS
+        if self.busy:
+            return 0
+        released = [item for item in self._pending.items() if item[0].startswith(RELEASED)]
+        affordable = released or [
+            item for item in self._pending.items() if _usual_cost(item[1]) <= allowance
+        ]
+        if not affordable:
+            return 0
+        # Small graphs are cheaper, but one that has waited long comes before them.
+        ranks = [
+            (self._spent[_class_of(suspect)], place + len(suspect.graph))
+            for place, (_, suspect) in enumerate(affordable)
+        ]
+        signature, suspect = affordable[ranks.index(min(ranks))]
+        investigator = self._investigator or self._start_investigator()
+        future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)
+        self._running = signature, future, investigator.cpu_seconds()
+        return _usual_cost(suspect)
+
+    def _recheck(self, executor: RemoteExecutor, finding: FindingRecord) -> _Result:
+        if not is_fixed(executor, finding, lambda: self._rules):
+            return restate(finding, self._suppressions)
+        version = finding.fixed_in or self._library.version()
+        return replace(finding, state=State.FIXED, fixed_in=version)
+
+    def collect(self) -> FindingRecord | None:
+        """Files the result of the investigation if it is over, and gives a finding that is news."""
+        if self._running is None or not self._running[1].done():
+            return None
+        assert self._investigator is not None
+        (signature, future, started), self._running = self._running, None
+        seconds = 1 if self._settings.repeatable else self._investigator.cpu_seconds() - started
+        error = future.exception()
+        if isinstance(error, ServerLost):
+            self._investigator.close()
+            self._lost_seconds, self._investigator = self.cpu_seconds(), None
+            self._kills[signature] += error.killed
+            if error.killed and self._kills[signature] < _MOST_KILLS:
+                return None
+        if not signature:
+            before, graph = self._stale.pop(0), None
+        else:
+            suspect = self._pending.pop(signature)
+            before, graph = None, suspect.graph
+            if error:
+                self._postponed.add(signature)
+            else:
+                self._close(signature, suspect, future.result())
+            self._spent[_class_of(suspect)] += seconds / _WORTH[_class_of(suspect)[1]]
+        if error:
+            self._explain(error, graph)
+            return None
+        finding = self._file(future.result())
+        return None if finding == before else finding
+
+    def _close(self, signature: str, suspect: Suspect, result: _Result) -> None:
+        self._store.suspects.close(signature)
+        if isinstance(result, Dismissed) and (finding := result.withheld):
+            self._store.suspects.withhold(_record(signature, suspect), finding.id, finding.title)
+
+    def _explain(self, error: BaseException, graph: Graph | None) -> None:
+        if isinstance(error, UserError):
+            self._warn(f"triage cannot finish a case: {error}")
+        elif isinstance(error, ServerLost) and error.killed:
+            self._warn("triage cannot finish a case, as it keeps being killed. Is memory short?")
+        elif path := self._store.add_bug("".join(traceback.format_exception(error)), graph):
+            self._warn(f"a bug in neuri stopped the triage of a suspect; see {path}")
+
+    def _file(self, result: _Result) -> FindingRecord | None:
+        if isinstance(result, FindingRecord):
+            self._store.findings.add(result)
+            self.reload()
+            return result
+        if isinstance(result, Dismissed):
+            self.dismissed[result.reason] += 1
+        elif isinstance(result, Duplicate):
+            self._store.findings.count_duplicate(result.id)
+        else:
+            record = FindingRecord(
+                result.id,
+                result.title,
+                result.target,
+                result.kind,
+                result.valid,
+                str(result.reproducer),
+                lineage=result.lineage,
+            )
+            self._store.findings.add(record)
+            self.reload()
+            return record
+        return None
+
+    def close(self) -> None:
+        """An investigation that is cut short stays pending."""
+        if self._investigator:
+            self._investigator.stop()
+        self._thread.shutdown()
+        if self._running and not self._running[1].exception():
+            self.collect()
+        if self._investigator:
+            self._investigator.close()
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return load_rules(self._library.name, self._settings.rules)
+
+    def _start_investigator(self) -> Investigator:
+        folder = self._store.folder
+        self._investigator = Investigator(
+            self._library,
+            folder.findings,
+            self._settings.cache,
+            self._rules,
+            [folder.arrays],
+            self._suppressions,
+        )
+        self._read_known(self._investigator)
+        return self._investigator
+
+    def _read_known(self, investigator: Investigator) -> None:
+        """Of the listed findings alone: a case that is put down to another would never show."""
+        listed = {each.id for each in self._store.findings.all() if each.state is not State.FIXED}
+        filed = read_entries(self._store.folder.findings, self._library.name)
+        entries = [entry for entry in investigator.known.entries if entry.suppressed]
+        entries += [entry for entry in filed if entry.id in listed]
+        investigator.known = replace(investigator.known, entries=tuple(entries))
+
+
+def _class_of(suspect: Suspect) -> tuple[str, str]:
+    kind = suspect.verdict.kind
+    stuck = kind in (Kind.HANG, Kind.MEMORY)
+    return suspect.target, "wrong" if kind in WRONG_RESULTS else "stuck" if stuck else "failing"
+
+
+def _usual_cost(suspect: Suspect) -> float:
+    """CPU seconds of an investigation. Each run of a hang takes a whole time limit."""
+    return 120 if _class_of(suspect)[1] == "stuck" else 15
+
+
+def _record(signature: str, suspect: Suspect) -> SuspectRecord:
+    verdict = suspect.verdict
+    stored = {
+        "kind": str(verdict.kind),
+        "message": verdict.message,
+        "variant": verdict.variant,
+        "origin": verdict.origin,
+    }
+    return SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
+
+
+def _restored(record: SuspectRecord) -> Suspect:
+    stored = record.verdict
+    verdict = Verdict(
+        Outcome.FAULT,
+        Kind(stored["kind"]),
+        stored["message"],
+        stored["variant"],
+        origin=stored["origin"],
+    )
+    return Suspect(record.graph, record.target, verdict, record.lineage)

@@ -1,0 +1,128 @@
+"""Makes a graph's large numbers small without any rule: the library says which changes work."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeAlias
+
+from neuri.graph import Graph
+from neuri.graph.program import Argument, Call, Layer, Node, Program, Source
+from neuri.graph.uses import inputs_of
+
+# Runs a graph, and gives it with the types that the run showed, or None if it is not valid.
+Run: TypeAlias = Callable[[Graph], Graph | None]
+
+# Kernels, strides and axes stay within this, and synthesis takes any larger number for a width.
+_LARGEST_KEPT = 16
+_SMALL_TENSOR = 4096
+_SHAPES_KEPT = 5
+
+
+def narrow(graph: Graph, run: Run) -> Graph:
+    """The same calls on smaller tensors, with as many input shapes for each API, up to five."""
+    wanted = _shape_counts(graph.program())
+    for nodes in _parts(graph.program()):
+        while True:
+            program = graph.program()
+            changed = (
+                Graph(_renumbered(program, nodes, each)) for each in _changes(program, nodes)
+            )
+            for typed in filter(None, map(run, changed)):
+                counts = _shape_counts(typed.program())
+                if typed.elements < graph.elements and all(
+                    counts[k] >= n for k, n in wanted.items()
+                ):
+                    graph = typed
+                    break
+            else:
+                break
+    return graph
+
+
+def _shape_counts(program: Program) -> dict[str, int]:
+    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    shapes: defaultdict[str, set[tuple[int, ...]]] = defaultdict(set)
+    for node in program.nodes:
+        shapes[node.api].update(kind.shape for i in inputs_of(node)[:1] if (kind := types[i]))
+    return {api: min(len(each), _SHAPES_KEPT) for api, each in shapes.items()}
+
+
+def _parts(program: Program) -> list[set[int]]:
+    """The sets of nodes that share no tensor with any other."""
+    parts: list[tuple[set[int], set[int]]] = []
+    first = len(program.sources)
+    for index, node in enumerate(program.nodes):
+        nodes, tensors = {index}, {*inputs_of(node), *range(first, first + len(node.outputs))}
+        first += len(node.outputs)
+        for joined in [part for part in parts if part[1] & tensors]:
+            parts.remove(joined)
+            nodes, tensors = nodes | joined[0], tensors | joined[1]
+        parts.append((nodes, tensors))
+    return [nodes for nodes, _ in parts]
+
+
+def _sources(program: Program, nodes: set[int]) -> set[int]:
+    reads = (tensor for index in nodes for tensor in inputs_of(program.nodes[index]))
+    return {tensor for tensor in reads if tensor < len(program.sources)}
+
+
+def _changes(program: Program, nodes: set[int]) -> Iterator[dict[int, int]]:
+    """Numbers to replace, boldest first. Equal numbers usually have to stay equal."""
+    shapes = [program.sources[index].type.shape for index in _sources(program, nodes)]
+    kinds = [kind for index in nodes for kind in program.nodes[index].outputs if kind]
+    shapes += [kind.shape for kind in kinds]
+    if all(math.prod(shape) <= _SMALL_TENSOR for shape in shapes):
+        return
+    large = sorted({n for shape in shapes for n in shape if n >= _LARGEST_KEPT}, reverse=True)
+    for divisor in (8, 4, 2):
+        # Dividing them all keeps their sums and ratios. A 16 may be a width, or a kernel.
+        for numbers in dict.fromkeys([tuple(n for n in large if n > _LARGEST_KEPT), tuple(large)]):
+            yield {n: n // divisor for n in numbers}
+    for number in large:
+        if number > _LARGEST_KEPT:
+            yield from ({number: small} for small in (number // 8, number // 8 + 1, number // 2))
+
+
+def _renumbered(program: Program, nodes: set[int], change: Mapping[int, int]) -> Program:
+    sources = _sources(program, nodes)
+    return program._replace(
+        sources=tuple(
+            _source(each, change) if index in sources else each
+            for index, each in enumerate(program.sources)
+        ),
+        nodes=tuple(
+            _node(each, change) if index in nodes else each
+            for index, each in enumerate(program.nodes)
+        ),
+    )
+
+
+def _argument(value: Argument, change: Mapping[int, int]) -> Argument:
+    if type(value) in (list, tuple):
+        return type(value)(_argument(each, change) for each in value)
+    if isinstance(value, dict):
+        return {key: _argument(each, change) for key, each in value.items()}
+    if isinstance(value, slice):
+        return slice(*_argument((value.start, value.stop, value.step), change))
+    return change.get(value, value) if type(value) is int else value
+
+
+def _node(node: Node, change: Mapping[int, int]) -> Node:
+    args, kwargs = _argument((node.args, node.kwargs), change)
+    layer = node.layer and Layer(*_argument(tuple(node.layer), change))
+    return Node(node.api, args, kwargs, (None,) * len(node.outputs), layer)
+
+
+def _source(source: Source, change: Mapping[int, int]) -> Source:
+    (dtype, shape), recipe = source.type, source.recipe
+    smaller = _argument(shape, change)
+    is_whole = "int" in dtype or dtype == "bool"
+    if recipe.name == "file" or (recipe.name == "literal" and smaller != shape):
+        # Any table has the indices 0 and 1, and a vector of weights may be a variance.
+        vector = Call("uniform", (0.5, 1.5)) if len(shape) == 1 else Call("normal")
+        recipe = Call("integers", (0, 2)) if is_whole else vector
+    elif is_whole:
+        recipe = recipe._replace(args=_argument(recipe.args, change))  # It may spell a shape.
+    if smaller == shape:
+        return source._replace(recipe=recipe)
+    return Source(source.role, source.type._replace(shape=smaller), recipe)

@@ -1,0 +1,56 @@
+"""The arguments and tensors that a program reads."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from neuri.graph.program import Argument, Layer, Node, Program, Ref
+
+
+def leaves(argument: Argument) -> Iterator[Argument]:
+    """The scalars, names and tensors in an argument."""
+    if isinstance(argument, slice):
+        argument = (argument.start, argument.stop, argument.step)
+    if isinstance(argument, list | tuple):
+        for part in argument:
+            yield from leaves(part)
+    else:
+        yield argument
+
+
+def tensors_in(*arguments: Argument) -> list[int]:
+    return [leaf.index for leaf in leaves(arguments) if isinstance(leaf, Ref)]
+
+
+def arguments_of(node: Node) -> list[Argument]:
+    parts = [node.args, *node.kwargs.values()]
+    if layer := node.layer:
+        parts += [layer.args, *layer.kwargs.values(), *layer.state.values()]
+    return list(leaves(parts))
+
+
+def inputs_of(node: Node) -> list[int]:
+    return [each.index for each in arguments_of(node) if isinstance(each, Ref)]
+
+
+def used_tensors(program: Program) -> set[int]:
+    """The tensors that a node reads or the program returns."""
+    return set(program.returns).union(*map(inputs_of, program.nodes))
+
+
+def renumbered(node: Node, numbers: Mapping[int, int]) -> Node:
+    """The node, reading tensor `numbers[n]` wherever it read tensor `n`."""
+
+    def convert(argument: Argument) -> Argument:
+        return _mapped(argument, lambda ref: Ref(numbers[ref.index]))
+
+    layer = node.layer and Layer(*map(convert, node.layer))
+    return node._replace(args=convert(node.args), kwargs=convert(node.kwargs), layer=layer)
+
+
+def _mapped(argument: Argument, change: Callable[[Ref], Ref]) -> Argument:
+    if isinstance(argument, dict):
+        return {key: _mapped(value, change) for key, value in argument.items()}
+    if isinstance(argument, slice):
+        return slice(*_mapped((argument.start, argument.stop, argument.step), change))
+    if isinstance(argument, list | tuple):
+        return type(argument)(_mapped(part, change) for part in argument)
+    return change(argument) if isinstance(argument, Ref) else argument

@@ -1,0 +1,74 @@
+"""A source as a numpy array, and as the expression that makes the same array in a script.
+
+Strides and layouts are left to the libraries that have them. Importing this does not import numpy.
+"""
+
+from typing import Any
+
+from neuri.errors import UserError
+from neuri.graph import array_path
+from neuri.graph.program import Program, Source
+from neuri.libraries.common import recipes
+from neuri.libraries.common.syntax import Speller, nested
+
+HELPERS = "neuri.libraries.common.values"  # For `carried.helper_source`.
+
+_READ_ARRAY = """\
+def array(shape, dtype, name):
+    return np.load({path}).reshape(shape).astype(dtype)"""
+_PLAIN = Speller()
+
+
+def values_of(source: Source) -> Any:
+    """The source's elements, dense and row-major."""
+    import numpy as np
+
+    from neuri.libraries.common import values
+
+    if problem := recipes.problem(source):
+        raise UserError(problem)
+    name, args, kwargs = recipes.helper_call(source)
+    dtype, shape = source.type
+    if name == "full":
+        return np.full(shape, args[0], dtype)
+    if name == "literal":
+        return np.array(args[0], dtype).reshape(shape)
+    if name != "array":
+        return getattr(values, name)(shape, dtype, *args, **kwargs)
+    path = array_path(args[0])
+    try:
+        return np.load(path).reshape(shape).astype(dtype)
+    except (OSError, EOFError, ValueError, TypeError) as error:
+        raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
+
+
+def expression(source: Source) -> str:
+    """It may call the functions of `HELPERS`, and that of `array_reader`."""
+    name, args, kwargs = recipes.helper_call(source)
+    dtype, shape = source.type
+    if 0 in shape:
+        return f"np.zeros({_PLAIN.arguments((shape, dtype), {})})"
+    if name == "full":
+        return f"np.full({_PLAIN.arguments((shape, *args, dtype), {})})"
+    if name == "literal":
+        return f"np.array({_PLAIN.arguments((nested(args[0], shape), dtype), {})})"
+    return f"{name}({_PLAIN.arguments((shape, dtype, *args), kwargs)})"
+
+
+def array_reader(program: Program, portable: bool) -> str | None:
+    """The function that reads the program's `.npy` files, if it has any.
+
+    It reads them from where they are now, or if `portable`, by `Path`, from beside the script.
+    """
+    names = recipes.array_names(program)
+    if not names:
+        return None
+    if portable:
+        return _READ_ARRAY.format(path="Path(__file__).with_name(name)")
+    return _READ_ARRAY.format(path=f"{ {name: str(array_path(name)) for name in names}!r}[name]")
+
+
+def key_of(source: Source) -> tuple[Any, ...]:
+    """Equal for sources with equal values. repr tells -0.0 from 0.0, and finds NaN equal."""
+    name, args, kwargs = source.recipe
+    return source.type, name, repr(args), repr(kwargs)

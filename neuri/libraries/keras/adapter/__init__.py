@@ -1,0 +1,1 @@
+"""Runs a graph in Keras, and writes it as Python source."""

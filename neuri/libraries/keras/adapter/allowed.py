@@ -1,0 +1,126 @@
+"""What a graph may ask of Keras. A graph file is data, and this is what keeps it so."""
+
+import difflib
+from collections.abc import Mapping
+from functools import cache
+
+from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref
+from neuri.graph.uses import leaves
+from neuri.libraries.common import recipes
+from neuri.libraries.keras.adapter import plan, vocabulary
+from neuri.libraries.keras.adapter.signatures import (
+    MERGES,
+    UNSPELLABLE,
+    WRAPPERS,
+    constructors,
+    split_wrapped,
+)
+
+# What joins layers up, and what the arithmetic of a functional model becomes.
+_OP_NAMES = (
+    "cast",
+    "reshape",
+    "pad",
+    "slice",
+    "transpose",
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+)
+OPS = tuple(f"keras.ops.{name}" for name in _OP_NAMES)
+_CALL_KEYWORDS = frozenset(
+    {"mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores"}
+)
+_TRAINING_KEYWORDS = ("loss", "optimizer")
+
+
+@cache
+def apis() -> frozenset[str]:
+    return frozenset((*constructors(), *OPS))
+
+
+def refusal(program: Program) -> str | None:
+    """Why the program may not run."""
+    if program.library != "keras":
+        return f"the graph is for {program.library}, not keras"
+    if program.modes:
+        return f"Keras has no mode {program.modes[0].name}"
+    for source in program.sources:
+        if source.layout or recipes.placement(source):
+            return "Keras's tensors have no strides, offsets or layouts"
+        if problem := recipes.problem(source):
+            return problem
+    return next(filter(None, map(node_refusal, program.nodes)), None) or _plan_refusal(program)
+
+
+def _plan_refusal(program: Program) -> str | None:
+    plain = tuple(
+        step._replace(kwargs={k: v for k, v in step.kwargs.items() if k not in _TRAINING_KEYWORDS})
+        for step in program.plan
+    )
+    return recipes.plan_problem(program._replace(plan=plain)) or plan.problem(program)
+
+
+def optimizer_of(step: Call) -> str:
+    """The class in `keras.optimizers` that a `train` step uses."""
+    return str(step.kwargs.get("optimizer", plan.OPTIMIZERS[0]))
+
+
+def node_refusal(node: Node) -> str | None:
+    api, layer = node.api, node.layer
+    if api not in apis():
+        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
+        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        return f"{api} is not an allowed layer or operator{hint}"
+    if layer is None and api not in OPS:
+        return f"{api} is a layer: write {api}(KEYWORDS)(INPUTS)"
+    if layer is not None and api in OPS:
+        return f"{api} is not a layer"
+    problem = _call_refusal(node)
+    if layer is not None and not problem:
+        if layer.args:
+            problem = "give the constructor's arguments by keyword"
+        elif layer.state.keys() - {"training"}:
+            problem = "the only state is training"
+        elif not isinstance(layer.state.get("training", False), bool):
+            problem = "training is True or False"
+        else:
+            problem = _constructor_refusal(api, layer.kwargs)
+    return f"{api}: {problem}" if problem else None
+
+
+def _call_refusal(node: Node) -> str | None:
+    for leaf in leaves((node.args, *node.kwargs.values())):
+        if isinstance(leaf, str | Name):
+            return "a call takes no strings or named constants"
+    if node.layer is None:
+        return None
+    if not node.args or not all(isinstance(leaf, Ref) for leaf in leaves(node.args)):
+        return "a layer is called with tensors, and then keywords"
+    unknown = sorted(node.kwargs.keys() - _CALL_KEYWORDS)
+    return f"a call has no keyword {unknown[0]}" if unknown else None
+
+
+def _constructor_refusal(api: str, keywords: Mapping[str, Argument]) -> str | None:
+    if api in WRAPPERS:
+        named = keywords.get("layer")
+        if not isinstance(named, Name) or named.path not in constructors():
+            return "layer= must name an allowed layer, as in layer=keras.layers.LSTM"
+        if named.path in WRAPPERS + MERGES:
+            return f"it cannot wrap {named.path}"
+        keywords, inner, inner_keywords = split_wrapped(api, keywords)
+        if problem := _constructor_refusal(inner, inner_keywords):
+            return problem
+    for key, value in keywords.items():
+        if key == "dtype":
+            if not isinstance(value, DType):
+                return "dtype= takes a dtype"
+        elif key in UNSPELLABLE or (key not in constructors()[api] and key != "trainable"):
+            return f"{key}= is not an allowed keyword"
+        elif isinstance(value, str):
+            if not vocabulary.allows(key, value):
+                return f"{key}={value!r} is not an allowed value"
+        elif any(isinstance(leaf, str | Name | Ref | DType) for leaf in leaves(value)):
+            return f"{key}= takes only plain values"
+    return None

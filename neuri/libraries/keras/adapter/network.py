@@ -1,0 +1,157 @@
+"""A graph's layers, built with weights that are the same on every backend, and their calls."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import keras
+import numpy as np
+
+from neuri.errors import UserError
+from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, TensorType
+from neuri.libraries.common import dtypes
+from neuri.libraries.common.sources import values_of
+from neuri.libraries.keras.adapter import allowed, helpers
+from neuri.libraries.keras.adapter.policies import constructor_keywords, fixed_mode, layer_dtypes
+from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
+
+
+def tensor(source: Source) -> Any:
+    return helpers.tensor(values_of(source))
+
+
+def array(value: Any) -> Any:
+    """A tensor's values. bfloat16 comes as float32."""
+    if keras.backend.standardize_dtype(value.dtype) == "bfloat16":
+        value = keras.ops.cast(value, "float32")
+    return np.array(keras.ops.convert_to_numpy(value))
+
+
+def tensor_type(value: Any) -> TensorType | None:
+    """None for a dtype that a graph cannot name."""
+    dtype = keras.backend.standardize_dtype(value.dtype)
+    return TensorType(dtype, tuple(value.shape)) if dtype in dtypes.NAMES else None
+
+
+def reseed(seed: int) -> None:
+    """What `keras.utils.set_random_seed` does for layers. That imports TensorFlow if it can."""
+    random.seed(seed)  # A layer without a seed draws one from here.
+    np.random.seed(seed)
+    if keras.backend.backend() == "torch":
+        import torch
+
+        torch.default_generator.manual_seed(seed)  # Its unseeded dropout uses this.
+
+
+@cache
+def resolve(api: str) -> Callable[..., Any]:
+    if api not in allowed.apis():
+        raise UserError(f"{api} is not an allowed layer or operator")
+    _, module, name = api.split(".")
+    return getattr(getattr(keras, module), name, None) or (lambda *args, **kwargs: absent(api))
+
+
+def absent(api: str) -> None:
+    raise NotImplementedError(f"Keras {keras.__version__} has no {api}")
+
+
+def substitute(argument: Argument, values: Sequence[Any] | Mapping[int, Any]) -> Any:
+    kind = type(argument)
+    if kind is Ref:
+        return values[argument.index]
+    if kind is list or kind is tuple:
+        return kind([substitute(each, values) for each in argument])
+    return argument.name if kind is DType else argument
+
+
+def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """What is raised from here on is the library's."""
+    return function(*args, **kwargs)
+
+
+def construct(node: Node, dtype: str) -> Any:
+    """The node's layer, not yet built."""
+    assert node.layer is not None
+    keywords = constructor_keywords(node.api, node.layer.kwargs, dtype)
+    if node.api not in WRAPPERS:
+        return invoke(resolve(node.api), **keywords, dtype=dtype)
+    own, inner, inner_keywords = split_wrapped(node.api, keywords)
+    wrapped = invoke(
+        resolve(inner), **constructor_keywords(inner, inner_keywords, dtype), dtype=dtype
+    )
+    return invoke(resolve(node.api), wrapped, **own, dtype=dtype)
+
+
+def call(node: Node, layer: Any, values: Sequence[Any], training: bool) -> list[Any]:
+    """The tensors that a node returns. Its layer, if it has one, is built on the first call."""
+    args = substitute(node.args, values)
+    kwargs = {key: substitute(value, values) for key, value in node.kwargs.items()}
+    if layer is None:
+        return helpers.tensors(invoke(resolve(node.api), *args, **kwargs))
+    if not layer.built:
+        helpers.seeded(layer, *map(helpers.shape_of, args))
+    fixed = fixed_mode(node)
+    return helpers.tensors(
+        invoke(layer, *args, **kwargs, training=training if fixed is None else fixed)
+    )
+
+
+@contextmanager
+def without_initialisers() -> Iterator[None]:
+    """Layers built meanwhile skip their initialisers, which cost JAX a compile each."""
+    variable = keras.Variable
+    original = variable._initialize_with_initializer
+
+    def start_at_zero(self: Any, initializer: Any) -> None:
+        # The state of a seed generator comes from a plain function, and is not set again later.
+        if isinstance(initializer, keras.Initializer):
+            original(self, lambda shape, dtype: helpers.tensor(np.zeros(shape, dtype)))
+        else:
+            original(self, initializer)
+
+    variable._initialize_with_initializer = start_at_zero
+    try:
+        yield
+    finally:
+        variable._initialize_with_initializer = original
+
+
+class Network:
+    """Stands in for the emitted `Model`, at a fraction of its cost. Keras's exceptions pass."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.layers: dict[int, Any] = {}  # By node, as far as they have been needed.
+        self._dtypes = layer_dtypes(program)
+
+    @property
+    def trainable_weights(self) -> list[Any]:
+        return [weight for layer in self.layers.values() for weight in layer.trainable_weights]
+
+    @property
+    def losses(self) -> list[Any]:
+        return [loss for layer in self.layers.values() for loss in layer.losses]
+
+    def layer(self, index: int) -> Any:
+        """None for a node that is not a layer. `helpers.seeded` builds it without a call."""
+        node = self.program.nodes[index]
+        if node.layer and index not in self.layers:
+            self.layers[index] = construct(node, self._dtypes[index])
+        return self.layers.get(index)
+
+    def call_node(self, index: int, values: Sequence[Any], training: bool) -> list[Any]:
+        return call(self.program.nodes[index], self.layer(index), values, training)
+
+    def call(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
+        """Every tensor, by its number. One that a node names and does not return is None."""
+        values = list(sources)
+        for index, node in enumerate(self.program.nodes):
+            declared = len(node.outputs)
+            values += [*self.call_node(index, values, training), *[None] * declared][:declared]
+        return values
+
+    def __call__(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
+        values = self.call(sources, training)
+        return [values[index] for index in self.program.returns]

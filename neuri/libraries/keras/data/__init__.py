@@ -1,0 +1,1 @@
+"""Tables about Keras, which load without it."""

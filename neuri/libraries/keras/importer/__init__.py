@@ -1,0 +1,17 @@
+"""Turns a Keras model into a graph of its layers. Its weights are not kept."""
+
+from pathlib import Path
+
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.libraries.keras.importer import saved, symbolic
+from neuri.libraries.keras.importer.assembly import assemble
+
+
+def import_model(path: Path) -> tuple[Graph, list[str]]:
+    """The graph, and what it leaves out. Of the two kinds of file, only a Python one is run."""
+    blueprint = saved.read(path) if path.suffix in saved.SUFFIXES else symbolic.read(path)
+    try:
+        return assemble(blueprint)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error

@@ -1,0 +1,21 @@
+"""Templates for the families of layers. They state shapes; the library is asked for the rest."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from neuri.libraries.keras.trace.families import (  # noqa: F401 (they register themselves)
+    elementwise,
+    joins,
+    sequences,
+    windows,
+)
+from neuri.libraries.keras.trace.families.sketch import SKETCHES
+from neuri.rules.entry import Entry
+
+
+def _templates(api: str) -> Iterator[Entry]:
+    return (sketch.entry(api) for sketch in SKETCHES[api]())
+
+
+def families() -> dict[str, Callable[[], Iterator[Entry]]]:
+    return {api: partial(_templates, api) for api in SKETCHES}

@@ -1,0 +1,1 @@
+"""Runs a graph in TensorFlow, and writes it as Python source."""

@@ -1,0 +1,56 @@
+"""TensorFlow's side of testing on a GPU."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, cast
+
+import tensorflow as tf
+from tensorflow.python.framework import config
+
+from neuri.gpu import Gpus, NoContext
+
+if TYPE_CHECKING:
+    from neuri.libraries.tf.stages.loading import LoadedCase
+
+
+class TensorFlowSide:
+    sample = """neuri-graph 1 tf
+input x: float32[4, 4] = normal()
+y = tf.raw_ops.Relu(features=x)
+z = tf.raw_ops.AddV2(x=x, y=y)
+"""
+
+    def __init__(self, device: str) -> None:
+        self._on_gpu = device == "cuda"
+
+    def set_up(self) -> None:
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        if self._on_gpu:
+            found = tf.config.list_physical_devices("GPU")
+            if not found:  # It would run everything on the CPU, and say nothing.
+                raise NoContext("TensorFlow sees no GPU: pip install 'tensorflow[and-cuda]'")
+            limit = tf.config.LogicalDeviceConfiguration(memory_limit=Gpus.DEVICE_MEMORY >> 20)
+            tf.config.set_logical_device_configuration(found[0], [limit])
+
+    def on_cpu(self) -> AbstractContextManager[object]:
+        return cast(AbstractContextManager[object], tf.device("/CPU:0"))
+
+    def placing(self) -> AbstractContextManager[object]:
+        """An op without a kernel for the GPU runs on the CPU, as it does for a user."""
+        name = "/GPU:0" if self._on_gpu else "/CPU:0"
+        return cast(AbstractContextManager[object], tf.device(name))
+
+    @contextmanager
+    def deterministic(self) -> Iterator[None]:
+        config.enable_op_determinism()
+        try:
+            yield
+        finally:
+            config.disable_op_determinism()
+
+    def moved(self, case: "LoadedCase") -> "LoadedCase":
+        """An op fetches its operands from anywhere, but XLA wants variables on its own device."""
+        if not (case.variables and case.remake):
+            return case
+        with self.placing():
+            return case.remake()

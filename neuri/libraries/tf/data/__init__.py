@@ -1,0 +1,1 @@
+"""Tables about TensorFlow, which load without it."""

@@ -1,0 +1,1 @@
+"""TensorFlow's targets, for the oracle and triage."""

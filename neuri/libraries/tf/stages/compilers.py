@@ -1,0 +1,94 @@
+"""Puts a function through Grappler, XLA or the TFLite converter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import kernels
+
+from neuri.libraries.tf.adapter.calls import absent
+from neuri.libraries.tf.stages import helpers, shortcuts
+from neuri.libraries.tf.stages.failures import Part, blaming
+from neuri.libraries.tf.stages.loading import LoadedCase
+from neuri.libraries.tf.stages.observe import Function
+from neuri.stages.target import Mode
+
+_RUNNERS = {
+    "function": Part.GRAPH,
+    "grappler": Part.GRAPH,
+    "xla": Part.XLA,
+    "tflite": Part.INTERPRETING,
+    "xnnpack": Part.INTERPRETING,
+}
+
+
+@contextmanager
+def settings(mode: Mode, quick: bool) -> Iterator[None]:
+    """To hold around a run."""
+    shortcuts.set_xla_flags(quick)
+    if mode.stage != "function":
+        yield
+        return
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+
+
+def compiled(function: Function, mode: Mode, case: LoadedCase, quick: bool) -> Function:
+    """It compiles once for each signature."""
+    flat = case.flat
+    built: dict[Any, Function] = {}
+    is_lite = _RUNNERS[mode.stage] is Part.INTERPRETING
+    if clustered := mode == Mode("xla", "clustered"):
+        function = tf.xla.experimental.jit_scope()(function)
+    whole = mode.stage == "xla" and not clustered
+
+    def trace(specs: Sequence[Any]) -> Any:
+        if flat and quick:
+            return shortcuts.FlatFunction(function, specs, whole)
+        # AutoGraph rewrites only Python's own loops and branches.
+        traced = tf.function(function, autograph=not case.of_graph, jit_compile=whole or None)
+        return traced.get_concrete_function(*specs)
+
+    def call(*inputs: Any) -> Sequence[Any]:
+        loose = helpers.any_batch if is_lite else helpers.any_extents
+        specs = loose(inputs) if mode.variant == "dynamic" else inputs
+        key = tuple(tuple(each.shape) for each in specs)
+        if key not in built:
+            with blaming(Part.TRACING):
+                concrete = trace(specs)
+            built[key] = _lite(concrete, mode, flat and quick) if is_lite else concrete
+        with blaming(_RUNNERS[mode.stage]):
+            results = built[key](*inputs)
+            if clustered:
+                _require_xla_kernels(built[key])
+        return results
+
+    return call
+
+
+def _require_xla_kernels(concrete: Any) -> None:
+    """Clustering leaves such an op to the executor without a word, and that is no test of XLA."""
+    for name in sorted({op.type for op in concrete.graph.get_operations()} - {"Placeholder"}):
+        if not _has_xla_kernel(name):
+            absent(f"XLA kernel for {name}")
+
+
+@cache
+def _has_xla_kernel(op: str) -> bool:
+    registered = kernels.get_registered_kernels_for_op(op).kernel
+    return any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered)
+
+
+def _lite(concrete: Any, mode: Mode, quick: bool) -> Function:
+    with blaming(Part.CONVERTING):
+        make: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
+        content = (shortcuts.FlatConverter if quick else make)([concrete]).convert()
+    with blaming(Part.INTERPRETING):
+        xnnpack = mode.stage == "xnnpack" and mode.variant != "builtin"
+        interpreter = helpers.load_tflite(content, xnnpack)
+    return lambda *inputs: helpers.run_tflite(interpreter, inputs)

@@ -1,0 +1,185 @@
+"""Writes the script that shows a fault to TensorFlow's maintainers."""
+
+import textwrap
+
+from neuri import gpu
+from neuri.graph.program import DType, Program
+from neuri.graph.uses import arguments_of
+from neuri.libraries.common.control import result_count
+from neuri.libraries.common.syntax import block
+from neuri.libraries.tf.adapter import emit
+from neuri.libraries.tf.adapter.parameters import parameters_of
+from neuri.libraries.tf.stages import plan
+from neuri.stages.observation import Place, Role
+from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Mode
+
+_HELPERS = "neuri.libraries.tf.stages.helpers"
+# Those of TensorFlow's own `assertAllCloseAccordingToType`.
+_TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
+_USUAL_TOLERANCE = "1e-6"
+
+
+def reproducer(program: Program, claim: Claim, device: str | None = None) -> str:
+    """With a `device`, the target runs on that, and all else on the CPU."""
+    calls = plan.calls(program)
+    if claim.place:
+        calls = calls[: claim.place.call + 1]
+    elif claim.mode is None and len(program.plan) == 1 and program.plan[0].name != "train":
+        calls = calls[:1]
+    if claim.mode and claim.mode.variant == PRECISION:
+        program = _without_constants(program)
+    main = list(emit.ONE_THREAD)
+    if claim.kind == "hang":
+        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
+    if claim.mode and claim.mode.stage == "function":
+        main.append(
+            'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'
+        )
+    if device:
+        main.append("tf.config.experimental.enable_tensor_float_32_execution(False)")
+        main.append(block('with tf.device("CPU"):', _runs(program, claim, calls, device)))
+    else:
+        main += _runs(program, claim, calls, None)
+    parts = [_with_gradients(program)] if any(call.backward for call in calls) else []
+    parts.append(block('if __name__ == "__main__":', main))
+    imports = ["import faulthandler"] if claim.kind == "hang" else []
+    source = emit.module_source(
+        program, "\n\n\n".join(parts), portable=True, imports=imports, helpers=[_HELPERS]
+    )
+    # A title quotes the library's own message, which may hold anything.
+    title = textwrap.wrap(" ".join(claim.title.split()), 98)
+    return "".join(f"# {line}\n" for line in title) + source
+
+
+def _without_constants(program: Program) -> Program:
+    """With each source an argument, which the script can widen."""
+    if any("shapes" in step.kwargs for step in program.plan):
+        return program
+    return program._replace(sources=tuple(s._replace(role="input") for s in program.sources))
+
+
+def _with_gradients(program: Program) -> str:
+    watched = parameters_of(program).watched
+    body = [
+        f"results, gradients = backward(model, inputs, watched={watched})",
+        f"pairs = zip({watched}, gradients)",
+        "return results + [tf.zeros_like(inputs[i]) if g is None else g for i, g in pairs]",
+    ]
+    return block("def with_gradients(*inputs):", body)
+
+
+def _runs(
+    program: Program, claim: Claim, calls: list[plan.PlannedCall], device: str | None
+) -> list[str]:
+    _, watched, weights = parameters_of(program)
+    lines: list[str] = []
+    made: set[str] = set()
+    function = "model"
+    for call in calls:
+        function = "with_gradients" if call.backward else "model"
+        lines.append("")
+        if call.continues:
+            gradients = f"dict(zip({watched}, {function}(*inputs)[{result_count(program)}:]))"
+            lines.append(f"inputs = descend(inputs, {gradients}, {weights}, rate={call.rate})")
+        else:
+            lines.append(f"inputs = {emit.inputs_function(program, call.step)}()")
+        if claim.mode is None:
+            run = f"{function}(*inputs)"
+            if device:
+                lines.append(block("try:  # The CPU may refuse.", [run]))
+                lines.append(block("except tf.errors.InvalidArgumentError:", ["pass"]))
+            lines.append(_on(device, run))
+            continue
+        lines.append(f"expected = {function}(*inputs)")
+        set_up, run = _target(claim.mode, function)
+        # A converted model has fixed shapes, unless it is dynamic.
+        reshaped = "tflite" in set_up and claim.mode.variant != "dynamic"
+        shapes = program.plan[call.step].kwargs.get("shapes") if reshaped else None
+        if set_up and made != (made := {f"{set_up} {shapes}"}):
+            lines.append(set_up)
+        lines.append(_on(device, f"actual = {run}"))
+    if claim.kind.startswith("wrong") and claim.place:
+        lines += ["", *_comparison(program, claim, claim.place, function)]
+    return lines
+
+
+def _on(device: str | None, statement: str) -> str:
+    waited = [statement, "tf.test.experimental.sync_devices()"]
+    return block(f'with tf.device("{device}"):', waited) if device else statement
+
+
+def _target(mode: Mode, function: str) -> tuple[str, str]:
+    """A statement that compiles the function, and an expression that runs it."""
+    if mode.stage == gpu.STAGE:
+        return "", f"{function}(*inputs)"
+    if mode.variant == PRECISION:
+        return "", f"in_high_precision({function}, inputs)"
+    if mode.stage in ("tflite", "xnnpack"):
+        inputs = "any_batch(inputs)" if mode.variant == "dynamic" else "inputs"
+        xnnpack = mode.stage == "xnnpack" and mode.variant != "builtin"
+        loading = f"load_tflite(to_tflite({function}, {inputs}), xnnpack={xnnpack})"
+        return f"interpreter = {loading}", "run_tflite(interpreter, inputs)"
+    arguments = [function]
+    if mode.stage == "xla":
+        scoped = f"tf.xla.experimental.jit_scope()({function})"
+        arguments = [scoped] if mode.variant == "clustered" else [function, "jit_compile=True"]
+    if mode.variant == "dynamic":
+        arguments.append("input_signature=any_extents(inputs)")
+    return f"compiled = tf.function({', '.join(arguments)})", "compiled(*inputs)"
+
+
+def _comparison(program: Program, claim: Claim, place: Place, function: str) -> list[str]:
+    index = place.number + (result_count(program) if place.role is Role.GRADIENT else 0)
+    precision = claim.mode is not None and claim.mode.variant == PRECISION
+    label = "higher precision" if precision else claim.mode.stage if claim.mode else ""
+    lines = [
+        f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()"
+        for name in ("expected", "actual")
+    ]
+    if claim.kind == "wrong-dtype":
+        return [
+            *lines,
+            'assert actual.dtype == expected.dtype, f"{actual.dtype}, not {expected.dtype}"',
+        ]
+    if claim.kind == "wrong-shape":
+        return [
+            *lines,
+            'assert actual.shape == expected.shape, f"{actual.shape}, not {expected.shape}"',
+        ]
+    lines += ['print("eager:", expected)', f'print("{label}:", actual)']
+    if claim.baseline and not precision and _can_widen(program):
+        wide = f"tf.nest.flatten(in_high_precision({function}, inputs))[{index}]"
+        lines.append(f'print("eager in higher precision:", {wide}.numpy())')
+    dtype = _dtype(program, place)
+    if "float" not in dtype and "complex" not in dtype:
+        return [*lines, "np.testing.assert_array_equal(actual, expected)"]
+    pair = (
+        "actual.astype(float), expected.astype(float)"
+        if dtype == "bfloat16"
+        else "actual, expected"
+    )
+    tolerance = _TOLERANCES.get(dtype, _USUAL_TOLERANCE)
+    return [*lines, f"np.testing.assert_allclose({pair}, rtol={tolerance}, atol={tolerance})"]
+
+
+def _dtype(program: Program, place: Place) -> str:
+    numbers, watched, _ = parameters_of(program)
+    if place.role is Role.GRADIENT:
+        return program.sources[numbers[watched[place.number]]].type.dtype
+    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    if place.number >= len(program.returns):
+        return "int32"  # A loop's counter.
+    kind = types[program.returns[place.number]]
+    return kind.dtype if kind else "float32"
+
+
+def _can_widen(program: Program) -> bool:
+    """Whether it has low precision, and only in its arguments."""
+    arguments = parameters_of(program).sources
+    narrow = {
+        number
+        for number, source in enumerate(program.sources)
+        if source.type.dtype in ("float16", "bfloat16", "float32", "complex64")
+    }
+    names_dtypes = any(isinstance(x, DType) for node in program.nodes for x in arguments_of(node))
+    return bool(narrow) and narrow <= set(arguments) and not names_dtypes

@@ -1,0 +1,21 @@
+"""Templates for the common families of ops.
+
+A template states shapes alone. Its dtypes, float ranges and traits are measured, and it is
+tightened or dropped where the library contradicts it.
+"""
+
+from neuri.libraries.tf.trace.families import (  # noqa: F401 (they register themselves)
+    arrays,
+    elementwise,
+    images,
+    indexing,
+    layers,
+    linear_algebra,
+    random,
+    reductions,
+    sparse,
+    windows,
+)
+from neuri.libraries.tf.trace.families.sketch import FAMILIES
+
+__all__ = ["FAMILIES"]

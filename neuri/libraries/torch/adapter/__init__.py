@@ -1,0 +1,1 @@
+"""Runs a graph in PyTorch, and writes it as Python source."""

@@ -1,0 +1,118 @@
+"""What a graph may ask of PyTorch. A graph file is data, and this is what keeps it so."""
+
+import difflib
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from neuri.graph.program import Argument, DType, Name, Node, Program, Ref
+from neuri.graph.uses import leaves
+from neuri.libraries.common import dtypes, recipes
+from neuri.libraries.torch.adapter import custom, kinds
+from neuri.process.watched import watched_files
+
+PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))
+CONSTANTS = frozenset(
+    f"torch.{name}"
+    for name in (
+        *("contiguous_format", "channels_last", "channels_last_3d", "preserve_format"),
+        *("strided", "sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc"),
+        *("qint8", "quint8", "qint32", "quint4x2", "quint2x4"),
+        *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    )
+)
+BUFFERS = ("running_mean", "running_var", "num_batches_tracked")
+
+_STATE_KEY = re.compile(
+    r"((self_attn|multihead_attn|out_proj|linear\d?|norm\d?|head|tail|encoder|decoder|layers)"
+    r"(\.\d+){0,2}\.)*"
+    r"((in_proj_|[qkv]_proj_)?weight|(in_proj_)?bias|bias_[kv]|"
+    r"(weight|bias)_(ih|hh|hr)(_l\d+(_reverse)?)?|" + "|".join(BUFFERS) + ")",
+    re.ASCII,
+)
+# A device can be given by position too, so no string may name one.
+_OTHER_DEVICE = re.compile(
+    r"(cuda|hip|hpu|ipu|lazy|maia|meta|mkldnn|mps|mtia|ideep|opencl|opengl|fpga|privateuseone|ve|"
+    r"vulkan|xla|xpu)(:\d+)?"
+)
+
+
+def apis() -> dict[str, str]:
+    """Each allowed API, with how it packs its results. `allowed.txt` explains the words."""
+    return _apis(watched_files())
+
+
+@cache
+def _apis(watched: tuple[Path, ...]) -> dict[str, str]:
+    lines = files("neuri.libraries.torch.data").joinpath("allowed.txt").read_text().splitlines()
+    entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
+    return {api: packing for api, _, packing in entries} | custom.operators(watched)
+
+
+def is_layer(api: str) -> bool:
+    return api.rpartition(".")[0] == "torch.nn"
+
+
+def refusal(program: Program) -> str | None:
+    """Why the program may not run."""
+    if program.library != "torch":
+        return f"the graph is for {program.library}, not torch"
+    for source in program.sources:
+        if source.layout is not None and source.layout not in kinds.LAYOUTS:
+            return f"there is no layout {source.layout}"
+        if problem := recipes.problem(source):
+            return problem
+    for node in program.nodes:
+        if problem := node_refusal(node):
+            return problem
+    problems = filter(None, map(kinds.mode_refusal, program.modes))
+    return next(problems, None) or recipes.plan_problem(program)
+
+
+def node_refusal(node: Node) -> str | None:
+    api, layer = node.api, node.layer
+    if api not in apis():
+        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
+        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        if not hint and api.startswith("torch.ops."):
+            hint = "; if it is a custom one, name its library with --watch"
+        return f"{api} is not an allowed tensor operator{hint}"
+    if is_layer(api) and layer is None:
+        return f"{api} is a layer: write {api}(ARGUMENTS)(INPUTS)"
+    if layer is not None and not is_layer(api):
+        return f"{api} is not a layer"
+    if api in PROPERTIES and (len(node.args) != 1 or node.kwargs):
+        return f"{api} takes one tensor"
+    if api == "torch.Tensor.to" and len(node.args) > 1 and isinstance(node.args[1], int):
+        return f"{api}: only the device cpu is allowed"
+    problem = _arguments_refusal(node.args, node.kwargs) or custom.refusal(node)
+    if layer is not None:
+        problem = problem or _arguments_refusal(layer.args, layer.kwargs)
+        problem = problem or _state_refusal(layer.state)
+    return f"{api}: {problem}" if problem else None
+
+
+def _arguments_refusal(args: tuple[Argument, ...], kwargs: dict[str, Argument]) -> str | None:
+    if kwargs.get("device") not in (None, "cpu") or kwargs.get("pin_memory"):
+        return "only the device cpu is allowed"
+    for leaf in leaves((args, *kwargs.values())):
+        if isinstance(leaf, Name) and leaf.path not in CONSTANTS:
+            return f"{leaf.path} is not an allowed constant"
+        if isinstance(leaf, DType) and leaf.name not in dtypes.NAMES:
+            return f"there is no dtype {leaf.name}"
+        if isinstance(leaf, str) and _OTHER_DEVICE.fullmatch(leaf):
+            return "only the device cpu is allowed"
+    return None
+
+
+def _state_refusal(state: dict[str, Argument]) -> str | None:
+    for key, value in state.items():
+        if key == "training":
+            if not isinstance(value, bool):
+                return "training is True or False"
+        elif not _STATE_KEY.fullmatch(key):
+            return f"{key} is not a parameter or buffer of a layer"
+        elif value is not None and not isinstance(value, Ref):
+            return f"{key} must be bound to a tensor"
+    return None

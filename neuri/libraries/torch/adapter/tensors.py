@@ -1,0 +1,147 @@
+"""Makes the tensor that a source describes."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Hashable
+from functools import cache
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+from neuri.errors import UserError
+from neuri.graph import array_path
+from neuri.graph.program import Source, TensorType
+from neuri.libraries.common import dtypes, recipes
+from neuri.libraries.torch.adapter import helpers, kinds
+
+DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+# Generated graphs draw on some ten thousand pairs of a dtype and a recipe.
+_CACHE_BYTES = 64 << 20
+_ENTRY_BYTES = 1024  # Charged to each entry beside its data, which also bounds their number.
+# These recipes give the same values in the same order for any shape, so one long run serves all.
+_STREAMS = frozenset(("normal", "uniform", "integers", "full"))
+_SHORTEST_STREAM = 128
+
+
+def tensor_type(dtype: torch.dtype | None, shape: torch.Size) -> TensorType | None:
+    """None for a dtype that a graph cannot name."""
+    name = DTYPE_NAMES.get(dtype)
+    return None if name is None else TensorType(name, tuple(shape))
+
+
+def values_of(source: Source) -> Tensor:
+    """The source's elements, dense and row-major."""
+    if problem := recipes.problem(source):
+        raise UserError(problem)
+    name, args, kwargs = recipes.helper_call(source)
+    dtype, shape = DTYPES[source.type.dtype], source.type.shape
+    if name == "full":
+        return torch.full(shape, args[0], dtype=dtype)
+    if name == "literal":
+        return torch.tensor(args[0], dtype=dtype).reshape(shape)
+    if name == "array":
+        return _read_array(args[0], shape).to(dtype)
+    return getattr(helpers, name)(shape, dtype, *args, **kwargs)
+
+
+def _read_array(name: str, shape: tuple[int, ...]) -> Tensor:
+    path = array_path(name)
+    try:
+        return torch.from_numpy(numpy.load(path)).flatten().reshape(shape)
+    except (OSError, EOFError, ValueError, TypeError, RuntimeError) as error:
+        raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
+
+
+def footprint(source: Source) -> int:
+    """The number of elements that making the source touches."""
+    shape = source.type.shape
+    count = recipes.volume(shape)
+    if source.strides is None:
+        return count + source.offset
+    span = sum(extent * stride for extent, stride in zip(shape, source.strides, strict=True))
+    return max(count, span + source.offset)
+
+
+def with_layout(tensor: Tensor, layout: str) -> Tensor:
+    """The library may refuse this, as it does a compressed vector."""
+    return _conversion(layout)(tensor)
+
+
+@cache
+def _conversion(layout: str) -> Any:
+    if layout not in kinds.LAYOUTS:
+        raise UserError(f"there is no layout {layout}")
+    return eval(f"lambda x: {kinds.LAYOUTS[layout].format('x')}", {**vars(helpers), "__name__": ""})
+
+
+def _recipe_key(source: Source) -> Hashable:
+    name, args, kwargs = source.recipe
+    if (
+        name == "normal"
+        and type(seed := kwargs.get("seed")) is int
+        and len(kwargs) == 1 > len(args)
+    ):
+        return seed  # Most are.
+    # repr tells -0.0 from 0.0, and finds NaN equal to itself.
+    return name, repr(args), repr(kwargs)
+
+
+class TensorCache:
+    """Copying a small tensor is ten times quicker than following its recipe."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, Tensor] = OrderedDict()
+        self._bytes = 0
+
+    def dense(self, source: Source) -> Tensor:
+        """A fresh tensor with the source's values and strides."""
+        if source.strides is None and not source.offset and source.recipe.name in _STREAMS:
+            return self._from_stream(source)
+        placement = recipes.placement(source)
+        key = (source.type, placement, _recipe_key(source))
+        kept = self._find(key)
+        if kept is None:
+            kept = (self._from_stream if source.recipe.name in _STREAMS else values_of)(source)
+            if placement:
+                kept = helpers.storage_of(kept, *placement)
+            self._keep(key, kept)
+        if placement:
+            return kept.clone().as_strided(source.type.shape, *placement).detach()
+        return kept.clone()
+
+    def _from_stream(self, source: Source) -> Tensor:
+        dtype, shape = source.type
+        key, count = (dtype, _recipe_key(source)), math.prod(shape)
+        stream = self._entries.get(key)
+        if stream is None or (count > _SHORTEST_STREAM and stream.numel() < count):
+            longer = TensorType(dtype, (max(1 << (count - 1).bit_length(), _SHORTEST_STREAM),))
+            self._keep(key, stream := values_of(source._replace(type=longer)))
+        return stream.narrow_copy(0, 0, count).resize_(shape)
+
+    def _find(self, key: Hashable) -> Tensor | None:
+        kept = self._entries.get(key)
+        if kept is not None:
+            self._entries.move_to_end(key)
+        return kept
+
+    def cotangent(self, result: Tensor) -> Tensor:
+        """A fresh `helpers.cotangent(result)`."""
+        if result.is_nested:
+            return helpers.cotangent(result)
+        key = (result.dtype, result.shape)
+        kept = self._entries.get(key)
+        if kept is None:
+            self._keep(key, kept := helpers.cotangent(result))
+        return kept.clone()
+
+    def _keep(self, key: Hashable, tensor: Tensor) -> None:
+        if (replaced := self._entries.pop(key, None)) is not None:
+            self._bytes -= replaced.nbytes + _ENTRY_BYTES
+        self._entries[key] = tensor
+        self._bytes += tensor.nbytes + _ENTRY_BYTES
+        while self._bytes > _CACHE_BYTES:
+            self._bytes -= self._entries.popitem(last=False)[1].nbytes + _ENTRY_BYTES

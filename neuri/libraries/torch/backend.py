@@ -1,0 +1,101 @@
+"""Eager PyTorch, as the engine sees a library."""
+
+import importlib
+import traceback
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+# The backward pass imports this on first use, which would cost every forked worker a second.
+import torch.fx.experimental.symbolic_shapes
+from torch import Tensor
+
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.graph.outcome import VALID, Result
+from neuri.graph.program import Node, Program, Source, TensorType
+from neuri.libraries.common import recipes
+from neuri.libraries.torch.adapter import allowed, calls, custom, helpers, tensors
+from neuri.libraries.torch.adapter.execution import Execution, execute, layer_arguments
+from neuri.libraries.torch.adapter.verdicts import verdict
+from neuri.libraries.torch.importer.proof import import_model
+
+_OUR_MODULES = {__name__} | {
+    f"{__package__}.adapter.{name}" for name in ("calls", "execution", "helpers", "tensors")
+}
+_CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
+# Our functions that do nothing but hand the graph's arguments to the library.
+_LIBRARY_CALLS = {"invoke", "build_layer", "bind", "_absent", *_CONVERTERS}
+
+
+class TorchBackend:
+    def __init__(self, cache: tensors.TensorCache | None = None) -> None:
+        torch.set_num_threads(1)
+        warnings.simplefilter("ignore")
+        for file in custom.files():
+            torch.ops.load_library(file)
+        self._cache = cache or tensors.TensorCache()
+        self._observed: list[list[tuple[torch.dtype | None, torch.Size]]] = []
+
+    def preload(self) -> None:
+        # For the operators written in Python, and for modes and layouts.
+        for name in ("_dynamo", "_decomp.decompositions_for_jvp", "nested._internal.ops"):
+            importlib.import_module(f"torch.{name}")
+
+    def is_documented(self, api: str) -> bool:
+        if api.endswith("__") or api in allowed.PROPERTIES or api in custom.operators():
+            return True
+        # `torch.relu_` has no text of its own, and is described as `torch.nn.functional.relu`.
+        name = api.rpartition(".")[2].removesuffix("_")
+        twins = (getattr(home, name, None) for home in (torch, Tensor, torch.nn.functional))
+        spellings = [calls.resolve(api), *filter(callable, twins)]
+        return not api.startswith("torch.ops.") and any(each.__doc__ for each in spellings)
+
+    def tensor(self, source: Source) -> Tensor:
+        tensor = self._cache.dense(source)
+        if source.layout:
+            tensor = tensors.with_layout(tensor, source.layout)
+        return tensor.requires_grad_() if recipes.wants_grad(source) else tensor
+
+    def call(self, node: Node, values: Sequence[Any]) -> list[Tensor]:
+        function = calls.resolve(node.api)
+        args = calls.substitute(node.args, values)
+        kwargs = node.kwargs and calls.substitute_keywords(node.kwargs, values)
+        if node.layer:
+            layer_args, layer_kwargs, state = layer_arguments(node, values)
+            function = calls.build_layer(function, layer_args, layer_kwargs)
+            calls.fit_layer(function, args, kwargs)
+            calls.bind(function, state)
+        return helpers.tensors(calls.invoke(function, args, kwargs))
+
+    def describe(self, tensor: Tensor) -> TensorType | None:
+        return None if tensor.is_nested else tensors.tensor_type(tensor.dtype, tensor.shape)
+
+    def classify(self, error: BaseException) -> Result:
+        """Raises the error again if it is ours."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        ours = frames and frames[-1].f_globals.get("__name__") in _OUR_MODULES
+        if isinstance(error, UserError) or (
+            ours and frames[-1].f_code.co_name not in _LIBRARY_CALLS
+        ):
+            raise error
+        return verdict(error)
+
+    def run(self, graph: Graph) -> Result:
+        return self.execute(graph.program())[0]
+
+    def execute(self, program: Program) -> tuple[Result, Execution]:
+        """`run`, for a caller that wants the tensors too."""
+        result, execution = execute(program, self._cache)
+        if result is VALID:
+            self._observed = execution.observed or []
+        return result, execution
+
+    def observed_types(self) -> list[list[TensorType | None]]:
+        return [[tensors.tensor_type(*output) for output in node] for node in self._observed]
+
+    def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
+        return import_model(path, folder)

@@ -1,0 +1,1 @@
+"""Tables about PyTorch, which load without it."""

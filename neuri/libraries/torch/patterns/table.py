@@ -1,0 +1,158 @@
+"""Every entry of Inductor's pattern tables, as a graph that makes it fire where one is found."""
+
+import gc
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from random import Random
+from typing import Any, NamedTuple
+from unittest import mock
+
+import torch
+from torch._inductor import config, pattern_matcher
+
+from neuri._core import Rules
+from neuri.graph import Graph
+from neuri.graph.program import Call, Source
+from neuri.libraries.common import dtypes
+from neuri.libraries.common.library import Draft
+from neuri.libraries.torch.importer import Inexpressible, record
+from neuri.libraries.torch.patterns.spelling import Publicly, ruled
+from neuri.libraries.torch.patterns.trees import Misfit, Walk
+from neuri.libraries.torch.stages import firings, loading
+
+# With all extents equal, a near miss can take another axis or order and still fit what follows.
+_EXTENT = 4
+_THEMES = [(rank, dtype) for dtype in (torch.float32, torch.bfloat16) for rank in (4, 2, 3)]
+_WALKS, _COMPILED = 24, 4  # For one pattern.
+
+
+class _Example(NamedTuple):
+    """A pattern that was traced from a function."""
+
+    function: Callable[..., Any]
+    tensors: Sequence[Any]
+    scalars: dict[str, Any]
+
+
+class _Matched(Exception):
+    """Ends a compile once all the tables have been through."""
+
+
+class InductorPatterns:
+    target = "torch.inductor"
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._examples: dict[int, _Example] = {}
+        # The tables are filled as their modules load, which take this function by its name.
+        with mock.patch.object(pattern_matcher, "register_replacement", self._noting_examples()):
+            from torch._inductor.fx_passes import (
+                freezing_patterns,
+                joint_graph,
+                post_grad,
+                pre_grad,
+            )
+
+            for module in (pre_grad, joint_graph, post_grad, freezing_patterns):
+                module.lazy_init()
+        tables = [o for o in gc.get_objects() if type(o) is pattern_matcher.PatternMatcherPass]
+        entries = (entry for table in tables for row in table.patterns.values() for entry in row)
+        by_identity = {firings.identity(entry): entry for entry in entries}
+        self._entries = [by_identity[key] for key in sorted(by_identity)]
+        _fired(Graph.parse("neuri-graph 1 torch\ninput x: float32[2]\ny = torch.neg(x)"))
+
+    def _noting_examples(self) -> Callable[..., Any]:
+        register = pattern_matcher.register_replacement
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            given = inspect.signature(register).bind(*args, **kwargs).arguments
+            pattern = register(*args, **kwargs)
+            scalars = given.get("scalar_workaround") or {}
+            self._examples[id(pattern)] = _Example(
+                given["search_fn"], list(given["example_inputs"]), scalars
+            )
+            return pattern
+
+        return call
+
+    def names(self) -> list[str]:
+        return [firings.label(entry) for entry in self._entries]
+
+    def draft(self, number: int) -> Draft | None:
+        entry = self._entries[number]
+        example = self._examples.get(id(entry.pattern))
+        graphs = _traced(example) if example else _walked(entry.pattern)
+        tried: list[Graph] = []
+        with suppress(Inexpressible):
+            for graph in islice((each for each in graphs if each not in tried), _COMPILED):
+                tried.append(graph)
+                if firings.identity(entry) in _fired(graph):
+                    return Draft(ruled(graph, self._rules), True)
+        return Draft(ruled(tried[0], self._rules), False) if tried else None
+
+
+def _traced(example: _Example) -> Iterator[Graph]:
+    def argument(tensor: Any, equal: bool, scalar: bool) -> Any:
+        if not isinstance(tensor, torch.Tensor):
+            return tensor
+        if scalar and not tensor.ndim and tensor.is_floating_point():
+            return 2.0
+        most = _EXTENT if equal else 4 * _EXTENT
+        shape = [min(n, most) if n == 1 or not equal else most for n in tensor.shape]
+        return torch.ones(shape, dtype=tensor.dtype)
+
+    parameters = inspect.signature(example.function).parameters
+    scalars = {name: value for name, value in example.scalars.items() if name in parameters}
+    scalars |= {name: 0.0 for name in scalars if "dropout" in name}  # Or nothing can be compared.
+    for equal, scalar in ((True, True), (True, False), (False, True), (False, False)):
+        arguments = [argument(each, equal, scalar) for each in example.tensors]
+
+        def model(arguments: list[Any] = arguments) -> Any:
+            with Publicly():
+                return example.function(*arguments, **scalars)
+
+        with suppress(RuntimeError, TypeError):  # It may insist on its own extents.
+            yield _recorded(model, weights=False)
+
+
+def _walked(pattern: Any) -> Iterator[Graph]:
+    for number in range(_WALKS):
+        rank, dtype = _THEMES[number % len(_THEMES)]
+        walk = Walk(Random(number), (_EXTENT,) * rank, dtype)
+        with suppress(Misfit):
+            yield _recorded(lambda walk=walk: walk.value(pattern), weights=True)  # type: ignore[misc]
+
+
+def _recorded(model: Callable[[], Any], weights: bool) -> Graph:
+    """With `weights`, all sources but the first are that, so that freezing folds them."""
+
+    def seeded(number: int, source: Source) -> Source:
+        role = "weight" if weights and number else "input"
+        options = {"seed": number + 1}
+        is_index = source.type.dtype != "bool" and not dtypes.differentiable(source.type.dtype)
+        recipe = Call("integers", (0, 2), options) if is_index else Call("normal", (), options)
+        return Source(role, source.type, recipe)
+
+    program = record(model, ()).program
+    return Graph(
+        program._replace(sources=tuple(seeded(*each) for each in enumerate(program.sources)))
+    )
+
+
+@cache
+def _fired(graph: Graph) -> frozenset[str]:
+    def stop(_: object) -> None:
+        raise _Matched
+
+    model = loading.of_program(program := graph.program())
+    freezing = any(source.role == "weight" for source in program.sources)
+    fired: set[str] = set()
+    torch._dynamo.reset()
+    options = {"freezing": freezing, "post_grad_custom_post_pass": stop, "fx_graph_cache": False}
+    # What a compile raises is for the oracle to judge, which sees every draft.
+    with config.patch(options), firings.noting(fired), torch.no_grad(), suppress(Exception):
+        torch.compile(model.model())(*model.steps[0].inputs())
+    return frozenset(fired)

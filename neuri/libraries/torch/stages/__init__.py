@@ -1,0 +1,1 @@
+"""PyTorch's targets, and the runs that the oracle needs."""

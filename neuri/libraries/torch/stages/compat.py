@@ -1,0 +1,168 @@
+"""The private names of PyTorch's compiler that we use, and what is left out where one is missing.
+
+They move between releases, and between nightly builds. Each `Feature` lists the names that it
+needs. A build that lacks one is tested without that feature, and `notices` says so.
+"""
+
+import pkgutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
+from typing import Any
+
+import torch
+
+from neuri.errors import UserError
+from neuri.libraries.torch.stages import plan
+
+_INDUCTOR = "torch._inductor.config"
+_CODE_CACHE = "torch._inductor.codecache"
+_features: list["Feature"] = []
+
+
+def find(name: str) -> Any:
+    """The object with this dotted name, for code whose feature is `available`."""
+    owner, _, attribute = name.rpartition(".")
+    return getattr(_owner(owner), attribute)
+
+
+def assign(name: str, value: Any) -> None:
+    owner, _, attribute = name.rpartition(".")
+    setattr(_owner(owner), attribute, value)
+
+
+@cache
+def _owner(name: str) -> Any:
+    return pkgutil.resolve_name(name)
+
+
+def _exists(name: str) -> bool:
+    try:
+        find(name)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def require(name: str) -> Any:
+    """The object with this dotted name, without which no compile can be judged."""
+    if not _exists(name):
+        raise UserError(
+            f"torch {torch.__version__} has no {name}, which neuri needs to test torch.compile"
+        )
+    return find(name)
+
+
+class Feature:
+    """Something that campaigns can do without."""
+
+    def __init__(self, purpose: str, *names: str) -> None:
+        self.purpose = purpose  # It completes "going on without ...".
+        self._names = names
+        _features.append(self)
+
+    @cached_property
+    def missing(self) -> list[str]:
+        return [name for name in self._names if not _exists(name)]
+
+    @property
+    def available(self) -> bool:
+        return not self.missing
+
+
+class Settings(Feature):
+    """Values for entries of PyTorch's config modules, by dotted name."""
+
+    def __init__(self, purpose: str, values: Mapping[str, Any]) -> None:
+        super().__init__(purpose, *values)
+        self._values = values
+
+    def apply(self) -> None:
+        """Changes nothing unless it is `available`."""
+        for name, value in self._values.items() if self.available else ():
+            assign(name, value)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name in self._values if self.available else ():
+                stack.callback(assign, name, find(name))
+            self.apply()
+            yield
+
+
+def _variant(name: str) -> Settings:
+    values = {f"{_INDUCTOR}.{key}": value for key, value in plan.SETTINGS[name].items()}
+    return Settings(f"the variant {name}", values)
+
+
+COUNTERS = "torch._dynamo.utils.counters"
+FRESH_CACHE = "torch._inductor.utils.fresh_cache"
+RESET = "torch._dynamo.reset"
+
+# For every compile.
+ONE_PROCESS = Settings("compiling in one process", {f"{_INDUCTOR}.compile_threads": 1})
+# The probe is a six-second build, and a real build fails as well.
+NO_ISA_PROBE = Settings("skipping the probe of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
+# No model comes twice, and a hit would skip the code under test.
+NO_GRAPH_CACHES = Settings(
+    "turning off the caches of compiled graphs",
+    {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
+)
+HEADER_FOLDER = f"{_CODE_CACHE}._HEADER_DIR"
+HEADER_LOCK_FOLDER = f"{_CODE_CACHE}._HEADER_LOCK_DIR"
+DEFAULT_CACHE = "torch._inductor.runtime.cache_dir_utils.default_cache_dir"
+OWN_HEADERS = Feature(
+    "keeping precompiled headers in neuri's cache", HEADER_FOLDER, HEADER_LOCK_FOLDER, DEFAULT_CACHE
+)
+
+# For a campaign's batches.
+# Few calls come twice, so checking and filling this cache costs more than it saves.
+NO_FAKE_TENSOR_CACHE = Settings(
+    "skipping the cache of fake tensors", {"torch._dynamo.config.fake_tensor_cache_enabled": False}
+)
+EARLY_BACKWARD = Settings(
+    "building backward kernels with the forward ones",
+    {"torch._functorch.config.force_non_lazy_backward_lowering": True},
+)
+DTYPE_HANDLER = "torch._inductor.dtype_propagation.DtypePropagationOpsHandler"
+DTYPE_TABLES = Feature("filling the tables of dtypes only once", DTYPE_HANDLER)
+ASYNC_COMPILE = "torch._inductor.async_compile.AsyncCompile"
+LIBRARY_CACHE = f"{_CODE_CACHE}.CppCodeCache"
+BINDINGS_CACHE = f"{_CODE_CACHE}.CppPythonBindingsCodeCache"
+BUILD_ERROR = "torch._inductor.exc.CppCompileError"
+KERNEL_BATCHES = Feature(
+    "building kernels in batches",
+    f"{ASYNC_COMPILE}.cpp_pybinding",
+    f"{LIBRARY_CACHE}.load",
+    f"{BINDINGS_CACHE}.cpp_compile_command_flags",
+    f"{BINDINGS_CACHE}.load_pybinding",
+    BUILD_ERROR,
+)
+UNOPTIMISED = Settings(
+    "building kernels unoptimised", {f"{_INDUCTOR}.aot_inductor.compile_wrapper_opt_level": "O0"}
+)
+NO_LINE_TABLES = Settings(
+    "building kernels without line tables", {f"{_INDUCTOR}.aot_inductor.enable_line_tables": False}
+)
+
+# For the search.
+PATTERN_ENTRY = "torch._inductor.pattern_matcher.PatternEntry"
+PATTERN_HITS = Feature("noting which patterns fire", PATTERN_ENTRY)
+DECOMPOSITION_TABLE = "torch._inductor.decomposition.select_decomp_table"
+DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TABLE)
+VARIANTS = {name: _variant(name) for name in plan.SETTINGS}
+
+
+def graphs_compiled() -> int:
+    """How many graphs Dynamo has handed to a backend since its counters were cleared."""
+    return int(require(COUNTERS)["stats"]["unique_graphs"])
+
+
+def notices() -> list[str]:
+    """One sentence for each feature that this build of PyTorch is tested without."""
+    return [
+        f"going on without {each.purpose}: torch {torch.__version__} has no {each.missing[0]}"
+        for each in _features
+        if each.missing
+    ]

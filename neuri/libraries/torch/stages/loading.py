@@ -1,0 +1,114 @@
+"""A model with a plan of calls, from a graph or from a Python model file."""
+
+import copy
+import itertools
+import linecache
+import sys
+import types
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from neuri.graph.program import Program
+from neuri.libraries.common import recipes
+from neuri.libraries.torch.adapter import emit
+from neuri.libraries.torch.adapter.helpers import is_inexact
+from neuri.libraries.torch.adapter.leaves import tensors_of
+from neuri.libraries.torch.adapter.model_file import ModelFile
+from neuri.libraries.torch.stages import plan
+
+# Dynamo remembers which sizes varied by file name, so no two models may share one.
+_serial = itertools.count()
+
+
+@dataclass(frozen=True)
+class Step:
+    inputs: Callable[[], Sequence[Any]]
+    backward: bool
+    rate: float | None = None  # Of the gradient-descent update that follows.
+
+
+@dataclass(frozen=True)
+class LoadedCase:
+    make_model: Callable[[], torch.nn.Module]
+    steps: Sequence[Step]
+    program: Program | None = None
+
+    def model(self) -> torch.nn.Module:
+        torch.default_generator.manual_seed(recipes.SEED)
+        return self.make_model()
+
+    @property
+    def backward(self) -> bool:
+        return any(step.backward for step in self.steps)
+
+
+def of_program(program: Program) -> LoadedCase:
+    name = f"neuri_model_{next(_serial)}"
+    source, file = emit.module_source(program), f"{name}.py"
+    # TorchScript reads the source back.
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(source, file, "exec"), vars(module))
+    steps = [
+        Step(getattr(module, call.inputs), call.backward, call.rate) for call in plan.calls(program)
+    ]
+    case = LoadedCase(module.Model, steps, program)
+    weakref.finalize(case, _forget, name, file)
+    return case
+
+
+def _forget(name: str, file: str) -> None:
+    sys.modules.pop(name, None)
+    linecache.cache.pop(file, None)
+
+
+def of_file(path: Path, backward: bool) -> LoadedCase:
+    file = ModelFile(path)
+
+    # A `model` that is an instance would carry its state from one run into the next.
+    def make_model() -> torch.nn.Module:
+        made = file.model()
+        if not isinstance(made, torch.nn.Module):
+            return _Function(made)
+        return copy.deepcopy(made) if made is first else made
+
+    first = file.model()
+    inputs: Callable[[], Any] = file.inputs
+    if backward:
+        inputs = partial(_with_gradients, inputs, _written(make_model, inputs))
+    return LoadedCase(make_model, [Step(inputs, backward)] * plan.LEAST_CALLS)
+
+
+class _Function(torch.nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.function(*inputs)
+
+
+def _written(make_model: Callable[[], Any], make_inputs: Callable[[], Any]) -> set[int]:
+    """The inputs that the model writes to, which therefore cannot ask for a gradient."""
+    try:
+        inputs = make_inputs()
+        versions = [each._version for each in tensors_of(inputs)]
+        with torch.no_grad():
+            make_model()(*inputs)
+    except Exception:
+        return set()  # The reference run will meet the same error, and report it.
+    return {i for i, each in enumerate(tensors_of(inputs)) if each._version != versions[i]}
+
+
+def _with_gradients(make_inputs: Callable[[], Any], written: set[int]) -> Any:
+    inputs = make_inputs()
+    for number, tensor in enumerate(tensors_of(inputs)):
+        if is_inexact(tensor) and number not in written:
+            tensor.requires_grad_()
+    return inputs

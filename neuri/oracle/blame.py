@@ -1,0 +1,230 @@
+"""Finds the first step of a trace whose inputs agree and whose outputs do not, and votes on it.
+
+The idea is Muffin's. Its fixed thresholds are replaced by ones that follow the dtype and the size
+of the values, and whatever passes them must still survive `explain`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from neuri.graph.outcome import Outcome
+from neuri.oracle.compare import Difference, differences, distance
+from neuri.oracle.explain import NEGLIGIBLE, Evidence, explain
+from neuri.oracle.verdict import Kind, Verdict
+from neuri.stages.observation import Array, Observation, Phase, Place, Role, Step, Value
+from neuri.stages.target import Blame
+
+EXTREME = "values not finite, or near overflow"
+
+# As shares of a tensor's largest element: how far inputs may be apart and still agree, and how far
+# outputs must be apart to differ. Sums in another order stay well below the second.
+_LIMITS = {"bfloat16": (2e-2, 1e-1), "float16": (3e-3, 2e-2)}
+_FINE_LIMITS = (1e-4, 1e-3)
+# A step may magnify the error of its inputs this many times, up to half of its outputs' size.
+_MAGNIFICATION, _GROSS = 100.0, 0.5
+
+
+def blame(
+    runs: Mapping[str, Observation], trusted: str | None, evidence: Callable[[str], Evidence]
+) -> Verdict:
+    """The verdict on runs of one case. Earlier voters are asked for evidence first."""
+    verdict = Verdict(Outcome.VALID)
+    steps = max((run.steps for run in runs.values()), key=len)
+    for index, step in enumerate(steps):
+        present = {name: run for name, run in runs.items() if step in run.steps[index : index + 1]}
+        # A voter whose inputs have gone astray has no say, and was judged where that happened.
+        errors = {
+            pair: _input_error(step, present[pair[0]], present[pair[1]])
+            for pair in combinations(present, 2)
+        }
+        if not errors or max(errors.values()) > _limits(step, present.values())[0]:
+            continue
+        for place in step.writes:
+            poll = _Poll(step, place, present, max(errors.values()))
+            found = poll.verdict(trusted, evidence)
+            if found and found.fault:
+                return found
+            if found and not verdict.dismissed:
+                verdict = found
+    return verdict
+
+
+class _Poll:
+    """The voters' values of one tensor, made from inputs that agree."""
+
+    def __init__(
+        self, step: Step, place: Place, runs: Mapping[str, Observation], input_error: float
+    ) -> None:
+        self._step, self._place, self._runs = step, place, runs
+        magnified = min(_MAGNIFICATION * input_error, _GROSS)
+        self._share = max(_limits(step, runs.values())[1], magnified)
+
+    def verdict(self, trusted: str | None, evidence: Callable[[str], Evidence]) -> Verdict | None:
+        """None if they all agree."""
+        names = list(self._runs)
+        split = {pair: self._difference(*pair) for pair in combinations(names, 2)}
+        if not any(split.values()):
+            return None
+        agreeing = [pair for pair, difference in split.items() if difference is None]
+        reference = trusted or (agreeing[0][0] if agreeing else names[0])
+        rivals = {name: self._difference(reference, name) for name in names if name != reference}
+        odd = {name: difference for name, difference in rivals.items() if difference}
+        first = next(filter(None, split.values()))
+        if not odd or len(agreeing) > 1:  # One lies between the others, and agrees with both.
+            return self._dismissed(first, NEGLIGIBLE)
+        if first.kind is Kind.VALUE and self._has_extreme_operands():
+            return self._nan_check(first)
+        if first.kind is Kind.VALUE and self._overflows(reference, evidence(reference)):
+            return self._dismissed(first, EXTREME)
+        if first.kind is Kind.SHAPE and (breaking := self._breaking(evidence(reference))):
+            return self._fault(first, breaking)
+        expected = self._runs[reference]
+        results = {
+            name: explain(difference, expected, self._runs[name], evidence(reference), False)
+            for name, difference in odd.items()
+        }
+        standing = {name: each for name, each in results.items() if not isinstance(each, str)}
+        if not standing:
+            return self._dismissed(first, str(next(iter(results.values()))))
+        outvoted = trusted or len(standing) < len(names) - 1
+        return self._fault(next(iter(standing.values())), list(standing) if outvoted else names)
+
+    def _difference(self, first: str, second: str) -> Difference | None:
+        ours, theirs = (_only(self._runs[name], self._place) for name in (first, second))
+        difference = next(differences(ours, theirs, dtypes=True), None)
+        if difference is None or difference.elements is None:
+            return difference
+        a, b = ours.values[self._place].data, theirs.values[self._place].data
+        elements = difference.elements & (distance(a, b) > self._share * _size(a, b))
+        seen = [place for place in self._step.reads if place in self._runs[first].values]
+        for place in seen if self._step.elementwise else ():
+            # Adam, say, makes as much of a gradient that is mere rounding as of any other.
+            a, b = (self._runs[name].values[place].data for name in (first, second))
+            elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)
+        elements &= ~self._at_a_kink(self._runs[first], elements.shape)
+        return replace(difference, elements=np.asarray(elements)) if elements.any() else None
+
+    def _at_a_kink(self, run: Observation, shape: tuple[int, ...]) -> Array:
+        """An L1 penalty has no one gradient at a weight of zero, which no noise moves."""
+        kink = np.zeros(shape, bool)
+        penalty = Place(self._place.call, Role.PENALTY, self._step.node or 0)
+        if self._step.phase is Phase.BACKWARD and penalty in run.values:
+            for place in self._step.reads:
+                weight = run.values.get(place) if place.role is Role.STATE else None
+                if weight and weight.data.shape == shape:
+                    kink |= weight.data == 0
+        return kink
+
+    def _breaking(self, evidence: Evidence) -> list[str]:
+        """Those that break the promise of a shape, if any keeps it. That beats a majority."""
+        audit, place = evidence.audit, self._place
+        promised = audit.promised.get(place) if isinstance(audit, Observation) else None
+        values = {name: run.values.get(place) for name, run in self._runs.items()}
+        others = [name for name, each in values.items() if not each or each.data.shape != promised]
+        return others if promised is not None and len(others) < len(values) else []
+
+    def _operands(self) -> list[Value]:
+        values = next(iter(self._runs.values())).values
+        return [values[place] for place in self._step.reads if place in values]
+
+    def _has_extreme_operands(self) -> bool:
+        """What comes of those depends on the order of sums, and on which zeros are multiplied."""
+        return any(
+            not np.isfinite(value.data).all() or _size(value.data) > _near_overflow(value.dtype)
+            for value in self._operands()
+        )
+
+    def _overflows(self, reference: str, evidence: Evidence) -> bool:
+        """Whether some results are not finite since the step itself, such as an RNN, blew up."""
+        values = [run.values[self._place] for run in self._runs.values()]
+        if all(np.isfinite(each.data).all() for each in values):
+            return False
+        runs = (self._runs[reference], evidence.precise)
+        found = (run.values.get(self._place) for run in runs if isinstance(run, Observation))
+        return any(each and _size(each.data) > _near_overflow(values[0].dtype) for each in found)
+
+    def _nan_check(self, difference: Difference) -> Verdict:
+        """A layer that hands a NaN on in some voters must not hide every trace of it in others."""
+        hiding = [
+            name for name, run in self._runs.items() if not _has_nan(run.values[self._place].data)
+        ]
+        given = any(_has_nan(value.data) for value in self._operands())
+        if self._step.phase is not Phase.FORWARD or not given or len(hiding) % len(self._runs) == 0:
+            return self._dismissed(difference, EXTREME)
+        keeper = next(run for name, run in self._runs.items() if name not in hiding)
+        elements = np.asarray(np.isnan(keeper.values[self._place].data))
+        return self._fault(replace(difference, elements=elements), hiding)
+
+    def _dismissed(self, difference: Difference, reason: str) -> Verdict:
+        return Verdict(Outcome.VALID, difference.kind, self._describe(difference), dismissed=reason)
+
+    def _fault(self, difference: Difference, voters: Sequence[str]) -> Verdict:
+        step = self._step
+        witnesses = tuple(name for name in self._runs if name not in voters)
+        culprit = Blame(tuple(voters), witnesses, step.phase, step.api, step.node)
+        message = self._describe(difference)
+        return Verdict(Outcome.FAULT, difference.kind, message, place=self._place, blame=culprit)
+
+    def _describe(self, difference: Difference) -> str:
+        name, elements = self._step.writes[self._place], difference.elements
+        values = {voter: run.values.get(self._place) for voter, run in self._runs.items()}
+        if elements is None:
+            types = {voter: _type(value) for voter, value in values.items()}
+            return f"{name} is {_listing(types)}"
+        alike = {v: x.data for v, x in values.items() if x and x.data.shape == elements.shape}
+        gaps = np.max([distance(*pair) for pair in combinations(alike.values(), 2)], axis=0)
+        worst = np.unravel_index(np.where(elements, gaps, -1.0).argmax(), elements.shape)
+        shown = _listing({voter: str(data[worst]) for voter, data in alike.items()})
+        if not elements.shape:
+            return f"{name} is {shown}"
+        count = f"{elements.sum()} of {elements.size} elements"
+        return f"{name} differs in {count}: at {list(map(int, worst))} it is {shown}"
+
+
+def _limits(step: Step, runs: Iterable[Observation]) -> tuple[float, float]:
+    """Those of the coarsest dtype that the step touches."""
+    places = [*step.reads, *step.writes]
+    dtypes = {run.values[place].dtype for run in runs for place in places if place in run.values}
+    return max((_LIMITS.get(dtype, _FINE_LIMITS) for dtype in dtypes), default=_FINE_LIMITS)
+
+
+def _input_error(step: Step, first: Observation, second: Observation) -> float:
+    worst = 0.0
+    for place in step.reads:
+        ours, theirs = first.values.get(place), second.values.get(place)
+        if _type(ours) != _type(theirs):
+            return np.inf
+        if ours and theirs and not step.elementwise:
+            gap = float(distance(ours.data, theirs.data).max(initial=0.0))
+            worst = max(worst, gap and gap / (_size(ours.data, theirs.data) or 1.0))
+    return worst
+
+
+def _size(*arrays: Array) -> float:
+    """The largest finite magnitude."""
+    sizes = (np.abs(each[np.isfinite(each)]) for each in map(np.atleast_1d, arrays))
+    return max(float(each.max(initial=0)) for each in sizes)
+
+
+def _near_overflow(dtype: str) -> float:
+    """The size from which a square does not fit."""
+    return float(np.sqrt(np.finfo(np.float16 if dtype == "float16" else np.float32).max))
+
+
+def _has_nan(data: Array) -> bool:
+    return bool(np.isnan(data).any())
+
+
+def _only(run: Observation, place: Place) -> Observation:
+    return Observation({place: run.values[place]} if place in run.values else {})
+
+
+def _type(value: Value | None) -> str:
+    return "missing" if value is None else f"{value.dtype}{list(value.data.shape)}"
+
+
+def _listing(by_voter: Mapping[str, str]) -> str:
+    return ", ".join(f"{text} on {voter}" for voter, text in by_voter.items())

@@ -1,0 +1,278 @@
+"""Gives a verdict on each case: by a vote, or by comparing a target with the reference."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+from neuri._core import Rules
+from neuri.errors import UserError
+from neuri.graph import Graph, find_arrays_in
+from neuri.graph.outcome import Outcome
+from neuri.libraries.common.library import Library
+from neuri.oracle.compare import describe, differences, largest_gap
+from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
+from neuri.oracle.explain import Evidence, explain, explain_failure
+from neuri.oracle.peers import Coverage, Peer, Peers
+from neuri.oracle.traits import apply_traits
+from neuri.oracle.verdict import Kind, Verdict
+from neuri.oracle.vote import Vote
+from neuri.process import Death
+from neuri.stages.observation import Failure, Observation, Place, Role, Run
+from neuri.stages.target import PRECISION, Around, Executor, LoadedCase, Mode, Target
+
+# The plainest variant is what most users run, and dynamic shapes cost more.
+_PLAINEST_WEIGHT = 4
+# Nodes. A layer counts as more, since it may hold a whole network.
+_SMALL_GRAPH = 3
+# A graph is imitated if it leaves no more than this share of the difference.
+_NEARER = 0.03
+# Of a batch's time limit, the share of one voter's run. The hang of one is then put down to it.
+_VOTER_SHARE = 1 / 16
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path  # Absolute.
+    backward: bool
+    working_folder: Path  # The file may load its weights by a relative path.
+
+
+Case: TypeAlias = Graph | ModelFile
+
+
+@dataclass(frozen=True)
+class _Trial:
+    position: int
+    case: Case
+    loaded: LoadedCase
+    expected: Observation
+    mode: Mode
+
+
+class Judge:
+    """Holds a library, imported. See the package's description for how a campaign uses it."""
+
+    def __init__(
+        self,
+        library: Library,
+        cache: Path,
+        rules: Rules | None = None,
+        array_folders: Sequence[Path] = (),
+        coverage: Coverage | None = None,
+    ) -> None:
+        for folder in array_folders:
+            find_arrays_in(folder)
+        self.executor: Executor = library.executor(cache)
+        self._library = library
+        self._rules = rules
+        self.voters = Peers(library, cache, array_folders, coverage)
+        self._peers = Peers(library, cache, array_folders)
+
+    def warm_up(self, target: str) -> None:
+        self.executor.warm_up(self._library.targets[target])
+
+    def close(self) -> None:
+        self.voters.close()
+        self._peers.close()
+
+    def load(self, case: Case) -> LoadedCase:
+        return _load(self.executor, case)
+
+    def variants(self, target: str, case: Case) -> list[str]:
+        return self.executor.variants(self._library.targets[target], self.load(case))
+
+    def drawn_variants(self, target: str, graph: Graph) -> list[str]:
+        """Those in which `judge` would run the graph."""
+        modes = self._modes(self._library.targets[target], graph, self.load(graph))
+        return [mode.variant for mode in modes]
+
+    def judge(
+        self,
+        target: str,
+        cases: Sequence[Case],
+        around: Around | None = None,
+        mode: Mode | None = None,
+        quick: bool = True,
+    ) -> list[Verdict]:
+        """A verdict for each case: in `mode`, or else in a variant that its digest picks."""
+        description = self._library.targets[target]
+        around = around or (lambda _: nullcontext())
+        decide = self._by_vote if description.panels else self._by_reference
+        verdicts = decide(description, cases, around, mode, quick)
+        return [
+            gravest([self._with_traits(verdict, case) for verdict in each])
+            for case, each in zip(cases, verdicts, strict=True)
+        ]
+
+    def imitated(self, graph: Graph, mode: Mode, others: Sequence[Graph]) -> int | None:
+        """The first of the others whose eager results are what the target gives for the graph."""
+        loaded = self.load(graph)
+        expected = self.executor.eager(loaded)
+        [actual] = self.executor.run([(loaded, mode)], lambda _: nullcontext(), True)
+        if isinstance(expected, Failure) or isinstance(actual, Failure):
+            return None
+        limit = _NEARER * largest_gap(expected, actual)
+        for number, other in enumerate(others):
+            run = self.executor.eager(self.load(other))
+            if isinstance(run, Observation) and largest_gap(run, actual) < limit:
+                return number
+        return None
+
+    def _by_vote(
+        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+    ) -> list[list[Verdict]]:
+        verdicts: list[list[Verdict]] = [[] for _ in cases]
+        seconds = target.time_limit * _VOTER_SHARE
+        self.voters.reopen()
+        for position, case in enumerate(cases):
+            loaded = self.load(case)
+            graph = case if isinstance(case, Graph) else self.executor.graph_of(loaded, Path.cwd())
+            if isinstance(graph, str):
+                raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
+            for _, variant in [mode] if mode else self._modes(target, case, loaded):
+                vote = Vote(self.voters, target.panels[variant], graph, quick, seconds)
+                with around(position):
+                    vote.cast()
+                verdicts[position].append(replace(vote.verdict(), variant=variant))
+                self.voters.take()  # Evidence is no part of the next case's cost.
+        return verdicts
+
+    def _by_reference(
+        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+    ) -> list[list[Verdict]]:
+        verdicts: list[list[Verdict]] = [[] for _ in cases]
+        trials: list[_Trial] = []
+        for position, case in enumerate(cases):
+            loaded = self.load(case)
+            expected = self.executor.eager(loaded)
+            if isinstance(expected, Failure):
+                verdicts[position].append(refusal_verdict(expected))
+                continue
+            modes = [mode] if mode else self._modes(target, case, loaded)
+            trials += [_Trial(position, case, loaded, expected, each) for each in modes]
+        for trial, run in zip(trials, self._run(target, trials, around, quick), strict=True):
+            verdicts[trial.position].append(self._verdict(target, trial, run))
+        return verdicts
+
+    def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
+        if self._rules is None or not isinstance(case, Graph):
+            return verdict
+        return apply_traits(verdict, case, self._rules, self._library.audited_traits)
+
+    def _modes(self, target: Target, case: Case, loaded: LoadedCase) -> list[Mode]:
+        variants = self.executor.variants(target, loaded)
+        if variants and isinstance(case, Graph) and not target.eager:
+            if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
+                variants = [each for each in variants if each not in target.costly]
+            often = [each for each in variants if each == variants[0] or each in target.favoured]
+            variants = often * (_PLAINEST_WEIGHT - 1) + variants
+            variants = [variants[case.digest % len(variants)]]
+        return [Mode(target.stages[-1], variant) for variant in variants]
+
+    def _run(
+        self, target: Target, trials: Sequence[_Trial], around: Around, quick: bool
+    ) -> list[Run | Death]:
+        runs: dict[int, Run | Death] = {}
+        for number, trial in enumerate(trials):
+            if trial.mode.variant == PRECISION:
+                runs[number] = self.executor.precise(trial.loaded)
+            elif trial.mode.variant in target.environments:
+                runs[number] = self._run_in_peer(target, trial)
+        rest = [number for number in range(len(trials)) if number not in runs]
+        jobs = [(trials[number].loaded, trials[number].mode) for number in rest]
+        results = self.executor.run(jobs, lambda job: around(trials[rest[job]].position), quick)
+        runs.update(zip(rest, results, strict=True))
+        return [runs[number] for number in range(len(trials))]
+
+    def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
+        environment = target.environments[trial.mode.variant]
+        # Less than the whole batch has, so that a hang is put down to the peer.
+        return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
+
+    def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
+        executor, loaded, variant = self.executor, trial.loaded, trial.mode.variant
+        if isinstance(actual, Death):
+            return death_verdict(actual, variant)
+        evidence = Evidence(
+            lambda: executor.audit(loaded),
+            lambda: executor.precise(loaded),
+            lambda: executor.noisy(loaded),
+        )
+        if isinstance(actual, Failure):
+            if target.eager and not actual.internal:
+                # A rewritten call may be refused where the original was not.
+                actual = replace(actual, unsupported=True)
+            return replace(_failure_verdict(actual, evidence), variant=variant)
+        verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
+        return replace(
+            verdict,
+            variant=variant,
+            fell_back=actual.fell_back,
+            blank=trial.expected.blank or actual.blank,
+            skipped=frozenset(trial.expected.skipped),
+            fired=frozenset(actual.fired),
+        )
+
+
+def _load(executor: Executor, case: Case) -> LoadedCase:
+    if isinstance(case, ModelFile):
+        os.chdir(case.working_folder)
+        return executor.read_model(case.path, case.backward)
+    return executor.load(case)
+
+
+def _run_eager(peer: Peer, case: Case) -> Run:
+    return peer.executor.eager(_load(peer.executor, case))
+
+
+def gravest(verdicts: Sequence[Verdict]) -> Verdict:
+    """A fault, else one that tested something, else whatever there is. Dismissals go first."""
+    return max(
+        verdicts,
+        key=lambda v: (v.fault, v.tested, bool(v.dismissed), v.outcome is Outcome.VALID),
+        default=Verdict(Outcome.UNSUPPORTED, message="no variant of the target applies"),
+    )
+
+
+def refusal_verdict(failure: Failure) -> Verdict:
+    """The verdict on a plain eager run that raised."""
+    if failure.internal:
+        return Verdict(Outcome.FAULT, Kind.ASSERTION, failure.message, origin=failure.origin)
+    return Verdict(Outcome.INVALID, message=failure.message)
+
+
+def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
+    if tells_of_kill(failure.message):
+        return killed_verdict()
+    if failure.unsupported:
+        return Verdict(Outcome.UNSUPPORTED, message=failure.message)
+    kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION
+    reason = explain_failure(failure, evidence)
+    outcome = Outcome.VALID if reason else Outcome.FAULT
+    place = Place(failure.call, Role.OUTPUT, 0)
+    return Verdict(
+        outcome, kind, failure.message, dismissed=reason, place=place, origin=failure.origin
+    )
+
+
+def _result_verdict(
+    expected: Observation, actual: Observation, evidence: Evidence, eager: bool, variant: str
+) -> Verdict:
+    against_precise = variant == PRECISION
+    verdict = Verdict(Outcome.VALID)
+    for difference in differences(expected, actual, dtypes=not against_precise):
+        if eager and difference.kind is Kind.ALIASING:
+            continue  # Whether an operator copies may depend on strides and dtypes.
+        result = explain(difference, expected, actual, evidence, against_precise)
+        if not isinstance(result, str):
+            message = describe(result, expected, actual)
+            return Verdict(
+                Outcome.FAULT, result.kind, message, place=result.place, other=result.other
+            )
+        if not verdict.dismissed:
+            message = describe(difference, expected, actual)
+            verdict = Verdict(Outcome.VALID, difference.kind, message, dismissed=result)
+    return verdict

@@ -1,0 +1,186 @@
+"""Executors in other processes, for settings that a library reads only when it is imported.
+
+Each environment gets a fork server and one worker, so a death costs a fork and not an import.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from neuri import gpu
+from neuri.coverage import Numbering, Probe, Sites, SiteSet
+from neuri.coverage.tracer import Tracer
+from neuri.graph import find_arrays_in
+from neuri.libraries.common.library import Library
+from neuri.process import Channel, Death, Limits, Pool, Server, ServerLost, procfs
+from neuri.stages.observation import Run
+from neuri.stages.target import Executor
+
+T = TypeVar("T")
+_Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.
+
+# Kernels and programs are cached for each shape, and a fuzzer seldom repeats one.
+_MOST_GROWTH = 250 << 20
+
+
+class Coverage(NamedTuple):
+    """What a peer needs to tell which of a campaign's sites it reaches."""
+
+    numbering: Numbering
+    seen: SiteSet
+    python_folders: Sequence[Path]
+
+
+class Work(NamedTuple):
+    sites: Sites  # Those that the campaign lacks.
+    seconds: float
+
+
+class Peer:
+    """The state of a peer's process."""
+
+    def __init__(
+        self,
+        library: Library,
+        cache: Path,
+        array_folders: Sequence[Path],
+        coverage: Coverage | None,
+    ) -> None:
+        for folder in array_folders:
+            find_arrays_in(folder)
+        self.noise: Iterator[Run] = iter(())  # The noisy runs of the case in hand.
+        self.hits: list[Sites] = []
+        self.probe = Probe(coverage.seen) if coverage else None
+        if coverage and self.probe:
+            # The tracer instruments modules as they are imported, so it comes first.
+            self._tracer = Tracer(coverage.python_folders, self.probe)
+        self.executor: Executor = library.executor(cache)
+        if coverage and self.probe:
+            coverage.numbering.arm(self.probe)
+        self.first_size = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """What is reached meanwhile goes back with the answer."""
+        if self.probe is None:
+            yield
+            return
+        gpu.report_kernels(self.probe)
+        self.probe.reopen(self.probe.take())
+        with self._tracer.recording():
+            yield
+        gpu.report_kernels(self.probe)
+        self.hits.append(self.probe.take())
+
+
+@dataclass
+class _Line:
+    server: Server
+    pool: Pool
+    reported: list[Sites] = field(default_factory=list)  # Since the last `reopen`.
+    open: list[Sites] = field(default_factory=list)  # To be reopened with the next question.
+    forked: bool = False
+
+
+class Peers:
+    def __init__(
+        self,
+        library: Library,
+        cache: Path,
+        array_folders: Sequence[Path],
+        coverage: Coverage | None = None,
+    ) -> None:
+        self._arguments = (library, cache, array_folders, coverage)
+        self._lines: dict[_Key, _Line] = {}
+        self._sites: list[Sites] = []
+        self._seconds = 0.0
+
+    def close(self) -> None:
+        while self._lines:
+            self._lines.popitem()[1].server.close()
+
+    def ask(
+        self,
+        environment: Mapping[str, str],
+        question: Callable[[Peer, Any], T],
+        item: object,
+        seconds: float,
+    ) -> T | Death:
+        """Runs `question(peer, item)` in the process that started with these variables."""
+        key = frozenset(environment.items())
+        try:
+            return self._ask(key, question, item, seconds)
+        except ServerLost as loss:
+            self._lines.pop(key, None)
+            loss.server.close()
+            if not loss.killed:
+                raise
+        return self._ask(key, question, item, seconds)
+
+    def _ask(
+        self, key: _Key, question: Callable[[Peer, Any], T], item: object, seconds: float
+    ) -> T | Death:
+        room = gpu.Gpus.HOST_MEMORY if (gpu.VOTER_DEVICE, "cuda") in key else 0
+        if key not in self._lines:
+            limits = Limits(Limits.memory + room)
+            server = Server(Peer, *self._arguments, env=dict(key), limits=limits)
+            server.ready()  # One that cannot start says why, and is not kept.
+            self._lines[key] = _Line(server, Pool(server, 1))
+        line = self._lines[key]
+        if not line.forked:
+            line.server.call(_prepare_fork)
+        [(_, reply)] = line.pool.map(_answer, [(question, item, line.open)], seconds)
+        line.open = []
+        line.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH + room // 2
+        if not line.forked:
+            line.pool.close()
+        if isinstance(reply, Death):
+            return reply
+        line.reported += reply.hits
+        self._sites += reply.hits
+        self._seconds += reply.seconds
+        answer: T = reply.answer
+        return answer
+
+    def take(self) -> Work:
+        """What the peers have done since the last take."""
+        work = Work(np.concatenate([np.empty(0, np.uint32), *self._sites]), self._seconds)
+        self._sites, self._seconds = [], 0.0
+        return work
+
+    def reopen(self) -> None:
+        """Makes the sites that were reported, and that no case has claimed, report again."""
+        for line in self._lines.values():
+            line.open += line.reported
+            line.reported = []
+
+
+class _Reply(NamedTuple):
+    answer: Any
+    hits: list[Sites]
+    seconds: float
+    growth: int  # Bytes, since its first answer.
+
+
+def _answer(peer: Peer, _: Channel, request: tuple[Callable[..., Any], Any, list[Sites]]) -> _Reply:
+    question, item, unclaimed = request
+    if peer.probe:
+        for sites in unclaimed:
+            peer.probe.reopen(sites)
+    start, peer.hits = time.process_time(), []
+    answer = question(peer, item)
+    size, seconds = procfs.rss(os.getpid()), time.process_time() - start
+    if not peer.first_size:  # The first answer pays for lazy imports, which say nothing of a case.
+        peer.first_size, seconds = size, 0.0
+    return _Reply(answer, peer.hits, seconds, size - peer.first_size)
+
+
+def _prepare_fork(peer: Peer) -> None:
+    if peer.probe:
+        peer.probe.prepare_fork()

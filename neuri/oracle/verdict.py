@@ -1,0 +1,54 @@
+"""What the oracle says of one case."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from neuri.graph.outcome import Outcome
+from neuri.stages.observation import Place
+from neuri.stages.target import Blame
+
+
+class Kind(StrEnum):
+    VALUE = "wrong-value"
+    DTYPE = "wrong-dtype"
+    SHAPE = "wrong-shape"
+    ALIASING = "aliasing"
+    EXCEPTION = "exception"
+    ASSERTION = "internal-assertion"
+    CRASH = "crash"
+    HANG = "hang"
+    MEMORY = "memory"
+
+
+WRONG_RESULTS = frozenset({Kind.VALUE, Kind.DTYPE, Kind.SHAPE, Kind.ALIASING})
+DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """VALID is a pass only if it is `tested`. INVALID: eager refused the case."""
+
+    outcome: Outcome
+    kind: Kind | None = None  # Of the fault, or of the difference that was dismissed.
+    message: str = ""
+    variant: str = ""  # Empty if the plain eager run is what failed.
+    dismissed: str | None = None  # Why a difference is no fault: one of a few fixed phrases.
+    fell_back: bool = False  # The target compiled nothing, so nothing was tested.
+    blank: bool = False  # The model shows nothing that can be compared, so nothing was tested.
+    skipped: frozenset[str] = frozenset()  # The types of the results that were not compared.
+    place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
+    other: Place | None = None  # What it should, or should not, share storage with.
+    origin: str = ""  # The library's function that raised or crashed.
+    blame: Blame | None = None  # Of a vote.
+    fired: frozenset[str] = frozenset()  # The compiler's rewrites that changed the model.
+
+    @property
+    def fault(self) -> bool:
+        return self.outcome is Outcome.FAULT
+
+    @property
+    def tested(self) -> bool:
+        """Whether it is a fault, or the target ran the case and its results were compared."""
+        has_results = self.kind is None or self.kind in WRONG_RESULTS
+        compared = has_results and not (self.fell_back or self.blank)
+        return self.fault or (self.outcome is Outcome.VALID and compared)

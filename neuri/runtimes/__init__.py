@@ -1,0 +1,1 @@
+"""Consumers of an exported model."""

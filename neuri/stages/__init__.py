@@ -1,0 +1,1 @@
+"""Targets and their stages, in terms that belong to no library."""

@@ -1,0 +1,105 @@
+"""What one run of a model showed, in terms that belong to no library."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:  # NumPy must not load before a library has limited its threads.
+    import numpy.typing as npt
+
+    Array: TypeAlias = npt.NDArray[Any]
+else:
+    Array = Any
+
+
+class Role(StrEnum):
+    OUTPUT = "output"
+    INPUT = "input"  # An input as it is after the call.
+    STATE = "state"  # A parameter or buffer as it is after the call.
+    GRADIENT = "gradient"
+    ACTIVATION = "activation"  # A tensor inside the model, by its number in the graph.
+    LOSS = "loss"
+    PENALTY = "penalty"  # What a node's regularisers add to the loss.
+
+
+class Phase(StrEnum):
+    FORWARD = "forward"
+    LOSS = "loss"  # The loss and its gradient.
+    BACKWARD = "backward"
+    UPDATE = "update"  # The optimiser's step.
+
+
+class Place(NamedTuple):
+    """Where a tensor was seen."""
+
+    call: int
+    role: Role
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.number}" + (f" of call {self.call + 1}" if self.call else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    dtype: str  # As a graph spells it. `data` is wider where NumPy lacks the dtype.
+    data: Array
+    # For each reason why the library promises nothing about some elements, a mask of them.
+    undefined: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A piece of a run that can be blamed alone, as all that it reads and writes was seen."""
+
+    phase: Phase
+    api: str  # Of the layer, the loss or the optimiser.
+    node: int | None = None
+    reads: tuple[Place, ...] = ()
+    writes: dict[Place, str] = field(default_factory=dict)  # Each with its name for a reader.
+    # Each element that it writes depends only on the same element of what it reads.
+    elementwise: bool = False
+
+
+@dataclass(slots=True)
+class Observation:
+    values: dict[Place, Value] = field(default_factory=dict)
+    # Each output that shares storage with an input or an earlier output, and that other tensor.
+    aliases: set[tuple[Place, Place]] = field(default_factory=set)
+    # Those of `aliases` that a view operator promises.
+    views: set[tuple[Place, Place]] = field(default_factory=set)
+    # Reasons why undefined values may also have decided a shape, an index or a branch.
+    hazards: list[str] = field(default_factory=list)
+    # Of its audit: some operator met a value that is not finite, if only one that nothing reads.
+    met_not_finite: bool = False
+    # The target ran the model, or some call of it, without compiling anything.
+    fell_back: bool = False
+    # The model returned nothing that can be compared, and wrote to no input or state.
+    blank: bool = False
+    skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
+    fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
+    steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
+    # Of its audit: the shapes that the library's own shape inference gives.
+    promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)
+
+    def taints(self) -> list[str]:
+        """Every reason why some part of this is not promised."""
+        return self.hazards + [why for value in self.values.values() for why in value.undefined]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A run that raised."""
+
+    message: str  # The exception's type and what it says.
+    origin: str = ""  # The library's function that raised it.
+    unsupported: bool = False  # The library declared a limit of its own.
+    internal: bool = False  # An assertion inside the library failed.
+    compiling: bool = False  # It was raised before any values were computed.
+    building: bool = False  # It was raised while a kernel was built or loaded.
+    call: int = 0  # Which call of the model raised.
+    step: Step | None = None  # Of a traced run: where it was raised, if that is known.
+    before: Observation | None = None  # Of a traced run: the steps that came before.
+
+
+Run: TypeAlias = Observation | Failure

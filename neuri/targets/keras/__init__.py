@@ -1,5 +1,0 @@
-"""Keras 3. Importing this package does not import keras; `KerasLibrary.load` does."""
-
-from neuri.targets.keras.library import KerasLibrary
-
-__all__ = ["KerasLibrary"]

@@ -1,5 +1,0 @@
-"""TensorFlow. Importing this package does not import it; `TensorFlowLibrary.load` does."""
-
-from neuri.targets.tf.library import TensorFlowLibrary
-
-__all__ = ["TensorFlowLibrary"]

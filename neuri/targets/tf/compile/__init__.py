@@ -1,1 +1,0 @@
-"""TensorFlow's targets, for the oracle and triage. Only `testbed` loads without TensorFlow."""

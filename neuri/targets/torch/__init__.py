@@ -1,5 +1,0 @@
-"""PyTorch. Importing this package does not import torch; `TorchLibrary.load` does."""
-
-from neuri.targets.torch.library import TorchLibrary
-
-__all__ = ["TorchLibrary"]

@@ -1,3 +1,0 @@
-from tests.campaign.fixtures import campaign, library, seeds
-
-__all__ = ["campaign", "library", "seeds"]

@@ -1,0 +1,78 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.libraries.keras import KerasLibrary
+from neuri.libraries.keras.stages import export
+from neuri.libraries.keras.stages.export_target import variants
+from neuri.oracle import Judge, Kind
+from neuri.runtimes import onnx
+from neuri.stages.observation import Place, Role
+from neuri.stages.target import Claim, Mode
+
+
+def graph(text):
+    return Graph.parse(f"neuri-graph 1 keras\n{text}")
+
+
+MODEL = graph("""
+input x: float32[2, 3] = normal(seed=1)
+input unused: float32[2, 1] = normal(seed=2)
+y: float32[2, 4] = keras.layers.Dense(units=4, activation="tanh")(x)
+return y
+""")
+
+
+def _judge_healthy_and_planted(_, script):
+    """With a free batch axis, as Keras then takes the exporter that is quick to import."""
+    library = KerasLibrary()
+    judge, mode = Judge(library, Path.cwd()), Mode(onnx.OPTIMIZED_RUNTIME, "dynamic")
+    [healthy] = judge.judge(export.NAME, [MODEL], mode=mode, quick=False)
+    claim = Claim("title", mode, "wrong-value", Place(0, Role.OUTPUT, 0))
+    script.write_text(library.reproducer(MODEL, claim))
+    runpy.run_path(str(script), run_name="__main__")
+
+    import onnxruntime
+
+    run = onnxruntime.InferenceSession.run
+    onnxruntime.InferenceSession.run = lambda *args: [each + 1 for each in run(*args)]
+    kinds = [
+        judge.judge(export.NAME, [MODEL], mode=mode._replace(stage=stage), quick=False)[0].kind
+        for stage in (onnx.EXPORTER, onnx.RUNTIME)
+    ]
+    with pytest.raises(AssertionError, match="Not equal"):
+        runpy.run_path(str(script), run_name="__main__")
+    return healthy, kinds
+
+
+@pytest.mark.skipif(not onnx.installed(), reason="ONNX is not installed")
+def test_a_wrong_runtime_is_blamed_and_shown_by_a_script(on_backend, tmp_path):
+    healthy, kinds = on_backend("torch")(_judge_healthy_and_planted, tmp_path / "repro.py")
+    assert (healthy.outcome, healthy.dismissed) == (Outcome.VALID, None)
+    assert kinds == [None, Kind.VALUE]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("input x: bfloat16[2, 3]\ny = keras.layers.ReLU()(x)", []),
+        ("input x: float32[2, 3]\ny = keras.layers.Dropout(rate=0.5){training=True}(x)", []),
+        (
+            "input x: float32[2, 3]\ny: float32[4, 3] = keras.layers.Concatenate(axis=0)([x, x])",
+            ["default"],
+        ),
+    ],
+)
+def test_variants_that_cannot_apply_are_left_out(text, expected):
+    assert variants(graph(text).program()) == expected
+
+
+def test_a_backend_without_an_exporter_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(onnx, "installed", lambda: True)
+    monkeypatch.setattr(export.backends, "package_folder", lambda name: None)
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    assert export.NAME not in KerasLibrary().targets
+    assert KerasLibrary().missing_targets[export.NAME] == "pip install jax2onnx"

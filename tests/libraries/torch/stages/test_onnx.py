@@ -1,0 +1,105 @@
+import runpy
+import warnings
+
+import pytest
+
+from neuri.errors import UserError
+from neuri.fuzz.settings import compile_cache
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.libraries import registry
+from neuri.libraries.torch import TorchLibrary
+from neuri.oracle import Judge, Kind
+from neuri.runtimes import onnx
+from neuri.stages.observation import Place, Role
+from neuri.stages.target import Claim, Mode
+
+needs_onnx = pytest.mark.skipif(not onnx.installed(), reason="ONNX is not installed")
+TARGET = "torch.onnx"
+
+
+def graph(text):
+    return Graph.parse(f"neuri-graph 1 torch\n{text}")
+
+
+HEALTHY = graph("""
+input x: float32[3, 4] grad strides(1, 3) = normal(seed=1)
+input z: complex64[4] = normal(seed=2)
+input w: float32[3, 2] = normal(seed=3)
+a = torch.nn.Linear(4, 2)(x)
+b = torch.Tensor.mul_(w, 2)
+c = torch.add(z, z)
+return a, b, c
+run backward()
+""")
+
+
+@pytest.fixture(scope="module")
+def judge():
+    with warnings.catch_warnings():
+        yield Judge(TorchLibrary(), compile_cache())
+
+
+@needs_onnx
+def test_a_healthy_graph_passes_though_it_writes_and_differentiates(judge):
+    variants = judge.variants(TARGET, HEALTHY)
+    assert variants == ["default", "dynamic", "opset-23"]
+    for variant in variants:
+        [verdict] = judge.judge(TARGET, [HEALTHY], mode=Mode(onnx.OPTIMIZED_RUNTIME, variant))
+        assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
+
+
+@needs_onnx
+@pytest.mark.parametrize(
+    "text",
+    [
+        "input x: bfloat16[2]\ny = torch.neg(x)",
+        "input x: float32[4, 2]\ny = torch.nn.BatchNorm1d(2)(x)",
+        "input x: float32[4, 2]\nconst m: float32[2]\n"
+        "y = torch.nn.functional.batch_norm(x, m, m, training=True)",
+        "input x: float32[2, 2] strides(1, 2)\ny = torch.as_strided(x, [4], [1])",
+        "input x: float32[2]\ny = torch.special.bessel_y1(x)",
+    ],
+)
+def test_what_an_export_cannot_express_is_unsupported(judge, text):
+    assert judge.judge(TARGET, [graph(text)])[0].outcome is Outcome.UNSUPPORTED
+
+
+@needs_onnx
+def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
+    judge, monkeypatch, tmp_path
+):
+    from onnxscript.onnx_opset import opset18
+
+    case, mode = graph("input x: float32[3]\ny = torch.sin(x)"), Mode(onnx.EXPORTER, "default")
+    script = tmp_path / "repro.py"
+    claim = Claim("title", mode, "wrong-value", Place(0, Role.OUTPUT, 0))
+    script.write_text(TorchLibrary().reproducer(case, claim))
+    assert "neuri" not in script.read_text()
+    runpy.run_path(str(script), run_name="__main__")
+
+    monkeypatch.setattr(type(opset18), "Sin", type(opset18).Cos)
+    assert not judge.judge(TARGET, [case], mode=Mode("export", "default"))[0].fault
+    assert judge.judge(TARGET, [case], mode=mode)[0].kind is Kind.VALUE
+    with pytest.raises(AssertionError, match="not close"):
+        runpy.run_path(str(script), run_name="__main__")
+
+
+@needs_onnx
+def test_only_a_run_with_the_target_watches_the_runtime():
+    def names(*targets):
+        return " ".join(
+            each.name for each in TorchLibrary().set_up_for(targets, "cpu").native_files()
+        )
+
+    assert "onnxruntime" in names(TARGET)
+    assert "onnxruntime" in names()
+    assert "onnxruntime" not in names("torch.inductor")
+
+
+def test_without_onnx_the_target_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(onnx, "installed", lambda: False)
+    with registry.registered(TorchLibrary()):
+        assert TARGET not in registry.expand_targets(["torch"])
+        with pytest.raises(UserError, match="pip install onnx"):
+            registry.library_of(TARGET)

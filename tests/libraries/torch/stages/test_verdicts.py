@@ -1,0 +1,116 @@
+"""A pass means that something was compared, and a fault that the library is wrong."""
+
+import pytest
+import torch
+
+from neuri.errors import UserError
+from neuri.fuzz.settings import compile_cache
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.libraries.torch import TorchLibrary
+from neuri.oracle import Judge, Kind, ModelFile
+from neuri.stages.target import Mode
+from tests.oracle.torch_cases import Case
+
+LIBRARY = TorchLibrary()
+INDUCTOR = Mode("inductor", "default")
+HEALTHY = Graph.parse(
+    "neuri-graph 1 torch\ninput x: float32[9] grad\ny = torch.sin(x)\nrun backward()"
+)
+# It adds 1 in compiled code only, as if the compiler were wrong.
+WRONG = "a + (1 if torch.compiler.is_compiling() else 0)"
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return Judge(LIBRARY, compile_cache())
+
+
+@pytest.fixture
+def verdict_on(judge, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def verdict_on(body, target="torch.aot_eager"):
+        path = Case("model", "", "ones(3)", body).write(tmp_path)
+        with path.open("a") as file:
+            file.write("import dataclasses\n@dataclasses.dataclass\nclass Out:\n    y: object\n")
+            file.write("class Plain:\n    def __init__(self, y):\n        self.y = y\n")
+        mode = Mode(LIBRARY.targets[target].stages[-1], "default")
+        return judge.judge(target, [ModelFile(path, False, tmp_path)], mode=mode)[0]
+
+    return verdict_on
+
+
+@pytest.mark.parametrize("result", ["Out({})", "Plain([Out({})])", "({}).numpy()"])
+def test_a_wrong_result_is_seen_inside_an_object(verdict_on, result):
+    assert verdict_on(f"return {result.format(WRONG)}").kind is Kind.VALUE
+    assert verdict_on(f"return {result.format('a + 1')}").tested
+
+
+@pytest.mark.parametrize(
+    ("body", "tested", "skipped"),
+    [
+        ("y = a + 1; return lambda: y", False, {"function"}),
+        ("y = a + 1; return y, lambda: y", True, {"function"}),
+        ("a.add_(1)", True, set()),
+    ],
+)
+def test_a_verdict_says_what_was_not_compared(verdict_on, body, tested, skipped):
+    verdict = verdict_on(body)
+    assert (verdict.outcome, verdict.tested, verdict.skipped) == (Outcome.VALID, tested, skipped)
+
+
+def test_a_result_that_export_declines_is_no_fault(verdict_on):
+    assert verdict_on("return Out(a + 1)", "torch.export").outcome is Outcome.UNSUPPORTED
+
+
+@pytest.mark.parametrize("mode", ["", "under cond(taken=True)"])
+def test_a_compiler_that_is_turned_off_tests_nothing(judge, mode):
+    graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[3]\ny = torch.sin(x)\n{mode}")
+    with torch._dynamo.config.patch(disable=True):
+        [verdict] = judge.judge("torch.aot_eager", [graph])
+    assert not verdict.tested
+
+
+@pytest.fixture
+def compiler_without(tmp_path):
+    """Makes Inductor use a g++ that refuses each C++ file with the given text in it."""
+    from torch._inductor import config
+
+    def use(text):
+        script = tmp_path / "g++"
+        script.write_text(
+            f'#!/bin/bash\nfor a; do [[ $a == *.cpp ]] && grep -q "{text}" "$a" &&\n'
+            '{ echo "error: refused" >&2; exit 1; }; done\nexec g++ "$@"\n'
+        )
+        script.chmod(0o755)
+        return config.patch({"cpp.cxx": (str(script),), "cpp_cache_precompile_headers": False})
+
+    return use
+
+
+def test_a_toolchain_that_builds_nothing_is_a_matter_of_set_up(judge, compiler_without):
+    with compiler_without("#include"), pytest.raises(UserError, match=r"trivial kernel.*refused"):
+        judge.judge("torch.inductor", [HEALTHY], mode=INDUCTOR, quick=False)
+
+
+@pytest.mark.slow
+def test_a_kernel_that_a_working_toolchain_refuses_is_a_fault(judge, compiler_without):
+    graph = Graph.parse("neuri-graph 1 torch\ninput x: float32[9]\ny = torch.tanh(x)")
+    with compiler_without("tanh"):
+        [verdict] = judge.judge("torch.inductor", [graph], mode=INDUCTOR, quick=False)
+    assert (verdict.fault, verdict.message) == (True, "CppCompileError: refused")
+
+
+def test_a_setting_that_torch_lacks_is_left_out_with_a_notice(judge, monkeypatch):
+    from neuri.libraries.torch.stages import compat
+
+    name = "torch._functorch.config.renamed_since"
+    monkeypatch.setattr(compat, "_features", [])
+    monkeypatch.setattr(compat, "EARLY_BACKWARD", compat.Settings("a shortcut", {name: True}))
+    monkeypatch.setitem(compat.VARIANTS, "parallel", compat.EARLY_BACKWARD)
+    assert judge.judge("torch.aot_eager", [HEALTHY])[0].tested
+    assert judge.variants("torch.inductor", HEALTHY) == ["default", "dynamic"]
+    assert judge.executor.notices(LIBRARY.targets["torch.inductor"]) == [
+        f"going on without a shortcut: torch {torch.__version__} has no {name}"
+    ]

@@ -1,0 +1,3 @@
+from tests.fuzz.fixtures import campaign, library, seeds
+
+__all__ = ["campaign", "library", "seeds"]

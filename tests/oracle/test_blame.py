@@ -1,0 +1,92 @@
+"""The vote, on traces made by hand: x -> first -> second."""
+
+import numpy as np
+import pytest
+
+from neuri.oracle.blame import EXTREME, blame
+from neuri.oracle.explain import Evidence
+from neuri.stages.observation import Observation, Phase, Place, Role, Step, Value
+
+X, FIRST, SECOND = (Place(0, Role.ACTIVATION, number) for number in range(3))
+
+
+def trace(first=(1, 2), second=(3, 4), x=(0.5, 1), elementwise=False):
+    values = zip((X, FIRST, SECOND), (x, first, second), strict=True)
+    return Observation(
+        {place: Value("float32", np.array(data, "float32")) for place, data in values},
+        steps=[
+            Step(Phase.FORWARD, "first", 0, (X,), {FIRST: "the first output"}),
+            Step(Phase.FORWARD, "second", 1, (FIRST,), {SECOND: "the second"}, elementwise),
+        ],
+    )
+
+
+def vote(trusted=None, noisy=None, **runs):
+    def evidence(name):
+        run = runs[name]
+        return Evidence(lambda: run, lambda: run, lambda: iter([noisy or run] * 24))
+
+    return blame(runs, trusted, evidence)
+
+
+@pytest.mark.parametrize("odd", "abc")
+def test_the_odd_one_is_blamed_at_the_step_where_it_starts(odd):
+    runs = {name: trace((1, 9), (3, 11)) if name == odd else trace() for name in "abc"}
+    found = vote(**runs).blame
+    assert (found.voters, found.api, len(found.witnesses)) == ((odd,), "first", 2)
+
+
+def test_without_a_majority_all_are_named_unless_one_is_trusted():
+    assert vote(a=trace(), b=trace((1, 9))).blame.who == "a or b"
+    assert vote(a=trace(), b=trace((1, 9)), c=trace((1, 5))).blame.who == "a or b or c"
+    assert vote(trusted="a", a=trace(), b=trace((1, 9))).blame.who == "b"
+
+
+def test_a_step_after_an_innocent_difference_is_not_blamed():
+    verdict = vote(a=trace(), b=trace((1, 3), (3, 400)), noisy=trace((1, 3)))
+    assert (verdict.fault, verdict.dismissed) == (False, "rounding")
+
+
+def test_an_update_is_judged_only_where_the_gradients_agree():
+    def update(gradient, weight):
+        return trace((1, gradient), weight, elementwise=True)
+
+    assert not vote(a=update(1e-9, (3, 4)), b=update(-1e-9, (3, 5))).fault
+    assert vote(a=update(1e-9, (3, 4)), b=update(-1e-9, (2, 5))).blame.api == "second"
+
+
+def test_of_operands_that_are_not_finite_only_a_hidden_nan_is_a_fault():
+    nan, inf = (np.nan, 1), (np.inf, 1)
+    verdict = vote(a=trace(nan, x=nan), b=trace(x=nan), c=trace(x=nan))
+    assert verdict.blame.voters == ("b", "c")
+    assert vote(a=trace(nan, x=inf), b=trace(inf, x=inf)).dismissed == EXTREME
+
+
+def test_a_promised_shape_beats_the_majority():
+    runs = {"a": trace(), "b": trace((1, 2, 2)), "c": trace((1, 2, 2))}
+    assert vote(**runs).blame.voters == ("a",)
+    runs["b"].promised[FIRST] = (2,)
+    assert vote(**runs).blame.voters == ("b", "c")
+
+
+def test_a_nan_is_a_fault_unless_the_step_overflows():
+    assert vote(a=trace(), b=trace((1, np.nan))).fault
+    assert vote(a=trace((1e30, 0)), b=trace((1e30, np.nan))).dismissed == EXTREME
+
+
+@pytest.mark.parametrize(
+    "weights, penalised, fault",
+    [((0, 1), True, False), ((1, 0), True, True), ((0, 1), False, True)],
+)
+def test_a_penalty_has_any_gradient_at_a_weight_of_zero(weights, penalised, fault):
+    weight, gradient = Place(0, Role.STATE, 0), Place(1, Role.GRADIENT, 0)
+
+    def backward(first):
+        values = {weight: weights, gradient: (first, 1)}
+        values |= {Place(1, Role.PENALTY, 0): 0.01} if penalised else {}
+        return Observation(
+            {place: Value("float32", np.array(data, "float32")) for place, data in values.items()},
+            steps=[Step(Phase.BACKWARD, "dense", 0, (weight,), {gradient: "the gradient"})],
+        )
+
+    assert vote(a=backward(0.5), b=backward(0.51)).fault == fault

@@ -1,8 +1,0 @@
-import pytest
-
-from neuri.targets.registry import library
-
-
-@pytest.fixture(scope="session")
-def backend():
-    return library("torch").load()

@@ -167,7 +167,7 @@ class Judge:
         if variants and isinstance(case, Graph) and not target.eager:
             if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
                 variants = [each for each in variants if each not in target.costly]
-            often = [each for each in variants if each == variants[0] or each in target.favoured]
+            often = [each for each in variants if each == variants[0] or each in target.preferred]
             variants = often * (_PLAINEST_WEIGHT - 1) + variants
             variants = [variants[case.digest % len(variants)]]
         return [Mode(target.stages[-1], variant) for variant in variants]

@@ -46,13 +46,13 @@ class Target:
     # them for small graphs.
     costly: frozenset[str] = frozenset()
     # Variants that suit few graphs, and are drawn as often as the plainest where they do.
-    favoured: frozenset[str] = frozenset()
+    preferred: frozenset[str] = frozenset()
     # Variants that cost as much as dozens of graphs. Each gets the first graph that draws it, and
     # then one in so many.
-    rationed: Mapping[str, int] = field(default_factory=dict)
+    rate_limits: Mapping[str, int] = field(default_factory=dict)
     # A stage that stands in for a part of the compiler at little more than eager mode's cost. A
     # campaign tries many hazards on it, and compiles those that go wrong.
-    screen: str = ""
+    prefilter: str = ""
     weight: float = 1  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
     # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.

@@ -36,8 +36,8 @@ class Chooser:
         self._judge = judge
         self._target = target
         self._proposer = loop.proposers[target.name]
-        self._rations = Rations(target.rationed) if target.rationed else None
-        self._screen = Screen(judge, library, target) if target.screen else None
+        self._rations = Rations(target.rate_limits) if target.rate_limits else None
+        self._screen = Screen(judge, library, target) if target.prefilter else None
 
     def batch(self, turn: Turn, channel: Channel, counters: Page) -> list[Candidate]:
         loop, target, proposer = self._loop, self._target, self._proposer

@@ -34,7 +34,7 @@ class Screen:
             return None
         if lead := self._by_likeness(hazard, mutator):
             return lead
-        mode = Mode(self._target.screen, self._target.variants[0])
+        mode = Mode(self._target.prefilter, self._target.variants[0])
         [verdict] = self._judge.judge(self._target.name, [graph], mode=mode)
         unusual = [api for api in graph.apis if not self._library.family(api)] or graph.apis
         return hazard if verdict.fault and self._is_due(str(verdict.kind), unusual, 1) else None

@@ -239,4 +239,4 @@ def target(plain: Target) -> Target:
     if plain.eager:
         stages = (*plain.stages, STAGE)
         return replace(plain, stages=stages, variants=("default",), environments={})
-    return replace(plain, stages=(STAGE, *plain.stages), reduction_batch=1, screen="")
+    return replace(plain, stages=(STAGE, *plain.stages), reduction_batch=1, prefilter="")

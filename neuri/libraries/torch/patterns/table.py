@@ -21,7 +21,7 @@ from neuri.libraries.common.library import Draft
 from neuri.libraries.torch.importer import Inexpressible, record
 from neuri.libraries.torch.patterns.spelling import Publicly, ruled
 from neuri.libraries.torch.patterns.trees import Misfit, Walk
-from neuri.libraries.torch.stages import firings, loading
+from neuri.libraries.torch.stages import loading, pattern_hits
 
 # With all extents equal, a near miss can take another axis or order and still fit what follows.
 _EXTENT = 4
@@ -60,7 +60,7 @@ class InductorPatterns:
                 module.lazy_init()
         tables = [o for o in gc.get_objects() if type(o) is pattern_matcher.PatternMatcherPass]
         entries = (entry for table in tables for row in table.patterns.values() for entry in row)
-        by_identity = {firings.identity(entry): entry for entry in entries}
+        by_identity = {pattern_hits.identity(entry): entry for entry in entries}
         self._entries = [by_identity[key] for key in sorted(by_identity)]
         _fired(Graph.parse("neuri-graph 1 torch\ninput x: float32[2]\ny = torch.neg(x)"))
 
@@ -79,7 +79,7 @@ class InductorPatterns:
         return call
 
     def names(self) -> list[str]:
-        return [firings.label(entry) for entry in self._entries]
+        return [pattern_hits.label(entry) for entry in self._entries]
 
     def draft(self, number: int) -> Draft | None:
         entry = self._entries[number]
@@ -89,7 +89,7 @@ class InductorPatterns:
         with suppress(Inexpressible):
             for graph in islice((each for each in graphs if each not in tried), _COMPILED):
                 tried.append(graph)
-                if firings.identity(entry) in _fired(graph):
+                if pattern_hits.identity(entry) in _fired(graph):
                     return Draft(ruled(graph, self._rules), True)
         return Draft(ruled(tried[0], self._rules), False) if tried else None
 
@@ -153,6 +153,6 @@ def _fired(graph: Graph) -> frozenset[str]:
     torch._dynamo.reset()
     options = {"freezing": freezing, "post_grad_custom_post_pass": stop, "fx_graph_cache": False}
     # What a compile raises is for the oracle to judge, which sees every draft.
-    with config.patch(options), firings.noting(fired), torch.no_grad(), suppress(Exception):
+    with config.patch(options), pattern_hits.noting(fired), torch.no_grad(), suppress(Exception):
         torch.compile(model.model())(*model.steps[0].inputs())
     return frozenset(fired)

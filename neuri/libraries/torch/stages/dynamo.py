@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from neuri.libraries.torch.stages import added, compat, firings, plan, shortcuts, toolchain
+from neuri.libraries.torch.stages import added, compat, pattern_hits, plan, shortcuts, toolchain
 from neuri.libraries.torch.stages.arrays import is_plain
 from neuri.libraries.torch.stages.cache import hold_headers, scratch_folder
 from neuri.libraries.torch.stages.kernels import KernelBatch, Unbuilt
@@ -64,7 +64,7 @@ class _Job:
         try:
             variant = compat.VARIANTS.get(self._mode.variant)
             settings = variant.applied() if variant else nullcontext()
-            with settings, firings.noting(self._fired), self._around():
+            with settings, pattern_hits.noting(self._fired), self._around():
                 yield
         finally:
             self._graphs += compat.graphs_compiled()

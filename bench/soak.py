@@ -41,7 +41,7 @@ def _about(pid: int) -> tuple[int, bytes]:
 
 
 def _workers(coordinator: int) -> list[int]:
-    """Below the coordinator are keepers, below those fork servers, and below those workers."""
+    """Below the coordinator are supervisors, below those fork servers, and below those workers."""
     about = {pid: _about(pid) for pid in procfs.descendants(coordinator)}
     level = {coordinator}
     for _ in range(3):

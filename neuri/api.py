@@ -37,7 +37,7 @@ class Summary:
     cpu_seconds: float
     pending: int = 0  # Suspects that await triage.
     untested: tuple[str, ...] = ()  # The named targets that tested no graph in the latest run.
-    inconclusive: bool = False  # No finding is open, but there are some of either.
+    inconclusive: bool = False  # No finding is open, but some are `pending` or `untested`.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from neuri.fuzz.settings import Settings, Strategy, compile_cache, usable_jobs
 DEFAULT_OUT = Path("neuri-out")
 
 _LISTS = {"corpus", "target", "watch", "rules"}
-# An empty list of these is more likely a search that found nothing than a wish for everything.
+# These may not be empty lists: `corpus = []` is more likely a mistake than a wish for all seeds.
 _ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "the main targets of each library"}
 _PATHS = {"corpus", "out", "watch", "rules", "suppress"}
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {

@@ -61,7 +61,7 @@ def compare(
     REPORT.require(root / "report.html")
     with mapping_progress() as progress:
         meter = Meter.of(target, progress)
-        # Here, so that no trial pays for a map.
+        # Mapped before the trials start, so that none spends its budget on that.
         Numbering.of(meter.library.native_files(), progress, with_edges=any(s.edges for s in sides))
     folder = Folder(root)
     try:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from neuri.cli import cover_view
-from neuri.cli.cover_files import LCOV, require_writable
+from neuri.cli.cover_files import LCOV, LCOV_HEADING, require_writable
 from neuri.cli.cover_view import Grouping
 from neuri.cli.output import JsonFlag, err, print_json, warn
 from neuri.cli.watching import WatchOption
@@ -205,7 +205,7 @@ def _read_lines(counters: "LineCounters", lcov: Path | None) -> dict[str, Any]:
         return {}
     text = counters.lcov()
     if lcov:
-        LCOV.write(lcov, text)
+        LCOV.write(lcov, LCOV_HEADING + text)
     if not text:
         warn("no lines were counted: a process writes its counters only if it exits normally")
         return {}

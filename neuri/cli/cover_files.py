@@ -9,6 +9,8 @@ from pathlib import Path
 from neuri.errors import UserError
 from neuri.files import Output, stamped
 
+LCOV_HEADING = "TN:neuri\n"  # The test name, which tells our lcov files from those of other tools.
+
 
 def require_writable(
     saved: Path | None, lcov: Path | None, coverage_file: Path | None, target: str | None
@@ -50,4 +52,4 @@ def _has_arcs_of(target: str, path: Path) -> bool:
 
 
 _MEASUREMENT = Output("a file from `neuri cover --out`", _is_measurement)
-LCOV = Output("a file from `neuri cover --lcov`", stamped("SF:"))
+LCOV = Output("a file from `neuri cover --lcov`", stamped(LCOV_HEADING))

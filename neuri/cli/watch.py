@@ -46,7 +46,7 @@ class Watcher:
             warn(message)
 
     def begin(self, status: Status) -> None:
-        # Until now there was nothing to lose, and Ctrl-C could simply raise.
+        # From now on Ctrl-C must let the campaign store what it has found.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number is signal.SIGINT:
                 self._resources.callback(signal.signal, number, signal.signal(number, self._stop))

@@ -14,7 +14,7 @@ def _watch(context: typer.Context, files: list[Path] | None) -> list[Path] | Non
     return files
 
 
-# It takes effect by itself, for as long as the command runs.
+# The option's callback does the work, so a command only declares it.
 WatchOption = Annotated[
     list[Path] | None,
     typer.Option(

@@ -32,7 +32,7 @@ def find_edges(
         instructions = [each for function in batch for each in _if_clean(binary, function)]
         codes = column(instructions, "code")
         solid = np.flatnonzero(~_IS_PADDING[codes])
-        # Padding passes on whatever runs into it.
+        # Code that falls into padding goes on to the instruction after it.
         before = np.searchsorted(solid, np.arange(len(codes))) - 1
         fallen_into = (before >= 0) & ~_ENDS_FLOW[codes[solid[before]]]
         ways_in[column(instructions, "ip")[fallen_into]] = 1
@@ -48,7 +48,7 @@ def find_edges(
     ways_in[places[inside]] += np.minimum(counts[inside], 2).astype(np.uint8)
     start = end - _DISTANCE_BYTES
     is_shared = ways_in[target.clip(0, len(ways_in) - 1)] > 1
-    # Across two cache lines, another thread might run a distance that is half written.
+    # Patching a jump's distance is atomic only within one cache line.
     chosen = is_shared & (start // _CACHE_LINE == (end - 1) // _CACHE_LINE)
     addresses, first = np.unique(start[chosen], return_index=True)
     return addresses.astype(np.uint32), (target - end)[chosen][first].astype(np.uint8)

@@ -63,7 +63,7 @@ def _follow(
         line, following = pending.pop()
         is_entry = line < 0 < following
         if not is_entry and following not in successors[line]:
-            # The way out that no probe names, or a line that the compiler drops.
+            # An exit of a branch that is not instrumented, or a line that Python optimises away.
             others = successors[line] - probed[line] if following == ONWARD else successors[line]
             if len(others) != 1:
                 continue

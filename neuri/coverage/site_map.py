@@ -26,7 +26,7 @@ _HEADER = struct.Struct("<II")
 
 
 class Layer(StrEnum):
-    """A file has a map of each. The values end the maps' names."""
+    """A file has one map for each layer. The value is the suffix of the map's file name."""
 
     OWN = ""
     LLVM = "-llvm"  # The sites of an LLVM inside it.
@@ -74,7 +74,7 @@ def load_map(path: Path, progress: Progress | None = None, layer: Layer = Layer.
             if arrays is None:
                 report(path, 0.0)
                 cached.parent.mkdir(parents=True, exist_ok=True)
-                # Whoever comes second waits, and then finds the first one's map.
+                # A second process waits here, and then reads the map that the first one made.
                 with cached.with_suffix(".lock").open("w") as lock:
                     lock_if_supported(lock)
                     arrays = _read(cached)

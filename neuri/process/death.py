@@ -14,7 +14,7 @@ EXIT_OUT_OF_MEMORY = 112
 _SIGNAL_LINE = re.compile(r"^signal ([0-9a-f]+)\n", re.MULTILINE)
 _FRAME_LINE = re.compile(r"^frame ([0-9a-f]+) ([0-9a-f]+) (.*)\n", re.MULTILINE)
 _PYTHON_LINE = re.compile(r"^  File .*$", re.MULTILINE)
-# The last words of libstdc++ or libc++ when nothing catches a failed allocation.
+# What libstdc++ or libc++ prints when nothing catches a failed allocation.
 _BAD_ALLOC = re.compile(r"terminat.*std::bad_alloc.*\n(.*what\(\).*\n)?\Z")
 
 

@@ -15,17 +15,18 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from neuri.process import _crash, procfs
-from neuri.process.board import Board, Exit
 from neuri.process.channel import Channel
+from neuri.process.current_input import CurrentInput, Exit
 from neuri.process.death import EXIT_OUT_OF_MEMORY, STACK_REQUEST
 from neuri.process.handle import Done
 from neuri.process.limits import Limits, adopt_orphans, die_with, limit_server, limit_worker
 from neuri.process.link import Link, Raised
 
-# Each request opens with one of these bytes. SPAWN carries the socket, board, log and report.
+# Each request opens with one of these bytes. SPAWN carries the file descriptors of `_fork`.
 CALL, SPAWN = b"c", b"s"
 _SPAWN_FDS = 4
-# Where a nested server puts its scratch folder: inside ours, as we may kill it before it tidies up.
+# A server that a worker starts puts its scratch folder inside the worker's, which is removed even
+# if both are killed.
 SCRATCH_VARIABLE = "_NEURI_SCRATCH"
 _REPORTED_SIGNALS = (
     signal.SIGSEGV,
@@ -40,11 +41,11 @@ _REPORTED_SIGNALS = (
 @dataclass(frozen=True)
 class _Child:
     end: socket.socket
-    board: Board
+    current: CurrentInput
     folder: str
 
     def close(self) -> None:
-        self.board.close()
+        self.current.close()
         self.end.close()
 
 
@@ -114,10 +115,10 @@ class _ForkServer:
                 os.close(fd)
 
     def _fork(
-        self, function: Any, args: Any, end: int, board: int, log: int, report: int
+        self, function: Any, args: Any, end: int, current: int, log: int, report: int
     ) -> tuple[int, int]:
         folder = tempfile.mkdtemp(prefix="worker-", dir=self._scratch)
-        child = _Child(socket.socket(fileno=os.dup(end)), Board(board), folder)
+        child = _Child(socket.socket(fileno=os.dup(end)), CurrentInput(current), folder)
         server = os.getpid()
         rss = procfs.rss(server)
         pid = os.fork()
@@ -130,7 +131,7 @@ class _ForkServer:
             self._leave_server()
             for fd in (1, 2):
                 os.dup2(log, fd)
-            for fd in (end, board, log):
+            for fd in (end, current, log):
                 os.close(fd)
             code = self._work(child, report, function, args)
         except BaseException:
@@ -155,7 +156,7 @@ class _ForkServer:
             os.environ[SCRATCH_VARIABLE] = child.folder
             _report_crashes(report)
             limit_worker(self._limits)
-            result = function(self._state, Channel(link, child.board), *args)
+            result = function(self._state, Channel(link, child.current), *args)
             link.send(Done(result))
         except MemoryError:
             traceback.print_exc()
@@ -175,7 +176,7 @@ class _ForkServer:
                     continue  # An adopted orphan.
                 cpu_seconds = usage.ru_utime + usage.ru_stime + _kill_group(pid)
                 code = os.waitstatus_to_exitcode(status)
-                child.board.post_exit(Exit(code, cpu_seconds, usage.ru_maxrss * 1024))
+                child.current.post_exit(Exit(code, cpu_seconds, usage.ru_maxrss * 1024))
                 shutil.rmtree(child.folder, ignore_errors=True)
                 child.end.shutdown(socket.SHUT_RDWR)  # Even if a stray fork still holds a copy.
                 child.close()

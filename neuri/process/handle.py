@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from neuri.process import procfs
-from neuri.process.board import Board
+from neuri.process.current_input import CurrentInput
 from neuri.process.death import STACK_REQUEST, Breach, Death, explain
 from neuri.process.link import Link, Raised
 from neuri.process.log import Log
@@ -33,11 +33,11 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Wires:
+class Connection:
     """What the coordinator shares with one worker."""
 
     link: Link
-    board: Board
+    current: CurrentInput
     log: Log
     report: Log
     resources: ExitStack  # Closes the above.
@@ -47,12 +47,16 @@ class Worker:
     """Made by `Server.spawn`. It frees itself with its last event, or on `kill`."""
 
     def __init__(
-        self, pid: int, wires: Wires, watchdog: Watchdog, server_lost: Callable[[], Exception]
+        self,
+        pid: int,
+        connection: Connection,
+        watchdog: Watchdog,
+        server_lost: Callable[[], Exception],
     ) -> None:
         self.pid = pid
         self.closed = False
         self.peak_rss = 0  # Bytes, of the worker or its largest child. Known once closed.
-        self._wires = wires
+        self._connection = connection
         self._watchdog = watchdog
         self._server_lost = server_lost
         self._breach: Breach | None = None
@@ -68,7 +72,7 @@ class Worker:
 
     def fileno(self) -> int:
         """Readable when `receive` has something to return."""
-        return self._wires.link.socket.fileno()
+        return self._connection.link.socket.fileno()
 
     @property
     def doomed(self) -> bool:
@@ -78,21 +82,21 @@ class Worker:
     @property
     def sending(self) -> bool:
         """Whether part of a message still waits for the worker to read."""
-        return bool(self._wires.link.unsent)
+        return bool(self._connection.link.unsent)
 
     def send(self, message: object) -> None:
         """Never blocks, and never fails because the worker died: `receive` reports that."""
         if not self.closed:
-            self._wires.link.send(message, block=False)
+            self._connection.link.send(message, block=False)
 
     def receive(self) -> Any:
         """The next message; the last event is a `Done`, a `Death` or an exception."""
         if self.closed:
             raise ValueError("the worker has ended")
-        if not self._wires.link.readable():
+        if not self._connection.link.readable():
             wait([self])
         try:
-            event = self._wires.link.receive()
+            event = self._connection.link.receive()
         except EOFError:
             return self._death()
         if isinstance(event, Done | Raised):
@@ -105,12 +109,12 @@ class Worker:
         """Enforces the limits. Cheap enough to call after every message."""
         if self.closed:
             return
-        self._wires.link.flush(block=False)
+        self._connection.link.flush(block=False)
         now = time.monotonic()
         if now < self._next_poll:
             return
         self._next_poll = now + POLL_SECONDS / 2
-        self._wires.log.trim()
+        self._connection.log.trim()
         if self._breach is None:
             self._breach = self._watchdog.breach()
             if self._breach:
@@ -146,23 +150,25 @@ class Worker:
                 os.kill(self.pid, number)
 
     def _death(self) -> Death:
-        wires = self._wires
+        connection = self._connection
         try:
             # The server holds the worker's end of the socket until it has posted the exit.
-            ended = wires.board.exit()
+            ended = connection.current.exit()
             if ended is None:
                 raise self._server_lost()
-            case = wires.board.case()
-            return explain(ended.code, self._breach, case, wires.report.whole(), wires.log.tail())
+            case = connection.current.case()
+            return explain(
+                ended.code, self._breach, case, connection.report.whole(), connection.log.tail()
+            )
         finally:
             self._close()
 
     def _close(self) -> None:
-        if ended := self._wires.board.exit():
+        if ended := self._connection.current.exit():
             self._cpu_seconds = max(self._cpu_seconds, ended.cpu_seconds)
             self.peak_rss = ended.peak_rss
         self.closed = True
-        self._wires.resources.close()
+        self._connection.resources.close()
 
 
 def wait(workers: Iterable[Worker], timeout: float | None = None) -> list[Worker]:

@@ -84,7 +84,7 @@ class Pool:
 
     def _fit_worker(self, job: int) -> Worker:
         worker = self._workers[job]
-        # One that died idle, or answered just as its time ran out, must not cost the next item.
+        # Replace a worker that died idle or passed a limit, or the next item would be blamed.
         if worker and not worker.closed and (wait([worker], 0) or worker.doomed):
             worker.kill()
         if worker is None or worker.closed:

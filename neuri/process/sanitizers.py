@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 _ENDING = "halt_on_error=1:abort_on_error=1"
-# Python and the parts that were not instrumented break these rules, or seem to. With a null, a
-# library refuses a huge tensor as it does without the sanitizer.
+# Python and uninstrumented code trip these checks, so they are off. If the allocator may return
+# null, a library refuses a huge tensor as it does without the sanitizer.
 _ADDRESS = (
     "detect_leaks=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0:detect_odr_violation=0:"
     "detect_container_overflow=0:allocator_may_return_null=1:print_legend=0"

@@ -14,11 +14,11 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar, cast
 
 from neuri.process import procfs, sanitizers
-from neuri.process.board import Board, create_board_file
 from neuri.process.channel import Channel
+from neuri.process.current_input import CurrentInput, create_input_file
 from neuri.process.death import Death, was_killed
 from neuri.process.forking import CALL, SCRATCH_VARIABLE, SPAWN
-from neuri.process.handle import POLL_SECONDS, Done, Wires, Worker
+from neuri.process.handle import POLL_SECONDS, Connection, Done, Worker
 from neuri.process.limits import Limits
 from neuri.process.link import Link, Raised, RemoteError
 from neuri.process.log import Log
@@ -36,13 +36,13 @@ _DEFAULT_ENVIRONMENT = {
     "OMP_WAIT_POLICY": "PASSIVE",
     # The order of a set of strings must not vary between runs of one seed.
     "PYTHONHASHSEED": "0",
-    # Older versions of glibc write their last words to the terminal otherwise.
+    # Older versions of glibc write their abort messages to the terminal otherwise.
     "LIBC_FATAL_STDERR_": "1",
 }
 _BOOTSTRAP = """import sys
 coordinator, control, *sys.path[:] = sys.argv[1:]
 del sys.argv[1:]
-from neuri.process.keeper import main
+from neuri.process.supervisor import main
 main(int(coordinator), int(control))"""
 
 
@@ -79,7 +79,7 @@ class Server:
             scratch = tempfile.mkdtemp(prefix="neuri-", dir=os.environ.get(SCRATCH_VARIABLE))
             resources.callback(shutil.rmtree, scratch, ignore_errors=True)
             arguments = [str(os.getpid()), str(theirs.fileno()), *map(os.path.abspath, sys.path)]
-            self._keeper = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 [sys.executable, "-u", "-c", _BOOTSTRAP, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log.fd,
@@ -118,15 +118,15 @@ class Server:
         with ExitStack() as resources, ExitStack() as passed:
             passed.enter_context(theirs)
             link = Link(resources.enter_context(ours))
-            board_fd = create_board_file()
-            passed.callback(os.close, board_fd)
-            board, log, report = Board(board_fd), Log(), Log()
-            for resource in (board, log, report):
+            current_fd = create_input_file()
+            passed.callback(os.close, current_fd)
+            current, log, report = CurrentInput(current_fd), Log(), Log()
+            for resource in (current, log, report):
                 resources.callback(resource.close)
-            fds = [theirs.fileno(), board_fd, log.fd, report.fd]
+            fds = [theirs.fileno(), current_fd, log.fd, report.fd]
             pid, rss = self._request(SPAWN, function, args, fds)
-            wires = Wires(link, board, log, report, resources.pop_all())
-        worker = Worker(pid, wires, Watchdog(pid, board, self.limits, rss), self._lost)
+            connection = Connection(link, current, log, report, resources.pop_all())
+        worker = Worker(pid, connection, Watchdog(pid, current, self.limits, rss), self._lost)
         self._workers = [other for other in self._workers if not other.closed] + [worker]
         return worker
 
@@ -152,27 +152,27 @@ class Server:
 
     def total_cpu_seconds(self) -> float:
         """Of the server and all that it has started, living or dead. Final once closed."""
-        if self._keeper.returncode is not None:
+        if self._supervisor.returncode is not None:
             return self._final_cpu_seconds
-        return procfs.tree_cpu_seconds(self._keeper.pid)
+        return procfs.tree_cpu_seconds(self._supervisor.pid)
 
     def close(self) -> None:
         """Ends the server and its workers at once, whatever they are doing."""
-        if self._keeper.returncode is None:
-            os.kill(self._keeper.pid, signal.SIGTERM)
-            self._reap_keeper()
+        if self._supervisor.returncode is None:
+            os.kill(self._supervisor.pid, signal.SIGTERM)
+            self._reap_supervisor()
         for worker in self._workers:
             worker.kill()
         self.pid = None
         self._resources.close()
 
     def _check_open(self) -> None:
-        if self._keeper.returncode is not None:
+        if self._supervisor.returncode is not None:
             raise ValueError("the fork server has ended")
 
-    def _reap_keeper(self) -> None:
-        _, status, usage = os.wait4(self._keeper.pid, 0)
-        self._keeper.returncode = os.waitstatus_to_exitcode(status)
+    def _reap_supervisor(self) -> None:
+        _, status, usage = os.wait4(self._supervisor.pid, 0)
+        self._supervisor.returncode = os.waitstatus_to_exitcode(status)
         self._final_cpu_seconds = usage.ru_utime + usage.ru_stime
 
     def _request(self, kind: bytes, function: object, args: object, fds: Sequence[int] = ()) -> Any:
@@ -210,9 +210,9 @@ class Server:
         return reply
 
     def _lost(self) -> Exception:
-        if self._keeper.returncode is None:
-            self._reap_keeper()
-        status = self._keeper.returncode
+        if self._supervisor.returncode is None:
+            self._reap_supervisor()
+        status = self._supervisor.returncode
         return ServerLost(self, status, self._log.tail())
 
 

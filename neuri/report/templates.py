@@ -30,7 +30,7 @@ def fill(template: str, **values: object) -> str:
 
 
 def _postable(value: object) -> object:
-    """Markup is a macro's, whose own values have been through here."""
+    """Strips the user's paths. Markup comes from a macro, whose values are stripped already."""
     return value if hasattr(value, "__html__") or not isinstance(value, str) else public(value)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from neuri.process import DeathKind, Limits, Server
-from neuri.process.board import MAX_CASE_BYTES
+from neuri.process.current_input import MAX_CASE_BYTES
 from neuri.process.link import RemoteError
 from neuri.process.symbols import function_at
 from tests.process import jobs

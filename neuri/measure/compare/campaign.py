@@ -19,7 +19,7 @@ from neuri.store.changes import Change, Kept
 
 
 @dataclass
-class _Timekeeper:
+class _Budget:
     """Notes when each graph was kept, and ends the campaign with its budget."""
 
     target: str
@@ -47,17 +47,17 @@ class _Timekeeper:
 
 def campaign_trial(meter: Meter, side: Side, seed: int, terms: Terms, out: Path) -> Trial:
     """The budget pays for all that a user's campaign does, start-up and triage included."""
-    keeper = _Timekeeper(meter.target, terms.budget, side.edges)
+    audience = _Budget(meter.target, terms.budget, side.edges)
     corpus, rules = (tuple(map(Path, paths)) for paths in (terms.corpus, terms.rules))
     with tempfile.TemporaryDirectory(prefix="neuri-compare-") as cache:
         settings = Settings(
             out, Path(cache), corpus, (meter.target,), seed=seed, rules=rules, **side.settings
         )
-        status = run_campaign(settings, keeper, keeper.exchange)
-    graphs = [graph for _, graph in keeper.kept.values()]
+        status = run_campaign(settings, audience, audience.exchange)
+    graphs = [graph for _, graph in audience.kept.values()]
     sites, growth = _replayed(meter, graphs, out / "arrays")
     curve = {
-        seconds: count for (seconds, _), count in zip(keeper.kept.values(), growth, strict=True)
+        seconds: count for (seconds, _), count in zip(audience.kept.values(), growth, strict=True)
     }
     tests = status.targets[meter.target].tally.runs
     return Trial(sites, list(curve.items()), status.cpu_seconds, tests)

@@ -1,4 +1,7 @@
-"""Memory shared by a worker, which posts what it is doing, and those who outlive it."""
+"""The case that a worker is running, its time limits and its exit status, in shared memory.
+
+They outlast the worker, so the coordinator can tell which case killed it.
+"""
 
 import mmap
 import os
@@ -12,7 +15,7 @@ MAX_CASE_BYTES = 64 << 20
 # The header is an array of doubles, each written by one aligned store. A *clock* is two of them: a
 # serial number, which is odd while the clock runs, and its limit in seconds.
 CASE_CLOCK = 0
-TASK_CLOCK = 2  # Spans one item of a pool, or one `Server.run`, and so any number of cases.
+TASK_CLOCK = 2  # Limits one item of a pool, or one `Server.run`, which may run many cases.
 _CASE_LENGTH = 4
 _EXITED, _EXIT_CODE, _CPU_SECONDS, _PEAK_RSS = range(5, 9)
 _HEADER_BYTES = 128
@@ -25,13 +28,13 @@ class Exit:
     peak_rss: int
 
 
-def create_board_file() -> int:
-    fd = memory_file("neuri-board")
+def create_input_file() -> int:
+    fd = memory_file("neuri-current-input")
     os.ftruncate(fd, _HEADER_BYTES + MAX_CASE_BYTES)
     return fd
 
 
-class Board:
+class CurrentInput:
     def __init__(self, fd: int) -> None:
         self._memory = mmap.mmap(fd, 0)
         self._header = memoryview(self._memory)[:_HEADER_BYTES].cast("d")

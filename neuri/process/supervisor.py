@@ -11,19 +11,19 @@ from contextlib import suppress
 from neuri.process import forking, procfs
 from neuri.process.limits import adopt_orphans, die_with
 
-# A parent-death signal would fire when the *thread* that started us ends, so we look instead.
+# We poll for the coordinator's end. A parent-death signal would come when its *thread* ends.
 _LOOK_SECONDS = 0.1
 _WAKING_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGCHLD}
 
 
 def main(coordinator: int, control_fd: int) -> None:
-    scratch, keeper = os.getcwd(), os.getpid()
+    scratch, supervisor = os.getcwd(), os.getpid()
     adopt_orphans()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If inherited as ignored, `wait` would fail.
     signal.pthread_sigmask(signal.SIG_SETMASK, _WAKING_SIGNALS)
     server = os.fork()
     if server == 0:
-        die_with(keeper)
+        die_with(supervisor)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         forking.serve(control_fd)
     os.close(control_fd)

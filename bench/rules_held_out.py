@@ -11,9 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 from neuri.graph import Graph
-from neuri.infer import bench
+from neuri.infer import worker
+from neuri.infer.executor import GaveUp, QueryExecutor
 from neuri.infer.forms import abstract
-from neuri.infer.lab import GaveUp, Lab
 from neuri.infer.pipeline import infer
 from neuri.infer.records import make_samples
 from neuri.libraries.registry import library
@@ -27,8 +27,8 @@ def chance(text):
 
 
 def is_held_out(trace):
-    form, probe = abstract(trace.node, trace.types)
-    return chance(repr((form.key, probe.point))) < 0.2
+    form, query = abstract(trace.node, trace.types)
+    return chance(repr((form.key, query.point))) < 0.2
 
 
 class Withholding(TorchCatalogue):
@@ -46,17 +46,17 @@ class Withholding(TorchCatalogue):
         return inspector
 
 
-def verdicts(lab, rules, suite):
-    lab.start_task()
-    traces = lab.trace_suite(suite)
+def verdicts(executor, rules, suite):
+    executor.start_task()
+    traces = executor.trace_suite(suite)
     try:
-        samples = [] if isinstance(traces, Death) else make_samples(lab, traces)
+        samples = [] if isinstance(traces, Death) else make_samples(executor, traces)
     except GaveUp:
         samples = []
     for sample in samples:
         if sample.outputs is None:
             continue
-        program = bench.program("torch", sample.form, sample.probe, len(sample.outputs))
+        program = worker.program("torch", sample.form, sample.query, len(sample.outputs))
         [prediction] = rules.predict(Graph(program))
         pairs = zip(prediction.outputs, sample.outputs, strict=False)
         wrong = prediction.verdict == "accepted" and any(a and a != b for a, b in pairs)
@@ -70,10 +70,10 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     torch, catalogue = library("torch"), Withholding(held_out=False)
-    lab = Lab(torch, Withholding(held_out=True))
+    executor = QueryExecutor(torch, Withholding(held_out=True))
     suites = {
         suite: api
-        for suite, api in lab.suites().items()
+        for suite, api in executor.suites().items()
         if suite.startswith("opinfo") and chance(catalogue.operator(api)) < options.share
     }
     apis = sorted({catalogue.operator(api) for api in suites.values()})
@@ -82,10 +82,10 @@ def main():
     rules = load_stamped("torch", files)[0]
     counts, refused = Counter(), Counter()
     for suite in suites:
-        own = Counter(verdicts(lab, rules, suite))
+        own = Counter(verdicts(executor, rules, suite))
         counts += own
         refused[suite.removeprefix("opinfo ")] = own["refused"]
-    lab.close()
+    executor.close()
     print(f"{counts.total():,} held-out valid calls of {len(apis)} operators")
     for verdict, count in counts.most_common():
         print(f"  {verdict}: {count:,} ({count / counts.total():.2%})")

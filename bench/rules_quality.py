@@ -11,7 +11,6 @@ from pathlib import Path
 
 from neuri._core import Generator
 from neuri.graph.outcome import Outcome
-from neuri.libraries.common.tracing import catalogue_of
 from neuri.libraries.registry import library
 from neuri.process import Death, Pool, Server
 from neuri.rules import load_stamped, shipped
@@ -49,7 +48,7 @@ def main():
     start = time.process_time()
     rules = load_stamped(tested.name, [options.folder or shipped(tested.name)])[0]
     print(f"loading {len(rules):,} entries: {time.process_time() - start:.2f} CPU s")
-    found, operator = coverage(rules), catalogue_of(tested).operator
+    found, operator = coverage(rules), tested.catalogue().operator
     operators = len(set(map(operator, found.usable)))
     print(f"usable rules: {len(found.usable)} of {len(found.apis)} APIs, {operators} operators")
 

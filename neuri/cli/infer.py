@@ -43,7 +43,6 @@ def infer(
     from neuri.fuzz.settings import usable_jobs
     from neuri.infer import pipeline
     from neuri.libraries import registry
-    from neuri.libraries.common.tracing import catalogue_of
 
     library = registry.library(library_name)
     for script in scripts or ():
@@ -54,7 +53,7 @@ def infer(
         with _progress() as progress:
             summary = pipeline.infer(
                 library,
-                catalogue_of(library),
+                library.catalogue(),
                 folder,
                 apis=apis or (),
                 scripts=scripts or seeds,
@@ -65,8 +64,8 @@ def infer(
     except KeyboardInterrupt:
         err.print("Stopped. The same command goes on from here.")
         raise typer.Exit(EXIT_INTERRUPTED) from None
-    for subject, problem in summary.problems.items():
-        warn(f"{subject} was cut short: {problem}")
+    for topic, problem in summary.problems.items():
+        warn(f"{topic} was cut short: {problem}")
     if as_json:
         print_json(asdict(summary))
         return

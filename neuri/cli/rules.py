@@ -49,10 +49,9 @@ def rules(
 
 
 def _overview(known: "Rules", library: "Library") -> dict[str, Any]:
-    from neuri.libraries.common.tracing import catalogue_of
     from neuri.rules.survey import coverage
 
-    found, operator = coverage(known), catalogue_of(library).operator
+    found, operator = coverage(known), library.catalogue().operator
     grades = Counter(known[index].grade for index in range(len(known)))
     return {
         "apis": len(found.apis),

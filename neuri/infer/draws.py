@@ -1,12 +1,12 @@
-"""Calls that an entry accepts, drawn by the solver that campaigns use."""
+"""Calls that a rule accepts, drawn by the solver that campaigns use."""
 
 from dataclasses import dataclass, replace
 from random import Random
 
 from neuri._core import Rules
-from neuri.infer.bench import Observation
-from neuri.infer.forms import Form, Probe, read_case
-from neuri.rules.entry import Entry
+from neuri.infer.forms import Form, Query, read_case
+from neuri.infer.worker import Answer
+from neuri.rules.spec import RuleSpec
 
 _LARGE = 100  # Past every vector width and unrolled loop, and below the 130 that campaigns draw.
 
@@ -14,12 +14,12 @@ _LARGE = 100  # Past every vector width and unrolled loop, and below the 130 tha
 @dataclass(frozen=True)
 class Draw:
     form: Form
-    probe: Probe
+    query: Query
     shapes: tuple[tuple[int, ...] | None, ...]  # Predicted.
     # If the draw was made to reach an edge, the constraint that would rule that edge out.
     remedy: str | None = None
 
-    def foretold(self, seen: Observation) -> bool:
+    def foretold(self, seen: Answer) -> bool:
         shapes = seen.shapes
         return (
             shapes is not None
@@ -33,22 +33,22 @@ class Draw:
     @property
     def empty(self) -> bool:
         return any(
-            0 in shape for shape in (*self.form.shapes(self.probe.point), *self.shapes) if shape
+            0 in shape for shape in (*self.form.shapes(self.query.point), *self.shapes) if shape
         )
 
     @property
     def richness(self) -> tuple[bool, float, int]:
         """Greatest for a small call in which no extent is 0 or 1, which shows the most."""
         extents = [
-            n for shape in (*self.form.shapes(self.probe.point), *self.shapes) for n in shape or ()
+            n for shape in (*self.form.shapes(self.query.point), *self.shapes) for n in shape or ()
         ]
         return not self.empty, -extents.count(1), -sum(extents)
 
 
-def edges(entry: Entry, random: Random) -> list[tuple[str, str]]:
+def edges(rule: RuleSpec, random: Random) -> list[tuple[str, str]]:
     """Conditions that the solver seldom meets by chance, each with its opposite."""
-    extents = {name for shape in entry.tensors.values() for name in shape}
-    symbols = list(entry.examples[0]) if entry.examples else []
+    extents = {name for shape in rule.tensors.values() for name in shape}
+    symbols = list(rule.examples[0]) if rule.examples else []
     found = []
     for name in symbols:
         if name in extents:
@@ -66,11 +66,11 @@ def edges(entry: Entry, random: Random) -> list[tuple[str, str]]:
 
 
 def draw(
-    library: str, entry: Entry, count: int, at: list[tuple[str, str]], random: Random
+    library: str, rule: RuleSpec, count: int, at: list[tuple[str, str]], random: Random
 ) -> list[Draw]:
-    """Up to `count` calls at random and one `at` each edge, in the entry's first dtype row."""
-    pinned = {name: real.pinned() for name, real in entry.reals.items()}
-    text = replace(entry, rows=entry.rows[:1], reals=pinned, traits=()).text()
+    """Up to `count` calls at random and one `at` each edge, in the rule's first dtype row."""
+    pinned = {name: real.pinned() for name, real in rule.reals.items()}
+    text = replace(rule, rows=rule.rows[:1], reals=pinned, traits=()).text()
     rules = Rules(library)
     variants = "".join(f"{text}  require {condition}\n" for condition, _ in at)
     rules.add(f'neuri-rules 1 {library} ""\n{text}{variants}')
@@ -81,8 +81,8 @@ def draw(
         if (graph := rules.instance(index, random.getrandbits(32))) is None:
             continue
         program = graph.program()
-        found, probe = read_case(program)
+        found, query = read_case(program)
         form = form or found
         shapes = tuple(output and output.shape for output in program.nodes[0].outputs)
-        draws[probe.point] = Draw(form, probe, shapes, remedy)
+        draws[query.point] = Draw(form, query, shapes, remedy)
     return list(draws.values())

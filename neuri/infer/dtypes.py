@@ -5,11 +5,11 @@ from itertools import product
 
 from neuri._core import DTYPES
 from neuri.infer.draws import Draw
-from neuri.infer.forms import FLOATING, Probe, Row
-from neuri.infer.lab import Lab
+from neuri.infer.executor import QueryExecutor
+from neuri.infer.forms import FLOATING, Query, Row
 from neuri.infer.values import ZEROS, with_recipe
 from neuri.libraries.common.tracing import Trait
-from neuri.rules.entry import DtypeRow, Real
+from neuri.rules.spec import DtypeRow, Real
 
 # The dtypes that take part in promotion. The others work on their own, if at all.
 COMMON = (
@@ -34,13 +34,13 @@ def recast(row: Row, dtype: str, indices: Collection[int]) -> Row:
     return tuple(dtype if old == main and i not in indices else old for i, old in enumerate(row))
 
 
-def candidate_rows(lab: Lab, rich: Draw, indices: Collection[int]) -> list[Row]:
+def candidate_rows(executor: QueryExecutor, rich: Draw, indices: Collection[int]) -> list[Row]:
     """The rows that work for one call: each dtype throughout, and mixtures where any is allowed."""
-    base = rich.probe.row
+    base = rich.query.row
 
     def working(rows: Iterable[Row]) -> list[Row]:
         distinct = list(dict.fromkeys(rows))
-        seen = lab.each(rich.form, (rich.probe._replace(row=row) for row in distinct))
+        seen = executor.each(rich.form, (rich.query._replace(row=row) for row in distinct))
         return [row for row, each in zip(distinct, seen, strict=True) if rich.foretold(each)]
 
     def changed(row: Row, column: int, dtypes: Iterable[str]) -> list[Row]:
@@ -65,21 +65,21 @@ def candidate_rows(lab: Lab, rich: Draw, indices: Collection[int]) -> list[Row]:
 
 
 def measure_rows(
-    lab: Lab,
+    executor: QueryExecutor,
     rich: Draw,
-    awkward: Sequence[Probe],
+    awkward: Sequence[Query],
     rows: Sequence[Row],
     bound: Collection[int],
     traits: set[Trait],
 ) -> dict[Row, DtypeRow]:
-    """What each row gives, if it also bears zeros and the `awkward` probes. Adds to `traits`."""
+    """What each row gives, if it also bears zeros and the `awkward` queries. Adds to `traits`."""
     form = rich.form
     free = [index for index in range(len(form.ranks)) if index not in bound]
-    trials = [rich.probe._replace(watch=True), with_recipe(rich.probe, free, ZEROS), *awkward]
+    trials = [rich.query._replace(watch=True), with_recipe(rich.query, free, ZEROS), *awkward]
     alive = list(rows)
     outputs: dict[Row, tuple[str, ...]] = {}
     for trial in trials:
-        seen = lab.each(form, (trial._replace(row=row) for row in alive))
+        seen = executor.each(form, (trial._replace(row=row) for row in alive))
         survivors = []
         for row, each in zip(alive, seen, strict=True):
             if each.outputs is not None and all(each.outputs):
@@ -89,24 +89,24 @@ def measure_rows(
                     traits |= each.traits
         alive = survivors
     tracked = [
-        rich.probe._replace(row=row, gradients=gradients)
+        rich.query._replace(row=row, gradients=gradients)
         for row in alive
         if (gradients := tuple(i for i in form.floating(row) if ("fixed", i) not in traits))
         and any(dtype.startswith(FLOATING) for dtype in outputs[row])
         # A broadcast's gradient is a sum, which the other dtypes lack.
         and {*row, *outputs[row]} <= {*COMMON}
     ]
-    seen = lab.each(form, tracked)
-    grad = {probe.row for probe, each in zip(tracked, seen, strict=True) if each.differentiated}
+    seen = executor.each(form, tracked)
+    grad = {query.row for query, each in zip(tracked, seen, strict=True) if each.differentiated}
     return {row: DtypeRow(row, outputs[row], row in grad) for row in alive}
 
 
-def measure_reals(lab: Lab, rich: Draw, limits: Sequence[Real]) -> list[Real]:
+def measure_reals(executor: QueryExecutor, rich: Draw, limits: Sequence[Real]) -> list[Real]:
     """The widest ranges within the limits, around the typical values, that work together."""
     typical = tuple(real.typical for real in limits)
 
     def works(settings: Sequence[tuple[float, ...]]) -> list[bool]:
-        seen = lab.each(rich.form, (rich.probe._replace(reals=reals) for reals in settings))
+        seen = executor.each(rich.form, (rich.query._replace(reals=reals) for reals in settings))
         return [rich.foretold(each) for each in seen]
 
     def with_value(reals: tuple[float, ...], index: int, value: float) -> tuple[float, ...]:
@@ -115,8 +115,8 @@ def measure_reals(lab: Lab, rich: Draw, limits: Sequence[Real]) -> list[Real]:
     ranges = []
     for index, (low, middle, high) in enumerate(limits):
         steps = sorted({low, middle, high, *(float(v) for v in _LADDER if low < v < high)})
-        probes = (rich.probe._replace(reals=with_value(typical, index, value)) for value in steps)
-        seen = lab.each(rich.form, probes)
+        queries = (rich.query._replace(reals=with_value(typical, index, value)) for value in steps)
+        seen = executor.each(rich.form, queries)
         results = [rich.foretold(each) for each in seen]
         if results != [each.passed for each in seen]:  # It sets a shape, and the others may too.
             return [real.pinned() for real in limits]

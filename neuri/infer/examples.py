@@ -6,13 +6,13 @@ from itertools import product
 from random import Random
 from typing import TypeAlias
 
-from neuri.infer.forms import Form, Point, Probe
-from neuri.infer.lab import Lab
+from neuri.infer.executor import QueryExecutor
+from neuri.infer.forms import Form, Point, Query
 
 Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 
 # An example is there to be quick: larger ones teach nothing more.
-_ELEMENTS = 1 << 14
+_ELEMentries = 1 << 14
 _LARGEST = 130  # The greatest extent that campaigns draw.
 _ATTRIBUTES = (0, 1, 2, 3, 5, -1, -2, -3, -6)
 _SMALL = 8
@@ -22,17 +22,19 @@ _AXIS_CHOICES = 128
 class Examples:
     """What the library said of each point tried: the shapes of its outputs, or None."""
 
-    def __init__(self, lab: Lab, form: Form, probe: Probe, random: Random, wary: bool) -> None:
+    def __init__(
+        self, executor: QueryExecutor, form: Form, query: Query, random: Random, wary: bool
+    ) -> None:
         self.form = form
-        self.probe = probe
-        self.anchor = probe.point  # A point that passes, which every rule must accept.
+        self.query = query
+        self.anchor = query.point  # A point that passes, which every rule must accept.
         self.results: dict[Point, Shapes | None] = {}
         self.axes: dict[int, int] = {}  # As `find_axes` last saw them.
         # Whether the library has crashed on extents that differ where the trace's agree. It then
         # reads out of bounds unnoticed too, so such points count as failing, and are not run.
         self.wary = wary
-        self._lab, self._random = lab, random
-        self._limit = max(_ELEMENTS, form.elements(probe.point))
+        self._executor, self._random = executor, random
+        self._limit = max(_ELEMentries, form.elements(query.point))
 
     def add(self, points: Iterable[Point]) -> list[Point]:
         """Runs the points that are new and small enough, and lists them."""
@@ -46,9 +48,9 @@ class Examples:
         ]
         self.results |= dict.fromkeys(new)
         tried = [point for point in new if not (self.wary and self._parts_equals(point))]
-        seen = self._lab.each(form, (self.probe._replace(point=point) for point in tried))
-        for point, observation in zip(tried, seen, strict=True):
-            outputs = observation.outputs
+        seen = self._executor.each(form, (self.query._replace(point=point) for point in tried))
+        for point, answer in zip(tried, seen, strict=True):
+            outputs = answer.outputs
             typed = outputs is not None and all(outputs)
             self.results[point] = tuple(o.shape for o in outputs or () if o) if typed else None
         crashed = (point for point, each in zip(tried, seen, strict=True) if each.crashed)
@@ -59,7 +61,7 @@ class Examples:
 
     def _parts_equals(self, point: Point) -> bool:
         now: dict[int, int] = {}
-        pairs = zip(self.probe.point[: self.form.extent_count], point, strict=False)
+        pairs = zip(self.query.point[: self.form.extent_count], point, strict=False)
         return any(now.setdefault(old, new) != new for old, new in pairs)
 
     def like_anchor(self, point: Point) -> bool:
@@ -99,7 +101,7 @@ class Examples:
         points = smaller_points(self.form, self.anchor)
         self.add(points)
         self.anchor = min(filter(self.like_anchor, [self.anchor, *points]), key=sum)
-        self._limit = max(_ELEMENTS, self.form.elements(self.anchor))
+        self._limit = max(_ELEMentries, self.form.elements(self.anchor))
 
     def sweep(self, start: Point) -> Iterator[Point]:
         """Each symbol alone, and each set of equal extents together, at its edges."""

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from neuri.files import Output
-from neuri.infer.lab import Finding
+from neuri.infer.executor import Finding
 from neuri.infer.tasks import Product, Seed, Task
-from neuri.rules.entry import RuleFile
+from neuri.rules.spec import RuleFile
 
 _PHASES = ("records", "families", "inferred")
 # A task's file is named by a hash of the task, so one that is there is ours, and damaged.

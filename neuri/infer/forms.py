@@ -29,7 +29,7 @@ class Slot:
     index: int
 
 
-class Probe(NamedTuple):
+class Query(NamedTuple):
     """What fills a form to make one call, and how to run it."""
 
     point: Point
@@ -42,7 +42,7 @@ class Probe(NamedTuple):
     thorough: bool = False  # Whether to look for uninitialised and non-finite results too.
 
 
-Case: TypeAlias = "tuple[Form, Probe]"
+Case: TypeAlias = "tuple[Form, Query]"
 
 
 def substitute(argument: Argument, leaf: Callable[[Any], Any]) -> Argument:
@@ -127,31 +127,31 @@ class Form:
     def elements(self, point: Point) -> int:
         return sum(math.prod(point[axes.start : axes.stop]) for axes in self.axes)
 
-    def types(self, probe: Probe) -> list[TensorType]:
-        shapes = zip(self.columns, self.shapes(probe.point), strict=True)
-        return [TensorType(probe.row[column], shape) for column, shape in shapes]
+    def types(self, query: Query) -> list[TensorType]:
+        shapes = zip(self.columns, self.shapes(query.point), strict=True)
+        return [TensorType(query.row[column], shape) for column, shape in shapes]
 
     def floating(self, row: Row) -> tuple[int, ...]:
         """The tensors that can have a gradient."""
         return tuple(i for i, column in enumerate(self.columns) if row[column].startswith(FLOATING))
 
-    def fill(self, probe: Probe) -> Node:
+    def fill(self, query: Query) -> Node:
         first = self.extent_count
 
         def leaf(value: Any, _: str) -> Any:
             if type(value) is not Slot:
                 return value
             if value.kind == "int":
-                return probe.point[first + value.index]
+                return query.point[first + value.index]
             if value.kind == "real":
-                return probe.reals[value.index]
-            return DType(probe.row[value.index])
+                return query.reals[value.index]
+            return DType(query.row[value.index])
 
         return map_leaves(self.node, leaf)
 
 
-def abstract(node: Node, types: Sequence[TensorType]) -> tuple[Form, Probe]:
-    """The form of a concrete call, and the probe that gives the call back."""
+def abstract(node: Node, types: Sequence[TensorType]) -> tuple[Form, Query]:
+    """The form of a concrete call, and the query that gives the call back."""
     shapes: list[tuple[int, ...]] = []
     integers: list[int] = []
     reals: list[float] = []
@@ -175,15 +175,15 @@ def abstract(node: Node, types: Sequence[TensorType]) -> tuple[Form, Probe]:
 
     form = Form(map_leaves(node, leaf), tuple(len(shape) for shape in shapes))
     point = (*(extent for shape in shapes for extent in shape), *integers)
-    return form, Probe(point, tuple(row), tuple(reals), (NORMAL,) * len(shapes))
+    return form, Query(point, tuple(row), tuple(reals), (NORMAL,) * len(shapes))
 
 
 def read_case(program: Program) -> Case:
-    """The form and probe of a one-node program."""
+    """The form and query of a one-node program."""
     node = program.nodes[0]
-    form, probe = abstract(node, [source.type for source in program.sources])
+    form, query = abstract(node, [source.type for source in program.sources])
     refs = (value for value, _ in leaves(node) if isinstance(value, Ref))
-    return form, probe._replace(recipes=tuple(program.sources[ref.index].recipe for ref in refs))
+    return form, query._replace(recipes=tuple(program.sources[ref.index].recipe for ref in refs))
 
 
 def argument_text(value: Argument, name: Callable[[Any], str] = str) -> str:

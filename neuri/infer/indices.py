@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from neuri.graph.program import Call
 from neuri.infer._synthesis import UNDEFINED
+from neuri.infer.executor import QueryExecutor
 from neuri.infer.forms import Point
-from neuri.infer.lab import Lab
 from neuri.infer.learn import Learned
 from neuri.infer.records import Sample, spread
 from neuri.infer.terms import bracketed, evaluator, vocabulary
@@ -17,42 +17,46 @@ _POINTS = 6  # At which a bound is looked for.
 _UNBOUNDED = 5  # The range of a count, where more only means a larger output.
 
 
-def for_any_shape(lab: Lab, sample: Sample) -> Sample | None:
+def for_any_shape(executor: QueryExecutor, sample: Sample) -> Sample | None:
     """The sample with one value throughout each tensor whose values suit only its own shape."""
-    probe = sample.probe
+    query = sample.query
     for index in sorted(sample.needs):
-        recipe = probe.recipes[index]
+        recipe = query.recipes[index]
         if recipe.name not in _TIED_TO_SHAPE:
             continue
         values = [v for v in recipe.args[: None if recipe.name == "literal" else 1] if v == v]
         fills = [Call("full", (value,)) for value in dict.fromkeys((0, 1, *values[:1]))]
-        seen = lab.each(sample.form, (with_recipe(probe, [index], fill) for fill in fills))
+        seen = executor.each(sample.form, (with_recipe(query, [index], fill) for fill in fills))
         working = [fill for fill, each in zip(fills, seen, strict=True) if each.passed]
         if not working:
             return None
-        probe = with_recipe(probe, [index], working[0])
-    return replace(sample, probe=probe)
+        query = with_recipe(query, [index], working[0])
+    return replace(sample, query=query)
 
 
-def with_ranges(lab: Lab, sample: Sample, learned: Learned) -> tuple[Sample, list[str]]:
+def with_ranges(
+    executor: QueryExecutor, sample: Sample, learned: Learned
+) -> tuple[Sample, list[str]]:
     """Widens each such value to a range with a bound in the symbols. Also gives its constraints."""
-    probe, constraints = sample.probe, []
-    floating = sample.form.floating(probe.row)
+    query, constraints = sample.query, []
+    floating = sample.form.floating(query.row)
     for index in sorted(sample.needs.difference(floating)):
-        if probe.recipes[index].name != "full":
+        if query.recipes[index].name != "full":
             continue
-        low = probe.recipes[index].args[0]
+        low = query.recipes[index].args[0]
         if sample.shapes_vary:
             bounds: tuple[object, object] | None = (low, low + _UNBOUNDED)
         else:
-            bounds = _find_range(lab, learned, index, low)
+            bounds = _find_range(executor, learned, index, low)
             constraints += [f"{bracketed(str(bounds[1]))} >= {low + 1}"] if bounds else []
         if bounds:
-            probe = with_recipe(probe, [index], Call("integers", bounds))
-    return replace(sample, probe=probe), constraints
+            query = with_recipe(query, [index], Call("integers", bounds))
+    return replace(sample, query=query), constraints
 
 
-def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, str] | None:
+def _find_range(
+    executor: QueryExecutor, learned: Learned, index: int, low: int
+) -> tuple[str, str] | None:
     """The term at which the library starts to refuse. None if it never does, or at no term."""
     law, examples = learned.law, learned.examples
     form, passing = examples.form, examples.passing()
@@ -70,8 +74,8 @@ def _find_range(lab: Lab, learned: Learned, index: int, low: int) -> tuple[str, 
     evaluate = evaluator(law.symbols, terms)
 
     def works(trials: list[tuple[Point, Call]]) -> list[bool]:
-        probes = (with_recipe(examples.probe._replace(point=p), [index], r) for p, r in trials)
-        return [seen.passed for seen in lab.each(form, (reseeded(p, 0) for p in probes))]
+        queries = (with_recipe(examples.query._replace(point=p), [index], r) for p, r in trials)
+        return [seen.passed for seen in executor.each(form, (reseeded(p, 0) for p in queries))]
 
     def fill(value: int) -> Call:
         return Call("full", (value,))

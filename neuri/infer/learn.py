@@ -10,13 +10,13 @@ from neuri.graph.program import Call
 from neuri.infer import smt
 from neuri.infer.draws import draw, edges
 from neuri.infer.examples import Examples, changed
+from neuri.infer.executor import QueryExecutor
 from neuri.infer.forms import NORMAL, Form, Point, recipe_text
-from neuri.infer.lab import Lab
 from neuri.infer.law import Law, Synthesis, simplified
 from neuri.infer.naming import name_parts
 from neuri.infer.records import Sample, spread
 from neuri.infer.terms import find_axes, renamed
-from neuri.rules.entry import DtypeRow, Entry, Real
+from neuri.rules.spec import DtypeRow, Real, RuleSpec
 from neuri.rules.templates import REAL_LIMIT
 
 _ROUNDS = 9  # Of synthesis. Most rules hold after two.
@@ -39,15 +39,15 @@ class Learned:
 
 
 class Learner:
-    def __init__(self, lab: Lab, sample: Sample, random: Random, wary: bool) -> None:
+    def __init__(self, executor: QueryExecutor, sample: Sample, random: Random, wary: bool) -> None:
         """The sample's recipes must suit tensors of any shape."""
-        self._lab, self._sample, self._random = lab, sample, random
-        recipes = (r if i in sample.needs else _ONES for i, r in enumerate(sample.probe.recipes))
-        probe = sample.probe._replace(recipes=tuple(recipes))
-        self.examples = Examples(lab, sample.form, probe, random, wary)
+        self._executor, self._sample, self._random = executor, sample, random
+        recipes = (r if i in sample.needs else _ONES for i, r in enumerate(sample.query.recipes))
+        query = sample.query._replace(recipes=tuple(recipes))
+        self.examples = Examples(executor, sample.form, query, random, wary)
         self._mistakes = 0  # How often a law of this form has accepted what it should not.
         self._names = name_parts(sample.form)
-        self._size = len(probe.point)
+        self._size = len(query.point)
 
     def reuse(self, earlier: Learned, traced: Sequence[Point]) -> Learned | None:
         """An earlier form's law, if it is as right about this form on its telling examples."""
@@ -127,16 +127,16 @@ class Learner:
         """Tries the law where it is most likely wrong: just inside and outside its region."""
         examples, random = self.examples, self._random
         inside = [point for point in examples.passing() if not law.broken(point)]
-        entry = self.entry(law, inside, not self._sample.shapes_vary, self._sample)
-        at = edges(entry, random)
+        rule = self.rule(law, inside, not self._sample.shapes_vary, self._sample)
+        at = edges(rule, random)
         drawn = draw(
-            self._lab.library.name,
-            entry,
+            self._executor.library.name,
+            rule,
             8 * (1 + 2 * self._mistakes),
             random.sample(at, min(len(at), 8)),
             random,
         )
-        solved = [each.probe.point for each in drawn]
+        solved = [each.query.point for each in drawn]
         starts = solved + [point for point in inside if not examples.is_empty(point)] or inside
         near = examples.neighbours(starts, 12 * self._size)
         near += examples.neighbours(
@@ -173,7 +173,7 @@ class Learner:
         refused = (point for point in points if law.broken(point))
         return not (is_open and any(map(examples.is_usual, refused)))
 
-    def entry(self, law: Law, inside: Sequence[Point], predicts: bool, sample: Sample) -> Entry:
+    def rule(self, law: Law, inside: Sequence[Point], predicts: bool, sample: Sample) -> RuleSpec:
         """The law as a rule, in which equal extents share a symbol."""
         names, form = self._names, sample.form
         merged, constraints = _merge_equal_extents(law, form)
@@ -187,9 +187,9 @@ class Learner:
             }
             for point in spread(plain or inside[:1], _EXAMPLES_IN_RULE)
         )
-        recipes = dict(zip(names.tensors, sample.probe.recipes, strict=True))
+        recipes = dict(zip(names.tensors, sample.query.recipes, strict=True))
         texts = {name: recipe_text(r) for name, r in recipes.items()}
-        return Entry(
+        return RuleSpec(
             "rule",
             names.call,
             {
@@ -199,12 +199,12 @@ class Learner:
             tuple(tuple(renamed(e, merged) for e in shape) for shape in law.yields)
             if predicts
             else (None,) * len(shapes),
-            (DtypeRow(sample.probe.row, ("float32",) * len(shapes)),),
+            (DtypeRow(sample.query.row, ("float32",) * len(shapes)),),
             law.axes + constraints,
             tuple(examples),
             {
                 name: Real(min(value, -REAL_LIMIT), value, max(value, REAL_LIMIT))
-                for name, value in zip(names.reals, sample.probe.reals, strict=True)
+                for name, value in zip(names.reals, sample.query.reals, strict=True)
             },
             tuple(names.dtypes),
             {

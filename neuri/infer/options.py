@@ -5,11 +5,11 @@ from random import Random
 
 from neuri.graph.program import Argument, Node
 from neuri.infer.draws import Draw, draw
+from neuri.infer.executor import QueryExecutor
 from neuri.infer.forms import abstract, argument_text
-from neuri.infer.lab import Lab
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
-_DRAWS = 4  # Of an entry, from which the most telling is taken.
+_DRAWS = 4  # Of a rule, from which the most telling is taken.
 
 
 def without(node: Node, keywords: Collection[str]) -> Node:
@@ -19,34 +19,34 @@ def without(node: Node, keywords: Collection[str]) -> Node:
     return node._replace(layer=node.layer._replace(kwargs=kept))
 
 
-def measure(lab: Lab, entries: Sequence[Entry], random: Random) -> list[str]:
-    """The `options` statement of the entries' API, if it has one.
+def measure(executor: QueryExecutor, rules: Sequence[RuleSpec], random: Random) -> list[str]:
+    """The `options` statement of the rules' API, if it has one.
 
-    A value is kept if it changes nothing in a call of the first entry, nor in one of the last.
+    A value is kept if it changes nothing in a call of the first rule, nor in one of the last.
     """
-    if not entries or not (candidates := lab.catalogue.options(entries[0].api)):
+    if not rules or not (candidates := executor.catalogue.options(rules[0].api)):
         return []
-    for entry in (entries[0], entries[-1]):
-        if drawn := draw(lab.library.name, entry, _DRAWS, [], random):
-            candidates = _harmless(lab, max(drawn, key=lambda each: each.richness), candidates)
+    for rule in (rules[0], rules[-1]):
+        if drawn := draw(executor.library.name, rule, _DRAWS, [], random):
+            candidates = _harmless(executor, max(drawn, key=lambda each: each.richness), candidates)
     lists = [f"{key}={argument_text([*values])}" for key, values in candidates.items() if values]
-    return [f"options {entries[0].api}({', '.join(lists)})\n"] if lists else []
+    return [f"options {rules[0].api}({', '.join(lists)})\n"] if lists else []
 
 
 def _harmless(
-    lab: Lab, drawn: Draw, candidates: Mapping[str, Sequence[Argument]]
+    executor: QueryExecutor, drawn: Draw, candidates: Mapping[str, Sequence[Argument]]
 ) -> dict[str, list[Argument]]:
-    node, types = drawn.form.fill(drawn.probe), drawn.form.types(drawn.probe)
+    node, types = drawn.form.fill(drawn.query), drawn.form.types(drawn.query)
     assert node.layer is not None
     trials = [(key, value) for key, values in candidates.items() for value in values]
     cases = []
     for key, value in trials:
         layer = node.layer._replace(kwargs=node.layer.kwargs | {key: value})
-        form, probe = abstract(node._replace(layer=layer), types)
-        cases.append((form, probe._replace(recipes=drawn.probe.recipes)))
-    plain, *seen = lab.run([(drawn.form, drawn.probe), *cases])
+        form, query = abstract(node._replace(layer=layer), types)
+        cases.append((form, query._replace(recipes=drawn.query.recipes)))
+    plain, *seen = executor.run([(drawn.form, drawn.query), *cases])
     kept: dict[str, list[Argument]] = {key: [] for key in candidates}
-    for (key, value), observation in zip(trials, seen, strict=True):
-        if observation.outputs == plain.outputs:
+    for (key, value), answer in zip(trials, seen, strict=True):
+        if answer.outputs == plain.outputs:
             kept[key].append(value)
     return kept

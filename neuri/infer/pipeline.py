@@ -11,7 +11,7 @@ from neuri.infer.tasks import Job, Product, Seed, Task, list_suites, perform
 from neuri.libraries.common.library import Library
 from neuri.libraries.common.tracing import Catalogue
 from neuri.process import Death, Pool, RemoteError, Server
-from neuri.rules.entry import RuleFile
+from neuri.rules.spec import RuleFile
 from neuri.rules.survey import matches
 
 # Called with a phase, its finished tasks and all its tasks.
@@ -35,25 +35,25 @@ class _Run:
 
     def phase(self, name: str, tasks: Sequence[Task]) -> dict[str, Product]:
         """Does the tasks that are not yet done, and writes their file."""
-        done = {task.subject: saved for task in tasks if (saved := self._folder.saved(task))}
+        done = {task.topic: saved for task in tasks if (saved := self._folder.saved(task))}
         self.summary.resumed += len(done)
         self._progress(name, len(done), len(tasks))
-        left = [task for task in tasks if task.subject not in done]
+        left = [task for task in tasks if task.topic not in done]
         for task, product in self._pool.map(perform, left, seconds=None):
             if isinstance(product, Death):
-                raise RemoteError(f"the job for {task.subject} died: {product}\n{product.stderr}")
+                raise RemoteError(f"the job for {task.topic} died: {product}\n{product.stderr}")
             self._folder.save(task, product)
-            done[task.subject] = product
+            done[task.topic] = product
             self._progress(name, len(done), len(tasks))
-        products = {task.subject: done[task.subject] for task in tasks}
+        products = {task.topic: done[task.topic] for task in tasks}
         rules, summary = RuleFile(), self.summary
-        for subject, product in products.items():
+        for topic, product in products.items():
             rules.extend(product.rules)
             summary.findings = sorted({*summary.findings, *(f.id for f in product.findings)})
             summary.probes += product.probes
             summary.cpu_seconds += product.cpu_seconds
             if product.problem:
-                summary.problems[subject] = product.problem
+                summary.problems[topic] = product.problem
         self._folder.write_rules(name, rules)
         summary.entries[name] = sum(not text.startswith("options") for text in set(rules.entries))
         return products
@@ -94,8 +94,8 @@ def infer(
         tasks = [Task("records", suite) for suite, api in suites.items() if wanted(api)]
         tasks += [Task("records", str(path), path.resolve()) for path in dict.fromkeys(scripts)]
         seeds: dict[str, list[Seed]] = defaultdict(list)
-        for subject, product in run.phase("records", tasks).items():
-            for seed in product.seeds if catalogue.is_studied(subject) else ():
+        for topic, product in run.phase("records", tasks).items():
+            for seed in product.seeds if catalogue.is_studied(topic) else ():
                 seeds[seed.operator].append(seed)
         members = [api for api in catalogue.families() if library.allows(api)]
         members = [api for api in members if own_samples or catalogue.operator(api) in seeds]

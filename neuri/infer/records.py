@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 
 from neuri.graph.program import Ref, TensorType
 from neuri.infer.examples import smaller_points
+from neuri.infer.executor import QueryExecutor
 from neuri.infer.forms import (
     NORMAL,
     Form,
-    Probe,
+    Query,
     Row,
     abstract,
     call_text,
     leaves,
     recipe_text,
 )
-from neuri.infer.lab import Lab
 from neuri.infer.naming import name_parts
 from neuri.infer.traits import Survey, survey, trait_texts
 from neuri.infer.values import Domains, exact_recipes, find_domains, reseeded
 from neuri.libraries.common.tracing import OPAQUE, Spelling, Trace
-from neuri.rules.entry import DtypeRow, Entry
+from neuri.rules.spec import DtypeRow, RuleSpec
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ _PER_FORM = 48  # calls of a form in its main dtypes,
 _PER_OTHER_DTYPE = 32  # calls in each further dtype, up to three of a form,
 _PER_SPELLING = 5  # and this many calls in each other spelling.
 # A larger call is too slow to be a seed of a campaign.
-_RECORD_ELEMENTS = 1 << 17
+_RECORD_ELEMentries = 1 << 17
 _OWN_STUDIES = 6  # Of a form's calls that want other values than the rest. More keep theirs.
 _MOST_TENSORS, _HIGHEST_RANK = 32, 12  # Within what the formats hold, with `out=` added.
 
@@ -45,7 +45,7 @@ class Sample:
     """A traced call, with recipes in place of its values."""
 
     form: Form
-    probe: Probe
+    query: Query
     needs: frozenset[int] = frozenset()
     shapes_vary: bool = False
     outputs: tuple[TensorType | None, ...] | None = None  # None if the library refuses it.
@@ -54,7 +54,7 @@ class Sample:
 @dataclass(frozen=True)
 class _Call:
     form: Form
-    probe: Probe  # With the traced values.
+    query: Query  # With the traced values.
     values: Sequence[NDArray[Any]]
 
 
@@ -65,39 +65,39 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[index * (len(items) - 1) // max(count - 1, 1)] for index in range(count)]
 
 
-def make_samples(lab: Lab, traces: Iterable[Trace]) -> list[Sample]:
-    return _settle(lab, [_smaller(lab, call) for call in _select(traces)])
+def make_samples(executor: QueryExecutor, traces: Iterable[Trace]) -> list[Sample]:
+    return _settle(executor, [_smaller(executor, call) for call in _select(traces)])
 
 
-def make_records(lab: Lab, samples: Iterable[Sample]) -> list[Entry]:
+def make_records(executor: QueryExecutor, samples: Iterable[Sample]) -> list[RuleSpec]:
     """The valid samples, and a few of them in each other spelling."""
     valid = [sample for sample in samples if sample.outputs is not None]
-    records = _records(lab, valid)
+    records = _records(executor, valid)
     by_api: dict[str, dict[Hashable, Sample]] = defaultdict(dict)
     for sample in valid:
         by_api[sample.form.api].setdefault(sample.form.key, sample)
     for api, forms in by_api.items():
-        for spelling in lab.catalogue.spellings(api):
+        for spelling in executor.catalogue.spellings(api):
             # Many fail, as where an in-place result would not fit, so more are tried than kept.
             tried = spread(list(forms.values()), 4 * _PER_SPELLING)
             spelt = [each for sample in tried for each in _respell(sample, spelling)]
-            records += spread(_records(lab, spelt), _PER_SPELLING)
+            records += spread(_records(executor, spelt), _PER_SPELLING)
     return records
 
 
 def _select(traces: Iterable[Trace]) -> list[_Call]:
     """The distinct calls, within the caps."""
     forms: dict[Hashable, Form] = {}
-    groups: dict[tuple[Hashable, tuple[str, ...]], dict[Hashable, tuple[Probe, Trace]]] = {}
+    groups: dict[tuple[Hashable, tuple[str, ...]], dict[Hashable, tuple[Query, Trace]]] = {}
     for trace in traces:
-        form, probe = abstract(trace.node, trace.types)
-        if len(probe.row) > _MOST_TENSORS:
+        form, query = abstract(trace.node, trace.types)
+        if len(query.row) > _MOST_TENSORS:
             continue
         forms.setdefault(form.key, form)
-        calls = groups.setdefault((form.key, probe.row), {})
-        calls.setdefault((probe.point, probe.reals), (probe, trace))
-    chosen: list[tuple[Hashable, tuple[Probe, Trace]]] = []
-    others: dict[Hashable, list[tuple[Hashable, tuple[Probe, Trace]]]] = defaultdict(list)
+        calls = groups.setdefault((form.key, query.row), {})
+        calls.setdefault((query.point, query.reals), (query, trace))
+    chosen: list[tuple[Hashable, tuple[Query, Trace]]] = []
+    others: dict[Hashable, list[tuple[Hashable, tuple[Query, Trace]]]] = defaultdict(list)
     main_rows: dict[Hashable, tuple[str, ...]] = {}
     for (key, row), calls in groups.items():
         main = main_rows.setdefault(key, row)
@@ -107,61 +107,63 @@ def _select(traces: Iterable[Trace]) -> list[_Call]:
             others[forms[key].api, row[0]] += [(key, c) for c in spread([*calls.values()], 3)]
     chosen += [call for same in others.values() for call in spread(same, _PER_OTHER_DTYPE)]
     selected = []
-    for key, (probe, trace) in chosen:
+    for key, (query, trace) in chosen:
         refs = [value for value, _ in leaves(trace.node) if isinstance(value, Ref)]
         values = [trace.values[ref.index] for ref in refs]
-        selected.append(_Call(forms[key], probe._replace(recipes=exact_recipes(values)), values))
+        selected.append(_Call(forms[key], query._replace(recipes=exact_recipes(values)), values))
     return selected
 
 
-def _smaller(lab: Lab, call: _Call) -> _Call:
+def _smaller(executor: QueryExecutor, call: _Call) -> _Call:
     """The call on a corner of its tensors, if it is large and still works there."""
-    form, point = call.form, call.probe.point
-    if form.elements(point) <= _RECORD_ELEMENTS:
+    form, point = call.form, call.query.point
+    if form.elements(point) <= _RECORD_ELEMentries:
         return call
     options = []
     for smaller in sorted(smaller_points(form, point), key=form.elements):
         shapes = zip(call.values, form.shapes(smaller), strict=True)
         values = [np.asarray(array[tuple(map(slice, shape))]) for array, shape in shapes]
-        probe = call.probe._replace(point=smaller, recipes=exact_recipes(values))
-        options.append(_Call(form, probe, values))
-    return next((each for each in options if lab.one(form, each.probe).passed), call)
+        query = call.query._replace(point=smaller, recipes=exact_recipes(values))
+        options.append(_Call(form, query, values))
+    return next((each for each in options if executor.one(form, each.query).passed), call)
 
 
-def _settle(lab: Lab, calls: Sequence[_Call]) -> list[Sample]:
+def _settle(executor: QueryExecutor, calls: Sequence[_Call]) -> list[Sample]:
     """Replaces the traced values with the most general recipes that still work."""
-    traced = lab.run([(call.form, call.probe) for call in calls])
+    traced = executor.run([(call.form, call.query) for call in calls])
     samples = []
     groups: dict[tuple[str, Row], list[tuple[_Call, Sample]]] = defaultdict(list)
     for call, seen in zip(calls, traced, strict=True):
-        sample = Sample(call.form, call.probe, outputs=seen.outputs)
+        sample = Sample(call.form, call.query, outputs=seen.outputs)
         if seen.passed:
-            groups[call.form.skeleton, call.probe.row].append((call, sample))
+            groups[call.form.skeleton, call.query.row].append((call, sample))
         else:
-            plain = call.probe._replace(recipes=(NORMAL,) * len(call.values))
-            samples.append(replace(sample, probe=plain))
+            plain = call.query._replace(recipes=(NORMAL,) * len(call.values))
+            samples.append(replace(sample, query=plain))
     ascending: dict[str, dict[int, str]] = {}
     deadly: dict[Hashable, Domains] = {}  # What cost a crash to find out is not asked again.
     for (skeleton, _), group in groups.items():
         telling = max((call for call, _ in group), key=_how_telling)
-        lost, alike = lab.lost_seconds, (telling.form.api, telling.probe.row)
+        lost, alike = executor.lost_seconds, (telling.form.api, telling.query.row)
         domains = deadly.get(alike) or find_domains(
-            lab, telling.form, telling.probe, telling.values
+            executor, telling.form, telling.query, telling.values
         )
-        if lab.lost_seconds > lost:
+        if executor.lost_seconds > lost:
             deadly[alike] = domains
         # Only floats show that they were sorted on purpose, and they come first.
         found = {index: name for index, name in domains.needs.items() if name == "sorted"}
         domains.needs |= ascending.setdefault(skeleton, found)
         settled = [_with_domains(sample, call, domains) for call, sample in group]
         studies = _OWN_STUDIES
-        replays = lab.run([(s.form, reseeded(s.probe, seed)) for s in settled for seed in (1, 9)])
+        replays = executor.run(
+            [(s.form, reseeded(s.query, seed)) for s in settled for seed in (1, 9)]
+        )
         for index, (call, exact) in enumerate(group):
             sample, seen_again = settled[index], replays[2 * index : 2 * index + 2]
             if not all(each.passed for each in seen_again):
                 own = Domains(dict.fromkeys(range(len(call.values)), "literal"))
                 if (studies := studies - 1) >= 0:
-                    own = find_domains(lab, call.form, call.probe, call.values)
+                    own = find_domains(executor, call.form, call.query, call.values)
                 sample = _with_domains(exact, call, own)
             elif any(each.outputs != exact.outputs for each in seen_again):
                 sample = replace(sample, shapes_vary=True)
@@ -176,32 +178,32 @@ def _how_telling(call: _Call) -> tuple[int, int]:
 
 
 def _with_domains(sample: Sample, call: _Call, domains: Domains) -> Sample:
-    probe = sample.probe._replace(recipes=domains.recipes(call.values))
+    query = sample.query._replace(recipes=domains.recipes(call.values))
     needs = frozenset(domains.needs)
-    return replace(sample, probe=probe, needs=needs, shapes_vary=domains.shapes_vary)
+    return replace(sample, query=query, needs=needs, shapes_vary=domains.shapes_vary)
 
 
 def _respell(sample: Sample, spelling: Spelling) -> Iterator[Sample]:
-    form, probe = sample.form, sample.probe
+    form, query = sample.form, sample.query
     outputs = [output for output in sample.outputs or () if output]
     if form.node.layer or not outputs:
         return
     if spelling.kind != "out":
         yield replace(sample, form=form.with_node(api=spelling.api))
     elif "out" not in form.node.kwargs and not sample.shapes_vary:
-        node, types = form.fill(probe), form.types(probe)
+        node, types = form.fill(query), form.types(query)
         refs = tuple(Ref(len(types) + index) for index in range(len(outputs)))
         kwargs = {**node.kwargs, "out": refs if len(refs) > 1 else refs[0]}
         form, wider = abstract(node._replace(kwargs=kwargs), [*types, *outputs])
-        recipes = probe.recipes + (NORMAL,) * len(outputs)
-        yield replace(sample, form=form, probe=wider._replace(recipes=recipes))
+        recipes = query.recipes + (NORMAL,) * len(outputs)
+        yield replace(sample, form=form, query=wider._replace(recipes=recipes))
 
 
-def _records(lab: Lab, samples: Sequence[Sample]) -> list[Entry]:
-    small = [sample for sample in samples if _elements(sample) <= _RECORD_ELEMENTS]
-    surveys = survey(lab, [(sample.form, reseeded(sample.probe, 3)) for sample in small])
+def _records(executor: QueryExecutor, samples: Sequence[Sample]) -> list[RuleSpec]:
+    small = [sample for sample in samples if _elements(sample) <= _RECORD_ELEMentries]
+    surveys = survey(executor, [(sample.form, reseeded(sample.query, 3)) for sample in small])
     return [
-        _record(lab, sample, found)
+        _record(executor, sample, found)
         for sample, found in zip(small, surveys, strict=True)
         if found.plain.outputs is not None
         and len(found.plain.outputs) <= _MOST_TENSORS
@@ -211,25 +213,25 @@ def _records(lab: Lab, samples: Sequence[Sample]) -> list[Entry]:
 
 def _elements(sample: Sample) -> int:
     produced = sum(math.prod(output.shape) for output in sample.outputs or () if output)
-    return max(sample.form.elements(sample.probe.point), produced)
+    return max(sample.form.elements(sample.query.point), produced)
 
 
-def _record(lab: Lab, sample: Sample, found: Survey) -> Entry:
-    form, probe = sample.form, sample.probe
+def _record(executor: QueryExecutor, sample: Sample, found: Survey) -> RuleSpec:
+    form, query = sample.form, sample.query
     names = name_parts(form).tensors
-    types = form.types(probe)
+    types = form.types(query)
     outputs = [output for output in found.plain.outputs or () if output]
     unknown = sample.shapes_vary or OPAQUE in found.traits
-    recipes = {name: recipe_text(recipe) for name, recipe in zip(names, probe.recipes, strict=True)}
+    recipes = {name: recipe_text(recipe) for name, recipe in zip(names, query.recipes, strict=True)}
     needs = {names[index]: recipes[names[index]] for index in sample.needs}
     row = tuple(kind.dtype for kind in types)
-    return Entry(
+    return RuleSpec(
         "record",
-        call_text(form.fill(probe), lambda ref: names[ref.index]),
+        call_text(form.fill(query), lambda ref: names[ref.index]),
         {name: tuple(map(str, kind.shape)) for name, kind in zip(names, types, strict=True)},
         tuple(None if unknown else tuple(map(str, output.shape)) for output in outputs),
         (DtypeRow(row, tuple(output.dtype for output in outputs), found.grad),),
         needs=needs,
         prefers={name: text for name, text in recipes.items() if text != "normal()"},
-        traits=(*trait_texts(found.traits, names), *lab.catalogue.declared_traits(form.api)),
+        traits=(*trait_texts(found.traits, names), *executor.catalogue.declared_traits(form.api)),
     )

@@ -8,17 +8,17 @@ from pathlib import Path
 from random import Random
 
 from neuri.graph import Graph
-from neuri.infer import bench, options
+from neuri.infer import options, worker
 from neuri.infer.calibrate import Calibrator
+from neuri.infer.executor import Finding, GaveUp, QueryExecutor
 from neuri.infer.forms import read_case
-from neuri.infer.lab import Finding, GaveUp, Lab
 from neuri.infer.records import Sample, make_records, make_samples
 from neuri.infer.respell import respell
 from neuri.infer.study import Study
 from neuri.libraries.common.library import Library
 from neuri.libraries.common.tracing import Catalogue, Trace
 from neuri.process import Channel, Death
-from neuri.rules.entry import Entry, RuleFile
+from neuri.rules.spec import RuleFile, RuleSpec
 
 _FAMILY_DRAWS = 5  # Beside one at each edge. The other ranks of a template check it too.
 
@@ -37,14 +37,14 @@ class Seed:
 @dataclass(frozen=True)
 class Task:
     phase: str  # records, families or inferred, as the file that it adds to.
-    subject: str  # A suite or a script, or else an operator.
+    topic: str  # A suite or a script, or else an operator.
     script: Path | None = None
     seeds: tuple[Seed, ...] = ()
     known: RuleFile = field(default_factory=RuleFile)
 
     @property
     def name(self) -> str:
-        return self.script.name if self.script else self.subject
+        return self.script.name if self.script else self.topic
 
 
 @dataclass
@@ -58,81 +58,81 @@ class Product:
 
 
 class Job:
-    """The state of a job process. Each fork starts a lab of its own."""
+    """The state of a job process. Each fork starts an executor of its own."""
 
     def __init__(self, library: Library, catalogue: Catalogue) -> None:
         self._made_of = library, catalogue
-        self._lab: Lab | None = None
+        self._executor: QueryExecutor | None = None
 
     @property
-    def lab(self) -> Lab:
-        self._lab = self._lab or Lab(*self._made_of)
-        return self._lab
+    def executor(self) -> QueryExecutor:
+        self._executor = self._executor or QueryExecutor(*self._made_of)
+        return self._executor
 
 
 def list_suites(job: Job, channel: Channel, _: None) -> dict[str, str]:
-    return job.lab.suites()
+    return job.executor.suites()
 
 
 def perform(job: Job, channel: Channel, task: Task) -> Product:
-    lab, product = job.lab, Product()
-    lab.start_task()
-    started = time.process_time() + lab.cpu_seconds()
-    entries: list[Entry] = []
+    executor, product = job.executor, Product()
+    executor.start_task()
+    started = time.process_time() + executor.cpu_seconds()
+    rules: list[RuleSpec] = []
     try:
-        _PHASES[task.phase](lab, task, entries, product)
+        _PHASES[task.phase](executor, task, rules, product)
     except GaveUp:
         product.problem = "it crashed or hung too often"
-    product.rules.extend(RuleFile.of(entries))
-    product.findings, product.probes = list(lab.findings.values()), lab.probes
-    product.cpu_seconds = time.process_time() + lab.cpu_seconds() - started
+    product.rules.extend(RuleFile.of(rules))
+    product.findings, product.probes = list(executor.findings.values()), executor.queries
+    product.cpu_seconds = time.process_time() + executor.cpu_seconds() - started
     return product
 
 
-def _records(lab: Lab, task: Task, entries: list[Entry], product: Product) -> None:
-    events = lab.trace_script(task.script) if task.script else lab.trace_suite(task.subject)
+def _records(executor: QueryExecutor, task: Task, rules: list[RuleSpec], product: Product) -> None:
+    events = executor.trace_script(task.script) if task.script else executor.trace_suite(task.topic)
 
     def traces() -> Iterable[Trace]:
         for event in events:
             if isinstance(event, Death):
                 product.problem = f"tracing ended with a {event}"
             else:
-                stripped = options.without(event.node, lab.catalogue.options(event.node.api))
+                stripped = options.without(event.node, executor.catalogue.options(event.node.api))
                 yield event._replace(node=stripped)
 
-    samples = make_samples(lab, traces())
-    product.seeds = [_saved(lab, sample) for sample in samples]
-    entries += make_records(lab, samples)
+    samples = make_samples(executor, traces())
+    product.seeds = [_saved(executor, sample) for sample in samples]
+    rules += make_records(executor, samples)
 
 
-def _saved(lab: Lab, sample: Sample) -> Seed:
-    graph = Graph(bench.program(lab.library.name, sample.form, sample.probe)).text()
-    operator, valid = lab.catalogue.operator(sample.form.api), sample.outputs is not None
+def _saved(executor: QueryExecutor, sample: Sample) -> Seed:
+    graph = Graph(worker.program(executor.library.name, sample.form, sample.query)).text()
+    operator, valid = executor.catalogue.operator(sample.form.api), sample.outputs is not None
     return Seed(operator, graph, sorted(sample.needs), sample.shapes_vary, valid)
 
 
 def _restored(seed: Seed) -> Sample:
-    form, probe = read_case(Graph.parse(seed.graph).program())
-    return Sample(form, probe, frozenset(seed.needs), seed.shapes_vary, () if seed.valid else None)
+    form, query = read_case(Graph.parse(seed.graph).program())
+    return Sample(form, query, frozenset(seed.needs), seed.shapes_vary, () if seed.valid else None)
 
 
-def _families(lab: Lab, task: Task, entries: list[Entry], product: Product) -> None:
-    random = Random(task.subject)
-    calibrator = Calibrator(lab, random)
-    with suppress(GaveUp):  # What was measured still stands, and the next probe gives up again.
-        for template in lab.catalogue.families()[task.subject]():
+def _families(executor: QueryExecutor, task: Task, rules: list[RuleSpec], product: Product) -> None:
+    random = Random(task.topic)
+    calibrator = Calibrator(executor, random)
+    with suppress(GaveUp):  # What was measured still stands, and the next query gives up again.
+        for template in executor.catalogue.families()[task.topic]():
             calibrator.add(template, _FAMILY_DRAWS)
-    entries += calibrator.results()
-    product.rules.entries += options.measure(lab, entries, random)
-    entries += respell(lab, list(entries), random)
+    rules += calibrator.results()
+    product.rules.entries += options.measure(executor, rules, random)
+    rules += respell(executor, list(rules), random)
 
 
-def _inferred(lab: Lab, task: Task, entries: list[Entry], product: Product) -> None:
-    study = Study(lab, task.known, Random(task.subject))
+def _inferred(executor: QueryExecutor, task: Task, rules: list[RuleSpec], product: Product) -> None:
+    study = Study(executor, task.known, Random(task.topic))
     try:
         study.run([_restored(seed) for seed in task.seeds])
     finally:
-        entries += study.entries
+        rules += study.rules
 
 
 _PHASES = {"records": _records, "families": _families, "inferred": _inferred}

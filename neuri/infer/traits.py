@@ -3,42 +3,42 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from neuri.infer.bench import Observation
-from neuri.infer.forms import Case, Probe
-from neuri.infer.lab import Lab
+from neuri.infer.executor import QueryExecutor
+from neuri.infer.forms import Case, Query
+from neuri.infer.worker import Answer
 from neuri.libraries.common.tracing import OPAQUE, Trait
 
 
 @dataclass
 class Survey:
-    plain: Observation
+    plain: Answer
     traits: set[Trait]
     grad: bool = False
 
 
-def survey(lab: Lab, cases: Sequence[Case]) -> list[Survey]:
+def survey(executor: QueryExecutor, cases: Sequence[Case]) -> list[Survey]:
     """Runs each call as it is, then on non-contiguous inputs, then with gradients."""
-    watched = [(form, probe._replace(watch=True, thorough=True)) for form, probe in cases]
-    surveys = [Survey(seen, set(seen.traits)) for seen in lab.run(watched)]
+    watched = [(form, query._replace(watch=True, thorough=True)) for form, query in cases]
+    surveys = [Survey(seen, set(seen.traits)) for seen in executor.run(watched)]
     valid = [(case, s) for case, s in zip(cases, surveys, strict=True) if s.plain.passed]
 
-    def strided(probe: Probe, tensors: tuple[int, ...]) -> Probe:
-        return probe._replace(strided=tensors)
+    def strided(query: Query, tensors: tuple[int, ...]) -> Query:
+        return query._replace(strided=tensors)
 
-    def tracked(probe: Probe, tensors: tuple[int, ...]) -> Probe:
-        return probe._replace(gradients=tensors)
+    def tracked(query: Query, tensors: tuple[int, ...]) -> Query:
+        return query._replace(gradients=tensors)
 
     every = [(case, s, tuple(range(len(case[0].ranks)))) for case, s in valid]
-    _blame(lab, every, strided, "contiguous")
+    _blame(executor, every, strided, "contiguous")
     floating = [(case, s, case[0].floating(case[1].row)) for case, s in valid]
-    _blame(lab, floating, tracked, "fixed")
+    _blame(executor, floating, tracked, "fixed")
     return surveys
 
 
 def _blame(
-    lab: Lab,
+    executor: QueryExecutor,
     trials: list[tuple[Case, Survey, tuple[int, ...]]],
-    vary: Callable[[Probe, tuple[int, ...]], Probe],
+    vary: Callable[[Query, tuple[int, ...]], Query],
     trait: str,
 ) -> None:
     """Varies the tensors together, and gives the trait to each that the call cannot bear varied."""
@@ -47,13 +47,13 @@ def _blame(
         group: Iterable[tuple[Case, Survey, tuple[int, ...]]], whole: bool
     ) -> list[tuple[Case, Survey, tuple[int, ...]]]:
         batch = [trial for trial in group if trial[2]]
-        seen = lab.run([(form, vary(probe, tensors)) for (form, probe), _, tensors in batch])
+        seen = executor.run([(form, vary(query, tensors)) for (form, query), _, tensors in batch])
         failed = []
-        for trial, observation in zip(batch, seen, strict=True):
-            if observation.outputs != trial[1].plain.outputs:
+        for trial, answer in zip(batch, seen, strict=True):
+            if answer.outputs != trial[1].plain.outputs:
                 failed.append(trial)
             elif whole:
-                trial[1].grad |= observation.differentiated
+                trial[1].grad |= answer.differentiated
         return failed
 
     failed = failing(trials, whole=True)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuri.graph.program import Call
-from neuri.infer.forms import FLOATING, NORMAL, Form, Probe
-from neuri.infer.lab import Lab
+from neuri.infer.executor import QueryExecutor
+from neuri.infer.forms import FLOATING, NORMAL, Form, Query
 
 ZEROS = Call("full", (0,))
 SPECIAL = Call("special")
@@ -101,29 +101,31 @@ def _candidates(array: NDArray[Any], any_sign: bool) -> Iterator[str]:
         yield "sorted"
 
 
-def with_recipe(probe: Probe, tensors: Collection[int], recipe: Call) -> Probe:
-    recipes = (recipe if index in tensors else old for index, old in enumerate(probe.recipes))
-    return probe._replace(recipes=tuple(recipes))
+def with_recipe(query: Query, tensors: Collection[int], recipe: Call) -> Query:
+    recipes = (recipe if index in tensors else old for index, old in enumerate(query.recipes))
+    return query._replace(recipes=tuple(recipes))
 
 
-def reseeded(probe: Probe, seed: int) -> Probe:
+def reseeded(query: Query, seed: int) -> Query:
     """Other random values, which also differ from tensor to tensor."""
     recipes = (
         recipe
         if recipe.name in ("literal", "full")
         else recipe._replace(kwargs={"seed": seed + index})
-        for index, recipe in enumerate(probe.recipes)
+        for index, recipe in enumerate(query.recipes)
     )
-    return probe._replace(recipes=tuple(recipes))
+    return query._replace(recipes=tuple(recipes))
 
 
-def find_domains(lab: Lab, form: Form, probe: Probe, values: Sequence[NDArray[Any]]) -> Domains:
-    """Studies one valid call, whose `probe` has the traced values."""
+def find_domains(
+    executor: QueryExecutor, form: Form, query: Query, values: Sequence[NDArray[Any]]
+) -> Domains:
+    """Studies one valid call, whose `query` has the traced values."""
     domains = Domains()
-    shapes = lab.one(form, probe).shapes
-    for index, kind in enumerate(form.types(probe)):
+    shapes = executor.one(form, query).shapes
+    for index, kind in enumerate(form.types(query)):
         hostile = _HOSTILE[_kind(kind.dtype)]
-        seen = lab.each(form, (with_recipe(probe, [index], recipe) for recipe in hostile))
+        seen = executor.each(form, (with_recipe(query, [index], recipe) for recipe in hostile))
         domains.shapes_vary |= any(each.passed and each.shapes != shapes for each in seen)
         if _is_sorted(values[index]):
             # No search checks its sequence, and on any other its result is unspecified.
@@ -131,40 +133,47 @@ def find_domains(lab: Lab, form: Form, probe: Probe, values: Sequence[NDArray[An
         elif not all(each.passed for each in seen):
             passed = {r.args for r, each in zip(hostile, seen, strict=True) if each.passed}
             any_sign = {_NEGATIVE.args, _ABOVE_ONE.args} <= passed
-            domains.needs[index] = _need(lab, form, probe, index, values[index], any_sign)
-    settled = probe._replace(recipes=domains.recipes(values))
-    domains.prefers = find_preferences(lab, form, settled, domains.needs)
+            domains.needs[index] = _need(executor, form, query, index, values[index], any_sign)
+    settled = query._replace(recipes=domains.recipes(values))
+    domains.prefers = find_preferences(executor, form, settled, domains.needs)
     return domains
 
 
 def _need(
-    lab: Lab, form: Form, probe: Probe, index: int, array: NDArray[Any], any_sign: bool
+    executor: QueryExecutor,
+    form: Form,
+    query: Query,
+    index: int,
+    array: NDArray[Any],
+    any_sign: bool,
 ) -> str:
     for name in _candidates(array, any_sign):
         # The whole range must work, though a short array will be written out.
         recipe = _describe(name, np.resize(array, max(array.size, _SHORT_LITERAL + 1)))
-        trial = with_recipe(probe, [index], recipe)
-        seen = lab.each(form, (reseeded(trial, seed) for seed in range(_SEEDS)))
+        trial = with_recipe(query, [index], recipe)
+        seen = executor.each(form, (reseeded(trial, seed) for seed in range(_SEEDS)))
         if all(each.passed for each in seen):
             return name
     return "literal"
 
 
-def find_preferences(lab: Lab, form: Form, probe: Probe, bound: Collection[int]) -> dict[int, Call]:
+def find_preferences(
+    executor: QueryExecutor, form: Form, query: Query, bound: Collection[int]
+) -> dict[int, Call]:
     """Recipes that keep the results finite, for the floating-point tensors that are not `bound`."""
-    free = [index for index in form.floating(probe.row) if index not in bound]
+    free = [index for index in form.floating(query.row) if index not in bound]
 
-    def finite(*probes: Probe) -> bool:
-        trials = [reseeded(each, 7 * n)._replace(thorough=True) for n, each in enumerate(probes)]
-        return all(seen.passed and seen.finite for seen in lab.each(form, trials))
+    def finite(*queries: Query) -> bool:
+        trials = [reseeded(each, 7 * n)._replace(thorough=True) for n, each in enumerate(queries)]
+        return all(seen.passed and seen.finite for seen in executor.each(form, trials))
 
-    def indifferent(start: Probe, tensors: list[int]) -> bool:
+    def indifferent(start: Query, tensors: list[int]) -> bool:
         return finite(*(with_recipe(start, tensors, r) for r in (NORMAL, _NEGATIVE, _ABOVE_ONE)))
 
-    if not free or indifferent(probe, free):
+    if not free or indifferent(query, free):
         return {}
     for recipe in _TAME:
-        tame = with_recipe(probe, free, recipe)
+        tame = with_recipe(query, free, recipe)
         if finite(*[tame] * _SEEDS):
             picky = [i for i in free if len(free) == 1 or not indifferent(tame, [i])]
             return dict.fromkeys(picky or free, recipe)

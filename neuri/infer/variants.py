@@ -13,7 +13,7 @@ _NEW_EXTENT = 2
 
 def other_ranks(sample: Sample) -> Iterator[Sample]:
     """With a leading axis more or less, on all tensors, the highest, or the first."""
-    form, point = sample.form, sample.probe.point
+    form, point = sample.form, sample.query.point
     shapes, attributes = form.shapes(point), point[form.extent_count :]
     every = range(len(shapes))
     highest = [index for index in every if form.ranks[index] == max(form.ranks)]
@@ -32,7 +32,7 @@ def other_ranks(sample: Sample) -> Iterator[Sample]:
             nearer = tuple(v - (v > 0) + (v < -1) if abs(v) < len(RANKS) else v for v in attributes)
             for values in dict.fromkeys((attributes, nearer)):
                 yield replace(
-                    sample, form=wider, probe=sample.probe._replace(point=extents + values)
+                    sample, form=wider, query=sample.query._replace(point=extents + values)
                 )
 
 

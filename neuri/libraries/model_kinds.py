@@ -4,24 +4,23 @@ import ast
 from pathlib import Path
 
 from neuri.errors import UserError
-
-_KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
-# A file that imports several is for the first of them here: Keras builds on the others.
-_PACKAGES = {"tensorflow.keras": "keras", "keras": "keras", "tensorflow": "tf", "torch": "torch"}
+from neuri.libraries.registry import libraries
 
 
 def library_of_model(path: Path) -> str:
-    if path.is_dir():
-        if not any(path.glob("saved_model.pb*")):
-            raise UserError(f"{path} is a folder, and no SavedModel: it has no saved_model.pb")
-        return "tf"
-    if path.suffix in _KERAS_SUFFIXES:
-        return "keras"
+    # A later library may build on an earlier one, as Keras does, so the last is asked first.
+    for library in reversed(libraries()):
+        if library.is_saved_model(path):
+            return library.name
     modules = {f"{name}." for name in _imports(path)}
-    for package, library in _PACKAGES.items():
-        if any(module.startswith(f"{package}.") for module in modules):
-            return library
-    raise UserError(f"{path} imports none of torch, tensorflow and keras. Name one with --library.")
+    for library in reversed(libraries()):
+        prefixes = tuple(f"{package}." for package in library.model_imports)
+        if any(module.startswith(prefixes) for module in modules):
+            return library.name
+    *others, last = (each.model_imports[0] for each in libraries() if each.model_imports)
+    raise UserError(
+        f"{path} imports none of {', '.join(others)} and {last}. Name one with --library."
+    )
 
 
 def _imports(path: Path) -> list[str]:
@@ -30,7 +29,7 @@ def _imports(path: Path) -> list[str]:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
     except (SyntaxError, ValueError) as error:
-        kinds = "a .keras or .h5 file, or a SavedModel folder"
+        kinds = ", or ".join(filter(None, (each.saved_formats for each in reversed(libraries()))))
         raise UserError(f"{path} is not a Python file ({error}), {kinds}") from error
     names: list[str] = []
     for node in ast.walk(tree):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import TypeAlias
 
-from neuri.rules.entry import DtypeRow, Entry, Real
+from neuri.rules.spec import DtypeRow, Real, RuleSpec
 
 Shape: TypeAlias = tuple[str, ...]
 
@@ -24,7 +24,7 @@ def template(
     reals: Mapping[str, float | Real] | None = None,
     dtypes: Mapping[str, str] | None = None,
     needs: Mapping[str, str] | None = None,
-) -> Entry:
+) -> RuleSpec:
     """A family rule before it is measured.
 
     Only the `tensors` and `reals` that the call names are kept. `dtypes` has one that works for
@@ -42,7 +42,7 @@ def template(
         for size in (2, 3)
     )
     row = DtypeRow(tuple(dtypes.get(name, "float32") for name in typed), ("float32",) * len(yields))
-    entry = Entry(
+    rule = RuleSpec(
         "family",
         call,
         used,
@@ -53,9 +53,9 @@ def template(
         dtypes=tuple(name for name in typed if name not in used),
         needs={name: recipe for name, recipe in (needs or {}).items() if name in used},
     ).requiring(requires)
-    if not entry.examples:
+    if not rule.examples:
         raise ValueError(f"the example of {call} on {used} breaks its constraints")
-    return entry
+    return rule
 
 
 def _real(value: float | Real) -> Real:

@@ -12,7 +12,7 @@ from neuri.cli.app import app
 from neuri.errors import UserError
 from neuri.infer.folder import Folder
 from neuri.libraries.registry import registered
-from neuri.rules.entry import RuleFile
+from neuri.rules.spec import RuleFile
 from tests import fake_library as fake
 from tests.fuzz.test_patterns import WithTable, harvest
 

@@ -9,7 +9,7 @@ import z3
 
 from neuri.infer import smt
 from neuri.infer._synthesis import Table
-from neuri.rules.entry import evaluate
+from neuri.rules.spec import evaluate
 
 
 def table(symbols, points):

@@ -5,7 +5,7 @@ import pytest
 
 from neuri.errors import UserError
 from neuri.rules import load_rules, load_stamped
-from neuri.rules.entry import DtypeRow, RuleFile
+from neuri.rules.spec import DtypeRow, RuleFile
 from neuri.rules.survey import coverage
 from neuri.rules.templates import template
 

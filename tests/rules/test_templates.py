@@ -3,7 +3,7 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 
-from neuri.rules.entry import evaluate
+from neuri.rules.spec import evaluate
 from neuri.rules.templates import broadcast, names, reduced, template, with_new_axis
 
 X = dict(zip(names("x", 4), (2, 3, 5, 7), strict=True))

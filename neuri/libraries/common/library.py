@@ -10,6 +10,7 @@ from neuri.gpu import Gpus
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
 from neuri.graph.program import Idioms, LayerSpace, Node, Source, TensorType
+from neuri.libraries.common.tracing import Catalogue
 from neuri.stages.target import Claim, Executor, Target
 
 
@@ -73,6 +74,8 @@ class Library(Protocol):
     targets: Mapping[str, Target]  # The eager target comes first.
     install_command: str
     idioms: Idioms
+    model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
+    saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
     gpus: Gpus | None = None  # Those that it has been set up for.
     # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
@@ -112,6 +115,14 @@ class Library(Protocol):
     def pattern_table(self, rules: Rules) -> PatternTable | None:
         """Imports the library, as `load` does."""
         return None
+
+    def catalogue(self) -> Catalogue:
+        """What `neuri infer` needs to learn the library's rules."""
+        raise UserError(f"{self.name} does not support rule inference")
+
+    def is_saved_model(self, path: Path) -> bool:
+        """Whether the file or folder is a model in one of the library's own formats."""
+        return False
 
     def version(self) -> str | None:
         """None if it is not installed."""

@@ -1,18 +1,16 @@
 """What rule inference needs from a library, beyond running a call."""
 
-import importlib
 import os
 import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from neuri.errors import UserError
 from neuri.graph.program import Argument, Node, TensorType
-from neuri.libraries.common.library import Library
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.stages.observation import Array
 
 # The name of a trait, and the number of the tensor that it is about, if any.
@@ -53,7 +51,7 @@ class Inspector(Protocol):
         """Runs a user's script, and hands over each call before it is made."""
 
     def array(self, tensor: Any) -> Array:
-        """A copy of the tensor's values, in 64 bits."""
+        """A numpy copy of the tensor's values, in 64 bits."""
 
     def tracked(self, tensor: Any) -> Any:
         """A copy that asks for a gradient, and that a call may still write to."""
@@ -86,7 +84,7 @@ class Catalogue(Protocol):
     def declared_traits(self, api: str) -> list[str]:
         """What the documentation leaves unspecified, which no run can show."""
 
-    def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
+    def families(self) -> dict[str, Callable[[], Iterator[RuleSpec]]]:
         """For each API of a known family, what makes its templates."""
 
     def is_studied(self, suite: str) -> bool:
@@ -99,11 +97,6 @@ class Catalogue(Protocol):
 
     def inspector(self) -> Inspector:
         """Imports the library."""
-
-
-def catalogue_of(library: Library) -> Catalogue:
-    module = importlib.import_module(f"neuri.libraries.{library.name}.trace")
-    return cast(Catalogue, module.CATALOGUE)
 
 
 def run_script(path: Path) -> None:

@@ -13,6 +13,7 @@ from neuri.graph import Graph
 from neuri.graph.program import Idioms, LayerSpace, Node
 from neuri.libraries.common import on_gpu
 from neuri.libraries.common.library import Backend, Library
+from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.keras.adapter import allowed, backends, emit, space
 from neuri.libraries.keras.adapter.plan import COMPILERS, LOSSES, OPTIMIZERS
 from neuri.libraries.keras.adapter.signatures import MERGES, PREFIX
@@ -20,6 +21,7 @@ from neuri.libraries.keras.stages import cuda, export
 from neuri.libraries.keras.stages.reproducer import reproducer
 from neuri.libraries.keras.stages.stand_ins import stand_ins
 from neuri.libraries.keras.stages.targets import targets
+from neuri.libraries.keras.trace import KerasCatalogue
 from neuri.libraries.torch import TorchLibrary
 from neuri.process.installed import package_files, package_folder
 from neuri.runtimes import onnx
@@ -40,6 +42,8 @@ _IDIOMS = Idioms(
 class KerasLibrary(Library):
     name = "keras"
     idioms = _IDIOMS
+    model_imports = ("keras", "tensorflow.keras")
+    saved_formats = "a .keras or .h5 file"
     call_seconds = 3e-3
     audited_traits = frozenset({"random"})
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
@@ -67,6 +71,12 @@ class KerasLibrary(Library):
         if gpus := gpu.gpus_for(device):
             require_cuda(backends.chosen())
         return KerasLibrary(export.NAME in (targets or self.targets), gpus)
+
+    def catalogue(self) -> Catalogue:
+        return KerasCatalogue()
+
+    def is_saved_model(self, path: Path) -> bool:
+        return path.suffix in backends.SAVED_SUFFIXES and not path.is_dir()
 
     def version(self) -> str | None:
         try:

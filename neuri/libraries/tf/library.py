@@ -6,16 +6,19 @@ from pathlib import Path
 
 from neuri import gpu
 from neuri._core import Rules
+from neuri.errors import UserError
 from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.program import Idioms, Node
 from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.library import Backend, Library, PatternTable
+from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.tf.adapter import allowed, custom, emit
 from neuri.libraries.tf.adapter.startup import import_tensorflow
 from neuri.libraries.tf.stages import operators, reproducer
 from neuri.libraries.tf.stages.targets import LITE, targets
+from neuri.libraries.tf.trace import TensorFlowCatalogue
 from neuri.process.installed import package_files
 from neuri.stages.target import Claim, Executor
 
@@ -51,6 +54,8 @@ class TensorFlowLibrary(Library):
     name = "tf"
     audited_traits = frozenset({"random", "unordered"})
     idioms = _IDIOMS
+    model_imports = ("tensorflow",)
+    saved_formats = "a SavedModel folder"
     call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
 
@@ -62,6 +67,14 @@ class TensorFlowLibrary(Library):
         if gpus := gpu.gpus_for(device):
             require_cuda("tensorflow")
         return TensorFlowLibrary(gpus)
+
+    def catalogue(self) -> Catalogue:
+        return TensorFlowCatalogue()
+
+    def is_saved_model(self, path: Path) -> bool:
+        if path.is_dir() and not any(path.glob("saved_model.pb*")):
+            raise UserError(f"{path} is a folder, and no SavedModel: it has no saved_model.pb")
+        return path.is_dir()
 
     def version(self) -> str | None:
         for name in _DISTRIBUTIONS:

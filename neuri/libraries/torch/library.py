@@ -14,10 +14,12 @@ from neuri.graph.program import Idioms, Node
 from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.library import Backend, Library, PatternTable
+from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import allowed, custom, emit, kinds
 from neuri.libraries.torch.stages import added, onnx_reproducer, operators, reproducer
 from neuri.libraries.torch.stages.stand_ins import stand_ins
 from neuri.libraries.torch.stages.targets import ONNX, targets
+from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.process.installed import package_files
 from neuri.runtimes import onnx
 from neuri.stages.target import Claim, Executor
@@ -59,6 +61,7 @@ _CUDA_FILES = ("lib/libtorch_cuda.so", "lib/libtorch_cuda_linalg.so")
 class TorchLibrary(Library):
     name = "torch"
     idioms = _IDIOMS
+    model_imports = ("torch",)
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
@@ -80,6 +83,9 @@ class TorchLibrary(Library):
         for target in targets:
             added.check_name(target.removeprefix("torch."))
         return TorchLibrary(targets or list(self.targets), gpus)
+
+    def catalogue(self) -> Catalogue:
+        return TorchCatalogue()
 
     def version(self) -> str | None:
         try:

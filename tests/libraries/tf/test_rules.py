@@ -11,10 +11,10 @@ from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.libraries.tf.adapter.allowed import PREFIX
-from neuri.libraries.tf.trace import CATALOGUE
+from neuri.libraries.tf.trace import TensorFlowCatalogue
 from neuri.process import Death, Pool
 from neuri.rules import Rules, load_rules, shipped_version
-from neuri.rules.entry import RuleFile
+from neuri.rules.spec import RuleFile
 from neuri.rules.survey import coverage, indices_by_api
 
 
@@ -30,7 +30,9 @@ def verdict(rules, text):
 
 def test_a_sketch_gives_symbols_to_the_extents_that_it_computes():
     rules = Rules("tf")
-    rules.add(RuleFile.of(CATALOGUE.families()[PREFIX + "AvgPoolGrad"]()).text("tf", ""))
+    rules.add(
+        RuleFile.of(TensorFlowCatalogue().families()[PREFIX + "AvgPoolGrad"]()).text("tf", "")
+    )
     call = (
         "input g: float32[1, {}, 2, 3]\ny = tf.raw_ops.AvgPoolGrad(orig_input_shape=[1, 7, 4, 3], "
         'grad=g, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID")'
@@ -40,7 +42,7 @@ def test_a_sketch_gives_symbols_to_the_extents_that_it_computes():
 
 
 def traced(_backend, _channel, script):
-    inspector, found = CATALOGUE.inspector(), []
+    inspector, found = TensorFlowCatalogue().inspector(), []
     inspector.trace_script(script, found.append)
     searched = list(inspector.trace_suite(f"definition of {PREFIX}UniqueV2"))
     documented = {trace.node.api for trace in inspector.trace_suite("examples of tf.nn")}

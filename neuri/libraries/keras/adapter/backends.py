@@ -12,6 +12,7 @@ from neuri.errors import UserError
 from neuri.process.installed import package_files, package_folder
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
+SAVED_SUFFIXES = (".keras", ".h5", ".hdf5")
 
 # For each backend, the package and the shared objects in it that do the arithmetic.
 _NATIVE = {

@@ -16,7 +16,7 @@ from neuri.libraries.keras.adapter import allowed, backends
 from neuri.libraries.keras.adapter.policies import (
     DEFAULT_DTYPE,
     constructor_keywords,
-    fixed_mode,
+    fixed_training,
     layer_dtypes,
 )
 from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
@@ -100,7 +100,7 @@ def call(node: Node, layer: str, names: Sequence[str], training: str = "training
     arguments = _SPELLER.arguments(node.args, node.kwargs, names)
     if node.layer is None:
         return f"{node.api}({arguments})"
-    fixed = fixed_mode(node)
+    fixed = fixed_training(node)
     return f"{layer}({arguments}, training={training if fixed is None else fixed})"
 
 

@@ -14,7 +14,11 @@ from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, Ten
 from neuri.libraries.common import dtypes
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras.adapter import allowed, helpers
-from neuri.libraries.keras.adapter.policies import constructor_keywords, fixed_mode, layer_dtypes
+from neuri.libraries.keras.adapter.policies import (
+    constructor_keywords,
+    fixed_training,
+    layer_dtypes,
+)
 from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
 
 
@@ -92,7 +96,7 @@ def call(node: Node, layer: Any, values: Sequence[Any], training: bool) -> list[
         return helpers.tensors(invoke(resolve(node.api), *args, **kwargs))
     if not layer.built:
         helpers.seeded(layer, *map(helpers.shape_of, args))
-    fixed = fixed_mode(node)
+    fixed = fixed_training(node)
     return helpers.tensors(
         invoke(layer, *args, **kwargs, training=training if fixed is None else fixed)
     )

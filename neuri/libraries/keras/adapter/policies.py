@@ -37,6 +37,6 @@ def constructor_keywords(api: str, keywords: Keywords, dtype: str) -> Keywords:
     return given
 
 
-def fixed_mode(node: Node) -> bool | None:
+def fixed_training(node: Node) -> bool | None:
     """Whether the layer trains. None if it does so in `backward` and `train` steps."""
     return node.layer.state.get("training") if node.layer else None

@@ -55,7 +55,7 @@ def ranks(name: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return (axes + 2,), (2, axes + 2) if name.startswith("Global") else (axes + 2,)
 
 
-def subject_ranks(name: str, keyword: str) -> tuple[int, ...]:
+def weight_ranks(name: str, keyword: str) -> tuple[int, ...]:
     """The ranks of the tensor that an initialiser or a regulariser of the layer may meet."""
     tensor = keyword.rpartition("_")[0]
     if tensor == "activity":
@@ -83,7 +83,7 @@ def inner_layers(name: str) -> list[str]:
 
 def _is_legal(name: str, keyword: str, value: Argument) -> bool:
     if value in NEEDS_RANK:
-        return any(rank in NEEDS_RANK[value] for rank in subject_ranks(name, keyword))
+        return any(rank in NEEDS_RANK[value] for rank in weight_ranks(name, keyword))
     if value == "causal":
         return name == "Conv1D"
     if value == "glu":

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from neuri.errors import UserError
 from neuri.graph import Graph
+from neuri.libraries.keras.adapter.backends import SAVED_SUFFIXES
 from neuri.libraries.keras.importer import saved, symbolic
 from neuri.libraries.keras.importer.assembly import assemble
 
 
 def import_model(path: Path) -> tuple[Graph, list[str]]:
     """The graph, and what it leaves out. Of the two kinds of file, only a Python one is run."""
-    blueprint = saved.read(path) if path.suffix in saved.SUFFIXES else symbolic.read(path)
+    blueprint = saved.read(path) if path.suffix in SAVED_SUFFIXES else symbolic.read(path)
     try:
         return assemble(blueprint)
     except UserError as error:

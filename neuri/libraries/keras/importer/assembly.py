@@ -1,4 +1,4 @@
-"""Joins a blueprint's steps into a typed graph, around those that no node can stand for."""
+"""Joins a blueprint's calls into a typed graph, around those that no node can stand for."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -15,7 +15,7 @@ from neuri.libraries.keras.adapter import helpers, network, verdicts
 from neuri.libraries.keras.adapter.policies import node_dtype
 from neuri.libraries.keras.adapter.space import FLOATS
 from neuri.libraries.keras.importer import configs
-from neuri.libraries.keras.importer.blueprint import INPUT, PASS, Blueprint, Spec, Step, Wire
+from neuri.libraries.keras.importer.blueprint import INPUT, PASS, Blueprint, LayerCall, Spec, Wire
 from neuri.libraries.keras.importer.configs import LeftOut
 
 _BATCH = 2
@@ -30,7 +30,7 @@ def assemble(blueprint: Blueprint) -> tuple[Graph, list[str]]:
     for extent in _OPEN_EXTENTS:
         attempts.append(attempt := _Assembly(extent))
         for key in order:
-            attempt.add(key, blueprint.steps[key])
+            attempt.add(key, blueprint.calls[key])
         if not attempt.refusals or not attempt.guessed:
             break
     best = min(attempts, key=lambda attempt: attempt.refusals)
@@ -51,22 +51,22 @@ class _Assembly:
         self._types: list[TensorType] = []
         self._sources: dict[int, Source] = {}
         self._made: dict[tuple[Hashable, int], Ref] = {}
-        self._gaps: dict[Hashable, TensorType] = {}  # Steps left out, with their input's type.
+        self._gaps: dict[Hashable, TensorType] = {}  # Calls left out, with their input's type.
         self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._dropped: list[str] = []
 
-    def add(self, key: Hashable, step: Step) -> None:
-        args = self._resolve(step.args)
-        step = step._replace(args=args, kwargs=self._resolve(step.kwargs))
-        if step.kind == INPUT:
-            outputs = [self._source(self._concrete(step.config["spec"]))]
-        elif step.kind in _PASSING and not step.custom:
+    def add(self, key: Hashable, call: LayerCall) -> None:
+        args = self._resolve(call.args)
+        call = call._replace(args=args, kwargs=self._resolve(call.kwargs))
+        if call.kind == INPUT:
+            outputs = [self._source(self._concrete(call.config["spec"]))]
+        elif call.kind in _PASSING and not call.custom:
             outputs = [Ref(index) for index in tensors_in(args)]
         else:
             try:
-                outputs = self._place(step)
+                outputs = self._place(call)
             except LeftOut as reason:
-                self._left_out[step.kind, str(reason)].append(step.name)
+                self._left_out[call.kind, str(reason)].append(call.name)
                 read = [self._types[index] for index in tensors_in(args)]
                 self._gaps[key], outputs = next(iter(read), TensorType("float32", ())), []
         self._made.update({(key, index): each for index, each in enumerate(outputs)})
@@ -90,12 +90,12 @@ class _Assembly:
 
     def _resolve(self, value: Any) -> Any:
         if isinstance(value, Wire):
-            place = value.step, value.index
+            place = value.call, value.index
             if place not in self._made:
-                if value.step not in self._gaps:
+                if value.call not in self._gaps:
                     raise UserError("the model reads an output that its layer does not have")
                 # What follows a gap starts from an input of its own.
-                kind = self._concrete(value.spec) if value.spec else self._gaps[value.step]
+                kind = self._concrete(value.spec) if value.spec else self._gaps[value.call]
                 self._made[place] = self._source(kind)
             return self._made[place]
         if isinstance(value, dict):
@@ -118,14 +118,14 @@ class _Assembly:
         self._sources[index] = Source("input", kind, Call("normal", (), {"seed": index + 1}))
         return Ref(index)
 
-    def _place(self, step: Step) -> list[Ref]:
-        node = configs.node_of(step, self._dropped)
+    def _place(self, call: LayerCall) -> list[Ref]:
+        node = configs.node_of(call, self._dropped)
         plain = Ref | DType | Name | int | float | str | None
         if not all(isinstance(leaf, plain) for leaf in arguments_of(node)):
             raise LeftOut("it reads a weight or a constant of the model's own")
         if node.layer:
             node = self._with_indices(node, node.layer.kwargs.get("input_dim"))
-            node = self._in_dtype(node, configs.dtype_of(step.config))
+            node = self._in_dtype(node, configs.dtype_of(call.config))
         return self._append(node)
 
     def _with_indices(self, node: Node, bound: int | None) -> Node:

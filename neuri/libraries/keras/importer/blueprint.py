@@ -18,14 +18,14 @@ class Spec(NamedTuple):
 
 @dataclass(frozen=True)
 class Wire:
-    """An output of a step, with its type if the model states that."""
+    """An output of a call, with its type if the model states that."""
 
-    step: Hashable
+    call: Hashable
     index: int = 0
     spec: Spec | None = None
 
 
-class Step(NamedTuple):
+class LayerCall(NamedTuple):
     name: str
     kind: str  # The name of its class.
     config: Mapping[str, Any] = {}
@@ -54,21 +54,21 @@ def explicit(kwargs: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class Blueprint:
-    steps: dict[Hashable, Step] = field(default_factory=dict)
+    calls: dict[Hashable, LayerCall] = field(default_factory=dict)
     outputs: list[Wire] = field(default_factory=list)
     skipped: set[str] = field(default_factory=set)  # The types of results that are not outputs.
 
     def in_order(self) -> list[Hashable]:
-        """The steps that the outputs need, each after those that it reads."""
+        """The calls that the outputs need, each after those that it reads."""
         needs: dict[Hashable, list[Hashable]] = {}
-        waiting = [wire.step for wire in self.outputs]
+        waiting = [wire.call for wire in self.outputs]
         while waiting:
             key = waiting.pop()
-            if key not in self.steps:
+            if key not in self.calls:
                 raise UserError("the model reads a tensor that none of its layers makes")
             if key not in needs:
-                step = self.steps[key]
-                needs[key] = [wire.step for wire in wires_in((step.args, step.kwargs))]
+                call = self.calls[key]
+                needs[key] = [wire.call for wire in wires_in((call.args, call.kwargs))]
                 waiting += needs[key]
         try:
             return list(TopologicalSorter(dict(reversed(needs.items()))).static_order())

@@ -14,7 +14,7 @@ from neuri.libraries.keras.adapter.signatures import (
     constructors,
     is_option,
 )
-from neuri.libraries.keras.importer.blueprint import Step
+from neuri.libraries.keras.importer.blueprint import LayerCall
 
 _RENAMED_LAYERS = {"GroupedQueryAttention": "GroupQueryAttention"}
 _KERAS_2_KEYWORDS = {("LeakyReLU", "negative_slope"): "alpha"}
@@ -26,7 +26,7 @@ _POSITIONAL = ("inputs", "sequences", "x", "query", "value", "key")
 
 
 class LeftOut(Exception):
-    """No node can stand for the step. The message says why."""
+    """No node can stand for the call. The message says why."""
 
 
 def is_custom(entry: Mapping[str, Any]) -> bool:
@@ -43,19 +43,19 @@ def dtype_of(config: Mapping[str, Any]) -> str | None:
     return name if name in dtypes.NAMES else None
 
 
-def node_of(step: Step, notes: list[str]) -> Node:
-    """The node, whose tensors are as the step has them. Adds what it drops to `notes`."""
-    if step.custom:
+def node_of(call: LayerCall, notes: list[str]) -> Node:
+    """The node, whose tensors are as the call has them. Adds what it drops to `notes`."""
+    if call.custom:
         raise LeftOut("a custom layer")
-    if not isinstance(step.config, Mapping):
+    if not isinstance(call.config, Mapping):
         raise LeftOut("its configuration is damaged")
-    node = _operator(step)
+    node = _operator(call)
     if node is None:
-        api = _api(step.kind)
-        args = (*step.args, *(step.kwargs[key] for key in _POSITIONAL if key in step.kwargs))
+        api = _api(call.kind)
+        args = (*call.args, *(call.kwargs[key] for key in _POSITIONAL if key in call.kwargs))
         args = tuple([*each] if isinstance(each, tuple) else each for each in args)
-        kwargs = {key: value for key, value in step.kwargs.items() if key not in _POSITIONAL}
-        node = Node(api, args, kwargs, (), Layer((), _keywords(api, step.config, notes), {}))
+        kwargs = {key: value for key, value in call.kwargs.items() if key not in _POSITIONAL}
+        node = Node(api, args, kwargs, (), Layer((), _keywords(api, call.config, notes), {}))
     if problem := allowed.node_refusal(node):
         raise LeftOut(problem)
     return node
@@ -68,9 +68,9 @@ def _api(kind: str) -> str:
     return api
 
 
-def _operator(step: Step) -> Node | None:
+def _operator(call: LayerCall) -> Node | None:
     """Some of `keras.ops` have the names of layers, and other arguments."""
-    kind, config, args = step.kind, step.config, step.args
+    kind, config, args = call.kind, call.config, call.args
     if kind in _ARITHMETIC and len(args) == 2:
         return Node(f"keras.ops.{_ARITHMETIC[kind]}", args, {}, ())
     if kind == "Cast" and (dtype := dtype_of(config)):

@@ -15,15 +15,13 @@ from neuri.libraries.keras.importer.blueprint import (
     INPUT,
     PASS,
     Blueprint,
+    LayerCall,
     Spec,
-    Step,
     Wire,
     explicit,
     wires_in,
 )
 from neuri.libraries.keras.importer.configs import dtype_of, is_custom
-
-SUFFIXES = (".keras", ".h5", ".hdf5")
 
 _LARGEST_CONFIG = 64 << 20  # InceptionResNetV2's has one megabyte.
 _MODELS = ("Sequential", "Functional", "Model")
@@ -83,7 +81,7 @@ def _places(value: Any) -> Iterator[list[Any]]:
 
 class _Reader:
     def __init__(self, blueprint: Blueprint) -> None:
-        self._steps = blueprint.steps
+        self._calls = blueprint.calls
 
     def model(self, entry: Mapping[str, Any], scope: Hashable, given: Any) -> list[Wire]:
         """Adds one call of a model, on the tensors `given` if it is nested. Gives its outputs."""
@@ -94,17 +92,19 @@ class _Reader:
         config = entry["config"]
         name = str(entry.get("name") or config.get("name"))
         if _is_model(entry):
-            self._steps[key] = Step(name, PASS, args=tuple(self.model(entry, key, args)))
+            self._calls[key] = LayerCall(name, PASS, args=tuple(self.model(entry, key, args)))
         else:
             kind = str(entry["class_name"])
-            self._steps[key] = Step(name, kind, config, args, explicit(kwargs), is_custom(entry))
+            self._calls[key] = LayerCall(
+                name, kind, config, args, explicit(kwargs), is_custom(entry)
+            )
 
     def _input(self, key: Hashable, config: Mapping[str, Any], shape: Any = None) -> Wire:
         shape = config.get("batch_shape") or config.get("batch_input_shape") or shape
         if not shape:
             raise UserError("the model was saved before it was built, so no input has a shape")
         spec = Spec(dtype_of(config) or "float32", tuple(_plain(shape)))
-        self._steps[key] = Step(str(config.get("name")), INPUT, {"spec": spec})
+        self._calls[key] = LayerCall(str(config.get("name")), INPUT, {"spec": spec})
         return Wire(key)
 
     def _sequential(self, config: Any, scope: Hashable, given: list[Wire] | None) -> list[Wire]:
@@ -115,7 +115,7 @@ class _Reader:
                 built_for = entry.get("build_config", {}).get("input_shape")
                 if isinstance(built_for, list) and len(last) == 1:
                     spec = Spec(dtype_of(entry["config"]) or "float32", tuple(built_for))
-                    last = [Wire(last[0].step, last[0].index, spec)]
+                    last = [Wire(last[0].call, last[0].index, spec)]
                 self._call((scope, place), entry, (last if len(last) > 1 else last[0],), {})
                 last = [Wire((scope, place))]
         return last
@@ -125,17 +125,17 @@ class _Reader:
         # Some versions count building a nested model as its first call.
         first_calls: dict[str, int] = {}
         read = [config["output_layers"], *(entry["inbound_nodes"] for entry in layers.values())]
-        for name, call, *_ in _places(read):
+        for name, number, *_ in _places(read):
             if name in layers and _is_model(layers[name]):
-                first_calls[name] = min(first_calls.get(name, 1), call)
+                first_calls[name] = min(first_calls.get(name, 1), number)
 
         def wired(value: Any) -> Any:
             value = _plain(value)
             if isinstance(value, dict) and value.get("class_name") == "__keras_tensor__":
                 stated = value["config"]
-                name, call, index = _plain(stated["keras_history"])
+                name, number, index = _plain(stated["keras_history"])
                 spec = Spec(stated["dtype"], tuple(_plain(stated["shape"])))
-                return Wire((scope, name, call), index, spec)
+                return Wire((scope, name, number), index, spec)
             if _is_place(value):
                 return Wire((scope, *value[:2]), value[2])
             if isinstance(value, dict):
@@ -146,16 +146,16 @@ class _Reader:
             if given is None:
                 self._input((scope, name, 0), layers[name]["config"])
             else:
-                self._steps[scope, name, 0] = Step(name, PASS, args=(given[place],))
+                self._calls[scope, name, 0] = LayerCall(name, PASS, args=(given[place],))
         for name, entry in layers.items():
-            for call, node in enumerate(entry["inbound_nodes"], first_calls.get(name, 0)):
+            for number, node in enumerate(entry["inbound_nodes"], first_calls.get(name, 0)):
                 if isinstance(node, dict):
                     args, kwargs = wired(node["args"]), wired(node.get("kwargs", {}))
                 else:  # Keras 2 lists the tensors of the first argument, each with the keywords.
                     places = [node] if _is_place(node) else node
                     args = wired(places if len(places) == 1 else [places])
                     kwargs = wired(places[0][3]) if len(places[0]) > 3 else {}
-                self._call((scope, name, call), entry, tuple(args), kwargs)
+                self._call((scope, name, number), entry, tuple(args), kwargs)
         return [*wires_in(wired(config["output_layers"]))]
 
 

@@ -16,8 +16,8 @@ from neuri.libraries.keras.importer.blueprint import (
     INPUT,
     PASS,
     Blueprint,
+    LayerCall,
     Spec,
-    Step,
     Wire,
     explicit,
     wires_in,
@@ -70,12 +70,12 @@ def _is_keras_own(operation: Any) -> bool:
     return type(operation).__module__.startswith(("keras.src.layers.", "keras.src.ops."))
 
 
-def step_of(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
+def call_of(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> LayerCall:
     kind = type(operation).__name__
     if not _is_keras_own(operation) or kind == "Lambda":
-        return Step(operation.name, kind, {}, args, kwargs, custom=True)
+        return LayerCall(operation.name, kind, {}, args, kwargs, custom=True)
     config = keras.saving.serialize_keras_object(operation)["config"]
-    return Step(operation.name, kind, config, args, kwargs)
+    return LayerCall(operation.name, kind, config, args, kwargs)
 
 
 class _Walk:
@@ -89,8 +89,8 @@ class _Walk:
         def wire(leaf: Any) -> Any:
             if not isinstance(leaf, keras.KerasTensor):
                 return leaf
-            operation, call, index = leaf._keras_history
-            node = operation._inbound_nodes[call]
+            operation, number, index = leaf._keras_history
+            node = operation._inbound_nodes[number]
             self._waiting.append(node)
             return Wire(node, index, Spec(leaf.dtype, tuple(leaf.shape)))
 
@@ -99,18 +99,20 @@ class _Walk:
     def finish(self) -> None:
         while self._waiting:
             node = self._waiting.pop()
-            if node not in self.blueprint.steps:
-                self.blueprint.steps[node] = self._step(node)
+            if node not in self.blueprint.calls:
+                self.blueprint.calls[node] = self._call_at(node)
 
-    def _step(self, node: Any) -> Step:
+    def _call_at(self, node: Any) -> LayerCall:
         operation, args, kwargs = node.operation, node.arguments.args, node.arguments.kwargs
         if node.is_input:
             [tensor] = node.outputs
-            return Step(operation.name, INPUT, {"spec": Spec(tensor.dtype, tuple(tensor.shape))})
+            return LayerCall(
+                operation.name, INPUT, {"spec": Spec(tensor.dtype, tuple(tensor.shape))}
+            )
         if not _is_keras_own(operation) or isinstance(operation, keras.layers.Lambda):
             # A model or a custom layer is made of others, unless it needs real values.
             with suppress(Exception):
                 inner = keras.tree.flatten(operation.call(*args, **kwargs))
                 if all(isinstance(each, keras.KerasTensor) for each in inner):
-                    return Step(operation.name, PASS, args=tuple(self.wired(inner)))
-        return step_of(operation, tuple(self.wired(args)), self.wired(explicit(kwargs)))
+                    return LayerCall(operation.name, PASS, args=tuple(self.wired(inner)))
+        return call_of(operation, tuple(self.wired(args)), self.wired(explicit(kwargs)))

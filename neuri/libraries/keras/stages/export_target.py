@@ -3,7 +3,7 @@
 from neuri.graph.program import Call, Program
 from neuri.libraries.common.syntax import block
 from neuri.libraries.keras.adapter import backends, emit
-from neuri.libraries.keras.adapter.policies import fixed_mode
+from neuri.libraries.keras.adapter.policies import fixed_training
 from neuri.libraries.keras.stages import export
 from neuri.runtimes import onnx
 from neuri.runtimes.onnx import script
@@ -28,7 +28,7 @@ def variants(program: Program) -> list[str]:
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
     if any(kind and kind.dtype not in onnx.DTYPES for kind in types):
         return []
-    if any(node.layer and fixed_mode(node) for node in program.nodes):
+    if any(node.layer and fixed_training(node) for node in program.nodes):
         return []
     batches = {each.type.shape[0] for each in program.sources if each.type.shape}
     kept = all(kind.shape[0] in batches for kind in types if kind and kind.shape)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from neuri.graph.program import Argument
 from neuri.libraries.common.tracing import Catalogue, Inspector, Spelling
 from neuri.libraries.keras.trace import options
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
 
 class KerasCatalogue(Catalogue):
@@ -16,10 +16,10 @@ class KerasCatalogue(Catalogue):
         return []
 
     def declared_traits(self, api: str) -> list[str]:
-        """Probes run in inference mode, where these layers do nothing."""
+        """Queries run in inference mode, where these layers do nothing."""
         return ["random"] if "Dropout" in api or api.endswith("GaussianNoise") else []
 
-    def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
+    def families(self) -> dict[str, Callable[[], Iterator[RuleSpec]]]:
         from neuri.libraries.keras.trace.families import families
 
         return families()
@@ -31,6 +31,3 @@ class KerasCatalogue(Catalogue):
         from neuri.libraries.keras.trace.inspector import KerasInspector
 
         return KerasInspector()
-
-
-CATALOGUE = KerasCatalogue()

@@ -14,7 +14,7 @@ from neuri.libraries.common.tracing import Trace
 from neuri.libraries.keras.adapter import network
 from neuri.libraries.keras.importer.blueprint import explicit
 from neuri.libraries.keras.importer.configs import LeftOut, node_of
-from neuri.libraries.keras.importer.symbolic import step_of
+from neuri.libraries.keras.importer.symbolic import call_of
 
 _OPEN_EXTENT = 4
 
@@ -52,7 +52,7 @@ def _trace(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace:
         return Ref(len(types) - 1)
 
     args, kwargs = keras.tree.map_structure(refer, (args, explicit(kwargs)))
-    node = node_of(step_of(layer, args, kwargs), [])
+    node = node_of(call_of(layer, args, kwargs), [])
     assert node.layer is not None
     # A traced or symbolic tensor has no values, and only an embedding cares which it gets.
     bound, random = node.layer.kwargs.get("input_dim", 2), np.random.default_rng(0)

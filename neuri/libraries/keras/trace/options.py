@@ -52,6 +52,6 @@ def candidates(api: str) -> dict[str, tuple[Argument, ...]]:
 
 def _suits_every_call(name: str, keyword: str, value: Argument) -> bool:
     if value in space.NEEDS_RANK:
-        fits = all(rank in space.NEEDS_RANK[value] for rank in space.subject_ranks(name, keyword))
+        fits = all(rank in space.NEEDS_RANK[value] for rank in space.weight_ranks(name, keyword))
         return fits and value != "stft"  # That one also needs a single channel.
     return bool(value != "glu")  # It halves the last axis.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from neuri.libraries.common.tracing import Catalogue, Inspector, Spelling
 from neuri.libraries.tf.adapter.allowed import PREFIX
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
 # From TensorFlow's documentation. One implementation, run twice, gives the same answer, so these
 # cannot be measured.
@@ -32,7 +32,7 @@ class TensorFlowCatalogue(Catalogue):
         op = api.removeprefix(PREFIX)
         return [trait for trait, ops in _UNSPECIFIED.items() if re.fullmatch(ops, op)]
 
-    def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
+    def families(self) -> dict[str, Callable[[], Iterator[RuleSpec]]]:
         from neuri.libraries.tf.trace.families import FAMILIES
 
         return FAMILIES
@@ -41,6 +41,3 @@ class TensorFlowCatalogue(Catalogue):
         from neuri.libraries.tf.trace.inspector import TensorFlowInspector
 
         return TensorFlowInspector()
-
-
-CATALOGUE = TensorFlowCatalogue()

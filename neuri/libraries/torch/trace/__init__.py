@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from neuri.libraries.common.tracing import Catalogue, Inspector, Spelling
 from neuri.libraries.torch.adapter import spellings
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
 # From PyTorch's documentation, by the last word of an operator's name. One implementation, run
 # twice, gives the same answer, so these cannot be measured.
@@ -34,7 +34,7 @@ class TorchCatalogue(Catalogue):
     def is_studied(self, suite: str) -> bool:
         return not suite.startswith(("varied ", "drawn "))
 
-    def families(self) -> dict[str, Callable[[], Iterator[Entry]]]:
+    def families(self) -> dict[str, Callable[[], Iterator[RuleSpec]]]:
         from neuri.libraries.torch.trace.families import FAMILIES
 
         return FAMILIES
@@ -43,6 +43,3 @@ class TorchCatalogue(Catalogue):
         from neuri.libraries.torch.trace.inspector import TorchInspector
 
         return TorchInspector()
-
-
-CATALOGUE = TorchCatalogue()

@@ -5,7 +5,7 @@ from neuri.errors import UserError
 from neuri.infer.forms import call_text
 from neuri.libraries.common.tracing import Spelling
 from neuri.libraries.torch.adapter import allowed
-from neuri.libraries.torch.trace import CATALOGUE
+from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.libraries.torch.trace.capture import Recorder
 from neuri.libraries.torch.trace.suites import doc_examples
 
@@ -54,25 +54,26 @@ def test_a_failing_script_is_the_users_to_mend(tmp_path, monkeypatch):
     (tmp_path / "bad.py").write_text("import torch\ntorch.ones(2)\nundefined\n")
     traces = []
     with pytest.raises(UserError, match=r"bad\.py failed: NameError"):
-        CATALOGUE.inspector().trace_script(tmp_path / "bad.py", traces.append)
+        TorchCatalogue().inspector().trace_script(tmp_path / "bad.py", traces.append)
     assert texts(traces) == ["torch.ones(2)"]
 
 
 def test_spellings_lead_back_to_one_operator():
-    spellings = CATALOGUE.spellings("torch.sub")
+    spellings = TorchCatalogue().spellings("torch.sub")
     assert {
         Spelling("torch.Tensor.sub", "same"),
         Spelling("torch.Tensor.subtract_", "in_place"),
         Spelling("torch.Tensor.__isub__", "in_place"),
         Spelling("torch.sub", "out"),
     } <= set(spellings)
-    assert {CATALOGUE.operator(each.api) for each in spellings} == {"torch.sub"}
+    assert {TorchCatalogue().operator(each.api) for each in spellings} == {"torch.sub"}
     assert all(
-        CATALOGUE.operator(CATALOGUE.operator(a)) == CATALOGUE.operator(a) for a in allowed.apis()
+        TorchCatalogue().operator(TorchCatalogue().operator(a)) == TorchCatalogue().operator(a)
+        for a in allowed.apis()
     )
 
 
 def test_every_family_is_of_an_allowed_operator_and_has_templates():
-    for api, templates in CATALOGUE.families().items():
-        assert api in allowed.apis() and CATALOGUE.operator(api) == api
+    for api, templates in TorchCatalogue().families().items():
+        assert api in allowed.apis() and TorchCatalogue().operator(api) == api
         assert {entry.api for entry in templates()} == {api}

@@ -10,12 +10,12 @@ from neuri.libraries.keras.trace.families import (  # noqa: F401 (they register 
     windows,
 )
 from neuri.libraries.keras.trace.families.sketch import SKETCHES
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
 
-def _templates(api: str) -> Iterator[Entry]:
-    return (sketch.entry(api) for sketch in SKETCHES[api]())
+def _templates(api: str) -> Iterator[RuleSpec]:
+    return (sketch.rule(api) for sketch in SKETCHES[api]())
 
 
-def families() -> dict[str, Callable[[], Iterator[Entry]]]:
+def families() -> dict[str, Callable[[], Iterator[RuleSpec]]]:
     return {api: partial(_templates, api) for api in SKETCHES}

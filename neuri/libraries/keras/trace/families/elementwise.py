@@ -12,7 +12,7 @@ from neuri.libraries.keras.trace.families.sketch import (
     family,
     tupled,
 )
-from neuri.rules.entry import Real
+from neuri.rules.spec import Real
 from neuri.rules.templates import Shape, names, pick, positive, product
 
 _RATE = {"p": Real(0.0, 0.25, 0.9)}
@@ -131,8 +131,8 @@ def permute(name: str) -> Iterator[Sketch]:
         requires = [f"0 < {axis} and {axis} < {len(x)}" for axis in order]
         requires += [f"{one} != {other}" for one, other in combinations(order, 2)]
         rotations = [
-            {axis: (place + turn) % len(order) + 1 for place, axis in enumerate(order)}
-            for turn in range(len(order))
+            {axis: (place + shift) % len(order) + 1 for place, axis in enumerate(order)}
+            for shift in range(len(order))
         ]
         moved = ("n", *(pick(f"{axis} - 1", x[1:]) for axis in order))
         yield Sketch({"dims": tupled(order)}, {"x": x}, [moved], requires, rotations)

@@ -7,7 +7,7 @@ from itertools import product as combinations_of
 from neuri.libraries.keras.adapter.signatures import ELEMENTWISE_MERGES
 from neuri.libraries.keras.adapter.space import FLOATS, RANKS
 from neuri.libraries.keras.trace.families.sketch import Sketch, batches, beyond_batch, family
-from neuri.rules.entry import Real
+from neuri.rules.spec import Real
 from neuri.rules.templates import broadcast, by_axis, pick, positive, with_extent
 
 _QUERY, _VALUE = ("n", "t", "c"), ("n", "s", "e")

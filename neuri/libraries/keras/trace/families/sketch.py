@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from neuri.libraries.keras.adapter.signatures import PREFIX, WRAPPERS, constructors
 from neuri.libraries.keras.adapter.space import FLOATS, RANKS
-from neuri.rules.entry import DtypeRow, Entry, Real
+from neuri.rules.spec import DtypeRow, Real, RuleSpec
 from neuri.rules.templates import Shape, names, positive, template
 
 FORMATS: tuple[dict[str, str], ...] = ({}, {"data_format": '"channels_first"'})
@@ -34,7 +34,7 @@ class Sketch:
         order = list(self.keywords if api in WRAPPERS else constructors()[api])
         return {key: self.keywords[key] for key in sorted(self.keywords, key=order.index)}
 
-    def entry(self, api: str) -> Entry:
+    def rule(self, api: str) -> RuleSpec:
         call = f"{api}({self.inputs})"
         if api.startswith(PREFIX):
             arguments = ", ".join(f"{key}={text}" for key, text in self.arguments(api).items())

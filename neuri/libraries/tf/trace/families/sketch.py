@@ -22,10 +22,10 @@ from random import Random
 
 from neuri.libraries.tf.adapter import allowed
 from neuri.rules import templates
-from neuri.rules.entry import Entry, evaluate
+from neuri.rules.spec import RuleSpec, evaluate
 
-FAMILIES: dict[str, Callable[[], Iterator[Entry]]] = {}
-_sketches: dict[str, list[Callable[[], Iterator[Entry]]]] = {}
+FAMILIES: dict[str, Callable[[], Iterator[RuleSpec]]] = {}
+_sketches: dict[str, list[Callable[[], Iterator[RuleSpec]]]] = {}
 
 _DTYPES = {
     "float": "float32",
@@ -37,7 +37,7 @@ _DTYPES = {
     "bool": "bool",
 }
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
-_NO_EXTENTS = re.compile(r"(?<=[a-z])\[\]")
+_NO_EXTentries = re.compile(r"(?<=[a-z])\[\]")
 _STARTS = ((2, 3), (2, 3, 4), (1,))  # The values from which each example is sought.
 _SEARCH_STEPS = 500
 
@@ -59,21 +59,21 @@ def sketch(
     conditions = [where] if isinstance(where, str) else list(where)
     groups = {name: list(ranks.get(name, templates.RANKS)) for name in _starred(arguments)}
 
-    def entries(api: str) -> Iterator[Entry]:
+    def specs(api: str) -> Iterator[RuleSpec]:
         for text, sizes in product(_alternatives(arguments), product(*groups.values())):
             expander = _Expander(dict(zip(groups, sizes, strict=True)))
-            entry = _Draft(api, expander).entry(text, yields, conditions, empty)
-            row = entry.rows[0]
+            rule = _Draft(api, expander).rule(text, yields, conditions, empty)
+            row = rule.rows[0]
             rows = [row._replace(inputs=tuple(m.get(d, d) for d in row.inputs)) for m in only]
-            yield replace(entry, rows=tuple(rows)) if rows else entry
+            yield replace(rule, rows=tuple(rows)) if rows else rule
 
     for op in ops.split():
         api = allowed.PREFIX + op
-        _sketches.setdefault(api, []).append(partial(entries, api))
-        FAMILIES[api] = partial(_all_entries, api)
+        _sketches.setdefault(api, []).append(partial(specs, api))
+        FAMILIES[api] = partial(_all_specs, api)
 
 
-def _all_entries(api: str) -> Iterator[Entry]:
+def _all_specs(api: str) -> Iterator[RuleSpec]:
     return chain.from_iterable(make() for make in _sketches[api])
 
 
@@ -127,9 +127,9 @@ class _Draft:
         self._free: dict[str, None] = {}
         self._taken: set[str] = set()
 
-    def entry(self, arguments: str, yields: str, where: Sequence[str], empty: bool) -> Entry:
+    def rule(self, arguments: str, yields: str, where: Sequence[str], empty: bool) -> RuleSpec:
         parse, keywords = self._expander.parse, allowed.apis()[self._api].keywords
-        call = parse(f"op({_NO_EXTENTS.sub('[()]', arguments)})")
+        call = parse(f"op({_NO_EXTentries.sub('[()]', arguments)})")
         assert isinstance(call, ast.Call)
         self._taken = {each.id for each in ast.walk(call) if isinstance(each, ast.Name)}
         given = dict(zip(keywords, call.args, strict=False))
@@ -145,7 +145,7 @@ class _Draft:
             tuple(map(ast.unparse, each.elts)) if isinstance(each, ast.List) else None
             for each in _items(parse(f"[{yields}]"))
         ]
-        entry = templates.template(
+        rule = templates.template(
             f"{self._api}({text})",
             self._tensors,
             [()] * len(shapes),
@@ -155,7 +155,7 @@ class _Draft:
             self._dtypes,
             self._needs,
         )
-        return replace(entry, yields=tuple(shapes), examples=tuple(examples))
+        return replace(rule, yields=tuple(shapes), examples=tuple(examples))
 
     def _argument(self, key: str, node: ast.expr) -> str:
         match node:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry, Real
+from neuri.rules.spec import Real, RuleSpec
 from neuri.rules.templates import (
     RANKS,
     REAL_LIMIT,
@@ -74,14 +74,14 @@ _OPTIONS = {
     "special.scaled_modified_bessel_k0 special.scaled_modified_bessel_k1 "
     "special.spherical_bessel_j0"
 )
-def unary(api: str) -> Iterator[Entry]:
+def unary(api: str) -> Iterator[RuleSpec]:
     for option in ("", *_OPTIONS.get(last_word(api), ())):
         yield from _same_shape(f"{api}(x{', ' * bool(option)}{option})")
 
 
 def _same_shape(
     call: str, requires: list[str] | None = None, reals: dict[str, float | Real] | None = None
-) -> Iterator[Entry]:
+) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x = names("x", rank)
         options = {**_REALS, **(reals or {})}
@@ -89,12 +89,12 @@ def _same_shape(
 
 
 @family("Tensor.to")
-def cast(api: str) -> Iterator[Entry]:
+def cast(api: str) -> Iterator[RuleSpec]:
     yield from _same_shape(f"{api}(x, d)")
 
 
 @family("fill full_like")
-def filled(api: str) -> Iterator[Entry]:
+def filled(api: str) -> Iterator[RuleSpec]:
     for option in ("", ", dtype=d") if api.endswith("like") else ("",):
         yield from _same_shape(f"{api}(x, n{option})", _FITS_ANY_DTYPE)
         yield from _same_shape(f"{api}(x, p{option})")
@@ -103,7 +103,7 @@ def filled(api: str) -> Iterator[Entry]:
 
 
 @family("clamp")
-def clamped(api: str) -> Iterator[Entry]:
+def clamped(api: str) -> Iterator[RuleSpec]:
     for bounds in ("p", "p, q", "min=p", "max=p", "min=p, max=q"):
         yield from _same_shape(f"{api}(x, {bounds})")
     for bound in ("min=n", "max=n"):
@@ -111,7 +111,7 @@ def clamped(api: str) -> Iterator[Entry]:
 
 
 @family(f"{_ARITHMETIC} {_REFLECTED} special.xlog1py special.zeta")
-def with_scalar(api: str) -> Iterator[Entry]:
+def with_scalar(api: str) -> Iterator[RuleSpec]:
     yield from _same_shape(f"{api}(x, p)")
     yield from _same_shape(f"{api}(x, n)", _FITS_ANY_DTYPE)
     if last_word(api) in (*_DIVISIONS.split(), "pow"):
@@ -120,7 +120,7 @@ def with_scalar(api: str) -> Iterator[Entry]:
 
 def _broadcasting(
     call: str, ranks: list[tuple[int, ...]], first: str = "float32"
-) -> Iterator[Entry]:
+) -> Iterator[RuleSpec]:
     for each in ranks:
         tensors = {name: names(name, rank) for name, rank in zip("xyz", each, strict=False)}
         shape, requires = broadcast(*tensors.values())
@@ -128,7 +128,7 @@ def _broadcasting(
 
 
 @family(f"{_ARITHMETIC} maximum minimum logical_and logical_or logical_xor")
-def common_binary(api: str) -> Iterator[Entry]:
+def common_binary(api: str) -> Iterator[RuleSpec]:
     yield from _broadcasting(f"{api}(x, y)", [*_ALL_PAIRS])
 
 
@@ -136,19 +136,19 @@ def common_binary(api: str) -> Iterator[Entry]:
     "atan2 complex fmax fmin ldexp logaddexp logaddexp2 max min heaviside lcm gcd isclose "
     f"nextafter igamma igammac polar hypot special.xlog1py special.zeta {_POLYNOMIALS} {_REFLECTED}"
 )
-def binary(api: str) -> Iterator[Entry]:
+def binary(api: str) -> Iterator[RuleSpec]:
     yield from _broadcasting(f"{api}(x, y)", [*_USUAL_PAIRS])
 
 
 @family("add sub div lerp")
-def binary_with_option(api: str) -> Iterator[Entry]:
+def binary_with_option(api: str) -> Iterator[RuleSpec]:
     options = {"div": ['rounding_mode="floor"', 'rounding_mode="trunc"'], "lerp": ["p"]}
     for option in options.get(last_word(api), ["alpha=p"]):
         yield from _broadcasting(f"{api}(x, y, {option})", [*_USUAL_PAIRS])
 
 
 @family(f"{_DIVISIONS} div")
-def integer_division(api: str) -> Iterator[Entry]:
+def integer_division(api: str) -> Iterator[RuleSpec]:
     for mode in ("floor", "trunc") if last_word(api) == "div" else ("",):
         call = f'{api}(x, y, rounding_mode="{mode}")' if mode else f"{api}(x, y)"
         for rank in RANKS:
@@ -158,7 +158,7 @@ def integer_division(api: str) -> Iterator[Entry]:
 
 
 @family("where lerp addcmul addcdiv clamp")
-def ternary(api: str) -> Iterator[Entry]:
+def ternary(api: str) -> Iterator[RuleSpec]:
     triples = ((a, b, c) for a in RANKS for b, c in ((a, a), (a, 0), (0, a), (0, 0), (a, 1)))
     ranks: list[tuple[int, ...]] = [*dict.fromkeys(triples), *((a - 1, a, a) for a in RANKS[1:])]
     first = "bool" if last_word(api) == "where" else "float32"
@@ -171,7 +171,7 @@ def ternary(api: str) -> Iterator[Entry]:
 
 
 @family("masked_fill")
-def masked_fill(api: str) -> Iterator[Entry]:
+def masked_fill(api: str) -> Iterator[RuleSpec]:
     for value, (a, b) in combinations_of(("p", "-inf"), _ALL_PAIRS):
         if b <= a:
             x, mask = names("x", a), names("m", b)
@@ -180,7 +180,7 @@ def masked_fill(api: str) -> Iterator[Entry]:
 
 
 @family("Tensor.copy_")
-def copy(api: str) -> Iterator[Entry]:
+def copy(api: str) -> Iterator[RuleSpec]:
     for a, b in _ALL_PAIRS:
         if b <= a:
             x, y = names("x", a), names("y", b)
@@ -188,7 +188,7 @@ def copy(api: str) -> Iterator[Entry]:
 
 
 @family("zeros ones empty rand randn full")
-def factory(api: str) -> Iterator[Entry]:
+def factory(api: str) -> Iterator[RuleSpec]:
     values = (", n", ", p") if last_word(api) == "full" else ("",)
     for value, option, rank in combinations_of(values, ("", ", dtype=d"), RANKS):
         size = names("s", rank)
@@ -198,7 +198,7 @@ def factory(api: str) -> Iterator[Entry]:
 
 
 @family("arange")
-def arange(api: str) -> Iterator[Entry]:
+def arange(api: str) -> Iterator[RuleSpec]:
     example, dtypes = {"start": 1, "end": 6, "step": 2}, {"d": "float32"}
     for option in ("", ", dtype=d"):
         call = f"{api}({{}}{option})".format

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.rules.templates import (
     RANKS,
     axes_within,
@@ -41,7 +41,7 @@ def _sliced(extent: str, start: str, stop: str, step: str) -> str:
 
 
 @family("Tensor.__getitem__")
-def basic_indexing(api: str) -> Iterator[Entry]:
+def basic_indexing(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x = names("x", rank)
         yield template(f"{api}(x, None)", {"x": x}, [("1", *x)])
@@ -68,7 +68,7 @@ def basic_indexing(api: str) -> Iterator[Entry]:
 
 
 @family("index_select")
-def select_rows(api: str) -> Iterator[Entry]:
+def select_rows(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x = names("x", rank)
         extent, tensors = pick("dim", x), {"x": x, "index": ("n",)}
@@ -78,7 +78,7 @@ def select_rows(api: str) -> Iterator[Entry]:
 
 
 @family("index_add index_copy index_fill")
-def write_rows(api: str) -> Iterator[Entry]:
+def write_rows(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x, y = names("x", rank), names("y", rank)
         extent, filling = pick("dim", x), last_word(api) == "index_fill"
@@ -93,7 +93,7 @@ def write_rows(api: str) -> Iterator[Entry]:
 
 
 @family("gather scatter scatter_add scatter_reduce")
-def by_element(api: str) -> Iterator[Entry]:
+def by_element(api: str) -> Iterator[RuleSpec]:
     reductions = [f', y, "{name}"' for name in ("sum", "prod", "mean", "amax", "amin")]
     tails = {"gather": [""], "scatter": [", y", ", p"], "scatter_reduce": reductions}
     for tail, rank in combinations_of(tails.get(last_word(api), [", y"]), RANKS[1:]):
@@ -109,7 +109,7 @@ def by_element(api: str) -> Iterator[Entry]:
 
 
 @family("take")
-def take(api: str) -> Iterator[Entry]:
+def take(api: str) -> Iterator[RuleSpec]:
     for rank, count in combinations_of(RANKS, RANKS[:4]):
         x, index = names("x", rank), names("i", count)
         call, tensors, needs = f"{api}(x, index)", {"x": x, "index": index}, _below(product(x))
@@ -117,7 +117,7 @@ def take(api: str) -> Iterator[Entry]:
 
 
 @family("F.embedding")
-def embedding(api: str) -> Iterator[Entry]:
+def embedding(api: str) -> Iterator[RuleSpec]:
     for option, rank in combinations_of(("", ", padding_idx=k"), RANKS[:5]):
         index = names("i", rank)
         call, tensors = f"{api}(index, weight{option})", {"index": index, "weight": ("n", "e")}

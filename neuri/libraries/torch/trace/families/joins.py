@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.rules.templates import (
     RANKS,
     axes_within,
@@ -23,7 +23,7 @@ _PIECES = (1, 2, 3, 4)
 
 
 @family("cat")
-def concatenate(api: str) -> Iterator[Entry]:
+def concatenate(api: str) -> Iterator[RuleSpec]:
     for option, count, rank in combinations_of(_AXIS, _PIECES, RANKS[1:]):
         tensors = {name: names(name, rank) for name in "xyzw"[:count]}
         shape, requires = [], axes_within(["dim"], rank)
@@ -35,7 +35,7 @@ def concatenate(api: str) -> Iterator[Entry]:
 
 
 @family("stack")
-def stack(api: str) -> Iterator[Entry]:
+def stack(api: str) -> Iterator[RuleSpec]:
     for option, count, rank in combinations_of(_AXIS, _PIECES, RANKS):
         x = names("x", rank)
         tensors, yields = dict.fromkeys("xyzw"[:count], x), [with_new_axis(x, "dim", str(count))]
@@ -44,7 +44,7 @@ def stack(api: str) -> Iterator[Entry]:
 
 
 @family("split chunk")
-def split_evenly(api: str) -> Iterator[Entry]:
+def split_evenly(api: str) -> Iterator[RuleSpec]:
     for option, count, rank in combinations_of(_AXIS, _PIECES, RANKS[1:]):
         x, chunked = names("x", rank), last_word(api) == "chunk"
         extent = pick("dim", x)
@@ -58,7 +58,7 @@ def split_evenly(api: str) -> Iterator[Entry]:
 
 
 @family("split split_with_sizes")
-def split_by_sizes(api: str) -> Iterator[Entry]:
+def split_by_sizes(api: str) -> Iterator[RuleSpec]:
     for count, rank in combinations_of(_PIECES, RANKS[1:]):
         x, sizes = names("x", rank), names("s", count)
         requires = [*axes_within(["dim"], rank), *not_negative(sizes)]
@@ -69,7 +69,7 @@ def split_by_sizes(api: str) -> Iterator[Entry]:
 
 
 @family("unbind")
-def unbind(api: str) -> Iterator[Entry]:
+def unbind(api: str) -> Iterator[RuleSpec]:
     for count, rank in combinations_of(_PIECES, RANKS[1:]):
         x = names("x", rank)
         requires = [*axes_within(["dim"], rank), f"{pick('dim', x)} == {count}"]

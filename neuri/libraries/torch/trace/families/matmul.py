@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.rules.templates import RANKS, broadcast, expands_to, names, positive, template
 
 # The extents of the two factors and of their product, a letter each.
@@ -26,13 +26,13 @@ _SUMS = {
 
 
 @family(" ".join(_PRODUCTS))
-def fixed_ranks(api: str) -> Iterator[Entry]:
+def fixed_ranks(api: str) -> Iterator[RuleSpec]:
     x, y, result = _PRODUCTS[last_word(api)]
     yield template(f"{api}(x, y)", {"x": x, "y": y}, [result])
 
 
 @family(" ".join(_SUMS))
-def added_to(api: str) -> Iterator[Entry]:
+def added_to(api: str) -> Iterator[RuleSpec]:
     x, y, result = _SUMS[last_word(api)]
     for option, rank in combinations_of(("", ", beta=p, alpha=q"), range(len(result) + 1)):
         z = names("z", rank)
@@ -42,7 +42,7 @@ def added_to(api: str) -> Iterator[Entry]:
 
 
 @family("matmul")
-def batched(api: str) -> Iterator[Entry]:
+def batched(api: str) -> Iterator[RuleSpec]:
     for left, right in combinations_of(RANKS[1:], RANKS[1:]):
         x_batch, y_batch = names("x", left - 2), names("y", right - 2)
         batch, requires = broadcast(x_batch, y_batch)
@@ -52,7 +52,7 @@ def batched(api: str) -> Iterator[Entry]:
 
 
 @family("F.linear")
-def linear(api: str) -> Iterator[Entry]:
+def linear(api: str) -> Iterator[RuleSpec]:
     for bias, rank in combinations_of(("", ", bias", ", None"), RANKS[1:]):
         batch = names("x", rank - 1)
         tensors = {"x": (*batch, "k"), "weight": ("n", "k"), "bias": ("n",)}
@@ -60,7 +60,7 @@ def linear(api: str) -> Iterator[Entry]:
 
 
 @family("F.scaled_dot_product_attention")
-def attention(api: str) -> Iterator[Entry]:
+def attention(api: str) -> Iterator[RuleSpec]:
     options = ("", ", is_causal=True", ", attn_mask=mask", ", scale=p")
     for option, rank in combinations_of(options, RANKS[2:]):
         batch = names("b", rank - 2)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry, Real
+from neuri.rules.spec import Real, RuleSpec
 from neuri.rules.templates import RANKS, axes_within, listed, names, positive, product, template
 
 _REALS = {"eps": Real(1e-12, 1e-5, 1.0), "p": Real(0.0, 0.1, 1.0)}
@@ -12,7 +12,7 @@ _PER_CHANNEL = dict.fromkeys(("mean", "variance", "weight", "bias"), ("c",))
 
 
 @family("F.batch_norm")
-def batch(api: str) -> Iterator[Entry]:
+def batch(api: str) -> Iterator[RuleSpec]:
     forms = (
         "mean, variance",
         "mean, variance, weight, bias",
@@ -29,7 +29,7 @@ def batch(api: str) -> Iterator[Entry]:
 
 
 @family("F.instance_norm")
-def instance(api: str) -> Iterator[Entry]:
+def instance(api: str) -> Iterator[RuleSpec]:
     for option, rank in combinations_of(("", ", weight=weight, bias=bias"), RANKS[3:]):
         x = ("n", "c", *names("i", rank - 2))
         requires = [*positive(x), f"{product(x[2:])} > 1"]
@@ -37,7 +37,7 @@ def instance(api: str) -> Iterator[Entry]:
 
 
 @family("F.group_norm")
-def group(api: str) -> Iterator[Entry]:
+def group(api: str) -> Iterator[RuleSpec]:
     for option, rank in combinations_of(("", ", weight, bias", ", weight, bias, eps"), RANKS[2:]):
         x = ("n", "c", *names("i", rank - 2))
         requires = [*positive((*x, "groups")), "c % groups == 0", f"{product(x)} > 1"]
@@ -46,7 +46,7 @@ def group(api: str) -> Iterator[Entry]:
 
 
 @family("F.layer_norm F.rms_norm")
-def layer(api: str) -> Iterator[Entry]:
+def layer(api: str) -> Iterator[RuleSpec]:
     affine = ", weight, bias" if last_word(api) == "layer_norm" else ", weight"
     options = ("", ", eps=eps", affine, f"{affine}, eps")
     for option, count in combinations_of(options, (1, 2, 3)):
@@ -57,7 +57,7 @@ def layer(api: str) -> Iterator[Entry]:
 
 
 @family("F.normalize")
-def unit_length(api: str) -> Iterator[Entry]:
+def unit_length(api: str) -> Iterator[RuleSpec]:
     for form, rank in combinations_of(("dim=dim", "p=q, dim=dim"), RANKS[1:]):
         x, reals = names("x", rank), {"q": Real(0.5, 2.0, 4.0)}
         yield template(f"{api}(x, {form})", {"x": x}, [x], axes_within(["dim"], rank), {}, reals)

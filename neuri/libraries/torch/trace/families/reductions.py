@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.rules.templates import (
     RANKS,
     axes_within,
@@ -26,7 +26,7 @@ _NO_IDENTITY = (*_WITH_INDICES.split(), "amax", "amin", "argmax", "argmin", "ami
 
 @family(f"{_OVER_LISTS} prod max min median nanmedian argmax argmin aminmax count_nonzero")
 @family("linalg.vector_norm")
-def whole(api: str) -> Iterator[Entry]:
+def whole(api: str) -> Iterator[RuleSpec]:
     name = last_word(api)
     for rank in RANKS:
         x = names("x", rank)
@@ -34,7 +34,7 @@ def whole(api: str) -> Iterator[Entry]:
         yield template(f"{api}(x)", {"x": x}, [()] * (1 + (name in _TWO_OUTPUTS)), requires)
 
 
-def _reduce(api: str, arguments: str, rank: int, axes: tuple[str, ...]) -> Entry:
+def _reduce(api: str, arguments: str, rank: int, axes: tuple[str, ...]) -> RuleSpec:
     name, x = last_word(api), names("x", rank)
     requires = axes_within(axes, rank)
     if name in _NO_IDENTITY:
@@ -47,7 +47,7 @@ def _reduce(api: str, arguments: str, rank: int, axes: tuple[str, ...]) -> Entry
 
 @family(f"{_OVER_LISTS} {_WITH_INDICES} prod argmax argmin aminmax count_nonzero")
 @family("linalg.vector_norm")
-def along_one_axis(api: str) -> Iterator[Entry]:
+def along_one_axis(api: str) -> Iterator[RuleSpec]:
     forms = ["dim=dim", "dim=dim, keepdim=True", "dim=dim, keepdim=False"]
     if last_word(api) != "vector_norm":  # Its second argument is the order.
         forms += ["dim", "dim, keepdim=True"]
@@ -56,7 +56,7 @@ def along_one_axis(api: str) -> Iterator[Entry]:
 
 
 @family(f"{_OVER_LISTS} count_nonzero")
-def along_listed_axes(api: str) -> Iterator[Entry]:
+def along_listed_axes(api: str) -> Iterator[RuleSpec]:
     forms = ("{}", "{}, keepdim=True", "dim={}", "dim={}, keepdim=True", "dim={}, keepdim=False")
     for form, count in combinations_of(forms, (1, 2, 3)):
         axes = names("d", count)
@@ -65,7 +65,7 @@ def along_listed_axes(api: str) -> Iterator[Entry]:
 
 
 @family("cumsum cumprod logcumsumexp cummax cummin softmax log_softmax F.softmin sort argsort")
-def keeping_shape(api: str) -> Iterator[Entry]:
+def keeping_shape(api: str) -> Iterator[RuleSpec]:
     name = last_word(api)
     forms = ["dim", "dim=dim"] + ["dim=dim, descending=True"] * name.endswith("sort")
     for arguments, rank in combinations_of(forms, RANKS):
@@ -75,7 +75,7 @@ def keeping_shape(api: str) -> Iterator[Entry]:
 
 
 @family("topk")
-def top_k(api: str) -> Iterator[Entry]:
+def top_k(api: str) -> Iterator[RuleSpec]:
     for arguments, rank in combinations_of(("dim", "dim=dim", "dim, False"), RANKS[1:]):
         x = names("x", rank)
         requires = [*axes_within(["dim"], rank), "k >= 0", f"k <= {pick('dim', x)}"]

@@ -5,15 +5,15 @@ from functools import partial
 from itertools import chain
 from typing import TypeAlias
 
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 
-Family: TypeAlias = Callable[[str], Iterator[Entry]]
+Family: TypeAlias = Callable[[str], Iterator[RuleSpec]]
 
-FAMILIES: dict[str, Callable[[], Iterator[Entry]]] = {}
+FAMILIES: dict[str, Callable[[], Iterator[RuleSpec]]] = {}
 _members: dict[str, list[Family]] = {}
 
 
-def _templates(api: str) -> Iterator[Entry]:
+def _templates(api: str) -> Iterator[RuleSpec]:
     return chain.from_iterable(make(api) for make in _members[api])
 
 

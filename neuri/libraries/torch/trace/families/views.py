@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
-from neuri.rules.entry import Entry
+from neuri.rules.spec import RuleSpec
 from neuri.rules.templates import (
     RANKS,
     axes_within,
@@ -22,7 +22,7 @@ from neuri.rules.templates import (
 
 
 @family("reshape Tensor.view view_copy")
-def reshape(api: str) -> Iterator[Entry]:
+def reshape(api: str) -> Iterator[RuleSpec]:
     for rank, count in combinations_of(RANKS, RANKS):
         x, size = names("x", rank), names("s", count)
         # Equal products: the first extents agree, and the rest are 1.
@@ -42,7 +42,7 @@ def reshape(api: str) -> Iterator[Entry]:
 
 
 @family("flatten ravel")
-def flatten(api: str) -> Iterator[Entry]:
+def flatten(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x = names("x", rank)
         yield template(f"{api}(x)", {"x": x}, [[product(x)]])
@@ -60,7 +60,7 @@ def flatten(api: str) -> Iterator[Entry]:
 
 
 @family("unsqueeze unsqueeze_copy")
-def unsqueeze(api: str) -> Iterator[Entry]:
+def unsqueeze(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x = names("x", rank)
         yields = [with_new_axis(x, "dim", "1")]
@@ -68,7 +68,7 @@ def unsqueeze(api: str) -> Iterator[Entry]:
 
 
 @family("squeeze squeeze_copy")
-def squeeze(api: str) -> Iterator[Entry]:
+def squeeze(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x, call, within = names("x", rank), f"{api}(x, dim)", axes_within(["dim"], rank)
         yields = [reduced(x, ["dim"], keep=False)]
@@ -77,7 +77,7 @@ def squeeze(api: str) -> Iterator[Entry]:
 
 
 @family("transpose transpose_copy")
-def transpose(api: str) -> Iterator[Entry]:
+def transpose(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x = names("x", rank)
         at_a, at_b = pick("a", x), pick("b", x)
@@ -90,7 +90,7 @@ def transpose(api: str) -> Iterator[Entry]:
 
 
 @family("permute permute_copy")
-def permute(api: str) -> Iterator[Entry]:
+def permute(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         x, axes = names("x", rank), names("d", rank)
         call, yields = f"{api}(x, {listed(axes)})", [[pick(axis, x) for axis in axes]]
@@ -99,7 +99,7 @@ def permute(api: str) -> Iterator[Entry]:
 
 
 @family("Tensor.expand expand_copy broadcast_to")
-def expand(api: str) -> Iterator[Entry]:
+def expand(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS:
         for count in RANKS[rank:]:
             x, size = names("x", rank), names("s", count)
@@ -114,7 +114,7 @@ def expand(api: str) -> Iterator[Entry]:
 
 
 @family("Tensor.repeat tile")
-def repeat(api: str) -> Iterator[Entry]:
+def repeat(api: str) -> Iterator[RuleSpec]:
     for rank, count in combinations_of(RANKS, RANKS):
         if count >= rank or last_word(api) == "tile":
             x, times = names("x", rank), names("r", count)
@@ -125,7 +125,7 @@ def repeat(api: str) -> Iterator[Entry]:
 
 
 @family("repeat_interleave")
-def repeat_elements(api: str) -> Iterator[Entry]:
+def repeat_elements(api: str) -> Iterator[RuleSpec]:
     for arguments, rank in combinations_of(("dim", "dim=dim"), RANKS[1:]):
         x = names("x", rank)
         yields = [with_extent(x, "dim", f"n * {pick('dim', x)}")]
@@ -134,7 +134,7 @@ def repeat_elements(api: str) -> Iterator[Entry]:
 
 
 @family("narrow narrow_copy")
-def narrow(api: str) -> Iterator[Entry]:
+def narrow(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x = names("x", rank)
         extent, call = pick("dim", x), f"{api}(x, dim, start, length)"
@@ -144,7 +144,7 @@ def narrow(api: str) -> Iterator[Entry]:
 
 
 @family("select select_copy")
-def select(api: str) -> Iterator[Entry]:
+def select(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x = names("x", rank)
         extent = pick("dim", x)
@@ -153,7 +153,7 @@ def select(api: str) -> Iterator[Entry]:
 
 
 @family("Tensor.unfold unfold_copy")
-def unfold(api: str) -> Iterator[Entry]:
+def unfold(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x = names("x", rank)
         extent, call = pick("dim", x), f"{api}(x, dim, size, step)"
@@ -163,7 +163,7 @@ def unfold(api: str) -> Iterator[Entry]:
 
 
 @family("flip")
-def flip(api: str) -> Iterator[Entry]:
+def flip(api: str) -> Iterator[RuleSpec]:
     for count in (1, 2, 3):
         for rank in RANKS[count:]:
             x, axes = names("x", rank), names("d", count)
@@ -172,21 +172,21 @@ def flip(api: str) -> Iterator[Entry]:
 
 
 @family("roll")
-def roll(api: str) -> Iterator[Entry]:
+def roll(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[1:]:
         x = names("x", rank)
         yield template(f"{api}(x, n, dim)", {"x": x}, [x], axes_within(["dim"], rank), {"n": 1})
 
 
 @family("tril triu")
-def triangle(api: str) -> Iterator[Entry]:
+def triangle(api: str) -> Iterator[RuleSpec]:
     for option, rank in combinations_of(("", ", k"), RANKS[2:]):
         x = names("x", rank)
         yield template(f"{api}(x{option})", {"x": x}, [x])
 
 
 @family("diagonal diagonal_copy")
-def diagonal(api: str) -> Iterator[Entry]:
+def diagonal(api: str) -> Iterator[RuleSpec]:
     for rank in RANKS[2:]:
         x = names("x", rank)
         yield template(f"{api}(x)", {"x": x}, [(*x[2:], "min(x0, x1)")])

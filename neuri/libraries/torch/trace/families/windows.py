@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family
-from neuri.rules.entry import Entry, Real
+from neuri.rules.spec import Real, RuleSpec
 from neuri.rules.templates import RANKS, Shape, listed, names, not_negative, positive, template
 
 _LEADING = (("n",), ())  # With and without a batch axis.
@@ -54,7 +54,7 @@ def _windows(forms: tuple[str, ...], rank: int) -> Iterator[_Window]:
 
 
 @family("F.conv1d F.conv2d F.conv3d")
-def convolution(api: str) -> Iterator[Entry]:
+def convolution(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
     options: tuple[str, ...] = (
         "",
@@ -83,7 +83,7 @@ def convolution(api: str) -> Iterator[Entry]:
 
 
 @family("F.conv_transpose1d F.conv_transpose2d F.conv_transpose3d")
-def transposed_convolution(api: str) -> Iterator[Entry]:
+def transposed_convolution(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
     options = ("", "stride=", "stride= padding=", "stride= padding= output_padding=")
     forms = tuple(f"{bias} {option}" for bias in ("", "bias") for option in options)
@@ -108,7 +108,7 @@ def transposed_convolution(api: str) -> Iterator[Entry]:
 
 
 @family("F.max_pool1d F.max_pool2d F.max_pool3d F.avg_pool1d F.avg_pool2d F.avg_pool3d")
-def pooling(api: str) -> Iterator[Entry]:
+def pooling(api: str) -> Iterator[RuleSpec]:
     rank, size = _spatial_rank(api), names("i", _spatial_rank(api))
     forms: tuple[str, ...] = (
         "kernel",
@@ -137,7 +137,7 @@ def pooling(api: str) -> Iterator[Entry]:
 
 
 @family(" ".join(f"F.adaptive_{kind}_pool{n}d" for kind in ("avg", "max") for n in (1, 2, 3)))
-def adaptive_pooling(api: str) -> Iterator[Entry]:
+def adaptive_pooling(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
     size, wanted = names("i", rank), names("s", rank)
     for (text, out), batch in combinations_of(
@@ -149,7 +149,7 @@ def adaptive_pooling(api: str) -> Iterator[Entry]:
 
 
 @family("F.unfold")
-def sliding_blocks(api: str) -> Iterator[Entry]:
+def sliding_blocks(api: str) -> Iterator[RuleSpec]:
     forms = ("kernel", "kernel dilation padding stride", "kernel dilation= padding= stride=")
     for window, batch in combinations_of(_windows(forms, 2), _LEADING):
         high, wide = window["kernel"]
@@ -163,7 +163,7 @@ def sliding_blocks(api: str) -> Iterator[Entry]:
 
 
 @family("F.pad")
-def padding(api: str) -> Iterator[Entry]:
+def padding(api: str) -> Iterator[RuleSpec]:
     modes = {"": "", ", value=p": "", ', "constant", p': ""}
     modes |= {f', mode="{mode}"': mode for mode in ("reflect", "replicate", "circular")}
     for (option, mode), rank, count in combinations_of(modes.items(), RANKS, RANKS):
@@ -186,7 +186,7 @@ def padding(api: str) -> Iterator[Entry]:
 
 
 @family("F.interpolate")
-def resampling(api: str) -> Iterator[Entry]:
+def resampling(api: str) -> Iterator[RuleSpec]:
     for rank, smooth in enumerate((["linear"], ["bilinear", "bicubic"], ["trilinear"]), 1):
         size, wanted = names("i", rank), names("s", rank)
         options = ["", *(f', mode="{mode}"' for mode in ("nearest", "nearest-exact", "area"))]

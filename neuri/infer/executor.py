@@ -1,4 +1,4 @@
-"""Runs probes in an isolated worker, where a crash or hang costs one call."""
+"""Runs queries in an isolated worker, where a crash or hang costs one call."""
 
 import hashlib
 import re
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuri.graph import SUFFIX, Graph
-from neuri.infer import bench
-from neuri.infer.bench import Observation
-from neuri.infer.forms import Case, Form, Probe
+from neuri.infer import worker
+from neuri.infer.forms import Case, Form, Query
+from neuri.infer.worker import Answer
 from neuri.libraries.common.library import Library
 from neuri.libraries.common.tracing import Catalogue, Trace
 from neuri.process import Death, DeathKind, Done, Limits, Server, Worker
 
-# Probes hold a few megabytes, so a call that wants more than this has misread an argument.
+# Queries hold a few megabytes, so a call that wants more than this has misread an argument.
 _MEMORY = 512 << 20
 _SCRIPT_MEMORY = 32 << 30  # A user's script holds a real model.
 _CRASH_SECONDS = 0.04  # What a crash costs, for a fork and its first calls.
@@ -24,7 +24,7 @@ _PATIENCE_SECONDS = 6.0  # What the deaths of one task may cost in all.
 
 
 class GaveUp(Exception):
-    """The operator in hand has died too often to be worth more probes."""
+    """The operator in hand has died too often to be worth more queries."""
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,21 @@ class Finding:
     stack: str
 
 
-def _messages(worker: Worker) -> Iterable[Trace | Death]:
-    while not worker.closed and not isinstance(event := worker.receive(), Done):
+def _messages(process: Worker) -> Iterable[Trace | Death]:
+    while not process.closed and not isinstance(event := process.receive(), Done):
         yield event
 
 
-class Lab:
+class QueryExecutor:
     def __init__(self, library: Library, catalogue: Catalogue) -> None:
         self.library = library
         self.catalogue = catalogue
         self.findings: dict[str, Finding] = {}
-        self.probes = 0
+        self.queries = 0
         self._suites: dict[str, str] = {}
         self.lost_seconds = 0.0
-        self._probe_seconds = 0.0
-        self._server = Server(bench.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
+        self._query_seconds = 0.0
+        self._server = Server(worker.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
         self._worker: Worker | None = None
 
     def close(self) -> None:
@@ -62,20 +62,20 @@ class Lab:
         return self._server.total_cpu_seconds()
 
     def spent(self) -> float:
-        """The CPU seconds of this process and of the probes. Quick, unlike `cpu_seconds`."""
-        return time.process_time() + self._probe_seconds + self.lost_seconds
+        """The CPU seconds of this process and of the queries. Quick, unlike `cpu_seconds`."""
+        return time.process_time() + self._query_seconds + self.lost_seconds
 
     def start_task(self) -> None:
-        self.findings, self.probes, self.lost_seconds = {}, 0, 0.0
+        self.findings, self.queries, self.lost_seconds = {}, 0, 0.0
 
     def suites(self) -> dict[str, str]:
-        self._suites = self._suites or self._server.call(bench.list_suites)
+        self._suites = self._suites or self._server.call(worker.list_suites)
         return self._suites
 
     def trace_suite(self, suite: str) -> Iterable[Trace | Death]:
         self.suites()  # Loaded once in the server, rather than by each worker.
-        with self._server.spawn(bench.trace_suite, suite) as worker:
-            yield from _messages(worker)
+        with self._server.spawn(worker.trace_suite, suite) as process:
+            yield from _messages(process)
 
     def trace_script(self, path: Path) -> Iterable[Trace | Death]:
         with ExitStack() as stack:
@@ -83,52 +83,52 @@ class Lab:
             if path.suffix != SUFFIX:
                 limits = Limits(memory=_SCRIPT_MEMORY)
                 server = stack.enter_context(
-                    Server(bench.set_up, self.library, self.catalogue, limits=limits)
+                    Server(worker.set_up, self.library, self.catalogue, limits=limits)
                 )
-            yield from _messages(stack.enter_context(server.spawn(bench.trace_script, path)))
+            yield from _messages(stack.enter_context(server.spawn(worker.trace_script, path)))
 
-    def one(self, form: Form, probe: Probe) -> Observation:
-        return self.run([(form, probe)])[0]
+    def one(self, form: Form, query: Query) -> Answer:
+        return self.run([(form, query)])[0]
 
-    def each(self, form: Form, probes: Iterable[Probe]) -> list[Observation]:
-        return self.run([(form, probe) for probe in probes])
+    def each(self, form: Form, queries: Iterable[Query]) -> list[Answer]:
+        return self.run([(form, query) for query in queries])
 
-    def run(self, cases: Sequence[Case]) -> list[Observation]:
+    def run(self, cases: Sequence[Case]) -> list[Answer]:
         """What each call did. Raises GaveUp."""
-        self.probes += len(cases)
-        observations: list[Observation] = []
+        self.queries += len(cases)
+        answers: list[Answer] = []
         end = len(cases)
-        while (start := len(observations)) < len(cases):
-            answer = self._attempt(cases[start:end])
-            if not isinstance(answer, Death):
-                observations += answer
+        while (start := len(answers)) < len(cases):
+            reply = self._attempt(cases[start:end])
+            if not isinstance(reply, Death):
+                answers += reply
                 end = len(cases)
             elif end - start > 1:
                 # What came before it is lost, and runs again. Then it runs alone.
-                end = start + max(int(answer.case or 0), 1)
+                end = start + max(int(reply.case or 0), 1)
             else:
-                observations.append(self._settle(cases[start], answer))
+                answers.append(self._settle(cases[start], reply))
                 end = len(cases)
-        return observations
+        return answers
 
-    def _attempt(self, cases: Sequence[Case]) -> list[Observation] | Death:
+    def _attempt(self, cases: Sequence[Case]) -> list[Answer] | Death:
         if self.lost_seconds > _PATIENCE_SECONDS:
             raise GaveUp
         if self._worker is None or self._worker.closed:
-            self._worker = self._server.spawn(bench.serve)
+            self._worker = self._server.spawn(worker.serve)
         self._worker.send(cases)
-        answer: tuple[list[Observation], float] | Death = self._worker.receive()
-        if isinstance(answer, Death):
-            hung = answer.kind is DeathKind.HANG
-            self.lost_seconds += bench.PROBE_SECONDS if hung else _CRASH_SECONDS
-            return answer
-        self._probe_seconds += answer[1]
-        for case, observation in zip(cases, answer[0], strict=True):
-            if observation.fault:
-                self._keep(case, "internal assertion", observation.error, observation.error)
-        return answer[0]
+        reply: tuple[list[Answer], float] | Death = self._worker.receive()
+        if isinstance(reply, Death):
+            hung = reply.kind is DeathKind.HANG
+            self.lost_seconds += worker.QUERY_SECONDS if hung else _CRASH_SECONDS
+            return reply
+        self._query_seconds += reply[1]
+        for case, answer in zip(cases, reply[0], strict=True):
+            if answer.fault:
+                self._keep(case, "internal assertion", answer.error, answer.error)
+        return reply[0]
 
-    def _settle(self, case: Case, death: Death) -> Observation:
+    def _settle(self, case: Case, death: Death) -> Answer:
         if death.kind is DeathKind.CRASH:
             names = [str(frame) for frame in death.native_stack]
             place = next((name for name in names if "::" in name), "")
@@ -138,11 +138,11 @@ class Lab:
                 cause, place = f"{cause} in the C library", ""
             stack = "\n".join([*names, death.python_stack, death.stderr])
             self._keep(case, cause, re.split(r"[(<]", place)[0], stack)
-            return Observation(None, str(death), fault=True, crashed=True)
-        return Observation(None, str(death))
+            return Answer(None, str(death), fault=True, crashed=True)
+        return Answer(None, str(death))
 
     def _keep(self, case: Case, cause: str, place: str, stack: str) -> None:
-        form, probe = case
+        form, query = case
         # An assertion is known by its first words: its numbers vary from call to call.
         where = re.sub(r"-?\d+", "", place)[:120]
         operator = self.catalogue.operator(form.api)
@@ -150,6 +150,6 @@ class Lab:
         name = f"{operator.rpartition('.')[2].strip('_')}-{digest}"
         if name not in self.findings:
             if not self.library.idioms.view:  # Its tensors have no strides.
-                probe = probe._replace(strided=())
-            program = bench.program(self.library.name, form, probe, bool(probe.gradients))
+                query = query._replace(strided=())
+            program = worker.program(self.library.name, form, query, bool(query.gradients))
             self.findings[name] = Finding(name, form.api, cause, Graph(program).text(), stack)

@@ -11,18 +11,18 @@ from neuri.errors import UserError
 from neuri.graph import SUFFIX, read_graph
 from neuri.graph.outcome import Outcome
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
-from neuri.infer.forms import Form, Probe, map_leaves
+from neuri.infer.forms import Form, Query, map_leaves
 from neuri.libraries.common.library import Backend, Library
 from neuri.libraries.common.tracing import Catalogue, Inspector, Trace, Trait
 from neuri.process import Channel
 
-# A probe is small, and takes microseconds; the first call of a kernel may take a tenth of a second.
-PROBE_SECONDS = 0.5
+# A query is small, and takes microseconds; the first call of a kernel may take a tenth of a second.
+QUERY_SECONDS = 0.5
 # Making a suite's samples takes under a second, but for the largest.
 _SUITE_SECONDS = 60.0
 
 
-class Observation(NamedTuple):
+class Answer(NamedTuple):
     outputs: tuple[TensorType | None, ...] | None  # None if the call failed.
     error: str = ""
     fault: bool = False  # The error is the library's own.
@@ -49,48 +49,48 @@ class Observation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bench:
+class LoadedLibrary:
     library: Library
     backend: Backend
     inspector: Inspector
 
 
-def set_up(library: Library, catalogue: Catalogue) -> Bench:
-    return Bench(library, library.load(), catalogue.inspector())
+def set_up(library: Library, catalogue: Catalogue) -> LoadedLibrary:
+    return LoadedLibrary(library, library.load(), catalogue.inspector())
 
 
-def list_suites(bench: Bench) -> dict[str, str]:
-    return bench.inspector.suites()
+def list_suites(loaded: LoadedLibrary) -> dict[str, str]:
+    return loaded.inspector.suites()
 
 
-def trace_suite(bench: Bench, channel: Channel, suite: str) -> None:
+def trace_suite(loaded: LoadedLibrary, channel: Channel, suite: str) -> None:
     """Sends each call as it is made, so that a crash loses only the later ones."""
     channel.begin(b"", _SUITE_SECONDS)
-    for trace in bench.inspector.trace_suite(suite):
+    for trace in loaded.inspector.trace_suite(suite):
         channel.send(trace)
     channel.end()
 
 
-def trace_script(bench: Bench, channel: Channel, path: Path) -> None:
+def trace_script(loaded: LoadedLibrary, channel: Channel, path: Path) -> None:
     """Sends each call of a script or graph as it is made, so that a crash loses none."""
     if path.suffix != SUFFIX:
-        bench.inspector.trace_script(path, channel.send)
+        loaded.inspector.trace_script(path, channel.send)
         return
-    graph, backend = read_graph(path), bench.backend
-    if problem := bench.library.refusal(graph):
+    graph, backend = read_graph(path), loaded.backend
+    if problem := loaded.library.refusal(graph):
         raise UserError(f"{path}: {problem}")
     if (result := backend.run(graph)).outcome is not Outcome.VALID:
         raise UserError(f"{path} does not run: {result.message}")
     whole = graph.program()
     values = [backend.tensor(source._replace(layout=None)) for source in whole.sources]
     for node in whole.nodes:
-        if (trace := _trace_of(bench, node, values)) is not None:
+        if (trace := _trace_of(loaded, node, values)) is not None:
             channel.send(trace)
         outputs = [*backend.call(node, values), *[None] * len(node.outputs)]
         values += outputs[: len(node.outputs)]
 
 
-def _trace_of(bench: Bench, node: Node, values: Sequence[Any]) -> Trace | None:
+def _trace_of(loaded: LoadedLibrary, node: Node, values: Sequence[Any]) -> Trace | None:
     tensors: list[Any] = []
 
     def renumber(leaf: Any, _: str) -> Any:
@@ -100,30 +100,30 @@ def _trace_of(bench: Bench, node: Node, values: Sequence[Any]) -> Trace | None:
         return Ref(len(tensors) - 1)
 
     own = map_leaves(node, renumber)
-    types = tuple(filter(None, map(bench.backend.describe, tensors)))
+    types = tuple(filter(None, map(loaded.backend.describe, tensors)))
     if len(types) < len(tensors):
         return None
-    return Trace(own, types, tuple(map(bench.inspector.array, tensors)))
+    return Trace(own, types, tuple(map(loaded.inspector.array, tensors)))
 
 
-def serve(bench: Bench, channel: Channel) -> NoReturn:
-    """Answers batches of probes. The case in flight is a probe's place in its batch."""
+def serve(loaded: LoadedLibrary, channel: Channel) -> NoReturn:
+    """Answers batches of queries. The case in flight is a query's place in its batch."""
     while True:
-        started, observations = time.process_time(), []
-        for index, (form, probe) in enumerate(channel.receive()):
-            channel.begin(b"%d" % index, PROBE_SECONDS)
-            observations.append(observe(bench, form, probe))
+        started, answers = time.process_time(), []
+        for index, (form, query) in enumerate(channel.receive()):
+            channel.begin(b"%d" % index, QUERY_SECONDS)
+            answers.append(observe(loaded, form, query))
         channel.end()
-        channel.send((observations, time.process_time() - started))
+        channel.send((answers, time.process_time() - started))
 
 
-def observe(bench: Bench, form: Form, probe: Probe) -> Observation:
-    backend, inspector = bench.backend, bench.inspector
-    node = form.fill(probe)
+def observe(loaded: LoadedLibrary, form: Form, query: Query) -> Answer:
+    backend, inspector = loaded.backend, loaded.inspector
+    node = form.fill(query)
 
     def inputs() -> list[Any]:
-        tensors = [backend.tensor(source) for source in sources(form, probe)]
-        for index in probe.gradients:
+        tensors = [backend.tensor(source) for source in sources(form, query)]
+        for index in query.gradients:
             tensors[index] = inspector.tracked(tensors[index])
         return tensors
 
@@ -131,28 +131,28 @@ def observe(bench: Bench, form: Form, probe: Probe) -> Observation:
     try:
         tensors = inputs()
         call: Callable[[], list[Any]] = partial(backend.call, node, tensors)
-        outputs, traits = inspector.watch(call, tensors) if probe.watch else (call(), traits)
+        outputs, traits = inspector.watch(call, tensors) if query.watch else (call(), traits)
         types = tuple([backend.describe(output) for output in outputs])
-        differentiated = bool(probe.gradients) and inspector.differentiate(outputs)
+        differentiated = bool(query.gradients) and inspector.differentiate(outputs)
     except Exception as error:
         result = backend.classify(error)
-        return Observation(None, result.message, result.outcome is Outcome.FAULT)
-    if not probe.thorough:
-        return Observation(types, traits=frozenset(traits), differentiated=differentiated)
+        return Answer(None, result.message, result.outcome is Outcome.FAULT)
+    if not query.thorough:
+        return Answer(types, traits=frozenset(traits), differentiated=differentiated)
     if inspector.leaves_values_unset(lambda: backend.call(node, inputs())):
         traits.add(("uninitialised", None))
-    return Observation(types, traits=frozenset(traits), finite=inspector.finite(outputs))
+    return Answer(types, traits=frozenset(traits), finite=inspector.finite(outputs))
 
 
-def sources(form: Form, probe: Probe) -> list[Source]:
+def sources(form: Form, query: Query) -> list[Source]:
     return [
         Source(
             "input",
             kind,
-            probe.recipes[index],
-            _awkward_strides(kind.shape) if index in probe.strided else None,
+            query.recipes[index],
+            _awkward_strides(kind.shape) if index in query.strided else None,
         )
-        for index, kind in enumerate(form.types(probe))
+        for index, kind in enumerate(form.types(query))
     ]
 
 
@@ -165,13 +165,13 @@ def _awkward_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(strides)
 
 
-def program(library: str, form: Form, probe: Probe, outputs: int = 0) -> Program:
-    """The probe as a graph of one node."""
+def program(library: str, form: Form, query: Query, outputs: int = 0) -> Program:
+    """The query as a graph of one node."""
     inputs = [
-        source._replace(grad=index in probe.gradients)
-        for index, source in enumerate(sources(form, probe))
+        source._replace(grad=index in query.gradients)
+        for index, source in enumerate(sources(form, query))
     ]
-    node = form.fill(probe)._replace(outputs=(None,) * outputs)
+    node = form.fill(query)._replace(outputs=(None,) * outputs)
     results = tuple(range(len(inputs), len(inputs) + outputs))
-    plan = (Call("backward" if probe.gradients else "forward"),)
+    plan = (Call("backward" if query.gradients else "forward"),)
     return Program(library, tuple(inputs), (node,), results, plan)

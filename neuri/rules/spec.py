@@ -36,7 +36,7 @@ class Real(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RuleSpec:
     """`tensors` and `reals` are in the order of the call, and every float is one of `reals`."""
 
     grade: str
@@ -97,14 +97,14 @@ class RuleFile:
     entries: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> Self:
+    def of(cls, entries: Iterable[RuleSpec]) -> Self:
         file = cls()
-        for entry in entries:
+        for rule in entries:
             name = None
-            if len(entry.rows) > 1:
-                name, text = _table(entry.rows)
+            if len(rule.rows) > 1:
+                name, text = _table(rule.rows)
                 file.tables[name] = text
-            file.entries.append(entry.text(name))
+            file.entries.append(rule.text(name))
         return file
 
     def extend(self, other: "RuleFile") -> None:

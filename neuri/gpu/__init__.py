@@ -1,4 +1,4 @@
-from neuri.gpu.errors import is_fault, is_limit, lost_context
+from neuri.gpu.errors import lost_context
 from neuri.gpu.gpus import (
     ENVIRONMENT,
     Gpus,
@@ -23,8 +23,6 @@ __all__ = [
     "Gpus",
     "NoContext",
     "gpus_for",
-    "is_fault",
-    "is_limit",
     "lost_context",
     "prepare_server",
     "report_kernels",

@@ -1,6 +1,9 @@
-"""What the errors of CUDA and its libraries mean."""
+"""What the errors of CUDA and its libraries mean. See `neuri.stages.errors` for the table."""
 
 import re
+
+from neuri.graph.outcome import Outcome
+from neuri.stages.errors import ErrorTable
 
 # The last words of a worker whose context is lost. The driver's name for the error follows.
 LAST_WORDS = "neuri: the CUDA context is lost: "
@@ -11,29 +14,22 @@ _LOST = re.compile(
     r"illegal (memory access|instruction)|misaligned address|device-side assert|"
     r"unspecified launch failure|hardware stack error|invalid program counter"
 )
-# The library launched a kernel, or called one of NVIDIA's, with arguments that it had not checked.
-# An invalid value in cuSOLVER is not among them: that is how it refuses a matrix with a NaN.
-_FAULT = re.compile(
-    r"CUDA error: invalid (configuration )?argument|CUDA_ERROR_INVALID_VALUE|"
-    r"too many resources requested for launch|CUFFT_(INTERNAL_ERROR|EXEC_FAILED)|"
-    r"CU(BLAS|DNN|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM)|"
-    r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR)"
+
+# These rows overrule the library's own table, for a run on the GPU.
+CUDA = ErrorTable(
+    # cuDNN 9 files a failed allocation under its internal errors, so this row comes first.
+    (Outcome.UNSUPPORTED, r"(?i)out.of.memory|_ALLOC(ATION)?_FAILED|RESOURCE_EXHAUSTED"),
+    # The library launched a kernel, or called one of NVIDIA's, with arguments that it had not
+    # checked. cuSOLVER's invalid value is left out: that is how it refuses a matrix with a NaN.
+    (Outcome.FAULT, r"CUDA error: invalid (configuration )?argument|CUDA_ERROR_INVALID_VALUE"),
+    (Outcome.FAULT, r"too many resources requested for launch|CUFFT_(INTERNAL_ERROR|EXEC_FAILED)"),
+    (Outcome.FAULT, r"CU(BLAS|DNN|SPARSE)_STATUS_(INVALID_VALUE|BAD_PARAM)"),
+    (Outcome.FAULT, r"CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR)"),
+    # The GPU lacks a kernel.
+    (Outcome.UNSUPPORTED, r"(?i)not implemented for|_NOT_SUPPORTED"),
+    # The model keeps some of its tensors on the CPU.
+    (Outcome.UNSUPPORTED, r"(?i)on the same device|located in device|can't convert cuda"),
 )
-# cuDNN 9 files a failed allocation under its internal errors, so this is looked for first.
-_NO_MEMORY = re.compile(r"out.of.memory|_ALLOC(ATION)?_FAILED|RESOURCE_EXHAUSTED", re.IGNORECASE)
-# The GPU lacks a kernel, or the model keeps some of its tensors on the CPU.
-_LIMIT = re.compile(
-    r"not implemented for|_NOT_SUPPORTED|on the same device|located in device|can't convert cuda",
-    re.IGNORECASE,
-)
-
-
-def is_limit(message: str) -> bool:
-    return bool(_NO_MEMORY.search(message) or _LIMIT.search(message))
-
-
-def is_fault(message: str) -> bool:
-    return bool(_FAULT.search(message)) and not _NO_MEMORY.search(message)
 
 
 def lost_context(output: str) -> str | None:

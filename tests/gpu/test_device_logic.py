@@ -108,22 +108,6 @@ def test_a_missing_toolchain_is_the_users_error(library, tmp_path, monkeypatch):
         executor.warm_up("fake.compiler")
 
 
-@pytest.mark.parametrize(
-    ("message", "fault", "limit"),
-    [
-        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", False, True),
-        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", False, True),
-        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`", False, True),
-        ("cusolver error: CUSOLVER_STATUS_INVALID_VALUE, when calling `gesvdj`", False, False),
-        ("cusolver error: CUSOLVER_STATUS_INTERNAL_ERROR, when calling `gesvdj`", True, False),
-        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR", True, False),
-        ("CUDA error: CUBLAS_STATUS_INVALID_VALUE when calling `cublasSgemm`", True, False),
-    ],
-)
-def test_what_an_error_of_nvidias_libraries_means(message, fault, limit):
-    assert (gpu.is_fault(message), gpu.is_limit(message)) == (fault, limit)
-
-
 def test_a_generated_kernel_counts_by_its_kind_alone():
     alike = [
         (b"triton_poi_fused_add_mul_0", b"triton_poi_fused_relu_12", b"triton_poi_fused_1"),

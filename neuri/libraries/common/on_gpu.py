@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any, Protocol, cast
 
 from neuri.errors import UserError
-from neuri.gpu import STAGE, VOTER_SUFFIX, Gpus, is_fault, is_limit
+from neuri.gpu import STAGE, VOTER_SUFFIX, Gpus
+from neuri.gpu.errors import CUDA
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import TensorType
@@ -73,11 +74,7 @@ class _Wrapper:
 
     def _settled(self, run: Run) -> Run:
         self._gpus.wait()
-        if isinstance(run, Observation):
-            return run
-        if is_fault(run.message):
-            return replace(run, internal=True, unsupported=False)
-        return replace(run, unsupported=run.unsupported or is_limit(run.message))
+        return run if isinstance(run, Observation) else CUDA.classified(run)
 
     def warm_up(self, target: Target) -> None:
         """Nothing, since even a run on the CPU may start the driver."""
@@ -113,9 +110,7 @@ class _Backend(_Wrapper):
             result = self._device.run(graph)
         if not self._gpus.wait(may_assert=refused):
             return host
-        if is_fault(result.message):
-            return replace(result, outcome=Outcome.FAULT)
-        return replace(result, outcome=Outcome.UNSUPPORTED) if is_limit(result.message) else result
+        return replace(result, outcome=CUDA.outcome(result.message) or result.outcome)
 
     def observed_types(self) -> list[list[TensorType | None]]:
         return self._device.observed_types()

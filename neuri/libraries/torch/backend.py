@@ -1,7 +1,6 @@
 """Eager PyTorch, as the engine sees a library."""
 
 import importlib
-import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,19 +12,18 @@ import torch
 import torch.fx.experimental.symbolic_shapes
 from torch import Tensor
 
-from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.outcome import VALID, Result
 from neuri.graph.program import Node, Program, Source, TensorType
 from neuri.libraries.common import recipes
 from neuri.libraries.torch.adapter import allowed, calls, custom, helpers, tensors
 from neuri.libraries.torch.adapter.execution import Execution, execute, layer_arguments
-from neuri.libraries.torch.adapter.verdicts import verdict
+from neuri.libraries.torch.data import errors
 from neuri.libraries.torch.importer.proof import import_model
+from neuri.stages.errors import raise_if_ours
 
-_OUR_MODULES = {__name__} | {
-    f"{__package__}.adapter.{name}" for name in ("calls", "execution", "helpers", "tensors")
-}
+_RUNNERS = ("calls", "execution", "helpers", "tensors")
+_OUR_MODULES = (__name__, *(f"{__package__}.adapter.{name}" for name in _RUNNERS))
 _CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
 # Our functions that do nothing but hand the graph's arguments to the library.
 _LIBRARY_CALLS = {"invoke", "build_layer", "bind", "_absent", *_CONVERTERS}
@@ -76,13 +74,8 @@ class TorchBackend:
 
     def classify(self, error: BaseException) -> Result:
         """Raises the error again if it is ours."""
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        ours = frames and frames[-1].f_globals.get("__name__") in _OUR_MODULES
-        if isinstance(error, UserError) or (
-            ours and frames[-1].f_code.co_name not in _LIBRARY_CALLS
-        ):
-            raise error
-        return verdict(error)
+        raise_if_ours(error, _OUR_MODULES, _LIBRARY_CALLS)
+        return errors.EAGER.result(error)
 
     def run(self, graph: Graph) -> Result:
         return self.execute(graph.program())[0]

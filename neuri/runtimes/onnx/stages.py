@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from neuri.runtimes.onnx import OPTIMIZED_RUNTIME, RUNTIME, failures
+from neuri.runtimes.onnx import OPTIMIZED_RUNTIME, RUNTIME, errors
 from neuri.runtimes.onnx.session import run_onnx
 from neuri.stages.observation import Array, Failure
 
@@ -45,9 +45,9 @@ def _in_runtime(model: bytes, inputs: Sequence[Array], optimize: bool) -> Output
     try:
         return _arrays(run_onnx(model, inputs, optimize))
     except Exception as error:
-        if not failures.is_runtime_error(error):
+        if not errors.is_runtime_error(error):
             raise
-        return failures.failure(error)
+        return errors.failure(error)
 
 
 def _off_and_on(model: bytes, inputs: Sequence[Array], expected: Outputs) -> Outputs | Failure:

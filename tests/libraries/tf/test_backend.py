@@ -10,7 +10,6 @@ from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import VALID, Outcome
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.libraries.tf.adapter import allowed
-from neuri.libraries.tf.adapter.verdicts import verdict
 from neuri.rules import load_rules
 
 SEEDS = sorted((Path(__file__).parents[3] / "corpus" / "tf").glob("*.graph"))
@@ -53,13 +52,6 @@ def test_refusals_and_declared_limits_are_told_apart(in_tf):
     }
     results = in_tf(outcomes, list(map(graph_of, cases)))
     assert [(each.outcome, each.node) for each in results] == list(cases.values())
-
-
-def test_an_internal_error_is_a_fault_unless_it_only_refuses_an_argument():
-    internal = type("InternalError", (Exception,), {})
-    refused = internal("Obtained a write index of -6 which is outside of bounds of [0, 3)")
-    assert verdict(refused).outcome is Outcome.INVALID
-    assert verdict(internal("Missing 0-th output from node")).outcome is Outcome.FAULT
 
 
 @pytest.mark.parametrize(

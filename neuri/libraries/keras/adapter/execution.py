@@ -1,19 +1,18 @@
 """Runs a program's plan on this process's backend, by calling its layers directly."""
 
-import traceback
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 
-from neuri.errors import UserError
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Program, Source, TensorType
 from neuri.graph.uses import used_tensors
 from neuri.libraries.common import recipes
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras.adapter import allowed, helpers, network
-from neuri.libraries.keras.adapter.verdicts import verdict
+from neuri.libraries.keras.data import errors
+from neuri.stages.errors import raise_if_ours
 
 # Our functions that do nothing but hand the graph's arguments to the library.
 _LIBRARY_CALLS = frozenset(
@@ -31,11 +30,8 @@ class _Stop(BaseException):
 
 def classify(error: BaseException, node: int | None = None) -> Result:
     """Raises the error again if it is ours."""
-    *_, (last, _) = traceback.walk_tb(error.__traceback__)
-    ours = last.f_globals.get("__name__", "").startswith("neuri.")
-    if isinstance(error, UserError) or (ours and last.f_code.co_name not in _LIBRARY_CALLS):
-        raise error
-    return verdict(error, node)
+    raise_if_ours(error, "neuri.", _LIBRARY_CALLS)
+    return errors.BACKENDS.result(error, node, errors.tidy)
 
 
 def source_tensor(source: Source) -> Any:

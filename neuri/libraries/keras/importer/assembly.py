@@ -11,9 +11,10 @@ from neuri.graph import Graph
 from neuri.graph.program import Call, DType, Name, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import arguments_of, inputs_of, renumbered, tensors_in
 from neuri.libraries.common import dtypes
-from neuri.libraries.keras.adapter import helpers, network, verdicts
+from neuri.libraries.keras.adapter import helpers, network
 from neuri.libraries.keras.adapter.policies import node_dtype
 from neuri.libraries.keras.adapter.space import FLOATS
+from neuri.libraries.keras.data import errors
 from neuri.libraries.keras.importer import configs
 from neuri.libraries.keras.importer.blueprint import INPUT, PASS, Blueprint, LayerCall, Spec, Wire
 from neuri.libraries.keras.importer.configs import LeftOut
@@ -174,5 +175,5 @@ class _Assembly:
                 raise ValueError(f"its output would have the shape {outputs[0].shape}")
         except Exception as error:
             self.refusals += 1
-            raise LeftOut(verdicts.message(error)) from error
+            raise LeftOut(errors.BACKENDS.result(error, tidy=errors.tidy).message) from error
         return [TensorType(each.dtype, tuple(each.shape)) for each in outputs]

@@ -1,6 +1,5 @@
 """Exports a model with `Model.export`, and runs the export."""
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -12,14 +11,13 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.program import Call, Program
 from neuri.libraries.keras.adapter import emit, helpers, network
+from neuri.libraries.keras.data import errors
 from neuri.libraries.keras.stages.export_helpers import to_onnx
 from neuri.libraries.keras.stages.failures import failure
 from neuri.runtimes.onnx import EXPORTER, stages
 from neuri.stages.observation import Failure, Observation, Place, Role, Run, Value
 from neuri.stages.target import Mode
 
-# The first is how PyTorch's TorchScript exporter, which Keras falls back to, declines a call.
-_LIMIT = re.compile(r"^SymbolicValueError|unsupported|not (yet |currently )?support", re.IGNORECASE)
 _WARM_UP = "neuri-graph 1 keras\ninput x: float32[2, 3]\ny = keras.layers.Dense(units=2)(x)"
 
 
@@ -51,9 +49,7 @@ def run(
         except MemoryError:
             raise
         except Exception as error:
-            raised = failure(error)
-            limit = raised.unsupported or bool(_LIMIT.search(raised.message))
-            return replace(raised, unsupported=limit, compiling=True)
+            return errors.ONNX_EXPORTER.classified(replace(failure(error), compiling=True))
         outputs = stages.run(exported, arrays, expected, mode.stage)
     if isinstance(outputs, Failure):
         return outputs

@@ -1,6 +1,5 @@
 """Runs a program's plan in eager TensorFlow, by calling its ops directly."""
 
-import traceback
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +14,8 @@ from neuri.libraries.common import recipes
 from neuri.libraries.common.sources import key_of, values_of
 from neuri.libraries.tf.adapter import calls, helpers
 from neuri.libraries.tf.adapter.parameters import parameters_of
-from neuri.libraries.tf.adapter.verdicts import verdict
+from neuri.libraries.tf.data import errors
+from neuri.stages.errors import raise_if_ours
 
 # A mutant shares most sources with its parent, so a few thousand entries catch nearly all repeats.
 _CACHE_BYTES = 32 << 20
@@ -33,11 +33,8 @@ class _Stop(Exception):
 
 def classify(error: BaseException, node: int | None = None) -> Result:
     """Raises the error again if it is ours."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    ours = frames and frames[-1].f_globals.get("__name__", "").startswith("neuri.libraries.")
-    if isinstance(error, UserError) or (ours and frames[-1].f_code.co_name not in _LIBRARY_CALLS):
-        raise error
-    return verdict(error, node)
+    raise_if_ours(error, "neuri.libraries.", _LIBRARY_CALLS)
+    return errors.EAGER.result(error, node, errors.tidy)
 
 
 class TensorCache:

@@ -9,18 +9,18 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from neuri.libraries.tf.adapter.calls import absent
-from neuri.libraries.tf.stages import helpers, shortcuts
-from neuri.libraries.tf.stages.failures import Part, blaming
+from neuri.libraries.tf.stages import failures, helpers, shortcuts
+from neuri.libraries.tf.stages.failures import blaming
 from neuri.libraries.tf.stages.loading import LoadedCase
 from neuri.libraries.tf.stages.observe import Function
 from neuri.stages.target import Mode
 
 _RUNNERS = {
-    "function": Part.GRAPH,
-    "grappler": Part.GRAPH,
-    "xla": Part.XLA,
-    "tflite": Part.INTERPRETING,
-    "xnnpack": Part.INTERPRETING,
+    "function": failures.GRAPH,
+    "grappler": failures.GRAPH,
+    "xla": failures.XLA,
+    "tflite": failures.INTERPRETING,
+    "xnnpack": failures.INTERPRETING,
 }
 
 
@@ -42,7 +42,7 @@ def compiled(function: Function, mode: Mode, case: LoadedCase, quick: bool) -> F
     """It compiles once for each signature."""
     flat = case.flat
     built: dict[Any, Function] = {}
-    is_lite = _RUNNERS[mode.stage] is Part.INTERPRETING
+    is_lite = _RUNNERS[mode.stage] is failures.INTERPRETING
     if clustered := mode == Mode("xla", "clustered"):
         function = tf.xla.experimental.jit_scope()(function)
     whole = mode.stage == "xla" and not clustered
@@ -59,7 +59,7 @@ def compiled(function: Function, mode: Mode, case: LoadedCase, quick: bool) -> F
         specs = loose(inputs) if mode.variant == "dynamic" else inputs
         key = tuple(tuple(each.shape) for each in specs)
         if key not in built:
-            with blaming(Part.TRACING):
+            with blaming(failures.TRACING):
                 concrete = trace(specs)
             built[key] = _lite(concrete, mode, flat and quick) if is_lite else concrete
         with blaming(_RUNNERS[mode.stage]):
@@ -85,10 +85,10 @@ def _has_xla_kernel(op: str) -> bool:
 
 
 def _lite(concrete: Any, mode: Mode, quick: bool) -> Function:
-    with blaming(Part.CONVERTING):
+    with blaming(failures.CONVERTING):
         make: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
         content = (shortcuts.FlatConverter if quick else make)([concrete]).convert()
-    with blaming(Part.INTERPRETING):
+    with blaming(failures.INTERPRETING):
         xnnpack = mode.stage == "xnnpack" and mode.variant != "builtin"
         interpreter = helpers.load_tflite(content, xnnpack)
     return lambda *inputs: helpers.run_tflite(interpreter, inputs)

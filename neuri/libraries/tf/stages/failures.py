@@ -1,49 +1,32 @@
-"""What an exception from a compiler, or from compiled code, means."""
+"""Turns an exception of a compiler, or of compiled code, into a `Failure`: its cause and origin."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
+from typing import NamedTuple
 
 from neuri.errors import UserError
 from neuri.graph.outcome import Outcome
 from neuri.libraries.tf.adapter.execution import classify
+from neuri.libraries.tf.data import errors
+from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure
 
 
-class Part(StrEnum):
-    TRACING = "tracing"
-    GRAPH = "the graph executor"
-    XLA = "XLA"
-    CONVERTING = "the TFLite converter"
-    INTERPRETING = "the TFLite interpreter"
+class Part(NamedTuple):
+    """A part of TensorFlow that a stage runs."""
+
+    name: str
+    errors: ErrorTable
+    compiles: bool  # It computes no values.
 
 
-_INTERNAL = re.compile(r"RET_CHECK failure|Check failed|during context \[")
-_LIMIT_KINDS = ("UnimplementedError", "ResourceExhaustedError", "NotImplementedError")
-_LIMIT_WORDS = re.compile(
-    r"not (yet |currently )?(supported|implemented)|unsupported|unimplemented|"
-    r"only\b.*\b(support|implemented)|supports? only|(not|n't) (yet |currently )?(support|handle)",
-    re.IGNORECASE,
-)
-# An op's lowering checks its own arguments, often more strictly than the eager kernel, and so
-# declares what it takes. An error in XLA's own terms shows that the lowering built invalid HLO.
-_INVALID_HLO = re.compile(
-    r"\b(pred|[sufc]\d+|bf16)\[|\b(PRED|[SUFC](8|16|32|64|128)|BF16)\b|"
-    r"\b(HLO|[Bb]inary op|XlaOp|[Ww]indow)\b"
-)
-_CONVERTER_LIMITS = re.compile(
-    r"neither a custom op nor a flex op|failed to legalize|^'tf\.\w+' op|"
-    r"(operand|result) #\d+ must be|op attribute '\w+' failed to satisfy|failed to verify that"
-)
-# A kernel's own list of what it takes: types, ranks, and operands that must be constant.
-# Some refuse without a word, and then the message begins with their node.
-_INTERPRETER_LIMITS = re.compile(
-    r"^Node number|(?i:type)|NumDimensions\(\w+\) (<|>|!=|==)|IsConstant|IsPowerOfTwo|kMax|"
-    r"INT\d+_MAX|spatial_dims_num|unresolved custom op|"
-    # Its check of operands' values. Only a reshape's is of what the converter computed.
-    r"kernels/(?!reshape)\w+\.cc:\d+ .*failed to invoke"
-)
+TRACING = Part("tracing", errors.TRACING, compiles=True)
+GRAPH = Part("the graph executor", errors.GRAPH, compiles=False)
+XLA = Part("XLA", errors.XLA, compiles=True)
+CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
+INTERPRETING = Part("the TFLite interpreter", errors.TFLITE_INTERPRETER, compiles=False)
+
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")
 _FUNCTION = re.compile(r"(__inference|cluster)_[\w<>]+(\[[^]]*\])?")
@@ -59,6 +42,7 @@ class _Raised(Exception):
 
 @contextmanager
 def blaming(during: Part) -> Iterator[None]:
+    """Tells `failure` in which part an exception from inside was raised."""
     try:
         yield
     except (UserError, MemoryError):
@@ -78,21 +62,16 @@ def failure(error: Exception) -> Failure:
     during, cause = error.during, error.error
     classify(cause)  # Raises it again if it is ours.
     kind, text = type(cause).__name__, _gist(during, str(cause))
-    # Errors are alike, whichever op's lowering or kernel provoked them.
+    # Different ops fail with the same words, so the origin names the op.
     op = re.search(r"(?: \[|Node number \d+ \()(\w+?)(?:V\d)?(\]$|\))", text)
-    internal = bool(_INTERNAL.search(text))
-    return Failure(
-        f"{kind}: {text[:_MESSAGE_LENGTH]}",
-        f"{during}, at {op[1]}" if op else str(during),
-        unsupported=_is_limit(during, kind, text),
-        internal=internal,
-        compiling=during not in (Part.GRAPH, Part.INTERPRETING),
-    )
+    origin = f"{during.name}, at {op[1]}" if op else during.name
+    failure = Failure(f"{kind}: {text[:_MESSAGE_LENGTH]}", origin, compiling=during.compiles)
+    return during.errors.classified(failure, f"{kind}: {text}")
 
 
 def _gist(during: Part, text: str) -> str:
     """The cause, without the stacks and the advice around it."""
-    if during is Part.CONVERTING and (found := _DIAGNOSTIC.findall(text)):
+    if during is CONVERTING and (found := _DIAGNOSTIC.findall(text)):
         lacking = [each for each in found if "neither a custom op" in each]
         return "; ".join(dict.fromkeys(lacking or found[:1]))
     nodes = [each for each in _NODE.findall(text) if not _FUNCTION.match(each)]
@@ -102,16 +81,3 @@ def _gist(during: Part, text: str) -> str:
     # In brackets, which do not count when messages are compared.
     named = [re.sub(r"_\d+$", "", each.rpartition("/")[2]) for each in nodes[:1]]
     return " ".join([*line.split(), *(f"[{each}]" for each in named)])
-
-
-def _is_limit(during: Part, kind: str, text: str) -> bool:
-    if during is Part.GRAPH:  # It has eager mode's kernels, so only a rewrite can ask for others.
-        return kind == "ResourceExhaustedError"
-    if kind in _LIMIT_KINDS or _LIMIT_WORDS.search(text):
-        return True
-    if during is Part.TRACING:  # A shape function states what its op takes.
-        return not _INTERNAL.search(text)
-    if during is Part.XLA:
-        return kind != "InternalError" and not _INVALID_HLO.search(text)
-    limits = _CONVERTER_LIMITS if during is Part.CONVERTING else _INTERPRETER_LIMITS
-    return bool(limits.search(text))

@@ -16,7 +16,7 @@ from neuri.graph.uses import used_tensors
 from neuri.libraries.common import recipes
 from neuri.libraries.common.recipes import MAX_ELEMENTS
 from neuri.libraries.torch.adapter import calls, control, helpers, kinds, modes, tensors
-from neuri.libraries.torch.adapter.verdicts import verdict
+from neuri.libraries.torch.data import errors
 
 
 class _Stop(Exception):
@@ -37,7 +37,7 @@ def _guarded(function: Callable[..., Any], *args: Any) -> Any:
     except (_Stop, UserError):
         raise
     except Exception as error:
-        raise _Stop(verdict(error)) from None
+        raise _Stop(errors.EAGER.result(error)) from None
 
 
 class Execution:
@@ -128,7 +128,7 @@ class Execution:
                     function = self._layer(index, function, layer, args, kwargs)
                 result = calls.invoke(function, args, kwargs)
             except Exception as error:
-                raise _Stop(verdict(error, index)) from None
+                raise _Stop(errors.EAGER.result(error, index)) from None
             # Types are noted now, because a later node may change a shape in place.
             if type(result) is Tensor and len(node.outputs) == 1:
                 observed.append([_type_of(result, index)])

@@ -1,4 +1,4 @@
-"""What an exception from a compiler, or from compiled code, means."""
+"""Turns an exception of a compiler, or of compiled code, into a `Failure`: its cause and origin."""
 
 import os
 import re
@@ -6,23 +6,14 @@ import traceback
 
 import torch
 
+from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.stages import added
+from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
-_LIMIT_TYPES = re.compile(
-    r"Unsupported|NotImplemented|NotSupported|DataDependent|DynamicOutputShape|UserError|"
-    r"ConstraintViolation|FrontendError|MissingOperator|RecompileLimit|UncapturedHigherOrderOp"
-)
-_LIMIT_WORDS = re.compile(
-    r"not (yet |currently )?(supported|implemented)|unsupported|\bNYI\b|only supports?\b|"
-    r"(not|n't) (yet |currently )?(support|handle)|can't allocate memory|frozen storage|"
-    r"cannot input a tensor|in output, which is not a known type|found no compiled frames|"
-    r"Runtime assertion failed for expression .*\bu\d",
-    re.IGNORECASE,
-)
 _COMPILE_TYPES = re.compile(r"BackendCompilerFailed|Inductor|Dynamo|TorchRuntime|CppCompile")
-# They raise on behalf of their callers.
+# These files of torch raise on behalf of their callers, so they are never an error's origin.
 _GO_BETWEENS = (
     "__init__.py",
     "_ops.py",
@@ -39,7 +30,9 @@ _BUILDERS = re.compile(r"/_inductor/(cpp_builder|cpu_vec_isa|codecache|async_com
 _MESSAGE_LENGTH = 400
 
 
-def failure(error: BaseException, compiling: bool = False) -> Failure:
+def failure(
+    error: BaseException, compiling: bool = False, errors: ErrorTable = COMPILERS
+) -> Failure:
     chain = _chain(error)
     root = chain[-1]
     types = " ".join(type(each).__name__ for each in chain)
@@ -51,21 +44,18 @@ def failure(error: BaseException, compiling: bool = False) -> Failure:
     if "TorchScript interpreter" in text:  # The cause comes after a listing of the model.
         text = text.rpartition("<--- HERE")[2].rpartition("Error: ")[2]
     text = text.partition("\nException raised from")[0]  # A C++ backtrace follows.
-    # Dynamo asks for a bug report even where it declares a limit.
-    internal = "INTERNAL ASSERT" in text
-    # Python's own TypeErrors speak of unsupported operands, and declare nothing.
-    # And Dynamo passes every error of a fake tensor through an `Unsupported` on its way out.
-    declared = _LIMIT_TYPES.search(f"{type(error).__name__} {type(root).__name__}") or (
-        _LIMIT_WORDS.search(text) and not isinstance(root, TypeError)
-    )
-    return Failure(
+    failure = Failure(
         f"{type(root).__name__}: {' '.join(text.splitlines()[:2])[:_MESSAGE_LENGTH]}".strip(": "),
         origin,
-        unsupported=bool(declared) and not internal,
-        internal=internal,
         compiling=compiling or bool(_COMPILE_TYPES.search(types)),
         building=_is_from_a_build(chain),
     )
+    failure = errors.classified(failure, f"{type(root).__name__}: {text}")
+    if failure.unsupported or failure.internal:
+        return failure
+    # The outermost type can declare a limit too. Those in between cannot, since Dynamo passes
+    # every error of a fake tensor through an `Unsupported` on its way out.
+    return errors.classified(failure, f"{type(error).__name__}:")
 
 
 def _chain(error: BaseException) -> list[BaseException]:

@@ -4,7 +4,6 @@ An ONNX model is a function from inputs to outputs. So only the outputs of the f
 export's: gradients, writes and shared storage are taken over from eager mode.
 """
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -17,6 +16,7 @@ from torch.utils._pytree import tree_map
 from neuri.errors import UserError
 from neuri.libraries.torch.adapter.helpers import onnx_array
 from neuri.libraries.torch.adapter.leaves import tensors_of
+from neuri.libraries.torch.data import errors
 from neuri.libraries.torch.stages import capture, failures, plan
 from neuri.libraries.torch.stages.loading import LoadedCase
 from neuri.libraries.torch.stages.observe import Setup, observe
@@ -24,8 +24,6 @@ from neuri.runtimes import onnx
 from neuri.runtimes.onnx import stages, torch_tables
 from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
 from neuri.stages.target import Mode
-
-_NO_TRANSLATION = re.compile(r"No ONNX function found")
 
 
 def run(
@@ -55,9 +53,7 @@ def _outputs(
     except (UserError, MemoryError):
         raise
     except Exception as error:
-        failure = failures.failure(error, compiling=True)
-        missing = bool(_NO_TRANSLATION.search(failure.message))
-        result: list[Array] | Failure = replace(failure, unsupported=failure.unsupported or missing)
+        result: list[Array] | Failure = failures.failure(error, True, errors.ONNX_EXPORTER)
     else:
         result = stages.run(model, inputs, expected, mode.stage)
     if plain is None or mode.stage == onnx.EXPORTER:

@@ -1,8 +1,19 @@
-"""What an exception of ONNX Runtime means."""
+"""What ONNX Runtime's exceptions mean. `neuri.stages.errors` says how to read the table."""
 
 import re
 
+from neuri.graph.outcome import Outcome
+from neuri.stages.errors import COMMON_LIMITS, LIMIT_WORDS, ErrorTable
 from neuri.stages.observation import Failure
+
+RUNTIME = ErrorTable(
+    # The standard gives each operator a list of dtypes, and the runtime has kernels for some.
+    (Outcome.UNSUPPORTED, r"^NotImplemented:|Could not find an implementation"),
+    (Outcome.UNSUPPORTED, r"Type '[\w()]+' of input parameter .* is invalid"),
+    (Outcome.UNSUPPORTED, r"Failed to allocate memory"),
+    COMMON_LIMITS,
+    LIMIT_WORDS,
+)
 
 _STATUS = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Exception during initialization: ")
 # Before the cause stand the source line that raised, and often the whole C++ signature.
@@ -14,13 +25,6 @@ _OPERATOR = re.compile(
 )
 _LEAD_IN = re.compile(r"^.*Status Message: |^.*\[(?:Shape|Type)InferenceError\] ")
 _NAMES = re.compile(r" (?:in node|for node with name) (?:\([^()]*\)|'[^']*')")
-# The standard gives each operator a list of dtypes, and the runtime has kernels for some of them.
-_LIMIT = re.compile(
-    r"Could not find an implementation|Type '[\w()]+' of input parameter .* is invalid|"
-    r"not (yet |currently )?(supported|implemented)|unsupported|only supports?\b|"
-    r"(not|n't) (yet |currently )?support|Failed to allocate memory",
-    re.IGNORECASE,
-)
 _MESSAGE_LENGTH = 400
 
 
@@ -36,9 +40,9 @@ def failure(error: BaseException) -> Failure:
     cause = _NAMES.sub("", _SIGNATURE.sub("", _SOURCE.sub("", cause))).strip()
     kind = type(error).__name__
     place = operator[operator.lastindex or 0] if operator else source[1] if source else ""
-    return Failure(
+    failure = Failure(
         f"{kind}: {(cause or text)[:_MESSAGE_LENGTH]}",
         f"onnxruntime {place}".strip(),
-        unsupported=kind == "NotImplemented" or bool(_LIMIT.search(text)),
         compiling="while running" not in text,
     )
+    return RUNTIME.classified(failure, f"{kind}: {text}")

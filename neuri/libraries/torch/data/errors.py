@@ -1,0 +1,39 @@
+"""What PyTorch's exceptions mean. `neuri.stages.errors` says how to read the tables."""
+
+from neuri.graph.outcome import Outcome
+from neuri.stages.errors import COMMON_LIMITS, LIMIT_WORDS, ErrorTable
+
+ASSERTIONS = ErrorTable(
+    # Some assertions only say what is not there yet, or tell the caller what not to do.
+    (Outcome.UNSUPPORTED, r"\bNYI\b|For now, this is not supported|is currently only supported"),
+    (Outcome.INVALID, r"(?s)INTERNAL ASSERT.*is not allowed\. Please ensure"),
+    (Outcome.FAULT, r"INTERNAL ASSERT"),
+)
+
+# Eager mode also says "not supported" of a wrong argument, so it has no `LIMIT_WORDS`.
+EAGER = ErrorTable(
+    ASSERTIONS,
+    # Only here, since Dynamo asks for a bug report even where it declares a limit.
+    (Outcome.FAULT, r"(?i)please report a bug"),
+    (Outcome.UNSUPPORTED, r"not implemented for|is not implemented"),
+    COMMON_LIMITS,
+)
+
+COMPILERS = ErrorTable(
+    ASSERTIONS,
+    (
+        Outcome.UNSUPPORTED,
+        r"^\w*(Unsupported|NotImplemented|NotSupported|DataDependent|DynamicOutputShape|UserError|"
+        r"ConstraintViolation|FrontendError|MissingOperator|RecompileLimit|UncapturedHigherOrderOp)",
+    ),
+    # PyTorch's compilers declare no limit with a TypeError, whatever its words.
+    (Outcome.INVALID, r"^TypeError:"),
+    # What `torch.export` and `torch.jit.trace` refuse of a model.
+    (Outcome.UNSUPPORTED, r"(?i)frozen storage|cannot input a tensor|which is not a known type"),
+    # A guess about an extent that depends on data, such as `u0 >= 1`, proved wrong.
+    (Outcome.UNSUPPORTED, r"Runtime assertion failed for expression .*\bu\d"),
+    COMMON_LIMITS,
+    LIMIT_WORDS,
+)
+
+ONNX_EXPORTER = ErrorTable((Outcome.UNSUPPORTED, r"No ONNX function found"), COMPILERS)

@@ -1,11 +1,9 @@
 """The modes that put a model under control flow. Each library has its own code for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 from neuri.graph.program import Call, Program
-from neuri.libraries.common.syntax import block, tuple_of
 
 # From none to three trips, upwards and downwards, that end on the bound or step over it.
 _RANGES = [*product((0, 2), (1, 3), (1, 2, 5)), (3, 0, -1), (3, 0, -4)]
@@ -17,8 +15,8 @@ CONTROL = (
 NAMES = frozenset(variants[0].name for variants in CONTROL)
 
 
-def refusal(mode: Call, rows: Sequence[Sequence[Call]]) -> str | None:
-    """Why the mode is none of those in the rows."""
+def refusal(mode: Call, rows: Sequence[Sequence[Call]] = CONTROL) -> str | None:
+    """Why the mode is not allowed, where each row lists allowed calls of modes."""
     named = [each for row in rows for each in row if each.name == mode.name]
     if not named:
         return f"there is no mode {mode.name}"
@@ -28,18 +26,3 @@ def refusal(mode: Call, rows: Sequence[Sequence[Call]]) -> str | None:
 def result_count(program: Program) -> int:
     """Each loop gives its counter, after the other results."""
     return len(program.returns) + sum(mode.name == "while_loop" for mode in program.modes)
-
-
-def under(
-    modes: Sequence[Call],
-    body: list[str],
-    inputs: list[str],
-    results: list[str],
-    spell: Callable[[Any, Any], str],
-) -> list[str]:
-    """The statements of a function that runs `body` under the modes."""
-    function, names = "body", ", ".join(inputs)
-    for name, args, kwargs in reversed(modes):
-        function = f"{name}({', '.join(filter(None, [function, spell(args, kwargs)]))})"
-    inner = block(f"def body({names}):", [*body, f"return {tuple_of(results)}"])
-    return [inner, "", f"return {function}({names})"]

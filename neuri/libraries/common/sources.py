@@ -7,15 +7,12 @@ from typing import Any
 
 from neuri.errors import UserError
 from neuri.graph import array_path
-from neuri.graph.program import Program, Source
+from neuri.graph.program import Source
 from neuri.libraries.common import recipes
 from neuri.libraries.common.syntax import Speller, nested
 
 HELPERS = "neuri.libraries.common.values"  # For `carried.helper_source`.
 
-_READ_ARRAY = """\
-def array(shape, dtype, name):
-    return np.load({path}).reshape(shape).astype(dtype)"""
 _PLAIN = Speller()
 
 
@@ -43,7 +40,7 @@ def values_of(source: Source) -> Any:
 
 
 def expression(source: Source) -> str:
-    """It may call the functions of `HELPERS`, and that of `array_reader`."""
+    """The code for the source's array. It may call `HELPERS`, and the emitted `array`."""
     name, args, kwargs = recipes.helper_call(source)
     dtype, shape = source.type
     if 0 in shape:
@@ -53,19 +50,6 @@ def expression(source: Source) -> str:
     if name == "literal":
         return f"np.array({_PLAIN.arguments((nested(args[0], shape), dtype), {})})"
     return f"{name}({_PLAIN.arguments((shape, dtype, *args), kwargs)})"
-
-
-def array_reader(program: Program, portable: bool) -> str | None:
-    """The function that reads the program's `.npy` files, if it has any.
-
-    It reads them from where they are now, or if `portable`, by `Path`, from beside the script.
-    """
-    names = recipes.array_names(program)
-    if not names:
-        return None
-    if portable:
-        return _READ_ARRAY.format(path="Path(__file__).with_name(name)")
-    return _READ_ARRAY.format(path=f"{ {name: str(array_path(name)) for name in names}!r}[name]")
 
 
 def key_of(source: Source) -> tuple[Any, ...]:

@@ -107,7 +107,7 @@ class KerasLibrary(Library):
         return allowed.refusal(graph.program())
 
     def script(self, graph: Graph) -> str:
-        return emit.script(graph.program(), backends.chosen())
+        return emit.KerasEmitter(backends.chosen()).script(graph.program())
 
     def executor(self, cache: Path) -> Executor:
         cache.mkdir(parents=True, exist_ok=True)

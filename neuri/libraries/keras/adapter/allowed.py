@@ -1,12 +1,12 @@
-"""What a graph may ask of Keras. A graph file is data, and this is what keeps it so."""
+"""What a graph may ask of Keras."""
 
-import difflib
 from collections.abc import Mapping
 from functools import cache
 
-from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref
+from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref, Source
 from neuri.graph.uses import leaves
 from neuri.libraries.common import recipes
+from neuri.libraries.common.allowed import api_refusal, program_refusal
 from neuri.libraries.keras.adapter import plan, vocabulary
 from neuri.libraries.keras.adapter.signatures import (
     MERGES,
@@ -16,19 +16,10 @@ from neuri.libraries.keras.adapter.signatures import (
     split_wrapped,
 )
 
-# What joins layers up, and what the arithmetic of a functional model becomes.
-_OP_NAMES = (
-    "cast",
-    "reshape",
-    "pad",
-    "slice",
-    "transpose",
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-)
-OPS = tuple(f"keras.ops.{name}" for name in _OP_NAMES)
+# The operators that adapt one layer's output to the next, and those that `x + y` and the like
+# become in a functional model.
+_OP_NAMES = "cast reshape pad slice transpose add subtract multiply divide"
+OPS = tuple(f"keras.ops.{name}" for name in _OP_NAMES.split())
 _CALL_KEYWORDS = frozenset(
     {"mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores"}
 )
@@ -42,24 +33,18 @@ def apis() -> frozenset[str]:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    if program.library != "keras":
-        return f"the graph is for {program.library}, not keras"
-    if program.modes:
-        return f"Keras has no mode {program.modes[0].name}"
-    for source in program.sources:
-        if source.layout or recipes.placement(source):
-            return "Keras's tensors have no strides, offsets or layouts"
-        if problem := recipes.problem(source):
-            return problem
-    return next(filter(None, map(node_refusal, program.nodes)), None) or _plan_refusal(program)
-
-
-def _plan_refusal(program: Program) -> str | None:
+    # `plan.problem` checks the keywords that only Keras's steps have.
     plain = tuple(
         step._replace(kwargs={k: v for k, v in step.kwargs.items() if k not in _TRAINING_KEYWORDS})
         for step in program.plan
     )
-    return recipes.plan_problem(program._replace(plan=plain)) or plan.problem(program)
+    checks = (_source_refusal, node_refusal, lambda mode: f"Keras has no mode {mode.name}")
+    return program_refusal(program._replace(plan=plain), "keras", *checks) or plan.problem(program)
+
+
+def _source_refusal(source: Source) -> str | None:
+    is_dense = not (source.layout or recipes.placement(source))
+    return None if is_dense else "Keras's tensors have no strides, offsets or layouts"
 
 
 def optimizer_of(step: Call) -> str:
@@ -69,14 +54,8 @@ def optimizer_of(step: Call) -> str:
 
 def node_refusal(node: Node) -> str | None:
     api, layer = node.api, node.layer
-    if api not in apis():
-        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
-        hint = f"; did you mean {nearest[0]}?" if nearest else ""
-        return f"{api} is not an allowed layer or operator{hint}"
-    if layer is None and api not in OPS:
-        return f"{api} is a layer: write {api}(KEYWORDS)(INPUTS)"
-    if layer is not None and api in OPS:
-        return f"{api} is not a layer"
+    if problem := api_refusal(node, apis(), api not in OPS, "layer or operator"):
+        return problem
     problem = _call_refusal(node)
     if layer is not None and not problem:
         if layer.args:

@@ -4,13 +4,12 @@ Tensor number 3 is called `x3` if it is a source, and `t3` if a node returns it.
 every source as an input.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from neuri.errors import UserError
 from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import used_tensors
 from neuri.libraries.common import recipes, sources
-from neuri.libraries.common.carried import helper_source
+from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import Speller, block, tuple_of
 from neuri.libraries.keras.adapter import allowed, backends
 from neuri.libraries.keras.adapter.policies import (
@@ -21,64 +20,82 @@ from neuri.libraries.keras.adapter.policies import (
 )
 from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
 
-HELPERS = (sources.HELPERS, "neuri.libraries.keras.adapter.helpers")
-
 _SPELLER = Speller()
 # The keywords with which a layer returns more than one tensor.
 _SEVERAL = ("return_state", "return_attention_scores")
 
 
-def script(program: Program, backend: str) -> str:
-    """The model file, with a main block that runs the plan. Its arrays must lie beside it."""
-    main = [f"keras.utils.set_random_seed({recipes.SEED})", "model = Model()", *_plan(program)]
-    guarded = block('if __name__ == "__main__":', main)
-    return module_source(program, guarded, backend=backend, portable=True)
+class KerasEmitter(Emitter):
+    helpers = (sources.HELPERS, f"{__package__}.helpers")
+    refusal = staticmethod(allowed.refusal)
 
+    def __init__(self, backend: str | None = None) -> None:
+        """The file selects `backend`, unless its user has set KERAS_BACKEND."""
+        self._settings = ({"KERAS_BACKEND": backend} if backend else {}) | backends.SEMANTICS
 
-def module_source(
-    program: Program,
-    main: str = "",
-    *,
-    backend: str | None = None,
-    portable: bool = False,
-    imports: Iterable[str] = (),
-    helpers: Sequence[str] = (),
-) -> str:
-    """`Model`, `example_inputs()` and the other `inputs_function`s, and then the code `main`.
+    def header(self, program: Program, imports: list[str], code: str) -> list[str]:
+        standard = dict.fromkeys(["import os", *imports])
+        settings = (f'os.environ.setdefault("{k}", "{v}")' for k, v in self._settings.items())
+        return [*standard, "", *settings, "", "import keras", "import numpy as np"]
 
-    The file selects `backend` unless its user has. It carries the functions that it calls from
-    `HELPERS` and from the modules `helpers`. Arrays are read from where they are now, or from
-    beside the file if it is `portable`. `imports` are further import statements.
-    """
-    if problem := allowed.refusal(program):
-        raise UserError(problem)
-    parts = [_model(program), _inputs("example_inputs", program.sources)]
-    for index, step in enumerate(program.plan):
-        if "shapes" in step.kwargs:
-            name = inputs_function(program, index)
-            parts.append(_inputs(name, recipes.step_sources(program, step)))
-    parts += [main.strip("\n")] if main else []
-    parts = helper_source("\n".join(parts), *HELPERS, *helpers) + parts
-    standard = ["import os", *imports]
-    if reader := sources.array_reader(program, portable):
-        standard += ["from pathlib import Path"] if portable else []
-        parts.insert(0, reader)
-    settings = ({"KERAS_BACKEND": backend} if backend else {}) | backends.SEMANTICS
-    header = [
-        *dict.fromkeys(standard),
-        "",
-        *(f'os.environ.setdefault("{name}", "{value}")' for name, value in settings.items()),
-        "",
-        "import keras",
-        "import numpy as np",
-    ]
-    return "\n\n\n".join(["\n".join(header), *parts]) + "\n"
+    def model(self, program: Program) -> str:
+        names = [f"x{index}" for index in range(len(program.sources))]
+        types: list[TensorType | None] = [source.type for source in program.sources]
+        # Layers are built for the first call, and the graph states no types for other shapes.
+        as_stated = "shapes" not in program.plan[0].kwargs
+        used = used_tensors(program)
+        init = ["super().__init__(autocast=False)"]
+        body = [f"{tuple_of(names)} = inputs"]
+        for index, (node, dtype) in enumerate(
+            zip(program.nodes, layer_dtypes(program), strict=True)
+        ):
+            layer = f"self.{node.api.rpartition('.')[2].lower()}_{index}"
+            if node.layer:
+                made = constructor(node, dtype)
+                try:
+                    shapes = _shapes(node.args, types if as_stated else [None] * len(types))
+                    made = f"seeded({made}, {_SPELLER.arguments(shapes, {})})"
+                except LookupError:
+                    body.append(
+                        f"seeded({layer}, *shape_of({_SPELLER.value([*node.args], names)}))"
+                    )
+                init.append(f"{layer} = {made}")
+            targets = name_outputs(node, names, used)
+            expression = call(node, layer, names)
+            if targets and _returns_several(node):
+                expression, targets = f"tensors({expression})", [*targets, "*_"]
+            body.append(f"{', '.join(targets)} = {expression}" if targets else expression)
+            types += node.outputs
+        body = returning(program, body, names, _SPELLER)
+        methods = [
+            block("def __init__(self):", [*init, "self.built = True"]),
+            "",
+            block("def call(self, inputs, training=False):", body),
+        ]
+        return block("class Model(keras.Model):", methods)
 
+    def inputs(self, program: Program, described: Sequence[Source]) -> dict[str, str]:
+        return {f"x{n}": f"tensor({sources.expression(each)})" for n, each in enumerate(described)}
 
-def inputs_function(program: Program, step: int) -> str:
-    """The name of the emitted function that makes the inputs of a step of the plan."""
-    reshaped = "shapes" in program.plan[step].kwargs
-    return f"inputs_of_call_{step + 1}" if reshaped else "example_inputs"
+    def main(self, program: Program) -> list[str]:
+        watched = [
+            index for index, source in enumerate(program.sources) if recipes.wants_grad(source)
+        ]
+        differentiate = f"gradients = backward(model, inputs, {watched})"
+        lines = [f"keras.utils.set_random_seed({recipes.SEED})", "model = Model()"]
+        for index, step in enumerate(program.plan):
+            lines += [""] * bool(index) + [f"inputs = {inputs_function(program, index)}()"]
+            if step.name == "forward":
+                lines.append("results = model(inputs)")
+            elif step.name == "backward":
+                lines.append(differentiate)
+            else:
+                updates, rate = recipes.training(step)
+                kind = f"keras.optimizers.{allowed.optimizer_of(step)}"
+                update = [differentiate, "descend(optimizer, model, gradients)"]
+                lines.append(f"optimizer = {kind}(learning_rate={_SPELLER.value(float(rate))})")
+                lines.append(block(f"for _ in range({updates}):", update))
+        return lines
 
 
 def constructor(node: Node, dtype: str) -> str:
@@ -116,67 +133,3 @@ def _shapes(argument: Argument, types: Sequence[TensorType | None]) -> Argument:
 def _returns_several(node: Node) -> bool:
     keywords = node.kwargs | (node.layer.kwargs if node.layer else {})
     return any(map(keywords.get, _SEVERAL)) or keywords.get("merge_mode", "") is None
-
-
-def _model(program: Program) -> str:
-    names = [f"x{index}" for index in range(len(program.sources))]
-    types: list[TensorType | None] = [source.type for source in program.sources]
-    # Layers are built for the first call, and the graph states no types for other shapes.
-    as_stated = "shapes" not in program.plan[0].kwargs
-    used = used_tensors(program)
-    init = ["super().__init__(autocast=False)"]
-    body = [f"{tuple_of(names)} = inputs"]
-    for index, (node, dtype) in enumerate(zip(program.nodes, layer_dtypes(program), strict=True)):
-        layer = f"self.{node.api.rpartition('.')[2].lower()}_{index}"
-        if node.layer:
-            made = constructor(node, dtype)
-            try:
-                shapes = _shapes(node.args, types if as_stated else [None] * len(types))
-                made = f"seeded({made}, {_SPELLER.arguments(shapes, {})})"
-            except LookupError:
-                body.append(f"seeded({layer}, *shape_of({_SPELLER.value([*node.args], names)}))")
-            init.append(f"{layer} = {made}")
-        numbers = range(len(names), len(names) + len(node.outputs))
-        targets = [f"t{number}" if number in used else "_" for number in numbers]
-        while targets and targets[-1] == "_":
-            targets.pop()
-        expression = call(node, layer, names)
-        if targets and _returns_several(node):
-            expression, targets = f"tensors({expression})", [*targets, "*_"]
-        body.append(f"{', '.join(targets)} = {expression}" if targets else expression)
-        names += [f"t{number}" for number in numbers]
-        types += node.outputs
-    results = [names[index] for index in program.returns]
-    body.append(f"return {results[0] if len(results) == 1 else tuple_of(results)}")
-    methods = [
-        block("def __init__(self):", [*init, "self.built = True"]),
-        "",
-        block("def call(self, inputs, training=False):", body),
-    ]
-    return block("class Model(keras.Model):", methods)
-
-
-def _inputs(function: str, described: Sequence[Source]) -> str:
-    names = [f"x{index}" for index in range(len(described))]
-    made = (f"tensor({sources.expression(source)})" for source in described)
-    lines = [f"{name} = {expression}" for name, expression in zip(names, made, strict=True)]
-    return block(f"def {function}():", [*lines, f"return {tuple_of(names)}"])
-
-
-def _plan(program: Program) -> list[str]:
-    watched = [index for index, source in enumerate(program.sources) if recipes.wants_grad(source)]
-    differentiate = f"gradients = backward(model, inputs, {watched})"
-    lines = []
-    for index, step in enumerate(program.plan):
-        lines += ["", f"inputs = {inputs_function(program, index)}()"]
-        if step.name == "forward":
-            lines.append("results = model(inputs)")
-        elif step.name == "backward":
-            lines.append(differentiate)
-        else:
-            updates, rate = recipes.training(step)
-            kind = f"keras.optimizers.{allowed.optimizer_of(step)}"
-            update = [differentiate, "descend(optimizer, model, gradients)"]
-            lines.append(f"optimizer = {kind}(learning_rate={_SPELLER.value(float(rate))})")
-            lines.append(block(f"for _ in range({updates}):", update))
-    return lines[1:]

@@ -31,7 +31,7 @@ def run(
     program: Program, mode: Mode, around: Callable[[], AbstractContextManager[object]], quick: bool
 ) -> Run:
     names: dict[str, Any] = {}
-    exec(emit.module_source(program._replace(plan=(Call("forward"),))), names)
+    exec(emit.KerasEmitter().module_source(program._replace(plan=(Call("forward"),))), names)
     any_batch = mode.variant == "dynamic"
     try:
         model, inputs = names["Model"](), names["example_inputs"]()

@@ -52,10 +52,9 @@ def source(program: Program, claim: Claim) -> str:
             "assert len(outputs) == len(expected)",
             f"np.testing.assert_allclose({actual}, {expected}, rtol=1e-4, atol=1e-5, strict=True)",
         ]
-    return emit.module_source(
+    return emit.KerasEmitter(backends.chosen()).module_source(
         program._replace(plan=(Call("forward"),)),
         block('if __name__ == "__main__":', main),
-        backend=backends.chosen(),
         portable=True,
         imports=["import tempfile", *script.imports(claim), "import onnx"],
         helpers=[f"{__package__}.export_helpers", script.HELPERS],

@@ -4,6 +4,7 @@ import textwrap
 
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import renumbered
+from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.syntax import block
 from neuri.libraries.keras.adapter import backends, emit, plan
 from neuri.libraries.keras.stages import export_target as exported
@@ -26,7 +27,7 @@ def reproducer(program: Program, claim: Claim) -> str:
     if claim.mode and claim.mode.stage in onnx.STAGES:
         return _titled(claim, exported.source(program, claim))
     if claim.blame is None:
-        return _titled(claim, emit.script(program, backends.chosen()))
+        return _titled(claim, emit.KerasEmitter(backends.chosen()).script(program))
     blamed, *others = *claim.blame.voters, *claim.blame.witnesses
     backend = f'"{plan.COMPILERS.get(blamed, blamed)}"'
     compares = claim.kind.startswith("wrong")
@@ -52,7 +53,7 @@ def reproducer(program: Program, claim: Claim) -> str:
         ]
     main += _comparison(program, claim.kind) if compares else []
     parts = [script.observe(claim.kind), block('if __name__ == "__main__":', main)]
-    source = emit.module_source(
+    source = emit.KerasEmitter().module_source(
         script.program,
         "\n\n\n".join(parts),
         portable=True,
@@ -132,7 +133,7 @@ class _Script:
         steps = list(dict.fromkeys(self._calls))
         for call in steps:
             lines += ["", *self._step(call, self._shown if call == steps[-1] else "None")]
-            made = f"step({emit.inputs_function(self.program, call.step)}())"
+            made = f"step({inputs_function(self.program, call.step)}())"
             made = f"value = {made}" if self._place else made
             count = self._calls.count(call)
             lines.append(block(f"for _ in range({count}):", [made]) if count > 1 else made)

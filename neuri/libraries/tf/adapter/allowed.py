@@ -1,6 +1,5 @@
-"""What a graph may ask of TensorFlow. A graph file is data, and this is what keeps it so."""
+"""What a graph may ask of TensorFlow."""
 
-import difflib
 import re
 from functools import cache
 from importlib.resources import files
@@ -9,7 +8,8 @@ from typing import NamedTuple
 
 from neuri.graph.program import DType, Name, Node, Program, Source
 from neuri.graph.uses import arguments_of
-from neuri.libraries.common import control, dtypes, recipes
+from neuri.libraries.common import control, dtypes
+from neuri.libraries.common.allowed import api_refusal, program_refusal
 from neuri.libraries.tf.adapter import custom
 from neuri.process.watched import watched_files
 
@@ -38,11 +38,7 @@ def _apis(watched: tuple[Path, ...]) -> dict[str, Op]:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    if program.library != "tf":
-        return f"the graph is for {program.library}, not tf"
-    problems = [*map(_source_refusal, program.sources), *map(node_refusal, program.nodes)]
-    problems += [control.refusal(mode, control.CONTROL) for mode in program.modes]
-    return next(filter(None, problems), None) or recipes.plan_problem(program)
+    return program_refusal(program, "tf", _source_refusal, node_refusal, control.refusal)
 
 
 def _source_refusal(source: Source) -> str | None:
@@ -50,20 +46,15 @@ def _source_refusal(source: Source) -> str | None:
         return "TensorFlow has no strides, offsets or layouts"
     if source.type.dtype not in DTYPES:
         return f"TensorFlow has no dtype {source.type.dtype}"
-    return recipes.problem(source)
+    return None
 
 
 def node_refusal(node: Node) -> str | None:
-    api = node.api
-    if api not in apis():
-        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
-        hint = f"; did you mean {nearest[0]}?" if nearest else ""
-        return f"{api} is not an allowed tensor operator{hint}"
-    if node.layer is not None:
-        return f"{api} is not a layer"
+    if problem := api_refusal(node, apis(), is_layer=False):
+        return problem
     for leaf in arguments_of(node):
         if isinstance(leaf, Name):
-            return f"{api}: {leaf.path} is not an allowed constant"
+            return f"{node.api}: {leaf.path} is not an allowed constant"
         if isinstance(leaf, DType) and leaf.name not in DTYPES:
-            return f"{api}: TensorFlow has no dtype {leaf.name}"
+            return f"{node.api}: TensorFlow has no dtype {leaf.name}"
     return custom.refusal(node)

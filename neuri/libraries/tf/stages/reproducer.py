@@ -6,6 +6,7 @@ from neuri import gpu
 from neuri.graph.program import DType, Program
 from neuri.graph.uses import arguments_of
 from neuri.libraries.common.control import result_count
+from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import emit
 from neuri.libraries.tf.adapter.parameters import parameters_of
@@ -82,7 +83,7 @@ def _runs(
             gradients = f"dict(zip({watched}, {function}(*inputs)[{result_count(program)}:]))"
             lines.append(f"inputs = descend(inputs, {gradients}, {weights}, rate={call.rate})")
         else:
-            lines.append(f"inputs = {emit.inputs_function(program, call.step)}()")
+            lines.append(f"inputs = {inputs_function(program, call.step)}()")
         if claim.mode is None:
             run = f"{function}(*inputs)"
             if device:

@@ -1,14 +1,14 @@
-"""What a graph may ask of PyTorch. A graph file is data, and this is what keeps it so."""
+"""What a graph may ask of PyTorch."""
 
-import difflib
 import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from neuri.graph.program import Argument, DType, Name, Node, Program, Ref
+from neuri.graph.program import Argument, DType, Name, Node, Program, Ref, Source
 from neuri.graph.uses import leaves
-from neuri.libraries.common import dtypes, recipes
+from neuri.libraries.common import dtypes
+from neuri.libraries.common.allowed import api_refusal, program_refusal
 from neuri.libraries.torch.adapter import custom, kinds
 from neuri.process.watched import watched_files
 
@@ -31,11 +31,12 @@ _STATE_KEY = re.compile(
     r"(weight|bias)_(ih|hh|hr)(_l\d+(_reverse)?)?|" + "|".join(BUFFERS) + ")",
     re.ASCII,
 )
-# A device can be given by position too, so no string may name one.
+# A device can be given by position too, as in `x.to("cuda")`, so no string argument may name one.
 _OTHER_DEVICE = re.compile(
     r"(cuda|hip|hpu|ipu|lazy|maia|meta|mkldnn|mps|mtia|ideep|opencl|opengl|fpga|privateuseone|ve|"
     r"vulkan|xla|xpu)(:\d+)?"
 )
+_CUSTOM_HINT = "; if it is a custom one, name its library with --watch"
 
 
 def apis() -> dict[str, str]:
@@ -56,32 +57,19 @@ def is_layer(api: str) -> bool:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    if program.library != "torch":
-        return f"the graph is for {program.library}, not torch"
-    for source in program.sources:
-        if source.layout is not None and source.layout not in kinds.LAYOUTS:
-            return f"there is no layout {source.layout}"
-        if problem := recipes.problem(source):
-            return problem
-    for node in program.nodes:
-        if problem := node_refusal(node):
-            return problem
-    problems = filter(None, map(kinds.mode_refusal, program.modes))
-    return next(problems, None) or recipes.plan_problem(program)
+    return program_refusal(program, "torch", _source_refusal, node_refusal, kinds.mode_refusal)
+
+
+def _source_refusal(source: Source) -> str | None:
+    is_known = source.layout is None or source.layout in kinds.LAYOUTS
+    return None if is_known else f"there is no layout {source.layout}"
 
 
 def node_refusal(node: Node) -> str | None:
     api, layer = node.api, node.layer
-    if api not in apis():
-        nearest = difflib.get_close_matches(api, apis(), n=1, cutoff=0.9)
-        hint = f"; did you mean {nearest[0]}?" if nearest else ""
-        if not hint and api.startswith("torch.ops."):
-            hint = "; if it is a custom one, name its library with --watch"
-        return f"{api} is not an allowed tensor operator{hint}"
-    if is_layer(api) and layer is None:
-        return f"{api} is a layer: write {api}(ARGUMENTS)(INPUTS)"
-    if layer is not None and not is_layer(api):
-        return f"{api} is not a layer"
+    hint = _CUSTOM_HINT if api.startswith("torch.ops.") else ""
+    if problem := api_refusal(node, apis(), is_layer(api), hint=hint):
+        return problem
     if api in PROPERTIES and (len(node.args) != 1 or node.kwargs):
         return f"{api} takes one tensor"
     if api == "torch.Tensor.to" and len(node.args) > 1 and isinstance(node.args[1], int):

@@ -1,8 +1,9 @@
-"""Python's spelling of a graph's arguments and calls. A graph's strings stay strings."""
+"""Writes PyTorch calls as people do, such as `x[1:] + y` for `__getitem__` and `__add__`."""
 
 from collections.abc import Mapping, Sequence
 
 from neuri.graph.program import Argument, Node, Ref
+from neuri.libraries.common import emit
 from neuri.libraries.common.syntax import Speller
 from neuri.libraries.torch.adapter import allowed
 
@@ -41,8 +42,8 @@ _FIRST_FLAG = {
 }
 
 
-_SPELLER = Speller("torch.{}".format)
-value, arguments = _SPELLER.value, _SPELLER.arguments
+SPELLER = Speller("torch.{}".format)
+value, arguments = SPELLER.value, SPELLER.arguments
 
 
 def dictionary(items: Mapping[str, Argument], names: Sequence[str]) -> str:
@@ -89,29 +90,20 @@ def assignment(node: Node, names: Sequence[str], output: str) -> list[str] | Non
 
 def unpacking(node: Node, expression: str, targets: list[str]) -> str:
     """The statement that gives a call's first tensors to `targets`, where `_` is one not needed."""
-    packing, count = allowed.apis()[node.api], len(targets)
-    if not targets:
-        return expression
+    packing = allowed.apis()[node.api]
     if packing in ("pair", "either"):
         if len(node.outputs) > 1:
             packing = "2" if packing == "pair" else "list"
         else:
             packing = "nested" if _may_return_several(node) else ""
-    if not packing and count == 1:
-        return f"{targets[0]} = {expression}"
-    if packing.isdigit() and count <= int(packing):
-        return f"{', '.join(targets + ['_'] * (int(packing) - count))} = {expression}"
-    if node.api == "torch.nn.LSTM" and count <= 3:
+    if node.api == "torch.nn.LSTM" and 0 < len(targets) <= 3:
         output, hidden, cell = [*targets, "_", "_"][:3]
-        return f"{output}, {'_' if count == 1 else f'({hidden}, {cell})'} = {expression}"
-    sequence = expression if packing == "list" else f"tensors({expression})"
-    if count == 1:
-        return f"{targets[0]} = {sequence}[0]"
-    return f"{', '.join(targets)} = {sequence}[:{count}]"
+        return f"{output}, {'_' if len(targets) == 1 else f'({hidden}, {cell})'} = {expression}"
+    return emit.unpacking(targets, expression, packing, "tensors")
 
 
 def _may_return_several(node: Node) -> bool:
-    """For an API whose arguments decide that. A wrong yes costs only readability."""
+    """Whether the arguments make the API return a tuple. A wrong yes costs only readability."""
     name = node.api.rpartition(".")[2]
     args, kwargs = (node.layer.args, node.layer.kwargs) if node.layer else (node.args, node.kwargs)
     if name in ("max", "min", "median", "nanmedian"):

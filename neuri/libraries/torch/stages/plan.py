@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from neuri.graph.program import Program
 from neuri.libraries.common import recipes
-from neuri.libraries.torch.adapter import emit
+from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.torch.stages import added
 
 # The second call meets what the first one cached, and is the first that TorchScript optimises.
@@ -64,6 +64,6 @@ def calls(program: Program) -> list[PlannedCall]:
     planned = []
     for index, step in enumerate(program.plan):
         updates, rate = recipes.training(step) if step.name == "train" else (1, None)
-        call = PlannedCall(emit.inputs_function(program, index), step.name != "forward", rate)
+        call = PlannedCall(inputs_function(program, index), step.name != "forward", rate)
         planned += [call] * updates
     return planned if len(planned) >= LEAST_CALLS else planned * LEAST_CALLS

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from neuri.fuzz import coordinator, session
-from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.opening import Audience
 from neuri.fuzz.settings import Settings, Strategy, compile_cache
 from neuri.libraries import registry
 from neuri.libraries.common.library import Backend
@@ -61,20 +61,14 @@ class TimedTorch(TorchLibrary):
 
 
 @dataclass
-class _Marks:
+class _Marks(Audience):
     seconds: float
     clock: Path
-    wants_to_stop: bool = False
     rows: list[tuple[float, ...]] = field(default_factory=list)
-    numbering = staticmethod(numbering_of)
 
     def update(self, status: Status) -> None:
         self.rows.append((status.cpu_seconds, *np.fromfile(self.clock), status.tally.runs))
         self.wants_to_stop = status.cpu_seconds > self.seconds
-
-    def begin(self, *_: object) -> None: ...
-
-    warn = announce = begin
 
 
 def main() -> None:

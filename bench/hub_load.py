@@ -20,7 +20,7 @@ import numpy as np
 from neuri._core import Generator
 from neuri.cluster.hub import run_on_cluster
 from neuri.cluster.messages import Dispatch, Report
-from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.opening import Audience
 from neuri.fuzz.settings import Settings, compile_cache
 from neuri.rules import load_rules
 from neuri.store import Entry, Status, Store
@@ -29,11 +29,8 @@ from neuri.store.changes import Kept
 _ROUNDS = 8
 
 
-class _Simulation:
+class _Simulation(Audience):
     """The cluster and the audience."""
-
-    wants_to_stop = False
-    numbering = staticmethod(numbering_of)
 
     def __init__(self, nodes: int, finds: int, status: Status) -> None:
         self._waiting = [_Node(f"node {number}", self) for number in range(nodes)]
@@ -56,10 +53,6 @@ class _Simulation:
     def update(self, status: Status) -> None:
         self.cpu_seconds.append(time.process_time())
         self.wants_to_stop = len(self.cpu_seconds) >= _ROUNDS
-
-    def begin(self, *_: object) -> None: ...
-
-    warn = announce = begin
 
 
 @dataclass

@@ -18,20 +18,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neuri.cluster.launch import launch
-from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.opening import Audience
 from neuri.fuzz.settings import Settings, compile_cache
-from neuri.store import FindingRecord, Status
+from neuri.store import Status
 from tests.cluster.two_nodes import two_nodes
 
 _SETTLING_SECONDS = 8
 
 
 @dataclass
-class _Stopwatch:
+class _Stopwatch(Audience):
     seconds: float
-    wants_to_stop: bool = False
     marks: list[tuple[float, int]] = field(default_factory=list)
-    numbering = staticmethod(numbering_of)
 
     def begin(self, status: Status) -> None:
         self._before = status.tally.runs
@@ -44,8 +42,6 @@ class _Stopwatch:
 
     def warn(self, message: str) -> None:
         print(message, file=sys.stderr)
-
-    def announce(self, finding: FindingRecord) -> None: ...
 
     def rate(self) -> float:
         timed = [mark for mark in self.marks if mark[0] > self.marks[0][0] + _SETTLING_SECONDS]

@@ -30,7 +30,7 @@ def fuzz(folder: str, budget: str) -> None:
 
 
 def replay(folder: str) -> None:
-    from neuri.fuzz.search.judged import is_thorough
+    from neuri.fuzz.judged_loop import is_thorough
     from neuri.graph import read_graph
     from neuri.libraries.registry import library_of
     from neuri.oracle import Judge

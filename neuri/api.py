@@ -9,11 +9,9 @@ from typing import TypeAlias
 
 from neuri import options
 from neuri.cluster.launch import launch
-from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.fuzz.backlog import triage_backlog
-from neuri.fuzz.opening import numbering_of
-from neuri.libraries.common.library import Library
+from neuri.fuzz.opening import Audience
 from neuri.store import FindingRecord, Status, Store
 from neuri.text import printable
 
@@ -131,13 +129,9 @@ def _summary(status: Status) -> Summary:
 
 
 @dataclass
-class _Caller:
+class _Caller(Audience):
     until: Callable[[Summary], bool] | None
-    wants_to_stop: bool = False
     _warned: set[str] = field(default_factory=set)
-
-    def numbering(self, library: Library) -> Numbering:
-        return numbering_of(library)
 
     def warn(self, message: str) -> None:
         if message not in self._warned:

@@ -12,7 +12,7 @@ from neuri.cli import status_view
 from neuri.cli.cover import mapping_progress
 from neuri.cli.output import err, warn
 from neuri.coverage import Numbering
-from neuri.fuzz.opening import numbering_of
+from neuri.fuzz.opening import Audience, numbering_of
 from neuri.libraries.common.library import Library
 from neuri.store import FindingRecord, State, Status
 
@@ -21,9 +21,8 @@ _FIRST_GAP_SECONDS = 5.0
 _LONGEST_GAP_SECONDS = 300.0
 
 
-class Watcher:
+class Watcher(Audience):
     def __init__(self) -> None:
-        self.wants_to_stop = False
         self._resources = ExitStack()
         self._live: Live | None = None
         self._warned: set[str] = set()

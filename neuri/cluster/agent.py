@@ -11,28 +11,25 @@ from pathlib import Path
 
 from neuri import __version__
 from neuri.cluster.messages import Dispatch, Orders, Report
-from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.files import write_whole
 from neuri.fuzz.coordinator import run_campaign
 from neuri.fuzz.corpus import build_of
-from neuri.fuzz.opening import numbering_of, set_up
+from neuri.fuzz.opening import Audience, numbering_of, set_up
 from neuri.fuzz.settings import Settings, compile_cache, usable_jobs
 from neuri.libraries import registry
-from neuri.libraries.common.library import Library
 from neuri.process.watched import watching
-from neuri.store import FindingRecord, Folder, Status, Store
+from neuri.store import Folder, Status, Store
 from neuri.store.changes import Change
 
 _PREFIX = "neuri-node-"
 OUT = Path("out")
 
 
-class Agent:
-    """The hub calls `swap`. To the campaign, it is the audience and the exchange."""
+class Agent(Audience):
+    """The hub calls `swap`, and learns of the status and of findings from the reports."""
 
     def __init__(self, version: str, orders: bytes, cores: int, seed: int) -> None:
-        self.wants_to_stop = False
         self._lock = threading.Lock()
         self._report = Report()
         self._incoming: list[bytes] = []
@@ -95,18 +92,9 @@ class Agent:
             incoming, self._incoming = self._incoming, []
         return list(map(pickle.loads, incoming))
 
-    def numbering(self, library: Library) -> Numbering:
-        return numbering_of(library)
-
     def warn(self, message: str) -> None:
         with self._lock:
             self._report.warnings.append(message)
-
-    def begin(self, status: Status) -> None:
-        """The hub learns of the status, and of findings, from the exchange."""
-
-    def update(self, status: Status) -> None: ...
-    def announce(self, finding: FindingRecord) -> None: ...
 
 
 def _placed(settings: Settings, home: Path, cores: int, seed: int) -> Settings:

@@ -18,8 +18,8 @@ from neuri.errors import UserError
 from neuri.fuzz.corpus import build_of
 from neuri.fuzz.opening import Audience, Campaign, open_campaign
 from neuri.fuzz.progress import total
+from neuri.fuzz.recheck import warn_of_unmatched
 from neuri.fuzz.settings import Settings
-from neuri.fuzz.suppressed import warn_of_unmatched
 from neuri.graph import SUFFIX, array_path
 from neuri.libraries import registry
 from neuri.rules import rule_files
@@ -27,7 +27,7 @@ from neuri.store import Status
 
 _ROUND_SECONDS = 1.0
 _LOOK_SECONDS = 0.05
-# How long the machines get to hand in their last finds.
+# How long the machines get to report their last finds.
 _PARTING_SECONDS = 20.0
 _NO_RECORDS = 1 << 40
 
@@ -56,50 +56,48 @@ class _Member:
     node: Node
     answer: Future[Report] | None = None
     ready: bool = False
-    heard: int | None = None  # Its place in the relay's log, once it has started.
+    read: int | None = None  # Its place in the relay's log, once it has started.
     status: Status = field(default_factory=Status)
 
 
 def run_on_cluster(settings: Settings, audience: Audience, cluster: Cluster) -> Status:
     with open_campaign(settings, audience) as campaign:
-        status = _Hub(campaign, audience, cluster).run()
+        status = _Hub(campaign, cluster).run()
         warn_of_unmatched(campaign.store, campaign.suppressions, audience.warn)
         return status
 
 
 class _Hub:
-    def __init__(self, campaign: Campaign, audience: Audience, cluster: Cluster) -> None:
+    def __init__(self, campaign: Campaign, cluster: Cluster) -> None:
         self._campaign = campaign
-        self._audience = audience
+        self._audience = campaign.audience
         self._cluster = cluster
         self._orders = pickle.dumps(_orders(campaign))
-        self._relay = Relay(campaign, audience)
+        self._relay = Relay(campaign)
         self._members: list[_Member] = []
         self._departed = Status()
         self._refusals: list[str] = []
         self._has_started = False
         self._first_records = [corpus.state["records"] for corpus in campaign.corpora]
-        self._runs_before = campaign.store.status().tally.runs
-        self._random = Random(f"{campaign.settings.seed} {self._runs_before}")
 
     def run(self) -> Status:
-        settings = self._campaign.settings
+        settings, random = self._campaign.settings, self._campaign.random
         status = self._commit()
         self._audience.begin(status)
         end = time.monotonic() + (settings.seconds or math.inf)
-        last_run = self._runs_before + (settings.runs or math.inf)
+        last_run = status.tally.runs + (settings.runs or math.inf)
         try:
             while time.monotonic() < end and status.tally.runs < last_run:
                 if self._audience.wants_to_stop:
                     break
-                self._members += map(_Member, self._cluster.newcomers(self._orders, self._random))
+                self._members += map(_Member, self._cluster.newcomers(self._orders, random))
                 if not self._members and self._refusals:
                     raise UserError(f"no node can take part: {'; '.join(self._refusals)}")
                 self._round(min(end, time.monotonic() + _ROUND_SECONDS), stop=False)
                 self._relay.cull()
                 self._audience.update(status := self._commit())
             end = time.monotonic() + _PARTING_SECONDS
-            while any(each.heard is not None for each in self._members) and time.monotonic() < end:
+            while any(each.read is not None for each in self._members) and time.monotonic() < end:
                 self._round(time.monotonic() + _LOOK_SECONDS, stop=True)
         finally:
             for member in self._members:
@@ -114,7 +112,7 @@ class _Hub:
             for member in list(self._members):
                 if member.answer and member.answer.done():
                     answer, member.answer = member.answer, None
-                    self._hear(member, answer)
+                    self._receive(member, answer)
             if time.monotonic() >= until or self._audience.wants_to_stop:
                 return
 
@@ -122,24 +120,24 @@ class _Hub:
         if stop or not member.ready:
             return Dispatch(stop=stop)
         records, is_first = None, not self._has_started
-        if member.heard is None:
+        if member.read is None:
             # One machine is enough to run each record, and to replay what a new build outdated.
             self._has_started = True
             records = {
                 corpus.library.name: corpus.state["records"] if is_first else _NO_RECORDS
                 for corpus in self._campaign.corpora
             }
-        changes = self._relay.news(member, member.heard or 0, is_first)
-        member.heard = self._relay.place
+        changes = self._relay.changes_for(member, member.read or 0, is_first)
+        member.read = self._relay.place
         return Dispatch(changes, records)
 
-    def _hear(self, member: _Member, answer: Future[Report]) -> None:
+    def _receive(self, member: _Member, answer: Future[Report]) -> None:
         name = member.node.name
         try:
             report = answer.result()
         except Lost:
             self._audience.warn(f"lost the node {name}; its work so far is kept")
-            self._part_with(member, for_good=False)
+            self._remove(member, for_good=False)
             return
         except UserError as error:
             report = Report(ended=True, refusal=str(error))
@@ -155,9 +153,9 @@ class _Hub:
             self._refusals.append(f"{name}: {report.refusal or 'it has nothing left to run'}")
             if report.refusal:
                 self._audience.warn(f"going on without the node {self._refusals[-1]}")
-            self._part_with(member, for_good=True)
+            self._remove(member, for_good=True)
 
-    def _part_with(self, member: _Member, for_good: bool) -> None:
+    def _remove(self, member: _Member, for_good: bool) -> None:
         member.node.close(for_good)
         self._members.remove(member)
         self._departed = total([self._departed, member.status])

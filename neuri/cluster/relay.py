@@ -1,12 +1,11 @@
-"""Stores the changes of each machine, and decides which of them the others hear."""
+"""Stores the changes of each machine, and decides which of them to pass on to the others."""
 
 import pickle
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from neuri.coverage import SiteSet
-from neuri.fuzz.opening import Audience, Campaign
-from neuri.graph import copy_arrays
+from neuri.fuzz.opening import Campaign
+from neuri.graph import copy_arrays, lineage
 from neuri.store.changes import Change, Closed, Filed, Kept, Opened, OurBug
 
 
@@ -17,21 +16,14 @@ class _Item(NamedTuple):
 
 
 class Relay:
-    def __init__(self, campaign: Campaign, audience: Audience) -> None:
+    def __init__(self, campaign: Campaign) -> None:
         store = self._store = campaign.store
-        self._audience = audience
+        self._audience = campaign.audience
         self._corpora = {name: each for each in campaign.corpora for name in each.library.targets}
-        # As on each machine, a site that only a compiler has reached is news to the fast loop.
-        self._seen: dict[str, SiteSet] = {}
-        for corpus in campaign.corpora:
-            fast, slow = (campaign.memory.site_set(corpus.numbering.native_sites) for _ in "fs")
-            self._seen |= dict.fromkeys(corpus.library.targets, slow)
-            self._seen[corpus.library.eager] = fast
         self._log: list[_Item | None] = []
         self._outdated: list[bytes] = []
         for corpus in campaign.corpora:
             for kept in corpus.load():
-                self._seen[kept.entry.target].claim(kept.sites)
                 self._post(None, kept._replace(stale=False))
                 if kept.stale:
                     self._outdated.append(pickle.dumps(kept))
@@ -43,7 +35,7 @@ class Relay:
         # The machine that triages each pending suspect. None until one is told of it.
         self._suspects: dict[str, tuple[Hashable, Opened]] = {
             suspect.signature: (None, Opened(suspect, "", True))
-            for suspect in store.suspects.pending(audience.warn)
+            for suspect in store.suspects.pending(self._audience.warn)
             if suspect.target in self._corpora
         }
         self._has_unassigned = True
@@ -52,21 +44,21 @@ class Relay:
     def place(self) -> int:
         return len(self._log)
 
-    def news(self, reader: Hashable, place: int, with_outdated: bool) -> list[bytes]:
-        news = [item.pickled for item in self._log[place:] if item and item.source is not reader]
+    def changes_for(self, reader: Hashable, place: int, with_outdated: bool) -> list[bytes]:
+        changes = [item.pickled for item in self._log[place:] if item and item.source is not reader]
         if with_outdated:
-            # A graph is stale if it is so when first added, and a finding if so when last filed.
-            news, self._outdated = [*self._outdated, *news, *self._outdated], []
+            # Sent twice, since a store keeps a graph's first `stale` flag and a finding's last.
+            changes, self._outdated = [*self._outdated, *changes, *self._outdated], []
         if self._has_unassigned:
             self._has_unassigned = False
             for signature, (owner, opened) in self._suspects.items():
                 if owner is None:
                     self._suspects[signature] = reader, opened
-                    news.append(pickle.dumps(opened))
-        return news
+                    changes.append(pickle.dumps(opened))
+        return changes
 
     def release(self, machine: Hashable) -> None:
-        """Its suspects go to another."""
+        """The machine has left, so its suspects go to another."""
         for signature, (owner, opened) in self._suspects.items():
             if owner is machine:
                 self._suspects[signature] = None, opened
@@ -87,14 +79,14 @@ class Relay:
             self._suspects.pop(change.signature, None)
 
     def cull(self) -> None:
-        """Machines that join from now on get the smaller corpus."""
+        """Culls the corpora as is due. Machines that join later get the smaller corpus."""
         for corpus in set(self._corpora.values()):
             if corpus.finish_cull():
                 self._withdraw(corpus.library.eager)
             corpus.start_cull()
 
     def _withdraw(self, target: str) -> None:
-        """The entries that stay have inherited the sites of the dropped."""
+        """Takes culled entries out of the log, and updates the sites of those that stay."""
         sites = self._store.entries.sites(target)
         for place, item in enumerate(self._log):
             if item and item.entry and item.entry[0] == target:
@@ -104,13 +96,10 @@ class Relay:
                     self._log[place] = item._replace(pickled=pickle.dumps(kept))
 
     def _keep(self, source: Hashable, kept: Kept) -> None:
-        entry = kept.entry
-        if entry.origin == "seed":
-            copy_arrays(entry.graph, self._store.folder.arrays, mend=True)
-        kept = kept._replace(sites=self._seen[entry.target].claim(kept.sites))
-        if len(kept.sites) or entry.origin == "seed":
-            is_new = self._store.apply(kept)
-            self._corpora[entry.target].count(kept, is_new)
+        corpus = self._corpora[kept.entry.target]
+        kept = kept._replace(sites=corpus.seen(kept.entry.target).claim(kept.sites))
+        if len(kept.sites) or kept.entry.origin == lineage.SEED:
+            is_new = corpus.add(kept)
             if is_new or len(kept.sites):
                 self._post(source, kept)
 

@@ -1,5 +1,6 @@
-"""A campaign: a coordinator that shares CPU time among lanes, and the loops that workers run.
+"""A campaign: a coordinator that shares CPU time among queues, and the loops that workers run.
 
-The coordinator's side is `coordinator`, `session`, `lanes`, `crew` and `suspects`. What runs in
-workers is in `search`. They speak in the types of `messages`, and count in a `ledger`.
+The coordinator's side is `coordinator`, `session`, `queues`, `workers` and `suspects`. A worker
+runs `fast_loop` or `judged_loop`, on graphs that a `proposer` draws from the `sources` that
+`strategies` lists. The two sides exchange `messages`, and count in `stats`.
 """

@@ -12,9 +12,9 @@ from neuri.errors import UserError
 from neuri.fuzz.disk import explaining_full_disk, require_room
 from neuri.fuzz.opening import Audience, set_up
 from neuri.fuzz.progress import count_stored
+from neuri.fuzz.recheck import follow_suppressions, warn_of_unmatched
 from neuri.fuzz.settings import Settings, compile_cache
 from neuri.fuzz.stored_options import recall_options
-from neuri.fuzz.suppressed import follow_suppressions, warn_of_unmatched
 from neuri.fuzz.suspects import Suspects
 from neuri.libraries import registry
 from neuri.libraries.common.library import Library
@@ -28,7 +28,7 @@ _COMMIT_SECONDS = 0.5
 
 def triage_backlog(folder: Path, options: dict[str, Any], audience: Audience) -> Status:
     """`options` are checked ones. They override those of the campaign's latest run."""
-    with Store(folder):  # A writer would make a campaign where there is none.
+    with Store(folder):  # Refuses a folder that is no campaign, where a writer would make one.
         pass
     with explaining_full_disk(folder), ExitStack() as resources:
         store = resources.enter_context(Store(folder, write=True))
@@ -53,11 +53,11 @@ def triage_backlog(folder: Path, options: dict[str, Any], audience: Audience) ->
         for library in libraries if recalled is None else ():
             _require_covered_files(store, library)
         with ExitStack() as running:
-            queues = [
+            suspects = [
                 running.enter_context(closing(Suspects(library, store, settings, audience.warn)))
                 for library in libraries
             ]
-            backlog = _Backlog(store, queues, audience)
+            backlog = _Backlog(store, suspects, audience)
             backlog.run(settings.seconds or math.inf)
         status = backlog.commit()
         warn_of_unmatched(store, suppressions, audience.warn)
@@ -65,7 +65,7 @@ def triage_backlog(folder: Path, options: dict[str, Any], audience: Audience) ->
 
 
 def _libraries(store: Store, settings: Settings, named: list[str]) -> list[Library]:
-    """Those that have suspects, or findings from an earlier build."""
+    """The libraries that have suspects, or findings from an earlier build."""
     waiting = [*store.suspects.pending_targets(), *(each.target for each in store.findings.stale())]
     settings = replace(settings, targets=tuple(dict.fromkeys([*named, *waiting])))
     names = dict.fromkeys(registry.library_of(target).name for target in waiting)
@@ -86,9 +86,9 @@ def _require_covered_files(store: Store, library: Library) -> None:
 
 
 class _Backlog:
-    def __init__(self, store: Store, queues: list[Suspects], audience: Audience) -> None:
+    def __init__(self, store: Store, suspects: list[Suspects], audience: Audience) -> None:
         self._store = store
-        self._queues = queues
+        self._suspects = suspects
         self._audience = audience
         self._before = store.status()
         self._start = time.monotonic()
@@ -104,16 +104,16 @@ class _Backlog:
             time.sleep(POLL_SECONDS)
 
     def _goes_on(self) -> bool:
-        for queue in self._queues:
-            if finding := queue.collect():
+        for each in self._suspects:
+            if finding := each.collect():
                 self._audience.announce(finding)
         if self._audience.wants_to_stop:
             return False
-        return any(queue.busy or queue.investigate_next(math.inf) for queue in self._queues)
+        return any(each.busy or each.investigate_next(math.inf) for each in self._suspects)
 
     def commit(self) -> Status:
-        before, triage = self._before, sum(queue.cpu_seconds() for queue in self._queues)
-        dismissed = sum((queue.dismissed for queue in self._queues), Counter(before.dismissed))
+        before, triage = self._before, sum(each.cpu_seconds() for each in self._suspects)
+        dismissed = sum((each.dismissed for each in self._suspects), Counter(before.dismissed))
         status = replace(
             before,
             seconds=before.seconds + time.monotonic() - self._start,

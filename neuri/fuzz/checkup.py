@@ -31,7 +31,7 @@ class Check:
 
 
 def check_up(progress: Progress, names: Sequence[str] = ()) -> Iterator[Check]:
-    """Of the libraries named, or else of all."""
+    """Checks the named libraries, or else all."""
     libraries = [registry.known_library(name) for name in names] or registry.libraries()
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     yield Check("neuri", True, f"{__version__} on {system}")

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from neuri.coverage import Numbering
-from neuri.fuzz.cull import Cull, bequeath
+from neuri.coverage import Numbering, SiteSet
+from neuri.fuzz.cull import Cull, reassign
 from neuri.fuzz.memory import SharedMemory
 from neuri.fuzz.minimise import Minimiser
-from neuri.graph import Graph
+from neuri.graph import Graph, copy_arrays, lineage
 from neuri.libraries.common.library import Library
 from neuri.process import ServerLost
 from neuri.store import Store
@@ -20,7 +20,7 @@ FIRST_CULL = 25_000
 
 
 def build_of(library: Library, numbering: Numbering) -> str:
-    """Site numbers, and what is known of findings, hold for as long as this stays the same."""
+    """Names the library's build. Site numbers and the states of findings hold for one build."""
     return f"{library.version()} {numbering.identity}"
 
 
@@ -39,8 +39,11 @@ class Corpus:
         self.sizes: Counter[str] = Counter()
         self.culled: Counter[str] = Counter()  # In this run.
         self.cpu_seconds = 0.0  # Of culling.
-        # Workers claim sites before the graph is stored, so what is reported is counted apart.
-        self.sites = memory.site_set(numbering.native_sites)
+        self.sites = memory.site_set(numbering.native_sites)  # Of the stored graphs.
+        # Each loop's workers claim sites here, before the graph is stored. A site that only a
+        # compiler has reached is new to the fast loop, whose corpus must reach it in eager mode.
+        self.fast_sites = memory.site_set(numbering.native_sites)
+        self.judged_sites = memory.site_set(numbering.native_sites)
         self._store = store
         self._warn = warn
         self._eager = library.eager
@@ -68,14 +71,25 @@ class Corpus:
         self._store.entries.sweep(self._eager)
         for target in self.library.targets:
             for kept in self._store.entries.of(target, lambda why: self._warn(f"lost {why}")):
-                self.count(kept, True)
+                self._count(kept, True)
                 yield kept
 
-    def count(self, kept: Kept, is_new: bool) -> None:
-        """For what has just been stored."""
+    def seen(self, target: str) -> SiteSet:
+        return self.fast_sites if target == self._eager else self.judged_sites
+
+    def add(self, kept: Kept) -> bool:
+        """Stores the graph with its sites, and says whether the graph is new."""
+        if kept.entry.origin == lineage.SEED:  # Any other graph has its arrays from a stored one.
+            copy_arrays(kept.entry.graph, self._store.folder.arrays, mend=True)
+        is_new = self._store.entries.add(*kept)
+        self._count(kept, is_new)
+        return is_new
+
+    def _count(self, kept: Kept, is_new: bool) -> None:
         self.sites.claim(kept.sites)
+        self.seen(kept.entry.target).claim(kept.sites)
         self.sizes[kept.entry.target] += is_new
-        if is_new and kept.entry.target == self._eager and kept.entry.origin != "seed":
+        if is_new and kept.entry.target == self._eager and kept.entry.origin != lineage.SEED:
             self._cullable.append(kept.entry.graph)
 
     @property
@@ -90,7 +104,7 @@ class Corpus:
         return self._cull is not None
 
     def start_cull(self) -> bool:
-        """Says whether one was due."""
+        """Starts a cull if one is due, and says whether it did."""
         if self._cull or len(self._cullable) < self.state["cull_at"] or not self.sites.native_count:
             return False
         minimiser = Minimiser(self.library, self.numbering, [self._store.folder.arrays])
@@ -106,10 +120,10 @@ class Corpus:
         if (error := cull.future.exception()) is None:
             stored = self._store.entries.sites(self._eager)
             owned = {digest: stored[digest] for digest in cull.digests}
-            heirs = bequeath(owned, cull.future.result())
+            reassigned = reassign(owned, cull.future.result())
             needed = {graph.digest for graph in cull.future.result().sites}
-            dropped = {d for d, sites in heirs.items() if not len(sites) and d not in needed}
-            self._store.entries.cull(self._eager, dropped, heirs)
+            dropped = {digest for digest, sites in reassigned.items() if not len(sites)} - needed
+            self._store.entries.cull(self._eager, dropped, reassigned)
         elif isinstance(error, ServerLost) and error.killed:
             return set()
         elif path := self._store.add_bug("".join(traceback.format_exception(error)), None):

@@ -23,7 +23,7 @@ class Cull:
         self.future: Future[Cover] = self._thread.submit(minimiser.cover, graphs[::-1], self._step)
 
     def close(self) -> float:
-        """Gives the CPU seconds that it took."""
+        """Stops the replay, and returns the CPU seconds that it took."""
         self._stopped.set()
         self._thread.shutdown()
         self._minimiser.close()
@@ -34,8 +34,8 @@ class Cull:
             raise CancelledError
 
 
-def bequeath(owned: Mapping[int, Sites], cover: Cover) -> dict[int, Sites]:
-    """Moves the entries' sites to the graphs of the cover. One that is left with none can go.
+def reassign(owned: Mapping[int, Sites], cover: Cover) -> dict[int, Sites]:
+    """Moves the entries' sites to the graphs of the cover. An entry with none left can go.
 
     A site that the replay did not reach stays where it is, so the corpus loses no site.
     """

@@ -39,7 +39,7 @@ def distil(
     arrays = {*(Folder(place).arrays for place in campaigns), *(seed.path.parent for seed in seeds)}
     for name, graphs in eager.items():
         library = registry.library(name)
-        # Large graphs reach much, and the passes that follow favour the small ones in turn.
+        # Large graphs reach much, and the passes that follow then prefer the small ones.
         ordered = sorted(graphs, key=lambda graph: (-len(graph), graph.elements, graph.digest))
         with Minimiser(library, numbering(library), list(arrays)) as minimiser:
             cover = minimiser.cover(ordered, step)
@@ -71,7 +71,7 @@ class _Compiled:
 
     def offer(self, target: str, graph: Graph, build: str, sites: set[int]) -> None:
         self.offered += 1
-        # One without sites has not run on its build yet, so nothing is known of it.
+        # A graph without sites has not run on its build yet, so nothing is known of it.
         if not sites or not sites <= self._seen[build]:
             self._seen[build] |= sites
             self.kept[target][graph] = None
@@ -80,7 +80,7 @@ class _Compiled:
 def _entries(
     campaigns: list[Path], compiled: _Compiled, warn: Callable[[str], None]
 ) -> Iterator[Graph]:
-    """Those of the fast loop. The others are offered to `compiled`."""
+    """Yields the fast loop's graphs. The others are offered to `compiled`."""
     for place in campaigns:
         with Store(place) as store:
             builds = {

@@ -22,7 +22,7 @@ def open_diversity(space: Space, campaign: Path, target: str) -> Diversity:
 
 
 def read_diversity(campaign: Path, target: str) -> Counts:
-    """Empty until the target has started."""
+    """The counts are empty until the target has started."""
     counts = Diversity.read_counts(bytes(_file(campaign, target))) or ()
     return {
         measure: {"covered": covered, "possible": possible}

@@ -10,13 +10,13 @@ from neuri.process.libc import memory_file
 
 
 class SharedMemory:
-    """On disk they would outlive a kill, and a write to one would be fatal once it is full."""
+    """The files are in memory. On disk they would outlive a kill, and a full disk is fatal."""
 
     def __init__(self) -> None:
         self._descriptors: list[int] = []
 
     def file(self, name: str) -> Path:
-        """An empty one, which other processes open by this path."""
+        """An empty file, which other processes open by this path."""
         self._descriptors.append(memory_file(f"neuri-{name}"))
         return Path(f"/proc/{os.getpid()}/fd/{self._descriptors[-1]}")
 

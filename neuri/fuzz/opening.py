@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from random import Random
 
 from neuri.coverage import Numbering
 from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
 from neuri.fuzz.corpus import Corpus
 from neuri.fuzz.disk import explaining_full_disk, require_room
-from neuri.fuzz.lanes import split_time
 from neuri.fuzz.memory import SharedMemory
 from neuri.fuzz.progress import Progress
+from neuri.fuzz.queues import split_time
+from neuri.fuzz.recheck import follow_suppressions
 from neuri.fuzz.seeds import Seed, bundled, read_seeds
 from neuri.fuzz.settings import Settings
 from neuri.fuzz.stored_options import store_options
-from neuri.fuzz.suppressed import follow_suppressions
+from neuri.graph import Graph
 from neuri.libraries import registry
 from neuri.libraries.common.library import Library
 from neuri.process.watched import watched_files
@@ -24,22 +25,25 @@ from neuri.store import FindingRecord, Status, Store
 from neuri.triage import Suppressions
 
 
-class Audience(Protocol):
-    """Whoever watches the campaign."""
+class Audience:
+    """Whoever watches the campaign. This one ignores all that it is told."""
 
-    @property
-    def wants_to_stop(self) -> bool: ...
-    def numbering(self, library: Library) -> Numbering: ...
+    wants_to_stop = False
+
+    def numbering(self, library: Library) -> Numbering:
+        return numbering_of(library)
+
     def warn(self, message: str) -> None: ...
     def begin(self, status: Status) -> None: ...
     def update(self, status: Status) -> None: ...
     def announce(self, finding: FindingRecord) -> None:
-        """Of a finding that is new, or has a new state."""
+        """Called for a finding that is new, or has a new state."""
 
 
 @dataclass(frozen=True)
 class Campaign:
     settings: Settings
+    audience: Audience
     seeds: list[Seed]
     shares: dict[str, float]
     store: Store
@@ -47,6 +51,11 @@ class Campaign:
     memory: SharedMemory
     progress: Progress
     suppressions: Suppressions
+    random: Random
+
+    def save_bug(self, what: str, trace: str, graph: Graph | None = None) -> None:
+        if path := self.store.add_bug(trace, graph):
+            self.audience.warn(f"{what}; see {path}")
 
 
 @contextmanager
@@ -69,7 +78,20 @@ def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
             corpus = Corpus(library, audience.numbering(library), store, memory, audience.warn)
             corpora.append(resources.enter_context(closing(corpus)))
         progress = Progress(store, corpora, settings, shares)
-        yield Campaign(settings, seeds, shares, store, corpora, memory, progress, suppressions)
+        # A resumed campaign must not repeat the draws of its earlier runs.
+        random = Random(f"{settings.seed} {store.status().tally.runs}")
+        yield Campaign(
+            settings,
+            audience,
+            seeds,
+            shares,
+            store,
+            corpora,
+            memory,
+            progress,
+            suppressions,
+            random,
+        )
 
 
 def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None]) -> list[Library]:
@@ -77,7 +99,7 @@ def _libraries(settings: Settings, seeds: list[Seed], warn: Callable[[str], None
     if settings.targets:
         names = list(dict.fromkeys(registry.library_of(each).name for each in settings.targets))
     else:
-        # With none installed, asking for the first gives its install command.
+        # If none is installed, the first is kept, so that the error gives its install command.
         names = [name for name in seeded if registry.known_library(name).version()] or seeded[:1]
         for name in sorted(set(seeded) - set(names)):
             warn(f"skipped the seeds for {name}, which is not installed")

@@ -26,9 +26,9 @@ _SEED = Output("an unedited seed from `neuri patterns`", stamped(r".*\n# Made by
 class Harvest:
     patterns: int = 0
     drafted: int = 0  # Those for which a graph was found. Several may share one.
-    fired: int | None = None  # Of those, where it can be seen, the ones that the graph made fire.
+    fired: int | None = None  # How many of those fired on their graph, if that can be seen.
     seeds: int = 0
-    faults: dict[str, str] = field(default_factory=dict)  # Of drafts that are no seeds for that.
+    faults: dict[str, str] = field(default_factory=dict)  # Why drafts were left out, by name.
 
 
 def write_seeds(
@@ -75,7 +75,7 @@ def write_seeds(
 def _judged(
     executor: RemoteExecutor, name: str, graphs: list[Graph]
 ) -> Iterator[tuple[Graph, Verdict]]:
-    """In the plainest variant, and the others that are not about dynamic shapes or cost more."""
+    """Judges each graph in all variants that suit it, but for the dynamic and the costly ones."""
     target = executor.library.targets[name]
     executor.warm_up(name)
     suiting = {graph: executor.variants(name, graph, target.time_limit) for graph in graphs}

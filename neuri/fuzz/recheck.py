@@ -15,21 +15,33 @@ from neuri.triage import Suppressions, report
 from neuri.triage.check import Refused, check, why_untested
 from neuri.triage.executor import RemoteExecutor
 
-# Corrupted memory does not end every run.
+# A crash is tried several times, since corrupted memory does not end every run.
 _CRASH_RUNS = 3
 
 
 def restate(finding: FindingRecord, suppressions: Suppressions) -> FindingRecord:
-    """The finding, given that it still shows."""
+    """The finding with its right state, given that its fault still shows."""
     state = State.SUPPRESSED if suppressions.cover(finding.id, finding.title) else State.OPEN
     return replace(finding, state=state, fixed_in=None)
 
 
-def apply_suppressions(store: Store, suppressions: Suppressions) -> None:
+def follow_suppressions(store: Store, suppressions: Suppressions) -> None:
+    """Restates the findings. A fault that was never filed, as it was suppressed, awaits triage."""
     stale = store.findings.stale()
     for finding in store.findings.all():
         if finding.state is not State.FIXED and finding != (now := restate(finding, suppressions)):
             store.findings.add(now, finding in stale)
+    for id, title in store.suspects.withheld():
+        if not suppressions.cover(id, title):
+            store.suspects.release(id, title)
+
+
+def warn_of_unmatched(
+    store: Store, suppressions: Suppressions, warn: Callable[[str], None]
+) -> None:
+    findings = [(each.id, each.title) for each in store.findings.all()]
+    for number, line in suppressions.unmatched(findings + store.suspects.withheld()):
+        warn(f"{suppressions.path}:{number}: {line!r} matched no finding of this campaign")
 
 
 def is_fixed(executor: RemoteExecutor, finding: FindingRecord, rules: Callable[[], Rules]) -> bool:

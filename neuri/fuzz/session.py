@@ -1,27 +1,27 @@
-"""One library's part of a running campaign: its corpus, crews and suspects."""
+"""One library's part of a running campaign: its corpus, worker pools and suspects."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
+from neuri.coverage import SiteSet
 from neuri.errors import UserError
-from neuri.fuzz.bulletin import Bulletin
 from neuri.fuzz.corpus import Corpus
-from neuri.fuzz.crew import Crew
 from neuri.fuzz.diversity import read_diversity
-from neuri.fuzz.lanes import SELF_CHECKS, Lane
-from neuri.fuzz.ledger import BORROWED, RECORD, SEED, Ledger
-from neuri.fuzz.memory import SharedMemory
-from neuri.fuzz.messages import Briefing, Candidate, Found, Rejected
-from neuri.fuzz.search.eager import EagerLoop
-from neuri.fuzz.search.judged import JudgedLoop
-from neuri.fuzz.search.loop import Loop
+from neuri.fuzz.fast_loop import FastLoop
+from neuri.fuzz.judged_loop import JudgedLoop
+from neuri.fuzz.loop import Loop
+from neuri.fuzz.messages import Config, Event, Rejected
+from neuri.fuzz.opening import Campaign
+from neuri.fuzz.queues import SELF_CHECKS, Queue
 from neuri.fuzz.seeds import Seed
-from neuri.fuzz.settings import Settings
+from neuri.fuzz.sources.base import Candidate
+from neuri.fuzz.stats import Stats
+from neuri.fuzz.strategies import SEARCHES
 from neuri.fuzz.suspects import Suspects
-from neuri.graph import copy_arrays, lineage
+from neuri.fuzz.workers import EventLog, WorkerPool
+from neuri.graph import lineage
 from neuri.rules import shipped_version
-from neuri.store import Status, Store, Tally, TargetStatus
+from neuri.store import Entry, Status, Tally, TargetStatus
 from neuri.store.changes import Change, Filed, Kept, Opened
 from neuri.triage import Known
 
@@ -29,48 +29,38 @@ _LARGE_CORPUS = 10_000
 
 
 class Session:
-    def __init__(
-        self,
-        corpus: Corpus,
-        seeds: Sequence[Seed],
-        shares: Mapping[str, float],
-        store: Store,
-        settings: Settings,
-        memory: SharedMemory,
-        warn: Callable[[str], None],
-    ) -> None:
+    def __init__(self, campaign: Campaign, corpus: Corpus) -> None:
         library = self.library = corpus.library
         self.corpus = corpus
-        self.news = Bulletin()
-        self.target_seconds: defaultdict[str, float] = defaultdict(float)
+        self.log: EventLog = []
         self.set_aside: set[str] = set()
-        self._store = store
-        self._settings = settings
-        self._memory = memory
-        self._warn = warn
-        # The eager entries of an earlier build follow the user's seeds, and run as they do.
-        self._seeds = list(seeds)
+        self._campaign = campaign
+        self._store = campaign.store
+        self._warn = campaign.audience.warn
+        # The eager entries of an earlier build are added after the user's seeds, and run as seeds.
+        self._seeds = [seed for seed in campaign.seeds if seed.graph.library == library.name]
         self._replaying: list[int] = []
-        self._given = {seed.path for seed in seeds}
+        self._given = {seed.path for seed in self._seeds}
         self._rejected: set[Path] = set()
-        self._told: Known | None = None
+        self._posted: Known | None = None
         self._warn_of_other_version()
-        self.suspects = Suspects(library, store, settings, warn)
+        self.suspects = Suspects(library, self._store, campaign.settings, self._warn)
 
-        eager = library.eager
+        eager, shares, named = library.eager, campaign.shares, campaign.settings.targets
         judged = {name: shares[name] for name in [*library.targets][1:] if name in shares}
-        asked = not settings.targets or eager in settings.targets
+        asked = not named or eager in named
         if asked and library.targets[eager].variants:
             judged[eager] = shares[eager] * SELF_CHECKS
-        self._fast = self._crew(EagerLoop, [eager])
-        self._slow = self._crew(JudgedLoop, list(judged))
-        self.lanes = [Lane(eager, self._fast, shares[eager] - judged.get(eager, 0), False, asked)]
-        self.lanes += [Lane(name, self._slow, share, True) for name, share in judged.items()]
-        # Its server imports the library while a large corpus is read, unless that adds seeds.
-        if store.entries.count(eager) >= _LARGE_CORPUS and not store.entries.count(
-            eager, stale=True
-        ):
-            self._fast.start()
+        fast = self._pool(FastLoop, [eager], corpus.fast_sites)
+        slow = self._pool(JudgedLoop, list(judged), corpus.judged_sites)
+        self.pools = [fast, slow]
+        self.fast = Queue(eager, fast, shares[eager] - judged.get(eager, 0), False, asked)
+        self.judged = [Queue(name, slow, share, True) for name, share in judged.items()]
+        self.queues = [self.fast, *self.judged]
+        # The server imports the library while a large corpus is read, unless that adds seeds.
+        entries = self._store.entries
+        if entries.count(eager) >= _LARGE_CORPUS and not entries.count(eager, stale=True):
+            fast.start()
         try:
             self._resume()
         except BaseException:
@@ -78,31 +68,27 @@ class Session:
             raise
 
     @property
-    def crews(self) -> list[Crew]:
-        return [self._fast, self._slow]
+    def seeded(self) -> bool:
+        """Whether the fast loop has been through the seeds, which the other queues start from."""
+        return self.fast.stats.cursor(lineage.SEED) >= len(self._seeds)
 
     @property
-    def seeded(self) -> bool:
-        """Whether the fast loop has been through the seeds, which the other lanes start from."""
-        return self.lanes[0].ledger.cursor(SEED) >= len(self._seeds)
+    def side_jobs(self) -> int:
+        """How many of the campaign's jobs it takes up, besides those of time slices."""
+        return self.suspects.busy + self.corpus.culling + sum(pool.starting for pool in self.pools)
 
-    def keep(self, found: Found) -> None:
-        if found.entry.origin == lineage.SEED:  # Any other graph has its arrays from a kept one.
-            copy_arrays(found.entry.graph, self._store.folder.arrays, mend=True)
-        self._count(Kept(*found), self._store.entries.add(*found))
+    def keep(self, kept: Kept) -> None:
+        if self.corpus.add(kept):
+            self.log.append(kept.entry)
 
     def adopt(self, change: Change) -> None:
         """Takes over another machine's graph, finding or suspect, if it is this library's."""
         match change:
             case Kept(entry) if entry.target in self.library.targets:
-                self._count(change, self._store.apply(change))
-                self._mark_seen(change)
+                self.keep(change)
             case Filed(about) | Opened(about) if about.target in self.library.targets:
                 self._store.apply(change)
                 self.suspects.reload()
-
-    def batch_size(self, lane: Lane) -> int:
-        return self.library.targets[lane.target].batch_size
 
     def reject(self, seed: Rejected) -> None:
         self._rejected.add(seed.path)
@@ -113,91 +99,87 @@ class Session:
                 raise UserError("none of the seeds runs")
 
     def tend(self) -> None:
-        """Passes on what has come to an end beside the turns."""
-        eager = self.lanes[0]
-        known = self.suspects.known
-        if known is not None and known is not self._told:
-            self._told = known
-            self.news.post(known)
+        """Passes on the results of triage, of replaying an old corpus, and of culling."""
+        if finding := self.suspects.collect():
+            self._campaign.audience.announce(finding)
+        known, eager = self.suspects.known, self.library.eager
+        if known is not None and known is not self._posted:
+            self._posted = known
+            self._withdraw(lambda event: isinstance(event, Known))
+            self.log.append(known)
         if self._replaying and self.seeded:
-            self._store.entries.mark_replayed(eager.target, self._replaying)
+            self._store.entries.mark_replayed(eager, self._replaying)
             if lost := len(self._rejected - self._given):
                 self._warn(f"{lost:,} graphs of the corpus do not run on this {self.library.name}")
             self._replaying = []
         if dropped := self.corpus.finish_cull():
-            self.news.withdraw(eager.target, dropped)
-            self._fast.retire()
-        self.corpus.state["records"] = eager.ledger.cursor(RECORD)
+            self._withdraw(
+                lambda event: (
+                    isinstance(event, Entry)
+                    and event.target == eager
+                    and event.graph.digest in dropped
+                )
+            )
+            self.fast.pool.retire()
+        self.corpus.state["records"] = self.fast.stats.cursor("record")
 
     def work(self) -> Status:
         """What this run has done."""
-        triage = self.suspects.cpu_seconds()
         targets: dict[str, TargetStatus] = {}
-        for lane in self.lanes:
-            seconds = self.target_seconds[lane.target]
-            origins = targets.setdefault(lane.target, TargetStatus(cpu_seconds=seconds)).origins
-            for origin, tally in lane.ledger.tallies().items():
-                # An eager target's self-checks are runs of their own kind.
-                is_self_check = lane.judged and lane.target == self.lanes[0].target
-                label = "self_check" if is_self_check else origin
-                origins[label] = origins.get(label, Tally()) + tally
-        for name, target in targets.items():
-            target.diversity = read_diversity(self._settings.out, name)
+        for queue in self.queues:
+            target = targets.setdefault(queue.target, TargetStatus())
+            target.cpu_seconds += queue.cpu_seconds
+            target.diversity = read_diversity(self._campaign.settings.out, queue.target)
+            tallies = queue.stats.tallies()
+            if tallies and queue.judged and queue.target == self.library.eager:
+                tallies = {"self_check": sum(tallies.values(), Tally())}
+            target.origins |= tallies
+        triage = self.suspects.cpu_seconds()
         return Status(
-            cpu_seconds=sum(crew.cpu_seconds() for crew in self.crews) + triage,
+            cpu_seconds=sum(pool.cpu_seconds() for pool in self.pools) + triage,
             triage_cpu_seconds=triage,
             set_aside=sorted(self.set_aside),
             dismissed=self.suspects.dismissed,
             # Every graph runs eagerly first, so the eager target's diversity is the library's.
-            diversity={self.library.name: targets[self.lanes[0].target].diversity},
+            diversity={self.library.name: targets[self.library.eager].diversity},
             targets=targets,
         )
 
     def close(self) -> None:
-        for crew in self.crews:
-            crew.close()
+        for pool in self.pools:
+            pool.close()
         self.suspects.close()
 
-    def _crew(self, loop: Callable[[Briefing], Loop], targets: list[str]) -> Crew:
-        # One page more than there are workers: the coordinator counts the dead on its own.
-        pages = self._settings.jobs + 1
-        ledgers = {name: Ledger.create(self._memory.file("ledger"), pages) for name in targets}
-        # The two crews have a set of sites each. A site that only a compiler has reached is still
-        # news to the fast loop, whose corpus must reach it when it is replayed eagerly.
-        numbering = self.corpus.numbering
-        briefing = Briefing(
-            self._settings,
+    def _pool(self, loop: type[Loop], targets: list[str], seen: SiteSet) -> WorkerPool:
+        settings, memory = self._campaign.settings, self._campaign.memory
+        # Each worker has a page, and on the last one the coordinator counts graphs that killed one.
+        stats = {name: Stats(memory.file("stats"), settings.jobs + 1) for name in targets}
+        config = Config(
+            settings,
+            SEARCHES[settings.strategy],
             self.library,
-            numbering,
-            self._memory.site_set(numbering.native_sites),
-            ledgers,
+            self.corpus.numbering,
+            seen,
+            stats,
             self._seeds,
             self._store.folder.arrays,
         )
-        return Crew(loop, briefing, self.news, self._warn)
+        return WorkerPool(loop, config, self.log, self._warn)
 
     def _resume(self) -> None:
-        eager = self.lanes[0]
-        eager.ledger.move_cursor(RECORD, self.corpus.state["records"])
-        backlogs = {lane.target: lane.backlog for lane in self.lanes[1:]}
-        for kept in self.corpus.load():
-            target, graph = kept.entry.target, kept.entry.graph
-            self.news.post(kept.entry)
-            self._mark_seen(kept)
-            if kept.stale and target == eager.target:
+        self.fast.stats.move_cursor("record", self.corpus.state["records"])
+        backlogs = {queue.target: queue.backlog for queue in self.judged}
+        for entry, _, stale in self.corpus.load():
+            target, graph = entry.target, entry.graph
+            self.log.append(entry)
+            if stale and target == self.library.eager:
                 self._seeds.append(Seed(self._store.folder.entry(target, graph.digest), graph))
                 self._replaying.append(graph.digest)
-            elif kept.stale and target in backlogs:
-                backlogs[target].append(Candidate(graph, BORROWED, False, None, kept.entry.lineage))
+            elif stale and target in backlogs:
+                backlogs[target].append(Candidate(graph, "borrowed", False, None, entry.lineage))
 
-    def _count(self, kept: Kept, is_new: bool) -> None:
-        self.corpus.count(kept, is_new)
-        if is_new:
-            self.news.post(kept.entry)
-
-    def _mark_seen(self, kept: Kept) -> None:
-        crew = self._fast if kept.entry.target == self.lanes[0].target else self._slow
-        crew.briefing.seen.claim(kept.sites)
+    def _withdraw(self, is_outdated: Callable[[Event | None], bool]) -> None:
+        self.log[:] = [None if is_outdated(event) else event for event in self.log]
 
     def _warn_of_other_version(self) -> None:
         name, installed = self.library.name, self.corpus.version

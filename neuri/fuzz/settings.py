@@ -46,7 +46,7 @@ class Settings:
 
 
 def usable_jobs(targets: Sequence[str], device: str = "cpu") -> int:
-    """As many as the scarcest resource allows."""
+    """As many jobs as both the cores and the memory allow."""
     from neuri import gpu
     from neuri.libraries import registry
     from neuri.process.resources import usable_cores, usable_memory

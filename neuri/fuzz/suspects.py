@@ -39,12 +39,12 @@ _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
 
-# The last is an earlier finding, in the state that it has on this build.
+# A `FindingRecord` is an earlier finding, in the state that it has on this build.
 _Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
 
 
 class Suspects:
-    """Those of one library. Only the investigation itself runs in another thread."""
+    """The suspects of one library. Only the investigation itself runs in another thread."""
 
     def __init__(
         self, library: Library, store: Store, settings: Settings, warn: Callable[[str], None]
@@ -126,7 +126,7 @@ class Suspects:
         return None
 
     def investigate_next(self, allowance: float) -> float:
-        """Starts on a suspect that should take at most so many CPU seconds, and returns how many.
+        """Starts on a suspect that should take at most this many CPU seconds, and returns how many.
 
         It is of the class that has had the least time, so that no class crowds out the others.
         The findings of an earlier build come before any, and then the faults that are no longer
@@ -162,7 +162,7 @@ class Suspects:
         return replace(finding, state=State.FIXED, fixed_in=version)
 
     def collect(self) -> FindingRecord | None:
-        """Files the result of the investigation if it is over, and gives a finding that is news."""
+        """Files the investigation's result if it is over, and returns a new or changed finding."""
         if self._running is None or not self._running[1].done():
             return None
         assert self._investigator is not None
@@ -256,7 +256,7 @@ class Suspects:
         return self._investigator
 
     def _read_known(self, investigator: Investigator) -> None:
-        """Of the listed findings alone: a case that is put down to another would never show."""
+        """Reads only listed findings. A case taken for an unlisted one would never be shown."""
         listed = {each.id for each in self._store.findings.all() if each.state is not State.FIXED}
         filed = read_entries(self._store.folder.findings, self._library.name)
         entries = [entry for entry in investigator.known.entries if entry.suppressed]

@@ -19,7 +19,7 @@ _WHICH = "WHERE target = ? AND digest = ?"
 
 class Entries(Table):
     def add(self, entry: Entry, sites: Sites, stale: bool = False) -> bool:
-        """Whether the graph is new to the target's corpus. If not, it just gains the sites."""
+        """Says whether the graph is new to the target's corpus. If not, it only gains the sites."""
         self._note(Kept(entry, sites, stale))
         key = _key(entry.target, entry.graph.digest)
         before = self._database.one(f"SELECT sites FROM entries {_WHICH}", *key)
@@ -49,13 +49,13 @@ class Entries(Table):
             yield Kept(entry, np.frombuffer(sites, _SITE), bool(stale))
 
     def sites(self, target: str) -> dict[int, Sites]:
-        """By digest, without reading any graph."""
+        """The sites of each entry, by digest. No graph is read."""
         query = "SELECT digest, sites FROM entries WHERE +target = ?"
         rows = self._database.execute(query, (target,))
         return {int(digest, 16): np.frombuffer(sites, _SITE) for digest, sites in rows}
 
     def count(self, target: str, stale: bool = False) -> int:
-        """Of all its entries, or only those that have not run on this build."""
+        """Counts the target's entries, or with `stale` those that have not run on this build."""
         query = "SELECT count(*) FROM entries WHERE +target = ? AND stale >= ?"
         return int(self._database.one(query, target, stale))
 
@@ -72,9 +72,9 @@ class Entries(Table):
         keys = (_key(target, digest) for digest in digests)
         self._database.executemany(f"UPDATE entries SET stale = 0 {_WHICH}", keys)
 
-    def cull(self, target: str, digests: Iterable[int], heirs: Mapping[int, Sites]) -> None:
+    def cull(self, target: str, digests: Iterable[int], reassigned: Mapping[int, Sites]) -> None:
         """Drops entries, and gives the others new sites."""
-        for digest, sites in heirs.items():
+        for digest, sites in reassigned.items():
             self._set_sites(_key(target, digest), _blob(sites))
         keys = [_key(target, digest) for digest in digests]
         self._database.executemany("INSERT INTO culled VALUES (?, ?)", keys)

@@ -40,7 +40,7 @@ class Findings(Table):
         return Filed(finding, {p.name: p.read_bytes() for p in paths if p.is_file()}, stale)
 
     def unpack(self, filed: Filed) -> None:
-        """The files that are there already stay, so that a reproducer never changes."""
+        """Files another machine's finding. Existing files stay, so a reproducer never changes."""
         for name, content in filed.files.items():
             path = self._folder.findings / Path(filed.finding.id).name / Path(name).name
             if not path.exists():
@@ -67,7 +67,7 @@ class Findings(Table):
         return sorted(self.all(), key=rank, reverse=True)
 
     def stale(self) -> list[FindingRecord]:
-        """Those whose reproducers have not run on this build of their library."""
+        """The findings whose reproducers have not run on this build of their library."""
         return self._select("stale")
 
     def count(self, state: State) -> int:

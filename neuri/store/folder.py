@@ -1,40 +1,21 @@
 """Where things are in a campaign folder."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 
 from neuri.graph import SUFFIX
 from neuri.store import lock
 
 
-@dataclass(frozen=True)
 class Folder:
-    root: Path
-
-    @property
-    def database(self) -> Path:
-        return self.root / "campaign.sqlite"
-
-    @property
-    def arrays(self) -> Path:
-        return self.root / "arrays"
-
-    @property
-    def findings(self) -> Path:
-        return self.root / "findings"
-
-    @property
-    def suspects(self) -> Path:
-        return self.root / "suspects"
-
-    @property
-    def bugs(self) -> Path:
-        return self.root / "bugs"
-
-    @property
-    def corpus(self) -> Path:
-        return self.root / "corpus"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "campaign.sqlite"
+        self.arrays = root / "arrays"
+        self.findings = root / "findings"
+        self.suspects = root / "suspects"
+        self.bugs = root / "bugs"
+        self.corpus = root / "corpus"
 
     def entry(self, target: str, digest: int) -> Path:
         return self.corpus / target / f"{digest:016x}{SUFFIX}"

@@ -48,7 +48,7 @@ def is_claimed(root: Path) -> bool:
 
 
 def has_locks(file: Path) -> bool:
-    """Whether the file system of this file has them."""
+    """Whether the file's file system supports locks."""
     return _probe(file) not in NO_LOCKS
 
 
@@ -100,7 +100,7 @@ def _owned(root: Path, kind: str) -> UserError:
 
 
 def _living_owner(root: Path) -> str | None:
-    """A process of another machine is taken to live."""
+    """The writer that the owner file names, unless it is known to have ended."""
     try:
         owner = (root / OWNER).read_text(errors="replace")
     except FileNotFoundError:

@@ -25,7 +25,7 @@ from neuri.store.suspects import Suspects
 from neuri.store.table import short_hash
 
 _MOST_BUGS = 200
-# The history gets a point when the campaign has grown this much older: 1,000 points in a week.
+# The history gets a point whenever the campaign's age has grown by this factor: 1,000 in a week.
 _HISTORY_STEP = 1.01
 
 
@@ -88,7 +88,7 @@ class Store:
             self.suspects.sweep()
 
     def add_bug(self, trace: str, graph: Graph | None) -> Path | None:
-        """Saves an error of our own, and says where unless there are enough like it."""
+        """Saves an error of our own, and returns its file. None for a repeat, or if too many."""
         places = [line for line in trace.splitlines() if line.startswith("  File ")]
         folder = self.folder.bugs
         path = folder / f"{short_hash(''.join(places[-2:]) or trace)}.txt"
@@ -99,27 +99,23 @@ class Store:
         return path
 
     def apply(self, change: Change) -> bool:
-        """Makes another store's change, without journalling it. Says if it adds a graph or bug."""
-        journal, self.journal = self.journal, None
-        try:
-            match change:
-                case changes.Kept():
-                    return self.entries.add(*change)
-                case changes.OurBug():
-                    return self.add_bug(*change) is not None
-                case changes.Replayed():
-                    self.entries.mark_replayed(*change)
-                case changes.Opened():
-                    self.suspects.add(*change)
-                case changes.Closed():
-                    self.suspects.close(*change)
-                case changes.Filed():
-                    self.findings.unpack(change)
-                case changes.Repeated():
-                    self.findings.count_duplicate(*change)
-            return False
-        finally:
-            self.journal = journal
+        """Makes another store's change here. Says whether it adds a graph or a bug."""
+        match change:
+            case changes.Kept():
+                return self.entries.add(*change)
+            case changes.OurBug():
+                return self.add_bug(*change) is not None
+            case changes.Replayed():
+                self.entries.mark_replayed(*change)
+            case changes.Opened():
+                self.suspects.add(*change)
+            case changes.Closed():
+                self.suspects.close(*change)
+            case changes.Filed():
+                self.findings.unpack(change)
+            case changes.Repeated():
+                self.findings.count_duplicate(*change)
+        return False
 
     def _note(self, change: Change) -> None:
         if self.journal is not None:

@@ -16,11 +16,11 @@ from neuri.store.records import SuspectRecord
 from neuri.store.table import Table, short_hash
 
 _CASE, _EVIDENCE = f"case{SUFFIX}", "evidence.txt"
-# Of those that triage is done with, the newest are kept.
+# This many suspects that triage is done with are kept, the newest first.
 MOST_CLOSED = 2000
 _MOST_EVIDENCE = 32_000
-# The signatures of the case that stands for a suppressed fault, with its id and title after this,
-# and of that case once the fault is no longer suppressed.
+# Prefixes of signatures, before a fault's id and title. The case that is kept of a suppressed fault
+# has the first, and gets the second once the fault is no longer suppressed.
 _WITHHELD, RELEASED = "suppressed: ", "no longer suppressed: "
 
 
@@ -61,7 +61,7 @@ class Suspects(Table):
         self.add(replace(suspect, signature=signature), f"{signature}\n", pending=False)
 
     def withheld(self) -> list[tuple[str, str]]:
-        """The ids and titles."""
+        """The ids and titles of the suppressed faults whose cases are kept."""
         query = "SELECT signature FROM suspects WHERE signature GLOB ?"
         rows = self._database.execute(query, (f"{_WITHHELD}*",))
         return [signature.removeprefix(_WITHHELD).partition(" ")[::2] for [signature] in rows]

@@ -1,7 +1,6 @@
 """A campaign on the custom operators under ASan, from a seed that meets none of the conditions."""
 
 from neuri.fuzz.coordinator import run_campaign
-from neuri.fuzz.opening import numbering_of
 from neuri.fuzz.settings import Settings
 from neuri.libraries.registry import registered
 from neuri.libraries.torch import TorchLibrary
@@ -29,17 +28,12 @@ class Unmapped(TorchLibrary):
         return backend
 
 
-class Watcher(Listener):
-    def numbering(self, library):
-        return numbering_of(library)
-
-
 def hunt(folder, strategy, seed, runs=RUNS, until=lambda status: False):
     """The campaign's last status, and its findings."""
     (folder / "seeds").mkdir(parents=True)
     (folder / "seeds" / "unfold.graph").write_text(patches.graph())
     options = {"runs": runs, "seed": seed, "strategy": strategy}
     settings = Settings(folder / "out", folder, (folder / "seeds",), ("torch.eager",), **options)
-    watcher = Watcher(until=until)
+    listener = Listener(until=until)
     with watching([patches.built("asan")]), registered(Unmapped()):
-        return run_campaign(settings, watcher), watcher.findings
+        return run_campaign(settings, listener), listener.findings

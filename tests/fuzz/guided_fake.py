@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neuri.coverage import Numbering
 from neuri.errors import UserError
+from neuri.fuzz.opening import Audience
 from neuri.graph.outcome import Outcome
 from tests import fake_library as fake
 
@@ -85,7 +85,7 @@ class WithoutCompiler(GuidedFake):
 
 
 @dataclass
-class Listener:
+class Listener(Audience):
     """An audience that keeps what it is told."""
 
     wants_to_stop: bool = False
@@ -93,14 +93,8 @@ class Listener:
     findings: list = field(default_factory=list)
     until: Callable = lambda status: False
 
-    def numbering(self, library):
-        return Numbering.of(library.native_files())
-
     def warn(self, message):
         self.warnings.append(message)
-
-    def begin(self, status):
-        pass
 
     def update(self, status):
         self.wants_to_stop = self.until(status)

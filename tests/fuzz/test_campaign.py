@@ -8,8 +8,8 @@ import pytest
 from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.fuzz import coordinator
-from neuri.fuzz.ledger import BORROWED, ORIGINS, SEED
 from neuri.fuzz.settings import Strategy
+from neuri.fuzz.strategies import ORIGINS
 from neuri.graph import lineage
 from neuri.measure.cover.replay import read_corpus, replay
 from neuri.store import Store
@@ -105,7 +105,8 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert {each.id for each in stored} == {each.id for each in listener.findings}
     for finding in stored:
         first, *later = map(lineage.origin, lineage.steps(finding.lineage))
-        assert first in ORIGINS[SEED:BORROWED] and not set(later) - set(ORIGINS)
+        assert first in ("seed", "record", "rule", "generate", "gap", "muffin")
+        assert not set(later) - set(ORIGINS)
         assert finding.lineage in Path(finding.reproducer).with_name("report.md").read_text()
     origins = status.targets["fake.compiler"].origins
     assert origins["near_miss"].runs and origins["hazard"].runs

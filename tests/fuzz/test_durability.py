@@ -202,7 +202,7 @@ def test_cmin_merges_corpora_and_keeps_their_sites(campaign, library, seeds, tmp
     assert result.failed == 1 and len(after) < 0.7 * len(before)
 
 
-def test_our_error_in_a_worker_costs_a_turn_unless_it_persists(campaign, library, tmp_path):
+def test_our_error_in_a_worker_costs_a_time_slice_unless_it_persists(campaign, library, tmp_path):
     stumbling = Stumbling(library.file, marker=tmp_path / "marker")
     stumbling.marker.write_bytes(b".")
     status, listener = campaign(library=stumbling, runs=50)

@@ -12,7 +12,7 @@ def test_workers_and_shared_files_need_no_memfd_create_in_python(monkeypatch):
     with Server(list, "a") as server:
         assert server.run(jobs.get_state, seconds=jobs.AMPLE) == ["a"]
     with closing(SharedMemory()) as memory:
-        path = memory.file("ledger")
+        path = memory.file("stats")
         path.write_bytes(b"shared")
         assert path.read_bytes() == b"shared"
         assert not os.get_inheritable(int(path.name))

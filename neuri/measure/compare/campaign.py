@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neuri.coverage import Numbering, Sites, SiteSet
 from neuri.fuzz.coordinator import run_campaign
+from neuri.fuzz.opening import Audience
 from neuri.fuzz.settings import Settings
 from neuri.graph import Graph
 from neuri.libraries.common.library import Library
@@ -14,18 +15,17 @@ from neuri.measure.compare.meter import Meter, Trial
 from neuri.measure.compare.sides import Side
 from neuri.measure.cover.compiled import replay_compiled
 from neuri.measure.cover.replay import replay
-from neuri.store import FindingRecord, Status
+from neuri.store import Status
 from neuri.store.changes import Change, Kept
 
 
 @dataclass
-class _Budget:
+class _Budget(Audience):
     """Notes when each graph was kept, and ends the campaign with its budget."""
 
     target: str
     budget: float
     edges: bool
-    wants_to_stop: bool = False
     kept: dict[int, tuple[float, Graph]] = field(default_factory=dict)
 
     def exchange(self, changes: list[Change], status: Status) -> list[Change]:
@@ -38,11 +38,6 @@ class _Budget:
 
     def numbering(self, library: Library) -> Numbering:
         return Numbering.of(library.native_files(), with_edges=self.edges)
-
-    def warn(self, message: str) -> None: ...
-    def begin(self, status: Status) -> None: ...
-    def update(self, status: Status) -> None: ...
-    def announce(self, finding: FindingRecord) -> None: ...
 
 
 def campaign_trial(meter: Meter, side: Side, seed: int, terms: Terms, out: Path) -> Trial:

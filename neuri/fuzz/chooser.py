@@ -1,0 +1,120 @@
+"""Picks the graphs that a judged target gets.
+
+Judging a graph costs hundreds of eager runs, so several rivals are proposed for each one taken.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from random import Random
+
+from neuri.fuzz.heuristics.costs import Costs
+from neuri.fuzz.heuristics.rate_limits import RateLimits
+from neuri.fuzz.heuristics.support import Support
+from neuri.fuzz.loop import Loop
+from neuri.fuzz.messages import TimeSlice
+from neuri.fuzz.prefilter import Prefilter
+from neuri.fuzz.sources.base import Candidate, Source
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.oracle import Judge, Verdict
+from neuri.stages.target import Target
+
+_PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
+_PREFILTERED = 24  # The most graphs that the prefilter tries for one place in a batch.
+_PREFILTER_SECONDS = 20  # The time limit of each.
+_LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
+
+
+class Chooser:
+    def __init__(self, loop: Loop, judge: Judge, target: Target) -> None:
+        self._loop = loop
+        self._judge = judge
+        self._target = target
+        self._proposer = loop.proposers[target.name]
+        self._costs = Costs(target.usual_seconds)
+        self._support = Support() if target.has_limits else None
+        self._rate_limits = RateLimits(target.rate_limits) if target.rate_limits else None
+        self._prefilter = Prefilter(judge, loop.library, target) if target.prefilter else None
+
+    def batch(self, work: TimeSlice) -> list[Candidate]:
+        loop, target, proposer = self._loop, self._target, self._proposer
+        eligible, random = self._eligible(proposer.candidates(work.seed)), Random(work.seed)
+        batch: list[Candidate] = []
+        size = min(work.runs, target.batch_size, math.ceil(work.seconds / target.usual_seconds))
+        while len(batch) < size and (best := next(eligible, None)):
+            source = proposer.source_of[best.origin]
+            if self._competes(best):
+                best = max([best, *self._rivals(eligible)], key=self._promise)
+            elif source.prefiltered and self._prefilter:
+                best = self._lead(self._prefilter, source, random) or best
+            proposer.take(best)
+            if target.panels and best.checked:
+                batch.append(best)  # The vote judges refusals too.
+            elif loop.run(best).outcome is Outcome.VALID:
+                typed = best._replace(graph=loop.typed(best.graph))
+                if self._is_within_rate_limits(typed):
+                    batch.append(typed)
+        return batch
+
+    def note(self, graph: Graph, verdict: Verdict, seconds: float) -> None:
+        # Control flow is slow or refused whatever is in it, so it says nothing of the operators.
+        if not graph.program().modes:
+            self._costs.note(graph, seconds)
+            if self._support:
+                self._support.note(graph, verdict, verdict.variant == self._target.variants[0])
+
+    def _competes(self, candidate: Candidate) -> bool:
+        """Whether it has to be small, and to beat rivals."""
+        source = self._proposer.source_of[candidate.origin]
+        return not (source.aims_at_faults or self._loop.config.search.as_published)
+
+    def _rivals(self, eligible: Iterator[Candidate]) -> Iterator[Candidate]:
+        proposals = _PROPOSALS_PER_VOTE if self._target.panels else _PROPOSALS_PER_PLACE
+        return islice(filter(self._competes, islice(eligible, 8 * proposals)), proposals - 1)
+
+    def _promise(self, rival: Candidate) -> float:
+        # Without this factor refused operators would always win, since they stay novel for ever.
+        chance = self._support.chance(rival.graph) if self._support else 1.0
+        novelty = self._proposer.context.diversity.novelty(rival.graph) + _LEAST_NOVELTY
+        return novelty * chance / self._costs.slowness(rival.graph)
+
+    def _lead(self, prefilter: Prefilter, source: Source, random: Random) -> Candidate | None:
+        """The first of the source's next graphs in which the prefilter sees a hint of a fault."""
+        mutator, drawn = source.context.mutator(random), source.candidates(random)
+        for candidate in self._eligible(filter(None, islice(drawn, _PREFILTERED))):
+            if self._loop.run(candidate).outcome is Outcome.VALID:
+                self._loop.begin(candidate, _PREFILTER_SECONDS)
+                lead = prefilter.lead(candidate, mutator)
+                self._loop.channel.end()
+                if lead:
+                    return lead
+        return None
+
+    def _is_within_rate_limits(self, candidate: Candidate) -> bool:
+        if self._rate_limits is None:
+            return True
+        # Telling which variants suit a graph may run it.
+        self._loop.begin(candidate, self._target.time_limit)
+        variants = self._judge.drawn_variants(self._target.name, candidate.graph)
+        self._loop.channel.end()
+        return self._rate_limits.admit(variants)
+
+    def _eligible(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+        loop = self._loop
+        for candidate in candidates:
+            graph = candidate.graph
+            # Steps outside the rules are left to the fast loop, which lends those that ran.
+            if not candidate.checked:
+                continue
+            if len(graph) > self._target.most_nodes and self._competes(candidate):
+                continue
+            if not all(map(loop.backend.is_documented, graph.apis)):
+                continue
+            if not loop.library.can_compare(graph):
+                continue
+            unsupported = self._support and self._support.avoids(graph)
+            if unsupported or loop.avoids(candidate, self._target.name):
+                self._proposer.take(candidate)
+            else:
+                yield candidate

@@ -1,0 +1,180 @@
+"""The judged loop: has the oracle judge batches of graphs, and keeps those that reach new code."""
+
+import pickle
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from neuri.coverage import Probe, Sites
+from neuri.coverage.tracer import Tracer
+from neuri.errors import UserError
+from neuri.fuzz.chooser import Chooser
+from neuri.fuzz.heuristics.pattern_hits import PatternHits
+from neuri.fuzz.loop import Loop
+from neuri.fuzz.messages import Config, Dismissal, Notice, TimeSlice
+from neuri.fuzz.proposer import Proposer
+from neuri.fuzz.sources.base import Candidate, Parent
+from neuri.gpu import NoContext
+from neuri.graph import Graph, lineage
+from neuri.graph.outcome import Outcome
+from neuri.oracle import Judge, Verdict
+from neuri.oracle.peers import Coverage
+from neuri.stages.target import ALONE, Target
+from neuri.store import Entry
+from neuri.store.changes import Kept, OurBug
+from neuri.triage import Suspect
+
+# What a rewarded pattern hit is worth, in new sites.
+_PATTERN_HIT_SITES = 15
+
+
+@dataclass
+class _Compile:
+    """What compiling one graph of a batch reached, and cost."""
+
+    hits: list[Sites] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+class JudgedLoop(Loop):
+    def __init__(self, config: Config) -> None:
+        library, probe = config.library, Probe(config.seen)
+        self._targets = {name: library.targets[name] for name in config.stats}
+        compiles = not all(target.eager for target in self._targets.values())
+        # The tracer instruments modules as they are imported, so it comes first.
+        self._tracer = Tracer(library.python_folders() if compiles else [], probe)
+        super().__init__(config, probe)
+        coverage = Coverage(config.numbering, config.seen, library.python_folders())
+        self._judge = Judge(
+            library, config.settings.cache, self.catalogue.rules, [config.arrays], coverage
+        )
+        self._eager_corpus: list[Parent] = []
+        self._pattern_hits = {name: PatternHits() for name in self._targets}
+        self._choosers: dict[str, Chooser] = {}
+        self._unusable: dict[str, str] = {}
+        self._announced: set[str] = set()  # The targets whose notices this worker has sent.
+        for name, target in self._targets.items():
+            self._warm_up(name)
+            proposer = Proposer(config, self.backend, self.catalogue, name, self._eager_corpus)
+            self.proposers[name] = proposer
+            self._choosers[name] = Chooser(self, self._judge, target)
+        if compiles:
+            self.arm()
+
+    def _warm_up(self, target: str) -> None:
+        """A target that lacks a tool, such as a C++ compiler, is an error only if it was named."""
+        try:
+            self._judge.warm_up(target)
+        except UserError as error:
+            if target in self.config.settings.targets:
+                raise
+            self._unusable[target] = str(error)
+
+    def learn_entry(self, entry: Entry) -> None:
+        if entry.target != self.library.eager:
+            super().learn_entry(entry)
+        elif entry.origin == lineage.SEED:
+            for name, proposer in self.proposers.items():
+                proposer.add_parent(entry, self._targets[name].usual_seconds)
+        else:
+            self._eager_corpus.append(Parent(entry.graph, entry.lineage))
+
+    def run_slice(self, work: TimeSlice) -> float:
+        name, target = work.target, self._targets[work.target]
+        if name in self._unusable:
+            self.channel.send(Notice(f"going on without {name}: {self._unusable[name]}"))
+            return 0.0
+        if name not in self._announced:
+            self._announced.add(name)
+            for notice in self._judge.executor.notices(target):
+                self.channel.send(Notice(notice))
+        batch = list(work.batch) or self._choosers[name].batch(work)
+        for part in filter(None, [batch] if target.batched else [[each] for each in batch]):
+            self._judge_together(target, part)
+        return len(batch) * target.usual_seconds
+
+    def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
+        compiles = [_Compile() for _ in batch]
+        seconds = target.time_limit * (1 if target.batched else ALONE)
+        self.channel.begin(pickle.dumps(batch), seconds)
+        verdicts = self._verdicts(target, batch, compiles)
+        self.channel.end()
+        for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
+            self._choosers[target.name].note(candidate.graph, verdict, compiled.seconds)
+            earned = self._conclude(target, candidate, verdict, compiled.hits)
+            cost, ran = (
+                compiled.seconds or target.usual_seconds,
+                verdict.tested and not verdict.fault,
+            )
+            self.proposers[target.name].reward(candidate, cost, ran, earned)
+
+    def _verdicts(
+        self, target: Target, batch: list[Candidate], compiles: list[_Compile]
+    ) -> list[Verdict]:
+        @contextmanager
+        def watching(position: int) -> Iterator[None]:
+            self._take()  # Drops the sites of the reference runs, which are not this target's.
+            start = time.process_time()  # A compiler may work in threads of its own.
+            try:
+                with self._tracer.recording():
+                    yield
+            finally:
+                sites, seconds = self._judge.voters.take()
+                if not self.config.settings.repeatable:
+                    compiles[position].seconds += time.process_time() - start + seconds
+                compiles[position].hits += [self._take(), sites]
+
+        around = (lambda _: nullcontext()) if target.eager else watching
+        graphs = [candidate.graph for candidate in batch]
+        try:
+            quick = not is_thorough(target, graphs)
+            return self._judge.judge(target.name, graphs, around, quick=quick)
+        except (MemoryError, NoContext):
+            raise
+        except Exception:
+            if len(batch) == 1:
+                self.channel.send(OurBug(traceback.format_exc(), batch[0].graph))
+                return [Verdict(Outcome.BUG)]
+        return [
+            self._verdicts(target, [candidate], [compiled])[0]
+            for candidate, compiled in zip(batch, compiles, strict=True)
+        ]
+
+    def _take(self) -> Sites:
+        if self.library.gpus:
+            self.library.gpus.after_run(self.probe)
+        return self.probe.take()
+
+    def _conclude(
+        self, target: Target, candidate: Candidate, verdict: Verdict, hits: list[Sites]
+    ) -> int:
+        """Reports and counts the verdict. Returns what the graph earned, in new sites."""
+        if verdict.fault:
+            self.channel.send(Suspect(candidate.graph, target.name, verdict, candidate.lineage))
+        elif verdict.dismissed:
+            self.channel.send(Dismissal(verdict.dismissed))
+        untested = verdict.outcome is Outcome.VALID and not verdict.tested
+        outcome, earned, kept = Outcome.UNSUPPORTED if untested else verdict.outcome, 0, False
+        if hits and outcome is not Outcome.VALID:
+            self.probe.reopen(np.concatenate(hits))
+        elif hits:
+            # No second run confirms the sites, since that would halve the graphs that are tested.
+            sites = self.config.seen.claim(np.concatenate(hits))
+            new_patterns, rewarded = self._pattern_hits[target.name].note(verdict.fired)
+            earned = len(sites) + rewarded * _PATTERN_HIT_SITES
+            if kept := bool(len(sites) or new_patterns):
+                entry = Entry(target.name, candidate.graph, candidate.lineage, target.usual_seconds)
+                self.channel.send(Kept(entry, sites))
+        stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
+        stats.count(self.page, candidate, outcome, kept=kept, fell_back=fell_back)
+        return earned
+
+
+def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:
+    """Whether the batch gets the user's settings. The digest's low bits choose the variant."""
+    draw = (graphs[0].digest >> 16) % 1000 / 1000
+    return draw * sum(map(len, graphs)) < target.thorough_share

@@ -1,0 +1,154 @@
+"""Draws one target's next graph from a strategy's sources, and tells them what became of it."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from random import Random
+
+from neuri._core import Diversity
+from neuri.fuzz.diversity import open_diversity
+from neuri.fuzz.heuristics.buckets import Buckets
+from neuri.fuzz.heuristics.scheduler import CAPACITY
+from neuri.fuzz.heuristics.shared import RecentDigests
+from neuri.fuzz.heuristics.yields import Yields
+from neuri.fuzz.messages import Config
+from neuri.fuzz.sources.base import Candidate, Context, Parent
+from neuri.fuzz.sources.catalogue import Catalogue
+from neuri.fuzz.strategies import ORIGINS
+from neuri.graph import Graph, lineage
+from neuri.libraries.common.library import Backend
+from neuri.store import Entry
+
+_GENERATED_NODES = 8
+# The most nodes of a parent in the fast loop. An imported model may have hundreds.
+_LARGEST_PARENT = 24
+# A parent may have this share of a judged target's `most_nodes`, which leaves room for mutants.
+_PARENT_SHARE = 0.6
+# This many empty or repeated proposals in a row mean that little is left to propose.
+_PATIENCE = 2000
+
+
+class Proposer:
+    def __init__(
+        self,
+        config: Config,
+        backend: Backend,
+        catalogue: Catalogue,
+        name: str,
+        eager_corpus: list[Parent] | None = None,
+    ) -> None:
+        """A judged target is given the `eager_corpus`, and the fast loop is not."""
+        library, search, target = config.library, config.search, config.library.targets[name]
+        self._judged = judged = eager_corpus is not None
+        self._guided = search.guided
+        self._tried = RecentDigests()
+        # A judged target has a `Chooser` instead.
+        self._buckets = None if search.as_published or judged else Buckets(ORIGINS)
+
+        # Every graph runs eagerly first, so the eager target's diversity is the library's.
+        out = config.arrays.parent  # The settings may name it relative to another folder.
+        diversity = self._library_diversity = open_diversity(catalogue.space, out, library.eager)
+        if name != library.eager:
+            diversity = open_diversity(catalogue.space, out, name)
+        elif judged:
+            diversity = Diversity(catalogue.space)  # Of the self-checks, which is not stored.
+
+        self.context = Context(
+            library=library,
+            backend=backend,
+            catalogue=catalogue,
+            seeds=[seed.graph for seed in config.seeds],
+            eager_corpus=eager_corpus,
+            diversity=diversity,
+            yields=Yields(ORIGINS),
+            places=config.stats[name].places,
+            guided=search.guided,
+            mcmc=config.settings.mcmc,
+            largest_parent=round(_PARENT_SHARE * target.most_nodes) if judged else _LARGEST_PARENT,
+            most_nodes=min(target.most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
+        )
+        is_compiler = not (target.eager or target.panels)
+        self._shares = {
+            each.source(self.context): each.judged if judged else each.fast
+            for each in search.sources
+            if is_compiler or not each.source.aims_at_faults
+        }
+        self.source_of = {origin: source for source in self._shares for origin in source.origins}
+
+    def learn(self, entry: Entry) -> None:
+        self._cover(entry.graph)
+        if self._guided or entry.origin == lineage.SEED:
+            self.add_parent(entry, entry.cost)
+
+    def add_parent(self, entry: Entry, cost: float) -> None:
+        corpus = self.context.corpus
+        if len(corpus) < CAPACITY:
+            corpus.append(Parent(entry.graph, entry.lineage, len(corpus)))
+            self.context.scheduler.add(cost)
+            is_seed = entry.origin == lineage.SEED
+            for source in self._shares:
+                source.note_parent(corpus[-1], is_seed)
+
+    def candidates(self, seed: int) -> Iterator[Candidate]:
+        """Graphs not tried before. Ends only when the sources can find no more."""
+        random = Random(seed)
+        streams = [(source, source.candidates(random)) for source in self._shares]
+        bounds = list(accumulate(self._weights()))
+        misses = 0
+        while misses < _PATIENCE:
+            for source, stream in random.choices(streams, cum_weights=bounds, k=64):
+                candidate = next(stream, None)
+                if candidate is None or candidate.graph.digest in self._tried:
+                    misses += 1
+                    continue
+                misses = 0
+                buckets = self._buckets if source.droppable else None
+                if buckets is None or buckets.accepts(candidate.graph, candidate.origin, random):
+                    yield candidate
+
+    def has_tried(self, graph: Graph) -> bool:
+        return graph.digest in self._tried
+
+    def take(self, candidate: Candidate) -> None:
+        """Notes a graph before it is run, or turned down for good."""
+        self._tried.add(candidate.graph.digest)
+        # A `Chooser` prefers novel graphs, so what never runs must stop looking novel.
+        if self._judged:
+            self.context.diversity.attempt(candidate.graph)
+        for source in self._shares:
+            source.note_taken(candidate)
+
+    def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: int) -> None:
+        if self._buckets:
+            found = self._guided and new_sites > 0
+            self._buckets.charge(candidate.graph, candidate.origin, seconds, found)
+        diverse = valid and self._cover(candidate.graph)
+        self.charge(candidate, seconds, new_sites, diverse)
+        for source in self._shares:
+            source.note_result(candidate, new_sites, diverse)
+
+    def charge(
+        self, candidate: Candidate, seconds: float, new_sites: int = 0, diverse: bool = False
+    ) -> None:
+        """Books a run's time and finds to its origin and its parent."""
+        new_sites *= self._guided
+        self.context.yields.charge(candidate.origin, seconds, new_sites, diverse and self._guided)
+        if candidate.parent is not None:
+            self.context.scheduler.charge(candidate.parent, seconds, new_sites > 0)
+
+    def _cover(self, graph: Graph) -> bool:
+        is_new = self.context.diversity.add(graph)
+        if is_new and self.context.diversity is not self._library_diversity:
+            self._library_diversity.add(graph)
+        return is_new
+
+    def _weights(self) -> list[float]:
+        origins = [source.origins for source in self._shares]
+        steady = [source.aims_at_faults for source in self._shares]
+        weights = self.context.yields.weights(origins, list(self._shares.values()), steady)
+        for place, source in enumerate(self._shares):
+            least, total = source.least_share(), sum(weights)
+            if weights[place] < least * total:
+                scale = (1 - least) / (total - weights[place])
+                weights = [weight * scale for weight in weights]
+                weights[place] = least
+        return weights

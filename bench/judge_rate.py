@@ -54,7 +54,7 @@ def main():
     library = library_of(options.target)
     target = library.targets[options.target]
     graphs = valid_graphs(library, options.count, options.nodes)
-    size = target.batch_size
+    size = target.tuning.batch_size
     batches = [(target.name, graphs[i : i + size]) for i in range(0, len(graphs), size)]
 
     labels = Counter()

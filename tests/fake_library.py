@@ -30,7 +30,7 @@ from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import DType, Idioms, Ref, TensorType
 from neuri.libraries.common.library import Library
 from neuri.stages.observation import Failure, Observation, Place, Role, Value
-from neuri.stages.target import Snapshot, Target
+from neuri.stages.target import Snapshot, Target, Tuning
 
 _DTYPES = ("float16", "float32", "float64", "int32", "int64")
 _RULES = """neuri-rules 1 fake "1.0"
@@ -304,9 +304,9 @@ class FakeExecutor:
 
     def run(self, jobs, around, quick):
         runs = []
-        for number, (program, mode) in enumerate(jobs):
+        for number, (program, pipeline) in enumerate(jobs):
             with around(number):
-                run = _observe(program, lambda: compiled(program, mode.stage))  # noqa: B023
+                run = _observe(program, lambda: compiled(program, pipeline.stage))  # noqa: B023
             if isinstance(run, Observation):
                 run.fell_back = all(node.api == "fake.copy" for node in program.nodes)
             runs.append(run)
@@ -352,8 +352,16 @@ for tensor in program.returns:
 class FakeLibrary(Library):
     name = "fake"
     targets = {  # noqa: RUF012
-        "fake.eager": Target("fake.eager", ("eager",), ("precision",), 16, 2, eager=True),
-        "fake.compiler": Target("fake.compiler", ("traced", "fused"), ("default",), 8, 8, 4),
+        "fake.eager": Target(
+            "fake.eager", ("eager",), ("precision",), 2, Tuning(weight=1, usual_seconds=0.01)
+        ),
+        "fake.compiler": Target(
+            "fake.compiler",
+            ("traced", "fused"),
+            ("default",),
+            8,
+            Tuning(weight=1, usual_seconds=0.01, batch_size=8, reduction_batch=4),
+        ),
     }
     install_command = "nothing: it is part of the tests"
     idioms = Idioms(copy=("fake.copy",), multiply=("fake.mul",))
@@ -388,9 +396,9 @@ class FakeLibrary(Library):
 
     def reproducer(self, graph, claim):
         script = _SCRIPT.format(text=graph.text())
-        if claim.mode is None:
+        if claim.pipeline is None:
             return script
-        stage = claim.mode.stage
+        stage = claim.pipeline.stage
         how = "widen=True" if stage == "eager" else f"fake.compiled(program, {stage!r})"
         return script + _COMPARISON.format(how=how)
 

@@ -32,16 +32,24 @@ class Chooser:
         self._judge = judge
         self._target = target
         self._proposer = loop.proposers[target.name]
-        self._costs = Costs(target.usual_seconds)
-        self._support = Support() if target.has_limits else None
-        self._rate_limits = RateLimits(target.rate_limits) if target.rate_limits else None
-        self._prefilter = Prefilter(judge, loop.library, target) if target.prefilter else None
+        self._costs = Costs(target.tuning.usual_seconds)
+        self._support = Support() if target.tuning.has_limits else None
+        self._rate_limits = (
+            RateLimits(target.tuning.rate_limits) if target.tuning.rate_limits else None
+        )
+        self._prefilter = (
+            Prefilter(judge, loop.library, target) if target.tuning.prefilter else None
+        )
 
     def batch(self, work: TimeSlice) -> list[Candidate]:
         loop, target, proposer = self._loop, self._target, self._proposer
         eligible, random = self._eligible(proposer.candidates(work.seed)), Random(work.seed)
         batch: list[Candidate] = []
-        size = min(work.runs, target.batch_size, math.ceil(work.seconds / target.usual_seconds))
+        size = min(
+            work.runs,
+            target.tuning.batch_size,
+            math.ceil(work.seconds / target.tuning.usual_seconds),
+        )
         while len(batch) < size and (best := next(eligible, None)):
             source = proposer.source_of[best.origin]
             if self._competes(best):
@@ -107,7 +115,7 @@ class Chooser:
             # Steps outside the rules are left to the fast loop, which lends those that ran.
             if not candidate.checked:
                 continue
-            if len(graph) > self._target.most_nodes and self._competes(candidate):
+            if len(graph) > self._target.tuning.most_nodes and self._competes(candidate):
                 continue
             if not all(map(loop.backend.is_documented, graph.apis)):
                 continue

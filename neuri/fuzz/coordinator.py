@@ -175,7 +175,9 @@ class _Coordinator:
         session = self._queues[queue]
         batch, replayed = queue.retries.popleft() if queue.retries else (), []
         if not batch and queue.backlog:
-            size = min(runs, len(queue.backlog), session.library.targets[queue.target].batch_size)
+            size = min(
+                runs, len(queue.backlog), session.library.targets[queue.target].tuning.batch_size
+            )
             batch = tuple(queue.backlog.popleft() for _ in range(size))
             replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, queue.spent / 2) if queue.judged else _SLICE_SECONDS

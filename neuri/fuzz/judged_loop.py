@@ -79,7 +79,7 @@ class JudgedLoop(Loop):
             super().learn_entry(entry)
         elif entry.origin == lineage.SEED:
             for name, proposer in self.proposers.items():
-                proposer.add_parent(entry, self._targets[name].usual_seconds)
+                proposer.add_parent(entry, self._targets[name].tuning.usual_seconds)
         else:
             self._eager_corpus.append(Parent(entry.graph, entry.lineage))
 
@@ -93,13 +93,13 @@ class JudgedLoop(Loop):
             for notice in self._judge.executor.notices(target):
                 self.channel.send(Notice(notice))
         batch = list(work.batch) or self._choosers[name].batch(work)
-        for part in filter(None, [batch] if target.batched else [[each] for each in batch]):
+        for part in filter(None, [batch] if target.tuning.batched else [[each] for each in batch]):
             self._judge_together(target, part)
-        return len(batch) * target.usual_seconds
+        return len(batch) * target.tuning.usual_seconds
 
     def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
         compiles = [_Compile() for _ in batch]
-        seconds = target.time_limit * (1 if target.batched else ALONE)
+        seconds = target.time_limit * (1 if target.tuning.batched else ALONE)
         self.channel.begin(pickle.dumps(batch), seconds)
         verdicts = self._verdicts(target, batch, compiles)
         self.channel.end()
@@ -107,7 +107,7 @@ class JudgedLoop(Loop):
             self._choosers[target.name].note(candidate.graph, verdict, compiled.seconds)
             earned = self._conclude(target, candidate, verdict, compiled.hits)
             cost, ran = (
-                compiled.seconds or target.usual_seconds,
+                compiled.seconds or target.tuning.usual_seconds,
                 verdict.tested and not verdict.fault,
             )
             self.proposers[target.name].reward(candidate, cost, ran, earned)
@@ -167,7 +167,9 @@ class JudgedLoop(Loop):
             new_patterns, rewarded = self._pattern_hits[target.name].note(verdict.fired)
             earned = len(sites) + rewarded * _PATTERN_HIT_SITES
             if kept := bool(len(sites) or new_patterns):
-                entry = Entry(target.name, candidate.graph, candidate.lineage, target.usual_seconds)
+                entry = Entry(
+                    target.name, candidate.graph, candidate.lineage, target.tuning.usual_seconds
+                )
                 self.channel.send(Kept(entry, sites))
         stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
         stats.count(self.page, candidate, outcome, kept=kept, fell_back=fell_back)
@@ -177,4 +179,4 @@ class JudgedLoop(Loop):
 def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:
     """Whether the batch gets the user's settings. The digest's low bits choose the variant."""
     draw = (graphs[0].digest >> 16) % 1000 / 1000
-    return draw * sum(map(len, graphs)) < target.thorough_share
+    return draw * sum(map(len, graphs)) < target.tuning.thorough_share

@@ -14,7 +14,7 @@ from neuri.libraries.common.library import Draft, Library, PatternTable
 from neuri.oracle import Verdict
 from neuri.process import Channel, Death, Pool, Server
 from neuri.rules import load_rules
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 from neuri.triage.executor import RemoteExecutor
 
 _DRAFT_SECONDS = 120
@@ -79,11 +79,18 @@ def _judged(
     target = executor.library.targets[name]
     executor.warm_up(name)
     suiting = {graph: executor.variants(name, graph, target.time_limit) for graph in graphs}
-    for variant in [each for each in target.variants if each not in {"dynamic", *target.costly}]:
-        mode, left = Mode(target.stages[-1], variant), [g for g in graphs if variant in suiting[g]]
-        for start in range(0, len(left), target.batch_size):
-            batch = left[start : start + target.batch_size]
-            yield from zip(batch, executor.judge(name, mode, batch, target.time_limit), strict=True)
+    for variant in [
+        each for each in target.variants if each not in {"dynamic", *target.tuning.costly}
+    ]:
+        pipeline, left = (
+            Pipeline(target.stages[-1], variant),
+            [g for g in graphs if variant in suiting[g]],
+        )
+        for start in range(0, len(left), target.tuning.batch_size):
+            batch = left[start : start + target.tuning.batch_size]
+            yield from zip(
+                batch, executor.judge(name, pipeline, batch, target.time_limit), strict=True
+            )
 
 
 def _table(library: Library) -> PatternTable:

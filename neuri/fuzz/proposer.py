@@ -63,8 +63,12 @@ class Proposer:
             places=config.stats[name].places,
             guided=search.guided,
             mcmc=config.settings.mcmc,
-            largest_parent=round(_PARENT_SHARE * target.most_nodes) if judged else _LARGEST_PARENT,
-            most_nodes=min(target.most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
+            largest_parent=round(_PARENT_SHARE * target.tuning.most_nodes)
+            if judged
+            else _LARGEST_PARENT,
+            most_nodes=min(target.tuning.most_nodes, _GENERATED_NODES)
+            if judged
+            else _GENERATED_NODES,
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {

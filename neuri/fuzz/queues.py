@@ -50,7 +50,7 @@ def split_time(libraries: Sequence[Library], asked: Iterable[str]) -> dict[str, 
     for library in libraries:
         targets = library.targets
         chosen = [name for name in targets if name in asked] or list(targets)
-        weights = {name: targets[name].weight for name in chosen}
+        weights = {name: targets[name].tuning.weight for name in chosen}
         weights.setdefault(library.eager, _FEEDING * sum(weights.values()))
         total = sum(weights.values()) * len(libraries)
         shares.update({name: weights[name] / total for name in targets if name in weights})

@@ -14,7 +14,7 @@ from neuri.graph.outcome import Outcome
 from neuri.oracle.compare import Difference, differences, distance
 from neuri.oracle.explain import NEGLIGIBLE, Evidence, explain
 from neuri.oracle.verdict import Kind, Verdict
-from neuri.stages.observation import Array, Observation, Phase, Place, Role, Step, Value
+from neuri.stages.observation import Array, Observation, Phase, Place, Role, TracedStep, Value
 from neuri.stages.target import Blame
 
 EXTREME = "values not finite, or near overflow"
@@ -56,7 +56,7 @@ class _Poll:
     """The voters' values of one tensor, made from inputs that agree."""
 
     def __init__(
-        self, step: Step, place: Place, runs: Mapping[str, Observation], input_error: float
+        self, step: TracedStep, place: Place, runs: Mapping[str, Observation], input_error: float
     ) -> None:
         self._step, self._place, self._runs = step, place, runs
         magnified = min(_MAGNIFICATION * input_error, _GROSS)
@@ -184,14 +184,14 @@ class _Poll:
         return f"{name} differs in {count}: at {list(map(int, worst))} it is {shown}"
 
 
-def _limits(step: Step, runs: Iterable[Observation]) -> tuple[float, float]:
+def _limits(step: TracedStep, runs: Iterable[Observation]) -> tuple[float, float]:
     """Those of the coarsest dtype that the step touches."""
     places = [*step.reads, *step.writes]
     dtypes = {run.values[place].dtype for run in runs for place in places if place in run.values}
     return max((_LIMITS.get(dtype, _FINE_LIMITS) for dtype in dtypes), default=_FINE_LIMITS)
 
 
-def _input_error(step: Step, first: Observation, second: Observation) -> float:
+def _input_error(step: TracedStep, first: Observation, second: Observation) -> float:
     worst = 0.0
     for place in step.reads:
         ours, theirs = first.values.get(place), second.values.get(place)

@@ -116,8 +116,8 @@ def explain(
 def _explain_shape(place: Place, expected: Observation, evidence: Evidence) -> str | None:
     if not isinstance(evidence.audit, Observation):
         return UNEXAMINED
-    if evidence.audit.hazards:
-        return evidence.audit.hazards[0]
+    if evidence.audit.control_taints:
+        return evidence.audit.control_taints[0]
     if (value := evidence.audit.values.get(place)) and Reason.SCRATCH in value.undefined:
         return str(Reason.SCRATCH)
     shape = _shape(expected, place)
@@ -152,7 +152,7 @@ def _excuses(
     if not isinstance(audit, Observation):
         yield UNEXAMINED, everything
         return
-    for reason in audit.hazards:
+    for reason in audit.control_taints:
         yield reason, everything
     if _shape(audit, place) == expected.data.shape:
         yield from audit.values[place].undefined.items()

@@ -21,7 +21,7 @@ from neuri.oracle.verdict import Kind, Verdict
 from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Place, Role, Run
-from neuri.stages.target import PRECISION, Around, Executor, LoadedCase, Mode, Target
+from neuri.stages.target import PRECISION, Around, Executor, LoadedCase, Pipeline, Target
 
 # The plainest variant is what most users run, and dynamic shapes cost more.
 _PLAINEST_WEIGHT = 4
@@ -49,7 +49,7 @@ class _Trial:
     case: Case
     loaded: LoadedCase
     expected: Observation
-    mode: Mode
+    pipeline: Pipeline
 
 
 class Judge:
@@ -86,32 +86,32 @@ class Judge:
 
     def drawn_variants(self, target: str, graph: Graph) -> list[str]:
         """Those in which `judge` would run the graph."""
-        modes = self._modes(self._library.targets[target], graph, self.load(graph))
-        return [mode.variant for mode in modes]
+        pipelines = self._pipelines(self._library.targets[target], graph, self.load(graph))
+        return [pipeline.variant for pipeline in pipelines]
 
     def judge(
         self,
         target: str,
         cases: Sequence[Case],
         around: Around | None = None,
-        mode: Mode | None = None,
+        pipeline: Pipeline | None = None,
         quick: bool = True,
     ) -> list[Verdict]:
-        """A verdict for each case: in `mode`, or else in a variant that its digest picks."""
+        """A verdict for each case: in `pipeline`, or else in a variant that its digest picks."""
         description = self._library.targets[target]
         around = around or (lambda _: nullcontext())
         decide = self._by_vote if description.panels else self._by_reference
-        verdicts = decide(description, cases, around, mode, quick)
+        verdicts = decide(description, cases, around, pipeline, quick)
         return [
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
         ]
 
-    def imitated(self, graph: Graph, mode: Mode, others: Sequence[Graph]) -> int | None:
+    def imitated(self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph]) -> int | None:
         """The first of the others whose eager results are what the target gives for the graph."""
         loaded = self.load(graph)
         expected = self.executor.eager(loaded)
-        [actual] = self.executor.run([(loaded, mode)], lambda _: nullcontext(), True)
+        [actual] = self.executor.run([(loaded, pipeline)], lambda _: nullcontext(), True)
         if isinstance(expected, Failure) or isinstance(actual, Failure):
             return None
         limit = _NEARER * largest_gap(expected, actual)
@@ -122,7 +122,12 @@ class Judge:
         return None
 
     def _by_vote(
-        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+        self,
+        target: Target,
+        cases: Sequence[Case],
+        around: Around,
+        pipeline: Pipeline | None,
+        quick: bool,
     ) -> list[list[Verdict]]:
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         seconds = target.time_limit * _VOTER_SHARE
@@ -132,7 +137,7 @@ class Judge:
             graph = case if isinstance(case, Graph) else self.executor.graph_of(loaded, Path.cwd())
             if isinstance(graph, str):
                 raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
-            for _, variant in [mode] if mode else self._modes(target, case, loaded):
+            for _, variant in [pipeline] if pipeline else self._pipelines(target, case, loaded):
                 vote = Vote(self.voters, target.panels[variant], graph, quick, seconds)
                 with around(position):
                     vote.cast()
@@ -141,7 +146,12 @@ class Judge:
         return verdicts
 
     def _by_reference(
-        self, target: Target, cases: Sequence[Case], around: Around, mode: Mode | None, quick: bool
+        self,
+        target: Target,
+        cases: Sequence[Case],
+        around: Around,
+        pipeline: Pipeline | None,
+        quick: bool,
     ) -> list[list[Verdict]]:
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         trials: list[_Trial] = []
@@ -151,8 +161,8 @@ class Judge:
             if isinstance(expected, Failure):
                 verdicts[position].append(refusal_verdict(expected))
                 continue
-            modes = [mode] if mode else self._modes(target, case, loaded)
-            trials += [_Trial(position, case, loaded, expected, each) for each in modes]
+            pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
+            trials += [_Trial(position, case, loaded, expected, each) for each in pipelines]
         for trial, run in zip(trials, self._run(target, trials, around, quick), strict=True):
             verdicts[trial.position].append(self._verdict(target, trial, run))
         return verdicts
@@ -162,38 +172,40 @@ class Judge:
             return verdict
         return apply_traits(verdict, case, self._rules, self._library.audited_traits)
 
-    def _modes(self, target: Target, case: Case, loaded: LoadedCase) -> list[Mode]:
+    def _pipelines(self, target: Target, case: Case, loaded: LoadedCase) -> list[Pipeline]:
         variants = self.executor.variants(target, loaded)
         if variants and isinstance(case, Graph) and not target.eager:
             if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
-                variants = [each for each in variants if each not in target.costly]
-            often = [each for each in variants if each == variants[0] or each in target.preferred]
+                variants = [each for each in variants if each not in target.tuning.costly]
+            often = [
+                each for each in variants if each == variants[0] or each in target.tuning.preferred
+            ]
             variants = often * (_PLAINEST_WEIGHT - 1) + variants
             variants = [variants[case.digest % len(variants)]]
-        return [Mode(target.stages[-1], variant) for variant in variants]
+        return [Pipeline(target.stages[-1], variant) for variant in variants]
 
     def _run(
         self, target: Target, trials: Sequence[_Trial], around: Around, quick: bool
     ) -> list[Run | Death]:
         runs: dict[int, Run | Death] = {}
         for number, trial in enumerate(trials):
-            if trial.mode.variant == PRECISION:
+            if trial.pipeline.variant == PRECISION:
                 runs[number] = self.executor.precise(trial.loaded)
-            elif trial.mode.variant in target.environments:
+            elif trial.pipeline.variant in target.environments:
                 runs[number] = self._run_in_peer(target, trial)
         rest = [number for number in range(len(trials)) if number not in runs]
-        jobs = [(trials[number].loaded, trials[number].mode) for number in rest]
+        jobs = [(trials[number].loaded, trials[number].pipeline) for number in rest]
         results = self.executor.run(jobs, lambda job: around(trials[rest[job]].position), quick)
         runs.update(zip(rest, results, strict=True))
         return [runs[number] for number in range(len(trials))]
 
     def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
-        environment = target.environments[trial.mode.variant]
+        environment = target.environments[trial.pipeline.variant]
         # Less than the whole batch has, so that a hang is put down to the peer.
         return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
 
     def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
-        executor, loaded, variant = self.executor, trial.loaded, trial.mode.variant
+        executor, loaded, variant = self.executor, trial.loaded, trial.pipeline.variant
         if isinstance(actual, Death):
             return death_verdict(actual, variant)
         evidence = Evidence(

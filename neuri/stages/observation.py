@@ -49,7 +49,7 @@ class Value:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class TracedStep:
     """A piece of a run that can be blamed alone, as all that it reads and writes was seen."""
 
     phase: Phase
@@ -69,7 +69,7 @@ class Observation:
     # Those of `aliases` that a view operator promises.
     views: set[tuple[Place, Place]] = field(default_factory=set)
     # Reasons why undefined values may also have decided a shape, an index or a branch.
-    hazards: list[str] = field(default_factory=list)
+    control_taints: list[str] = field(default_factory=list)
     # Of its audit: some operator met a value that is not finite, if only one that nothing reads.
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
@@ -78,13 +78,15 @@ class Observation:
     blank: bool = False
     skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
     fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
-    steps: list[Step] = field(default_factory=list)  # Of a traced run, in order.
+    steps: list[TracedStep] = field(default_factory=list)  # Of a traced run, in order.
     # Of its audit: the shapes that the library's own shape inference gives.
     promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)
 
     def taints(self) -> list[str]:
         """Every reason why some part of this is not promised."""
-        return self.hazards + [why for value in self.values.values() for why in value.undefined]
+        return self.control_taints + [
+            why for value in self.values.values() for why in value.undefined
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +100,7 @@ class Failure:
     compiling: bool = False  # It was raised before any values were computed.
     building: bool = False  # It was raised while a kernel was built or loaded.
     call: int = 0  # Which call of the model raised.
-    step: Step | None = None  # Of a traced run: where it was raised, if that is known.
+    step: TracedStep | None = None  # Of a traced run: where it was raised, if that is known.
     before: Observation | None = None  # Of a traced run: the steps that came before.
 
 

@@ -29,51 +29,63 @@ class Voter(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Tuning:
+    """How campaigns and triage spend their time on a target. None of it changes a verdict."""
+
+    weight: float = 10  # Its share of a campaign's time, against the library's other targets.
+    usual_seconds: float = 0.2  # To judge one graph, for a campaign that must not read the clock.
+    batch_size: int = 16  # How many graphs a campaign judges at once.
+    # False if the graphs of a batch share no cost. Judged one at a time, a death loses only one.
+    batched: bool = True
+    reduction_batch: int = 1  # How many candidates a reduction judges at once.
+    # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
+    most_nodes: int = 10
+    # The target declares many operators and dtypes unsupported. A campaign learns which from the
+    # first variant, and avoids them in all variants.
+    has_limits: bool = False
+    # Variants that cost several times as much as the first. A campaign keeps them for small graphs.
+    costly: frozenset[str] = frozenset()
+    # Variants that suit few graphs. Where one does, it is drawn as often as the first variant.
+    preferred: frozenset[str] = frozenset()
+    # Variants that cost as much as dozens of graphs. With a limit of 600, the variant runs on the
+    # first graph that draws it, and then on one in 600.
+    rate_limits: Mapping[str, int] = field(default_factory=dict)
+    # A stage that imitates a part of the compiler at little more than eager mode's cost. A campaign
+    # tries many hazards on it, and compiles only those that go wrong there.
+    prefilter: str = ""
+    # Above 0 if quick settings replace a part of the compiler. A campaign then gives this share of
+    # one-node graphs the user's settings, and fewer of larger ones. Triage gives them to all.
+    thorough_share: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
 class Target:
     name: str
     # The steps of its pipeline, at which a run can be cut short. The last is the target itself.
     stages: tuple[str, ...]
     # The settings that it is tested with, the plainest first.
-    variants: tuple[str, ...]
-    batch_size: int  # How many graphs to judge at once.
-    time_limit: float  # CPU seconds after which one batch counts as hung.
-    reduction_batch: int = 1  # More than 1 if the graphs of a batch share some of their cost.
-    # It is the reference too: its variants are all tried, each against the plain eager run.
-    eager: bool = False
+    variants: tuple[str, ...] = ("default",)
+    time_limit: float = 120  # CPU seconds after which one batch counts as hung.
+    tuning: Tuning = field(default_factory=Tuning)
     # Variants that are the plain eager run, in a process that started with these variables.
     environments: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    # Variants that cost several times as much, and more so on a large graph. A campaign keeps
-    # them for small graphs.
-    costly: frozenset[str] = frozenset()
-    # Variants that suit few graphs, and are drawn as often as the plainest where they do.
-    preferred: frozenset[str] = frozenset()
-    # Variants that cost as much as dozens of graphs. Each gets the first graph that draws it, and
-    # then one in so many.
-    rate_limits: Mapping[str, int] = field(default_factory=dict)
-    # A stage that stands in for a part of the compiler at little more than eager mode's cost. A
-    # campaign tries many hazards on it, and compiles those that go wrong.
-    prefilter: str = ""
-    weight: float = 1  # Its share of a campaign's time, against the library's other targets.
-    usual_seconds: float = 0.01  # To judge one graph, for a campaign that must not read the clock.
-    # What its plainest variant declares unsupported, all do. A campaign learns it, and avoids it.
-    has_limits: bool = False
-    # Above 0 if quick settings replace a part of the compiler. A campaign then gives this share of
-    # one-node graphs the user's settings, and fewer of larger ones. Triage gives them to all.
-    thorough_share: float = 0.0
-    # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
-    most_nodes: int = 10
-    # False if the graphs of a batch share no cost. Judged one at a time, a death costs only one.
-    batched: bool = True
     # For variants that compare voters with each other, and not a run with the plain eager one:
     # the voters, the cheapest first. The library's executor is then a `VotingExecutor`.
     panels: Mapping[str, tuple[Voter, ...]] = field(default_factory=dict)
+
+    @property
+    def eager(self) -> bool:
+        """Whether it is the reference too. All its variants are then tried on every case."""
+        return self.stages[0] == "eager"
 
     @property
     def voters(self) -> frozenset[str]:
         return frozenset(voter.name for panel in self.panels.values() for voter in panel)
 
 
-class Mode(NamedTuple):
+class Pipeline(NamedTuple):
+    """One way to run a case: a target's stages as far as this one, in one of its variants."""
+
     stage: str
     variant: str
 
@@ -134,12 +146,12 @@ class Executor(Protocol):
         """The reference run."""
 
     def run(
-        self, jobs: Sequence[tuple[LoadedCase, Mode]], around: Around, quick: bool
+        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
     ) -> Sequence[Run]:
-        """Runs each case in its mode. `quick` allows cheaper settings than a user has."""
+        """Runs each case through its pipeline. `quick` allows cheaper settings than a user has."""
 
     def audit(self, case: LoadedCase) -> Run:
-        """The reference run, with `Value.undefined` and `Observation.hazards` filled in."""
+        """The reference run, with `Value.undefined` and `Observation.control_taints` filled in."""
 
     def precise(self, case: LoadedCase) -> Run:
         """The reference run in the highest precision, with the same strides."""
@@ -163,7 +175,7 @@ class Claim(NamedTuple):
     """What a reproducer must show."""
 
     title: str
-    mode: Mode | None  # None if the plain eager run dies or fails an assertion.
+    pipeline: Pipeline | None  # None if the plain eager run dies or fails an assertion.
     kind: str  # A `neuri.oracle.verdict.Kind`.
     place: Place | None = None  # The tensor that is wrong, or any of the call that raises.
     other: Place | None = None  # What `place` should, or should not, share storage with.

@@ -11,7 +11,7 @@ from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.judge import gravest
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.signature import same_fault
 
@@ -69,7 +69,7 @@ def check(
     for variant in executor.variants(target, case, limit):
         tried.append(variant)
         [verdict] = executor.judge(
-            target, Mode(description.stages[-1], variant), [case], limit, quick
+            target, Pipeline(description.stages[-1], variant), [case], limit, quick
         )
         verdict = _unless_excused(executor, case, verdict, limit)
         if verdict.fault and isinstance(case, Graph):
@@ -80,7 +80,7 @@ def check(
             return Check(verdict, tried, verdict.blame.who)
         if verdict.fault:
             for stage in description.stages[:-1]:
-                [earlier] = executor.judge(target, Mode(stage, variant), [case], limit, quick)
+                [earlier] = executor.judge(target, Pipeline(stage, variant), [case], limit, quick)
                 if same_fault(verdict, earlier):
                     return Check(verdict, tried, stage)
             return Check(verdict, tried, description.stages[-1])

@@ -20,7 +20,7 @@ from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.judge import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
-from neuri.stages.target import Mode, Snapshot
+from neuri.stages.target import Pipeline, Snapshot
 
 T = TypeVar("T")
 
@@ -91,22 +91,27 @@ class RemoteExecutor:
         return eager_verdict(result) if isinstance(result, Death) else result
 
     def judge(
-        self, target: str, mode: Mode, cases: Sequence[Case], seconds: float, quick: bool = True
+        self,
+        target: str,
+        pipeline: Pipeline,
+        cases: Sequence[Case],
+        seconds: float,
+        quick: bool = True,
     ) -> list[Verdict]:
-        quick = quick and not self.library.targets[target].thorough_share
-        result = self._ask(_judge, (target, mode, cases, quick), seconds)
+        quick = quick and not self.library.targets[target].tuning.thorough_share
+        result = self._ask(_judge, (target, pipeline, cases, quick), seconds)
         if not isinstance(result, Death):
             return result
         if len(cases) > 1:
-            return [self.judge(target, mode, [case], seconds, quick)[0] for case in cases]
+            return [self.judge(target, pipeline, [case], seconds, quick)[0] for case in cases]
         if self.plain(cases[0], seconds).fault:
             return [Verdict(Outcome.INVALID, message="the reference run dies")]
-        return [death_verdict(result, mode.variant)]
+        return [death_verdict(result, pipeline.variant)]
 
     def imitated(
-        self, graph: Graph, mode: Mode, others: Sequence[Graph], seconds: float
+        self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph], seconds: float
     ) -> int | None:
-        return _unless_dead(self._ask(_imitated, (graph, mode, others), seconds))
+        return _unless_dead(self._ask(_imitated, (graph, pipeline, others), seconds))
 
     def typed(self, graph: Graph, seconds: float) -> Graph | None:
         return _unless_dead(self._ask(_typed, graph, seconds))
@@ -192,12 +197,14 @@ def _plain(tools: _Tools, _: Channel, case: Case) -> Verdict:
     return Verdict(result.outcome, message=result.message)
 
 
-def _judge(tools: _Tools, _: Channel, item: tuple[str, Mode, list[Case], bool]) -> list[Verdict]:
-    target, mode, cases, quick = item
-    return tools.judge.judge(target, cases, mode=mode, quick=quick)
+def _judge(
+    tools: _Tools, _: Channel, item: tuple[str, Pipeline, list[Case], bool]
+) -> list[Verdict]:
+    target, pipeline, cases, quick = item
+    return tools.judge.judge(target, cases, pipeline=pipeline, quick=quick)
 
 
-def _imitated(tools: _Tools, _: Channel, item: tuple[Graph, Mode, list[Graph]]) -> int | None:
+def _imitated(tools: _Tools, _: Channel, item: tuple[Graph, Pipeline, list[Graph]]) -> int | None:
     return tools.judge.imitated(*item)
 
 

@@ -7,7 +7,7 @@ from neuri.graph import Graph
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.stages.observation import Role
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 from neuri.triage.as_if import AsIf
 
 
@@ -30,7 +30,7 @@ class Fault:
 
     graph: Graph
     target: str
-    mode: Mode | None  # None if the plain eager run is what fails.
+    pipeline: Pipeline | None  # None if the plain eager run is what fails.
     verdict: Verdict
     as_if: AsIf | None = None  # The argument that the target seems to overlook.
 
@@ -39,7 +39,7 @@ class Fault:
         """Where it goes wrong: a stage of the target, or the voter that is to blame."""
         if self.verdict.blame:
             return self.verdict.blame.who
-        return self.mode.stage if self.mode else "eager"
+        return self.pipeline.stage if self.pipeline else "eager"
 
     @property
     def kind(self) -> Kind:

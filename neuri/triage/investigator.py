@@ -19,7 +19,7 @@ from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import Death, DeathKind
 from neuri.process.watched import standalone
-from neuri.stages.target import ALONE, HANG_SECONDS, Claim, Mode
+from neuri.stages.target import ALONE, HANG_SECONDS, Claim, Pipeline
 from neuri.triage import report, signature
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
@@ -101,7 +101,11 @@ class Investigator:
             return fault
         fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
         # Operands that other nodes compute may be huge. Small ones would be literals by now.
-        if fault.mode is None and fault.kind in (Kind.HANG, Kind.MEMORY) and len(fault.graph) > 1:
+        if (
+            fault.pipeline is None
+            and fault.kind in (Kind.HANG, Kind.MEMORY)
+            and len(fault.graph) > 1
+        ):
             return Dismissed(HUGE_ARGUMENT)
         if id := self.known.same_cause(fault):
             self._remember(self.known[id], fault, suspect)
@@ -157,18 +161,18 @@ class Investigator:
         named = suspect.verdict.variant
         reason = None
         for variant in [named] if named else self.executor.variants(target.name, graph, limit):
-            mode = Mode(target.stages[-1], variant)
-            [verdict] = self.executor.judge(target.name, mode, [graph], limit)
+            pipeline = Pipeline(target.stages[-1], variant)
+            [verdict] = self.executor.judge(target.name, pipeline, [graph], limit)
             verdict = apply_traits(verdict, graph, self._rules, self._library.audited_traits)
             if verdict.fault:
-                return self._unless_excused(Fault(graph, target.name, mode, verdict))
+                return self._unless_excused(Fault(graph, target.name, pipeline, verdict))
             reason = reason or verdict.dismissed
         return Dismissed(reason) if reason else NOT_REPEATED
 
     def _unless_excused(self, fault: Fault) -> Fault | Dismissed:
         if is_excused(fault.verdict, fault.graph):
             return Dismissed(HUGE_ARGUMENT)
-        if fault.mode and fault.kind in DEATHS:
+        if fault.pipeline and fault.kind in DEATHS:
             # Compiled code may trust an index that is itself undefined.
             for reason in self.executor.taints(fault.graph, self._limit(fault.target)):
                 return Dismissed(reason)
@@ -186,9 +190,9 @@ class Investigator:
             self._remember(replace(entry, suppressed=True), fault, suspect)
             return replace(SUPPRESSED, withheld=finding)
         limit = self._limit(fault.target)
-        if fault.mode and fault.kind not in DEATHS:
+        if fault.pipeline and fault.kind not in DEATHS:
             [verdict] = self.executor.judge(
-                fault.target, fault.mode, [fault.graph], limit, quick=False
+                fault.target, fault.pipeline, [fault.graph], limit, quick=False
             )
             if not signature.same_fault(fault.verdict, verdict):
                 return QUICK_ONLY
@@ -220,10 +224,10 @@ class Investigator:
             target=fault.target,
             kind=str(fault.kind),
             signature=named,
-            valid=fault.mode is not None or is_accepted(fault.graph, self._rules),
+            valid=fault.pipeline is not None or is_accepted(fault.graph, self._rules),
             reproducer=self._findings / id / report.REPRODUCER,
             stage=fault.stage,
-            variant=fault.mode.variant if fault.mode else "",
+            variant=fault.pipeline.variant if fault.pipeline else "",
             node=signature.first_wrong_node(fault, self._library),
             nodes=len(fault.graph),
             lineage=lineage,
@@ -233,7 +237,7 @@ class Investigator:
         verdict, limit = fault.verdict, self._limit(fault.target)
         baseline = fault.kind is Kind.VALUE and self.executor.runs_precisely(fault.graph, limit)
         claim = Claim(
-            title, fault.mode, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
+            title, fault.pipeline, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
         )
         return standalone(self._library.reproducer(fault.graph, claim), verdict.message)
 

@@ -14,7 +14,7 @@ from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
-from neuri.stages.target import Mode, Snapshot
+from neuri.stages.target import Pipeline, Snapshot
 from neuri.triage import cut
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
@@ -40,19 +40,19 @@ class Reducer:
         self._rules = rules
         self._seconds = seconds  # For one try.
         self._target = executor.library.targets[fault.target]
-        self._tried: set[tuple[int, Mode | None]] = set()
-        self._passed: set[tuple[int, Mode | None]] = set()  # Those with no fault of any kind.
+        self._tried: set[tuple[int, Pipeline | None]] = set()
+        self._passed: set[tuple[int, Pipeline | None]] = set()  # Those with no fault of any kind.
 
     def find_first_stage(self) -> None:
         """Earlier stages are also cheaper, so the rest of the reduction runs in that one."""
-        if (mode := self.fault.mode) is None or self._target.eager:
+        if (pipeline := self.fault.pipeline) is None or self._target.eager:
             return
         stages = self._target.stages
-        for variant in dict.fromkeys([self._target.variants[0], mode.variant]):
-            for stage in stages[: stages.index(mode.stage) + 1]:
-                if Mode(stage, variant) == mode:
+        for variant in dict.fromkeys([self._target.variants[0], pipeline.variant]):
+            for stage in stages[: stages.index(pipeline.stage) + 1]:
+                if Pipeline(stage, variant) == pipeline:
                     return
-                if self._first([self.fault.graph], Mode(stage, variant)) is not None:
+                if self._first([self.fault.graph], Pipeline(stage, variant)) is not None:
                     return
 
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
@@ -69,14 +69,14 @@ class Reducer:
 
     def move_upstream(self) -> bool:
         """A node may fail only because an earlier one has already gone wrong, in another way."""
-        program, mode = self.fault.graph.program(), self.fault.mode
-        if mode is None or len(program.nodes) > _MOST_UPSTREAM:
+        program, pipeline = self.fault.graph.program(), self.fault.pipeline
+        if pipeline is None or len(program.nodes) > _MOST_UPSTREAM:
             return False
         heads = (cut.keep(program, range(stop), []) for stop in range(1, len(program.nodes)))
         for head in _graphs(heads):
-            if (head.digest, mode) in self._passed:
+            if (head.digest, pipeline) in self._passed:
                 continue
-            [verdict] = self._verdicts([head], mode)
+            [verdict] = self._verdicts([head], pipeline)
             verdict = apply_traits(
                 verdict, head, self._rules, self._executor.library.audited_traits
             )
@@ -117,9 +117,13 @@ class Reducer:
         is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
         # With a write, an argument that merely makes a call copy would seem to be the cause.
         is_fusion &= "write" not in map(self._executor.library.family, fault.graph.apis)
-        if fault.mode and is_fusion and (others := list(alternatives(fault.graph, self._rules))):
+        if (
+            fault.pipeline
+            and is_fusion
+            and (others := list(alternatives(fault.graph, self._rules)))
+        ):
             graphs = [graph for _, graph in others]
-            number = self._executor.imitated(fault.graph, fault.mode, graphs, self._seconds)
+            number = self._executor.imitated(fault.graph, fault.pipeline, graphs, self._seconds)
             self.fault = replace(fault, as_if=None if number is None else others[number][0])
 
     def _without_literals(self) -> Iterator[Graph]:
@@ -203,41 +207,43 @@ class Reducer:
     def _first(
         self,
         graphs: Iterable[Graph],
-        mode: Mode | None = None,
+        pipeline: Pipeline | None = None,
         in_time: Callable[[], bool] = lambda: True,
         nodes: int | None = None,
     ) -> Graph | None:
         """Adopts the first graph that has the fault. `nodes` is their size, if far smaller."""
-        mode = mode or self.fault.mode
-        fresh = (graph for graph in graphs if self._is_worth_trying(graph, mode))
+        pipeline = pipeline or self.fault.pipeline
+        fresh = (graph for graph in graphs if self._is_worth_trying(graph, pipeline))
         # Only a target's last stage has a cost that a batch can share.
-        batched = mode is not None and mode.stage == self._target.stages[-1]
+        batched = pipeline is not None and pipeline.stage == self._target.stages[-1]
         fitting = _BATCH_NODES // (nodes or len(self.fault.graph) or 1)
-        size = max(1, min(fitting, self._target.reduction_batch)) if batched else 1
+        size = max(1, min(fitting, self._target.tuning.reduction_batch)) if batched else 1
         while in_time() and (batch := list(islice(fresh, size))):
-            pairs = list(zip(batch, self._verdicts(batch, mode), strict=True))
+            pairs = list(zip(batch, self._verdicts(batch, pipeline), strict=True))
             failing = [pair for pair in pairs if same_fault(self.fault.verdict, pair[1])]
-            self._tried.update((pair[0].digest, mode) for pair in pairs if pair not in failing)
-            self._passed.update((each.digest, mode) for each, found in pairs if not found.fault)
+            self._tried.update((pair[0].digest, pipeline) for pair in pairs if pair not in failing)
+            self._passed.update((each.digest, pipeline) for each, found in pairs if not found.fault)
             for graph, verdict in failing:
-                typed = self._executor.typed(graph, self._seconds) if mode else None
-                self.fault = replace(self.fault, graph=typed or graph, mode=mode, verdict=verdict)
+                typed = self._executor.typed(graph, self._seconds) if pipeline else None
+                self.fault = replace(
+                    self.fault, graph=typed or graph, pipeline=pipeline, verdict=verdict
+                )
                 return graph
         return None
 
-    def _is_worth_trying(self, graph: Graph, mode: Mode | None) -> bool:
-        if (graph.digest, mode) in self._tried or is_excused(self.fault.verdict, graph):
+    def _is_worth_trying(self, graph: Graph, pipeline: Pipeline | None) -> bool:
+        if (graph.digest, pipeline) in self._tried or is_excused(self.fault.verdict, graph):
             return False
         # A crash on valid arguments matters more than the same crash on invalid ones.
-        return mode is not None or all(
+        return pipeline is not None or all(
             holds(graph, self._rules) or not holds(self.fault.graph, self._rules)
             for holds in (is_accepted, _has_accepted_calls)
         )
 
-    def _verdicts(self, graphs: list[Graph], mode: Mode | None) -> list[Verdict]:
-        if mode is None:
+    def _verdicts(self, graphs: list[Graph], pipeline: Pipeline | None) -> list[Verdict]:
+        if pipeline is None:
             return [self._executor.plain(graph, self._seconds) for graph in graphs]
-        return self._executor.judge(self.fault.target, mode, graphs, self._seconds)
+        return self._executor.judge(self.fault.target, pipeline, graphs, self._seconds)
 
 
 def is_accepted(graph: Graph, rules: Rules) -> bool:

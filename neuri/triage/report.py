@@ -41,7 +41,7 @@ def write_report(
         finding=finding,
         verdict=fault.verdict,
         as_if=fault.as_if,
-        earlier_stages=stages[: stages.index(fault.mode.stage)] if fault.mode else (),
+        earlier_stages=stages[: stages.index(fault.pipeline.stage)] if fault.pipeline else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
         output=sanitizers.excerpt(output)
         or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),

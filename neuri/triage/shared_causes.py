@@ -51,7 +51,7 @@ def _left_wide(fault: Fault, _: Program) -> str | None:
 
 def _open_axis_folded(fault: Fault, _: Program) -> str | None:
     """A constant cannot have an unknown extent, so whatever is folded into one comes out empty."""
-    is_open = fault.mode and fault.mode.variant == "dynamic"
+    is_open = fault.pipeline and fault.pipeline.variant == "dynamic"
     is_so = is_open and fault.kind is Kind.SHAPE and _CAME_OUT_EMPTY.search(fault.verdict.message)
     return "an open axis folded away" if is_so else None
 

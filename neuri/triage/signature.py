@@ -190,9 +190,11 @@ def title(fault: Fault, library: Library) -> str:
     }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
     if fault.as_if:
         what += f", as if {fault.as_if.api.rpartition('.')[2]} had another argument"
-    plainest = fault.mode is None or fault.mode.variant in ("default", "")
+    plainest = fault.pipeline is None or fault.pipeline.variant in ("default", "")
     where = (
-        fault.stage if plainest or fault.mode is None else f"{fault.stage}, {fault.mode.variant}"
+        fault.stage
+        if plainest or fault.pipeline is None
+        else f"{fault.stage}, {fault.pipeline.variant}"
     )
     if blame:
         where = ", ".join(filter(None, (blame.who, blame.phase)))

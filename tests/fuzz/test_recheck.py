@@ -58,8 +58,11 @@ def test_a_case_that_the_target_did_not_test_is_undecided(recheck, graph, reason
 def test_one_variant_that_compiles_nothing_leaves_it_undecided(recheck, executor, monkeypatch):
     judge = executor.judge
 
-    def judge_without_dynamic(target, mode, *rest):
-        return [replace(v, fell_back=mode.variant == "dynamic") for v in judge(target, mode, *rest)]
+    def judge_without_dynamic(target, pipeline, *rest):
+        return [
+            replace(v, fell_back=pipeline.variant == "dynamic")
+            for v in judge(target, pipeline, *rest)
+        ]
 
     monkeypatch.setattr(executor, "variants", lambda *_: ["default", "dynamic"])
     monkeypatch.setattr(executor, "judge", judge_without_dynamic)

@@ -99,7 +99,7 @@ class GpuLibrary(fake.FakeLibrary):
         return on_gpu.executor(Executor(), Side(), self.gpus)
 
     def reproducer(self, graph, claim):
-        return super().reproducer(graph, claim._replace(mode=None)) + _SCRIPT
+        return super().reproducer(graph, claim._replace(pipeline=None)) + _SCRIPT
 
     def load(self):
         gpu.prepare_server(self.gpus)

@@ -13,7 +13,7 @@ from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.keras.stages import cuda
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Blame, Claim, Mode
+from neuri.stages.target import Blame, Claim, Pipeline
 from neuri.triage.check import check
 from neuri.triage.executor import RemoteExecutor
 from tests.gpu.real import set_up_for_a_real_gpu
@@ -52,7 +52,9 @@ def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
         assert passes(executor, TF, "tf.eager") == ["default"]
         assert passes(executor, TF, "tf.xla" if real else "tf.graph")
         script = tmp_path / "repro.py"
-        claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
+        claim = Claim(
+            "title", Pipeline("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0)
+        )
         script.write_text(executor.library.reproducer(TF, claim))
         status, errors = executor.run_script(script, 60)
         assert status == 0, errors
@@ -70,14 +72,14 @@ def test_keras_sets_a_backend_on_the_gpu_against_itself_on_the_cpu(real, request
             (panel[0].name, True),
             (f"{panel[0].name}-cuda", False),
         ]
-        [verdict] = executor.judge("keras", Mode("backends", panel[1].name), [KERAS], 360)
+        [verdict] = executor.judge("keras", Pipeline("backends", panel[1].name), [KERAS], 360)
         assert verdict.outcome is Outcome.VALID, verdict
         assert executor.plain(KERAS, 60).outcome is Outcome.VALID
 
 
 def test_a_keras_reproducer_hides_the_gpu_from_its_witness_alone():
     blame, place = Blame(("torch-cuda",), ("torch",)), Place(0, Role.ACTIVATION, 1)
-    claim = Claim("title", Mode("backends", "torch-cuda"), "wrong-value", place, blame=blame)
+    claim = Claim("title", Pipeline("backends", "torch-cuda"), "wrong-value", place, blame=blame)
     script = KerasLibrary(gpus=Gpus(("0",))).reproducer(KERAS, claim)
     compile(script, "repro.py", "exec")
     settings = script.partition("import keras")[0]

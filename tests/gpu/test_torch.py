@@ -16,7 +16,7 @@ from neuri.libraries.torch.cuda import TorchSide
 from neuri.libraries.torch.stages.loading import of_program
 from neuri.process import Limits, Server
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 from neuri.triage.check import check
 from neuri.triage.executor import RemoteExecutor
 from tests.gpu import jobs
@@ -67,7 +67,9 @@ def test_a_healthy_graph_passes_and_so_does_its_reproducer(library, tmp_path):
         if library.gpus.device != "cuda":
             return  # The test below runs a reproducer without a new interpreter.
         script = tmp_path / "repro.py"
-        claim = Claim("title", Mode("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0))
+        claim = Claim(
+            "title", Pipeline("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0)
+        )
         script.write_text(executor.library.reproducer(GRAPH, claim._replace(baseline=True)))
         status, errors = executor.run_script(script, 60)
         assert status == 0, errors

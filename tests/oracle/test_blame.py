@@ -5,7 +5,7 @@ import pytest
 
 from neuri.oracle.blame import EXTREME, blame
 from neuri.oracle.explain import Evidence
-from neuri.stages.observation import Observation, Phase, Place, Role, Step, Value
+from neuri.stages.observation import Observation, Phase, Place, Role, TracedStep, Value
 
 X, FIRST, SECOND = (Place(0, Role.ACTIVATION, number) for number in range(3))
 
@@ -15,8 +15,8 @@ def trace(first=(1, 2), second=(3, 4), x=(0.5, 1), elementwise=False):
     return Observation(
         {place: Value("float32", np.array(data, "float32")) for place, data in values},
         steps=[
-            Step(Phase.FORWARD, "first", 0, (X,), {FIRST: "the first output"}),
-            Step(Phase.FORWARD, "second", 1, (FIRST,), {SECOND: "the second"}, elementwise),
+            TracedStep(Phase.FORWARD, "first", 0, (X,), {FIRST: "the first output"}),
+            TracedStep(Phase.FORWARD, "second", 1, (FIRST,), {SECOND: "the second"}, elementwise),
         ],
     )
 
@@ -86,7 +86,7 @@ def test_a_penalty_has_any_gradient_at_a_weight_of_zero(weights, penalised, faul
         values |= {Place(1, Role.PENALTY, 0): 0.01} if penalised else {}
         return Observation(
             {place: Value("float32", np.array(data, "float32")) for place, data in values.items()},
-            steps=[Step(Phase.BACKWARD, "dense", 0, (weight,), {gradient: "the gradient"})],
+            steps=[TracedStep(Phase.BACKWARD, "dense", 0, (weight,), {gradient: "the gradient"})],
         )
 
     assert vote(a=backward(0.5), b=backward(0.51)).fault == fault

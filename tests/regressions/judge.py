@@ -20,7 +20,7 @@ from neuri.oracle import Case
 from neuri.process import Limits
 from neuri.rules import load_rules
 from neuri.stages.observation import Phase, Place, Role
-from neuri.stages.target import Blame, Claim, Mode
+from neuri.stages.target import Blame, Claim, Pipeline
 from neuri.triage import signature
 from neuri.triage.check import Check, Refused, check
 from neuri.triage.executor import RemoteExecutor
@@ -96,7 +96,7 @@ class Checker:
         description = library.targets[target]
         stage = description.stages[-1] if verdict.blame else result.stage
         fault = Fault(
-            case, target, Mode(stage, verdict.variant) if result.variants else None, verdict
+            case, target, Pipeline(stage, verdict.variant) if result.variants else None, verdict
         )
         reducer = Reducer(self._executor, _rules(case.library), fault, description.time_limit)
         reducer.find_overlooked_argument()
@@ -151,8 +151,8 @@ def reproducer(
         voters, witnesses, *step = blame
         blamed = Blame(tuple(voters), tuple(witnesses), *map(Phase, step[:1]), *step[1:])
         stage = library.targets[target].stages[-1]
-    mode = Mode(stage, variant) if variant else None
-    return library.reproducer(graph, Claim(file.stem, mode, kind, *places, baseline, blamed))
+    pipeline = Pipeline(stage, variant) if variant else None
+    return library.reproducer(graph, Claim(file.stem, pipeline, kind, *places, baseline, blamed))
 
 
 @cache

@@ -14,7 +14,7 @@ from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import Outcome, Result
 from neuri.oracle import Kind, Verdict
 from neuri.process import Death, DeathKind
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 from neuri.triage import (
     Dismissed,
     Duplicate,
@@ -99,8 +99,8 @@ def test_a_cut_turns_an_intermediate_into_an_input(triage):
 
 
 def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
-    graph, mode = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Mode("fused", "default")
-    fault = Fault(graph, "fake.compiler", mode, SEGFAULT)
+    graph, pipeline = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Pipeline("fused", "default")
+    fault = Fault(graph, "fake.compiler", pipeline, SEGFAULT)
     reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
 
     assert reducer.move_upstream()
@@ -111,7 +111,7 @@ def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, dtype):
     graph = chain("abs(_)", "neg(_)", source=f"{dtype}[3] = literal(2, -1, 3)")
-    fault = Fault(graph, "fake.compiler", Mode("fused", "default"), WRONG)
+    fault = Fault(graph, "fake.compiler", Pipeline("fused", "default"), WRONG)
     reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
 
     reducer.simplify(lambda: False)

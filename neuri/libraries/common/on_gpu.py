@@ -15,7 +15,7 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import TensorType
 from neuri.libraries.common.library import Backend
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import Around, Executor, LoadedCase, Mode, Target, VotingExecutor
+from neuri.stages.target import Around, Executor, LoadedCase, Pipeline, Target, VotingExecutor
 
 # Refusals of a tensor's values. A kernel can only assert those, which costs a new worker.
 _BAD_VALUES = re.compile(
@@ -133,35 +133,35 @@ class _Executor(_Wrapper):
     def _prove(self, target: Target) -> None:
         self._start()
         sample = self._wrapped.load(Graph.parse(self._side.sample))
-        mode = Mode(target.stages[-1], target.variants[0])
-        [run] = self.run([(sample, mode)], lambda _: nullcontext(), False)
+        pipeline = Pipeline(target.stages[-1], target.variants[0])
+        [run] = self.run([(sample, pipeline)], lambda _: nullcontext(), False)
         if isinstance(run, Failure):
             raise UserError(f"{target.name} cannot run even a simple model: {run.message}")
 
     def run(
-        self, jobs: Sequence[tuple[LoadedCase, Mode]], around: Around, quick: bool
+        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
     ) -> list[Run]:
         self._start()
         return [
-            self._run(case, mode, _as(number, around), quick)
-            for number, (case, mode) in enumerate(jobs)
+            self._run(case, pipeline, _as(number, around), quick)
+            for number, (case, pipeline) in enumerate(jobs)
         ]
 
-    def _run(self, case: LoadedCase, mode: Mode, around: Around, quick: bool) -> Run:
+    def _run(self, case: LoadedCase, pipeline: Pipeline, around: Around, quick: bool) -> Run:
         executor: Executor = self._wrapped
-        if mode.stage in self._cpu_stages:
-            return executor.run([(case, mode)], around, quick)[0]
-        if mode.stage == "eager":
+        if pipeline.stage in self._cpu_stages:
+            return executor.run([(case, pipeline)], around, quick)[0]
+        if pipeline.stage == "eager":
             return executor.eager(case)
         moved = self._side.moved(case)
         eager = self._steady(lambda: executor.eager(moved))
         if isinstance(eager, Failure):
             # The GPU has fewer dtypes, and wants some tensors on the CPU.
             return replace(eager, unsupported=not eager.internal)
-        if mode.stage == STAGE:
+        if pipeline.stage == STAGE:
             return eager
         # The savings of a batch are in building C++ for the CPU.
-        return self._placed(lambda: executor.run([(moved, mode)], around, False)[0])
+        return self._placed(lambda: executor.run([(moved, pipeline)], around, False)[0])
 
     def _steady(self, run: Callable[[], Run]) -> Run:
         """Allows for kernels that the library knows to vary. Any other that does has a race."""
@@ -234,4 +234,5 @@ def target(plain: Target) -> Target:
     if plain.eager:
         stages = (*plain.stages, STAGE)
         return replace(plain, stages=stages, variants=("default",), environments={})
-    return replace(plain, stages=(STAGE, *plain.stages), reduction_batch=1, prefilter="")
+    tuning = replace(plain.tuning, reduction_batch=1, prefilter="")
+    return replace(plain, stages=(STAGE, *plain.stages), tuning=tuning)

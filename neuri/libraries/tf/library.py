@@ -126,7 +126,7 @@ class TensorFlowLibrary(Library):
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         if self.gpus is None:
             return reproducer.reproducer(graph.program(), claim)
-        on_cpu = self.gpus.device != "cuda" or (claim.mode and claim.mode.stage in LITE)
+        on_cpu = self.gpus.device != "cuda" or (claim.pipeline and claim.pipeline.stage in LITE)
         return reproducer.reproducer(graph.program(), claim, "CPU" if on_cpu else "GPU")
 
     def pattern_table(self, rules: Rules) -> PatternTable:

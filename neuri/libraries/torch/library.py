@@ -164,7 +164,7 @@ class TorchLibrary(Library):
         return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
-        if claim.mode and claim.mode.stage in onnx.STAGES:
+        if claim.pipeline and claim.pipeline.stage in onnx.STAGES:
             return onnx_reproducer.reproducer(graph.program(), claim)
         gpus = self.gpus
         return reproducer.reproducer(graph.program(), claim, gpus.device if gpus else None)

@@ -29,7 +29,7 @@ def replay_compiled(
     With a `numbering`, native sites count too.
     """
     description = library.targets[target]
-    size = description.batch_size
+    size = description.tuning.batch_size
     batches = [graphs[start : start + size] for start in range(0, len(graphs), size)]
     folders = [folder.resolve() for folder in array_folders]
     lost = 0

@@ -11,7 +11,7 @@ from neuri.libraries.keras.stages.export_target import variants
 from neuri.oracle import Judge, Kind
 from neuri.runtimes import onnx
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 
 
 def graph(text):
@@ -29,9 +29,9 @@ return y
 def _judge_healthy_and_planted(_, script):
     """With a free batch axis, as Keras then takes the exporter that is quick to import."""
     library = KerasLibrary()
-    judge, mode = Judge(library, Path.cwd()), Mode(onnx.OPTIMIZED_RUNTIME, "dynamic")
-    [healthy] = judge.judge(export.NAME, [MODEL], mode=mode, quick=False)
-    claim = Claim("title", mode, "wrong-value", Place(0, Role.OUTPUT, 0))
+    judge, pipeline = Judge(library, Path.cwd()), Pipeline(onnx.OPTIMIZED_RUNTIME, "dynamic")
+    [healthy] = judge.judge(export.NAME, [MODEL], pipeline=pipeline, quick=False)
+    claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0))
     script.write_text(library.reproducer(MODEL, claim))
     runpy.run_path(str(script), run_name="__main__")
 
@@ -40,7 +40,9 @@ def _judge_healthy_and_planted(_, script):
     run = onnxruntime.InferenceSession.run
     onnxruntime.InferenceSession.run = lambda *args: [each + 1 for each in run(*args)]
     kinds = [
-        judge.judge(export.NAME, [MODEL], mode=mode._replace(stage=stage), quick=False)[0].kind
+        judge.judge(export.NAME, [MODEL], pipeline=pipeline._replace(stage=stage), quick=False)[
+            0
+        ].kind
         for stage in (onnx.EXPORTER, onnx.RUNTIME)
     ]
     with pytest.raises(AssertionError, match="Not equal"):

@@ -47,7 +47,7 @@ def _voter(name: str, backend: str, device: str, trusted: bool = False) -> Voter
 
 def reproducer(write: Callable[[Claim], str], claim: Claim) -> str:
     """Every backend takes a GPU that it sees, so a script needs to be told only where not to."""
-    if claim.mode and claim.mode.stage in onnx.STAGES:
+    if claim.pipeline and claim.pipeline.stage in onnx.STAGES:
         return _setting([_HIDE], write(claim))
     lines = [f'os.environ["{name}"] = "{value}"' for name, value in gpu.ENVIRONMENT.items()]
     if claim.blame and any(each.endswith(VOTER_SUFFIX) for each in claim.blame.voters):

@@ -22,7 +22,7 @@ from neuri.libraries.keras.stages import export_target as exported
 from neuri.libraries.keras.stages.failures import failure
 from neuri.libraries.keras.stages.trace import LoadedCase, trace
 from neuri.stages.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
-from neuri.stages.target import Around, Mode, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Snapshot, Target
 
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
 _FLOOR = 0.25
@@ -74,15 +74,15 @@ class KerasExecutor:
         return _shown(case, _run(case))
 
     def run(
-        self, jobs: Sequence[tuple[LoadedCase, Mode]], around: Around, quick: bool
+        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
     ) -> list[Run]:
         if not jobs:
             return []
         from neuri.libraries.keras.stages.export_running import run  # ONNX may not be installed.
 
         return [
-            run(case.program, mode, partial(around, number), quick)
-            for number, (case, mode) in enumerate(jobs)
+            run(case.program, pipeline, partial(around, number), quick)
+            for number, (case, pipeline) in enumerate(jobs)
         ]
 
     def audit(self, case: LoadedCase) -> Run:

@@ -16,7 +16,7 @@ from neuri.libraries.keras.stages.export_helpers import to_onnx
 from neuri.libraries.keras.stages.failures import failure
 from neuri.runtimes.onnx import EXPORTER, stages
 from neuri.stages.observation import Failure, Observation, Place, Role, Run, Value
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 
 _WARM_UP = "neuri-graph 1 keras\ninput x: float32[2, 3]\ny = keras.layers.Dense(units=2)(x)"
 
@@ -24,15 +24,18 @@ _WARM_UP = "neuri-graph 1 keras\ninput x: float32[2, 3]\ny = keras.layers.Dense(
 def warm_up() -> None:
     """Only torch can run a model and then fork."""
     if keras.backend.backend() == "torch":
-        run(Graph.parse(_WARM_UP).program(), Mode(EXPORTER, "default"), nullcontext, quick=True)
+        run(Graph.parse(_WARM_UP).program(), Pipeline(EXPORTER, "default"), nullcontext, quick=True)
 
 
 def run(
-    program: Program, mode: Mode, around: Callable[[], AbstractContextManager[object]], quick: bool
+    program: Program,
+    pipeline: Pipeline,
+    around: Callable[[], AbstractContextManager[object]],
+    quick: bool,
 ) -> Run:
     names: dict[str, Any] = {}
     exec(emit.KerasEmitter().module_source(program._replace(plan=(Call("forward"),))), names)
-    any_batch = mode.variant == "dynamic"
+    any_batch = pipeline.variant == "dynamic"
     try:
         model, inputs = names["Model"](), names["example_inputs"]()
         expected = [network.array(each) for each in helpers.tensors(model(list(inputs)))]
@@ -50,7 +53,7 @@ def run(
             raise
         except Exception as error:
             return errors.ONNX_EXPORTER.classified(replace(failure(error), compiling=True))
-        outputs = stages.run(exported, arrays, expected, mode.stage)
+        outputs = stages.run(exported, arrays, expected, pipeline.stage)
     if isinstance(outputs, Failure):
         return outputs
     values = (Value(each.dtype.name, each) for each in outputs)

@@ -7,19 +7,14 @@ from neuri.libraries.keras.adapter.policies import fixed_training
 from neuri.libraries.keras.stages import export
 from neuri.runtimes import onnx
 from neuri.runtimes.onnx import script
-from neuri.stages.target import Claim, Target
+from neuri.stages.target import Claim, Target, Tuning
 
 TARGET = Target(
     export.NAME,
-    # Keras has no switch for the exporter's optimiser.
-    stages=(onnx.EXPORTER, onnx.RUNTIME, onnx.OPTIMIZED_RUNTIME),
-    variants=("default", "dynamic"),
-    batch_size=8,
-    time_limit=120,
-    weight=10,
-    usual_seconds=1,
-    most_nodes=3,  # A recurrent layer is unrolled, and one refusal loses the whole graph.
-    has_limits=True,
+    (onnx.EXPORTER, onnx.RUNTIME, onnx.OPTIMIZED_RUNTIME),
+    ("default", "dynamic"),
+    120,
+    Tuning(weight=10, usual_seconds=1, batch_size=8, most_nodes=3, has_limits=True),
 )
 
 
@@ -37,14 +32,15 @@ def variants(program: Program) -> list[str]:
 
 def source(program: Program, claim: Claim) -> str:
     """A reproducer, but for its title."""
-    assert claim.mode is not None
+    assert claim.pipeline is not None
+    variant = claim.pipeline.variant
     main = [
         *script.patience(claim),
         "model, inputs = Model(), list(example_inputs())",
         "expected = [np.array(keras.ops.convert_to_numpy(x)) for x in tensors(model(inputs))]",
-        f"exported, arrays = to_onnx(model, inputs, any_batch={claim.mode.variant == 'dynamic'})",
+        f"exported, arrays = to_onnx(model, inputs, any_batch={variant == 'dynamic'})",
         "print(onnx.printer.to_text(onnx.load_from_string(exported)))",
-        f"outputs = {script.call('exported', 'arrays', claim.mode.stage)}",
+        f"outputs = {script.call('exported', 'arrays', claim.pipeline.stage)}",
     ]
     if claim.kind.startswith("wrong") and claim.place:
         actual, expected = (f"{name}[{claim.place.number}]" for name in ("outputs", "expected"))

@@ -5,10 +5,10 @@ import traceback
 from neuri.graph.outcome import Outcome
 from neuri.libraries.keras.adapter.execution import classify
 from neuri.libraries.tf.data.errors import tidy
-from neuri.stages.observation import Failure, Step
+from neuri.stages.observation import Failure, TracedStep
 
 
-def failure(error: Exception, call: int = 0, step: Step | None = None) -> Failure:
+def failure(error: Exception, call: int = 0, step: TracedStep | None = None) -> Failure:
     """Raises the error again if it is ours."""
     result = classify(error)
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

@@ -24,7 +24,7 @@ _FINE_TOLERANCE = 1e-4
 
 
 def reproducer(program: Program, claim: Claim) -> str:
-    if claim.mode and claim.mode.stage in onnx.STAGES:
+    if claim.pipeline and claim.pipeline.stage in onnx.STAGES:
         return _titled(claim, exported.source(program, claim))
     if claim.blame is None:
         return _titled(claim, emit.KerasEmitter(backends.chosen()).script(program))

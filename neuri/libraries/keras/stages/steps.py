@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from neuri.graph.program import Node, Program
 from neuri.libraries.keras.adapter.plan import PlannedCall, edges
-from neuri.stages.observation import Phase, Place, Role, Step
+from neuri.stages.observation import Phase, Place, Role, TracedStep
 
 
 class Weight(NamedTuple):
@@ -43,7 +43,7 @@ class Steps:
             self._outputs.append(range(first, first + len(node.outputs)))
             first += len(node.outputs)
 
-    def of(self, call: PlannedCall) -> Iterator[Step]:
+    def of(self, call: PlannedCall) -> Iterator[TracedStep]:
         nodes = range(len(self._program.nodes))
         yield from map(self._forward, nodes)
         if call.loss:
@@ -68,7 +68,7 @@ class Steps:
         operands = [self._place(Role.ACTIVATION, each) for each in self._operands(node).values()]
         return (*operands, *(Place(self._number - 1, Role.STATE, each) for each in self._own(node)))
 
-    def _forward(self, node: int) -> Step:
+    def _forward(self, node: int) -> TracedStep:
         name, outputs = self._name(node), self._outputs[node]
         writes = {
             self._place(Role.ACTIVATION, tensor): f"{_nth('output', index, outputs)} of {name}"
@@ -78,11 +78,11 @@ class Steps:
         for number, weight in self._own(node).items():
             if not weight.trainable:
                 writes[self._place(Role.STATE, number)] = f"the {weight.name} of {name}"
-        return Step(
+        return TracedStep(
             Phase.FORWARD, node_api(self._program.nodes[node]), node, self._reads(node), writes
         )
 
-    def _losses(self, call: PlannedCall) -> Iterator[Step]:
+    def _losses(self, call: PlannedCall) -> Iterator[TracedStep]:
         for number, edge in enumerate(self._edges):
             if edge.reader is None:
                 writes = {
@@ -90,9 +90,9 @@ class Steps:
                     self._place(Role.GRADIENT, number): f"the gradient of the {call.loss} loss",
                 }
                 reads = (self._place(Role.ACTIVATION, edge.tensor),)
-                yield Step(Phase.LOSS, loss_api(call), None, reads, writes)
+                yield TracedStep(Phase.LOSS, loss_api(call), None, reads, writes)
 
-    def _backward(self, node: int) -> Step:
+    def _backward(self, node: int) -> TracedStep:
         name, outputs, operands = self._name(node), self._outputs[node], self._operands(node)
         arriving = [number for number, edge in enumerate(self._edges) if edge.tensor in outputs]
         reads = (
@@ -107,9 +107,9 @@ class Steps:
             self._place(Role.GRADIENT, number): f"the gradient of {what} of {name}"
             for number, what in names.items()
         }
-        return Step(Phase.BACKWARD, node_api(self._program.nodes[node]), node, reads, writes)
+        return TracedStep(Phase.BACKWARD, node_api(self._program.nodes[node]), node, reads, writes)
 
-    def _updates(self, call: PlannedCall) -> Iterator[Step]:
+    def _updates(self, call: PlannedCall) -> Iterator[TracedStep]:
         for number, weight in enumerate(self._weights):
             # An optimiser's epsilon and squared gradients do not fit in 16 bits.
             narrow = weight.dtype.endswith("float16")
@@ -126,7 +126,7 @@ class Steps:
                 # Its gradient may be sparse, and a fault in handling that shows in most optimisers.
                 sparse = self._name(weight.node) == "Embedding"
                 api = self._program.nodes[weight.node].api if sparse else optimizer_api(call)
-                yield Step(Phase.UPDATE, api, None, reads, writes, elementwise=True)
+                yield TracedStep(Phase.UPDATE, api, None, reads, writes, elementwise=True)
 
 
 def _nth(noun: str, index: int, among: range | dict[int, int]) -> str:

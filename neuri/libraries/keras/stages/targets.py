@@ -9,7 +9,7 @@ from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.plan import COMPILERS
 from neuri.libraries.keras.stages import cuda, export
 from neuri.libraries.keras.stages.export_target import TARGET
-from neuri.stages.target import Target, Voter
+from neuri.stages.target import Target, Tuning, Voter
 
 
 @functools.cache
@@ -24,19 +24,18 @@ def _targets(installed: list[str]) -> Iterable[Target]:
     def voter(backend: str) -> Voter:
         return Voter(backend, backends.environment(backend), version=_version(backend))
 
-    yield Target("keras.eager", ("eager",), (), 64, 60, eager=True, weight=10)
+    yield Target(
+        "keras.eager", ("eager",), (), 60, Tuning(weight=10, usual_seconds=0.01, batch_size=64)
+    )
     # The time limits leave room for starting a process for each backend.
     yield Target(
         "keras",
-        stages=("backends",),
-        variants=("default",),
-        batch_size=8,
-        time_limit=360,
-        weight=60,
-        usual_seconds=0.3,
-        has_limits=True,
-        most_nodes=5,
-        batched=False,
+        ("backends",),
+        ("default",),
+        360,
+        Tuning(
+            weight=60, usual_seconds=0.3, batch_size=8, has_limits=True, most_nodes=5, batched=False
+        ),
         panels={"default": tuple(map(voter, installed))},
     )
     panels = {
@@ -46,14 +45,10 @@ def _targets(installed: list[str]) -> Iterable[Target]:
     }
     yield Target(
         "keras.compiled",
-        stages=("compiled",),
-        variants=tuple(panels),
-        batch_size=4,
-        time_limit=960,
-        weight=15,
-        usual_seconds=1,
-        most_nodes=5,
-        batched=False,
+        ("compiled",),
+        tuple(panels),
+        960,
+        Tuning(weight=15, usual_seconds=1, batch_size=4, most_nodes=5, batched=False),
         panels=panels,
     )
     if not export.missing():

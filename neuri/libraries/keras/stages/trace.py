@@ -29,7 +29,7 @@ from neuri.stages.observation import (
     Place,
     Role,
     Run,
-    Step,
+    TracedStep,
     Value,
 )
 
@@ -86,7 +86,7 @@ class _Tracer:
         self._network = network.Network(self._program)
         self._edges = plan.edges(self._program)
         self._observation = Observation()
-        self._doing: Step | None = None
+        self._doing: TracedStep | None = None
 
     def run(self) -> Run:
         functions: dict[int, Callable[[int], None]] = {}
@@ -102,7 +102,7 @@ class _Tracer:
         return self._observation
 
     def _begin_node(self, index: int) -> None:
-        self._doing = Step(Phase.FORWARD, node_api(self._program.nodes[index]), index)
+        self._doing = TracedStep(Phase.FORWARD, node_api(self._program.nodes[index]), index)
 
     def _types(self, sources: Sequence[Source]) -> Types:
         """Of every tensor. The layers are built for them, as they cannot be under a compiler."""
@@ -150,7 +150,7 @@ class _Tracer:
         trainable = [weight for weight in weights if weight.trainable]
         variables, optimizer = list(weights), None
         if call.update and trainable:
-            self._doing = Step(Phase.UPDATE, optimizer_api(call))
+            self._doing = TracedStep(Phase.UPDATE, optimizer_api(call))
             with network.without_initialisers():
                 optimizer = getattr(keras.optimizers, call.update.optimizer)(call.update.rate)
                 optimizer.build(trainable)
@@ -161,7 +161,7 @@ class _Tracer:
             seen = self._forward(call, types, inputs[: len(sources)], tapped)
             keys[:] = seen
             losses = [each for (role, _), each in seen.items() if role in (Role.LOSS, Role.PENALTY)]
-            self._doing = Step(Phase.BACKWARD, "") if call.loss else None
+            self._doing = TracedStep(Phase.BACKWARD, "") if call.loss else None
             return sum(losses), list(seen.values())
 
         def step(inputs: Sequence[Any]) -> list[Any]:
@@ -175,7 +175,7 @@ class _Tracer:
             keys.extend((Role.GRADIENT, number) for number in [*taps, *numbers])
             dense = [keras.ops.convert_to_tensor(each, sparse=False) for each in gradients]
             if optimizer:
-                self._doing = Step(Phase.UPDATE, optimizer_api(call))
+                self._doing = TracedStep(Phase.UPDATE, optimizer_api(call))
                 optimizer.apply(gradients, trainable)
             self._doing = None
             return [*shown, *leaving, *dense]
@@ -231,7 +231,7 @@ class _Tracer:
                 parts = [keras.ops.sum(keras.ops.cast(each, "float32")) for each in penalties]
                 seen[Role.PENALTY, index] = sum(parts)
         if call.loss:
-            self._doing = Step(Phase.LOSS, loss_api(call))
+            self._doing = TracedStep(Phase.LOSS, loss_api(call))
             results, loss = read_by(None), getattr(keras.losses, call.loss)()
             for number in taps:
                 if self._edges[number].reader is None:

@@ -13,7 +13,7 @@ from neuri.libraries.tf.stages import failures, helpers, shortcuts
 from neuri.libraries.tf.stages.failures import blaming
 from neuri.libraries.tf.stages.loading import LoadedCase
 from neuri.libraries.tf.stages.observe import Function
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 
 _RUNNERS = {
     "function": failures.GRAPH,
@@ -25,10 +25,10 @@ _RUNNERS = {
 
 
 @contextmanager
-def settings(mode: Mode, quick: bool) -> Iterator[None]:
+def settings(pipeline: Pipeline, quick: bool) -> Iterator[None]:
     """To hold around a run."""
     shortcuts.set_xla_flags(quick)
-    if mode.stage != "function":
+    if pipeline.stage != "function":
         yield
         return
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
@@ -38,14 +38,14 @@ def settings(mode: Mode, quick: bool) -> Iterator[None]:
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
-def compiled(function: Function, mode: Mode, case: LoadedCase, quick: bool) -> Function:
+def compiled(function: Function, pipeline: Pipeline, case: LoadedCase, quick: bool) -> Function:
     """It compiles once for each signature."""
     flat = case.flat
     built: dict[Any, Function] = {}
-    is_lite = _RUNNERS[mode.stage] is failures.INTERPRETING
-    if clustered := mode == Mode("xla", "clustered"):
+    is_lite = _RUNNERS[pipeline.stage] is failures.INTERPRETING
+    if clustered := pipeline == Pipeline("xla", "clustered"):
         function = tf.xla.experimental.jit_scope()(function)
-    whole = mode.stage == "xla" and not clustered
+    whole = pipeline.stage == "xla" and not clustered
 
     def trace(specs: Sequence[Any]) -> Any:
         if flat and quick:
@@ -56,13 +56,13 @@ def compiled(function: Function, mode: Mode, case: LoadedCase, quick: bool) -> F
 
     def call(*inputs: Any) -> Sequence[Any]:
         loose = helpers.any_batch if is_lite else helpers.any_extents
-        specs = loose(inputs) if mode.variant == "dynamic" else inputs
+        specs = loose(inputs) if pipeline.variant == "dynamic" else inputs
         key = tuple(tuple(each.shape) for each in specs)
         if key not in built:
             with blaming(failures.TRACING):
                 concrete = trace(specs)
-            built[key] = _lite(concrete, mode, flat and quick) if is_lite else concrete
-        with blaming(_RUNNERS[mode.stage]):
+            built[key] = _lite(concrete, pipeline, flat and quick) if is_lite else concrete
+        with blaming(_RUNNERS[pipeline.stage]):
             results = built[key](*inputs)
             if clustered:
                 _require_xla_kernels(built[key])
@@ -84,11 +84,11 @@ def _has_xla_kernel(op: str) -> bool:
     return any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered)
 
 
-def _lite(concrete: Any, mode: Mode, quick: bool) -> Function:
+def _lite(concrete: Any, pipeline: Pipeline, quick: bool) -> Function:
     with blaming(failures.CONVERTING):
         make: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
         content = (shortcuts.FlatConverter if quick else make)([concrete]).convert()
     with blaming(failures.INTERPRETING):
-        xnnpack = mode.stage == "xnnpack" and mode.variant != "builtin"
+        xnnpack = pipeline.stage == "xnnpack" and pipeline.variant != "builtin"
         interpreter = helpers.load_tflite(content, xnnpack)
     return lambda *inputs: helpers.run_tflite(interpreter, inputs)

@@ -19,7 +19,7 @@ from neuri.libraries.tf.stages.loading import LoadedCase
 from neuri.libraries.tf.stages.observe import Setup, array_of, observe
 from neuri.libraries.tf.stages.rounding import Noise, Precise
 from neuri.stages.observation import Observation, Run
-from neuri.stages.target import Around, Mode, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Snapshot, Target
 
 
 class TensorFlowExecutor:
@@ -63,12 +63,12 @@ class TensorFlowExecutor:
         return observe(model, Setup())
 
     def run(
-        self, jobs: Sequence[tuple[LoadedCase, Mode]], around: Around, quick: bool
+        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
     ) -> list[Run]:
         runs = []
-        for number, (model, mode) in enumerate(jobs):
-            prepare = partial(compilers.compiled, mode=mode, case=model, quick=quick)
-            with compilers.settings(mode, quick), around(number):
+        for number, (model, pipeline) in enumerate(jobs):
+            prepare = partial(compilers.compiled, pipeline=pipeline, case=model, quick=quick)
+            with compilers.settings(pipeline, quick), around(number):
                 runs.append(observe(model, Setup(prepare)))
         return runs
 
@@ -76,7 +76,7 @@ class TensorFlowExecutor:
         audit = Audit()
         run = observe(model, Setup(context=lambda: intercepting(audit), undefined=audit.undefined))
         if isinstance(run, Observation):
-            run.hazards, run.met_not_finite = audit.hazards, audit.met_not_finite
+            run.control_taints, run.met_not_finite = audit.hazards, audit.met_not_finite
         return run
 
     def precise(self, model: LoadedCase) -> Run:

@@ -12,7 +12,7 @@ from neuri.libraries.tf.adapter import emit
 from neuri.libraries.tf.adapter.parameters import parameters_of
 from neuri.libraries.tf.stages import plan
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Mode
+from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Pipeline
 
 _HELPERS = "neuri.libraries.tf.stages.helpers"
 # Those of TensorFlow's own `assertAllCloseAccordingToType`.
@@ -25,14 +25,14 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
     calls = plan.calls(program)
     if claim.place:
         calls = calls[: claim.place.call + 1]
-    elif claim.mode is None and len(program.plan) == 1 and program.plan[0].name != "train":
+    elif claim.pipeline is None and len(program.plan) == 1 and program.plan[0].name != "train":
         calls = calls[:1]
-    if claim.mode and claim.mode.variant == PRECISION:
+    if claim.pipeline and claim.pipeline.variant == PRECISION:
         program = _without_constants(program)
     main = list(emit.ONE_THREAD)
     if claim.kind == "hang":
         main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
-    if claim.mode and claim.mode.stage == "function":
+    if claim.pipeline and claim.pipeline.stage == "function":
         main.append(
             'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'
         )
@@ -84,7 +84,7 @@ def _runs(
             lines.append(f"inputs = descend(inputs, {gradients}, {weights}, rate={call.rate})")
         else:
             lines.append(f"inputs = {inputs_function(program, call.step)}()")
-        if claim.mode is None:
+        if claim.pipeline is None:
             run = f"{function}(*inputs)"
             if device:
                 lines.append(block("try:  # The CPU may refuse.", [run]))
@@ -92,9 +92,9 @@ def _runs(
             lines.append(_on(device, run))
             continue
         lines.append(f"expected = {function}(*inputs)")
-        set_up, run = _target(claim.mode, function)
+        set_up, run = _target(claim.pipeline, function)
         # A converted model has fixed shapes, unless it is dynamic.
-        reshaped = "tflite" in set_up and claim.mode.variant != "dynamic"
+        reshaped = "tflite" in set_up and claim.pipeline.variant != "dynamic"
         shapes = program.plan[call.step].kwargs.get("shapes") if reshaped else None
         if set_up and made != (made := {f"{set_up} {shapes}"}):
             lines.append(set_up)
@@ -109,30 +109,30 @@ def _on(device: str | None, statement: str) -> str:
     return block(f'with tf.device("{device}"):', waited) if device else statement
 
 
-def _target(mode: Mode, function: str) -> tuple[str, str]:
+def _target(pipeline: Pipeline, function: str) -> tuple[str, str]:
     """A statement that compiles the function, and an expression that runs it."""
-    if mode.stage == gpu.STAGE:
+    if pipeline.stage == gpu.STAGE:
         return "", f"{function}(*inputs)"
-    if mode.variant == PRECISION:
+    if pipeline.variant == PRECISION:
         return "", f"in_high_precision({function}, inputs)"
-    if mode.stage in ("tflite", "xnnpack"):
-        inputs = "any_batch(inputs)" if mode.variant == "dynamic" else "inputs"
-        xnnpack = mode.stage == "xnnpack" and mode.variant != "builtin"
+    if pipeline.stage in ("tflite", "xnnpack"):
+        inputs = "any_batch(inputs)" if pipeline.variant == "dynamic" else "inputs"
+        xnnpack = pipeline.stage == "xnnpack" and pipeline.variant != "builtin"
         loading = f"load_tflite(to_tflite({function}, {inputs}), xnnpack={xnnpack})"
         return f"interpreter = {loading}", "run_tflite(interpreter, inputs)"
     arguments = [function]
-    if mode.stage == "xla":
+    if pipeline.stage == "xla":
         scoped = f"tf.xla.experimental.jit_scope()({function})"
-        arguments = [scoped] if mode.variant == "clustered" else [function, "jit_compile=True"]
-    if mode.variant == "dynamic":
+        arguments = [scoped] if pipeline.variant == "clustered" else [function, "jit_compile=True"]
+    if pipeline.variant == "dynamic":
         arguments.append("input_signature=any_extents(inputs)")
     return f"compiled = tf.function({', '.join(arguments)})", "compiled(*inputs)"
 
 
 def _comparison(program: Program, claim: Claim, place: Place, function: str) -> list[str]:
     index = place.number + (result_count(program) if place.role is Role.GRADIENT else 0)
-    precision = claim.mode is not None and claim.mode.variant == PRECISION
-    label = "higher precision" if precision else claim.mode.stage if claim.mode else ""
+    precision = claim.pipeline is not None and claim.pipeline.variant == PRECISION
+    label = "higher precision" if precision else claim.pipeline.stage if claim.pipeline else ""
     lines = [
         f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()"
         for name in ("expected", "actual")

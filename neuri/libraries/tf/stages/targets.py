@@ -1,44 +1,44 @@
 """What is known of TensorFlow's targets without importing it."""
 
 from neuri.libraries.common import on_gpu
-from neuri.stages.target import PRECISION, Target
+from neuri.stages.target import PRECISION, Target, Tuning
 
 # A compile's cost is in its kernels, so each graph is compiled alone and owns its sites.
 _TARGETS = (
-    Target("tf.eager", ("eager",), (PRECISION,), 32, 30, eager=True, batched=False, weight=25),
+    Target(
+        "tf.eager",
+        ("eager",),
+        (PRECISION,),
+        30,
+        Tuning(weight=25, usual_seconds=0.01, batch_size=32, batched=False),
+    ),
     Target(
         "tf.graph",
-        stages=("function", "grappler"),
-        variants=("default", "dynamic"),
-        batch_size=16,
-        batched=False,
-        time_limit=30,
-        weight=15,
-        usual_seconds=0.03,
+        ("function", "grappler"),
+        ("default", "dynamic"),
+        30,
+        Tuning(weight=15, usual_seconds=0.03, batched=False),
     ),
     Target(
         "tf.xla",
-        stages=("function", "grappler", "xla"),  # Only `clustered` goes through the second.
-        variants=("default", "dynamic", "clustered"),
-        batch_size=16,
-        batched=False,
-        time_limit=60,
-        weight=35,
-        usual_seconds=0.06,
-        costly=frozenset({"clustered"}),
-        thorough_share=0.25,
-        has_limits=True,
+        ("function", "grappler", "xla"),
+        ("default", "dynamic", "clustered"),
+        60,
+        Tuning(
+            weight=35,
+            usual_seconds=0.06,
+            batched=False,
+            costly=frozenset({"clustered"}),
+            thorough_share=0.25,
+            has_limits=True,
+        ),
     ),
     Target(
         "tf.tflite",
-        stages=("function", "tflite", "xnnpack"),
-        variants=("default", "builtin", "dynamic"),
-        batch_size=16,
-        batched=False,
-        time_limit=30,
-        weight=25,
-        usual_seconds=0.05,
-        has_limits=True,
+        ("function", "tflite", "xnnpack"),
+        ("default", "builtin", "dynamic"),
+        30,
+        Tuning(weight=25, usual_seconds=0.05, batched=False, has_limits=True),
     ),
 )
 LITE = ("tflite", "xnnpack")  # These stages run on the CPU, whatever the device.

@@ -19,7 +19,7 @@ from neuri.libraries.torch.stages.loading import LoadedCase
 from neuri.libraries.torch.stages.observe import Setup, observe, state_of
 from neuri.libraries.torch.stages.plan import BACKENDS
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 
 _EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_PROBE, compat.NO_GRAPH_CACHES)
 
@@ -29,10 +29,10 @@ Context = Callable[[], AbstractContextManager[object]]
 class _Job:
     """One compiled model, which can be run again once its kernels are built."""
 
-    def __init__(self, case: LoadedCase, mode: Mode, around: Context) -> None:
+    def __init__(self, case: LoadedCase, pipeline: Pipeline, around: Context) -> None:
         self._case = replace(case, make_model=self._restored_model)
         self._make_model = case.make_model
-        self._mode = mode
+        self._mode = pipeline
         self._around = around
         self._graphs = 0
         self._gave_up = False
@@ -109,19 +109,19 @@ class Compiler:
         with self._fresh_state():
             return toolchain.prove()
 
-    def run(self, work: Sequence[tuple[LoadedCase, Mode, Context]], quick: bool) -> list[Run]:
+    def run(self, work: Sequence[tuple[LoadedCase, Pipeline, Context]], quick: bool) -> list[Run]:
         """Raises UserError if a build fails because this machine cannot build any kernel."""
         runs = self._run(work, quick)
         if any(isinstance(run, Failure) and run.building for run in runs):
             self.prove_toolchain()
         return runs
 
-    def _run(self, work: Sequence[tuple[LoadedCase, Mode, Context]], quick: bool) -> list[Run]:
+    def _run(self, work: Sequence[tuple[LoadedCase, Pipeline, Context]], quick: bool) -> list[Run]:
         jobs = [_Job(*each) for each in work]
         with ExitStack() as stack:
             stack.enter_context(self._fresh_state())
             # The shortcuts are known to be harmless to PyTorch's own backends only.
-            if not quick or any(mode.stage not in BACKENDS for _, mode, _ in work):
+            if not quick or any(pipeline.stage not in BACKENDS for _, pipeline, _ in work):
                 return [_alone(job) for job in jobs]
             batch = KernelBatch()
             if compat.KERNEL_BATCHES.available:

@@ -25,7 +25,7 @@ from neuri.libraries.torch.stages.observe import Setup, observe
 from neuri.libraries.torch.stages.variants import Features
 from neuri.runtimes import onnx
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import Around, Mode, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Snapshot, Target
 
 # It touches the matmul, attention and convolution patterns, which Inductor traces on first use.
 _WARM_UP = """neuri-graph 1 torch
@@ -60,7 +60,7 @@ class TorchExecutor:
             loading = [
                 each for each in target.variants if each not in plan.SETTINGS.keys() - {"freezing"}
             ]
-            jobs = [(sample, Mode(stage, variant)) for variant in loading]
+            jobs = [(sample, Pipeline(stage, variant)) for variant in loading]
             runs += self.run(jobs, lambda _: nullcontext(), quick=True)
         for run in runs:
             if isinstance(run, Failure):
@@ -102,12 +102,12 @@ class TorchExecutor:
         return observe(model, Setup())
 
     def run(
-        self, jobs: Sequence[tuple[LoadedCase, Mode]], around: Around, quick: bool
+        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
     ) -> list[Run]:
         runs = {
-            number: _run_alone(model, mode, partial(around, number), quick)
-            for number, (model, mode) in enumerate(jobs)
-            if not plan.is_compiled(mode.stage)
+            number: _run_alone(model, pipeline, partial(around, number), quick)
+            for number, (model, pipeline) in enumerate(jobs)
+            if not plan.is_compiled(pipeline.stage)
         }
         if rest := [number for number in range(len(jobs)) if number not in runs]:
             batch = [(*jobs[number], partial(around, number)) for number in rest]
@@ -118,7 +118,7 @@ class TorchExecutor:
         audit = Audit()
         run = observe(model, Setup(context=lambda: audit, undefined=audit.undefined))
         if isinstance(run, Observation):
-            run.hazards, run.met_not_finite = audit.hazards, audit.met_not_finite
+            run.control_taints, run.met_not_finite = audit.hazards, audit.met_not_finite
         return run
 
     def precise(self, model: LoadedCase) -> Run:
@@ -155,26 +155,28 @@ def _snapshot(tensor: torch.Tensor | None) -> Snapshot | None:
     return Snapshot(arrays.dtype_name(tensor), arrays.to_array(tensor), strides)
 
 
-def _run_alone(model: LoadedCase, mode: Mode, around: Callable[[], Any], quick: bool) -> Run:
-    if mode.stage in onnx.STAGES:
+def _run_alone(
+    model: LoadedCase, pipeline: Pipeline, around: Callable[[], Any], quick: bool
+) -> Run:
+    if pipeline.stage in onnx.STAGES:
         from neuri.libraries.torch.stages import onnx_export  # ONNX may not be installed.
 
-        return onnx_export.run(model, mode, around, quick)
-    return observe(model, _setup(model, mode, around))
+        return onnx_export.run(model, pipeline, around, quick)
+    return observe(model, _setup(model, pipeline, around))
 
 
-def _setup(model: LoadedCase, mode: Mode, around: Callable[[], Any]) -> Setup:
-    if mode.stage == plan.DECOMPOSING:
+def _setup(model: LoadedCase, pipeline: Pipeline, around: Callable[[], Any]) -> Setup:
+    if pipeline.stage == plan.DECOMPOSING:
         return Setup(context=Decomposing)
-    if mode.stage == "eager":
-        if mode.variant == "contiguous":
+    if pipeline.stage == "eager":
+        if pipeline.variant == "contiguous":
             return Setup(convert=rewrites.contiguous)
         return Setup(context=rewrites.OutOfPlace)
-    convert = capture.export if mode.stage == "export" else capture.torchscript
+    convert = capture.export if pipeline.stage == "export" else capture.torchscript
 
     def prepare(module: torch.nn.Module) -> Callable[..., Any]:
         inputs = model.steps[0].inputs()
         with around(), torch.set_grad_enabled(model.backward):
-            return convert(module, inputs, mode.variant)
+            return convert(module, inputs, pipeline.variant)
 
     return Setup(prepare)

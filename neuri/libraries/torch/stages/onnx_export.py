@@ -23,11 +23,14 @@ from neuri.libraries.torch.stages.observe import Setup, observe
 from neuri.runtimes import onnx
 from neuri.runtimes.onnx import stages, torch_tables
 from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 
 
 def run(
-    case: LoadedCase, mode: Mode, around: Callable[[], AbstractContextManager[object]], quick: bool
+    case: LoadedCase,
+    pipeline: Pipeline,
+    around: Callable[[], AbstractContextManager[object]],
+    quick: bool,
 ) -> Run:
     eager = observe(case, Setup())
     if isinstance(eager, Failure):
@@ -36,18 +39,18 @@ def run(
     expected = [_as_real(eager.values[place].data) for place in places]
     inputs = [onnx_array(each) for each in tensors_of(case.steps[0].inputs())]
     with around():
-        outputs = _outputs(case, mode, quick, inputs, expected)
+        outputs = _outputs(case, pipeline, quick, inputs, expected)
     return outputs if isinstance(outputs, Failure) else _with_outputs(eager, places, outputs)
 
 
 def _outputs(
-    case: LoadedCase, mode: Mode, quick: bool, inputs: list[Array], expected: list[Array]
+    case: LoadedCase, pipeline: Pipeline, quick: bool, inputs: list[Array], expected: list[Array]
 ) -> list[Array] | Failure:
     plain = None
     try:
-        program = _export(case, mode.variant, quick)
+        program = _export(case, pipeline.variant, quick)
         model = plain = program.model_proto.SerializeToString()
-        if mode.stage != onnx.EXPORTER:
+        if pipeline.stage != onnx.EXPORTER:
             program.optimize()  # It is the last step of an export with `optimize=True`.
             model = program.model_proto.SerializeToString()
     except (UserError, MemoryError):
@@ -55,8 +58,8 @@ def _outputs(
     except Exception as error:
         result: list[Array] | Failure = failures.failure(error, True, errors.ONNX_EXPORTER)
     else:
-        result = stages.run(model, inputs, expected, mode.stage)
-    if plain is None or mode.stage == onnx.EXPORTER:
+        result = stages.run(model, inputs, expected, pipeline.stage)
+    if plain is None or pipeline.stage == onnx.EXPORTER:
         return result
     return stages.unless_broken_before(result, plain, inputs, expected)
 

@@ -9,21 +9,21 @@ from neuri.libraries.torch.stages import plan
 from neuri.libraries.torch.stages.reproducer import heading
 from neuri.runtimes import onnx
 from neuri.runtimes.onnx import script
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 
 
 def reproducer(program: Program, claim: Claim) -> str:
-    assert claim.mode is not None
+    assert claim.pipeline is not None
     main = [
         "torch.set_num_threads(1)",
         *script.patience(claim),
         "model = Model().eval()",
         "with torch.no_grad():",
-        f"    program = torch.onnx.export(model, example_inputs(), {_options(claim.mode)})",
+        f"    program = torch.onnx.export(model, example_inputs(), {_options(claim.pipeline)})",
         "print(program.model.graph)",
         "exported = program.model_proto.SerializeToString()",
         "inputs = [onnx_array(x) for x in example_inputs()]",
-        f"outputs = {script.call('exported', 'inputs', claim.mode.stage)}",
+        f"outputs = {script.call('exported', 'inputs', claim.pipeline.stage)}",
     ]
     if claim.kind.startswith("wrong") and claim.place:
         main += _comparison(program, claim.place.number)
@@ -37,16 +37,16 @@ def reproducer(program: Program, claim: Claim) -> str:
     return heading(claim) + source
 
 
-def _options(mode: Mode) -> str:
+def _options(pipeline: Pipeline) -> str:
     options = ["dynamo=True"]
-    if mode.stage == onnx.EXPORTER:
+    if pipeline.stage == onnx.EXPORTER:
         options.append("optimize=False")
-    if mode.variant == "dynamic":
+    if pipeline.variant == "dynamic":
         options.append(
             "dynamic_shapes=[[torch.export.Dim.AUTO] * x.ndim for x in example_inputs()]"
         )
-    elif mode.variant in plan.OPSETS:
-        options.append(f"opset_version={plan.OPSETS[mode.variant]}")
+    elif pipeline.variant in plan.OPSETS:
+        options.append(f"opset_version={plan.OPSETS[pipeline.variant]}")
     return ", ".join(options)
 
 

@@ -17,7 +17,7 @@ from neuri.libraries.common.carried import helper_source
 from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.stages import added, plan
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Mode
+from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Pipeline
 
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
 _DOUBLE = """\
@@ -38,10 +38,10 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
     calls = plan.calls(program)
     if claim.place:
         calls = calls[: claim.place.call + 1]
-    elif claim.mode is None and len(program.plan) == 1 and program.plan[0].name != "train":
+    elif claim.pipeline is None and len(program.plan) == 1 and program.plan[0].name != "train":
         calls = calls[:1]
     compares = claim.kind.startswith("wrong") or claim.kind == "aliasing"
-    variant = claim.mode.variant if claim.mode else ""
+    variant = claim.pipeline.variant if claim.pipeline else ""
     baseline = variant == PRECISION or (claim.baseline and _has_low_precision(program))
     converts = baseline or variant == "contiguous"
 
@@ -52,14 +52,14 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
         main.append("expected = run(Model())")
     if baseline and variant != PRECISION:
         main += _float64(program, "exact = ")
-    if device and claim.mode is None:
+    if device and claim.pipeline is None:
         main += ["with contextlib.suppress(Exception):  # The CPU may refuse.", "    run(Model())"]
     if device:
         main += _switch_to(device, calls)
-    if claim.mode is None:
+    if claim.pipeline is None:
         main.append("run(Model())")
     else:
-        main += _target(program, claim.mode, "actual = " if compares else "")
+        main += _target(program, claim.pipeline, "actual = " if compares else "")
     if device:
         main.append(f"torch.{device}.synchronize()")
     if compares:
@@ -69,15 +69,15 @@ def reproducer(program: Program, claim: Claim, device: str | None = None) -> str
     parts = [
         *(text for name, text in _rewrites().items() if _needs(body, name)),
         *helper_source(body, "neuri.libraries.torch.adapter.placement"),
-        _run_function(calls, result, converts, claim.mode is not None),
+        _run_function(calls, result, converts, claim.pipeline is not None),
         'if __name__ == "__main__":\n' + textwrap.indent(body, "    "),
     ]
     modules = ("os", "subprocess", "sys", "tempfile") if variant == "scalar" else ()
     imports = ["import faulthandler"] if claim.kind == "hang" else []
     imports += [f"import {name}" for name in modules]
     imports += ["import contextlib"] if "contextlib" in body else []
-    if claim.mode and claim.mode.stage in added.names():
-        imports.append(added.spelling(claim.mode.stage)[0])
+    if claim.pipeline and claim.pipeline.stage in added.names():
+        imports.append(added.spelling(claim.pipeline.stage)[0])
     source = emit.module_source(program, "\n\n\n".join(parts), portable=True, imports=imports)
     return heading(claim) + source
 
@@ -149,9 +149,9 @@ def _tensor(program: Program, place: Place) -> str:
     return f"torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad"
 
 
-def _target(program: Program, mode: Mode, assign: str) -> list[str]:
+def _target(program: Program, pipeline: Pipeline, assign: str) -> list[str]:
     """The statements that run the model on the target."""
-    stage, variant = mode
+    stage, variant = pipeline
     if stage == gpu.STAGE:
         return [f"{assign}run(Model())"]
     if plan.is_compiled(stage):
@@ -239,8 +239,8 @@ def _float64(program: Program, assign: str) -> list[str]:
 
 
 def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
-    assert claim.mode is not None
-    stage, variant = claim.mode
+    assert claim.pipeline is not None
+    stage, variant = claim.pipeline
     name = {"eager": "float64" if variant == PRECISION else variant}.get(stage, stage)
     if claim.kind == "aliasing":
         said = f"shares storage: {{expected}} in eager mode, {{actual}} with {name}"

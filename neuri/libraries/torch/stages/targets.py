@@ -5,7 +5,7 @@ from dataclasses import replace
 from neuri.libraries.common import on_gpu
 from neuri.libraries.torch.stages import added, plan
 from neuri.runtimes import onnx
-from neuri.stages.target import PRECISION, Target
+from neuri.stages.target import PRECISION, Target, Tuning
 
 ONNX = "torch.onnx"
 # A batch takes a few seconds. Its time limit leaves room for building Inductor's headers, and for
@@ -13,66 +13,61 @@ ONNX = "torch.onnx"
 _TARGETS = (
     Target(
         "torch.eager",
-        stages=("eager",),
-        variants=("scalar", "contiguous", "out-of-place", PRECISION),
-        batch_size=64,
-        time_limit=60,
-        eager=True,
+        ("eager",),
+        ("scalar", "contiguous", "out-of-place", PRECISION),
+        60,
+        Tuning(weight=25, usual_seconds=0.01, batch_size=64),
         environments={"scalar": {"ATEN_CPU_CAPABILITY": "default"}},
-        weight=25,
     ),
     Target(
         "torch.aot_eager",
         ("dynamo", "aot_eager"),
         ("default", "dynamic"),
-        16,
         120,
-        weight=12,
-        usual_seconds=0.1,
+        Tuning(weight=12, usual_seconds=0.1),
     ),
     Target(
         "torch.inductor",
-        stages=("dynamo", "aot_eager", "decompositions", "inductor"),
-        variants=("default", "dynamic", *plan.SETTINGS),
-        batch_size=32,
-        time_limit=240,
-        reduction_batch=6,
-        costly=frozenset({"dynamic"}),
-        preferred=frozenset({"freezing", "split-cat", "max-autotune"}),
-        rate_limits={"max-autotune": 600},
-        prefilter=plan.DECOMPOSING,
-        weight=48,
-        usual_seconds=0.4,
+        ("dynamo", "aot_eager", "decompositions", "inductor"),
+        ("default", "dynamic", *plan.SETTINGS),
+        240,
+        Tuning(
+            weight=48,
+            usual_seconds=0.4,
+            batch_size=32,
+            reduction_batch=6,
+            costly=frozenset({"dynamic"}),
+            preferred=frozenset({"freezing", "split-cat", "max-autotune"}),
+            rate_limits={"max-autotune": 600},
+            prefilter=plan.DECOMPOSING,
+        ),
     ),
     Target(
         "torch.script",
         ("torchscript",),
         ("script", "trace", "optimized"),
-        64,
         60,
-        weight=7,
-        usual_seconds=0.02,
+        Tuning(weight=7, usual_seconds=0.02, batch_size=64),
     ),
     Target(
         "torch.export",
         ("export",),
         ("default", "decomposed", "dynamic"),
-        16,
         120,
-        weight=8,
-        usual_seconds=0.15,
+        Tuning(weight=8, usual_seconds=0.15),
     ),
     Target(
         ONNX,
         ("export", *onnx.STAGES),
         ("default", "dynamic", *plan.OPSETS),
-        16,
         120,
-        costly=frozenset({"dynamic"}),
-        weight=8,
-        usual_seconds=0.25,
-        most_nodes=5,
-        has_limits=True,
+        Tuning(
+            weight=8,
+            usual_seconds=0.25,
+            costly=frozenset({"dynamic"}),
+            most_nodes=5,
+            has_limits=True,
+        ),
     ),
 )
 
@@ -81,7 +76,11 @@ def _added(name: str) -> Target:
     variants = ("default", "dynamic")
     stages = ("dynamo", name)
     return Target(
-        f"torch.{name}", stages, variants, 16, 240, weight=20, usual_seconds=0.2, has_limits=True
+        f"torch.{name}",
+        stages,
+        variants,
+        240,
+        Tuning(weight=20, usual_seconds=0.2, has_limits=True),
     )
 
 

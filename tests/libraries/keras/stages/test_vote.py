@@ -10,7 +10,7 @@ from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.plan import LOSSES, OPTIMIZERS
 from neuri.oracle import Kind
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 from neuri.triage import Duplicate, Finding, Investigator, Suspect
 from neuri.triage.executor import RemoteExecutor
 from tests.libraries.keras.stages.planted_keras import SLOPES, PlantedKeras, observed_by_script
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
     reason="needs Keras with torch, tensorflow and jax",
 )
 
-VOTE = Mode("backends", "default")
+VOTE = Pipeline("backends", "default")
 LEAKY = "keras.layers.LeakyReLU"
 
 
@@ -52,8 +52,8 @@ def investigator(tmp_path_factory):
 
 @pytest.fixture
 def judge(investigator):
-    def verdict(graph, target="keras", mode=VOTE):
-        return investigator.executor.judge(target, mode, [graph], 600)[0]
+    def verdict(graph, target="keras", pipeline=VOTE):
+        return investigator.executor.judge(target, pipeline, [graph], 600)[0]
 
     return verdict
 
@@ -148,10 +148,10 @@ run backward()""")
 
 
 def test_compiled_training_is_compared_with_eager(judge):
-    mode = Mode("compiled", "tf.function")
+    pipeline = Pipeline("compiled", "tf.function")
     plan = 'train(steps=2, optimizer="Adam")'
-    assert judge(model(plan=plan), "keras.compiled", mode).outcome is Outcome.VALID
-    blame = judge(planted("compiled gradient", plan), "keras.compiled", mode).blame
+    assert judge(model(plan=plan), "keras.compiled", pipeline).outcome is Outcome.VALID
+    blame = judge(planted("compiled gradient", plan), "keras.compiled", pipeline).blame
     assert (blame.voters, blame.phase, blame.api) == (("tf.function",), "backward", LEAKY)
 
 
@@ -174,6 +174,6 @@ def test_a_compiler_that_is_turned_off_casts_no_vote(tmp_path, monkeypatch, disa
     monkeypatch.setenv("TORCH_COMPILE_DISABLE", disabled)
     with RemoteExecutor(KerasLibrary(), tmp_path, []) as executor:
         [verdict] = executor.judge(
-            "keras.compiled", Mode("compiled", "torch.compile"), [model()], 1000
+            "keras.compiled", Pipeline("compiled", "torch.compile"), [model()], 1000
         )
     assert (verdict.fault, verdict.tested) == (False, disabled == "0"), verdict

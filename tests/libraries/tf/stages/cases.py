@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from neuri.graph import Graph
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 
 FAULTY_VERSION = "2.22.0"  # It has every fault below.
 
@@ -29,7 +29,7 @@ class Case(NamedTuple):
     def job(self):
         targets = {"grappler": "graph", "function": "graph", "xnnpack": "tflite"}
         target = f"tf.{targets.get(self.stage, self.stage)}"
-        return target, Mode(self.stage, self.variant), graph(self.text)
+        return target, Pipeline(self.stage, self.variant), graph(self.text)
 
 
 # fmt: off
@@ -75,8 +75,8 @@ DENSE = (
 
 
 def judge(tools, _, job, quick=True):
-    target, mode, case = job
-    return tools.judge(target, [case], mode=mode, quick=quick)[0]
+    target, pipeline, case = job
+    return tools.judge(target, [case], pipeline=pipeline, quick=quick)[0]
 
 
 def judge_thoroughly(tools, channel, job):

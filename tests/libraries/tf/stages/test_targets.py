@@ -10,7 +10,7 @@ from neuri.libraries.registry import known_library
 from neuri.oracle import Judge, ModelFile
 from neuri.process import Pool, Server
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 from neuri.triage.signature import same_fault
 from tests.libraries.tf.stages import cases
 from tests.libraries.tf.stages.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
@@ -18,7 +18,7 @@ from tests.libraries.tf.stages.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
 LIBRARY = known_library("tf")
 
 MODES = [
-    (name, Mode(stage, variant))
+    (name, Pipeline(stage, variant))
     for name, target in LIBRARY.targets.items()
     for stage in target.stages
     for variant in (target.variants if stage == target.stages[-1] else target.variants[:1])
@@ -59,7 +59,7 @@ def test_a_fault_is_reported_and_its_script_shows_it(ask, case):
 )
 def test_control_flow_compiles_and_its_script_agrees(ask, mode):
     model = graph(f"input x: float32[3] grad; y = Tanh(x=x); run backward(); under {mode}")
-    job = "tf.graph", Mode("grappler", "default"), model
+    job = "tf.graph", Pipeline("grappler", "default"), model
     assert ask(cases.judge, job).outcome is Outcome.VALID
     claim = Claim("title", job[1], "wrong-value", Place(0, Role.GRADIENT, 0))
     assert not ask(cases.run_script, LIBRARY.reproducer(model, claim))
@@ -79,21 +79,23 @@ def test_a_declared_limit_is_unsupported_and_names_its_op(ask, case):
     assert case.expected in re.findall(r"\w+", verdict.message)
 
 
-@pytest.mark.parametrize(("target", "mode"), MODES, ids=str)
-def test_a_sound_model_passes_and_so_does_its_script(ask, target, mode):
+@pytest.mark.parametrize(("target", "pipeline"), MODES, ids=str)
+def test_a_sound_model_passes_and_so_does_its_script(ask, target, pipeline):
     steps = "run forward(); run forward(shapes=[[5, 3]])"
     model = graph(f"{DENSE}; {steps}" + ("" if target == "tf.tflite" else "; run train(steps=2)"))
-    verdict = ask(cases.judge, (target, mode, model))
+    verdict = ask(cases.judge, (target, pipeline, model))
     assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
     place = Place(1, Role.OUTPUT, 0) if target == "tf.tflite" else Place(3, Role.GRADIENT, 1)
-    script = LIBRARY.reproducer(model, Claim("title", mode, "wrong-value", place, baseline=True))
+    script = LIBRARY.reproducer(
+        model, Claim("title", pipeline, "wrong-value", place, baseline=True)
+    )
     assert "neuri" not in script
     assert ask(cases.run_script, script) is None
 
 
 def test_a_model_without_results_passes(ask):
     model = graph("input x: float32[2] = normal(); y = Neg(x=x); return")
-    assert ask(cases.judge, ("tf.graph", Mode("grappler", "default"), model)).outcome == "valid"
+    assert ask(cases.judge, ("tf.graph", Pipeline("grappler", "default"), model)).outcome == "valid"
 
 
 def test_tflite_is_not_held_to_a_model_that_asks_to_be_quantised(ask):
@@ -109,7 +111,7 @@ def test_doubt_follows_its_element_and_no_other(ask):
     run = ask(cases.further_run, ("audit", model))
     [(reason, mask)] = run.values[OUTPUT].undefined.items()
     assert (reason, mask.tolist()) == ("cast out of range", [[False, False], [True, False]])
-    assert not (run.hazards or run.met_not_finite)
+    assert not (run.control_taints or run.met_not_finite)
 
 
 def test_the_audit_notes_a_nan_that_nothing_reads(ask):
@@ -142,7 +144,7 @@ def test_an_undefined_index_puts_everything_in_taint(ask):
         "input x: float32[3] = full(1); i = ArgMax(input=x, dimension=0); "
         "y = GatherV2(params=x, indices=i, axis=0)"
     )
-    assert "ties or unspecified order" in ask(cases.further_run, ("audit", model)).hazards
+    assert "ties or unspecified order" in ask(cases.further_run, ("audit", model)).control_taints
 
 
 def test_the_precise_run_keeps_what_half_precision_loses(ask):
@@ -165,7 +167,7 @@ def test_a_model_file_starts_each_run_from_its_own_variables(ask, tmp_path):
         "    return tf.constant([3.0, 4.0]), 2\n"
     )
     file = ModelFile(tmp_path / "model.py", True, tmp_path)
-    verdict = ask(cases.judge, ("tf.xla", Mode("xla", "default"), file))
+    verdict = ask(cases.judge, ("tf.xla", Pipeline("xla", "default"), file))
     assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
     gradient = ask(cases.further_run, ("eager", file)).values[Place(0, Role.GRADIENT, 1)]
     assert gradient.data.tolist() == [18 * 0.25, 64 * 1.0]
@@ -181,5 +183,7 @@ def test_results_are_looked_into_or_said_to_be_skipped(ask, tmp_path, result, te
         "from types import SimpleNamespace\nimport tensorflow as tf\n"
         f"def model(x):\n    return {result}\ndef example_inputs():\n    return tf.ones(3)\n"
     )
-    verdict = ask(cases.judge, ("tf.xla", Mode("xla", "default"), ModelFile(path, False, tmp_path)))
+    verdict = ask(
+        cases.judge, ("tf.xla", Pipeline("xla", "default"), ModelFile(path, False, tmp_path))
+    )
     assert (verdict.outcome, verdict.tested, verdict.skipped) == (Outcome.VALID, tested, skipped)

@@ -13,7 +13,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.libraries.torch.stages import added
 from neuri.oracle import Judge, Kind
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 
 BACKEND = """import torch
 
@@ -66,14 +66,14 @@ def test_it_is_listed_and_watched_without_being_imported(library, tmp_path):
 
 
 def test_its_faults_are_found_and_shown_by_a_script(library, tmp_path):
-    judge, mode = Judge(library, compile_cache()), Mode("toy", "default")
+    judge, pipeline = Judge(library, compile_cache()), Pipeline("toy", "default")
     cases = [calling(name) for name in ("neg", "sin", "tan", "exp")]
-    right, wrong, limit, raises = judge.judge("torch.toy", cases, mode=mode)
+    right, wrong, limit, raises = judge.judge("torch.toy", cases, pipeline=pipeline)
     assert (right.outcome, right.fell_back) == (Outcome.VALID, False)
     assert (wrong.kind, limit.outcome) == (Kind.VALUE, Outcome.UNSUPPORTED)
     assert (raises.fault, raises.origin) == (True, "toy_compiler.backend:compile")
     script = tmp_path / "repro.py"
-    claim = Claim("title", mode, wrong.kind, wrong.place)
+    claim = Claim("title", pipeline, wrong.kind, wrong.place)
     script.write_text(library.reproducer(cases[1], claim))
     with pytest.raises(AssertionError, match="not close"):
         runpy.run_path(str(script), run_name="__main__")

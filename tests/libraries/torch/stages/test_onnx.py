@@ -12,7 +12,7 @@ from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Kind
 from neuri.runtimes import onnx
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 
 needs_onnx = pytest.mark.skipif(not onnx.installed(), reason="ONNX is not installed")
 TARGET = "torch.onnx"
@@ -45,7 +45,9 @@ def test_a_healthy_graph_passes_though_it_writes_and_differentiates(judge):
     variants = judge.variants(TARGET, HEALTHY)
     assert variants == ["default", "dynamic", "opset-23"]
     for variant in variants:
-        [verdict] = judge.judge(TARGET, [HEALTHY], mode=Mode(onnx.OPTIMIZED_RUNTIME, variant))
+        [verdict] = judge.judge(
+            TARGET, [HEALTHY], pipeline=Pipeline(onnx.OPTIMIZED_RUNTIME, variant)
+        )
         assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
 
 
@@ -71,16 +73,19 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
 ):
     from onnxscript.onnx_opset import opset18
 
-    case, mode = graph("input x: float32[3]\ny = torch.sin(x)"), Mode(onnx.EXPORTER, "default")
+    case, pipeline = (
+        graph("input x: float32[3]\ny = torch.sin(x)"),
+        Pipeline(onnx.EXPORTER, "default"),
+    )
     script = tmp_path / "repro.py"
-    claim = Claim("title", mode, "wrong-value", Place(0, Role.OUTPUT, 0))
+    claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0))
     script.write_text(TorchLibrary().reproducer(case, claim))
     assert "neuri" not in script.read_text()
     runpy.run_path(str(script), run_name="__main__")
 
     monkeypatch.setattr(type(opset18), "Sin", type(opset18).Cos)
-    assert not judge.judge(TARGET, [case], mode=Mode("export", "default"))[0].fault
-    assert judge.judge(TARGET, [case], mode=mode)[0].kind is Kind.VALUE
+    assert not judge.judge(TARGET, [case], pipeline=Pipeline("export", "default"))[0].fault
+    assert judge.judge(TARGET, [case], pipeline=pipeline)[0].kind is Kind.VALUE
     with pytest.raises(AssertionError, match="not close"):
         runpy.run_path(str(script), run_name="__main__")
 

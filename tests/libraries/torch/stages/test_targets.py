@@ -14,7 +14,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Verdict
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Mode
+from neuri.stages.target import Claim, Pipeline
 
 LIBRARY = TorchLibrary()
 
@@ -99,8 +99,8 @@ def test_a_graph_gets_the_variants_that_suit_it(judge, target):
 
 @pytest.mark.parametrize(("target", "name", "variant"), CASES)
 def test_a_healthy_graph_passes(judge, target, name, variant):
-    mode = Mode(LIBRARY.targets[target].stages[-1], variant)
-    [verdict] = judge.judge(target, [GRAPHS[name]], mode=mode)
+    pipeline = Pipeline(LIBRARY.targets[target].stages[-1], variant)
+    [verdict] = judge.judge(target, [GRAPHS[name]], pipeline=pipeline)
     assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
     assert verdict.dismissed in (None, "negligible error"), verdict
 
@@ -128,7 +128,7 @@ def test_a_write_that_no_mode_can_see_is_not_rewritten(judge):
 def test_a_transform_is_for_torch_compile_alone(judge):
     model = graph("input x: float32[3, 2]\ny = torch.softmax(x, 0)\nunder vjp()")
     assert not judge.variants("torch.export", model) + judge.variants("torch.eager", model)
-    [verdict] = judge.judge("torch.aot_eager", [model], mode=Mode("aot_eager", "default"))
+    [verdict] = judge.judge("torch.aot_eager", [model], pipeline=Pipeline("aot_eager", "default"))
     assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
 
 
@@ -159,28 +159,30 @@ def test_control_flow_reaches_the_compiler_and_means_what_it_does_eagerly(judge,
 def test_a_verdict_names_the_patterns_that_fired(judge):
     product = "input x: float32[4, 4]\na = torch.mm(x, x)\nb = torch.{}(a, x)"
     graphs = [graph(product.format(name)) for name in ("add", "atan2")]
-    fused, plain = judge.judge("torch.inductor", graphs, mode=Mode("inductor", "default"))
+    fused, plain = judge.judge("torch.inductor", graphs, pipeline=Pipeline("inductor", "default"))
     assert {name.split()[0] for name in fused.fired - plain.fired} >= {"post_grad.addmm"}
 
 
 @pytest.mark.parametrize(
-    ("name", "mode", "place"),
+    ("name", "pipeline", "place"),
     [
-        ("inference", Mode("eager", "scalar"), Place(0, Role.OUTPUT, 1)),
-        ("inference", Mode("eager", "contiguous"), Place(0, Role.INPUT, 0)),
-        ("inference", Mode("eager", "precision"), Place(0, Role.OUTPUT, 0)),
-        ("training", Mode("eager", "out-of-place"), Place(1, Role.GRADIENT, 0)),
-        ("reshaped", Mode("decompositions", "dynamic"), Place(1, Role.GRADIENT, 0)),
-        ("inference", Mode("torchscript", "optimized"), Place(1, Role.OUTPUT, 0)),
-        ("training", Mode("torchscript", "trace"), Place(0, Role.STATE, 3)),
-        ("training", Mode("torchscript", "script"), Place(0, Role.GRADIENT, 2)),
-        ("inference", Mode("export", "dynamic"), Place(0, Role.OUTPUT, 0)),
-        ("inference", Mode("export", "decomposed"), Place(0, Role.OUTPUT, 0)),
+        ("inference", Pipeline("eager", "scalar"), Place(0, Role.OUTPUT, 1)),
+        ("inference", Pipeline("eager", "contiguous"), Place(0, Role.INPUT, 0)),
+        ("inference", Pipeline("eager", "precision"), Place(0, Role.OUTPUT, 0)),
+        ("training", Pipeline("eager", "out-of-place"), Place(1, Role.GRADIENT, 0)),
+        ("reshaped", Pipeline("decompositions", "dynamic"), Place(1, Role.GRADIENT, 0)),
+        ("inference", Pipeline("torchscript", "optimized"), Place(1, Role.OUTPUT, 0)),
+        ("training", Pipeline("torchscript", "trace"), Place(0, Role.STATE, 3)),
+        ("training", Pipeline("torchscript", "script"), Place(0, Role.GRADIENT, 2)),
+        ("inference", Pipeline("export", "dynamic"), Place(0, Role.OUTPUT, 0)),
+        ("inference", Pipeline("export", "decomposed"), Place(0, Role.OUTPUT, 0)),
     ],
 )
-def test_a_reproducer_succeeds_where_there_is_no_fault(judge, tmp_path, capsys, name, mode, place):
+def test_a_reproducer_succeeds_where_there_is_no_fault(
+    judge, tmp_path, capsys, name, pipeline, place
+):
     script = tmp_path / "repro.py"
-    claim = Claim('A "title"\nover two lines', mode, "wrong-value", place, baseline=True)
+    claim = Claim('A "title"\nover two lines', pipeline, "wrong-value", place, baseline=True)
     script.write_text(LIBRARY.reproducer(GRAPHS[name], claim))
     runpy.run_path(str(script), run_name="__main__")
     assert "dtype=torch.float64" in capsys.readouterr().out
@@ -188,7 +190,7 @@ def test_a_reproducer_succeeds_where_there_is_no_fault(judge, tmp_path, capsys, 
 
 def test_a_model_that_compiles_nothing_is_counted_as_a_fall_back(judge):
     sparse = graph("input x: float32[2, 2] layout(sparse_coo)\ny = torch.neg(x)")
-    [verdict] = judge.judge("torch.aot_eager", [sparse], mode=Mode("aot_eager", "default"))
+    [verdict] = judge.judge("torch.aot_eager", [sparse], pipeline=Pipeline("aot_eager", "default"))
     assert verdict == Verdict(Outcome.VALID, variant="default", fell_back=True)
 
 
@@ -261,11 +263,11 @@ def test_the_spellings_of_an_operator_have_one_name(spellings):
 
 
 @pytest.mark.parametrize(
-    ("target", "mode", "text"),
+    ("target", "pipeline", "text"),
     [
         (
             "torch.script",
-            Mode("torchscript", "optimized"),
+            Pipeline("torchscript", "optimized"),
             "input x: float32[]\ninput y: float32[1]\na = torch.Tensor.resize_as_(x, y)",
         ),
         (
@@ -280,8 +282,8 @@ def test_the_spellings_of_an_operator_have_one_name(spellings):
         ),
     ],
 )
-def test_what_a_target_is_not_meant_for_is_unsupported(judge, target, mode, text):
-    assert judge.judge(target, [graph(text)], mode=mode)[0].outcome is Outcome.UNSUPPORTED
+def test_what_a_target_is_not_meant_for_is_unsupported(judge, target, pipeline, text):
+    assert judge.judge(target, [graph(text)], pipeline=pipeline)[0].outcome is Outcome.UNSUPPORTED
 
 
 def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):

@@ -9,11 +9,11 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Kind, ModelFile
-from neuri.stages.target import Mode
+from neuri.stages.target import Pipeline
 from tests.oracle.torch_cases import Case
 
 LIBRARY = TorchLibrary()
-INDUCTOR = Mode("inductor", "default")
+INDUCTOR = Pipeline("inductor", "default")
 HEALTHY = Graph.parse(
     "neuri-graph 1 torch\ninput x: float32[9] grad\ny = torch.sin(x)\nrun backward()"
 )
@@ -35,8 +35,8 @@ def verdict_on(judge, tmp_path, monkeypatch):
         with path.open("a") as file:
             file.write("import dataclasses\n@dataclasses.dataclass\nclass Out:\n    y: object\n")
             file.write("class Plain:\n    def __init__(self, y):\n        self.y = y\n")
-        mode = Mode(LIBRARY.targets[target].stages[-1], "default")
-        return judge.judge(target, [ModelFile(path, False, tmp_path)], mode=mode)[0]
+        pipeline = Pipeline(LIBRARY.targets[target].stages[-1], "default")
+        return judge.judge(target, [ModelFile(path, False, tmp_path)], pipeline=pipeline)[0]
 
     return verdict_on
 
@@ -91,14 +91,14 @@ def compiler_without(tmp_path):
 
 def test_a_toolchain_that_builds_nothing_is_a_matter_of_set_up(judge, compiler_without):
     with compiler_without("#include"), pytest.raises(UserError, match=r"trivial kernel.*refused"):
-        judge.judge("torch.inductor", [HEALTHY], mode=INDUCTOR, quick=False)
+        judge.judge("torch.inductor", [HEALTHY], pipeline=INDUCTOR, quick=False)
 
 
 @pytest.mark.slow
 def test_a_kernel_that_a_working_toolchain_refuses_is_a_fault(judge, compiler_without):
     graph = Graph.parse("neuri-graph 1 torch\ninput x: float32[9]\ny = torch.tanh(x)")
     with compiler_without("tanh"):
-        [verdict] = judge.judge("torch.inductor", [graph], mode=INDUCTOR, quick=False)
+        [verdict] = judge.judge("torch.inductor", [graph], pipeline=INDUCTOR, quick=False)
     assert (verdict.fault, verdict.message) == (True, "CppCompileError: refused")
 
 

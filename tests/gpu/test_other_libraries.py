@@ -101,7 +101,7 @@ def example_inputs():
     # In a process of its own, where a second CPU device stands in for the GPU.
     driver = """from pathlib import Path
 import tensorflow as tf
-from neuri.libraries.tf.stages.loading import of_file
+from neuri.libraries.tf.executor.loading import of_file
 from neuri.libraries.tf.cuda import TensorFlowSide
 [cpu] = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

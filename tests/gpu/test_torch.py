@@ -13,7 +13,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.libraries.torch.adapter import modes
 from neuri.libraries.torch.cuda import TorchSide
-from neuri.libraries.torch.stages.loading import of_program
+from neuri.libraries.torch.executor.loading import of_program
 from neuri.process import Limits, Server
 from neuri.stages.observation import Place, Role
 from neuri.stages.target import Claim, Pipeline

@@ -17,9 +17,9 @@ from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.keras.adapter import allowed, backends, emit, space
 from neuri.libraries.keras.adapter.plan import COMPILERS, LOSSES, OPTIMIZERS
 from neuri.libraries.keras.adapter.signatures import MERGES, PREFIX
+from neuri.libraries.keras.adapter.stand_ins import stand_ins
 from neuri.libraries.keras.stages import cuda, export
 from neuri.libraries.keras.stages.reproducer import reproducer
-from neuri.libraries.keras.stages.stand_ins import stand_ins
 from neuri.libraries.keras.stages.targets import targets
 from neuri.libraries.keras.trace import KerasCatalogue
 from neuri.libraries.torch import TorchLibrary
@@ -115,7 +115,7 @@ class KerasLibrary(Library):
         voter_device = os.environ.get(gpu.VOTER_DEVICE)
         gpus = None if voter_device == "cpu" else self.gpus
         backends.import_keras(backends.chosen(), gpus)
-        from neuri.libraries.keras.stages.executor import KerasExecutor
+        from neuri.libraries.keras.executor.executor import KerasExecutor
 
         if gpus is None:
             return KerasExecutor()

@@ -10,7 +10,7 @@ from tensorflow.python.framework import config
 from neuri.gpu import Gpus, NoContext
 
 if TYPE_CHECKING:
-    from neuri.libraries.tf.stages.loading import LoadedCase
+    from neuri.libraries.tf.executor.loading import LoadedCase
 
 
 class TensorFlowSide:

@@ -14,9 +14,9 @@ from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.tf.adapter import allowed, custom, emit
+from neuri.libraries.tf.adapter import allowed, custom, emit, operators
 from neuri.libraries.tf.adapter.startup import import_tensorflow
-from neuri.libraries.tf.stages import operators, reproducer
+from neuri.libraries.tf.stages import reproducer
 from neuri.libraries.tf.stages.targets import LITE, targets
 from neuri.libraries.tf.trace import TensorFlowCatalogue
 from neuri.process.installed import package_files
@@ -105,7 +105,7 @@ class TensorFlowLibrary(Library):
     def executor(self, cache: Path) -> Executor:
         gpu.prepare_server(self.gpus)
         backend = TensorFlowLibrary().load()
-        from neuri.libraries.tf.stages.executor import TensorFlowExecutor
+        from neuri.libraries.tf.executor.executor import TensorFlowExecutor
 
         if self.gpus is None:
             return TensorFlowExecutor(backend)

@@ -17,7 +17,7 @@ from neuri.libraries.torch.adapter.tensors import TensorCache
 from neuri.libraries.torch.backend import TorchBackend
 
 if TYPE_CHECKING:
-    from neuri.libraries.torch.stages.loading import LoadedCase
+    from neuri.libraries.torch.executor.loading import LoadedCase
 
 
 class TorchSide:

@@ -15,9 +15,9 @@ from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.torch.adapter import allowed, custom, emit, kinds
-from neuri.libraries.torch.stages import added, onnx_reproducer, operators, reproducer
-from neuri.libraries.torch.stages.stand_ins import stand_ins
+from neuri.libraries.torch.adapter import allowed, custom, emit, kinds, operators
+from neuri.libraries.torch.adapter.stand_ins import stand_ins
+from neuri.libraries.torch.stages import added, onnx_reproducer, reproducer
 from neuri.libraries.torch.stages.targets import ONNX, targets
 from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.process.installed import package_files
@@ -126,7 +126,7 @@ class TorchLibrary(Library):
 
     def prove_toolchain(self, cache: Path) -> str:
         self.load_for_cpu()
-        from neuri.libraries.torch.stages.dynamo import Compiler
+        from neuri.libraries.torch.executor.compiler import Compiler
 
         if not Compiler(cache).prove_toolchain():
             raise UserError("torch.compile compiles nothing here. Is TORCH_COMPILE_DISABLE set?")
@@ -136,7 +136,7 @@ class TorchLibrary(Library):
         # Read on import. With the default of 1,000, one compile evicts what the last one learnt.
         os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")
         backend = self.load_for_cpu()
-        from neuri.libraries.torch.stages.executor import TorchExecutor
+        from neuri.libraries.torch.executor.executor import TorchExecutor
 
         executor = TorchExecutor(backend, cache)
         if self.gpus is None:

@@ -12,8 +12,8 @@ from neuri.graph import Graph
 from neuri.graph.program import Call, Program
 from neuri.libraries.keras.adapter import emit, helpers, network
 from neuri.libraries.keras.data import errors
+from neuri.libraries.keras.executor.failures import failure
 from neuri.libraries.keras.stages.export_helpers import to_onnx
-from neuri.libraries.keras.stages.failures import failure
 from neuri.runtimes.onnx import EXPORTER, stages
 from neuri.stages.observation import Failure, Observation, Place, Role, Run, Value
 from neuri.stages.target import Pipeline

@@ -12,7 +12,7 @@ from neuri.runtimes import onnx
 from neuri.stages.observation import Place, Role
 from neuri.stages.target import HANG_SECONDS, Claim
 
-_STANDALONE = "neuri.libraries.keras.stages.standalone"
+_STANDALONE = "neuri.libraries.keras.executor.standalone"
 _RANDOM = ("dropout", "noise")  # In the name or a keyword of each layer that draws numbers.
 _COMPILE = {
     "tf.function": ("import tensorflow as tf", "tf.function(step, autograph=False)"),

@@ -16,8 +16,8 @@ from neuri.graph.program import Sketched, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common.library import Backend, Draft
 from neuri.libraries.tf.adapter import allowed
+from neuri.libraries.tf.executor import helpers, loading, shortcuts
 from neuri.libraries.tf.patterns.compiled import patterns
-from neuri.libraries.tf.stages import helpers, loading, shortcuts
 
 # The TensorFlow ops, one after the other, that become a TFLite op of another name.
 _BECOME = {

@@ -9,10 +9,10 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from neuri.libraries.tf.adapter.calls import absent
-from neuri.libraries.tf.stages import failures, helpers, shortcuts
-from neuri.libraries.tf.stages.failures import blaming
-from neuri.libraries.tf.stages.loading import LoadedCase
-from neuri.libraries.tf.stages.observe import Function
+from neuri.libraries.tf.executor import failures, helpers, shortcuts
+from neuri.libraries.tf.executor.failures import blaming
+from neuri.libraries.tf.executor.loading import LoadedCase
+from neuri.libraries.tf.executor.observe import Function
 from neuri.stages.target import Pipeline
 
 _RUNNERS = {

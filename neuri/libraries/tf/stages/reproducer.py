@@ -14,7 +14,7 @@ from neuri.libraries.tf.stages import plan
 from neuri.stages.observation import Place, Role
 from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Pipeline
 
-_HELPERS = "neuri.libraries.tf.stages.helpers"
+_HELPERS = "neuri.libraries.tf.executor.helpers"
 # Those of TensorFlow's own `assertAllCloseAccordingToType`.
 _TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
 _USUAL_TOLERANCE = "1e-6"

@@ -18,10 +18,11 @@ from neuri.graph import Graph
 from neuri.graph.program import Call, Source
 from neuri.libraries.common import dtypes
 from neuri.libraries.common.library import Draft
+from neuri.libraries.torch.executor import loading
 from neuri.libraries.torch.importer import Inexpressible, record
+from neuri.libraries.torch.inductor import pattern_hits
 from neuri.libraries.torch.patterns.spelling import Publicly, ruled
 from neuri.libraries.torch.patterns.trees import Misfit, Walk
-from neuri.libraries.torch.stages import loading, pattern_hits
 
 # With all extents equal, a near miss can take another axis or order and still fit what follows.
 _EXTENT = 4

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from neuri.libraries.torch.stages.arrays import is_plain
-from neuri.libraries.torch.stages.observe import state_of
+from neuri.libraries.torch.adapter.arrays import is_plain
+from neuri.libraries.torch.executor.observe import state_of
 
 
 def torchscript(model: torch.nn.Module, inputs: Sequence[Any], variant: str) -> Callable[..., Any]:

@@ -17,9 +17,10 @@ from neuri.errors import UserError
 from neuri.libraries.torch.adapter.helpers import onnx_array
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.data import errors
-from neuri.libraries.torch.stages import capture, failures, plan
-from neuri.libraries.torch.stages.loading import LoadedCase
-from neuri.libraries.torch.stages.observe import Setup, observe
+from neuri.libraries.torch.executor import failures
+from neuri.libraries.torch.executor.loading import LoadedCase
+from neuri.libraries.torch.executor.observe import Setup, observe
+from neuri.libraries.torch.stages import capture, plan
 from neuri.runtimes import onnx
 from neuri.runtimes.onnx import stages, torch_tables
 from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value

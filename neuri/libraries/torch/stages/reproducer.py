@@ -255,7 +255,7 @@ def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
 @cache
 def _rewrites() -> dict[str, str]:
     """The definitions of `rewrites`, without annotations."""
-    text = files(__package__).joinpath("rewrites.py").read_text()
+    text = files("neuri.libraries.torch.executor").joinpath("rewrites.py").read_text()
     found = {"double": _DOUBLE}
     for definition in ast.parse(text).body:
         if isinstance(definition, ast.FunctionDef | ast.ClassDef):

@@ -207,7 +207,7 @@ def test_a_kernel_that_does_not_build_costs_only_its_own_model(judge):
     from torch._inductor.async_compile import AsyncCompile
     from torch._inductor.exc import CppCompileError
 
-    from neuri.libraries.torch.stages.kernels import KernelBatch, Unbuilt
+    from neuri.libraries.torch.inductor.kernels import KernelBatch, Unbuilt
 
     judge.warm_up("torch.aot_eager")
     batch, kernels = KernelBatch(), []

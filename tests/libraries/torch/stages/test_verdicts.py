@@ -103,7 +103,7 @@ def test_a_kernel_that_a_working_toolchain_refuses_is_a_fault(judge, compiler_wi
 
 
 def test_a_setting_that_torch_lacks_is_left_out_with_a_notice(judge, monkeypatch):
-    from neuri.libraries.torch.stages import compat
+    from neuri.libraries.torch.inductor import compat
 
     name = "torch._functorch.config.renamed_since"
     monkeypatch.setattr(compat, "_features", [])

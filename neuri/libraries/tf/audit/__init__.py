@@ -1,0 +1,1 @@
+"""Follows what TensorFlow leaves undefined, and rounding, through an eager run."""

@@ -1,0 +1,94 @@
+"""Runs a model with less rounding, or with other rounding."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from ml_dtypes import finfo
+
+from neuri.libraries.common.jitter import Jitter
+from neuri.libraries.tf.audit import kinds
+from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, is_numeric, tensor_like
+
+# Their results are about the dtype itself.
+_BOUND_TO_DTYPE = kinds.names("Bitcast NextAfter")
+
+
+class Precise:
+    """Computes a wide twin of each tensor, while the model goes on with the dtypes it expects."""
+
+    def __init__(self) -> None:
+        self._twins: dict[int, tuple[Any, Any]] = {}  # The tensor is kept, and so is its id.
+
+    def twin(self, tensor: Any) -> Any:
+        return self._twins.get(id(tensor), (None, tensor))[1]
+
+    def __call__(self, op: Op) -> list[Any]:
+        outputs = op.run()
+        if op.name not in _BOUND_TO_DTYPE and all(map(is_numeric, op.inputs)):
+            # Many kernels have no float64, and 16 bits still gain from 32.
+            twins = self._in(op, tf.float64, tf.complex128) or self._in(
+                op, tf.float32, tf.complex64
+            )
+            for output, twin in zip(outputs, twins, strict=False):
+                self._twins[id(output)] = output, _with_own_limits(twin, output)
+        return outputs
+
+    def _in(self, op: Op, real: Any, imaginary: Any) -> list[Any]:
+        def widened(dtype: Any) -> Any:
+            return real if dtype.is_floating else imaginary if dtype.is_complex else dtype
+
+        inputs = [
+            tensor_like(doubles(each), widened(each.dtype)) if is_inexact(each) else each
+            for each in map(self.twin, op.inputs)
+        ]
+        try:
+            return op.run(inputs, **op.retyped(widened))
+        except tf.errors.OpError:
+            return []
+
+
+class Noise:
+    """Puts noise on the operands and results of each inexact op."""
+
+    def __init__(self, run: int) -> None:
+        self._jitter = Jitter(run)
+
+    def __call__(self, op: Op) -> list[Any]:
+        if op.name in kinds.MOVES:
+            return op.run()
+        exact = op.name in kinds.EXACT and not any(each.dtype.is_complex for each in op.inputs)
+        outputs = op.run(None if exact else _map_inexact(self._operand, op.inputs))
+        rounds = not exact or op.name == "Cast"
+        return _map_inexact(lambda output: self._result(op, output, rounds), outputs)
+
+    def _operand(self, tensor: Any) -> Any:
+        return self._jitter.scaled(doubles(tensor), float(_limits(tensor).eps))
+
+    def _result(self, op: Op, output: Any, rounds: bool) -> Any:
+        values, limits = doubles(output), _limits(output)
+        if rounds and values.size:
+            elementwise = op.name in kinds.ELEMENTWISE
+            operands = max((each.shape.num_elements() for each in op.inputs), default=1)
+            terms = 1 if elementwise else operands / values.size
+            values = self._jitter.scaled(values, float(limits.eps), terms)
+            if op.name not in kinds.ELEMENTARY and op.name not in kinds.EXACT:
+                values = self._jitter.shifted(values, float(limits.eps), elementwise)
+        return self._jitter.flushed(values, float(limits.tiny))
+
+
+def _with_own_limits(twin: Any, output: Any) -> Any:
+    """The maximum of nothing is the dtype's least value, and wider is not more precise there."""
+    if not twin.dtype.is_floating or twin.shape != output.shape:
+        return twin
+    wide = doubles(twin)
+    at_limit = np.abs(wide) == _limits(twin).max
+    return tensor_like(np.where(at_limit, doubles(output), wide), twin.dtype)
+
+
+def _map_inexact(change: Any, tensors: list[Any]) -> list[Any]:
+    return [tensor_like(change(each), each.dtype) if is_inexact(each) else each for each in tensors]
+
+
+def _limits(tensor: Any) -> Any:
+    return finfo(tensor.dtype.as_numpy_dtype)

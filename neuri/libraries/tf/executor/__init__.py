@@ -1,0 +1,1 @@
+"""Loads cases, runs them and observes the results. These modules import TensorFlow."""

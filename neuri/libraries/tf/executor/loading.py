@@ -1,0 +1,127 @@
+"""A model with a plan of calls, from a graph or from a Python model file."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from neuri.graph.program import Program
+from neuri.libraries.common import recipes
+from neuri.libraries.common.leaves import is_numeric, type_names
+from neuri.libraries.common.sources import values_of
+from neuri.libraries.tf.adapter import calls
+from neuri.libraries.tf.adapter.leaves import leaves_of
+from neuri.libraries.tf.adapter.parameters import parameters_of
+from neuri.libraries.tf.audit.intercept import is_inexact
+from neuri.libraries.tf.importer import model_file
+from neuri.libraries.tf.stages import plan
+
+
+@dataclass(frozen=True)
+class Step:
+    inputs: Sequence[Any] | None  # None goes on from the last step's update.
+    backward: bool
+    rate: float | None = None  # Of the gradient-descent update that follows.
+
+
+@dataclass(frozen=True)
+class LoadedCase:
+    model: Callable[..., Any]  # From tensors to a list of tensors.
+    steps: Sequence[Step]
+    watched: Sequence[int]  # The places of the inputs that get gradients.
+    weights: Sequence[int] = ()  # The places of those that training updates.
+    variables: Sequence[Any] = ()
+    reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
+    flat: bool = True  # It has no variable, function or loop that a converter must freeze.
+    of_graph: bool = False
+    quantises: bool = False
+    # Makes the case again, with equal inputs and with equal variables on the current device.
+    remake: Callable[[], "LoadedCase"] | None = None
+    skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
+
+    @property
+    def backward(self) -> bool:
+        return any(step.backward for step in self.steps)
+
+
+def of_program(program: Program) -> LoadedCase:
+    numbers, watched, weights = parameters_of(program)
+    arrays = [values_of(source) for source in program.sources]
+
+    def model(*inputs: Any) -> list[Any]:
+        given = dict(zip(numbers, inputs, strict=True))
+        sources = [given[n] if n in given else tf.constant(each) for n, each in enumerate(arrays)]
+        return calls.under_modes(program, sources, partial(calls.run_nodes, program))
+
+    def inputs(step: int) -> list[Any]:
+        described = recipes.step_sources(program, program.plan[step])
+        as_stated = described is program.sources
+        return [tf.constant(arrays[n] if as_stated else values_of(described[n])) for n in numbers]
+
+    @cache  # A repeated call is then the same object.
+    def step_of(call: plan.PlannedCall) -> Step:
+        return Step(None if call.continues else inputs(call.step), call.backward, call.rate)
+
+    steps = [step_of(call) for call in plan.calls(program)]
+    quantises = any("FakeQuant" in node.api for node in program.nodes)
+    return LoadedCase(
+        model, steps, watched, weights, flat=not program.modes, of_graph=True, quantises=quantises
+    )
+
+
+def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> LoadedCase:
+    """`like` is the same file on another device, which may have drawn other random values."""
+    variables: list[Any] = []
+
+    def note(create: Callable[..., Any], **options: Any) -> Any:
+        variables.append(create(**options))
+        return variables[-1]
+
+    with tf.variable_creator_scope(note):
+        file = model_file.load(path)
+        function, arguments = file.model(), file.inputs()
+    leaves = [
+        tf.constant(each) if hasattr(each, "__array__") else each
+        for each in tf.nest.flatten(arguments)
+    ]
+    places = [place for place, each in enumerate(leaves) if isinstance(each, tf.Tensor)]
+    inputs = like.steps[0].inputs or [] if like else [leaves[place] for place in places]
+
+    skipped: set[str] = set()
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def tensors_in(results: Any) -> list[Any]:
+        found = leaves_of(results)
+        skipped.update(type_names(each for each in found if not _is_comparable(each)))
+        return [tf.convert_to_tensor(each) for each in found if _is_comparable(each)]
+
+    def model(*tensors: Any) -> list[Any]:
+        given = dict(zip(places, tensors, strict=True))
+        filled = [given.get(place, each) for place, each in enumerate(leaves)]
+        return list(tensors_in(function(*tf.nest.pack_sequence_as(arguments, filled))))
+
+    # Layers make their variables in the first call. If it raises, so will the reference run.
+    with tf.variable_creator_scope(note), suppress(Exception):
+        model(*inputs)
+    if like:
+        like.reset()
+    initial = [each.numpy() for each in (like.variables if like else variables)]
+
+    def reset() -> None:
+        model_file.reseed()
+        for variable, values in zip(variables, initial, strict=True):
+            variable.assign(values)
+
+    watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
+    steps = [Step(inputs, backward)] * plan.LEAST_CALLS
+    case = LoadedCase(model, steps, watched, variables=variables, reset=reset, flat=False)
+    return replace(case, skipped=skipped, remake=partial(of_file, path, backward, case))
+
+
+def _is_comparable(leaf: Any) -> bool:
+    return tf.is_tensor(leaf) or is_numeric(leaf) or isinstance(leaf, str | bytes | np.ndarray)

@@ -1,0 +1,99 @@
+"""Calls a model as its plan says, and notes everything that a caller could see."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+from neuri.errors import UserError
+from neuri.libraries.tf.adapter import helpers
+from neuri.libraries.tf.audit.intercept import is_inexact
+from neuri.libraries.tf.executor.failures import failure
+from neuri.libraries.tf.executor.loading import LoadedCase
+from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
+
+Function: TypeAlias = Callable[..., Sequence[Any]]
+
+
+def _as_it_is(function: Function) -> Function:
+    return function
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run departs from the plain eager one."""
+
+    # Makes what is called, from the model with its backward pass, if any.
+    prepare: Callable[[Function], Function] = _as_it_is
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
+    shown: Callable[[Any], Any] = lambda tensor: tensor  # What to note in a tensor's place.
+    undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}
+
+
+def observe(case: LoadedCase, setup: Setup) -> Run:
+    observation = Observation()
+    functions = cache(lambda backward: setup.prepare(_function(case, backward)))
+    differentiated = len(case.watched) + len(_trainable(case))
+    case.reset()
+    inputs: Sequence[Any] = ()
+    for call, step in enumerate(case.steps):
+        # A graph has no state, so in eager mode the same call gives the same again.
+        repeats = call > 0 and step is case.steps[call - 1] and step.inputs is not None
+        if repeats and case.flat and setup.prepare is _as_it_is:
+            last = [pair for pair in observation.values.items() if pair[0].call == call - 1]
+            observation.values.update((place._replace(call=call), value) for place, value in last)
+            continue
+        inputs = inputs if step.inputs is None else step.inputs
+        try:
+            with setup.context():
+                results = functions(step.backward)(*inputs) or []  # TensorFlow gives None for none.
+                count = len(results) - differentiated * step.backward
+                if step.rate is not None:
+                    gradients = map(tf.convert_to_tensor, results[count:])
+                    by_place = dict(zip(case.watched, gradients, strict=True))
+                    inputs = helpers.descend(inputs, by_place, case.weights, step.rate)
+        except (UserError, MemoryError):
+            raise
+        except Exception as error:
+            return replace(failure(error), call=call)
+        for role, tensors in ((Role.OUTPUT, results[:count]), (Role.GRADIENT, results[count:])):
+            for number, tensor in enumerate(tensors):
+                data = array_of(setup.shown(tensor))
+                dtype = str(tensor.dtype.name)
+                value = Value(dtype, data, setup.undefined(tensor))
+                observation.values[Place(call, role, number)] = value
+    observation.blank = all(place.role is not Role.OUTPUT for place in observation.values)
+    observation.skipped = case.skipped
+    return observation
+
+
+def array_of(tensor: Any) -> Array:
+    """In a dtype of NumPy's own. Strings become their hashes."""
+    data = np.asarray(tensor.numpy() if tf.is_tensor(tensor) else tensor)
+    if data.dtype.kind in "OSU":
+        return np.vectorize(hash, [np.int64])(data.astype(object))  # type: ignore[no-any-return]
+    if data.dtype.names:  # A quantised integer.
+        return data[data.dtype.names[0]]
+    return data if data.dtype.isbuiltin == 1 else data.astype(np.float32)
+
+
+def _trainable(case: LoadedCase) -> list[Any]:
+    return [each for each in case.variables if each.trainable and is_inexact(each)]
+
+
+def _function(case: LoadedCase, backward: bool) -> Function:
+    def with_gradients(*inputs: Any) -> list[Any]:
+        sources = [*inputs, *_trainable(case)]
+        watched = [*case.watched, *range(len(inputs), len(sources))]
+        results, gradients = helpers.backward(lambda *_: case.model(*inputs), sources, watched)
+        # No gradient and a gradient of zeros mean the same.
+        pairs = zip(watched, gradients, strict=True)
+        return results + [
+            tf.zeros_like(sources[at]) if each is None else each for at, each in pairs
+        ]
+
+    return with_gradients if backward else case.model

@@ -1,0 +1,1 @@
+"""Follows what PyTorch leaves undefined, and rounding, through an eager run."""

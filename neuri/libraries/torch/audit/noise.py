@@ -1,0 +1,68 @@
+"""Runs a model as another correct implementation might.
+
+A stable algorithm gives nearly the right result for nearly the right operands, so each inexact
+operator gets noise on both. Noise on the operands is what shows cancellation and ill conditioning.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+from neuri.libraries.common.jitter import Jitter
+from neuri.libraries.torch.adapter import arrays
+from neuri.libraries.torch.adapter.helpers import is_inexact
+from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, our_code
+from neuri.stages.observation import Array
+
+
+class Noise(TorchDispatchMode):
+    def __init__(self, run: int) -> None:
+        super().__init__()
+        self._jitter = Jitter(run)
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        with our_code(), np.errstate(all="ignore"):
+            call = Call(operator, args, kwargs)
+            if not call.moves:
+                args, kwargs = tree_map(lambda each: self._operand(call, each), (args, kwargs))
+        result = operator(*args, **kwargs)
+        with our_code(), np.errstate(all="ignore"):
+            for output in filter(_can_change, [] if call.is_view else call.outputs(result)):
+                converts = call.name in ("_to_copy", "copy") and call.read[0].dtype != output.dtype
+                if converts or not call.moves:
+                    values = self._result(call, output, rounds=converts or not call.exact)
+                    output.data.copy_(torch.from_numpy(values))
+        return result
+
+    def _operand(self, call: Call, operand: Any) -> Any:
+        inexact = [each for each in call.read if is_inexact(each)]
+        if isinstance(operand, float) and inexact and call.exact:
+            # A kernel may compare with the number itself, or with the nearest in the dtype.
+            dtype = inexact[0].dtype
+            if torch.tensor(operand, dtype=torch.float64).to(dtype).item() != operand:
+                return float(self._jitter.scaled(np.asarray(operand), torch.finfo(dtype).eps))
+        if call.exact or not any(operand is each for each in inexact):
+            return operand
+        if not arrays.is_plain(operand) or any(operand is each for each in call.written):
+            return operand
+        values = self._jitter.scaled(arrays.to_doubles(operand), torch.finfo(operand.dtype).eps)
+        return torch.empty_like(operand).copy_(torch.from_numpy(values))
+
+    def _result(self, call: Call, output: Tensor, rounds: bool) -> Array:
+        values, limits = arrays.to_doubles(output), torch.finfo(output.dtype)
+        if rounds:
+            terms = max((each.numel() for each in call.read), default=1) / output.numel()
+            values = self._jitter.scaled(values, limits.eps, 1 if call.elementwise else terms)
+            if not (call.moves or call.name in ELEMENTARY):
+                values = self._jitter.shifted(values, limits.eps, call.elementwise)
+        return self._jitter.flushed(values, limits.tiny)
+
+
+def _can_change(tensor: Tensor) -> bool:
+    plain = arrays.is_plain(tensor) and tensor.numel() > 0
+    return plain and is_inexact(tensor) and not arrays.overlaps_itself(tensor)

@@ -1,0 +1,28 @@
+"""Strides decide whether a reshape copies, and an operator seldom promises those of its result."""
+
+from torch import Tensor
+
+from neuri.libraries.torch.adapter.arrays import is_plain, storage_key
+from neuri.libraries.torch.audit.aten import Call
+
+
+class Reshapes:
+    def __init__(self) -> None:
+        # By storage. The tensors are kept, so that no other takes over their identity.
+        self._from_strided: dict[object, list[Tensor]] = {}  # A result, and what it is a copy of.
+        self._reshaped: set[object] = set()
+
+    def decide(self, call: Call, outputs: list[Tensor]) -> bool:
+        """Notes a call. True if it writes where such a reshape may or may not have made a copy."""
+        if call.name in ("view", "_unsafe_view"):
+            made = self._from_strided.get(storage_key(call.read[0]), [])
+            self._reshaped.update(map(storage_key, made))
+        elif not (call.is_view or call.written) and any(map(_is_strided, call.read)):
+            copied = call.read[:1] if call.name == "clone" else []
+            for output in filter(storage_key, outputs):
+                self._from_strided[storage_key(output)] = [output, *copied]
+        return any(storage_key(each) in self._reshaped for each in call.written)
+
+
+def _is_strided(tensor: Tensor) -> bool:
+    return is_plain(tensor) and not tensor.is_contiguous()

@@ -1,0 +1,140 @@
+"""Calls a model as its plan says, and notes everything that a caller could see."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.parameter import is_lazy
+from torch.utils._pytree import tree_map
+
+from neuri.errors import UserError
+from neuri.libraries.common import recipes
+from neuri.libraries.common.leaves import is_numeric, type_names
+from neuri.libraries.torch.adapter import helpers
+from neuri.libraries.torch.adapter.arrays import dtype_name, storage_key, to_array
+from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
+from neuri.libraries.torch.audit.aten import ProbeError
+from neuri.libraries.torch.executor.failures import failure
+from neuri.libraries.torch.executor.loading import LoadedCase, Step
+from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run departs from the plain eager one."""
+
+    # Makes what is called, from the model.
+    prepare: Callable[[torch.nn.Module], Callable[..., Any]] = lambda model: model
+    convert: Callable[[Any], Any] | None = None  # Applied to each input and weight.
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
+    undefined: Callable[[Tensor], dict[str, Array]] = lambda tensor: {}
+
+
+def observe(case: LoadedCase, setup: Setup) -> Run:
+    call = None
+    observation = Observation(blank=True)
+    try:
+        model = case.model()
+        if setup.convert:
+            _convert_state(model, setup.convert)
+        function = setup.prepare(model)
+        for call, step in enumerate(case.steps):
+            _step(model, function, step, setup, call, observation)
+    except (UserError, MemoryError):
+        raise
+    except ProbeError as error:  # Out of the model, it can be an ordinary error of ours.
+        raise RuntimeError(f"in a dispatch mode: {error}") from error
+    except Exception as error:
+        return replace(failure(error, compiling=call is None), call=call or 0)
+    return observation
+
+
+def state_of(model: torch.nn.Module) -> list[Tensor]:
+    return [*model.parameters(), *model.buffers()]
+
+
+def _convert_state(model: torch.nn.Module, convert: Callable[[Any], Any]) -> None:
+    converted = {id(each): convert(each) for each in state_of(model)}
+    for module in model.modules():
+        for slots in (module._parameters, module._buffers):
+            slots.update({name: converted.get(id(each)) for name, each in slots.items()})
+        for name, each in vars(module).items():
+            if isinstance(each, Tensor):
+                vars(module)[name] = convert(each)
+
+
+def _step(
+    model: torch.nn.Module,
+    function: Callable[..., Any],
+    step: Step,
+    setup: Setup,
+    call: int,
+    observation: Observation,
+) -> None:
+    arguments = tree_map(setup.convert, step.inputs()) if setup.convert else step.inputs()
+    inputs, parameters = tensors_of(arguments), list(model.parameters())
+    writable = [*inputs, *state_of(model)]
+    versions = _versions(writable)
+    for parameter in parameters:
+        parameter.grad = None
+
+    def note(role: Role, values: Any) -> dict[Place, Tensor]:
+        places = {Place(call, role, number): each for number, each in enumerate(values)}
+        for place, each in places.items():
+            if isinstance(each, Tensor):
+                observation.values[place] = _value(each, setup)
+            elif is_numeric(each):
+                observation.values[place] = Value(str(np.asarray(each).dtype), np.array(each))
+            else:
+                observation.skipped |= type_names([each])
+        return {place: each for place, each in places.items() if isinstance(each, Tensor)}
+
+    torch.default_generator.manual_seed(recipes.SEED)
+    with torch.set_grad_enabled(step.backward), setup.context():
+        results = function(*arguments)
+    outputs = note(Role.OUTPUT, leaves_of(results))
+    if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
+        observation.blank = False
+    owners = note(Role.INPUT, inputs) | note(Role.STATE, state_of(model))
+    for place, other in _aliases(outputs, owners):
+        observation.aliases.add((place, other))
+        unwritten = other.role is Role.INPUT and owners[other]._version == versions[other.number]
+        if unwritten and outputs[place]._is_view() and outputs[place] is not owners[other]:
+            observation.views.add((place, other))
+    if step.backward:
+        with setup.context():
+            helpers.backward(list(outputs.values()))
+        note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
+    if step.rate is not None:
+        with setup.context():
+            helpers.descend(parameters, step.rate)
+
+
+def _versions(tensors: list[Tensor]) -> list[int]:
+    """Each counts the writes to a tensor."""
+    return [0 if is_lazy(each) or each.is_inference() else each._version for each in tensors]
+
+
+def _value(tensor: Tensor, setup: Setup) -> Value:
+    return Value(dtype_name(tensor), to_array(tensor), setup.undefined(tensor))
+
+
+def _gradient(tensor: Tensor) -> Tensor | None:
+    """No gradient and a gradient of zeros mean the same."""
+    if not (tensor.requires_grad and tensor.is_leaf):
+        return None
+    return torch.zeros(tensor.shape, dtype=tensor.dtype) if tensor.grad is None else tensor.grad
+
+
+def _aliases(
+    outputs: dict[Place, Tensor], owners: dict[Place, Tensor]
+) -> Iterator[tuple[Place, Place]]:
+    earlier = [(place, storage_key(tensor)) for place, tensor in owners.items()]
+    for place, tensor in outputs.items():
+        key = storage_key(tensor)
+        yield from ((place, other) for other, its_key in earlier if key and key == its_key)
+        earlier.append((place, key))

@@ -1,0 +1,28 @@
+from neuri.graph import Graph
+from neuri.libraries.keras.adapter import plan
+from neuri.libraries.keras.executor.steps import Steps, Weight
+from neuri.stages.observation import Phase, Role
+
+PROGRAM = Graph.parse("""neuri-graph 1 keras
+input x: int32[2, 2] = integers(0, 6)
+a = keras.layers.Embedding(input_dim=6, output_dim=2)(x)
+b = keras.layers.Dense(units=2)(a)
+c = keras.layers.Add()([a, b])
+run train(steps=1, optimizer="Adam")""").program()
+WEIGHTS = [Weight(0, "embeddings", True, "float32"), Weight(1, "kernel", True, "float32")]
+
+
+def steps(phase):
+    [call] = plan.calls(PROGRAM)
+    return [step for step in Steps(PROGRAM, WEIGHTS, 0).of(call) if step.phase is phase]
+
+
+def test_a_backward_step_reads_the_gradient_of_every_successor():
+    edges = plan.edges(PROGRAM)
+    arriving = [each for each in steps(Phase.BACKWARD)[-1].reads if each.role is Role.GRADIENT]
+    assert [edges[each.number].reader for each in arriving] == [1, 2]
+
+
+def test_a_sparse_update_is_one_cause_for_all_optimisers():
+    apis = [step.api for step in steps(Phase.UPDATE)]
+    assert apis == ["keras.layers.Embedding", "keras.optimizers.Adam"]

@@ -39,18 +39,20 @@ def used_tensors(program: Program) -> set[int]:
 def renumbered(node: Node, numbers: Mapping[int, int]) -> Node:
     """The node, reading tensor `numbers[n]` wherever it read tensor `n`."""
 
-    def convert(argument: Argument) -> Argument:
-        return _mapped(argument, lambda ref: Ref(numbers[ref.index]))
+    def convert(leaf: Argument) -> Argument:
+        return Ref(numbers[leaf.index]) if isinstance(leaf, Ref) else leaf
 
-    layer = node.layer and Layer(*map(convert, node.layer))
-    return node._replace(args=convert(node.args), kwargs=convert(node.kwargs), layer=layer)
+    args, kwargs, layer = mapped((node.args, node.kwargs, [*(node.layer or ())]), convert)
+    return node._replace(args=args, kwargs=kwargs, layer=node.layer and Layer(*layer))
 
 
-def _mapped(argument: Argument, change: Callable[[Ref], Ref]) -> Argument:
+def mapped(argument: Argument, change: Callable[[Argument], Argument]) -> Argument:
+    """The argument, or a dict of them, with each leaf replaced by `change(leaf)`."""
+    kind = type(argument)
+    if kind is list or kind is tuple:
+        return kind([mapped(part, change) for part in argument])
     if isinstance(argument, dict):
-        return {key: _mapped(value, change) for key, value in argument.items()}
-    if isinstance(argument, slice):
-        return slice(*_mapped((argument.start, argument.stop, argument.step), change))
-    if isinstance(argument, list | tuple):
-        return type(argument)(_mapped(part, change) for part in argument)
-    return change(argument) if isinstance(argument, Ref) else argument
+        return {key: mapped(value, change) for key, value in argument.items()}
+    if kind is slice:
+        return slice(*mapped((argument.start, argument.stop, argument.step), change))
+    return change(argument)

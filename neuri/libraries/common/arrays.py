@@ -57,7 +57,7 @@ def widened(array: Any) -> Any:
 
 def same_values(ours: Any, theirs: Any) -> bool:
     """Whether an imported graph's result is the model's."""
-    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+    if ours.shape != theirs.shape:
         return False
     ours, theirs = widened(ours), widened(theirs)
     scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)

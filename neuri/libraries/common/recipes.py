@@ -29,7 +29,7 @@ _PARAMETERS = {
 _ARRAY_NAME = re.compile(r"[0-9a-f]{16,64}\.npy")
 # Whole numbers are drawn as int64 values, and the exclusive bound must be one too.
 _DRAWABLE = (-(2**63), 2**63 - 2)
-_STEP_OPTIONS = {
+STEP_OPTIONS = {
     "forward": {"shapes"},
     "backward": {"shapes"},
     "train": {"shapes", "steps", "rate"},
@@ -160,9 +160,9 @@ def plan_problem(program: Program) -> str | None:
 
 
 def _step_problem(step: Call, inputs: int) -> str | None:
-    if step.name not in _STEP_OPTIONS:
+    if step.name not in STEP_OPTIONS:
         return f"there is no step {step.name}"
-    options = _STEP_OPTIONS[step.name]
+    options = STEP_OPTIONS[step.name]
     if step.args or step.kwargs.keys() - options:
         return f"{step.name}() takes only the keywords {', '.join(sorted(options))}"
     updates, rate = training(step)

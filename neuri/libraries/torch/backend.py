@@ -13,11 +13,14 @@ import torch.fx.experimental.symbolic_shapes
 from torch import Tensor
 
 from neuri.graph import Graph
-from neuri.graph.outcome import VALID, Result
+from neuri.graph.outcome import Result
 from neuri.graph.program import Node, Program, Source, TensorType
 from neuri.libraries.common import recipes
+from neuri.libraries.common.execution import (
+    EagerBackend,
+)
 from neuri.libraries.torch.adapter import allowed, calls, custom, helpers, tensors
-from neuri.libraries.torch.adapter.execution import Execution, execute, layer_arguments
+from neuri.libraries.torch.adapter.execution import TorchExecution
 from neuri.libraries.torch.data import errors
 from neuri.libraries.torch.importer.proof import import_model
 from neuri.stages.errors import raise_if_ours
@@ -29,14 +32,13 @@ _CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
 _LIBRARY_CALLS = {"invoke", "build_layer", "bind", "_absent", *_CONVERTERS}
 
 
-class TorchBackend:
+class TorchBackend(EagerBackend):
     def __init__(self, cache: tensors.TensorCache | None = None) -> None:
         torch.set_num_threads(1)
         warnings.simplefilter("ignore")
         for file in custom.files():
             torch.ops.load_library(file)
         self._cache = cache or tensors.TensorCache()
-        self._observed: list[list[tuple[torch.dtype | None, torch.Size]]] = []
 
     def preload(self) -> None:
         # For the operators written in Python, and for modes and layouts.
@@ -63,32 +65,25 @@ class TorchBackend:
         args = calls.substitute(node.args, values)
         kwargs = node.kwargs and calls.substitute_keywords(node.kwargs, values)
         if node.layer:
-            layer_args, layer_kwargs, state = layer_arguments(node, values)
+            layer_args, layer_kwargs, state = calls.layer_arguments(node.layer, values)
             function = calls.build_layer(function, layer_args, layer_kwargs)
             calls.fit_layer(function, args, kwargs)
             calls.bind(function, state)
         return helpers.tensors(calls.invoke(function, args, kwargs))
 
     def describe(self, tensor: Tensor) -> TensorType | None:
-        return None if tensor.is_nested else tensors.tensor_type(tensor.dtype, tensor.shape)
+        return tensors.describe(tensor)
 
     def classify(self, error: BaseException) -> Result:
         """Raises the error again if it is ours."""
         raise_if_ours(error, _OUR_MODULES, _LIBRARY_CALLS)
         return errors.EAGER.result(error)
 
-    def run(self, graph: Graph) -> Result:
-        return self.execute(graph.program())[0]
-
-    def execute(self, program: Program) -> tuple[Result, Execution]:
-        """`run`, for a caller that wants the tensors too."""
-        result, execution = execute(program, self._cache)
-        if result is VALID:
-            self._observed = execution.observed or []
-        return result, execution
+    def execution(self, program: Program) -> TorchExecution:
+        return TorchExecution(program, self._cache)
 
     def observed_types(self) -> list[list[TensorType | None]]:
-        return [[tensors.tensor_type(*output) for output in node] for node in self._observed]
+        return [[each and tensors.tensor_type(*each) for each in node] for node in self._observed]
 
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:
-        return import_model(path, folder)
+        return import_model(self, path, folder)

@@ -46,11 +46,10 @@ def test_the_seeds_run_and_state_their_types(in_keras):
         assert typed.text() == seed.text()
 
 
-def directly(_backend, case):
+def directly(backend, case):
     from neuri.libraries.keras.adapter import network
-    from neuri.libraries.keras.adapter.execution import execute
 
-    result, execution = execute(case.program())
+    result, execution = backend.execute(case.program())
     assert result.outcome is Outcome.VALID, result
     return [network.array(each) for each in execution.results + execution.gradients]
 

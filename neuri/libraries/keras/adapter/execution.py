@@ -5,10 +5,14 @@ from typing import Any
 
 import keras
 
-from neuri.graph.outcome import VALID, Outcome, Result
-from neuri.graph.program import Call, Program, Source, TensorType
-from neuri.graph.uses import used_tensors
+from neuri.graph.outcome import Outcome, Result
+from neuri.graph.program import Call, Program, Source
 from neuri.libraries.common import recipes
+from neuri.libraries.common.execution import (
+    Execution,
+    Stop,
+    check_source,
+)
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras.adapter import allowed, helpers, network
 from neuri.libraries.keras.data import errors
@@ -19,13 +23,6 @@ _LIBRARY_CALLS = frozenset(
     {"invoke", "absent", "seeded", "tensor", "objective", "backward", "descend"}
 )
 _NO_TENSORS_OF = frozenset({"complex32", "float8_e4m3fn", "float8_e5m2"})
-
-
-class _Stop(BaseException):
-    """Ends a run that is not valid. Keras would wrap an Exception."""
-
-    def __init__(self, result: Result) -> None:
-        self.result = result
 
 
 def classify(error: BaseException, node: int | None = None) -> Result:
@@ -40,23 +37,39 @@ def source_tensor(source: Source) -> Any:
     return helpers.tensor(values_of(source))
 
 
-class Execution(network.Network):
-    """One run of a plan. The layers last for all its steps."""
+class KerasExecution(Execution):
+    """The layers last for all the steps of the plan. `results` are those of a step's first call.
+
+    It can be called and has weights and losses, so `helpers` can train it as they do a model.
+    """
+
+    describe = staticmethod(network.tensor_type)
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
-        self.results: list[Any] = []  # Of the first call in the latest step.
-        self.gradients: list[Any] = []  # Of the latest backward pass.
-        self.observed: dict[int, list[TensorType | None]] = {}
-        self._as_stated = True  # Whether the current step has the graph's own shapes.
+        self._network = network.Network(program)
+        self._training = False
 
-    def step(self, step: Call) -> None:
-        sources = recipes.step_sources(self.program, step)
-        self._as_stated = sources is self.program.sources
+    @property
+    def trainable_weights(self) -> list[Any]:
+        return [each for layer in self._network.layers.values() for each in layer.trainable_weights]
+
+    @property
+    def losses(self) -> list[Any]:
+        return [loss for layer in self._network.layers.values() for loss in layer.losses]
+
+    def run(self) -> Result:
+        if problem := allowed.refusal(self.program):
+            return Result(Outcome.INVALID, problem)
+        network.reseed(recipes.SEED)
+        try:
+            return super().run()
+        except Exception as error:
+            return classify(error)
+
+    def step(self, step: Call, sources: Sequence[Source]) -> None:
         for source in sources:
-            # An array is as large as its owner meant it to be.
-            if _too_large(source.type) and source.recipe.name != "file":
-                raise _Stop(Result(Outcome.UNSUPPORTED, "a source is too large to test"))
+            check_source(source, recipes.volume(source.type.shape))
         inputs = [source_tensor(source) for source in sources]
         self.results = []
         if step.name == "forward":
@@ -74,42 +87,14 @@ class Execution(network.Network):
             helpers.descend(optimizer, self, self.gradients)
 
     def __call__(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
-        results = super().__call__(sources, training)
+        self._training = training
+        values = self.run_nodes(sources)
+        results = [values[index] for index in self.program.returns]
         self.results = self.results or results  # A later call may be one that JAX traces.
         return results
 
-    def call_node(self, index: int, values: Sequence[Any], training: bool) -> list[Any]:
+    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
         try:
-            outputs = super().call_node(index, values, training)
+            return self._network.call_node(index, values, self._training)
         except Exception as error:
-            raise _Stop(classify(error, index)) from None
-        types = [network.tensor_type(output) for output in outputs]
-        if any(kind and _too_large(kind) for kind in types):
-            raise _Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", index))
-        if self._as_stated or index not in self.observed:
-            self.observed[index] = types
-        declared = len(self.program.nodes[index].outputs)
-        missing = range(len(values) + len(outputs), len(values) + declared)
-        if missing and not used_tensors(self.program).isdisjoint(missing):
-            message = f"the call returned {len(outputs)} tensors, and the graph needs more"
-            raise _Stop(Result(Outcome.INVALID, message, index))
-        return outputs
-
-
-def _too_large(kind: TensorType) -> bool:
-    return recipes.volume(kind.shape) > recipes.MAX_ELEMENTS
-
-
-def execute(program: Program) -> tuple[Result, Execution]:
-    execution = Execution(program)
-    if problem := allowed.refusal(program):
-        return Result(Outcome.INVALID, problem), execution
-    network.reseed(recipes.SEED)
-    try:
-        for step in program.plan:
-            execution.step(step)
-    except _Stop as stop:
-        return stop.result, execution
-    except Exception as error:
-        return classify(error), execution
-    return VALID, execution
+            raise Stop(classify(error, index)) from None

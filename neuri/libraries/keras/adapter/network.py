@@ -10,9 +10,9 @@ import keras
 import numpy as np
 
 from neuri.errors import UserError
-from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, TensorType
+from neuri.graph.program import Argument, DType, Node, Program, Ref, TensorType
+from neuri.graph.uses import mapped
 from neuri.libraries.common import dtypes
-from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras.adapter import allowed, helpers
 from neuri.libraries.keras.adapter.policies import (
     constructor_keywords,
@@ -22,10 +22,6 @@ from neuri.libraries.keras.adapter.policies import (
 from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
 
 
-def tensor(source: Source) -> Any:
-    return helpers.tensor(values_of(source))
-
-
 def array(value: Any) -> Any:
     """A tensor's values. bfloat16 comes as float32."""
     if keras.backend.standardize_dtype(value.dtype) == "bfloat16":
@@ -33,10 +29,10 @@ def array(value: Any) -> Any:
     return np.array(keras.ops.convert_to_numpy(value))
 
 
-def tensor_type(value: Any) -> TensorType | None:
+def tensor_type(tensor: Any) -> TensorType | None:
     """None for a dtype that a graph cannot name."""
-    dtype = keras.backend.standardize_dtype(value.dtype)
-    return TensorType(dtype, tuple(value.shape)) if dtype in dtypes.NAMES else None
+    dtype = keras.backend.standardize_dtype(tensor.dtype)
+    return TensorType(dtype, tuple(tensor.shape)) if dtype in dtypes.NAMES else None
 
 
 def reseed(seed: int) -> None:
@@ -62,12 +58,14 @@ def absent(api: str) -> None:
 
 
 def substitute(argument: Argument, values: Sequence[Any] | Mapping[int, Any]) -> Any:
-    kind = type(argument)
-    if kind is Ref:
-        return values[argument.index]
-    if kind is list or kind is tuple:
-        return kind([substitute(each, values) for each in argument])
-    return argument.name if kind is DType else argument
+    """The argument, or a dict of them, as Keras takes it."""
+
+    def convert(leaf: Argument) -> Any:
+        if type(leaf) is Ref:
+            return values[leaf.index]
+        return leaf.name if type(leaf) is DType else leaf
+
+    return mapped(argument, convert)
 
 
 def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -90,8 +88,7 @@ def construct(node: Node, dtype: str) -> Any:
 
 def call(node: Node, layer: Any, values: Sequence[Any], training: bool) -> list[Any]:
     """The tensors that a node returns. Its layer, if it has one, is built on the first call."""
-    args = substitute(node.args, values)
-    kwargs = {key: substitute(value, values) for key, value in node.kwargs.items()}
+    args, kwargs = substitute((node.args, node.kwargs), values)
     if layer is None:
         return helpers.tensors(invoke(resolve(node.api), *args, **kwargs))
     if not layer.built:
@@ -123,20 +120,12 @@ def without_initialisers() -> Iterator[None]:
 
 
 class Network:
-    """Stands in for the emitted `Model`, at a fraction of its cost. Keras's exceptions pass."""
+    """A graph's layers, built on first use. It costs far less than the emitted `Model`."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
         self.layers: dict[int, Any] = {}  # By node, as far as they have been needed.
         self._dtypes = layer_dtypes(program)
-
-    @property
-    def trainable_weights(self) -> list[Any]:
-        return [weight for layer in self.layers.values() for weight in layer.trainable_weights]
-
-    @property
-    def losses(self) -> list[Any]:
-        return [loss for layer in self.layers.values() for loss in layer.losses]
 
     def layer(self, index: int) -> Any:
         """None for a node that is not a layer. `helpers.seeded` builds it without a call."""
@@ -147,15 +136,3 @@ class Network:
 
     def call_node(self, index: int, values: Sequence[Any], training: bool) -> list[Any]:
         return call(self.program.nodes[index], self.layer(index), values, training)
-
-    def call(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
-        """Every tensor, by its number. One that a node names and does not return is None."""
-        values = list(sources)
-        for index, node in enumerate(self.program.nodes):
-            declared = len(node.outputs)
-            values += [*self.call_node(index, values, training), *[None] * declared][:declared]
-        return values
-
-    def __call__(self, sources: Sequence[Any], training: bool = False) -> list[Any]:
-        values = self.call(sources, training)
-        return [values[index] for index in self.program.returns]

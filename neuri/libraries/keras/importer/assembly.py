@@ -9,7 +9,7 @@ import keras
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.program import Call, DType, Name, Node, Program, Ref, Source, TensorType
-from neuri.graph.uses import arguments_of, inputs_of, renumbered, tensors_in
+from neuri.graph.uses import arguments_of, inputs_of, mapped, renumbered, tensors_in
 from neuri.libraries.common import dtypes
 from neuri.libraries.keras.adapter import helpers, network
 from neuri.libraries.keras.adapter.policies import node_dtype
@@ -57,8 +57,8 @@ class _Assembly:
         self._dropped: list[str] = []
 
     def add(self, key: Hashable, call: LayerCall) -> None:
-        args = self._resolve(call.args)
-        call = call._replace(args=args, kwargs=self._resolve(call.kwargs))
+        args, kwargs = mapped((call.args, call.kwargs), self._resolve)
+        call = call._replace(args=args, kwargs=kwargs)
         if call.kind == INPUT:
             outputs = [self._source(self._concrete(call.config["spec"]))]
         elif call.kind in _PASSING and not call.custom:
@@ -90,18 +90,16 @@ class _Assembly:
         return Graph(Program("keras", tuple(sources.values()), nodes, returns))
 
     def _resolve(self, value: Any) -> Any:
-        if isinstance(value, Wire):
-            place = value.call, value.index
-            if place not in self._made:
-                if value.call not in self._gaps:
-                    raise UserError("the model reads an output that its layer does not have")
-                # What follows a gap starts from an input of its own.
-                kind = self._concrete(value.spec) if value.spec else self._gaps[value.call]
-                self._made[place] = self._source(kind)
-            return self._made[place]
-        if isinstance(value, dict):
-            return {key: self._resolve(each) for key, each in value.items()}
-        return type(value)(map(self._resolve, value)) if type(value) in (list, tuple) else value
+        if not isinstance(value, Wire):
+            return value
+        place = value.call, value.index
+        if place not in self._made:
+            if value.call not in self._gaps:
+                raise UserError("the model reads an output that its layer does not have")
+            # The layer was left out, so a new input stands for its output.
+            kind = self._concrete(value.spec) if value.spec else self._gaps[value.call]
+            self._made[place] = self._source(kind)
+        return self._made[place]
 
     def _concrete(self, spec: Spec) -> TensorType:
         if spec.dtype not in dtypes.NAMES:
@@ -164,8 +162,7 @@ class _Assembly:
     def _output_types(self, node: Node) -> Sequence[TensorType]:
         read = {index: self._types[index] for index in inputs_of(node)}
         symbols = {i: keras.KerasTensor(kind.shape, kind.dtype) for i, kind in read.items()}
-        args = network.substitute(node.args, symbols)
-        kwargs = {key: network.substitute(each, symbols) for key, each in node.kwargs.items()}
+        args, kwargs = network.substitute((node.args, node.kwargs), symbols)
         dtype = node_dtype(node, (kind.dtype for kind in read.values()))
         try:
             with network.without_initialisers():

@@ -1,15 +1,20 @@
 """Calls a graph's nodes on tensors, eager or symbolic."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
 
 from neuri.errors import UserError
-from neuri.graph.program import Argument, DType, Name, Node, Program, Ref, TensorType
-from neuri.libraries.common.control import CONTROL, refusal
+from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref, TensorType
+from neuri.graph.uses import mapped
+from neuri.libraries.common.control import refusal
+from neuri.libraries.common.execution import (
+    as_declared,
+    under_modes,
+)
 from neuri.libraries.tf.adapter import allowed, control
 
 DTYPES: dict[str, Any] = {name: tf.as_dtype(name) for name in allowed.DTYPES}
@@ -34,23 +39,18 @@ def absent(what: str) -> NoReturn:
     raise NotImplementedError(f"TensorFlow {tf.__version__} has no {what}")
 
 
-def substitute(argument: Argument, values: Sequence[Any]) -> Any:
-    kind = type(argument)
-    if kind is Ref:
-        return values[argument.index]
-    if kind is list or kind is tuple:
-        return kind([substitute(each, values) for each in argument])
-    if kind is DType:
-        return DTYPES.get(argument.name) or absent(argument.name)
-    if kind is Name:
-        raise UserError(f"{argument.path} is not an allowed constant")
-    return argument
-
-
 def call(node: Node, values: Sequence[Any]) -> list[Any]:
     """The tensors that the node returns, with `values[i]` for `Ref(i)`."""
-    keywords = {key: substitute(each, values) for key, each in node.kwargs.items()}
-    result = invoke(resolve(node.api), substitute(node.args, values), keywords)
+
+    def convert(leaf: Argument) -> Any:
+        kind = type(leaf)
+        if kind is Ref:
+            return values[leaf.index]
+        if kind is Name:
+            raise UserError(f"{leaf.path} is not an allowed constant")
+        return (DTYPES.get(leaf.name) or absent(leaf.name)) if kind is DType else leaf
+
+    result = invoke(resolve(node.api), mapped(node.args, convert), mapped(node.kwargs, convert))
     return tf.nest.flatten(result) if isinstance(result, tuple | list) else [result]
 
 
@@ -58,29 +58,13 @@ def invoke(function: Callable[..., Any], args: Sequence[Any], keywords: dict[str
     return function(*args, **keywords)
 
 
-def as_declared(node: Node, outputs: list[Any]) -> list[Any]:
-    """As many outputs as the node names, with None for one that the op did not return."""
-    declared = len(node.outputs)
-    return outputs[:declared] + [None] * (declared - len(outputs))
+def _wrap(mode: Call, function: Callable[..., Any]) -> Any:
+    if problem := refusal(mode):
+        raise UserError(problem)
+    return getattr(control, mode.name)(function, *mode.args, **mode.kwargs)
 
 
-def under_modes(
-    program: Program, sources: Sequence[Any], run: Callable[[list[Any]], Sequence[Any]]
-) -> list[Any]:
-    """The program's results. `run` gives every tensor by number, from the sources."""
-    places = [index for index, each in enumerate(program.sources) if each.role == "input"]
-
-    def body(*inputs: Any) -> tuple[Any, ...]:
-        given = dict(zip(places, inputs, strict=True))
-        values = run([given.get(*each) for each in enumerate(sources)])
-        return tuple(values[index] for index in program.returns)
-
-    function = body
-    for mode in reversed(program.modes):
-        if problem := refusal(mode, CONTROL):
-            raise UserError(problem)
-        function = getattr(control, mode.name)(function, *mode.args, **mode.kwargs)
-    return list(function(*(sources[index] for index in places)))
+results = partial(under_modes, wrap=_wrap)
 
 
 def run_nodes(program: Program, sources: Sequence[Any]) -> list[Any]:

@@ -9,6 +9,9 @@ from typing import Any
 from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.libraries.common.arrays import Inexpressible
+from neuri.libraries.common.execution import (
+    as_declared,
+)
 from neuri.libraries.common.library import Backend
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.audit.audit import Audit
@@ -94,7 +97,7 @@ class TensorFlowExecutor:
         try:
             values += map(self._backend.tensor, program.sources)
             for node in program.nodes:
-                values += calls.as_declared(node, self._backend.call(node, values))
+                values += as_declared(node, self._backend.call(node, values))
         except Exception as error:
             self._backend.classify(error)  # Raises it again if it is ours.
         return list(map(_snapshot, values))

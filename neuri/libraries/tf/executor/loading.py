@@ -56,7 +56,7 @@ def of_program(program: Program) -> LoadedCase:
     def model(*inputs: Any) -> list[Any]:
         given = dict(zip(numbers, inputs, strict=True))
         sources = [given[n] if n in given else tf.constant(each) for n, each in enumerate(arrays)]
-        return calls.under_modes(program, sources, partial(calls.run_nodes, program))
+        return calls.results(program, sources, partial(calls.run_nodes, program))
 
     def inputs(step: int) -> list[Any]:
         described = recipes.step_sources(program, program.plan[step])

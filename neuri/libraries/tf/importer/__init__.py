@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,22 +11,15 @@ import tensorflow as tf
 from neuri.graph import find_arrays_in
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.libraries.common.arrays import Inexpressible, recipe_of
+from neuri.libraries.common.recording import Recording
 from neuri.libraries.tf.adapter import allowed, calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
 from neuri.libraries.tf.importer.events import Event, Inliner, listening
 from neuri.libraries.tf.importer.operands import node_of
 
-__all__ = ["Inexpressible", "Recording", "record"]
-
 _ASKS_FOR_SHAPES = ("Shape", "ShapeN", "Size", "Rank")
 _PASSES_THROUGH = ("Identity", "IdentityN", "_EagerConst", "CheckNumerics", "EnsureShape")
 _GATHERS = {"ResourceGather": tf.gather, "ResourceGatherNd": tf.gather_nd}
-
-
-class Recording(NamedTuple):
-    program: Program
-    results: list[Any]  # What the model returned.
-    notes: list[str]  # Where the graph is the model only for these inputs.
 
 
 def record(

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.errors import FormatError, UserError
+from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.graph.outcome import VALID
 from neuri.libraries.common import values
-from neuri.libraries.common.arrays import Inexpressible, same_values
+from neuri.libraries.common.execution import (
+    EagerBackend,
+)
 from neuri.libraries.common.model_file import ModelFile
 from neuri.libraries.common.recipes import SEED
+from neuri.libraries.common.recording import import_recorded
 from neuri.libraries.tf.adapter import calls
-from neuri.libraries.tf.adapter.execution import TensorCache, execute
 from neuri.libraries.tf.importer import record
 
 _OPEN_EXTENT = 8  # For an extent that a signature leaves open. An open batch axis gets 1.
@@ -76,23 +77,8 @@ def load(path: Path) -> ModelFile | SavedModel:
     return SavedModel(path) if path.is_dir() else ModelFile(path, reseed)
 
 
-def import_model(path: Path, folder: Path) -> tuple[Graph, list[str]]:
-    file = load(path)
-    model, inputs = file.model(), file.inputs()
-    try:
-        recording = record(model, inputs, folder, around=file.blamed("the model"))
-        graph = Graph(recording.program)
-    except (Inexpressible, FormatError) as error:
-        raise UserError(f"{path}: a graph cannot express {error}") from error
-    result, replay = execute(graph.program(), TensorCache())
-    if result != VALID:
-        where = "" if result.node is None else f" at {recording.program.nodes[result.node].api}"
-        raise UserError(f"{path}: its graph does not run{where}: {result.message}")
-    pairs = zip(replay.results, recording.results, strict=True)
-    if all(same_values(calls.array_of(ours), calls.array_of(theirs)) for ours, theirs in pairs):
-        return graph, recording.notes
-    # Grappler or XLA compiled the model's functions, and the graph ran op by op.
-    return graph, [
-        *recording.notes,
-        "its results differ from the model's. Try `neuri check` on it.",
-    ]
+def import_model(backend: EagerBackend, path: Path, folder: Path) -> tuple[Graph, list[str]]:
+    graph, notes, agrees = import_recorded(backend, load(path), folder, record, calls.array_of)
+    if not agrees:  # Grappler or XLA compiled the model's functions, and the graph ran op by op.
+        notes.append("its results differ from the model's. Try `neuri check` on it.")
+    return graph, notes

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from neuri.errors import UserError
-from neuri.graph.program import Argument, DType, Name, Ref
+from neuri.graph.program import Argument, DType, Layer, Name, Ref
 from neuri.libraries.common.recipes import SEED
 from neuri.libraries.torch.adapter import allowed, helpers
 from neuri.libraries.torch.adapter.tensors import DTYPES
@@ -52,6 +52,11 @@ def substitute(arguments: Sequence[Argument], values: Sequence[Any]) -> list[Any
 
 def substitute_keywords(keywords: Keywords, values: Sequence[Any]) -> Keywords:
     return dict(zip(keywords, substitute([*keywords.values()], values), strict=True))
+
+
+def layer_arguments(layer: Layer, values: Sequence[Any]) -> Layer:
+    keywords, state = (substitute_keywords(each, values) for each in (layer.kwargs, layer.state))
+    return Layer(tuple(substitute(layer.args, values)), keywords, state)
 
 
 def _convert(argument: Argument, values: Sequence[Any]) -> Any:

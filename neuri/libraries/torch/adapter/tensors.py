@@ -27,10 +27,21 @@ _STREAMS = frozenset(("normal", "uniform", "integers", "full"))
 _SHORTEST_STREAM = 128
 
 
-def tensor_type(dtype: torch.dtype | None, shape: torch.Size) -> TensorType | None:
+def tensor_type(dtype: torch.dtype, shape: torch.Size) -> TensorType | None:
     """None for a dtype that a graph cannot name."""
     name = DTYPE_NAMES.get(dtype)
     return None if name is None else TensorType(name, tuple(shape))
+
+
+def describe(tensor: Tensor) -> TensorType | None:
+    return None if tensor.is_nested else tensor_type(tensor.dtype, tensor.shape)
+
+
+def array_of(tensor: Tensor) -> Any:
+    """A numpy copy of a dense tensor, in 64 bits."""
+    wide = torch.float64 if tensor.is_floating_point() else torch.int64
+    wide = torch.complex128 if tensor.is_complex() else wide
+    return tensor.detach().to(wide, copy=True).numpy(force=True)
 
 
 def values_of(source: Source) -> Tensor:

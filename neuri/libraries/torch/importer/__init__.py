@@ -5,19 +5,21 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from neuri.graph import find_arrays_in
-from neuri.graph.program import Argument, Call, Node, Program, Ref, Source
+from neuri.graph.program import Call, Node, Program, Ref, Source
+from neuri.graph.uses import renumbered
 from neuri.libraries.common.arrays import Inexpressible
 from neuri.libraries.common.recipes import SEED
+from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import allowed, helpers
 from neuri.libraries.torch.adapter.leaves import tensors_of
-from neuri.libraries.torch.adapter.tensors import tensor_type
+from neuri.libraries.torch.adapter.tensors import describe
 from neuri.libraries.torch.importer.values import (
     api_of,
     argument_of,
@@ -25,7 +27,7 @@ from neuri.libraries.torch.importer.values import (
     source_of,
 )
 
-__all__ = ["Inexpressible", "Recording", "record"]
+__all__ = ["Inexpressible", "record"]
 
 
 def _methods(names: str) -> set[str]:
@@ -45,12 +47,6 @@ _SYNONYMS = {
     "torch.Tensor.cpu": "torch.Tensor.to",
 }
 _NOT_THE_USERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[3]}{os.sep}")
-
-
-class Recording(NamedTuple):
-    program: Program
-    results: list[Tensor]  # What the model returned.
-    notes: list[str]  # Where the graph is the model only for these inputs.
 
 
 def record(
@@ -176,8 +172,7 @@ class _Recorder(TorchFunctionMode):
         return node
 
     def _add_node(self, node: Node, outputs: list[Tensor], given: list[Tensor]) -> None:
-        types = (None if t.is_nested else tensor_type(t.dtype, t.shape) for t in outputs)
-        self._nodes.append(node._replace(outputs=tuple(types)))
+        self._nodes.append(node._replace(outputs=tuple(map(describe, outputs))))
         for tensor in outputs:
             # A write under no_grad went through a detached alias, which must not take the name.
             if not (_hidden_from_autograd(tensor) and any(tensor is each for each in given)):
@@ -189,8 +184,7 @@ class _Recorder(TorchFunctionMode):
         reference = self._reference(tensor)
         if not _hidden_from_autograd(tensor):
             return reference
-        kind = tensor_type(tensor.dtype, tensor.shape)
-        self._nodes.append(Node("torch.Tensor.detach", (reference,), {}, (kind,)))
+        self._nodes.append(Node("torch.Tensor.detach", (reference,), {}, (describe(tensor),)))
         self._outputs += 1
         return Ref(self._outputs - 1)
 
@@ -220,25 +214,14 @@ class _Recorder(TorchFunctionMode):
             raise Inexpressible("a write to memory that two inputs or weights share")
         if not results:
             raise Inexpressible("a model that returns no tensor")
-        returns = [self._reference(tensor) for tensor in results]
-
-        def final(argument: Argument) -> Argument:
-            if isinstance(argument, Ref):
-                number = argument.index
-                return Ref(~number if number < 0 else number + len(self._sources))
-            if isinstance(argument, slice):
-                return slice(*final((argument.start, argument.stop, argument.step)))
-            if isinstance(argument, dict):
-                return {key: final(value) for key, value in argument.items()}
-            if isinstance(argument, list | tuple):
-                return type(argument)(map(final, argument))
-            return argument
-
+        returns = [self._reference(tensor).index for tensor in results]
+        count = len(self._sources)
+        numbers = {~n: n for n in range(count)} | {n: count + n for n in range(self._outputs)}
         return Program(
             "torch",
             tuple(self._sources),
-            tuple(n._replace(args=final(n.args), kwargs=final(n.kwargs)) for n in self._nodes),
-            tuple(final(reference).index for reference in returns),
+            tuple(renumbered(node, numbers) for node in self._nodes),
+            tuple(numbers[number] for number in returns),
             (Call("backward" if self._backward else "forward"),),
         )
 

@@ -62,9 +62,9 @@ def argument_of(value: Any, reference: Callable[[Tensor], Ref]) -> Argument:
         value = value.value
     if value is None or value is ... or type(value) in (bool, int, float, complex, str):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         parts = [argument_of(part, reference) for part in value]
-        return parts if isinstance(value, list) else tuple(parts)
+        return tuple(parts) if isinstance(value, tuple) else parts
     if isinstance(value, slice):
         return slice(*argument_of((value.start, value.stop, value.step), reference))
     if isinstance(value, torch.device):

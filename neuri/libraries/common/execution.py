@@ -1,0 +1,141 @@
+"""Runs a graph's plan eagerly. Each library adds its own tensors, calls and gradients."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.graph.outcome import VALID, Outcome, Result
+from neuri.graph.program import Call, Node, Program, Source, TensorType
+from neuri.graph.uses import used_tensors
+from neuri.libraries.common import recipes
+from neuri.libraries.common.library import Backend
+
+
+class Stop(BaseException):
+    """Ends a run that is not valid. Keras would wrap an `Exception` in one of its own."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+class Execution(ABC):
+    """One run of a plan."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.values: list[Any] = []  # Every tensor of the latest call, by number.
+        self.results: Sequence[Any] = ()
+        self.gradients: list[Any] = []  # Of the latest backward pass, unless tensors hold theirs.
+        self.observed: list[list[Any]] = []  # The types that each node returned.
+        self._as_stated = True  # Whether the current step has the graph's own shapes.
+
+    @abstractmethod
+    def step(self, step: Call, sources: Sequence[Source]) -> None:
+        """Runs one step of the plan. Raises Stop."""
+
+    @abstractmethod
+    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
+        """Runs the node with this index. Raises Stop if the library refuses it."""
+
+    @abstractmethod
+    def describe(self, tensor: Any) -> tuple[Any, Sequence[int]] | None:
+        """The dtype and the shape, or None if the tensor has none that a graph could state."""
+
+    def run(self) -> Result:
+        try:
+            for step in self.program.plan:
+                if step.name not in recipes.STEP_OPTIONS:
+                    raise UserError(f"there is no step {step.name}")
+                sources = recipes.step_sources(self.program, step)
+                self._as_stated = sources is self.program.sources
+                self.step(step, sources)
+        except Stop as stop:
+            return stop.result
+        return VALID
+
+    def run_nodes(self, sources: Sequence[Any]) -> list[Any]:
+        """Every tensor of one call of the model, by number."""
+        self.values = values = list(sources)
+        observed = []
+        for index, node in enumerate(self.program.nodes):
+            outputs = self.outputs(index, values)
+            # Types are noted now, because a later node may change a shape in place.
+            observed.append(types := [*map(self.describe, outputs)])
+            for kind in types:
+                if kind and recipes.volume(kind[1]) > recipes.MAX_ELEMENTS:
+                    raise Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", index))
+            values += outputs if len(outputs) == len(node.outputs) else self._fit(index, outputs)
+        if self._as_stated or not self.observed:
+            self.observed = observed
+        return values
+
+    def _fit(self, index: int, outputs: list[Any]) -> list[Any]:
+        """A node may name more outputs than its call returns, if nothing reads the others."""
+        node, first = self.program.nodes[index], len(self.values)
+        missing = range(first + len(outputs), first + len(node.outputs))
+        if missing and not used_tensors(self.program).isdisjoint(missing):
+            message = f"the call returned {len(outputs)} tensors, and the graph needs more"
+            raise Stop(Result(Outcome.INVALID, message, index))
+        return as_declared(node, outputs)
+
+
+class EagerBackend(Backend):
+    """A backend that runs each graph with an `Execution`."""
+
+    _observed: Sequence[list[Any]] = ()
+
+    @abstractmethod
+    def execution(self, program: Program) -> Execution: ...
+
+    def preload(self) -> None:
+        """Most libraries import all their operators at once."""
+
+    def is_documented(self, api: str) -> bool:
+        return True
+
+    def run(self, graph: Graph) -> Result:
+        return self.execute(graph.program())[0]
+
+    def execute(self, program: Program) -> tuple[Result, Execution]:
+        """`run`, for a caller that wants the tensors too."""
+        execution = self.execution(program)
+        if (result := execution.run()) is VALID:
+            self._observed = execution.observed
+        return result, execution
+
+    def observed_types(self) -> list[list[TensorType | None]]:
+        return list(self._observed)
+
+
+def check_source(source: Source, elements: int) -> None:
+    """An imported array may have any size, since its owner chose that."""
+    if elements > recipes.MAX_ELEMENTS and source.recipe.name != "file":
+        raise Stop(Result(Outcome.UNSUPPORTED, "a source is too large to test"))
+
+
+def as_declared(node: Node, outputs: list[Any]) -> list[Any]:
+    """As many outputs as the node names, with None for one that the call did not return."""
+    declared = len(node.outputs)
+    return outputs[:declared] + [None] * (declared - len(outputs))
+
+
+def under_modes(
+    program: Program,
+    sources: Sequence[Any],
+    run: Callable[[list[Any]], Sequence[Any]],
+    wrap: Callable[[Call, Callable[..., Any]], Callable[..., Any]],
+) -> list[Any]:
+    """The program's results. `run` gives every tensor from the sources; `wrap` applies a mode."""
+    places = [index for index, each in enumerate(program.sources) if each.role == "input"]
+
+    def body(*inputs: Any) -> tuple[Any, ...]:
+        given = dict(zip(places, inputs, strict=True))
+        values = run([given.get(*each) for each in enumerate(sources)])
+        return tuple(values[index] for index in program.returns)
+
+    function = body
+    for mode in reversed(program.modes):
+        function = wrap(mode, function)
+    return list(function(*(sources[index] for index in places)))

@@ -34,6 +34,15 @@ def test_each_saved_message_has_its_outcome():
     assert wrong == []
 
 
+def test_each_row_decides_a_saved_message():
+    tables = [t for m in MODULES.values() for t in vars(m).values() if isinstance(t, ErrorTable)]
+    deciding = {
+        next((row for row in table.rows if row[1].search(message)), None)
+        for table, _, message in MESSAGES
+    }
+    assert {row for table in tables for row in table.rows} - deciding == set()
+
+
 def test_a_table_takes_in_another_and_the_first_row_decides():
     shared = ErrorTable((Outcome.UNSUPPORTED, "lacks"))
     table = ErrorTable((Outcome.FAULT, "^CheckError"), shared)

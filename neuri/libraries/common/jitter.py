@@ -1,6 +1,11 @@
-"""Rounding-sized noise, by which a run becomes that of another correct implementation."""
+"""Rounding-sized noise, which makes a run give what another correct implementation might.
+
+A stable algorithm gives nearly the right result for nearly the right operands, so each inexact
+operator gets noise on both. Noise on the operands is what shows cancellation and ill conditioning.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +30,7 @@ class Jitter:
         self._one_way = run < 2
 
     def scaled(self, values: Array, epsilon: float, terms: float = 1) -> Array:
-        """Each value off by its own rounding, as a sum of so many terms."""
+        """Each value with the relative error of a sum of so many terms."""
         # Errors of a long sum grow as a random walk does.
         growth = max(1.0, math.sqrt(terms) / 4)
         error = max(_STORAGE_ERROR * epsilon, growth * _computing_error(epsilon))
@@ -34,8 +39,18 @@ class Jitter:
             noisy = noisy + 1j * error * values * self._draw(values.shape)
         return np.asarray(np.where(np.isfinite(values), noisy, values))
 
-    def shifted(self, values: Array, epsilon: float, elementwise: bool) -> Array:
-        """With an approximation's absolute error, which goes by 1 or by the largest value."""
+    def rounded(
+        self, values: Array, limits: Any, operand_size: int, elementwise: bool, approximate: bool
+    ) -> Array:
+        """An inexact operator's result. `limits` is its dtype's `finfo`.
+
+        An approximation, as of `sin`, also has an absolute error. That goes by 1 if the operator
+        is elementwise, and else by its largest value.
+        """
+        epsilon = float(limits.eps)
+        values = self.scaled(values, epsilon, 1 if elementwise else operand_size / values.size)
+        if not approximate:
+            return values
         sizes = np.abs(values)
         scale = 1.0 if elementwise else sizes[np.isfinite(sizes)].max(initial=0)
         floor = _computing_error(epsilon) * scale

@@ -1,11 +1,15 @@
-"""Why a library may promise no particular result, and how such taint passes from op to op."""
+"""Why a library may promise no particular result, and how such taint passes from op to op.
+
+An *audit* is an eager run that follows it. `argmax` of equal elements taints its index, say, and so
+whatever is computed from that index. The oracle excuses a difference in a tainted element.
+"""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuri.stages.observation import Array
+from neuri.stages.observation import Array, Observation, Run
 
 
 class Reason(StrEnum):
@@ -36,20 +40,43 @@ class Taint(NamedTuple):
 
 # An element's code is zero, or names the reason why its value is not promised.
 CODES = {reason: code for code, reason in enumerate(Reason, 1)}
-REASONS = {code: str(reason) for reason, code in CODES.items()}
+_REASONS = {code: str(reason) for reason, code in CODES.items()}
 
 
-def hazards_among(taints: list[Taint]) -> list[str]:
-    """Those that concern a whole call, whose results may have any shape, or no element to mark."""
-    return [str(taint.reason) for taint in taints if taint.reason is Reason.TOLERATED]
+class BaseAudit:
+    """What an audit notes of a whole run. Each library has its own way to keep the codes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.control_taints: list[str] = []
+        self.met_not_finite = False
+
+    def marked(self, run: Run) -> Run:
+        """The audited run, with these notes."""
+        if isinstance(run, Observation):
+            run.control_taints, run.met_not_finite = self.control_taints, self.met_not_finite
+        return run
+
+    def _note(self, taints: list[Taint]) -> None:
+        for reason, elements, _ in taints:
+            # The results of such a call may have any shape, or no element to mark.
+            if reason is Reason.TOLERATED:
+                self._taint_control(CODES[reason])
+            self.met_not_finite |= reason is Reason.NOT_FINITE and bool(np.any(elements))
+
+    def _taint_control(self, codes: Array | int) -> None:
+        """For values that may decide a shape, an index or a branch, or that cannot be followed."""
+        if code := int(np.max(codes, initial=0)):
+            self.control_taints.append(_REASONS[code])
 
 
-def any_not_finite(taints: list[Taint]) -> bool:
-    return any(each.reason is Reason.NOT_FINITE and np.any(each.elements) for each in taints)
+def out_of_range(values: Array, limits: Any) -> Array:
+    """Where doubles do not fit between `limits.min` and `limits.max`, as of an integer dtype."""
+    return np.asarray(~((values >= float(limits.min)) & (values < float(limits.max) + 1)))
 
 
 def masks_by_reason(codes: Array) -> dict[str, Array]:
-    return {REASONS[code]: np.asarray(codes == code) for code in np.unique(codes) if code}
+    return {_REASONS[code]: np.asarray(codes == code) for code in np.unique(codes) if code}
 
 
 def output_codes(

@@ -1,7 +1,7 @@
 """Follows undefined values through a run.
 
-An elementwise op passes on taint element by element, one that rearranges a tensor moves the doubt
-along, and any other passes it to all of its outputs.
+An elementwise op passes taint on element by element. One that rearranges a tensor, as `Transpose`
+does, moves the taint with the elements. Any other passes it to all of its outputs.
 """
 
 from typing import Any
@@ -9,15 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.libraries.common.taint import (
-    CODES,
-    REASONS,
-    Reason,
-    any_not_finite,
-    hazards_among,
-    masks_by_reason,
-    output_codes,
-)
+from neuri.libraries.common.taint import CODES, BaseAudit, Reason, masks_by_reason, output_codes
 from neuri.libraries.tf.audit import kinds, undefined
 from neuri.libraries.tf.audit.intercept import Op, is_inexact, is_numeric
 from neuri.stages.observation import Array
@@ -25,10 +17,9 @@ from neuri.stages.observation import Array
 _NONE = np.zeros((), np.uint8)
 
 
-class Audit:
+class Audit(BaseAudit):
     def __init__(self) -> None:
-        self.hazards: list[str] = []
-        self.met_not_finite = False
+        super().__init__()
         self._codes: dict[int, tuple[Any, Array]] = {}  # The tensor is kept, and so is its id.
         self._makers: undefined.Makers = {}
 
@@ -41,14 +32,13 @@ class Audit:
     def __call__(self, op: Op) -> list[Any]:
         outputs = op.run()
         inherited = [self._read(each) for each in op.inputs]
-        if op.name == "FusedBatchNormGrad":  # Scratch outputs are meant for it.
+        if op.name == "FusedBatchNormGrad":  # It is the reader that scratch outputs are made for.
             inherited = [_NONE if _is_scratch(codes) else codes for codes in inherited]
-        self._escalate(op, inherited, outputs)
+        self._check_control(op, inherited, outputs)
         if op.name in kinds.SHAPE_READERS:
             return outputs
         taints = undefined.taints(op, outputs, self._makers)
-        self.met_not_finite |= any_not_finite(taints)
-        self.hazards += hazards_among(taints)
+        self._note(taints)
         moved = self._moved(op, inherited)
         elementwise = op.name in kinds.ELEMENTWISE or op.full_name == "SelectV2"
         for number, output in enumerate(outputs):
@@ -57,10 +47,11 @@ class Audit:
             codes = output_codes(shape, number, inherited, taints, elementwise)
             self._codes[id(output)] = output, moved[number] if moved else codes
             if output.dtype.is_bool and not output.shape.rank:  # Python may branch on it.
-                self._note_hazard(codes)
+                self._taint_control(codes)
         return outputs
 
     def _moved(self, op: Op, inherited: list[Array]) -> list[Array]:
+        """The codes of a rearranging op's outputs, by running it on its first operand's codes."""
         if op.name not in kinds.REARRANGING or not inherited[0].any():
             return []
         if any(codes.any() for codes in inherited[1:]) or op.full_name == "PadV2":
@@ -70,18 +61,14 @@ class Audit:
         outputs = op.run([codes, *op.inputs[1:]], **{attribute: tf.int32.as_datatype_enum})
         return [np.asarray(each.numpy()).astype(np.uint8) for each in outputs]
 
-    def _escalate(self, op: Op, inherited: list[Array], outputs: list[Any]) -> None:
-        """Taint that may decide a shape or an index, or goes where it cannot be followed."""
+    def _check_control(self, op: Op, inherited: list[Array], outputs: list[Any]) -> None:
+        """Taints the whole run if a tainted operand of the op is more than data to it."""
         followed = outputs and all(map(is_numeric, outputs)) and op.name not in kinds.STEERED
         for place, (tensor, codes) in enumerate(zip(op.inputs, inherited, strict=True)):
             is_data = is_inexact(tensor) or op.name in kinds.ELEMENTWISE
             is_data = is_data or (place == 0 and op.name in kinds.REARRANGING | kinds.SHAPE_READERS)
             if not (followed and is_data) or _is_scratch(codes):
-                self._note_hazard(codes)
-
-    def _note_hazard(self, codes: Array) -> None:
-        if code := int(codes.max(initial=0)):
-            self.hazards.append(REASONS[code])
+                self._taint_control(codes)
 
     def _read(self, tensor: Any) -> Array:
         return self._codes.get(id(tensor), (None, _NONE))[1]

@@ -31,7 +31,7 @@ class Op:
 
     @cached_property
     def name(self) -> str:
-        """Without its version."""
+        """Without its version: `Gather` for `GatherV2`."""
         return re.sub(r"[vV]\d$", "", self.full_name)
 
     def __getitem__(self, attribute: str) -> Any:
@@ -44,7 +44,7 @@ class Op:
         return _execute(name, self.output_count, operands, attributes, context.context()) or []
 
     def retyped(self, convert: Callable[[Any], Any]) -> dict[str, Any]:
-        """Its attributes that are one dtype, converted."""
+        """The attributes that each name a dtype, converted, as changes for `run`."""
         return {
             each.name: convert(tf.as_dtype(self[each.name])).as_datatype_enum
             for each in op_def_registry.get(self.full_name).attr
@@ -99,5 +99,5 @@ def doubles(tensor: Any) -> Array:
 
 
 def tensor_like(values: Array, dtype: Any) -> Any:
-    """It runs no op, so a handler may call it."""
+    """Makes a tensor without running an op, so a handler may call this."""
     return tf.constant(np.asarray(values).astype(dtype.as_numpy_dtype))

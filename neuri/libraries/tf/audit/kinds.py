@@ -1,19 +1,19 @@
-"""What kinds of op there are, by their names without a version."""
+"""What kinds of op there are, by their names without a version: `Gather` covers `GatherV2`."""
 
 
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# They look only at their operand's shape.
+# Ops that look only at their operand's shape.
 SHAPE_READERS = names("OnesLike Rank Shape ShapeN Size ZerosLike")
-# They copy the elements of their first operand, to places that its values do not decide.
+# Ops that copy the elements of their first operand, to places that its values do not decide.
 REARRANGING = names("""
     BatchToSpace BatchToSpaceND BroadcastTo DepthToSpace EnsureShape ExpandDims Gather GatherNd
     Identity MirrorPad Pad PreventGradient Reshape Reverse ReverseSequence Roll Slice Snapshot
     SpaceToBatch SpaceToBatchND SpaceToDepth Squeeze StopGradient StridedSlice Tile Transpose Unpack
 """)
-# They copy elements, or make them, without looking at them.
+# Ops that copy elements, or make them, without looking at them.
 MOVES = (
     SHAPE_READERS
     | REARRANGING
@@ -30,7 +30,7 @@ _EXACT_ELEMENTWISE = names("""
     LogicalOr Maximum Minimum Neg NextAfter NotEqual PopulationCount Real Relu Relu6 Relu6Grad
     ReluGrad RightShift Rint Round Sign
 """)
-# They compare and pick, so they have no rounding error.
+# Ops that only move, compare and pick, and so have no rounding error.
 EXACT = (
     MOVES
     | _EXACT_ELEMENTWISE
@@ -40,7 +40,7 @@ EXACT = (
         UnsortedSegmentMin UpperBound Where
     """)
 )
-# Their error is relative to their result, however small that is.
+# Ops whose result has a small relative error, however near to zero it is.
 ELEMENTARY = names("Add AddN BiasAdd Div Inv Mul RealDiv Reciprocal Sqrt Square Sub")
 ELEMENTWISE = (
     _EXACT_ELEMENTWISE
@@ -54,7 +54,7 @@ ELEMENTWISE = (
         Zeta
     """)
 )
-# The values of their operands decide the shapes of their results.
+# Ops whose results' shapes depend on their operands' values.
 STEERED = names("""
     Bincount DenseBincount DynamicPartition ListDiff NonMaxSuppression Range Unique
     UniqueWithCounts Where

@@ -1,4 +1,4 @@
-"""Runs a model with less rounding, or with other rounding."""
+"""Runs a model in float64, or with rounding-sized noise."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.tf.audit import kinds
 from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, is_numeric, tensor_like
 
-# Their results are about the dtype itself.
+# These ops' results depend on the dtype's bits, so they have no more precise form.
 _BOUND_TO_DTYPE = kinds.names("Bitcast NextAfter")
 
 
@@ -69,11 +69,9 @@ class Noise:
         values, limits = doubles(output), _limits(output)
         if rounds and values.size:
             elementwise = op.name in kinds.ELEMENTWISE
-            operands = max((each.shape.num_elements() for each in op.inputs), default=1)
-            terms = 1 if elementwise else operands / values.size
-            values = self._jitter.scaled(values, float(limits.eps), terms)
-            if op.name not in kinds.ELEMENTARY and op.name not in kinds.EXACT:
-                values = self._jitter.shifted(values, float(limits.eps), elementwise)
+            size = max((each.shape.num_elements() for each in op.inputs), default=1)
+            approximate = op.name not in kinds.ELEMENTARY and op.name not in kinds.EXACT
+            values = self._jitter.rounded(values, limits, size, elementwise, approximate)
         return self._jitter.flushed(values, float(limits.tiny))
 
 

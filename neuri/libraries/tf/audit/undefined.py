@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from ml_dtypes import finfo
 
-from neuri.libraries.common.taint import Reason, Taint
+from neuri.libraries.common.taint import Reason, Taint, out_of_range
 from neuri.libraries.tf.audit import kinds
 from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, tensor_like
 from neuri.stages.observation import Array
@@ -30,12 +30,14 @@ _INTEGER_ARITHMETIC = kinds.names("""
 _DIVISIONS = kinds.names("FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
 # The outputs that are defined up to a sign, a phase or an order.
 _FACTORS = {"Eig": (0, 1), "Lu": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
+# A result within this factor of its dtype's largest value counts as near overflow.
 _HEADROOM = 16
+# The outputs in which a kernel leaves whatever its gradient's kernel needs.
 _SCRATCH = {"FusedBatchNorm": (3, 4, 5), "FusedBatchNormGrad": (3, 4)}
 # They pick one of equal elements, and name it or send a gradient to it.
 _PICKS = re.compile(r"MaxPool.*(Grad|Argmax)|Dilation2DBackprop|ApproxTopK|InTopK")
-# Some kernels use the operand at this place, and others compute it again, so it has to be the
-# result of the forward op.
+# For a gradient op, the place of the operand that must be its forward op's result. Some kernels
+# read that operand and others compute it again, so they disagree on any other value.
 _FORWARD_RESULTS = {
     "FusedBatchNormGrad": (3, "FusedBatchNorm"),
     "LRNGrad": (2, "LRN"),
@@ -102,7 +104,7 @@ def _ties(op: Op, outputs: list[Any]) -> Iterator[Taint]:
             yield Taint(Reason.TIES, (values == best).sum(axis) > 1, 0)
     elif (op.name == "TopK" and op["sorted"] is False) or op.name == "ApproxTopK":
         yield Taint(Reason.TIES)
-    elif op.name == "TopK":  # Equal elements keep their order, but are 0 and -0 equal?
+    elif op.name == "TopK":  # Equal elements keep their order, but 0 and -0 may count as unequal.
         yield Taint(Reason.TIES, doubles(outputs[0]) == 0, 1)
     elif _PICKS.match(op.name) or "NonMaxSuppression" in op.name:
         scores = op.inputs[1 if "NonMaxSuppression" in op.name else 0]
@@ -178,7 +180,8 @@ def _special_values(op: Op, outputs: list[Any]) -> Iterator[Taint]:
 
 def _casts(op: Op, outputs: list[Any]) -> Iterator[Taint]:
     if op.name == "Cast" and is_inexact(op.inputs[0]) and outputs[0].dtype.is_integer:
-        yield Taint(Reason.CAST, _beyond(np.trunc(doubles(op.inputs[0]).real), outputs[0].dtype))
+        whole = np.trunc(doubles(op.inputs[0]).real)
+        yield Taint(Reason.CAST, out_of_range(whole, outputs[0].dtype))
     elif op.name == "Bitcast" and outputs[0].dtype.is_bool:
         yield Taint(Reason.CAST)
 
@@ -189,10 +192,10 @@ def _integer_overflow(op: Op, outputs: list[Any]) -> Iterator[Taint]:
     dtype = outputs[0].dtype
     if op.name in ("LeftShift", "RightShift"):
         values, amounts = map(doubles, op.inputs)
-        lost = op.name == "LeftShift" and _beyond(values * 2.0**amounts, dtype)
+        lost = op.name == "LeftShift" and out_of_range(values * 2.0**amounts, dtype)
         yield Taint(Reason.OVERFLOW, (amounts < 0) | (amounts >= 8 * dtype.size) | lost)
     elif op.name in _DIVISIONS:
-        yield Taint(Reason.OVERFLOW, _beyond(np.abs(doubles(op.inputs[0])), dtype))
+        yield Taint(Reason.OVERFLOW, out_of_range(np.abs(doubles(op.inputs[0])), dtype))
     elif op.name in _INTEGER_ARITHMETIC:
         yield Taint(Reason.OVERFLOW, _overflows(op, dtype))
 
@@ -201,7 +204,7 @@ def _overflows(op: Op, dtype: Any) -> Array | bool:
     """Where the op's result in float64 does not fit the dtype, or a mean's sum may not."""
     if op.name.endswith("Mean") or op.name == "EuclideanNorm":
         sizes = np.abs(doubles(op.inputs[0])) ** (2 if op.name == "EuclideanNorm" else 1)
-        return _beyond(np.asarray(max(sizes.sum(), sizes.size)), dtype)
+        return out_of_range(np.asarray(max(sizes.sum(), sizes.size)), dtype)
     places, changes = op.operands_of_its_type()
     inputs = [
         tensor_like(doubles(each), tf.float64) if place in places else each
@@ -211,11 +214,7 @@ def _overflows(op: Op, dtype: Any) -> Array | bool:
         exact = op.run(inputs, **dict.fromkeys(changes, tf.float64.as_datatype_enum))[0]
     except tf.errors.OpError:
         return True
-    return _beyond(doubles(exact), dtype)
-
-
-def _beyond(values: Array, dtype: Any) -> Array:
-    return np.asarray(~((values >= float(dtype.min)) & (values < float(dtype.max) + 1)))
+    return out_of_range(doubles(exact), dtype)
 
 
 def _repeats(values: Array) -> bool:

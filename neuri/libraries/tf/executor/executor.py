@@ -22,7 +22,7 @@ from neuri.libraries.tf.executor.loading import LoadedCase
 from neuri.libraries.tf.executor.observe import Setup, array_of, observe
 from neuri.libraries.tf.importer import record
 from neuri.libraries.tf.stages import compilers
-from neuri.stages.observation import Observation, Run
+from neuri.stages.observation import Run
 from neuri.stages.target import Around, Pipeline, Snapshot, Target
 
 
@@ -79,9 +79,7 @@ class TensorFlowExecutor:
     def audit(self, model: LoadedCase) -> Run:
         audit = Audit()
         run = observe(model, Setup(context=lambda: intercepting(audit), undefined=audit.undefined))
-        if isinstance(run, Observation):
-            run.control_taints, run.met_not_finite = audit.hazards, audit.met_not_finite
-        return run
+        return audit.marked(run)
 
     def precise(self, model: LoadedCase) -> Run:
         precise = Precise()

@@ -15,7 +15,7 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# They copy elements, or make them, without looking at them.
+# Operators that copy elements, or make them, without looking at them.
 MOVES = names("""
     _reshape_copy _to_copy _to_dense _to_sparse _unsafe_index _unsafe_view as_strided_scatter
     block_diag cat channel_shuffle clone constant_pad_nd copy diag_embed diagonal_backward
@@ -27,7 +27,7 @@ MOVES = names("""
     roll rot90 scalar_tensor select_backward select_scatter slice_backward slice_scatter stack take
     tril triu upsample_nearest1d upsample_nearest2d upsample_nearest3d where zero zeros zeros_like
 """)
-# They compare, choose or round, and so make no error of their own.
+# Operators that compare, choose or round, and so make no error of their own.
 SELECTS = names("""
     _local_scalar_dense _unique2 abs adaptive_max_pool2d adaptive_max_pool3d all amax amin aminmax
     any argmax argmin bucketize ceil clamp clamp_max clamp_min copysign count_nonzero cummax cummin
@@ -37,16 +37,16 @@ SELECTS = names("""
     nanmedian ne neg nonzero relu searchsorted sign signbit sort threshold threshold_backward topk
     trunc unique_consecutive unique_dim
 """)
-# Their result has a small relative error, however near to zero it is.
+# Operators whose result has a small relative error, however near to zero it is.
 ELEMENTARY = names("add div exp mul pow reciprocal rsqrt rsub sqrt sub")
-# They look at no more of their first argument than its type.
+# In place, these read only the dtype and shape of their first argument.
 _IGNORE_FIRST = names("""
     bernoulli cauchy copy exponential fill geometric log_normal normal random uniform zero
 """)
 _ELEMENTWISE = names("_to_copy clone complex copy fill floor_divide masked_fill polar where")
 
 
-class ProbeError(BaseException):
+class DispatchModeBug(BaseException):
     """A bug of ours inside a dispatch mode. It must not pass for an exception of the model."""
 
 
@@ -55,7 +55,7 @@ def our_code() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise ProbeError(repr(error)) from error
+        raise DispatchModeBug(repr(error)) from error
 
 
 @cache
@@ -69,7 +69,7 @@ class Call:
     def __init__(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> None:
         schema = operator._schema
         self.operator = operator
-        # Without the marks of its in-place and copying forms.
+        # Both `aten::add` and `aten::add_` are `add`.
         self.name: str = schema.name.partition("::")[2].removesuffix("_")
         self.is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
         self.moves = self.is_view or self.name in MOVES or torch.Tag.view_copy in operator.tags

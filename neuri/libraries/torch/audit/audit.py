@@ -1,8 +1,8 @@
 """Follows undefined values through a run.
 
 Each byte of each storage has a shadow, which is zero or names the reason why the byte's value is
-not promised. Views share shadows as they share memory. An elementwise operator passes on taint
-element by element, any other to all of its outputs, and overwriting ends it.
+not promised. Views share shadows as they share memory. An elementwise operator passes taint on
+element by element, and any other to all of its outputs. Overwriting an element ends its taint.
 """
 
 from typing import Any
@@ -14,11 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from neuri.libraries.common.taint import (
     CODES,
-    REASONS,
+    BaseAudit,
     Reason,
     Taint,
-    any_not_finite,
-    hazards_among,
     masks_by_reason,
     output_codes,
 )
@@ -28,14 +26,13 @@ from neuri.libraries.torch.audit.aten import Call, our_code
 from neuri.libraries.torch.audit.reshapes import Reshapes
 from neuri.stages.observation import Array
 
+# The values of such an operator's operands decide its result's shape, or reach Python.
 _STEERING = (torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output)
 
 
-class Audit(TorchDispatchMode):
+class Audit(BaseAudit, TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
-        self.hazards: list[str] = []
-        self.met_not_finite = False
         # The storages and tensors are kept, so that no other takes over their identity.
         self._shadows: dict[int, tuple[Any, Array]] = {}
         self._from_overlapping: dict[int, Tensor] = {}
@@ -50,25 +47,22 @@ class Audit(TorchDispatchMode):
             call = Call(operator, args, kwargs)
             sizes = [each.numel() for each in call.written]
             if undefined.reaches_outside(call):
-                self.hazards.append(str(Reason.OUTSIDE))
+                self._taint_control(CODES[Reason.OUTSIDE])
             inherited = [] if call.is_view else [self._read(each) for each in call.read]
             taints = [] if call.is_view else undefined.before(call)
         result = operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
             outputs = call.outputs(result)
-            if self._reshapes.decide(call, outputs):
-                self.hazards.append(str(Reason.RESHAPED))
+            if self._reshapes.is_ambiguous_write(call, outputs):
+                self._taint_control(CODES[Reason.RESHAPED])
             if call.name in ("resize", "resize_as"):
-                self._note_growth(outputs[0], sizes[0])
+                if outputs[0].numel() > sizes[0]:
+                    self._write(outputs[0], np.uint8(CODES[Reason.UNINITIALISED]))
             elif call.is_view:
                 self._note_view(call, outputs)
             else:
                 self._propagate(call, outputs, inherited, taints)
         return result
-
-    def _note_growth(self, tensor: Tensor, old_size: int) -> None:
-        if tensor.numel() > old_size:
-            self._write(tensor, np.uint8(CODES[Reason.UNINITIALISED]))
 
     def _note_view(self, call: Call, outputs: list[Tensor]) -> None:
         base = call.read[0]
@@ -81,7 +75,7 @@ class Audit(TorchDispatchMode):
                     base, np.maximum(self._read(base), np.isnan(values) * CODES[Reason.SIGN])
                 )
             if outputs[0].dtype == torch.bool and not np.isin(values, (0, 1)).all():
-                self.hazards.append(str(Reason.CAST))
+                self._taint_control(CODES[Reason.CAST])
 
     def _is_overlapping(self, tensor: Tensor) -> bool:
         return id(tensor) in self._from_overlapping or arrays.overlaps_itself(tensor)
@@ -90,21 +84,16 @@ class Audit(TorchDispatchMode):
         self, call: Call, outputs: list[Tensor], inherited: list[Array], taints: list[Taint]
     ) -> None:
         if any(map(self._is_overlapping, call.written)):
-            self.hazards.append(str(Reason.OVERLAP))
-        self.hazards += hazards_among(taints)
+            self._taint_control(CODES[Reason.OVERLAP])
         taints += undefined.after(call, outputs)
-        self.met_not_finite |= any_not_finite(taints)
+        self._note(taints)
         for number, output in enumerate(outputs):
             shape = () if output.is_nested else tuple(output.shape)
             self._write(output, output_codes(shape, number, inherited, taints, call.elementwise))
         steers = call.name != "index" and any(tag in call.operator.tags for tag in _STEERING)
         masks = [codes for codes, each in zip(inherited, call.read, strict=True) if _is_mask(each)]
         for codes in inherited if steers else masks if call.name == "index" else ():
-            self._escalate(codes)
-
-    def _escalate(self, codes: Any) -> None:
-        if code := int(codes.max(initial=0)):
-            self.hazards.append(REASONS[code])
+            self._taint_control(codes)
 
     def _read(self, tensor: Tensor) -> Array:
         if arrays.storage_key(tensor) and tensor.untyped_storage()._cdata in self._shadows:
@@ -113,7 +102,7 @@ class Audit(TorchDispatchMode):
 
     def _write(self, tensor: Tensor, codes: Any) -> None:
         if not arrays.is_plain(tensor):
-            self._escalate(codes)
+            self._taint_control(codes)
         elif tensor.numel() and (codes.any() or tensor.untyped_storage()._cdata in self._shadows):
             self._shadow(tensor)[...] = codes[..., None]
 

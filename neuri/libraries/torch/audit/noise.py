@@ -1,8 +1,4 @@
-"""Runs a model as another correct implementation might.
-
-A stable algorithm gives nearly the right result for nearly the right operands, so each inexact
-operator gets noise on both. Noise on the operands is what shows cancellation and ill conditioning.
-"""
+"""Runs a model with `Jitter`'s noise on the operands and results of each inexact operator."""
 
 from typing import Any
 
@@ -56,10 +52,9 @@ class Noise(TorchDispatchMode):
     def _result(self, call: Call, output: Tensor, rounds: bool) -> Array:
         values, limits = arrays.to_doubles(output), torch.finfo(output.dtype)
         if rounds:
-            terms = max((each.numel() for each in call.read), default=1) / output.numel()
-            values = self._jitter.scaled(values, limits.eps, 1 if call.elementwise else terms)
-            if not (call.moves or call.name in ELEMENTARY):
-                values = self._jitter.shifted(values, limits.eps, call.elementwise)
+            size = max((each.numel() for each in call.read), default=1)
+            approximate = not (call.moves or call.name in ELEMENTARY)
+            values = self._jitter.rounded(values, limits, size, call.elementwise, approximate)
         return self._jitter.flushed(values, limits.tiny)
 
 

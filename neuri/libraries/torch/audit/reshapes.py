@@ -1,4 +1,8 @@
-"""Strides decide whether a reshape copies, and an operator seldom promises those of its result."""
+"""Finds writes whose effect depends on whether a reshape made a copy.
+
+Strides decide that, and an operator seldom promises those of its result. So after `a = x.t() + 1`,
+a write to `a.reshape(-1)` may or may not change `a`.
+"""
 
 from torch import Tensor
 
@@ -12,8 +16,8 @@ class Reshapes:
         self._from_strided: dict[object, list[Tensor]] = {}  # A result, and what it is a copy of.
         self._reshaped: set[object] = set()
 
-    def decide(self, call: Call, outputs: list[Tensor]) -> bool:
-        """Notes a call. True if it writes where such a reshape may or may not have made a copy."""
+    def is_ambiguous_write(self, call: Call, outputs: list[Tensor]) -> bool:
+        """It must see every call of the run, in order."""
         if call.name in ("view", "_unsafe_view"):
             made = self._from_strided.get(storage_key(call.read[0]), [])
             self._reshaped.update(map(storage_key, made))

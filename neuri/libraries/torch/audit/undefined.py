@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuri.libraries.common.taint import Reason, Taint
+from neuri.libraries.common.taint import Reason, Taint, out_of_range
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.arrays import is_plain, to_array, to_doubles
 from neuri.libraries.torch.adapter.helpers import is_inexact
@@ -15,7 +15,7 @@ from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, names
 from neuri.stages.observation import Array
 
 _EMPTY = names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
-# Every implementation treats NaN and infinities alike in these.
+# In these sums, all implementations agree on what comes of NaN and infinities.
 _TAME = names("cumsum mean nansum sum")
 # Attention masks are made of -inf, so these must cope with it.
 _MASKED = names("""
@@ -44,6 +44,7 @@ def before(call: Call) -> list[Taint]:
 
 
 def after(call: Call, outputs: list[Tensor]) -> Iterator[Taint]:
+    """Taints that only the results show."""
     if call.name == "topk" and not call["sorted"]:
         yield Taint(Reason.TIES)
     elif call.name in _PICKS or ("max_pool" in call.name and "backward" not in call.name):
@@ -95,7 +96,7 @@ def _duplicates(call: Call) -> Iterator[Taint]:
         "scatter": lambda places: places.gather(call["dim"], call["index"]),
     }
     reader = readers.get("index_put" if "index_put" in call.name else call.name)
-    # One value, written twice, leaves no taint.
+    # If every write is of the same value, their order does not matter.
     if reader and "value" not in call.arguments and call.read[-1].numel() > 1:
         places = torch.arange(call["self"].numel()).reshape(call["self"].shape)
         try:
@@ -151,11 +152,7 @@ def _searches(call: Call) -> Iterator[Taint]:
     if call.name in ("searchsorted", "bucketize"):
         edges = to_doubles(call["boundaries" if call.name == "bucketize" else "sorted_sequence"])
         if call["sorter"] is not None and edges.ndim:
-            edges = np.take_along_axis(
-                edges,
-                to_array(call["sorter"]),
-                -1,
-            )
+            edges = np.take_along_axis(edges, to_array(call["sorter"]), -1)
         in_order = (np.diff(np.atleast_1d(edges)) >= 0).all() and not np.isnan(edges).any()
         yield Taint(Reason.UNSORTED, not in_order)
 
@@ -167,8 +164,7 @@ def _casts(call: Call) -> Iterator[Taint]:
     converts = call["dtype"] is not None or call.name == "copy"
     if converts and isinstance(dtype, torch.dtype) and (limits := _narrow_range(dtype)):
         for tensor in filter(is_inexact, call.read):
-            values = np.trunc(to_doubles(tensor).real)
-            yield Taint(Reason.CAST, ~((values >= limits[0]) & (values < limits[1] + 1)))
+            yield Taint(Reason.CAST, out_of_range(np.trunc(to_doubles(tensor).real), limits))
     # A Python number is converted to the tensor's dtype by some kernels, and not by others.
     tensors = [each for each in call.arguments.values() if isinstance(each, Tensor)]
     dtypes = [dtype] if isinstance(dtype, torch.dtype) else [each.dtype for each in tensors]
@@ -194,22 +190,21 @@ def _tolerated(call: Call) -> Iterator[Taint]:
 
 
 def _interpolations(call: Call) -> Iterator[Taint]:
-    """Kernels round in fixed point, each in its own way."""
+    """Kernels interpolate integers in fixed point, and each rounds in its own way."""
     if "upsample" in call.name and "nearest" not in call.name:
         yield Taint(Reason.INTERPOLATION, not is_inexact(call.read[0]))
 
 
-def _narrow_range(dtype: torch.dtype) -> tuple[float, float] | None:
+def _narrow_range(dtype: torch.dtype) -> torch.finfo | torch.iinfo | None:
     """The range of a dtype that has no infinity for what lies beyond it."""
     if dtype == torch.bool or dtype.is_complex or (dtype.is_floating_point and dtype.itemsize > 1):
         return None
-    info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
-    return float(info.min), float(info.max)
+    return torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
 
 
 def _holds(dtype: torch.dtype, number: float) -> bool:
     if limits := _narrow_range(dtype):
-        return limits[0] <= number <= limits[1]
+        return float(limits.min) <= number <= float(limits.max)
     return dtype == torch.bool or not torch.finfo(dtype).max < abs(number) < np.inf
 
 
@@ -223,18 +218,18 @@ def _integer_overflow(call: Call) -> Iterator[Taint]:
         dtype = torch.result_type(call["self"], call["other"])
         wrong = (amounts < 0) | (amounts >= 8 * dtype.itemsize)
         if dtype.is_signed and ("lshift" in call.name or "left" in call.name):
-            wrong = wrong | _beyond(values * 2.0**amounts, dtype)
+            wrong = wrong | out_of_range(values * 2.0**amounts, torch.iinfo(dtype))
         yield Taint(Reason.OVERFLOW, wrong)
     elif call.name in ("gcd", "lcm", "remainder", "fmod"):
         first, second = _operands(call)
         dtype = torch.result_type(call["self"], call["other"])
         size = np.abs(first * second) if call.name == "lcm" else np.maximum(-first, -second)
-        yield Taint(Reason.OVERFLOW, dtype.is_signed and _beyond(size, dtype))
+        yield Taint(Reason.OVERFLOW, dtype.is_signed and out_of_range(size, torch.iinfo(dtype)))
     elif call.name in _INTEGER_ARITHMETIC:
         narrow, wide = _rerun(call, torch.clone), _rerun(call, Tensor.double)
         if narrow is not None and narrow.dtype.is_signed and not is_inexact(narrow):
-            exact = True if wide is None else _beyond(to_doubles(wide), narrow.dtype)
-            yield Taint(Reason.OVERFLOW, exact)
+            limits = torch.iinfo(narrow.dtype)
+            yield Taint(Reason.OVERFLOW, wide is None or out_of_range(to_doubles(wide), limits))
 
 
 def _operands(call: Call) -> list[Array]:
@@ -242,11 +237,6 @@ def _operands(call: Call) -> list[Array]:
         to_doubles(each) if isinstance(each, Tensor) else np.asarray(float(each))
         for each in (call["self"], call["other"])
     ]
-
-
-def _beyond(values: Array, dtype: torch.dtype) -> Array:
-    info = torch.iinfo(dtype)
-    return np.asarray(~((values >= float(info.min)) & (values < float(info.max) + 1)))
 
 
 def _rerun(call: Call, convert: Callable[[Tensor], Tensor]) -> Tensor | None:

@@ -27,7 +27,7 @@ from neuri.libraries.torch.inductor import compat
 from neuri.libraries.torch.inductor.decomposing import Decomposing
 from neuri.libraries.torch.stages import added, capture, plan
 from neuri.runtimes import onnx
-from neuri.stages.observation import Failure, Observation, Run
+from neuri.stages.observation import Failure, Run
 from neuri.stages.target import Around, Pipeline, Snapshot, Target
 
 # It touches the matmul, attention and convolution patterns, which Inductor traces on first use.
@@ -120,9 +120,7 @@ class TorchExecutor:
     def audit(self, model: LoadedCase) -> Run:
         audit = Audit()
         run = observe(model, Setup(context=lambda: audit, undefined=audit.undefined))
-        if isinstance(run, Observation):
-            run.control_taints, run.met_not_finite = audit.hazards, audit.met_not_finite
-        return run
+        return audit.marked(run)
 
     def precise(self, model: LoadedCase) -> Run:
         return observe(model, Setup(convert=rewrites.widen, context=rewrites.Float64))

@@ -17,7 +17,7 @@ from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.torch.adapter import helpers
 from neuri.libraries.torch.adapter.arrays import dtype_name, storage_key, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
-from neuri.libraries.torch.audit.aten import ProbeError
+from neuri.libraries.torch.audit.aten import DispatchModeBug
 from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.executor.loading import LoadedCase, Step
 from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
@@ -46,7 +46,7 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
             _step(model, function, step, setup, call, observation)
     except (UserError, MemoryError):
         raise
-    except ProbeError as error:  # Out of the model, it can be an ordinary error of ours.
+    except DispatchModeBug as error:  # Out of the model, it can be an ordinary error of ours.
         raise RuntimeError(f"in a dispatch mode: {error}") from error
     except Exception as error:
         return replace(failure(error, compiling=call is None), call=call or 0)

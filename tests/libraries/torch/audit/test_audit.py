@@ -17,7 +17,7 @@ def audited(function):
         result = function()
     masks = audit.undefined(result)
     flat = {why: np.flatnonzero(mask).tolist() for why, mask in masks.items()}
-    return flat, audit.hazards
+    return flat, audit.control_taints
 
 
 def half_filled():

@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from neuri.graph.outcome import Outcome
-from neuri.oracle.compare import Difference, differences, distance
-from neuri.oracle.explain import NEGLIGIBLE, Evidence, explain
+from neuri.oracle.compare import Difference, differences, distance, near_overflow, type_of
+from neuri.oracle.excuses import NEGLIGIBLE, Comparison, Evidence, explain
 from neuri.oracle.verdict import Kind, Verdict
 from neuri.stages.observation import Array, Observation, Phase, Place, Role, TracedStep, Value
 from neuri.stages.target import Blame
@@ -83,7 +83,7 @@ class _Poll:
             return self._fault(first, breaking)
         expected = self._runs[reference]
         results = {
-            name: explain(difference, expected, self._runs[name], evidence(reference), False)
+            name: explain(Comparison(difference, expected, self._runs[name], evidence(reference)))
             for name, difference in odd.items()
         }
         standing = {name: each for name, each in results.items() if not isinstance(each, str)}
@@ -133,7 +133,7 @@ class _Poll:
     def _has_extreme_operands(self) -> bool:
         """What comes of those depends on the order of sums, and on which zeros are multiplied."""
         return any(
-            not np.isfinite(value.data).all() or _size(value.data) > _near_overflow(value.dtype)
+            not np.isfinite(value.data).all() or _size(value.data) > near_overflow(value.dtype)
             for value in self._operands()
         )
 
@@ -144,7 +144,7 @@ class _Poll:
             return False
         runs = (self._runs[reference], evidence.precise)
         found = (run.values.get(self._place) for run in runs if isinstance(run, Observation))
-        return any(each and _size(each.data) > _near_overflow(values[0].dtype) for each in found)
+        return any(each and _size(each.data) > near_overflow(values[0].dtype) for each in found)
 
     def _nan_check(self, difference: Difference) -> Verdict:
         """A layer that hands a NaN on in some voters must not hide every trace of it in others."""
@@ -172,7 +172,7 @@ class _Poll:
         name, elements = self._step.writes[self._place], difference.elements
         values = {voter: run.values.get(self._place) for voter, run in self._runs.items()}
         if elements is None:
-            types = {voter: _type(value) for voter, value in values.items()}
+            types = {voter: type_of(value) for voter, value in values.items()}
             return f"{name} is {_listing(types)}"
         alike = {v: x.data for v, x in values.items() if x and x.data.shape == elements.shape}
         gaps = np.max([distance(*pair) for pair in combinations(alike.values(), 2)], axis=0)
@@ -195,7 +195,7 @@ def _input_error(step: TracedStep, first: Observation, second: Observation) -> f
     worst = 0.0
     for place in step.reads:
         ours, theirs = first.values.get(place), second.values.get(place)
-        if _type(ours) != _type(theirs):
+        if type_of(ours) != type_of(theirs):
             return np.inf
         if ours and theirs and not step.elementwise:
             gap = float(distance(ours.data, theirs.data).max(initial=0.0))
@@ -209,21 +209,12 @@ def _size(*arrays: Array) -> float:
     return max(float(each.max(initial=0)) for each in sizes)
 
 
-def _near_overflow(dtype: str) -> float:
-    """The size from which a square does not fit."""
-    return float(np.sqrt(np.finfo(np.float16 if dtype == "float16" else np.float32).max))
-
-
 def _has_nan(data: Array) -> bool:
     return bool(np.isnan(data).any())
 
 
 def _only(run: Observation, place: Place) -> Observation:
     return Observation({place: run.values[place]} if place in run.values else {})
-
-
-def _type(value: Value | None) -> str:
-    return "missing" if value is None else f"{value.dtype}{list(value.data.shape)}"
 
 
 def _listing(by_voter: Mapping[str, str]) -> str:

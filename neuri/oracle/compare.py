@@ -34,6 +34,12 @@ def tolerance(dtype: str) -> tuple[float, float] | None:
     return _TOLERANCES.get(dtype)
 
 
+def near_overflow(dtype: str) -> float:
+    """The size from which a value's square overflows float16, for that dtype, or else float32."""
+    narrow = np.float16 if dtype in ("float16", "complex32") else np.float32
+    return float(np.sqrt(np.finfo(narrow).max))
+
+
 def distance(a: Array, b: Array) -> Array:
     """|a - b| by element: 0 between equal infinities and between NaNs, else never NaN."""
     if a.dtype.kind in "biu" and b.dtype.kind in "biu":
@@ -99,7 +105,7 @@ def describe(difference: Difference, expected: Observation, actual: Observation)
         return f"{place} does not share storage with {difference.other}, and in eager mode does"
     ours, theirs = expected.values.get(place), actual.values.get(place)
     if ours is None or theirs is None or difference.elements is None:
-        return f"{place} is {_type(theirs)}, and in eager mode {_type(ours)}"
+        return f"{place} is {type_of(theirs)}, and in eager mode {type_of(ours)}"
     gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
     worst = tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
     return (
@@ -108,5 +114,5 @@ def describe(difference: Difference, expected: Observation, actual: Observation)
     )
 
 
-def _type(value: Value | None) -> str:
+def type_of(value: Value | None) -> str:
     return "missing" if value is None else f"{value.dtype}{list(value.data.shape)}"

@@ -14,7 +14,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.common.library import Library
 from neuri.oracle.compare import describe, differences, largest_gap
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
-from neuri.oracle.explain import Evidence, explain, explain_failure
+from neuri.oracle.excuses import Comparison, Evidence, explain, explain_failure
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import Kind, Verdict
@@ -278,7 +278,7 @@ def _result_verdict(
     for difference in differences(expected, actual, dtypes=not against_precise):
         if eager and difference.kind is Kind.ALIASING:
             continue  # Whether an operator copies may depend on strides and dtypes.
-        result = explain(difference, expected, actual, evidence, against_precise)
+        result = explain(Comparison(difference, expected, actual, evidence, against_precise))
         if not isinstance(result, str):
             message = describe(result, expected, actual)
             return Verdict(

@@ -26,11 +26,12 @@ import numpy as np
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, array_path
+from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import DType, Idioms, Ref, TensorType
 from neuri.libraries.common.library import Library
 from neuri.stages.observation import Failure, Observation, Place, Role, Value
-from neuri.stages.target import Snapshot, Target, Tuning
+from neuri.stages.target import Target, Tuning
 
 _DTYPES = ("float16", "float32", "float64", "int32", "int64")
 _RULES = """neuri-rules 1 fake "1.0"

@@ -15,7 +15,7 @@ from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.graph import Graph, find_arrays_in
 from neuri.graph.lineage import SEED, of_seed
 from neuri.graph.outcome import Outcome, Result
-from neuri.graph.shrink import shrink
+from neuri.graph.reducer import shrink
 from neuri.store import Entry
 from neuri.store.changes import Kept
 from neuri.triage import Suspect, eager_verdict

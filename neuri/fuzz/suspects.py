@@ -24,10 +24,9 @@ from neuri.store import FindingRecord, State, Store, SuspectRecord
 from neuri.store.suspects import RELEASED
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
 from neuri.triage.executor import RemoteExecutor
-from neuri.triage.finding import symptom_of
-from neuri.triage.reducer import is_accepted
-from neuri.triage.report import read_entries
-from neuri.triage.signature import clue
+from neuri.triage.identity import suspect_signature
+from neuri.triage.reduction import is_accepted
+from neuri.triage.report import read_known
 
 # A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
 # signature can hide several causes.
@@ -96,11 +95,7 @@ class Suspects:
         return self._lost_seconds + seconds
 
     def add(self, suspect: Suspect, evidence: str) -> None:
-        verdict = suspect.verdict
-        about = (
-            clue(verdict) or f"{symptom_of(verdict)} of {' '.join(sorted(set(suspect.graph.apis)))}"
-        )
-        signature = f"{suspect.target} {about}"
+        signature = suspect_signature(suspect)
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)
@@ -258,10 +253,10 @@ class Suspects:
     def _read_known(self, investigator: Investigator) -> None:
         """Reads only listed findings. A case taken for an unlisted one would never be shown."""
         listed = {each.id for each in self._store.findings.all() if each.state is not State.FIXED}
-        filed = read_entries(self._store.folder.findings, self._library.name)
-        entries = [entry for entry in investigator.known.entries if entry.suppressed]
-        entries += [entry for entry in filed if entry.id in listed]
-        investigator.known = replace(investigator.known, entries=tuple(entries))
+        filed = read_known(self._store.folder.findings, self._library.name)
+        faults = [each for each in investigator.known.faults if each.suppressed]
+        faults += [each for each in filed if each.id in listed]
+        investigator.known = replace(investigator.known, faults=tuple(faults))
 
 
 def _class_of(suspect: Suspect) -> tuple[str, str]:

@@ -1,46 +1,53 @@
-"""Makes a graph's large numbers small without any rule: the library says which changes work."""
+"""A pass that makes a graph's large numbers small, such as every 256 into 32.
+
+It uses no rules, so only a run can tell which changes leave the graph valid.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import TypeAlias
 
 from neuri.graph import Graph
 from neuri.graph.program import Argument, Call, Layer, Node, Program, Source
-from neuri.graph.uses import inputs_of
+from neuri.graph.reducer import Reducer
+from neuri.graph.uses import inputs_of, tensor_types
 
 # Runs a graph, and gives it with the types that the run showed, or None if it is not valid.
 Run: TypeAlias = Callable[[Graph], Graph | None]
 
-# Kernels, strides and axes stay within this, and synthesis takes any larger number for a width.
+# Kernel sizes, strides and axes are at most this. A larger number is taken for a tensor's width.
 _LARGEST_KEPT = 16
-_SMALL_TENSOR = 4096
+_SMALL_TENSOR = 4096  # Elements. A part with no larger tensor is left as it is.
 _SHAPES_KEPT = 5
 
 
 def narrow(graph: Graph, run: Run) -> Graph:
     """The same calls on smaller tensors, with as many input shapes for each API, up to five."""
     wanted = _shape_counts(graph.program())
+    run = cache(run)
+
+    def is_smaller_and_as_diverse(candidates: list[Graph]) -> list[bool]:
+        [typed] = map(run, candidates)
+        if typed is None or typed.elements >= reducer.graph.elements:
+            return [False]
+        counts = _shape_counts(typed.program())
+        return [all(counts[api] >= count for api, count in wanted.items())]
+
+    reducer = Reducer(graph, is_smaller_and_as_diverse, lambda each: run(each) or each)
     for nodes in _parts(graph.program()):
-        while True:
-            program = graph.program()
-            changed = (
-                Graph(_renumbered(program, nodes, each)) for each in _changes(program, nodes)
-            )
-            for typed in filter(None, map(run, changed)):
-                counts = _shape_counts(typed.program())
-                if typed.elements < graph.elements and all(
-                    counts[k] >= n for k, n in wanted.items()
-                ):
-                    graph = typed
-                    break
-            else:
-                break
-    return graph
+        reducer.repeat(partial(_narrower, nodes))
+    return reducer.graph
+
+
+def _narrower(nodes: set[int], graph: Graph) -> Iterator[Graph]:
+    program = graph.program()
+    return (Graph(_renumbered(program, nodes, each)) for each in _changes(program, nodes))
 
 
 def _shape_counts(program: Program) -> dict[str, int]:
-    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
+    types = tensor_types(program)
     shapes: defaultdict[str, set[tuple[int, ...]]] = defaultdict(set)
     for node in program.nodes:
         shapes[node.api].update(kind.shape for i in inputs_of(node)[:1] if (kind := types[i]))
@@ -118,7 +125,7 @@ def _source(source: Source, change: Mapping[int, int]) -> Source:
     smaller = _argument(shape, change)
     is_whole = "int" in dtype or dtype == "bool"
     if recipe.name == "file" or (recipe.name == "literal" and smaller != shape):
-        # Any table has the indices 0 and 1, and a vector of weights may be a variance.
+        # Indices of 0 and 1 fit any table. A vector may be a variance, so it stays positive.
         vector = Call("uniform", (0.5, 1.5)) if len(shape) == 1 else Call("normal")
         recipe = Call("integers", (0, 2)) if is_whole else vector
     elif is_whole:

@@ -15,7 +15,7 @@ _ATTEMPTS = 6
 
 class Synthesis(NamedTuple):
     seed: Graph
-    # For configurations, pairs, ranks, dtypes and shapes: how many it has of the model's how many.
+    # For configurations, pairs, ranks, dtypes and shapes: the seed's count, and the model's.
     kept: dict[str, tuple[int, int]]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from neuri.graph.program import Argument, Layer, Node, Program, Ref
+from neuri.graph.program import Argument, Layer, Node, Program, Ref, TensorType
 
 
 def leaves(argument: Argument) -> Iterator[Argument]:
@@ -29,6 +29,17 @@ def arguments_of(node: Node) -> list[Argument]:
 
 def inputs_of(node: Node) -> list[int]:
     return [each.index for each in arguments_of(node) if isinstance(each, Ref)]
+
+
+def producers(program: Program) -> list[int | None]:
+    """For each tensor, the node that makes it; None for a source."""
+    made = [index for index, node in enumerate(program.nodes) for _ in node.outputs]
+    return [*[None] * len(program.sources), *made]
+
+
+def tensor_types(program: Program) -> list[TensorType | None]:
+    made = (kind for node in program.nodes for kind in node.outputs)
+    return [*(source.type for source in program.sources), *made]
 
 
 def used_tensors(program: Program) -> set[int]:

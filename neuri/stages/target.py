@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from neuri.graph import Graph
-from neuri.stages.observation import Array, Phase, Place, Run
+from neuri.graph.cut import Snapshot
+from neuri.stages.observation import Phase, Place, Run
 
 LoadedCase: TypeAlias = Any
 
@@ -102,12 +103,6 @@ class Blame(NamedTuple):
     @property
     def who(self) -> str:
         return " or ".join(sorted(self.voters))
-
-
-class Snapshot(NamedTuple):
-    dtype: str
-    data: Array
-    strides: tuple[int, ...] | None  # None is row-major.
 
 
 # One graph gets this share of the time limit of a whole batch.

@@ -21,8 +21,8 @@ from the findings folder on a restart. It answers without running anything:
 from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.triage.executor import Stopped
 from neuri.triage.finding import Dismissed, Duplicate, Finding, Suspect
+from neuri.triage.identity import Known
 from neuri.triage.investigator import Investigator
-from neuri.triage.known import Known
 from neuri.triage.suppressions import Suppressions
 
 __all__ = [

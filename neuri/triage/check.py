@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from neuri._core import Rules
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
-from neuri.oracle import Case, Verdict
+from neuri.oracle import Case, Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.judge import gravest
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS
 from neuri.stages.target import Pipeline
 from neuri.triage.executor import RemoteExecutor
-from neuri.triage.signature import same_fault
+from neuri.triage.identity import same_fault
 
 # A user's own model may be far larger than a batch of the fuzzer's graphs.
 _PATIENCE = 4
@@ -52,13 +52,13 @@ def check(
     rules: Callable[[], Rules],
     quick: bool = False,
 ) -> Check:
-    """Raises Refused. The rules are asked for only if there is a fault to put to them."""
+    """Raises Refused. The rules are slow to load, so they are asked for only on a wrong value."""
     description = executor.library.targets[target]
     verdict = executor.plain(case, description.time_limit)
     if verdict.fault:
-        verdict = _unless_excused(executor, case, verdict, None)
+        verdict = unless_excused(executor, case, verdict, rules, None)
         return Check(verdict, [], "eager" if verdict.fault else None)
-    # In a vote, one that refuses may be outvoted.
+    # In a vote, the backend that refuses the case may be outvoted by the others.
     if verdict.outcome is not Outcome.VALID and not description.panels:
         raise Refused(verdict.message)
 
@@ -71,9 +71,7 @@ def check(
         [verdict] = executor.judge(
             target, Pipeline(description.stages[-1], variant), [case], limit, quick
         )
-        verdict = _unless_excused(executor, case, verdict, limit)
-        if verdict.fault and isinstance(case, Graph):
-            verdict = apply_traits(verdict, case, rules(), executor.library.audited_traits)
+        verdict = unless_excused(executor, case, verdict, rules, limit)
         if verdict.outcome is Outcome.INVALID and description.panels:
             raise Refused(verdict.message)
         if verdict.blame and verdict.fault:
@@ -89,12 +87,20 @@ def check(
     return Check(gravest(verdicts), tried, untested=untested)
 
 
-def _unless_excused(
-    executor: RemoteExecutor, case: Case, verdict: Verdict, audit_limit: float | None
+def unless_excused(
+    executor: RemoteExecutor,
+    case: Case,
+    verdict: Verdict,
+    rules: Callable[[], Rules],
+    audit_limit: float | None,
 ) -> Verdict:
+    """Applies the excuses that the judge's worker cannot, as it died or has no rules."""
+    if verdict.fault and verdict.kind is Kind.VALUE and isinstance(case, Graph):
+        return apply_traits(verdict, case, rules(), executor.library.audited_traits)
     reasons = []
     if isinstance(case, Graph) and is_excused(verdict, case):
         reasons = [HUGE_ARGUMENT]
     elif verdict.kind in DEATHS and audit_limit:
+        # Compiled code may trust an index that is itself undefined.
         reasons = executor.taints(case, audit_limit)
     return replace(verdict, outcome=Outcome.VALID, dismissed=reasons[0]) if reasons else verdict

@@ -6,21 +6,21 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any, Self, TypeVar
 
 from neuri.gpu import sanitizer
 from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import Outcome
-from neuri.libraries.common.library import Backend, Library
+from neuri.libraries.common.library import Library
 from neuri.oracle import Case, Judge, ModelFile, Verdict
 from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.judge import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
-from neuri.stages.target import Pipeline, Snapshot
+from neuri.stages.target import Pipeline
 
 T = TypeVar("T")
 
@@ -31,13 +31,44 @@ class Stopped(Exception):
     """`stop` was called."""
 
 
-@dataclass(frozen=True)
-class _Tools:
-    backend: Backend
-    judge: Judge
+class _Worker(Judge):
+    """What the fork server holds: a judge, and answers to triage's further questions."""
+
+    def __init__(self, library: Library, cache: Path, array_folders: Sequence[Path]) -> None:
+        super().__init__(library, cache, None, array_folders)
+        self._backend = library.load()
+
+    def plain(self, case: Case) -> Verdict:
+        if isinstance(case, ModelFile):
+            run = self.executor.eager(self.load(case))
+            return refusal_verdict(run) if isinstance(run, Failure) else Verdict(Outcome.VALID)
+        result = self._backend.run(case)
+        if result.outcome is Outcome.FAULT:
+            return eager_verdict(result)
+        return Verdict(result.outcome, message=result.message)
+
+    def typed(self, graph: Graph) -> Graph | None:
+        if self._backend.run(graph).outcome is not Outcome.VALID:
+            return None
+        return graph.with_types(self._backend.observed_types())
+
+    def intermediates(self, graph: Graph) -> list[Snapshot | None]:
+        return self.executor.intermediates(graph)
+
+    def taints(self, case: Case) -> list[str]:
+        run = self.executor.audit(self.load(case))
+        return run.taints() if isinstance(run, Observation) else []
+
+    def runs_precisely(self, graph: Graph) -> bool:
+        return isinstance(self.executor.precise(self.load(graph)), Observation)
+
+    def graph_of(self, file: ModelFile, arrays: Path) -> Graph | str:
+        return self.executor.graph_of(self.load(file), arrays)
 
 
 class RemoteExecutor:
+    """Asks a worker, and survives its death. `seconds` is the CPU time that an answer may take."""
+
     def __init__(
         self,
         library: Library,
@@ -68,7 +99,7 @@ class RemoteExecutor:
             self._server.close()
 
     def stop(self) -> None:
-        """For any thread: ends the work in hand, which then raises Stopped."""
+        """For any thread: ends the current work, which then raises Stopped."""
         self._stopped.set()
         if self._server and (pid := self._server.pid):
             with suppress(ProcessLookupError):
@@ -80,14 +111,14 @@ class RemoteExecutor:
     def warm_up(self, target: str) -> None:
         if target not in self._warm:
             with self._running() as (server, pool):
-                server.call(_warm_up, target)
+                server.call(Judge.warm_up, target)
                 pool.close()
             self._warm.add(target)
 
     def plain(self, case: Case, seconds: float) -> Verdict:
         """The verdict on the plain eager run. Its process is fresh, as memory may get corrupted."""
         with self._running() as (server, _):
-            result = server.run(_plain, case, seconds=seconds)
+            result = server.run(_answer, (_Worker.plain, [case]), seconds=seconds)
         return eager_verdict(result) if isinstance(result, Death) else result
 
     def judge(
@@ -99,7 +130,7 @@ class RemoteExecutor:
         quick: bool = True,
     ) -> list[Verdict]:
         quick = quick and not self.library.targets[target].tuning.thorough_share
-        result = self._ask(_judge, (target, pipeline, cases, quick), seconds)
+        result = self._ask(seconds, Judge.judge, target, cases, None, pipeline, quick)
         if not isinstance(result, Death):
             return result
         if len(cases) > 1:
@@ -111,26 +142,26 @@ class RemoteExecutor:
     def imitated(
         self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph], seconds: float
     ) -> int | None:
-        return _unless_dead(self._ask(_imitated, (graph, pipeline, others), seconds))
+        return _unless_dead(self._ask(seconds, Judge.imitated, graph, pipeline, others))
 
     def typed(self, graph: Graph, seconds: float) -> Graph | None:
-        return _unless_dead(self._ask(_typed, graph, seconds))
+        return _unless_dead(self._ask(seconds, _Worker.typed, graph))
 
     def intermediates(self, graph: Graph, seconds: float) -> list[Snapshot | None]:
-        return _unless_dead(self._ask(_intermediates, graph, seconds)) or []
+        return _unless_dead(self._ask(seconds, _Worker.intermediates, graph)) or []
 
     def variants(self, target: str, case: Case, seconds: float) -> list[str]:
-        return _unless_dead(self._ask(_variants, (target, case), seconds)) or []
+        return _unless_dead(self._ask(seconds, Judge.variants, target, case)) or []
 
     def taints(self, case: Case, seconds: float) -> list[str]:
         """The kinds of undefined behaviour that the case's results rest on."""
-        return _unless_dead(self._ask(_taints, case, seconds)) or []
+        return _unless_dead(self._ask(seconds, _Worker.taints, case)) or []
 
     def runs_precisely(self, graph: Graph, seconds: float) -> bool:
-        return self._ask(_runs_precisely, graph, seconds) is True
+        return self._ask(seconds, _Worker.runs_precisely, graph) is True
 
     def graph_of(self, file: ModelFile, arrays: Path, seconds: float) -> Graph | str:
-        result = self._ask(_graph_of, (file, arrays.resolve()), seconds)
+        result = self._ask(seconds, _Worker.graph_of, file, arrays.resolve())
         return f"recording it ended in: {result}" if isinstance(result, Death) else result
 
     def run_script(self, path: Path, seconds: float) -> tuple[int, str] | Death:
@@ -147,11 +178,9 @@ class RemoteExecutor:
         with self._running() as (server, _):
             return _unless_dead(server.run(_sanitize, path.resolve(), seconds=seconds)) or ""
 
-    def _ask(
-        self, question: Callable[[Any, Channel, Any], T], item: Any, seconds: float
-    ) -> T | Death:
+    def _ask(self, seconds: float, method: Callable[..., T], *arguments: Any) -> T | Death:
         with self._running() as (_, pool):
-            [(_, answer)] = pool.map(question, [item], seconds)
+            [(_, answer)] = pool.map(_answer, [(method, arguments)], seconds)
         return answer
 
     @contextmanager
@@ -159,7 +188,7 @@ class RemoteExecutor:
         if self._stopped.is_set():
             raise Stopped
         if self._server is None or self._pool is None:
-            self._server = Server(_set_up, *self._setup, limits=self._limits)
+            self._server = Server(_Worker, *self._setup, limits=self._limits)
             self._pool = Pool(self._server, 1)
         try:
             while not (self._stopped.is_set() or self._server.ready(POLL_SECONDS)):
@@ -178,69 +207,17 @@ def _unless_dead(result: T | Death) -> T | None:
     return None if isinstance(result, Death) else result
 
 
-def _set_up(library: Library, cache: Path, array_folders: Sequence[Path]) -> _Tools:
-    judge = Judge(library, cache, None, array_folders)
-    return _Tools(library.load(), judge)
+def _answer(worker: _Worker, _: Channel, question: tuple[Callable[..., T], Sequence[Any]]) -> T:
+    method, arguments = question
+    return method(worker, *arguments)
 
 
-def _warm_up(tools: _Tools, target: str) -> None:
-    tools.judge.warm_up(target)
-
-
-def _plain(tools: _Tools, _: Channel, case: Case) -> Verdict:
-    if isinstance(case, ModelFile):
-        run = tools.judge.executor.eager(tools.judge.load(case))
-        return refusal_verdict(run) if isinstance(run, Failure) else Verdict(Outcome.VALID)
-    result = tools.backend.run(case)
-    if result.outcome is Outcome.FAULT:
-        return eager_verdict(result)
-    return Verdict(result.outcome, message=result.message)
-
-
-def _judge(
-    tools: _Tools, _: Channel, item: tuple[str, Pipeline, list[Case], bool]
-) -> list[Verdict]:
-    target, pipeline, cases, quick = item
-    return tools.judge.judge(target, cases, pipeline=pipeline, quick=quick)
-
-
-def _imitated(tools: _Tools, _: Channel, item: tuple[Graph, Pipeline, list[Graph]]) -> int | None:
-    return tools.judge.imitated(*item)
-
-
-def _typed(tools: _Tools, _: Channel, graph: Graph) -> Graph | None:
-    if tools.backend.run(graph).outcome is not Outcome.VALID:
-        return None
-    return graph.with_types(tools.backend.observed_types())
-
-
-def _intermediates(tools: _Tools, _: Channel, graph: Graph) -> list[Snapshot | None]:
-    return tools.judge.executor.intermediates(graph)
-
-
-def _variants(tools: _Tools, _: Channel, item: tuple[str, Case]) -> list[str]:
-    return tools.judge.variants(*item)
-
-
-def _taints(tools: _Tools, _: Channel, case: Case) -> list[str]:
-    run = tools.judge.executor.audit(tools.judge.load(case))
-    return run.taints() if isinstance(run, Observation) else []
-
-
-def _runs_precisely(tools: _Tools, _: Channel, graph: Graph) -> bool:
-    return isinstance(tools.judge.executor.precise(tools.judge.load(graph)), Observation)
-
-
-def _graph_of(tools: _Tools, _: Channel, item: tuple[ModelFile, Path]) -> Graph | str:
-    return tools.judge.executor.graph_of(tools.judge.load(item[0]), item[1])
-
-
-def _sanitize(_: _Tools, __: Channel, path: Path) -> str:
+def _sanitize(_: _Worker, __: Channel, path: Path) -> str:
     return sanitizer.report(path)
 
 
 def _run_script(
-    _: _Tools, __: Channel, path: Path, variables: Mapping[str, str]
+    _: _Worker, __: Channel, path: Path, variables: Mapping[str, str]
 ) -> tuple[int, str]:
     done = subprocess.run(
         [sys.executable, str(path)],

@@ -15,16 +15,16 @@ from neuri.graph import find_arrays_in
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import Death, DeathKind
 from neuri.process.watched import standalone
 from neuri.stages.target import ALONE, HANG_SECONDS, Claim, Pipeline
-from neuri.triage import report, signature
+from neuri.triage import identity, report
+from neuri.triage.check import unless_excused
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
-from neuri.triage.known import Entry, Known
-from neuri.triage.reducer import Reducer, is_accepted
+from neuri.triage.identity import Known, KnownFault
+from neuri.triage.reduction import Reduction, is_accepted
 from neuri.triage.suppressions import Suppressions
 
 NOT_REPEATED = Dismissed("not repeated in a fresh process")
@@ -39,7 +39,7 @@ _TIDYING = 0.25
 
 
 class Investigator:
-    """See the package's description."""
+    """Repeats, reduces, identifies and files suspects. `neuri.triage` shows how to use it."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Investigator:
         self._rules = rules
         self._suppressions = suppressions or Suppressions()
         self._own_seconds = 0.0
-        self.known = Known(self._library, report.read_entries(findings, library.name))
+        self.known = Known(self._library, report.read_known(findings, library.name))
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +100,7 @@ class Investigator:
         if isinstance(fault, Dismissed):
             return fault
         fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
-        # Operands that other nodes compute may be huge. Small ones would be literals by now.
+        # If several nodes are left, one computes a huge operand: a small one is a literal by now.
         if (
             fault.pipeline is None
             and fault.kind in (Kind.HANG, Kind.MEMORY)
@@ -115,24 +115,24 @@ class Investigator:
     def _reduced(
         self, fault: Fault, seconds: float, worth_tidying: Callable[[Fault], bool]
     ) -> Fault:
-        reducer = Reducer(self.executor, self._rules, fault, self._limit(fault.target))
+        reduction = Reduction(self.executor, self._rules, fault, self._limit(fault.target))
         in_time = self._deadline(seconds)
-        reducer.find_first_stage()
-        reducer.find_overlooked_argument()
+        reduction.find_first_stage()
+        reduction.find_overlooked_argument()
         # A careless rewrite gives many suspects, and this settles them for one compile each.
-        if reducer.fault.as_if and not worth_tidying(reducer.fault):
-            return reducer.fault
-        reducer.drop_nodes(in_time)
-        if reducer.move_upstream():
-            reducer.drop_nodes(in_time)
-        reducer.replace_operators(in_time)
-        reducer.find_first_stage()
-        reducer.find_overlooked_argument()
-        if worth_tidying(reducer.fault):
+        if reduction.fault.as_if and not worth_tidying(reduction.fault):
+            return reduction.fault
+        reduction.drop_nodes(in_time)
+        if reduction.move_upstream():
+            reduction.drop_nodes(in_time)
+        reduction.replace_operators(in_time)
+        reduction.find_first_stage()
+        reduction.find_overlooked_argument()
+        if worth_tidying(reduction.fault):
             soon = self._deadline(seconds * _TIDYING)
-            reducer.simplify(lambda: soon() and in_time())
-            reducer.find_first_stage()
-        return reducer.fault
+            reduction.simplify(lambda: soon() and in_time())
+            reduction.find_first_stage()
+        return reduction.fault
 
     def _limit(self, target: str) -> float:
         return self._library.targets[target].time_limit * ALONE
@@ -151,8 +151,10 @@ class Investigator:
         """The fault as it shows when the graph runs alone."""
         graph, eager = suspect.graph, self._library.eager
         verdict = self.executor.plain(graph, self._limit(eager))
+        if is_excused(verdict, graph):
+            return Dismissed(HUGE_ARGUMENT)
         if verdict.fault:
-            return self._unless_excused(Fault(graph, eager, None, verdict))
+            return Fault(graph, eager, None, verdict)
         if suspect.target == eager and not suspect.verdict.variant:
             return NOT_REPEATED
         target, limit = self._library.targets[suspect.target], self._limit(suspect.target)
@@ -163,38 +165,31 @@ class Investigator:
         for variant in [named] if named else self.executor.variants(target.name, graph, limit):
             pipeline = Pipeline(target.stages[-1], variant)
             [verdict] = self.executor.judge(target.name, pipeline, [graph], limit)
-            verdict = apply_traits(verdict, graph, self._rules, self._library.audited_traits)
+            verdict = unless_excused(self.executor, graph, verdict, lambda: self._rules, limit)
             if verdict.fault:
-                return self._unless_excused(Fault(graph, target.name, pipeline, verdict))
+                return Fault(graph, target.name, pipeline, verdict)
+            if verdict.dismissed and verdict.kind in DEATHS:  # Each other variant would die too.
+                return Dismissed(verdict.dismissed)
             reason = reason or verdict.dismissed
         return Dismissed(reason) if reason else NOT_REPEATED
 
-    def _unless_excused(self, fault: Fault) -> Fault | Dismissed:
-        if is_excused(fault.verdict, fault.graph):
-            return Dismissed(HUGE_ARGUMENT)
-        if fault.pipeline and fault.kind in DEATHS:
-            # Compiled code may trust an index that is itself undefined.
-            for reason in self.executor.taints(fault.graph, self._limit(fault.target)):
-                return Dismissed(reason)
-        return fault
-
-    def _remember(self, entry: Entry, fault: Fault, suspect: Suspect) -> None:
-        self.known = self.known.with_case(entry, fault, suspect)
-        if not entry.suppressed and (self._findings / entry.id).is_dir():
-            report.write_entry(self._findings / entry.id, self.known[entry.id])
+    def _remember(self, known: KnownFault, fault: Fault, suspect: Suspect) -> None:
+        self.known = self.known.with_case(known, fault, suspect)
+        if not known.suppressed and (self._findings / known.id).is_dir():
+            report.write_known(self._findings / known.id, self.known[known.id])
 
     def _file(self, fault: Fault, suspect: Suspect) -> Finding | Dismissed:
         finding = self._finding(fault, suspect.lineage)
-        entry = Entry(finding.id, finding.signature, symptom_of(fault.verdict), fault.stage)
+        known = KnownFault(finding.id, finding.signature, symptom_of(fault.verdict), fault.stage)
         if self._suppressions.cover(finding.id, finding.title):
-            self._remember(replace(entry, suppressed=True), fault, suspect)
+            self._remember(replace(known, suppressed=True), fault, suspect)
             return replace(SUPPRESSED, withheld=finding)
         limit = self._limit(fault.target)
         if fault.pipeline and fault.kind not in DEATHS:
             [verdict] = self.executor.judge(
                 fault.target, fault.pipeline, [fault.graph], limit, quick=False
             )
-            if not signature.same_fault(fault.verdict, verdict):
+            if not identity.same_fault(fault.verdict, verdict):
                 return QUICK_ONLY
             fault = replace(fault, verdict=verdict)
 
@@ -212,15 +207,15 @@ class Investigator:
             sanitized = self.executor.sanitize(folder / report.REPRODUCER, 8 * limit)
             report.write_report(folder, finding, fault, self._library, output, sanitized)
             merge_folder(folder, finding.reproducer.parent)
-        self._remember(entry, fault, suspect)
+        self._remember(known, fault, suspect)
         return finding
 
     def _finding(self, fault: Fault, lineage: str) -> Finding:
-        named = signature.signature(fault, self._library)
-        id = signature.identifier(named)
+        named = identity.signature(fault, self._library)
+        id = identity.identifier(named)
         return Finding(
             id=id,
-            title=signature.title(fault, self._library),
+            title=report.title(fault, self._library),
             target=fault.target,
             kind=str(fault.kind),
             signature=named,
@@ -228,7 +223,7 @@ class Investigator:
             reproducer=self._findings / id / report.REPRODUCER,
             stage=fault.stage,
             variant=fault.pipeline.variant if fault.pipeline else "",
-            node=signature.first_wrong_node(fault, self._library),
+            node=report.first_wrong_node(fault, self._library),
             nodes=len(fault.graph),
             lineage=lineage,
         )

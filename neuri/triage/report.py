@@ -2,6 +2,7 @@
 
 import json
 import platform
+import textwrap
 from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
@@ -11,15 +12,68 @@ import jinja2
 from neuri import __version__
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, copy_arrays
+from neuri.graph.uses import producers
 from neuri.libraries.common.library import Library
+from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.process import sanitizers
+from neuri.stages.observation import Role
 from neuri.text import public
-from neuri.triage.finding import Fault, Finding
-from neuri.triage.known import Entry
+from neuri.triage.finding import Fault, Finding, symptom_of
+from neuri.triage.identity import PLUMBING, KnownFault, error_site
 
 GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
 _RECORD = "known.json"
 _OUTPUT_LINES = 12
+_TITLE_LENGTH, _TITLE_APIS = 140, 4
+
+
+def first_wrong_node(fault: Fault, library: Library) -> str:
+    """The API of the node to blame. In a reduced graph, the nodes before it are right."""
+    if fault.verdict.blame and fault.verdict.blame.api:
+        return fault.verdict.blame.api
+    program, place = fault.graph.program(), fault.verdict.place
+    if fault.kind in WRONG_RESULTS and place and place.role is Role.OUTPUT:
+        returned = program.returns[place.number : place.number + 1]
+        if returned and (node := producers(program)[returned[0]]) is not None:
+            return program.nodes[node].api
+    apis = [node.api for node in program.nodes]
+    ranked = sorted(apis, key=lambda api: _rank(api, library))
+    return ranked[-1] if ranked else ""
+
+
+def _rank(api: str, library: Library) -> int:
+    """Higher for an operator that is likelier to be the cause."""
+    return {None: 2, PLUMBING: 0}.get(library.family(api), 1)
+
+
+def title(fault: Fault, library: Library) -> str:
+    """Such as `[inductor, dynamic] avg_pool2d: wrong gradient`."""
+    verdict, blame = fault.verdict, fault.verdict.blame
+    apis = [blame.api] if blame and blame.api else fault.graph.apis
+    # Of many, the unusual ones say the most.
+    telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, library))[-_TITLE_APIS:]
+    names = dict.fromkeys(api.rpartition(".")[2] for api in apis if api in telling)
+    operators = " + ".join(names) or "an empty model"
+    modes = [mode.name for mode in fault.graph.program().modes]
+    operators += f" under {' of '.join(modes)}" if modes else ""
+    what = {
+        "wrong-value": "wrong values",
+        "wrong-gradient": "wrong gradient",
+        "wrong-dtype": "wrong dtype",
+        "wrong-shape": "wrong shape",
+        "aliasing": "wrong aliasing",
+        "memory": "runs out of memory",
+        "internal-assertion": error_site(verdict),
+    }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
+    if fault.as_if:
+        what += f", as if {fault.as_if.api.rpartition('.')[2]} had another argument"
+    variant = fault.pipeline.variant if fault.pipeline else ""
+    where = fault.stage if variant in ("default", "") else f"{fault.stage}, {variant}"
+    if blame:
+        where = ", ".join(filter(None, (blame.who, blame.phase)))
+    return textwrap.shorten(
+        public(f"[{where}] {operators}: {what}"), _TITLE_LENGTH, placeholder=" ..."
+    )
 
 
 def write_case(folder: Path, graph: Graph, script: str) -> None:
@@ -65,24 +119,23 @@ def _processor() -> str:
     return next(names, platform.machine())
 
 
-def write_entry(folder: Path, entry: Entry) -> None:
-    record = asdict(entry) | {
-        "clues": sorted(entry.clues),
-        "patterns": sorted(map(sorted, entry.patterns)),
-    }
+def write_known(folder: Path, known: KnownFault) -> None:
+    record = asdict(known)
+    record["clues"] = sorted(record.pop("crash_signatures"))
+    record["patterns"] = sorted(map(sorted, record.pop("triggers")))
     draft = folder / f"{_RECORD}.new"
     draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     draft.replace(folder / _RECORD)
 
 
-def read_entries(findings: Path, library: str) -> tuple[Entry, ...]:
-    entries = []
+def read_known(findings: Path, library: str) -> tuple[KnownFault, ...]:
+    faults = []
     for path in sorted(findings.glob(f"{'[0-9a-f]' * 10}/{_RECORD}")):  # No user's copy of one.
         try:
             record = json.loads(path.read_bytes())
-            record["clues"] = frozenset(record["clues"])
-            record["patterns"] = frozenset(map(frozenset, record["patterns"]))
-            entries.append(Entry(**record))
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            crashes = frozenset(record.pop("clues"))
+            triggers = frozenset(map(frozenset, record.pop("patterns")))
+            faults.append(KnownFault(**record, crash_signatures=crashes, triggers=triggers))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{path} is damaged: delete it ({error})") from error
-    return tuple(each for each in entries if each.signature.startswith(f"{library} "))
+    return tuple(each for each in faults if each.signature.startswith(f"{library} "))

@@ -8,7 +8,7 @@ from neuri.oracle import Kind
 from neuri.oracle.deaths import death_verdict
 from neuri.process import Limits, Server
 from neuri.process.watched import watching
-from neuri.triage.signature import clue
+from neuri.triage.identity import crash_signature
 from tests.builds import meters, patches
 from tests.builds.hunt import hunt
 from tests.coverage.subjects import needs_traps
@@ -46,7 +46,9 @@ def test_reports_are_grouped_by_their_place_and_a_lack_of_memory_is_none():
         first, second = (death_verdict(server.run(overflow, w, seconds=20)) for w in windows)
         undefined = death_verdict(server.run(shift, seconds=20))
         starved = death_verdict(server.run(allocate, seconds=20))
-    assert clue(first) == clue(second) and first.origin.startswith("patches::with_tail")
+    assert crash_signature(first) == crash_signature(second) and first.origin.startswith(
+        "patches::with_tail"
+    )
     assert undefined.message.startswith("UndefinedBehaviorSanitizer: shift exponent 40")
     assert undefined.origin.startswith("kernels.cpp:")
     assert starved.kind is Kind.MEMORY

@@ -2,7 +2,7 @@ import pytest
 
 from neuri.oracle.deaths import death_verdict
 from neuri.process.death import Death, DeathKind, Frame
-from neuri.triage.signature import clue
+from neuri.triage.identity import crash_signature
 
 ABSEIL = "F0000 00:00:1798191307.892003    8704 tensor_shape.cc:45] Check failed: NDIMS == dims()"
 OLDER = "2025-01-01 10:00:00.1: F tensorflow/core/tensor_shape.cc:45] Check failed: NDIMS == dims()"
@@ -24,9 +24,9 @@ def aborted(last_words, dtype="float"):
 def test_a_failed_check_is_named_by_its_line_and_by_the_kernel_that_caused_it(last_words):
     verdict = aborted(last_words)
     assert verdict.message == "failed CHECK at tensor_shape.cc:45: NDIMS == dims()"
-    assert clue(verdict) == "crash in tensorflow::PoolOp::Compute"
-    assert clue(aborted(last_words, "double")) == clue(verdict)
+    assert crash_signature(verdict) == "crash in tensorflow::PoolOp::Compute"
+    assert crash_signature(aborted(last_words, "double")) == crash_signature(verdict)
 
 
 def test_any_other_abort_gives_no_clue():
-    assert clue(aborted("free(): invalid pointer")) is None
+    assert crash_signature(aborted("free(): invalid pointer")) is None

@@ -21,11 +21,11 @@ from neuri.process import Limits
 from neuri.rules import load_rules
 from neuri.stages.observation import Phase, Place, Role
 from neuri.stages.target import Blame, Claim, Pipeline
-from neuri.triage import signature
+from neuri.triage import identity
 from neuri.triage.check import Check, Refused, check
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
-from neuri.triage.reducer import Reducer
+from neuri.triage.reduction import Reduction
 
 _rules = cache(load_rules)
 
@@ -98,12 +98,12 @@ class Checker:
         fault = Fault(
             case, target, Pipeline(stage, verdict.variant) if result.variants else None, verdict
         )
-        reducer = Reducer(self._executor, _rules(case.library), fault, description.time_limit)
-        reducer.find_overlooked_argument()
-        named = signature.signature(reducer.fault, library)
+        reduction = Reduction(self._executor, _rules(case.library), fault, description.time_limit)
+        reduction.find_overlooked_argument()
+        named = identity.signature(reduction.fault, library)
         parts = {"place": verdict.place, "other": verdict.other, "blame": verdict.blame}
         claim = {name: _as_toml(part) for name, part in parts.items() if part}
-        return {"signature": named, "id": signature.identifier(named), "claim": claim}
+        return {"signature": named, "id": identity.identifier(named), "claim": claim}
 
 
 def _as_toml(fields: tuple) -> list:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from neuri.graph import Graph, read_graph
+from neuri.graph.cut import keep
 from neuri.graph.outcome import Outcome, Result
 from neuri.oracle import Kind, Verdict
 from neuri.process import Death, DeathKind
@@ -26,9 +27,8 @@ from neuri.triage import (
     death_verdict,
     eager_verdict,
 )
-from neuri.triage.cut import keep
 from neuri.triage.finding import Fault
-from neuri.triage.reducer import Reducer
+from neuri.triage.reduction import Reduction
 from tests import fake_library
 from tests.fake_library import chain
 
@@ -101,21 +101,24 @@ def test_a_cut_turns_an_intermediate_into_an_input(triage):
 def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
     graph, pipeline = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Pipeline("fused", "default")
     fault = Fault(graph, "fake.compiler", pipeline, SEGFAULT)
-    reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
+    reduction = Reduction(triage.executor, fake_library.rules(), fault, 10)
 
-    assert reducer.move_upstream()
-    assert (reducer.fault.graph.apis, reducer.fault.kind) == (["fake.abs", "fake.neg"], Kind.VALUE)
-    assert not reducer.move_upstream()
+    assert reduction.move_upstream()
+    assert (reduction.fault.graph.apis, reduction.fault.kind) == (
+        ["fake.abs", "fake.neg"],
+        Kind.VALUE,
+    )
+    assert not reduction.move_upstream()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, dtype):
     graph = chain("abs(_)", "neg(_)", source=f"{dtype}[3] = literal(2, -1, 3)")
     fault = Fault(graph, "fake.compiler", Pipeline("fused", "default"), WRONG)
-    reducer = Reducer(triage.executor, fake_library.rules(), fault, 10)
+    reduction = Reduction(triage.executor, fake_library.rules(), fault, 10)
 
-    reducer.simplify(lambda: False)
-    assert [each.recipe.name for each in reducer.fault.graph.program().sources] == ["normal"]
+    reduction.simplify(lambda: False)
+    assert [each.recipe.name for each in reduction.fault.graph.program().sources] == ["normal"]
 
 
 def test_a_crash_in_a_mode_keeps_its_calls_valid():
@@ -127,11 +130,11 @@ def test_a_crash_in_a_mode_keeps_its_calls_valid():
 
     graph = Graph.parse(chain("add(_, _)").text() + "under deadly()")
     fault = Fault(graph, "fake.eager", None, SEGFAULT)
-    reducer = Reducer(AlwaysCrashes(), fake_library.rules(), fault, 10)
+    reduction = Reduction(AlwaysCrashes(), fake_library.rules(), fault, 10)
 
-    reducer.simplify(lambda: True)
-    assert reducer.fault.graph != graph
-    assert [len(node.args) for node in reducer.fault.graph.program().nodes] == [2]
+    reduction.simplify(lambda: True)
+    assert reduction.fault.graph != graph
+    assert [len(node.args) for node in reduction.fault.graph.program().nodes] == [2]
 
 
 def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):
@@ -145,7 +148,7 @@ def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):
     assert not known.contains(by_pattern, "fake.eager")
     assert not known.contains(chain("neg(_)", "abs(_)"), "fake.compiler")
     with start(tmp_path) as resumed:
-        assert resumed.known.entries == triage.known.entries
+        assert resumed.known.faults == triage.known.faults
 
 
 def test_an_id_is_the_same_in_every_campaign(tmp_path):
@@ -257,10 +260,10 @@ def test_a_literal_that_is_needed_for_one_value_shrinks_to_that_value():
 
     executor = SimpleNamespace(library=fake_library.FakeLibrary(), plain=plain)
     graph = chain("abs(_)", source="int32[4] = literal(3, -99, 0, 7)")
-    reducer = Reducer(
+    reduction = Reduction(
         executor, fake_library.rules(), Fault(graph, "fake.eager", None, SEGFAULT), 10
     )
 
-    reducer.simplify(lambda: True)
-    [source] = reducer.fault.graph.program().sources
+    reduction.simplify(lambda: True)
+    [source] = reduction.fault.graph.program().sources
     assert (source.recipe[:2], source.type.shape) == (("full", (-99,)), (1,))

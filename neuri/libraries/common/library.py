@@ -9,7 +9,7 @@ from neuri.errors import UserError
 from neuri.gpu import Gpus
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
-from neuri.graph.program import Idioms, LayerSpace, Node, Source, TensorType
+from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, TensorType
 from neuri.libraries.common.tracing import Catalogue
 from neuri.stages.target import Claim, Executor, Target
 
@@ -169,6 +169,10 @@ class Library(Protocol):
 
         The group `plumbing` is for those that only reshape, copy or make constants.
         """
+        return None
+
+    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
+        """For a reduced fault of this `Kind`, a known mistake that shows through many operators."""
         return None
 
     def stand_ins(self, node: Node) -> Iterable[Node]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from neuri import gpu
 from neuri.gpu.builds import has_cuda, require_cuda
 from neuri.graph import Graph
-from neuri.graph.program import Idioms, LayerSpace, Node
+from neuri.graph.program import Idioms, LayerSpace, Node, Program
 from neuri.libraries.common import on_gpu
 from neuri.libraries.common.library import Backend, Library
 from neuri.libraries.common.tracing import Catalogue
@@ -22,6 +22,7 @@ from neuri.libraries.keras.stages import cuda, export
 from neuri.libraries.keras.stages.reproducer import reproducer
 from neuri.libraries.keras.stages.targets import targets
 from neuri.libraries.keras.trace import KerasCatalogue
+from neuri.libraries.tf.adapter.operators import shared_cause
 from neuri.libraries.torch import TorchLibrary
 from neuri.process.installed import package_files, package_folder
 from neuri.runtimes import onnx
@@ -130,6 +131,10 @@ class KerasLibrary(Library):
     def operator(self, api: str) -> str:
         """A backend has one function for the 1D, 2D and 3D forms of a layer."""
         return re.sub(r"[123]D", "", api.rpartition(".")[2])
+
+    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
+        """TensorFlow's hold here too, since XLA compiles for two of the backends."""
+        return shared_cause(program, kind, message)
 
     def stand_ins(self, node: Node) -> Iterable[Node]:
         return stand_ins(node)

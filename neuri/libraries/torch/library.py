@@ -10,7 +10,7 @@ from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
-from neuri.graph.program import Idioms, Node
+from neuri.graph.program import Idioms, Node, Program
 from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.library import Backend, Library, PatternTable
@@ -159,6 +159,9 @@ class TorchLibrary(Library):
 
     def family(self, api: str) -> str | None:
         return operators.family(api)
+
+    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
+        return operators.shared_cause(program, kind, message)
 
     def stand_ins(self, node: Node) -> Iterable[Node]:
         return stand_ins(node)

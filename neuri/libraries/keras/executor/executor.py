@@ -13,6 +13,7 @@ import numpy as np
 
 from neuri.errors import UserError
 from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
 from neuri.graph.program import Call, Node, Program
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.common.taint import Reason
@@ -23,7 +24,7 @@ from neuri.libraries.keras.executor.trace import LoadedCase, trace
 from neuri.libraries.keras.stages import export
 from neuri.libraries.keras.stages import export_target as exported
 from neuri.stages.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
-from neuri.stages.target import Around, Pipeline, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Target
 
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
 _FLOOR = 0.25

@@ -8,6 +8,7 @@ from typing import Any
 
 from neuri.errors import FormatError
 from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
 from neuri.libraries.common.arrays import Inexpressible
 from neuri.libraries.common.execution import (
     as_declared,
@@ -23,7 +24,7 @@ from neuri.libraries.tf.executor.observe import Setup, array_of, observe
 from neuri.libraries.tf.importer import record
 from neuri.libraries.tf.stages import compilers
 from neuri.stages.observation import Run
-from neuri.stages.target import Around, Pipeline, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Target
 
 
 class TensorFlowExecutor:

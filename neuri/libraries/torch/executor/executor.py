@@ -12,6 +12,7 @@ import torch
 from neuri._core import DTYPES
 from neuri.errors import UserError
 from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import Outcome
 from neuri.libraries.common.library import Backend
 from neuri.libraries.torch.adapter import arrays
@@ -28,7 +29,7 @@ from neuri.libraries.torch.inductor.decomposing import Decomposing
 from neuri.libraries.torch.stages import added, capture, plan
 from neuri.runtimes import onnx
 from neuri.stages.observation import Failure, Run
-from neuri.stages.target import Around, Pipeline, Snapshot, Target
+from neuri.stages.target import Around, Pipeline, Target
 
 # It touches the matmul, attention and convolution patterns, which Inductor traces on first use.
 _WARM_UP = """neuri-graph 1 torch

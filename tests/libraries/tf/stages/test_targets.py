@@ -11,7 +11,7 @@ from neuri.oracle import Judge, ModelFile
 from neuri.process import Pool, Server
 from neuri.stages.observation import Place, Role
 from neuri.stages.target import Claim, Pipeline
-from neuri.triage.signature import same_fault
+from neuri.triage.identity import same_fault
 from tests.libraries.tf.stages import cases
 from tests.libraries.tf.stages.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
 

@@ -1,8 +1,8 @@
 from neuri._core import simpler
-from neuri.graph import Graph
+from neuri.graph import Graph, passes
 from neuri.graph.outcome import Outcome
 from neuri.graph.program import Ref
-from neuri.graph.shrink import shrink
+from neuri.graph.reducer import Reducer, shrink
 from tests.fake_library import FakeBackend, chain, rules
 
 
@@ -32,6 +32,30 @@ def test_it_ends_even_if_everything_is_accepted():
     )
     least = shrink(graph, rules(), lambda _: True)
     assert (len(least), least.elements <= 2, simpler(least, rules())) == (1, True, [])
+
+
+def test_a_batch_gives_the_same_minimum_in_fewer_calls():
+    def reduced(batch_size):
+        batches = []
+
+        def has_both(graphs):
+            batches.append(graphs)
+            return [{"fake.abs", "fake.flip"} <= set(each.apis) for each in graphs]
+
+        graph = chain("neg(_)", "abs(_)", "relu(_)", "flip(_)", source="float32[5, 7]")
+        reducer = Reducer(graph, has_both, lambda each: each, batch_size)
+        reducer.repeat(lambda each: simpler(each, rules()), resume=True)
+        return reducer.graph, batches
+
+    (alone, singles), (together, batches) = reduced(1), reduced(4)
+    assert together == alone and alone.apis == ["fake.abs", "fake.flip"]
+    assert max(map(len, batches)) == 4 and len(batches) < len(singles)
+
+
+def test_a_pass_that_drops_chunks_tries_the_last_nodes_first():
+    program = chain("neg(_)", "abs(_)", "relu(_)").program()
+    # Without snapshots, nothing can stand in for the result of a node that is cut.
+    assert [each.apis for each in passes.without_a_chunk(program, 2, [])] == [["fake.neg"]]
 
 
 def test_attempts_bound_the_calls_of_the_predicate():

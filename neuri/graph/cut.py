@@ -1,19 +1,21 @@
 """Cuts nodes out of a program. What they computed comes in as inputs, with the same values."""
 
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from neuri.graph.program import Call, Program, Source, TensorType
-from neuri.graph.uses import inputs_of, renumbered
-from neuri.stages.target import Snapshot
+from neuri.graph.uses import inputs_of, producers, renumbered
 
 # A longer literal would make a reproducer unreadable, so such a tensor gets random values.
 _LITERAL_ELEMENTS = 4096
 
 
-def producers(program: Program) -> list[int | None]:
-    """For each tensor, the node that makes it; None for a source."""
-    made = [index for index, node in enumerate(program.nodes) for _ in node.outputs]
-    return [*[None] * len(program.sources), *made]
+class Snapshot(NamedTuple):
+    """A tensor as it was when a run made it."""
+
+    dtype: str
+    data: Any  # A NumPy array.
+    strides: tuple[int, ...] | None  # None is row-major.
 
 
 def keep(
@@ -47,6 +49,7 @@ def keep(
 
 
 def _frozen(snapshot: Snapshot, backward: bool) -> Source:
+    """An input with the snapshot's values."""
     dtype, data, strides = snapshot
     short = 0 < data.size <= _LITERAL_ELEMENTS
     values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
@@ -58,6 +61,7 @@ def _frozen(snapshot: Snapshot, backward: bool) -> Source:
 
 
 def _step_for(step: Call, program: Program, sources: dict[int, Source]) -> Call:
+    """A step of the plan may list a shape for each input, and the inputs have changed."""
     if "shapes" not in step.kwargs:
         return step
     inputs = [index for index, each in enumerate(program.sources) if each.role == "input"]

@@ -11,8 +11,8 @@ from neuri.stages.observation import Place, Role
 from neuri.stages.target import Pipeline
 from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.finding import Fault, Suspect
-from neuri.triage.known import Entry, Known
-from neuri.triage.signature import signature, title
+from neuri.triage.identity import Known, KnownFault, signature
+from neuri.triage.report import title
 
 
 def named(body, role=Role.OUTPUT, number=0):
@@ -44,9 +44,9 @@ def test_one_operator_failing_alike_in_another_rank_is_one_cause():
         return Fault(graph, "torch.eager", None, verdict)
 
     first = asserting("max_pool2d", 10)
-    entry = Entry("first", "any", "internal-assertion", "eager")
+    finding = KnownFault("first", "any", "internal-assertion", "eager")
     suspect = Suspect(first.graph, first.target, first.verdict)
-    known = Known(known_library("torch")).with_case(entry, first, suspect)
+    known = Known(known_library("torch")).with_case(finding, first, suspect)
     assert known.same_cause(asserting("max_pool3d", 90)) == "first"
     assert known.same_cause(asserting("cumsum", 90)) is None
 
@@ -80,8 +80,8 @@ def test_a_wrong_shape_and_wrong_values_of_one_operator_are_one_cause():
 
     first = wrong("nansum", Kind.VALUE)
     suspect = Suspect(first.graph, first.target, first.verdict)
-    entry = Entry("first", "any", "wrong-value", "eager")
-    known = Known(known_library("torch")).with_case(entry, first, suspect)
+    finding = KnownFault("first", "any", "wrong-value", "eager")
+    known = Known(known_library("torch")).with_case(finding, first, suspect)
     assert known.same_cause(wrong("nanmean", Kind.SHAPE)) == "first"
     assert known.same_cause(wrong("nanmean", Kind.ALIASING)) is None
 
@@ -174,9 +174,9 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
 
     library = known_library("torch")
     first = fused([1, 0], -2, AsIf("torch.softmax", None, -2, -1))
-    entry = Entry("first", signature(first, library), "wrong-value", "inductor")
+    finding = KnownFault("first", signature(first, library), "wrong-value", "inductor")
     known = Known(library).with_case(
-        entry, first, Suspect(first.graph, first.target, first.verdict)
+        finding, first, Suspect(first.graph, first.target, first.verdict)
     )
 
     assert known.same_cause(fused([1, 0], 0, AsIf("torch.softmax", None, 0, -1))) == "first"

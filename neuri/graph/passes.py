@@ -1,0 +1,75 @@
+"""Passes of the reducer that the core lacks, since they need real values or a library's advice."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from neuri.errors import FormatError
+from neuri.graph import Graph
+from neuri.graph.cut import Snapshot, keep
+from neuri.graph.program import Call, Node, Program
+
+
+def parts(
+    program: Program, choices: Iterable[Sequence[int]], snapshots: Sequence[Snapshot | None] = ()
+) -> Iterator[Graph]:
+    """A graph for each choice of nodes. What the others computed comes from the snapshots."""
+    return graphs_of(keep(program, nodes, snapshots) for nodes in choices if nodes)
+
+
+def without_a_chunk(
+    program: Program, size: int, snapshots: Sequence[Snapshot | None]
+) -> Iterator[Graph]:
+    """Later chunks go first, so that the first node that is wrong ends up last."""
+    count = len(program.nodes)
+    rests = ([*range(stop - size), *range(stop, count)] for stop in range(count, 0, -size))
+    return parts(program, rests, snapshots)
+
+
+def with_stand_ins(program: Program, index: int, stand_ins: Iterable[Node]) -> Iterator[Graph]:
+    """Each in the place of one node, without the sources that only that node read."""
+    nodes = program.nodes
+    for other in stand_ins:
+        changed = program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
+        yield from parts(changed, [range(len(nodes))])
+
+
+def plainer_plans(program: Program) -> Iterator[Graph]:
+    if program.modes:
+        yield Graph(program._replace(modes=()))
+    names = ["forward", *["backward"] * any(step.name != "forward" for step in program.plan)]
+    for name in names:
+        if program.plan != (Call(name),):
+            yield Graph(program._replace(plan=(Call(name),)))
+
+
+def without_literals(program: Program) -> Iterator[Graph]:
+    """With random values in place of all literals, which make a script hard to read."""
+    for integers_too in True, False:  # The second try is for integers that are indices.
+        sources = tuple(
+            each._replace(recipe=Call("normal", (), {"seed": seed}))
+            if each.recipe.name == "literal"
+            and (integers_too or "float" in each.type.dtype or "complex" in each.type.dtype)
+            else each
+            for seed, each in enumerate(program.sources)
+        )
+        if sources != program.sources:
+            dense = tuple(each._replace(strides=None, offset=0) for each in sources)
+            yield from graphs_of(program._replace(sources=each) for each in (dense, sources))
+
+
+def with_one_extreme(program: Program, index: int) -> Iterator[Graph]:
+    """With `full(-99)` for a source's `literal(3, -99, 7)`, say, since `full` can shrink."""
+    sources, recipe = list(program.sources), program.sources[index].recipe
+    if recipe.name == "literal" and recipe.args and "complex" not in sources[index].type.dtype:
+        nan = [math.nan] * any(map(math.isnan, recipe.args))
+        for value in (min(recipe.args), max(recipe.args), *nan):
+            sources[index] = sources[index]._replace(recipe=Call("full", (value,)))
+            yield from graphs_of([program._replace(sources=tuple(sources))])
+
+
+def graphs_of(programs: Iterable[Program | None]) -> Iterator[Graph]:
+    """Skips what is no graph: a cut can leave nothing to return, or a value that has no literal."""
+    for program in filter(None, programs):
+        with suppress(FormatError):
+            yield Graph(program)

@@ -1,0 +1,267 @@
+"""Says when two faults are the same. The more is known of a fault, the better the answer.
+
+| Known of it       | Named by            | Compared by        | To                               |
+|-------------------|---------------------|--------------------|----------------------------------|
+| Its verdict       | `crash_signature`   | `same_fault`       | keep a reduction on one fault    |
+| Its whole graph   | `suspect_signature` | `Known.duplicate`  | spare a suspect its triage       |
+| Its reduced graph | `signature`         | `Known.same_cause` | make one finding of each cause   |
+
+A finding's id is a hash of its signature, and campaigns store all three kinds of signature. So no
+change here may alter their text.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from neuri.graph import Graph
+from neuri.graph.program import Program
+from neuri.libraries.common.library import Library
+from neuri.oracle import Kind, Verdict
+from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.process import sanitizers
+from neuri.triage.finding import Fault, Suspect, symptom_of
+from neuri.triage.shared_causes import shared_cause
+from neuri.triage.triggers import Trigger, first_present, trigger_of
+
+PLUMBING = "plumbing"
+_SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
+# In these generated files, one template's assertion is repeated for every operator.
+_GENERATED = re.compile(r"/(Register[A-Z][A-Za-z]+)_\d+\.cpp")
+# What varies between two reports of one error: dtypes, template and shape lists, paths, numbers.
+_PARTICULARS = (
+    (
+        re.compile(
+            r"\b(torch\.|c10::|at::)?(b?float|half|double|u?int|long|short|char|byte|bool|complex"
+            r"(half|float|double)?)\w*|\b(pred|(bf|[sufci])(8|16|32|64|128))\b",
+            re.IGNORECASE,
+        ),
+        "T",
+    ),
+    # A message may lack the space before a dtype.
+    (re.compile(r"(?<=[a-z])(Complex)?(BFloat16|Float|Half|Double|Int|Long|Short|Bool)$"), "T"),
+    (re.compile(r"/[\w/.+-]+|0x[0-9a-f]+|-?\d+(\.\d*)?(e[+-]?\d+)?|\b(inf|nan)\b"), "N"),
+    (re.compile(r"<.*>|\[.*\]|\(.*\)|\{.*\}"), "_"),
+)
+# Errors that say that tracing lacks a feature, whichever function happens to meet the lack.
+_RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
+# A check that several operators share begins with the name of the one that called it.
+_CALLER = re.compile(r"^ [a-z_]+(\(\))?: (?=.{20})")
+_NEIGHBOURING_LINES = range(-2, 3)
+_MESSAGE_LENGTH = 90
+# One fault can show as any of these, depending on the arguments.
+_WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
+
+
+def crash_signature(verdict: Verdict) -> str | None:
+    """Such as `internal-assertion at Loops.h:311`. A wrong result has one only from a vote."""
+    if (blame := verdict.blame) and verdict.kind in WRONG_RESULTS:
+        return f"{blame.who} {blame.phase} {symptom_of(verdict)}: {blame.api}"
+    site = error_site(verdict)
+    return f"{blame.who} {site}" if blame and site else site
+
+
+def error_site(verdict: Verdict) -> str | None:
+    """The source line, function or message of an error, without what varies from case to case."""
+    if verdict.kind is Kind.ASSERTION and (file := _GENERATED.search(verdict.message)):
+        return f"{verdict.kind} in {file[1]}"
+    if verdict.kind is Kind.ASSERTION and (line := _SOURCE_LINE.search(verdict.message)):
+        return f"{verdict.kind} at {line[1]}:{line[2]}"
+    if verdict.kind is Kind.ASSERTION:
+        return f"{verdict.kind}: {_general(verdict.message)}"
+    if verdict.kind is Kind.EXCEPTION:
+        message = _general(verdict.message)
+        place = "" if _RAISED_FOR_MANY.search(message) else f" in {verdict.origin}"
+        return f"{verdict.kind}{place}: {message}"
+    # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
+    if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
+        return f"{verdict.kind} in {verdict.origin}"
+    return None
+
+
+def same_fault(first: Verdict, second: Verdict) -> bool:
+    if not second.fault or symptom_of(first) != symptom_of(second):
+        return False
+    if first.blame and second.blame:
+        if (first.blame.voters, first.blame.phase) != (second.blame.voters, second.blame.phase):
+            return False
+        if first.kind in WRONG_RESULTS:
+            return True  # Reduction may put a plainer layer in the blamed one's place.
+    # Where corrupt memory is noticed changes with every size.
+    return first.kind is Kind.CRASH or crash_signature(first) == crash_signature(second)
+
+
+def suspect_signature(suspect: Suspect) -> str:
+    """A campaign keeps one suspect of each signature waiting."""
+    verdict, apis = suspect.verdict, " ".join(sorted(set(suspect.graph.apis)))
+    about = crash_signature(verdict) or f"{symptom_of(verdict)} of {apis}"
+    return f"{suspect.target} {about}"
+
+
+def signature(fault: Fault, library: Library) -> str:
+    """Names the cause of a reduced fault, as in `torch inductor wrong-gradient: avgpool`.
+
+    The first of these that is known decides: the step that a vote blames, an overlooked argument,
+    a cause that many operators share, the crash signature, and the operators.
+    """
+    name, verdict = fault.graph.library, fault.verdict
+    if step := _blamed_step(verdict, library):
+        return f"{name} {fault.stage} {step}"
+    if as_if := fault.as_if:
+        argument = f"{library.operator(as_if.api)}'s {as_if.kind}"
+        unusual = _unusual_operators(fault.graph.program(), library) or ["arithmetic"]
+        return f"{name} {fault.stage} overlooks {argument}: {unusual[-1]}"
+    stack = crash_signature(verdict) if sanitizers.is_report(verdict.message) else None
+    if not stack and (shared := shared_cause(fault, library)):
+        return f"{name} {fault.stage} {shared}"
+    if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
+        return f"{name} {crash_signature(verdict)}"
+    shown, cause = symptom_of(verdict), _blamed_operators(fault.graph.program(), library)
+    families = set(map(library.family, fault.graph.apis))
+    if fault.kind is Kind.ALIASING and "arithmetic" in families and None not in families:
+        cause = "arithmetic"  # One pass drops all that does nothing, such as `x * 1` or `x += 0`.
+    if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # `EluGrad` is `Elu`'s gradient.
+        shown, cause = "wrong-gradient", cause.removesuffix("grad")
+    return f"{name} {fault.stage} {shown}: {cause}"
+
+
+def identifier(signature: str) -> str:
+    return hashlib.sha256(signature.encode()).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class KnownFault:
+    """What recognises further cases of one finding."""
+
+    id: str
+    signature: str
+    symptom: str
+    stage: str
+    suppressed: bool = False
+    crash_signatures: frozenset[str] = frozenset()
+    triggers: frozenset[Trigger] = frozenset()
+
+
+@dataclass(frozen=True)
+class Known:
+    """The faults found so far. It answers without running anything."""
+
+    library: Library
+    faults: tuple[KnownFault, ...] = ()
+
+    def __getitem__(self, id: str) -> KnownFault:
+        return next(each for each in self.faults if each.id == id)
+
+    def duplicate(self, suspect: Suspect) -> str | None:
+        """The id of the finding that the suspect is most likely another case of."""
+        verdict, crash = suspect.verdict, crash_signature(suspect.verdict)
+        by_crash = (each for each in self.faults if crash in each.crash_signatures)
+        if id := self._same_step(verdict) or _first_id(by_crash):
+            return id
+        # Only a death can have a new crash signature and an old cause: memory that was corrupted.
+        if crash and (verdict.kind not in DEATHS or sanitizers.is_report(verdict.message)):
+            return None
+        alike = (each for each in self.faults if each.symptom == symptom_of(verdict))
+        return self._triggered(alike, suspect.graph, suspect.target)
+
+    def contains(self, graph: Graph, target: str) -> bool:
+        """Whether the graph has the trigger of a fault that this target would run into."""
+        return self._triggered(self.faults, graph, target) is not None
+
+    def same_cause(self, fault: Fault) -> str | None:
+        """The id of the finding whose cause a reduced fault shares."""
+        if _blamed_step(fault.verdict, self.library):
+            return self._same_step(fault.verdict)
+        named = signature(fault, self.library)
+        if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
+            return _first_id(each for each in self.faults if each.signature == named)
+        # The fault of one operator may show only through another, which then comes last.
+        operators = _unusual_operators(fault.graph.program(), self.library)
+        names = {named, *(f"{named.rpartition(': ')[0]}: {operator}" for operator in operators)}
+        if fault.as_if:  # The same operators have another fault for each argument.
+            return _first_id(each for each in self.faults if each.signature in names)
+        # One operator that fails alike in one stage, in the code for another rank or with another
+        # message, still lacks one check.
+        symptom = symptom_of(fault.verdict)
+        alike = _WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom}
+        for known in self.faults:
+            blamed = any(not each.isdisjoint(operators) for each in known.triggers)
+            if known.signature in names or (
+                blamed and known.stage == fault.stage and known.symptom in alike
+            ):
+                return known.id
+        return None
+
+    def with_case(self, known: KnownFault, fault: Fault, suspect: Suspect) -> "Known":
+        """With `known`, new or not, able to recognise this suspect and its reduced fault too."""
+        trigger = trigger_of(fault, suspect.graph, self.library)
+        crashes = map(_neighbouring_signatures, (suspect.verdict, fault.verdict))
+        known = replace(
+            known,
+            crash_signatures=known.crash_signatures.union(*crashes),
+            triggers=known.triggers.union([] if trigger is None else [trigger]),
+        )
+        others = tuple(each for each in self.faults if each.id != known.id)
+        return replace(self, faults=(*others, known))
+
+    def _same_step(self, verdict: Verdict) -> str | None:
+        """Without a majority several voters are blamed, and one may be known to be wrong."""
+        step = _blamed_step(verdict, self.library)
+        voters = set(verdict.blame.voters if verdict.blame and step else ())
+        alike = (each for each in self.faults if each.signature.endswith(f" {step}"))
+        return _first_id(each for each in alike if voters.intersection(each.stage.split()))
+
+    def _triggered(self, faults: Iterable[KnownFault], graph: Graph, target: str) -> str | None:
+        stages = {*self.library.targets[target].stages, *self.library.targets[target].voters}
+        reachable = (each for each in faults if stages.issuperset(each.stage.split(" or ")))
+        triggers = ((each.id, trigger) for each in reachable for trigger in each.triggers)
+        return first_present(triggers, graph, self.library)
+
+
+def _first_id(faults: Iterable[KnownFault]) -> str | None:
+    return next((each.id for each in faults), None)
+
+
+def _neighbouring_signatures(verdict: Verdict) -> list[str]:
+    """Its crash signature, and those of the assertions beside it, which guard the same call."""
+    own = crash_signature(verdict)
+    if own and (found := re.fullmatch(rf"({Kind.ASSERTION} at .*):(\d+)", own)):
+        return [f"{found[1]}:{int(found[2]) + step}" for step in _NEIGHBOURING_LINES]
+    return [own] if own else []
+
+
+def _general(message: str) -> str:
+    kind, _, text = message.partition("\n")[0].partition(":")
+    text = _CALLER.sub(" ", text)
+    for particular, replacement in _PARTICULARS:
+        text = particular.sub(replacement, text)
+    return f"{kind}:{text}"[:_MESSAGE_LENGTH]
+
+
+def _blamed_step(verdict: Verdict, library: Library) -> str | None:
+    """For a wrong result that a vote has pinned on one step, such as `backward result: dense`."""
+    if verdict.blame is None or verdict.kind not in WRONG_RESULTS:
+        return None
+    what = "dtype" if verdict.kind is Kind.DTYPE else "result"
+    return f"{verdict.blame.phase} {what}: {library.operator(verdict.blame.api)}"
+
+
+def _unusual_operators(program: Program, library: Library) -> list[str]:
+    """Those of no common family, such as arithmetic. They are the likeliest cause."""
+    return [library.operator(n.api) for n in program.nodes if library.family(n.api) is None]
+
+
+def _blamed_operators(program: Program, library: Library) -> str:
+    if unusual := _unusual_operators(program, library):
+        return unusual[-1]
+    if program.modes:
+        return f"under {program.modes[-1].name}"
+    # Any other operators of the same families would do as well, as the fault is in their fusion.
+    families = {library.family(node.api) or "" for node in program.nodes}
+    if "write" in families:
+        return "write"
+    if len(program.nodes) == 1:
+        return library.operator(program.nodes[0].api)
+    whole = all(not re.search("float|complex", each.type.dtype) for each in program.sources)
+    return " ".join([*(["integer"] if whole else []), *sorted(families - {PLUMBING} or families)])

@@ -1,0 +1,124 @@
+"""Recognises a known fault in a graph, without running it.
+
+A fault's *trigger* is the set of features of its reduced graph: the operators, what is unusual
+in their arguments, and which feeds which, as in `{"pad", "pad negative", "pad after neg"}`. The
+fault needs all that survived reduction, so a graph with every feature probably has the fault too.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from neuri.graph import Graph
+from neuri.graph.program import DType, Node, Program, Source, TensorType
+from neuri.graph.uses import arguments_of, inputs_of, producers, tensor_types
+from neuri.libraries.common.library import Library
+from neuri.triage.finding import Fault
+
+Trigger: TypeAlias = frozenset[str]
+
+_WITHOUT = " without the argument "
+_HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
+
+
+def trigger_of(fault: Fault, original: Graph, library: Library) -> Trigger | None:
+    """None for a bare `add`, say. That is in most graphs, so the fault must need something else."""
+    # What reduction brought in, such as a rank of 0, the fault can evidently do without.
+    trigger = _features(fault.graph.program(), library) & _features(original.program(), library)
+    if len(trigger) <= 1 and None not in map(library.family, fault.graph.apis):
+        return None
+    if as_if := fault.as_if:  # Or the trigger would match the very graphs that are right.
+        trigger |= {f"{_name(as_if.api)}{_WITHOUT}{as_if.assumed!r}"}
+    return trigger
+
+
+def first_present(
+    triggers: Iterable[tuple[str, Trigger]], graph: Graph, library: Library
+) -> str | None:
+    """Given pairs of an id and a trigger, the id of the first that the graph has."""
+    operators = {library.operator(api) for api in graph.apis}
+    # The eager loop asks about every graph, and the names of operators rule out nearly all.
+    possible = [
+        (id, trigger)
+        for id, trigger in triggers
+        if all(" " in feature or feature in operators for feature in trigger)
+    ]
+    present = _features(graph.program(), library) if possible else frozenset()
+    return next((id for id, trigger in possible if _fits(trigger, present, graph)), None)
+
+
+def _fits(trigger: Trigger, present: frozenset[str], graph: Graph) -> bool:
+    def is_lacking(feature: str) -> bool:
+        name, _, value = feature.partition(_WITHOUT)
+        return bool(value) and any(
+            value not in map(repr, (*node.args, *node.kwargs.values()))
+            for node in graph.program().nodes
+            if _name(node.api) == name
+        )
+
+    return all(map(is_lacking, trigger - present))
+
+
+def _name(api: str) -> str:
+    return api.rpartition(".")[2]
+
+
+def _features(program: Program, library: Library) -> frozenset[str]:
+    """Every feature but an operator's bare name has a space in it."""
+    names = [library.operator(node.api) for node in program.nodes]
+    maker = producers(program)
+    types = tensor_types(program)
+    features = set(names)
+    features.update("plan backward" for step in program.plan if step.name != "forward")
+    features.update("plan shapes" for step in program.plan if "shapes" in step.kwargs)
+    features.update(f"under {mode.name}" for mode in program.modes)
+    features.update(f"under {mode.name} {mode.args}" for mode in program.modes if mode.args)
+    for step in program.plan:
+        features.update(f"plan {each}" for each in step.kwargs.values() if isinstance(each, str))
+    for name, node in zip(names, program.nodes, strict=True):
+        marks = set(_argument_marks(node))
+        for tensor in inputs_of(node):
+            marks.update(_type_marks(types[tensor]))
+            if (index := maker[tensor]) is None:
+                marks.update(_source_marks(program.sources[tensor]))
+            else:
+                marks.add(f"after {names[index]}")
+        features.update(f"{name} {mark}" for mark in marks)
+    return frozenset(features)
+
+
+def _argument_marks(node: Node) -> Iterator[str]:
+    for key, value in {**node.kwargs, **(node.layer.kwargs if node.layer else {})}.items():
+        yield f"{key}={value}" if isinstance(value, bool | str) else f"{key}="
+    for argument in arguments_of(node):
+        if isinstance(argument, DType):
+            yield f"to {_dtype_class(argument.name)}"
+        elif isinstance(argument, bool | str):
+            yield f"with {argument}"
+        elif isinstance(argument, int | float):
+            if not abs(argument) < _HUGE:
+                yield "huge"
+            if argument <= 0:
+                yield "negative" if argument else "zero"
+
+
+def _type_marks(kind: TensorType | None) -> Iterator[str]:
+    if kind is not None:
+        if kind.dtype != "float32":
+            yield _dtype_class(kind.dtype)
+        if 0 in kind.shape or not kind.shape:
+            yield "empty" if kind.shape else "0-d"
+
+
+def _source_marks(source: Source) -> Iterator[str]:
+    if source.role != "input":
+        yield source.role
+    if source.layout or source.strides:
+        yield source.layout or "strided"
+    numbers = [each for each in source.recipe.args if isinstance(each, float)]
+    if source.recipe.name == "special" or not all(map(math.isfinite, numbers)):
+        yield "special values"
+
+
+def _dtype_class(dtype: str) -> str:
+    return "16-bit" if dtype.endswith("float16") else dtype.rstrip("0123456789")

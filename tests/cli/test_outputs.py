@@ -140,3 +140,13 @@ def test_infer_leaves_the_rules_of_another_library(tmp_path):
     with pytest.raises(UserError, match="not a file from `neuri infer fake`"):
         Folder(tmp_path, "fake", "1.0").write_rules("inferred", RuleFile())
     assert lzma.decompress((tmp_path / "inferred.rules.xz").read_bytes()).endswith(b'toy "2.0"\n')
+
+
+def test_cover_tells_its_lcov_file_from_that_of_another_tool(tmp_path):
+    from neuri.cli.cover_files import LCOV, LCOV_HEADING
+
+    records, path = "SF:/project/mine.cpp\nend_of_record\n", tmp_path / "lcov.info"
+    path.write_text(LCOV_HEADING + records)
+    assert LCOV.may_replace(path)
+    path.write_text(records)
+    assert not LCOV.may_replace(path)

@@ -8,6 +8,7 @@ the verdicts. `--share` takes a random part of the operators, to save time.
 import argparse
 import zlib
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from neuri.graph import Graph
@@ -39,11 +40,15 @@ class Withholding(TorchCatalogue):
 
     def inspector(self):
         inspector = super().inspector()
-        every = inspector.trace_suite
-        inspector.trace_suite = lambda suite: (
-            trace for trace in every(suite) if is_held_out(trace) == self.held_out
-        )
+        suites = {
+            name: (api, partial(self.shown, traces))
+            for name, (api, traces) in inspector.suites().items()
+        }
+        inspector.suites = lambda: suites
         return inspector
+
+    def shown(self, traces):
+        return (trace for trace in traces() if trace and is_held_out(trace) == self.held_out)
 
 
 def verdicts(executor, rules, suite):

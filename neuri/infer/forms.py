@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 from neuri.graph.program import Argument, Call, DType, Layer, Name, Node, Program, Ref, TensorType
+from neuri.graph.uses import mapped
 
 # A value for each symbol of a form: the extents of its tensors, then its integer arguments.
 Point: TypeAlias = tuple[int, ...]
@@ -45,36 +46,22 @@ class Query(NamedTuple):
 Case: TypeAlias = "tuple[Form, Query]"
 
 
-def substitute(argument: Argument, leaf: Callable[[Any], Any]) -> Argument:
-    kind = type(argument)
-    if kind is list or kind is tuple:
-        return kind([substitute(item, leaf) for item in argument])
-    if kind is slice:
-        return slice(leaf(argument.start), leaf(argument.stop), leaf(argument.step))
-    return leaf(argument)
-
-
-def map_leaves(node: Node, leaf: Callable[[Any, str], Any]) -> Node:
-    """Replaces each leaf, in the order of the call's text. `leaf` also gets the keyword."""
-
-    def positional(args: tuple[Argument, ...]) -> tuple[Argument, ...]:
-        return tuple([substitute(item, lambda value: leaf(value, "")) for item in args])
-
-    def named(key: str, item: Argument) -> Argument:
-        return substitute(item, lambda value: leaf(value, key))
+def map_leaves(node: Node, leaf: Callable[[str, Any], Any]) -> Node:
+    """Replaces each leaf by `leaf(keyword, value)`, in the order of the call's text."""
+    positional = partial(leaf, "")
 
     def keywords(kwargs: dict[str, Argument]) -> dict[str, Argument]:
-        return {key: named(key, item) for key, item in kwargs.items()}
+        return {key: mapped(item, partial(leaf, key)) for key, item in kwargs.items()}
 
     layer = node.layer
     if layer:
-        layer = Layer(positional(layer.args), keywords(layer.kwargs), keywords(layer.state))
-    return Node(node.api, positional(node.args), keywords(node.kwargs), (), layer)
+        layer = Layer(mapped(layer.args, positional), keywords(layer.kwargs), keywords(layer.state))
+    return Node(node.api, mapped(node.args, positional), keywords(node.kwargs), (), layer)
 
 
 def leaves(node: Node) -> list[tuple[Any, str]]:
     found: list[tuple[Any, str]] = []
-    map_leaves(node, lambda value, keyword: found.append((value, keyword)))
+    map_leaves(node, lambda keyword, value: found.append((value, keyword)))
     return found
 
 
@@ -138,7 +125,7 @@ class Form:
     def fill(self, query: Query) -> Node:
         first = self.extent_count
 
-        def leaf(value: Any, _: str) -> Any:
+        def leaf(_: str, value: Any) -> Any:
             if type(value) is not Slot:
                 return value
             if value.kind == "int":
@@ -157,7 +144,7 @@ def abstract(node: Node, types: Sequence[TensorType]) -> tuple[Form, Query]:
     reals: list[float] = []
     row: list[str] = []
 
-    def leaf(value: Any, _: str) -> Any:
+    def leaf(_: str, value: Any) -> Any:
         if isinstance(value, Ref):
             shapes.append(types[value.index].shape)
             row.append(types[value.index].dtype)

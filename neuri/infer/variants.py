@@ -47,5 +47,5 @@ def other_literals(sample: Sample, strings: Mapping[str, Collection[str]]) -> It
 
 def _with_leaf(sample: Sample, place: int, new: Any) -> Sample:
     places = iter(range(len(leaves(sample.form.node))))
-    node = map_leaves(sample.form.node, lambda old, _: new if next(places) == place else old)
+    node = map_leaves(sample.form.node, lambda _, old: new if next(places) == place else old)
     return replace(sample, form=Form(node, sample.form.ranks))

@@ -1,8 +1,11 @@
 """The worker's side of inference: everything here calls the library, and may die of it."""
 
+import os
+import runpy
+import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -12,6 +15,8 @@ from neuri.graph import SUFFIX, read_graph
 from neuri.graph.outcome import Outcome
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.infer.forms import Form, Query, map_leaves
+from neuri.libraries.common.capture import trace_call
+from neuri.libraries.common.execution import as_declared
 from neuri.libraries.common.library import Backend, Library
 from neuri.libraries.common.tracing import Catalogue, Inspector, Trace, Trait
 from neuri.process import Channel
@@ -48,8 +53,7 @@ class Answer(NamedTuple):
         return tuple(output and output.dtype for output in self.outputs)
 
 
-@dataclass(frozen=True)
-class LoadedLibrary:
+class LoadedLibrary(NamedTuple):
     library: Library
     backend: Backend
     inspector: Inspector
@@ -60,13 +64,15 @@ def set_up(library: Library, catalogue: Catalogue) -> LoadedLibrary:
 
 
 def list_suites(loaded: LoadedLibrary) -> dict[str, str]:
-    return loaded.inspector.suites()
+    """The API that each suite is about."""
+    return {name: api for name, (api, _) in loaded.inspector.suites().items()}
 
 
 def trace_suite(loaded: LoadedLibrary, channel: Channel, suite: str) -> None:
     """Sends each call as it is made, so that a crash loses only the later ones."""
     channel.begin(b"", _SUITE_SECONDS)
-    for trace in loaded.inspector.trace_suite(suite):
+    _, traces = loaded.inspector.suites()[suite]
+    for trace in filter(None, traces()):
         channel.send(trace)
     channel.end()
 
@@ -74,7 +80,8 @@ def trace_suite(loaded: LoadedLibrary, channel: Channel, suite: str) -> None:
 def trace_script(loaded: LoadedLibrary, channel: Channel, path: Path) -> None:
     """Sends each call of a script or graph as it is made, so that a crash loses none."""
     if path.suffix != SUFFIX:
-        loaded.inspector.trace_script(path, channel.send)
+        with loaded.inspector.tracing(channel.send):
+            run_script(path)
         return
     graph, backend = read_graph(path), loaded.backend
     if problem := loaded.library.refusal(graph):
@@ -86,24 +93,29 @@ def trace_script(loaded: LoadedLibrary, channel: Channel, path: Path) -> None:
     for node in whole.nodes:
         if (trace := _trace_of(loaded, node, values)) is not None:
             channel.send(trace)
-        outputs = [*backend.call(node, values), *[None] * len(node.outputs)]
-        values += outputs[: len(node.outputs)]
+        values += as_declared(node, backend.call(node, values))
 
 
 def _trace_of(loaded: LoadedLibrary, node: Node, values: Sequence[Any]) -> Trace | None:
-    tensors: list[Any] = []
+    def renumbered(refer: Callable[[Any], Ref]) -> Node:
+        return map_leaves(node, lambda _, x: refer(values[x.index]) if isinstance(x, Ref) else x)
 
-    def renumber(leaf: Any, _: str) -> Any:
-        if not isinstance(leaf, Ref):
-            return leaf
-        tensors.append(values[leaf.index])
-        return Ref(len(tensors) - 1)
+    return trace_call(renumbered, loaded.backend.describe, loaded.inspector.array)
 
-    own = map_leaves(node, renumber)
-    types = tuple(filter(None, map(loaded.backend.describe, tensors)))
-    if len(types) < len(tensors):
-        return None
-    return Trace(own, types, tuple(map(loaded.inspector.array, tensors)))
+
+def run_script(path: Path) -> None:
+    """Runs a user's script as Python would, in its own folder. Its errors become UserErrors."""
+    os.chdir(path.parent)
+    sys.argv = [str(path)]
+    sys.path.insert(0, str(path.parent))
+    try:
+        runpy.run_path(str(path), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise UserError(f"{path} exited with {stop.code}") from stop
+    except Exception as error:
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        raise UserError(f"{path} failed: {cause}") from error
 
 
 def serve(loaded: LoadedLibrary, channel: Channel) -> NoReturn:

@@ -66,6 +66,11 @@ def names(stem: str, count: int) -> Shape:
     return tuple(f"{stem}{index}" for index in range(count))
 
 
+def shapes(ranks: Iterable[int] = RANKS, stem: str = "x") -> list[Shape]:
+    """A shape of each rank: `()`, `("x0",)`, `("x0", "x1")` and so on."""
+    return [names(stem, rank) for rank in ranks]
+
+
 def commas(items: Iterable[str]) -> str:
     return ", ".join(items)
 
@@ -102,8 +107,8 @@ def pick(index: str, choices: Sequence[str]) -> str:
 
 def by_axis(axis: str, count: int, shape_at: Callable[[int], Sequence[str]]) -> Shape:
     """The shape that is `shape_at(i)` when the axis is `i` or `i - count`."""
-    shapes = [shape_at(index) for index in range(max(count, 1))]
-    return tuple(pick(axis, extents) for extents in zip(*shapes, strict=True))
+    choices = [shape_at(index) for index in range(max(count, 1))]
+    return tuple(pick(axis, extents) for extents in zip(*choices, strict=True))
 
 
 def with_extent(shape: Shape, axis: str, extent: str) -> Shape:
@@ -137,11 +142,11 @@ def reduced(shape: Shape, axes: Sequence[str], keep: bool) -> Shape:
     return tuple(kept(place, 0) for place in range(rank - len(axes)))
 
 
-def broadcast(*shapes: Shape) -> tuple[Shape, list[str]]:
+def broadcast(*operands: Shape) -> tuple[Shape, list[str]]:
     """The common shape, and the constraints under which there is one."""
     result, requires = [], []
-    for place in range(-max(map(len, shapes)), 0):
-        extents = list(dict.fromkeys(shape[place] for shape in shapes if len(shape) >= -place))
+    for place in range(-max(map(len, operands)), 0):
+        extents = list(dict.fromkeys(shape[place] for shape in operands if len(shape) >= -place))
         requires += [f"{a} == {b} or {a} == 1 or {b} == 1" for a, b in combinations(extents, 2)]
         choices = [f"{extent} if {extent} != 1 else " for extent in extents[:-1]]
         result.append("".join(choices) + extents[-1])

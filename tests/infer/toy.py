@@ -2,13 +2,14 @@
 
 import os
 import signal
+from functools import partial
 
 import numpy as np
 
 from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Idioms, Node, Ref, TensorType
 from neuri.libraries.common.library import Library
-from neuri.libraries.common.tracing import Catalogue, Spelling, Trace
+from neuri.libraries.common.tracing import Catalogue, Inspector, Spelling, Trace
 from neuri.rules.templates import names, template
 
 
@@ -41,7 +42,7 @@ OPERATORS = {f"toy.{each.__name__}": each for each in (halve, tile, negate, nega
 CALLS = {"toy.halve": ((6,), ()), "toy.tile": ((3,), (2,)), "toy.negate": ((2, 3), ())}
 
 
-class Toy(Library, Catalogue):
+class Toy(Library, Catalogue, Inspector):
     """The library, its backend, its catalogue and its inspector in one."""
 
     idioms = Idioms(view=("toy.view",))
@@ -78,12 +79,6 @@ class Toy(Library, Catalogue):
     def spellings(self, api):
         return [Spelling("toy.negate_", "in_place")] if api == "toy.negate" else []
 
-    def options(self, api):
-        return {}
-
-    def declared_traits(self, api):
-        return []
-
     def families(self):
         return {"toy.negate": negate_templates}
 
@@ -91,10 +86,9 @@ class Toy(Library, Catalogue):
         return self
 
     def suites(self):
-        return {f"samples of {api}": api for api in CALLS}
+        return {f"samples of {api}": (api, partial(self.traces, api)) for api in CALLS}
 
-    def trace_suite(self, suite):
-        api = suite.rpartition(" ")[2]
+    def traces(self, api):
         shape, numbers = CALLS[api]
         node = Node(api, (Ref(0), *numbers), {}, ())
         yield Trace(node, (TensorType("float32", shape),), (np.ones(shape),))
@@ -108,9 +102,6 @@ class Toy(Library, Catalogue):
         traits = {("view", i) for i, each in enumerate(inputs) if np.shares_memory(each, output)}
         changed = (i for i, each in enumerate(inputs) if not np.array_equal(each, before[i]))
         return [output], traits | {("writes", i) for i in changed}
-
-    def leaves_values_unset(self, call):
-        return False
 
     def finite(self, tensors):
         return True

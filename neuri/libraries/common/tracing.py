@@ -1,21 +1,18 @@
 """What rule inference needs from a library, beyond running a call."""
 
-import os
-import runpy
-import sys
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
-from neuri.errors import UserError
 from neuri.graph.program import Argument, Node, TensorType
 from neuri.rules.spec import RuleSpec
 from neuri.stages.observation import Array
 
 # The name of a trait, and the number of the tensor that it is about, if any.
 Trait: TypeAlias = tuple[str, int | None]
-# No trait of the rule format: an output is of a kind, such as sparse, that a type does not tell.
+# Inference's own trait, never written to a file: an output is sparse, quantised or the like.
 OPAQUE: Trait = ("opaque", None)
 
 
@@ -38,17 +35,21 @@ class Spelling(NamedTuple):
     kind: Literal["same", "in_place", "out"]
 
 
+# The API that a suite is about, and what makes its calls. None is a call that no graph can hold.
+Suite: TypeAlias = tuple[str, Callable[[], Iterable[Trace | None]]]
+
+
 class Inspector(Protocol):
-    """A library, imported for inference. Whatever runs an operator is called in a worker."""
+    """A library, imported for inference. Derive from it for the defaults.
 
-    def suites(self) -> dict[str, str]:
-        """The library's own sources of traces, each with the API that it is about."""
+    Its methods that run an operator are called in a worker.
+    """
 
-    def trace_suite(self, suite: str) -> Iterator[Trace]:
-        """The calls of a suite, those in its main dtype first."""
+    def suites(self) -> Mapping[str, Suite]:
+        """The library's own sources of traces, by name. Each lists its main dtype's calls first."""
 
-    def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
-        """Runs a user's script, and hands over each call before it is made."""
+    def tracing(self, keep: Callable[[Trace], None]) -> AbstractContextManager[object]:
+        """Gives `keep` each call of the library that is made meanwhile."""
 
     def array(self, tensor: Any) -> Array:
         """A numpy copy of the tensor's values, in 64 bits."""
@@ -60,11 +61,14 @@ class Inspector(Protocol):
         self, call: Callable[[], list[Any]], inputs: Sequence[Any]
     ) -> tuple[list[Any], set[Trait]]:
         """Makes the call, and gives its outputs with the traits that it showed."""
+        return call(), set()
 
     def leaves_values_unset(self, call: Callable[[], list[Any]]) -> bool:
         """Whether the outputs hold uninitialised memory. May make the call several times."""
+        return False
 
-    def finite(self, tensors: Sequence[Any]) -> bool: ...
+    def finite(self, tensors: Sequence[Any]) -> bool:
+        return all((abs(self.array(tensor)) < math.inf).all() for tensor in tensors)
 
     def differentiate(self, outputs: Sequence[Any]) -> bool:
         """Runs the backward pass. False if no output has a gradient."""
@@ -76,19 +80,27 @@ class Catalogue(Protocol):
     Derive from it for the defaults.
     """
 
+    # The traits that no run can show, since one implementation always gives the same answer. Each
+    # has regular expressions, separated by spaces, for the last word of its operators' names.
+    unspecified: Mapping[str, str] = {}
+
     def operator(self, api: str) -> str:
         """The one API that stands for all the spellings of an operator."""
+        return api
 
-    def spellings(self, api: str) -> list[Spelling]: ...
+    def spellings(self, api: str) -> list[Spelling]:
+        return []
 
     def declared_traits(self, api: str) -> list[str]:
-        """What the documentation leaves unspecified, which no run can show."""
+        name = self.operator(api).rpartition(".")[2]
+        choices = {trait: "|".join(words.split()) for trait, words in self.unspecified.items()}
+        return [trait for trait, names in choices.items() if re.fullmatch(names, name)]
 
-    def families(self) -> dict[str, Callable[[], Iterator[RuleSpec]]]:
+    def families(self) -> Mapping[str, Callable[[], Iterator[RuleSpec]]]:
         """For each API of a known family, what makes its templates."""
 
     def is_studied(self, suite: str) -> bool:
-        """Whether its calls lead to rules. That a guessed call runs is worth only a record."""
+        """Whether rules are learned from the suite. A suite of guessed calls gives only records."""
         return True
 
     def options(self, api: str) -> Mapping[str, Sequence[Argument]]:
@@ -97,18 +109,3 @@ class Catalogue(Protocol):
 
     def inspector(self) -> Inspector:
         """Imports the library."""
-
-
-def run_script(path: Path) -> None:
-    """Runs a user's script as Python would, in its own folder. Its errors are the user's."""
-    os.chdir(path.parent)
-    sys.argv = [str(path)]
-    sys.path.insert(0, str(path.parent))
-    try:
-        runpy.run_path(str(path), run_name="__main__")
-    except SystemExit as stop:
-        if stop.code:
-            raise UserError(f"{path} exited with {stop.code}") from stop
-    except Exception as error:
-        cause = "".join(traceback.format_exception_only(error)).strip()
-        raise UserError(f"{path} failed: {cause}") from error

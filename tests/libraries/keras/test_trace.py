@@ -6,6 +6,7 @@ from neuri.fuzz.seeds import bundled
 from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import Outcome
 from neuri.infer import pipeline
+from neuri.infer.worker import run_script
 from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.keras.trace import KerasCatalogue
 from neuri.rules import load_rules, load_stamped
@@ -82,7 +83,8 @@ model(np.zeros((3, 4), "int32"))
 
 def traces_of(_backend, path):
     traces = []
-    KerasCatalogue().inspector().trace_script(path, traces.append)
+    with KerasCatalogue().inspector().tracing(traces.append):
+        run_script(path)
     return traces
 
 

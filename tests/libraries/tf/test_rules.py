@@ -9,6 +9,7 @@ import pytest
 from neuri.fuzz.seeds import bundled
 from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import Outcome
+from neuri.infer.worker import run_script
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.libraries.tf.adapter.allowed import PREFIX
 from neuri.libraries.tf.trace import TensorFlowCatalogue
@@ -43,9 +44,10 @@ def test_a_sketch_gives_symbols_to_the_extents_that_it_computes():
 
 def traced(_backend, _channel, script):
     inspector, found = TensorFlowCatalogue().inspector(), []
-    inspector.trace_script(script, found.append)
-    searched = list(inspector.trace_suite(f"definition of {PREFIX}UniqueV2"))
-    documented = {trace.node.api for trace in inspector.trace_suite("examples of tf.nn")}
+    with inspector.tracing(found.append):
+        run_script(script)
+    searched = list(inspector.suites()[f"definition of {PREFIX}UniqueV2"][1]())
+    documented = {trace.node.api for trace in inspector.suites()["examples of tf.nn"][1]()}
     return [(t.node.api, t.node.kwargs.get("axis")) for t in found], searched, documented
 
 

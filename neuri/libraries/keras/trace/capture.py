@@ -7,11 +7,9 @@ from unittest import mock
 
 import keras
 import numpy as np
-from numpy.typing import NDArray
 
 from neuri.graph.program import Ref, TensorType
 from neuri.libraries.common.tracing import Trace
-from neuri.libraries.keras.adapter import network
 from neuri.libraries.keras.importer.blueprint import explicit
 from neuri.libraries.keras.importer.configs import LeftOut, node_of
 from neuri.libraries.keras.importer.symbolic import call_of
@@ -19,14 +17,8 @@ from neuri.libraries.keras.importer.symbolic import call_of
 _OPEN_EXTENT = 4
 
 
-def widened(tensor: Any) -> NDArray[Any]:
-    """A copy of the values, in 64 bits."""
-    values: NDArray[Any] = network.array(tensor)
-    return values.astype({"f": "float64", "c": "complex128"}.get(values.dtype.kind, "int64"))
-
-
 @contextmanager
-def recording(keep: Callable[[Trace], None]) -> Iterator[None]:
+def tracing(keep: Callable[[Trace], None]) -> Iterator[None]:
     """Hands over each call that a node can express, whether its tensors are real or symbolic."""
     original = keras.Layer.__call__
 

@@ -1,11 +1,12 @@
 """Turns the ops that some code runs into traces."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import Any
 
-from neuri.graph.program import Ref
 from neuri.libraries.common.arrays import Inexpressible, widened
+from neuri.libraries.common.capture import trace_call
 from neuri.libraries.common.tracing import Trace
 from neuri.libraries.tf.adapter import allowed, calls
 from neuri.libraries.tf.importer.events import Event, Inliner, listening
@@ -23,8 +24,8 @@ def tracing(keep: Callable[[Trace], None]) -> AbstractContextManager[None]:
             return
         inlining = True
         try:
-            for each in _inlined(inliner, event):
-                if trace := trace_of(each):
+            with suppress(Inexpressible):  # A loop that is too long to unroll.
+                for trace in filter(None, map(_trace_of, inliner.events(event))):
                     keep(trace)
         finally:
             inlining = False
@@ -32,25 +33,12 @@ def tracing(keep: Callable[[Trace], None]) -> AbstractContextManager[None]:
     return listening(hear)
 
 
-def _inlined(inliner: Inliner, event: Event) -> Iterator[Event]:
-    with suppress(Inexpressible):
-        yield from inliner.events(event)
-
-
-def trace_of(event: Event) -> Trace | None:
+def _trace_of(event: Event) -> Trace | None:
     if allowed.PREFIX + event.op not in allowed.apis():
         return None
-    tensors: list[Any] = []
+    node = partial(node_of, event.op, event.inputs, event.attributes)
+    return trace_call(node, calls.tensor_type, wide_array)
 
-    def refer(tensor: Any) -> Ref:
-        tensors.append(tensor)
-        return Ref(len(tensors) - 1)
 
-    try:
-        node = node_of(event.op, event.inputs, event.attributes, refer)
-    except Inexpressible:
-        return None
-    types = tuple(filter(None, map(calls.tensor_type, tensors)))
-    if len(types) < len(tensors):
-        return None
-    return Trace(node, types, tuple(widened(calls.array_of(each)) for each in tensors))
+def wide_array(tensor: Any) -> Any:
+    return widened(calls.array_of(tensor))

@@ -1,40 +1,28 @@
 """Looks at what an op of TensorFlow does to memory and gradients."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from neuri.libraries.common.arrays import widened
-from neuri.libraries.common.tracing import Trace, Trait, run_script
+from neuri.libraries.common.tracing import Inspector, Trait
 from neuri.libraries.tf.adapter.calls import array_of
 from neuri.libraries.tf.adapter.helpers import cotangent_for
-from neuri.libraries.tf.trace import suites
-from neuri.libraries.tf.trace.capture import tracing
+from neuri.libraries.tf.trace.capture import tracing, wide_array
+from neuri.libraries.tf.trace.suites import find_suites
 
 _M_PERTURB = -6  # glibc's option to fill new and freed memory with a byte.
 
 
-class TensorFlowInspector:
+class TensorFlowInspector(Inspector):
+    suites = staticmethod(find_suites)
+    tracing = staticmethod(tracing)
+    array = staticmethod(wide_array)
+
     def __init__(self) -> None:
         self._tape: Any = None
         self._tracked: list[Any] = []
-
-    def suites(self) -> dict[str, str]:
-        return {name: api for name, (api, _) in suites.find_suites().items()}
-
-    def trace_suite(self, suite: str) -> Iterator[Trace]:
-        return suites.find_suites()[suite][1]()
-
-    def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
-        with tracing(keep):
-            run_script(path)
-
-    def array(self, tensor: Any) -> Any:
-        return widened(array_of(tensor))
 
     def tracked(self, tensor: Any) -> Any:
         """A call that fails leaves its tape open, and the next tracked one goes on with it."""
@@ -56,7 +44,7 @@ class TensorFlowInspector:
     def watch(
         self, call: Callable[[], list[Any]], inputs: Sequence[Any]
     ) -> tuple[list[Any], set[Trait]]:
-        """An op that writes to an input is at fault, and yet a graph had better not rely on it."""
+        """No op should write to its input, but rules must mark any that does."""
         before = _contents(inputs)
         outputs = call()
         pairs = enumerate(zip(before, _contents(inputs), strict=True))
@@ -72,9 +60,6 @@ class TensorFlowInspector:
         finally:
             fill(_M_PERTURB, 0)
         return results[0] != results[1]
-
-    def finite(self, tensors: Sequence[Any]) -> bool:
-        return all(np.isfinite(self.array(each)).all() for each in tensors)
 
 
 def _contents(tensors: Sequence[Any]) -> list[bytes]:

@@ -1,26 +1,24 @@
-"""TensorFlow's own sources of calls. Its wheel has no tests, so these are what it does have."""
+"""Calls to learn from, since TensorFlow's wheel has no tests: docstrings, layers, definitions."""
 
 import contextlib
-import doctest
 import importlib
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from neuri.libraries.common import values
-from neuri.libraries.common.tracing import Trace
+from neuri.libraries.common.capture import examples_in, run_examples
+from neuri.libraries.common.tracing import Suite, Trace
 from neuri.libraries.tf.adapter import allowed, helpers
 from neuri.libraries.tf.trace.capture import tracing
 from neuri.libraries.tf.trace.families import FAMILIES
 from neuri.libraries.tf.trace.search import first_calls
-
-Suite: TypeAlias = tuple[str, Callable[[], Iterator[Trace]]]  # With the API that it is about.
 
 # Of the functions in each namespace, those that these modules define are about tensors alone.
 _NAMESPACES = ("", "math", "nn", "linalg", "signal", "image", "sparse", "ragged")
@@ -84,18 +82,12 @@ def _examples(namespace: str) -> Iterator[Trace]:
         function = getattr(home, name, None)
         if not _NUMERIC_MODULES.match(getattr(function, "__module__", None) or ""):
             continue
-        try:
-            examples = doctest.DocTestParser().get_examples(function.__doc__ or "")
-        except ValueError:  # Its indentation is uneven.
-            continue
-        if any(_NOT_NUMERIC.search(each.source) for each in examples):
+        examples = examples_in(function.__doc__)
+        if any(map(_NOT_NUMERIC.search, examples)):
             continue
         found: list[Trace] = []
-        names = {"tf": tf, "np": np}
         with tracing(found.append), contextlib.redirect_stdout(io.StringIO()):
-            for example in examples:
-                with contextlib.suppress(Exception):  # Many show what is refused.
-                    exec(example.source, names)
+            run_examples(examples, {"tf": tf, "np": np})
         yield from found
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from neuri.libraries.common.tracing import Catalogue, Inspector, Spelling
+from neuri.libraries.common.tracing import Catalogue, Inspector
 from neuri.libraries.torch.adapter import spellings
 from neuri.rules.spec import RuleSpec
 
-# From PyTorch's documentation, by the last word of an operator's name. One implementation, run
-# twice, gives the same answer, so these cannot be measured.
+# From PyTorch's documentation.
 _UNSPECIFIED = {
     # Which of several equal elements is chosen, or which of several writes to one place lasts.
     "unordered": (
@@ -21,15 +20,9 @@ _UNSPECIFIED = {
 
 
 class TorchCatalogue(Catalogue):
-    def operator(self, api: str) -> str:
-        return spellings.operator(api)
-
-    def spellings(self, api: str) -> list[Spelling]:
-        return spellings.spellings(api)
-
-    def declared_traits(self, api: str) -> list[str]:
-        name = self.operator(api).rpartition(".")[2]
-        return [trait for trait, names in _UNSPECIFIED.items() if name in names.split()]
+    unspecified = _UNSPECIFIED
+    operator = staticmethod(spellings.operator)
+    spellings = staticmethod(spellings.spellings)
 
     def is_studied(self, suite: str) -> bool:
         return not suite.startswith(("varied ", "drawn "))

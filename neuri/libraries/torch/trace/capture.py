@@ -4,96 +4,61 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-import numpy
 import torch
 from torch.overrides import TorchFunctionMode
 
-from neuri.graph.program import Argument, DType, Layer, Name, Node, Ref, TensorType
+from neuri.graph.program import Argument, Layer, Node, Ref, TensorType
+from neuri.graph.uses import mapped
+from neuri.libraries.common.arrays import Inexpressible
+from neuri.libraries.common.capture import trace_call
+from neuri.libraries.common.recipes import MAX_ELEMENTS
 from neuri.libraries.common.tracing import Trace
 from neuri.libraries.torch.adapter import allowed, calls
-from neuri.libraries.torch.adapter.tensors import DTYPES
+from neuri.libraries.torch.adapter.tensors import array_of, describe
+from neuri.libraries.torch.importer.values import argument_of
 
-_DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-# Where a tensor lives, who draws its values and whether it has a gradient are the graph's business.
+# A graph itself decides a tensor's device, random values and gradient flag.
 _IGNORED_KEYWORDS = ("device", "generator", "requires_grad", "pin_memory")
-_LARGEST_TENSOR, _HIGHEST_RANK = 1 << 22, 12  # As for any graph.
+_HIGHEST_RANK = 12  # As for any graph.
 _INT64 = range(-(2**63), 2**63)
 
 
-class _Inexpressible(Exception):
-    """An argument that no graph can hold, such as a function."""
-
-
-def array_of(tensor: Any) -> Any:
-    wide = torch.float64 if tensor.is_floating_point() else torch.int64
-    wide = torch.complex128 if tensor.is_complex() else wide
-    return tensor.detach().to(wide, copy=True).numpy(force=True)
-
-
-class _Converter:
-    def __init__(self, keep_tuples: bool) -> None:
-        self.types: list[TensorType] = []
-        self.values: list[Any] = []
-        self._keep_tuples = keep_tuples
-
-    def positional(self, args: Sequence[Any]) -> tuple[Argument, ...]:
-        return tuple(map(self.argument, args))
-
-    def keywords(self, kwargs: Mapping[str, Any]) -> dict[str, Argument]:
-        return {k: self.argument(v) for k, v in kwargs.items() if k not in _IGNORED_KEYWORDS}
-
-    def argument(self, value: Any) -> Argument:
-        if isinstance(value, numpy.generic):
-            value = value.item()
-        if isinstance(value, torch.Tensor):
-            return self._tensor(value)
-        if isinstance(value, tuple) and self._keep_tuples:
-            return self.positional(value)
-        if isinstance(value, list | tuple | range):
-            return list(self.positional(value))
-        if isinstance(value, slice):
-            return slice(*self.positional((value.start, value.stop, value.step)))
-        if isinstance(value, torch.dtype) and value in _DTYPE_NAMES:
-            return DType(_DTYPE_NAMES[value])
-        if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
-            return Name(str(value))
-        if isinstance(value, torch.device):
-            return str(value)
-        if value is None or value is ... or type(value) in (bool, float, complex, str):
-            return value
-        if type(value) is int and value in _INT64:
-            return value
-        raise _Inexpressible
-
-    def _tensor(self, tensor: Any) -> Ref:
-        dense = tensor.layout is torch.strided and not tensor.is_nested and tensor.is_cpu
-        small = dense and tensor.numel() <= _LARGEST_TENSOR and tensor.dim() <= _HIGHEST_RANK
-        if not small or tensor.dtype not in _DTYPE_NAMES:
-            raise _Inexpressible
-        self.types.append(TensorType(_DTYPE_NAMES[tensor.dtype], tuple(tensor.shape)))
-        self.values.append(array_of(tensor))
-        return Ref(len(self.types) - 1)
-
-
 def trace_of(
-    api: str,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    layer: Layer | None = None,
+    api: str, args: Sequence[Any], kwargs: Mapping[str, Any], layer: Layer | None = None
 ) -> Trace | None:
     """None if a graph cannot express the call, or may not make it."""
-    # A tuple and a list mean the same to torch, except as an index.
-    convert = _Converter(keep_tuples=api.endswith("etitem__"))
-    try:
-        if layer:
-            built = convert.positional(layer.args), convert.keywords(layer.kwargs)
-            layer = Layer(*built, layer.state)
-        node = Node(api, convert.positional(args), convert.keywords(kwargs), (), layer)
-    except _Inexpressible:
-        return None
-    if api not in allowed.apis() or allowed.node_refusal(node):
-        return None
-    return Trace(node, tuple(convert.types), tuple(convert.values))
+
+    def node_of(refer: Callable[[Any], Ref]) -> Node:
+        def convert(value: Any) -> Argument:
+            argument = mapped(argument_of(value, refer), _within_int64)
+            # A tuple and a list mean the same to torch, except as an index.
+            return argument if api.endswith("etitem__") else _with_lists(argument)
+
+        def call(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
+            kept = [key for key in kwargs if key not in _IGNORED_KEYWORDS]
+            return tuple(map(convert, args)), {key: convert(kwargs[key]) for key in kept}
+
+        built = layer and Layer(*call(layer.args, layer.kwargs), layer.state)
+        return Node(api, *call(args, kwargs), (), built)
+
+    trace = trace_call(node_of, _describe, array_of) if api in allowed.apis() else None
+    return None if trace is None or allowed.node_refusal(trace.node) else trace
+
+
+def _within_int64(leaf: Argument) -> Argument:
+    if type(leaf) is int and leaf not in _INT64:
+        raise Inexpressible("an integer of more than 64 bits")
+    return leaf
+
+
+def _with_lists(argument: Argument) -> Argument:
+    return [*map(_with_lists, argument)] if isinstance(argument, list | tuple) else argument
+
+
+def _describe(tensor: Any) -> TensorType | None:
+    dense = tensor.layout is torch.strided and not tensor.is_nested and tensor.is_cpu
+    small = dense and tensor.numel() <= MAX_ELEMENTS and tensor.dim() <= _HIGHEST_RANK
+    return describe(tensor) if small else None
 
 
 @cache

@@ -1,40 +1,26 @@
 """Looks at what a call of PyTorch does to memory, gradients and the random generator."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from neuri.libraries.common.tracing import OPAQUE, Trace, Trait, run_script
+from neuri.libraries.common.tracing import OPAQUE, Inspector, Trait
 from neuri.libraries.torch.adapter import helpers
-from neuri.libraries.torch.trace.capture import Recorder, array_of, public_names
-from neuri.libraries.torch.trace.suites import Suite, find_suites
+from neuri.libraries.torch.adapter.tensors import array_of
+from neuri.libraries.torch.trace.capture import Recorder, public_names
+from neuri.libraries.torch.trace.suites import find_suites
 
 
-class TorchInspector:
+class TorchInspector(Inspector):
+    suites = staticmethod(find_suites)
+    tracing = staticmethod(Recorder)
+    array = staticmethod(array_of)
+
     def __init__(self) -> None:
         public_names()  # Once here, rather than in every worker.
-
-    @cached_property
-    def _suites(self) -> dict[str, Suite]:
-        return find_suites()  # Takes seconds, which tracing a script need not wait for.
-
-    def suites(self) -> dict[str, str]:
-        return {name: api for name, (api, _) in self._suites.items()}
-
-    def trace_suite(self, suite: str) -> Iterator[Trace]:
-        return filter(None, self._suites[suite][1]())
-
-    def trace_script(self, path: Path, keep: Callable[[Trace], None]) -> None:
-        with Recorder(keep):
-            run_script(path)
-
-    def array(self, tensor: Any) -> Any:
-        return array_of(tensor)
 
     def tracked(self, tensor: Any) -> Any:
         return tensor.requires_grad_().clone()

@@ -1,10 +1,9 @@
 """The calls that PyTorch's own samples and documentation make."""
 
-import doctest
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unittest import mock
 
@@ -13,7 +12,8 @@ import torch
 
 from neuri.errors import UserError
 from neuri.graph.program import Layer
-from neuri.libraries.common.tracing import Trace
+from neuri.libraries.common.capture import examples_in, run_examples
+from neuri.libraries.common.tracing import Suite, Trace
 from neuri.libraries.torch.adapter import allowed, calls
 from neuri.libraries.torch.trace import schemas
 from neuri.libraries.torch.trace.capture import Recorder, trace_of
@@ -21,9 +21,8 @@ from neuri.libraries.torch.trace.capture import Recorder, trace_of
 _MAIN_DTYPES = (torch.float32, torch.float64, torch.int64, torch.complex64, torch.bfloat16)
 _OTHER_DTYPES = (torch.complex64, torch.int64, torch.bool)
 
-Suite = tuple[str, Callable[[], Iterator[Trace | None]]]
 
-
+@cache
 def find_suites() -> dict[str, Suite]:
     """Each suite by its name, with the API that it is about."""
     try:
@@ -121,15 +120,12 @@ def _moduleinfo(module: Any, api: str) -> Iterator[Trace | None]:
 
 
 def doc_examples(text: str, api: str) -> Iterator[Trace | None]:
-    """An example's other calls only make its inputs, and are left out."""
+    """The calls of the API in a docstring. Its other calls only make inputs, and are left out."""
     traces: list[Trace | None] = []
     scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "np": numpy, "math": math}
     torch.default_generator.manual_seed(0)
-    # Examples are written for readers: many need a GPU, or names that they never define.
-    with suppress(ValueError), _layer_calls(api, traces.append):
-        for example in doctest.DocTestParser().get_examples(text):
-            with suppress(Exception), Recorder(traces.append):
-                exec(example.source, scope)
+    with _layer_calls(api, traces.append), Recorder(traces.append):
+        run_examples(examples_in(text), scope)
     return (trace for trace in traces if trace and _stem(trace.node.api) == _stem(api))
 
 

@@ -3,11 +3,14 @@ import torch
 
 from neuri.errors import UserError
 from neuri.infer.forms import call_text
+from neuri.infer.worker import run_script
 from neuri.libraries.common.tracing import Spelling
 from neuri.libraries.torch.adapter import allowed
 from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.libraries.torch.trace.capture import Recorder
 from neuri.libraries.torch.trace.suites import doc_examples
+
+CATALOGUE = TorchCatalogue()
 
 
 def texts(traces):
@@ -53,27 +56,26 @@ def test_a_failing_script_is_the_users_to_mend(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "bad.py").write_text("import torch\ntorch.ones(2)\nundefined\n")
     traces = []
-    with pytest.raises(UserError, match=r"bad\.py failed: NameError"):
-        TorchCatalogue().inspector().trace_script(tmp_path / "bad.py", traces.append)
+    with pytest.raises(UserError, match=r"bad\.py failed: NameError"), Recorder(traces.append):
+        run_script(tmp_path / "bad.py")
     assert texts(traces) == ["torch.ones(2)"]
 
 
 def test_spellings_lead_back_to_one_operator():
-    spellings = TorchCatalogue().spellings("torch.sub")
+    spellings = CATALOGUE.spellings("torch.sub")
     assert {
         Spelling("torch.Tensor.sub", "same"),
         Spelling("torch.Tensor.subtract_", "in_place"),
         Spelling("torch.Tensor.__isub__", "in_place"),
         Spelling("torch.sub", "out"),
     } <= set(spellings)
-    assert {TorchCatalogue().operator(each.api) for each in spellings} == {"torch.sub"}
+    assert {CATALOGUE.operator(each.api) for each in spellings} == {"torch.sub"}
     assert all(
-        TorchCatalogue().operator(TorchCatalogue().operator(a)) == TorchCatalogue().operator(a)
-        for a in allowed.apis()
+        CATALOGUE.operator(CATALOGUE.operator(a)) == CATALOGUE.operator(a) for a in allowed.apis()
     )
 
 
 def test_every_family_is_of_an_allowed_operator_and_has_templates():
-    for api, templates in TorchCatalogue().families().items():
-        assert api in allowed.apis() and TorchCatalogue().operator(api) == api
-        assert {entry.api for entry in templates()} == {api}
+    for api, templates in CATALOGUE.families().items():
+        assert api in allowed.apis() and CATALOGUE.operator(api) == api
+        assert {rule.api for rule in templates()} == {api}

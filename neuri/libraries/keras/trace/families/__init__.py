@@ -1,8 +1,9 @@
-"""Templates for the families of layers. They state shapes; the library is asked for the rest."""
+"""Templates for the families of layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
+from neuri.libraries.keras.adapter.signatures import PREFIX
 from neuri.libraries.keras.trace.families import (  # noqa: F401 (they register themselves)
     elementwise,
     joins,
@@ -13,9 +14,9 @@ from neuri.libraries.keras.trace.families.sketch import SKETCHES
 from neuri.rules.spec import RuleSpec
 
 
-def _templates(api: str) -> Iterator[RuleSpec]:
-    return (sketch.rule(api) for sketch in SKETCHES[api]())
+def _templates(name: str, api: str) -> Iterator[RuleSpec]:
+    return (sketch.rule(api) for sketch in SKETCHES[name]())
 
 
-def families() -> dict[str, Callable[[], Iterator[RuleSpec]]]:
-    return {api: partial(_templates, api) for api in SKETCHES}
+_APIS = {name: f"keras.{name}" if name.startswith("ops.") else PREFIX + name for name in SKETCHES}
+FAMILIES = {api: partial(_templates, name, api) for name, api in _APIS.items()}

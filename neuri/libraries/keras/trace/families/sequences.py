@@ -62,7 +62,7 @@ def _wrapped(inner: str, sketch: Sketch, own: Mapping[str, str]) -> Sketch:
 @family("Bidirectional")
 def bidirectional(name: str) -> Iterator[Sketch]:
     for inner in space.RECURRENT:
-        last, whole, *_ = SKETCHES[PREFIX + inner]()
+        last, whole, *_ = SKETCHES[inner]()
         for sketch in (last, whole):
             [result] = sketch.yields
             joined = (*result[:-1], f"2 * {result[-1]}")
@@ -75,7 +75,7 @@ def bidirectional(name: str) -> Iterator[Sketch]:
 @family("TimeDistributed")
 def time_distributed(name: str) -> Iterator[Sketch]:
     for inner in space.inner_layers(name):
-        sketches = list(SKETCHES[PREFIX + inner]())
+        sketches = list(SKETCHES[inner]())
         for sketch in sketches[:-1] if inner == "Dense" else sketches[:1]:
             yield replace(
                 _wrapped(inner, sketch, {}),
@@ -88,6 +88,6 @@ def time_distributed(name: str) -> Iterator[Sketch]:
 @family("SpectralNormalization")
 def spectral_normalisation(name: str) -> Iterator[Sketch]:
     for inner in space.inner_layers(name):
-        sketches = list(SKETCHES[PREFIX + inner]())
+        sketches = list(SKETCHES[inner]())
         for sketch in sketches if inner == "Dense" else sketches[:1]:
             yield _wrapped(inner, sketch, {})

@@ -1,12 +1,11 @@
 """One form of a layer's call, in parts that a wrapper can build on."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TypeAlias
 
 from neuri.libraries.keras.adapter.signatures import PREFIX, WRAPPERS, constructors
 from neuri.libraries.keras.adapter.space import FLOATS, RANKS
+from neuri.rules.families import Families
 from neuri.rules.spec import DtypeRow, Real, RuleSpec
 from neuri.rules.templates import Shape, names, positive, template
 
@@ -56,27 +55,13 @@ class Sketch:
         )
 
 
-Family: TypeAlias = Callable[[str], Iterator[Sketch]]
-
-SKETCHES: dict[str, Callable[[], Iterator[Sketch]]] = {}
-
-
-def family(members: str) -> Callable[[Family], Family]:
-    """The sketches of each layer, given its name. `#` stands for 1, 2 and 3, and `ops.` for one."""
-
-    def register(make: Family) -> Family:
-        for member in members.split():
-            for name in dict.fromkeys(member.replace("#", axes) for axes in "123"):
-                api = f"keras.{name}" if name.startswith("ops.") else PREFIX + name
-                SKETCHES[api] = partial(make, name)
-        return make
-
-    return register
+# By a layer's name, such as `Dense`, or an operator's, such as `ops.cast`.
+SKETCHES = Families[Sketch]()
+family = SKETCHES.family
 
 
-def tupled(items: Iterable[str]) -> str:
-    parts = list(items)
-    return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
+def tupled(items: Sequence[str]) -> str:
+    return f"({', '.join(items)}{',' * (len(items) == 1)})"
 
 
 def batches(stem: str = "a", ranks: Iterable[int] = RANKS) -> list[Shape]:

@@ -1,8 +1,4 @@
-"""Templates for the common families of ops.
-
-A template states shapes alone. Its dtypes, float ranges and traits are measured, and it is
-tightened or dropped where the library contradicts it.
-"""
+"""Templates for the common families of ops."""
 
 from neuri.libraries.tf.trace.families import (  # noqa: F401 (they register themselves)
     arrays,

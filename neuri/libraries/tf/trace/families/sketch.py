@@ -14,18 +14,17 @@ Operands may be given by position, in the op's own order.
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, product
 from random import Random
 
 from neuri.libraries.tf.adapter import allowed
 from neuri.rules import templates
+from neuri.rules.families import Families
 from neuri.rules.spec import RuleSpec, evaluate
 
-FAMILIES: dict[str, Callable[[], Iterator[RuleSpec]]] = {}
-_sketches: dict[str, list[Callable[[], Iterator[RuleSpec]]]] = {}
+FAMILIES = Families[RuleSpec](lambda op: allowed.PREFIX + op)
 
 _DTYPES = {
     "float": "float32",
@@ -59,22 +58,14 @@ def sketch(
     conditions = [where] if isinstance(where, str) else list(where)
     groups = {name: list(ranks.get(name, templates.RANKS)) for name in _starred(arguments)}
 
-    def specs(api: str) -> Iterator[RuleSpec]:
+    @FAMILIES.family(ops)
+    def rules(api: str) -> Iterator[RuleSpec]:
         for text, sizes in product(_alternatives(arguments), product(*groups.values())):
             expander = _Expander(dict(zip(groups, sizes, strict=True)))
             rule = _Draft(api, expander).rule(text, yields, conditions, empty)
             row = rule.rows[0]
             rows = [row._replace(inputs=tuple(m.get(d, d) for d in row.inputs)) for m in only]
             yield replace(rule, rows=tuple(rows)) if rows else rule
-
-    for op in ops.split():
-        api = allowed.PREFIX + op
-        _sketches.setdefault(api, []).append(partial(specs, api))
-        FAMILIES[api] = partial(_all_specs, api)
-
-
-def _all_specs(api: str) -> Iterator[RuleSpec]:
-    return chain.from_iterable(make() for make in _sketches[api])
 
 
 def _starred(text: str) -> Iterable[str]:

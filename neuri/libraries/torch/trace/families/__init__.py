@@ -1,8 +1,4 @@
-"""Templates for the common families of operators.
-
-A template states shapes alone. Its dtypes, float ranges and traits are measured, and it is
-tightened or dropped where the library contradicts it. Other spellings are derived from it.
-"""
+"""Templates for the common families of operators. Inference derives their other spellings."""
 
 from neuri.libraries.torch.trace.families import (  # noqa: F401 (they register themselves)
     elementwise,

@@ -13,6 +13,7 @@ from neuri.rules.templates import (
     listed,
     names,
     not_negative,
+    shapes,
     template,
 )
 
@@ -82,8 +83,7 @@ def unary(api: str) -> Iterator[RuleSpec]:
 def _same_shape(
     call: str, requires: list[str] | None = None, reals: dict[str, float | Real] | None = None
 ) -> Iterator[RuleSpec]:
-    for rank in RANKS:
-        x = names("x", rank)
+    for x in shapes():
         options = {**_REALS, **(reals or {})}
         yield template(call, {"x": x}, [x], requires or (), {"n": 2}, options, {"d": "float32"})
 

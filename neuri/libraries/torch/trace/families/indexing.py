@@ -12,6 +12,7 @@ from neuri.rules.templates import (
     pick,
     positive,
     product,
+    shapes,
     template,
     with_extent,
 )
@@ -69,11 +70,10 @@ def basic_indexing(api: str) -> Iterator[RuleSpec]:
 
 @family("index_select")
 def select_rows(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[1:]:
-        x = names("x", rank)
+    for x in shapes(RANKS[1:]):
         extent, tensors = pick("dim", x), {"x": x, "index": ("n",)}
         call, yields = f"{api}(x, dim, index)", [with_extent(x, "dim", "n")]
-        requires = [*axes_within(["dim"], rank), f"{extent} > 0"]
+        requires = [*axes_within(["dim"], len(x)), f"{extent} > 0"]
         yield template(call, tensors, yields, requires, dtypes=_INDEX, needs=_below(extent))
 
 
@@ -118,8 +118,7 @@ def take(api: str) -> Iterator[RuleSpec]:
 
 @family("F.embedding")
 def embedding(api: str) -> Iterator[RuleSpec]:
-    for option, rank in combinations_of(("", ", padding_idx=k"), RANKS[:5]):
-        index = names("i", rank)
+    for option, index in combinations_of(("", ", padding_idx=k"), shapes(RANKS[:5], "i")):
         call, tensors = f"{api}(index, weight{option})", {"index": index, "weight": ("n", "e")}
         requires = ["n > 0"] + ["k + n >= 0", "k < n"] * bool(option)
         yield template(call, tensors, [(*index, "e")], requires, dtypes=_INDEX, needs=_below("n"))

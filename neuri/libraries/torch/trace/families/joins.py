@@ -13,6 +13,7 @@ from neuri.rules.templates import (
     not_negative,
     pick,
     reduced,
+    shapes,
     template,
     with_extent,
     with_new_axis,
@@ -36,11 +37,10 @@ def concatenate(api: str) -> Iterator[RuleSpec]:
 
 @family("stack")
 def stack(api: str) -> Iterator[RuleSpec]:
-    for option, count, rank in combinations_of(_AXIS, _PIECES, RANKS):
-        x = names("x", rank)
+    for option, count, x in combinations_of(_AXIS, _PIECES, shapes()):
         tensors, yields = dict.fromkeys("xyzw"[:count], x), [with_new_axis(x, "dim", str(count))]
         call = f"{api}({listed(tensors)}{option})"
-        yield template(call, tensors, yields, axes_within(["dim"], rank + 1))
+        yield template(call, tensors, yields, axes_within(["dim"], len(x) + 1))
 
 
 @family("split chunk")
@@ -70,8 +70,7 @@ def split_by_sizes(api: str) -> Iterator[RuleSpec]:
 
 @family("unbind")
 def unbind(api: str) -> Iterator[RuleSpec]:
-    for count, rank in combinations_of(_PIECES, RANKS[1:]):
-        x = names("x", rank)
-        requires = [*axes_within(["dim"], rank), f"{pick('dim', x)} == {count}"]
+    for count, x in combinations_of(_PIECES, shapes(RANKS[1:])):
+        requires = [*axes_within(["dim"], len(x)), f"{pick('dim', x)} == {count}"]
         yields = [reduced(x, ["dim"], keep=False)] * count
         yield template(f"{api}(x, dim)", {"x": x}, yields, requires, {"x0": count})

@@ -5,7 +5,16 @@ from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family, last_word
 from neuri.rules.spec import Real, RuleSpec
-from neuri.rules.templates import RANKS, axes_within, listed, names, positive, product, template
+from neuri.rules.templates import (
+    RANKS,
+    axes_within,
+    listed,
+    names,
+    positive,
+    product,
+    shapes,
+    template,
+)
 
 _REALS = {"eps": Real(1e-12, 1e-5, 1.0), "p": Real(0.0, 0.1, 1.0)}
 _PER_CHANNEL = dict.fromkeys(("mean", "variance", "weight", "bias"), ("c",))
@@ -50,8 +59,7 @@ def layer(api: str) -> Iterator[RuleSpec]:
     affine = ", weight, bias" if last_word(api) == "layer_norm" else ", weight"
     options = ("", ", eps=eps", affine, f"{affine}, eps")
     for option, count in combinations_of(options, (1, 2, 3)):
-        for rank in RANKS[count:]:
-            x = names("x", rank)
+        for x in shapes(RANKS[count:]):
             tensors = {"x": x, "weight": x[-count:], "bias": x[-count:]}
             yield template(f"{api}(x, {listed(x[-count:])}{option})", tensors, [x], reals=_REALS)
 

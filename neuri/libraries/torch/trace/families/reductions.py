@@ -13,6 +13,7 @@ from neuri.rules.templates import (
     pick,
     positive,
     reduced,
+    shapes,
     template,
     with_extent,
 )
@@ -28,8 +29,7 @@ _NO_IDENTITY = (*_WITH_INDICES.split(), "amax", "amin", "argmax", "argmin", "ami
 @family("linalg.vector_norm")
 def whole(api: str) -> Iterator[RuleSpec]:
     name = last_word(api)
-    for rank in RANKS:
-        x = names("x", rank)
+    for x in shapes():
         requires = positive(x) if name in _NO_IDENTITY and "median" not in name else []
         yield template(f"{api}(x)", {"x": x}, [()] * (1 + (name in _TWO_OUTPUTS)), requires)
 
@@ -68,16 +68,14 @@ def along_listed_axes(api: str) -> Iterator[RuleSpec]:
 def keeping_shape(api: str) -> Iterator[RuleSpec]:
     name = last_word(api)
     forms = ["dim", "dim=dim"] + ["dim=dim, descending=True"] * name.endswith("sort")
-    for arguments, rank in combinations_of(forms, RANKS):
-        x = names("x", rank)
+    for arguments, x in combinations_of(forms, shapes()):
         yields = [x] * (1 + (name in _TWO_OUTPUTS))
-        yield template(f"{api}(x, {arguments})", {"x": x}, yields, axes_within(["dim"], rank))
+        yield template(f"{api}(x, {arguments})", {"x": x}, yields, axes_within(["dim"], len(x)))
 
 
 @family("topk")
 def top_k(api: str) -> Iterator[RuleSpec]:
-    for arguments, rank in combinations_of(("dim", "dim=dim", "dim, False"), RANKS[1:]):
-        x = names("x", rank)
-        requires = [*axes_within(["dim"], rank), "k >= 0", f"k <= {pick('dim', x)}"]
+    for arguments, x in combinations_of(("dim", "dim=dim", "dim, False"), shapes(RANKS[1:])):
+        requires = [*axes_within(["dim"], len(x)), "k >= 0", f"k <= {pick('dim', x)}"]
         yields = [with_extent(x, "dim", "k")] * 2
         yield template(f"{api}(x, k, {arguments})", {"x": x}, yields, requires, {"k": 2})

@@ -15,6 +15,7 @@ from neuri.rules.templates import (
     positive,
     product,
     reduced,
+    shapes,
     template,
     with_extent,
     with_new_axis,
@@ -61,10 +62,9 @@ def flatten(api: str) -> Iterator[RuleSpec]:
 
 @family("unsqueeze unsqueeze_copy")
 def unsqueeze(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS:
-        x = names("x", rank)
+    for x in shapes():
         yields = [with_new_axis(x, "dim", "1")]
-        yield template(f"{api}(x, dim)", {"x": x}, yields, axes_within(["dim"], rank + 1))
+        yield template(f"{api}(x, dim)", {"x": x}, yields, axes_within(["dim"], len(x) + 1))
 
 
 @family("squeeze squeeze_copy")
@@ -126,38 +126,34 @@ def repeat(api: str) -> Iterator[RuleSpec]:
 
 @family("repeat_interleave")
 def repeat_elements(api: str) -> Iterator[RuleSpec]:
-    for arguments, rank in combinations_of(("dim", "dim=dim"), RANKS[1:]):
-        x = names("x", rank)
+    for arguments, x in combinations_of(("dim", "dim=dim"), shapes(RANKS[1:])):
         yields = [with_extent(x, "dim", f"n * {pick('dim', x)}")]
-        requires = [*axes_within(["dim"], rank), "n >= 0"]
+        requires = [*axes_within(["dim"], len(x)), "n >= 0"]
         yield template(f"{api}(x, n, {arguments})", {"x": x}, yields, requires, {"n": 2})
 
 
 @family("narrow narrow_copy")
 def narrow(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[1:]:
-        x = names("x", rank)
+    for x in shapes(RANKS[1:]):
         extent, call = pick("dim", x), f"{api}(x, dim, start, length)"
-        requires = [*axes_within(["dim"], rank), "length >= 0", f"start + {extent} >= 0"]
+        requires = [*axes_within(["dim"], len(x)), "length >= 0", f"start + {extent} >= 0"]
         requires.append(f"start + length <= ({extent} if start >= 0 else 0)")
         yield template(call, {"x": x}, [with_extent(x, "dim", "length")], requires, {"length": 2})
 
 
 @family("select select_copy")
 def select(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[1:]:
-        x = names("x", rank)
+    for x in shapes(RANKS[1:]):
         extent = pick("dim", x)
-        requires = [*axes_within(["dim"], rank), f"i + {extent} >= 0", f"i < {extent}"]
+        requires = [*axes_within(["dim"], len(x)), f"i + {extent} >= 0", f"i < {extent}"]
         yield template(f"{api}(x, dim, i)", {"x": x}, [reduced(x, ["dim"], False)], requires)
 
 
 @family("Tensor.unfold unfold_copy")
 def unfold(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[1:]:
-        x = names("x", rank)
+    for x in shapes(RANKS[1:]):
         extent, call = pick("dim", x), f"{api}(x, dim, size, step)"
-        requires = [*axes_within(["dim"], rank), "size >= 0", f"size <= {extent}", "step > 0"]
+        requires = [*axes_within(["dim"], len(x)), "size >= 0", f"size <= {extent}", "step > 0"]
         shape = (*with_extent(x, "dim", f"({extent} - size) // step + 1"), "size")
         yield template(call, {"x": x}, [shape], requires, {"size": 2, "step": 1})
 
@@ -173,25 +169,22 @@ def flip(api: str) -> Iterator[RuleSpec]:
 
 @family("roll")
 def roll(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[1:]:
-        x = names("x", rank)
-        yield template(f"{api}(x, n, dim)", {"x": x}, [x], axes_within(["dim"], rank), {"n": 1})
+    for x in shapes(RANKS[1:]):
+        yield template(f"{api}(x, n, dim)", {"x": x}, [x], axes_within(["dim"], len(x)), {"n": 1})
 
 
 @family("tril triu")
 def triangle(api: str) -> Iterator[RuleSpec]:
-    for option, rank in combinations_of(("", ", k"), RANKS[2:]):
-        x = names("x", rank)
+    for option, x in combinations_of(("", ", k"), shapes(RANKS[2:])):
         yield template(f"{api}(x{option})", {"x": x}, [x])
 
 
 @family("diagonal diagonal_copy")
 def diagonal(api: str) -> Iterator[RuleSpec]:
-    for rank in RANKS[2:]:
-        x = names("x", rank)
+    for x in shapes(RANKS[2:]):
         yield template(f"{api}(x)", {"x": x}, [(*x[2:], "min(x0, x1)")])
         length = f"max(min({pick('a', x)} + min(k, 0), {pick('b', x)} - max(k, 0)), 0)"
         shape = (*reduced(x, ["a", "b"], keep=False), length)
         for arguments in ("k, a, b", "offset=k, dim1=a, dim2=b"):
-            requires = axes_within(["a", "b"], rank)
+            requires = axes_within(["a", "b"], len(x))
             yield template(f"{api}(x, {arguments})", {"x": x}, [shape], requires, {"b": 1})

@@ -1,6 +1,6 @@
 """Convolution, pooling, padding and resampling."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product as combinations_of
 
 from neuri.libraries.torch.trace.families.registry import family
@@ -8,6 +8,7 @@ from neuri.rules.spec import Real, RuleSpec
 from neuri.rules.templates import RANKS, Shape, listed, names, not_negative, positive, template
 
 _LEADING = (("n",), ())  # With and without a batch axis.
+_DOUBLING = {"p": Real(2.0, 2.0, 2.0)}
 _NEUTRAL = {"stride": "1", "padding": "0", "dilation": "1", "output_padding": "0", "groups": "1"}
 
 
@@ -16,7 +17,10 @@ def _spatial_rank(api: str) -> int:
 
 
 class _Window:
-    """Arguments such as `kernel stride=`: those with `=` are keywords, and others are literal."""
+    """A window's arguments, from a form such as `kernel stride= True`.
+
+    There `kernel` is given by position, `stride` by keyword, and `True` as it stands.
+    """
 
     def __init__(self, form: str, rank: int, as_lists: bool) -> None:
         self.values = {name: (value,) * rank for name, value in _NEUTRAL.items()}
@@ -47,24 +51,17 @@ class _Window:
         return f"{padded} - {span}"
 
 
-def _windows(forms: tuple[str, ...], rank: int) -> Iterator[_Window]:
+def _windows(forms: Iterable[str], rank: int) -> Iterator[_Window]:
     for form in forms:
         single, lists = _Window(form, rank, False), _Window(form, rank, True)
         yield from (single, lists) if single.arguments != lists.arguments else (single,)
 
 
-@family("F.conv1d F.conv2d F.conv3d")
+@family("F.conv#d")
 def convolution(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
-    options: tuple[str, ...] = (
-        "",
-        "stride=",
-        "padding=",
-        "dilation=",
-        "groups=",
-        "stride= padding=",
-    )
-    options += ("padding= groups=", "stride= padding= dilation= groups=")
+    options = ["", "stride=", "padding=", "dilation=", "groups=", "stride= padding="]
+    options += ["padding= groups=", "stride= padding= dilation= groups="]
     forms = tuple(f"{bias} {option}" for bias in ("", "bias") for option in options)
     forms += tuple(f"{bias} stride padding dilation groups" for bias in ("bias", "None"))
     size, kernel = names("i", rank), names("k", rank)
@@ -82,7 +79,7 @@ def convolution(api: str) -> Iterator[RuleSpec]:
         yield template(call, {**tensors, "bias": ("o",)}, yields, requires, example)
 
 
-@family("F.conv_transpose1d F.conv_transpose2d F.conv_transpose3d")
+@family("F.conv_transpose#d")
 def transposed_convolution(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
     options = ("", "stride=", "stride= padding=", "stride= padding= output_padding=")
@@ -107,18 +104,13 @@ def transposed_convolution(api: str) -> Iterator[RuleSpec]:
         yield template(call, tensors, yields, requires, window.example)
 
 
-@family("F.max_pool1d F.max_pool2d F.max_pool3d F.avg_pool1d F.avg_pool2d F.avg_pool3d")
+@family("F.max_pool#d F.avg_pool#d")
 def pooling(api: str) -> Iterator[RuleSpec]:
     rank, size = _spatial_rank(api), names("i", _spatial_rank(api))
-    forms: tuple[str, ...] = (
-        "kernel",
-        "kernel stride",
-        "kernel stride=",
-        "kernel stride= padding=",
-    )
+    forms = ["kernel", "kernel stride", "kernel stride=", "kernel stride= padding="]
     full = "kernel stride padding dilation" if "max" in api else "kernel stride padding"
-    forms += ("kernel stride padding", f"{full} False", f"{full} True")
-    forms += ("kernel stride= padding= ceil_mode=True",)
+    forms += ["kernel stride padding", f"{full} False", f"{full} True"]
+    forms += ["kernel stride= padding= ceil_mode=True"]
     for window, batch in combinations_of(_windows(forms, rank), _LEADING):
         kernel = window["kernel"]
         stride = window["stride"] if "stride" in window.arguments else kernel
@@ -136,7 +128,7 @@ def pooling(api: str) -> Iterator[RuleSpec]:
         yield template(call, tensors, [(*batch, "c", *out)], requires, example)
 
 
-@family(" ".join(f"F.adaptive_{kind}_pool{n}d" for kind in ("avg", "max") for n in (1, 2, 3)))
+@family("F.adaptive_avg_pool#d F.adaptive_max_pool#d")
 def adaptive_pooling(api: str) -> Iterator[RuleSpec]:
     rank = _spatial_rank(api)
     size, wanted = names("i", rank), names("s", rank)
@@ -196,8 +188,5 @@ def resampling(api: str) -> Iterator[RuleSpec]:
             call, yields = f"{api}(x, size={listed(wanted)}{option})", [("n", "c", *wanted)]
             example = dict.fromkeys(wanted, 4)
             yield template(call, tensors, yields, requires + positive(wanted), example)
-            call, yields = (
-                f"{api}(x, scale_factor=p{option})",
-                [("n", "c", *(f"2 * {i}" for i in size))],
-            )
-            yield template(call, tensors, yields, requires, reals={"p": Real(2.0, 2.0, 2.0)})
+            call, doubled = f"{api}(x, scale_factor=p{option})", [f"2 * {i}" for i in size]
+            yield template(call, tensors, [("n", "c", *doubled)], requires, reals=_DOUBLING)

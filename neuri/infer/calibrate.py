@@ -1,7 +1,7 @@
 """Measures a rule's dtypes, float ranges and traits, and checks it on fresh calls.
 
-A rule that the library contradicts at an edge loses that edge, or the dtype row at fault. One
-that it contradicts anywhere else is dropped.
+If the library contradicts a rule at an edge, such as an extent of 0, a new constraint excludes
+that edge. If it does so in one row of dtypes, that row goes. Any other mistake drops the rule.
 """
 
 from collections import Counter
@@ -51,7 +51,7 @@ class Calibrator:
         variant = self._variants[rule.call, ranks]
         if base := self._base_rows.get((rule.call, rule.rows)):
             rule = _with_base_row(rule, base)
-        # An edge that only the backward pass cannot bear stays open in a second rule.
+        # If only the backward pass fails at an edge, a second rule without gradients keeps it.
         forward_only: list[tuple[RuleSpec, _Shared]] = []
         for _ in range(_ROUNDS):
             at = edges(rule, self._random)
@@ -63,13 +63,13 @@ class Calibrator:
             seen = self._executor.run(
                 [(each.form, each.query._replace(watch=True)) for each in drawn]
             )
-            good = [(d, each) for d, each in zip(drawn, seen, strict=True) if d.foretold(each)]
+            good = [(d, each) for d, each in zip(drawn, seen, strict=True) if d.predicted(each)]
             if not good:
                 if base or len(rule.rows) > 1 or not (base := self._other_base(rule, drawn)):
                     return None
                 rule = _with_base_row(rule, base)
                 continue
-            wrong = [d for d, each in zip(drawn, seen, strict=True) if not d.foretold(each)]
+            wrong = [d for d, each in zip(drawn, seen, strict=True) if not d.predicted(each)]
             if not wrong:
                 if any(OPAQUE in each.traits for each in seen):
                     return None
@@ -109,11 +109,8 @@ class Calibrator:
     def _other_base(self, rule: RuleSpec, drawn: Sequence[Draw]) -> Row | None:
         rich = max(drawn, key=lambda each: each.richness)
         rows = [dtypes.recast(rich.query.row, dtype, ()) for dtype in _OTHER_DTYPES]
-        seen = self._executor.each(rich.form, (rich.query._replace(row=row) for row in rows))
-        for row, each in zip(rows, seen, strict=True):
-            if rich.foretold(each):
-                return self._base_rows.setdefault((rule.call, rule.rows), row)
-        return None
+        working = rich.working_rows(self._executor, rows)
+        return self._base_rows.setdefault((rule.call, rule.rows), working[0]) if working else None
 
     def _measure(self, rule: RuleSpec, variant: int, good: list[tuple[Draw, Answer]]) -> _Shared:
         rich, seen = max(good, key=lambda pair: pair[0].richness)
@@ -135,7 +132,7 @@ class Calibrator:
             if not each.empty:
                 shared.traits |= answer.traits
         inner = rich.query._replace(reals=tuple(real.inner for real in shared.reals))
-        if inner != rich.query and not rich.foretold(self._executor.one(rich.form, inner)):
+        if inner != rich.query and not rich.predicted(self._executor.one(rich.form, inner)):
             # This rank works only because its traced floats make the call do nothing.
             return replace(shared, reals=[real.pinned() for real in shared.reals])
         return shared
@@ -160,7 +157,7 @@ class Calibrator:
     def _vary(
         self, rule: RuleSpec, shared: _Shared, drawn: Sequence[Draw]
     ) -> list[tuple[Draw, Query]]:
-        """Runs each draw in other dtypes and manners. Gives those that need a constraint."""
+        """Runs each draw in other dtypes, strides and values. Gives those needing a constraint."""
         form, random = drawn[0].form, self._random
         rows = list(shared.rows.values())
         free = [index for index, name in enumerate(rule.tensors) if name not in rule.needs]
@@ -191,7 +188,7 @@ class Calibrator:
         wrong = []
         seen = self._executor.each(form, (query for _, _, query in trials))
         for (each, row, query), answer in zip(trials, seen, strict=True):
-            if each.foretold(answer) and answer.dtypes == row.outputs:
+            if each.predicted(answer) and answer.dtypes == row.outputs:
                 continue
             if answer.fault:  # The call is valid, and campaigns should meet the fault.
                 continue
@@ -211,7 +208,7 @@ class Calibrator:
         return wrong
 
     def _runs(self, drawn: Draw, row: DtypeRow) -> bool:
-        return drawn.foretold(self._executor.one(drawn.form, drawn.query._replace(row=row.inputs)))
+        return bool(drawn.working_rows(self._executor, [row.inputs]))
 
 
 def _with_base_row(rule: RuleSpec, row: Row) -> RuleSpec:
@@ -219,7 +216,7 @@ def _with_base_row(rule: RuleSpec, row: Row) -> RuleSpec:
 
 
 def _awkward_queries(drawn: Sequence[Draw], reals: list[Real], traits: set[Trait]) -> list[Query]:
-    """Every row must bear these: strides, and the extremes of the integers and floats."""
+    """Queries that each row of dtypes must pass: with strides, and with extreme numbers."""
     form = drawn[0].form
     first = form.extent_count
     ranked = sorted(drawn, key=lambda each: each.richness, reverse=True)

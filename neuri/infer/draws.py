@@ -1,10 +1,12 @@
 """Calls that a rule accepts, drawn by the solver that campaigns use."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from random import Random
 
 from neuri._core import Rules
-from neuri.infer.forms import Form, Query, read_case
+from neuri.infer.executor import QueryExecutor
+from neuri.infer.forms import Form, Query, Row, read_case
 from neuri.infer.worker import Answer
 from neuri.rules.spec import RuleSpec
 
@@ -19,30 +21,32 @@ class Draw:
     # If the draw was made to reach an edge, the constraint that would rule that edge out.
     remedy: str | None = None
 
-    def foretold(self, seen: Answer) -> bool:
-        shapes = seen.shapes
-        return (
-            shapes is not None
-            and len(shapes) == len(self.shapes)
-            and all(
-                got and want in (None, got.shape)
-                for want, got in zip(self.shapes, seen.outputs or (), strict=True)
-            )
-        )
+    def predicted(self, seen: Answer) -> bool:
+        """Whether the call passed, with the predicted shapes."""
+        if seen.outputs is None or len(seen.outputs) != len(self.shapes):
+            return False
+        pairs = zip(self.shapes, seen.outputs, strict=True)
+        return all(got and want in (None, got.shape) for want, got in pairs)
+
+    def working_rows(self, executor: QueryExecutor, rows: Iterable[Row]) -> list[Row]:
+        """The rows of dtypes in which the call passes as predicted."""
+        distinct = list(dict.fromkeys(rows))
+        seen = executor.each(self.form, (self.query._replace(row=row) for row in distinct))
+        return [row for row, each in zip(distinct, seen, strict=True) if self.predicted(each)]
+
+    @property
+    def _extents(self) -> list[int]:
+        shapes = (*self.form.shapes(self.query.point), *self.shapes)
+        return [extent for shape in shapes for extent in shape or ()]
 
     @property
     def empty(self) -> bool:
-        return any(
-            0 in shape for shape in (*self.form.shapes(self.query.point), *self.shapes) if shape
-        )
+        return 0 in self._extents
 
     @property
     def richness(self) -> tuple[bool, float, int]:
         """Greatest for a small call in which no extent is 0 or 1, which shows the most."""
-        extents = [
-            n for shape in (*self.form.shapes(self.query.point), *self.shapes) for n in shape or ()
-        ]
-        return not self.empty, -extents.count(1), -sum(extents)
+        return not self.empty, -self._extents.count(1), -sum(self._extents)
 
 
 def edges(rule: RuleSpec, random: Random) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Dtype support and promotion, and the ranges of float arguments, found by trying them."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from itertools import product
 
 from neuri._core import DTYPES
@@ -36,12 +37,7 @@ def recast(row: Row, dtype: str, indices: Collection[int]) -> Row:
 
 def candidate_rows(executor: QueryExecutor, rich: Draw, indices: Collection[int]) -> list[Row]:
     """The rows that work for one call: each dtype throughout, and mixtures where any is allowed."""
-    base = rich.query.row
-
-    def working(rows: Iterable[Row]) -> list[Row]:
-        distinct = list(dict.fromkeys(rows))
-        seen = executor.each(rich.form, (rich.query._replace(row=row) for row in distinct))
-        return [row for row, each in zip(distinct, seen, strict=True) if rich.foretold(each)]
+    base, working = rich.query.row, partial(rich.working_rows, executor)
 
     def changed(row: Row, column: int, dtypes: Iterable[str]) -> list[Row]:
         # A narrower index would wrap, or be taken for a mask.
@@ -72,7 +68,7 @@ def measure_rows(
     bound: Collection[int],
     traits: set[Trait],
 ) -> dict[Row, DtypeRow]:
-    """What each row gives, if it also bears zeros and the `awkward` queries. Adds to `traits`."""
+    """The output dtypes of each row that passes zeros and `awkward` too. Adds to `traits`."""
     form = rich.form
     free = [index for index in range(len(form.ranks)) if index not in bound]
     trials = [rich.query._replace(watch=True), with_recipe(rich.query, free, ZEROS), *awkward]
@@ -107,7 +103,7 @@ def measure_reals(executor: QueryExecutor, rich: Draw, limits: Sequence[Real]) -
 
     def works(settings: Sequence[tuple[float, ...]]) -> list[bool]:
         seen = executor.each(rich.form, (rich.query._replace(reals=reals) for reals in settings))
-        return [rich.foretold(each) for each in seen]
+        return [rich.predicted(each) for each in seen]
 
     def with_value(reals: tuple[float, ...], index: int, value: float) -> tuple[float, ...]:
         return (*reals[:index], value, *reals[index + 1 :])
@@ -117,8 +113,8 @@ def measure_reals(executor: QueryExecutor, rich: Draw, limits: Sequence[Real]) -
         steps = sorted({low, middle, high, *(float(v) for v in _LADDER if low < v < high)})
         queries = (rich.query._replace(reals=with_value(typical, index, value)) for value in steps)
         seen = executor.each(rich.form, queries)
-        results = [rich.foretold(each) for each in seen]
-        if results != [each.passed for each in seen]:  # It sets a shape, and the others may too.
+        results = [rich.predicted(each) for each in seen]
+        if results != [each.passed for each in seen]:  # The float affects a shape; others may too.
             return [real.pinned() for real in limits]
         bad = [value for value, passed in zip(steps, results, strict=True) if not passed]
         near = [v for v in steps if not any(min(v, middle) <= b <= max(v, middle) for b in bad)]

@@ -11,7 +11,7 @@ from neuri.infer.forms import Form, Point, Query
 
 Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 
-# An example is there to be quick: larger ones teach nothing more.
+# Larger examples are slower, and teach nothing more.
 _ELEMentries = 1 << 14
 _LARGEST = 130  # The greatest extent that campaigns draw.
 _ATTRIBUTES = (0, 1, 2, 3, 5, -1, -2, -3, -6)
@@ -30,8 +30,8 @@ class Examples:
         self.anchor = query.point  # A point that passes, which every rule must accept.
         self.results: dict[Point, Shapes | None] = {}
         self.axes: dict[int, int] = {}  # As `find_axes` last saw them.
-        # Whether the library has crashed on extents that differ where the trace's agree. It then
-        # reads out of bounds unnoticed too, so such points count as failing, and are not run.
+        # Set once the operator has crashed on extents that differ where the trace's are equal. It
+        # may then read out of bounds unnoticed too, so such points count as failing, unrun.
         self.wary = wary
         self._executor, self._random = executor, random
         self._limit = max(_ELEMentries, form.elements(query.point))
@@ -47,19 +47,19 @@ class Examples:
             and form.elements(point) <= self._limit
         ]
         self.results |= dict.fromkeys(new)
-        tried = [point for point in new if not (self.wary and self._parts_equals(point))]
+        tried = [point for point in new if not (self.wary and self._splits_equal_extents(point))]
         seen = self._executor.each(form, (self.query._replace(point=point) for point in tried))
         for point, answer in zip(tried, seen, strict=True):
             outputs = answer.outputs
             typed = outputs is not None and all(outputs)
             self.results[point] = tuple(o.shape for o in outputs or () if o) if typed else None
         crashed = (point for point, each in zip(tried, seen, strict=True) if each.crashed)
-        if any(map(self._parts_equals, crashed)):
+        if any(map(self._splits_equal_extents, crashed)):
             self.wary = True
-            self.results |= dict.fromkeys(filter(self._parts_equals, self.results))
+            self.results |= dict.fromkeys(filter(self._splits_equal_extents, self.results))
         return new
 
-    def _parts_equals(self, point: Point) -> bool:
+    def _splits_equal_extents(self, point: Point) -> bool:
         now: dict[int, int] = {}
         pairs = zip(self.query.point[: self.form.extent_count], point, strict=False)
         return any(now.setdefault(old, new) != new for old, new in pairs)
@@ -74,14 +74,14 @@ class Examples:
         return [self.anchor, *(p for p in self.results if p != self.anchor and self.like_anchor(p))]
 
     def is_empty(self, point: Point) -> bool:
-        """An output that is empty at the anchor too is a placeholder, and does not count."""
+        """Whether a tensor is empty. An output that is empty at the anchor too does not count."""
         outputs = zip(self.results[point] or (), self.results[self.anchor] or (), strict=False)
         return 0 in point[: self.form.extent_count] or any(
             0 in a and 0 not in b for a, b in outputs
         )
 
     def is_plain(self, point: Point) -> bool:
-        """Without an empty tensor, and negative just where the anchor is, axes apart.
+        """Whether no tensor is empty, and each integer but the axes has the anchor's sign.
 
         Libraries skip checks on empty tensors, and give negative numbers meanings of their own.
         """
@@ -163,7 +163,7 @@ class Examples:
             return changed(point, [first], point[second])
         if kind < 0.27:
             return self.doubled(point, first)
-        # Equal values are often equal by need, and a sum or product needs two to move together.
+        # Equal values often must stay equal, and a sum or product needs two to change together.
         chosen = [first]
         if kind < 0.62:
             share = random.choice((0.5, 0.8, 1.0))
@@ -177,7 +177,7 @@ class Examples:
         return changed(point, chosen, self._other_value(value, first < extents))
 
     def doubled(self, point: Point, index: int) -> Point:
-        """One symbol and some extents: with luck, a factor, its product and what it divides."""
+        """Doubles one symbol and some extents, which may keep `channels % groups == 0` true."""
         extents = range(self.form.extent_count)
         chosen = {index, *(other for other in extents if self._random.random() < 0.5)}
         return tuple(2 * value if i in chosen else value for i, value in enumerate(point))

@@ -24,7 +24,7 @@ _PATIENCE_SECONDS = 6.0  # What the deaths of one task may cost in all.
 
 
 class GaveUp(Exception):
-    """The operator in hand has died too often to be worth more queries."""
+    """The current operator has crashed or hung too often to be worth more queries."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,11 @@ class QueryExecutor:
         self._suites: dict[str, str] = {}
         self.lost_seconds = 0.0
         self._query_seconds = 0.0
-        self._server = Server(worker.set_up, library, catalogue, limits=Limits(memory=_MEMORY))
+        self._server = self._new_server(_MEMORY)
         self._worker: Worker | None = None
+
+    def _new_server(self, memory: int) -> Server:
+        return Server(worker.set_up, self.library, self.catalogue, limits=Limits(memory=memory))
 
     def close(self) -> None:
         self._server.close()
@@ -81,10 +84,7 @@ class QueryExecutor:
         with ExitStack() as stack:
             server = self._server
             if path.suffix != SUFFIX:
-                limits = Limits(memory=_SCRIPT_MEMORY)
-                server = stack.enter_context(
-                    Server(worker.set_up, self.library, self.catalogue, limits=limits)
-                )
+                server = stack.enter_context(self._new_server(_SCRIPT_MEMORY))
             yield from _messages(stack.enter_context(server.spawn(worker.trace_script, path)))
 
     def one(self, form: Form, query: Query) -> Answer:
@@ -104,7 +104,7 @@ class QueryExecutor:
                 answers += reply
                 end = len(cases)
             elif end - start > 1:
-                # What came before it is lost, and runs again. Then it runs alone.
+                # The answers before the fatal query are lost: ask again, then run that one alone.
                 end = start + max(int(reply.case or 0), 1)
             else:
                 answers.append(self._settle(cases[start], reply))
@@ -149,7 +149,7 @@ class QueryExecutor:
         digest = hashlib.sha256(f"{operator} {where}".encode()).hexdigest()[:8]
         name = f"{operator.rpartition('.')[2].strip('_')}-{digest}"
         if name not in self.findings:
-            if not self.library.idioms.view:  # Its tensors have no strides.
+            if not self.library.idioms.view:  # Such a library has no strides.
                 query = query._replace(strided=())
             program = worker.program(self.library.name, form, query, bool(query.gradients))
             self.findings[name] = Finding(name, form.api, cause, Graph(program).text(), stack)

@@ -28,7 +28,7 @@ class Folder:
             self._rules.require(path / f"{phase}.rules.xz")
 
     def _place(self, task: Task) -> Path:
-        """A task is done again once anything that it starts from has changed."""
+        """The task's file. Its name hashes the task's inputs, so a changed task is done again."""
         script = task.script.read_bytes() if task.script else b""
         inputs = repr((task.name, script, task.seeds, task.known.entries))
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]

@@ -11,8 +11,8 @@ from neuri.infer.forms import Point
 from neuri.infer.terms import Evaluator, evaluator, find_axes, symbols_in, vocabulary
 from neuri.rules.templates import axes_within
 
-# What it costs to refuse a valid call, against a constraint of complexity 1. An odd call is one
-# that is not plain: it would otherwise hide the constraints that the rest obey.
+# The cost of refusing a valid call, where the simplest constraint costs 1. Odd calls, those that
+# are not `is_plain`, are cheap to refuse, or they would hide the constraints that the rest obey.
 _WORTH_TRACED, _WORTH_USUAL, _WORTH_ODD = 20.0, 3.0, 0.25
 _COMPUTED_TERMS = 6  # The extents of the outputs that constraints may use.
 

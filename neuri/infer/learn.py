@@ -23,7 +23,7 @@ _ROUNDS = 9  # Of synthesis. Most rules hold after two.
 # After these, shapes stay as they are and constraints only tighten, so that the loop ends.
 _OPEN_ROUNDS = 5
 _DEEP_ROUNDS = 3  # In these, a shape that is not explained gets more examples.
-# A law that gets this share of the valid calls wrong, or refuses it, has missed the point.
+# A law is given up if it mispredicts or refuses this share of the valid calls.
 _HOPELESS = 0.4
 _TRACED_POINTS = 16
 _EXAMPLES_IN_RULE = 4
@@ -50,7 +50,7 @@ class Learner:
         self._size = len(query.point)
 
     def reuse(self, earlier: Learned, traced: Sequence[Point]) -> Learned | None:
-        """An earlier form's law, if it is as right about this form on its telling examples."""
+        """An earlier form's law, if it fits this form at points inside and just outside it."""
         examples, old = self.examples, earlier.law
         names = dict(zip(old.symbols, self._names.symbols, strict=True))
 
@@ -119,7 +119,7 @@ class Learner:
         examples.axes = find_axes(examples.form, examples.passing(), ranks)
         for _ in range(3):
             starts = examples.usual()
-            # The newest are furthest from the traces.
+            # The newest examples are furthest from the traces.
             examples.add(examples.neighbours(starts[len(starts) // 2 :], 4 + 3 * self._size))
         examples.add(examples.every_axis())
 
@@ -146,7 +146,7 @@ class Learner:
         points = solved + self._telling(law, near, 10 + 3 * self._size, 3 * is_open)
         for index in range(examples.form.extent_count):
             points += [changed(random.choice(starts), [index], size) for size in (0, 0, 1, 1)]
-        # An integer that never varied may only need company to do so.
+        # An integer that passed only as 1, such as `groups`, may need extents to grow with it.
         for index in range(examples.form.extent_count, self._size):
             if is_open and f"{law.symbols[index]} == 1" in law.constraints:
                 points += [examples.doubled(random.choice(starts), index) for _ in range(24)]

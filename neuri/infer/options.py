@@ -9,7 +9,7 @@ from neuri.infer.executor import QueryExecutor
 from neuri.infer.forms import abstract, argument_text
 from neuri.rules.spec import RuleSpec
 
-_DRAWS = 4  # Of a rule, from which the most telling is taken.
+_DRAWS = 4  # Calls drawn from a rule, of which the richest is used.
 
 
 def without(node: Node, keywords: Collection[str]) -> Node:

@@ -36,7 +36,7 @@ _PER_OTHER_DTYPE = 32  # calls in each further dtype, up to three of a form,
 _PER_SPELLING = 5  # and this many calls in each other spelling.
 # A larger call is too slow to be a seed of a campaign.
 _RECORD_ELEMentries = 1 << 17
-_OWN_STUDIES = 6  # Of a form's calls that want other values than the rest. More keep theirs.
+_OWN_STUDIES = 6  # How many of a form's calls get domains of their own. More keep literals.
 _MOST_TENSORS, _HIGHEST_RANK = 32, 12  # Within what the formats hold, with `out=` added.
 
 
@@ -115,7 +115,7 @@ def _select(traces: Iterable[Trace]) -> list[_Call]:
 
 
 def _smaller(executor: QueryExecutor, call: _Call) -> _Call:
-    """The call on a corner of its tensors, if it is large and still works there."""
+    """A large call with its tensors cut down, if it still works so. Otherwise the call itself."""
     form, point = call.form, call.query.point
     if form.elements(point) <= _RECORD_ELEMentries:
         return call
@@ -141,16 +141,16 @@ def _settle(executor: QueryExecutor, calls: Sequence[_Call]) -> list[Sample]:
             plain = call.query._replace(recipes=(NORMAL,) * len(call.values))
             samples.append(replace(sample, query=plain))
     ascending: dict[str, dict[int, str]] = {}
-    deadly: dict[Hashable, Domains] = {}  # What cost a crash to find out is not asked again.
+    deadly: dict[Hashable, Domains] = {}  # Reused, since finding them crashed a worker.
     for (skeleton, _), group in groups.items():
-        telling = max((call for call, _ in group), key=_how_telling)
+        telling = max((call for call, _ in group), key=_informativeness)
         lost, alike = executor.lost_seconds, (telling.form.api, telling.query.row)
         domains = deadly.get(alike) or find_domains(
             executor, telling.form, telling.query, telling.values
         )
         if executor.lost_seconds > lost:
             deadly[alike] = domains
-        # Only floats show that they were sorted on purpose, and they come first.
+        # Only floats show that values were sorted on purpose, so later dtypes copy that need.
         found = {index: name for index, name in domains.needs.items() if name == "sorted"}
         domains.needs |= ascending.setdefault(skeleton, found)
         settled = [_with_domains(sample, call, domains) for call, sample in group]
@@ -171,7 +171,7 @@ def _settle(executor: QueryExecutor, calls: Sequence[_Call]) -> list[Sample]:
     return samples
 
 
-def _how_telling(call: _Call) -> tuple[int, int]:
+def _informativeness(call: _Call) -> tuple[int, int]:
     """A call shows what it needs best when none of its tensors is tiny, and none huge."""
     sizes = [array.size for array in call.values]
     return sum(min(size, 8) + 8 * bool(size) for size in sizes), -abs(sum(sizes) - 100)

@@ -41,19 +41,19 @@ def respell(
 
 
 def _without_gradients(rule: RuleSpec) -> RuleSpec:
-    """An `out=` form that bears a gradient does so by accident, for some arguments only."""
+    """Drops `grad`: an `out=` form that allows gradients does so only for some arguments."""
     return replace(rule, rows=tuple(row._replace(grad=False) for row in rule.rows))
 
 
 def _alike(
     executor: QueryExecutor, rules: Sequence[RuleSpec], random: Random
 ) -> Iterator[RuleSpec]:
-    """Those that hold under their new name, without any dtype that only the old name takes."""
+    """The rules that hold under the alias, without the dtypes that only the function takes."""
     refused: dict[str, set[Row]] = {}
     for rule in rules:
         drawn = draw(executor.library.name, rule, _DRAWS, [], random)
         seen = executor.run([(each.form, each.query) for each in drawn])
-        if not drawn or not all(map(Draw.foretold, drawn, seen)):
+        if not drawn or not all(map(Draw.predicted, drawn, seen)):
             continue
         if rule.call not in refused:
             rich = max(drawn, key=lambda each: each.richness)

@@ -77,7 +77,7 @@ def formulas(conditions: Sequence[str], symbols: Sequence[str]) -> list[z3.BoolR
 
 
 def _tightened(condition: str) -> str | None:
-    """The equation that holds where an inequality only just does."""
+    """The equation at an inequality's boundary: `a < b` gives `a + 1 == b`."""
     match _parsed(condition):
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.GtE() as order], [right]):
             gap = int(isinstance(order, ast.Lt))

@@ -22,7 +22,7 @@ from neuri.rules.spec import RuleFile, RuleSpec
 
 # A form's traces may need several rules, as when their numbers of outputs differ.
 _RULES_PER_FORM = 3
-_SYNTHESES = 6  # For the forms with the same ranks and symbols. The rest can only reuse them.
+_SYNTHESES = 6  # Laws for forms with equal ranks and symbols. Further forms only reuse those.
 _MOST_SYMBOLS = 28
 _VARIANTS = 8  # Forms that no trace had.
 # CPU seconds for one operator, and the part after which no more variants are tried. Few operators
@@ -87,7 +87,7 @@ class Study:
             left = list(self._working(group))
             queue += self._cover(left, points[group[0].form.key], calibrator)
         tried = {sample.form.key for sample in samples if sample.outputs is not None}
-        # A library that does not check its arguments is no judge of other ranks.
+        # If the operator does not check its arguments, that other ranks run proves nothing.
         budget = 0 if self._is_wary() else _VARIANTS
         for vary in (other_ranks, lambda sample: other_literals(sample, strings)):
             starts = deque(queue)
@@ -101,7 +101,7 @@ class Study:
                         starts.extendleft(self._cover([variant], [], calibrator))
 
     def _working(self, samples: list[Sample]) -> Iterator[Sample]:
-        """Those that run and that no known rule accepts, with their outputs."""
+        """The samples that run and that no known rule accepts, with their outputs."""
         samples = [sample for sample in samples if not self._is_known(sample)]
         seen = self._executor.run([(sample.form, sample.query) for sample in samples])
         for sample, answer in zip(samples, seen, strict=True):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from random import Random
 
@@ -36,8 +37,8 @@ class Seed:
 
 @dataclass(frozen=True)
 class Task:
-    phase: str  # records, families or inferred, as the file that it adds to.
-    topic: str  # A suite or a script, or else an operator.
+    phase: str  # records, families or inferred: the name of the rule file that it adds to.
+    topic: str  # A suite or a script for records, and an operator in the other phases.
     script: Path | None = None
     seeds: tuple[Seed, ...] = ()
     known: RuleFile = field(default_factory=RuleFile)
@@ -62,12 +63,10 @@ class Job:
 
     def __init__(self, library: Library, catalogue: Catalogue) -> None:
         self._made_of = library, catalogue
-        self._executor: QueryExecutor | None = None
 
-    @property
+    @cached_property
     def executor(self) -> QueryExecutor:
-        self._executor = self._executor or QueryExecutor(*self._made_of)
-        return self._executor
+        return QueryExecutor(*self._made_of)
 
 
 def list_suites(job: Job, channel: Channel, _: None) -> dict[str, str]:

@@ -15,6 +15,7 @@ import numpy as np
 from neuri.graph.program import Argument
 from neuri.infer._synthesis import UNDEFINED, Table
 from neuri.infer.forms import Form, Point, Slot
+from neuri.rules.spec import FUNCTIONS
 from neuri.rules.templates import Shape, broadcast, pick, product, reduced
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -28,11 +29,10 @@ Evaluator = Callable[[Point], Sequence[int]]
 @lru_cache(maxsize=512)
 def evaluator(symbols: tuple[str, ...], expressions: tuple[str, ...]) -> Evaluator:
     """Evaluates our own expressions together. One that has no value gives UNDEFINED."""
-    scope = {"min": min, "max": max, "pick": lambda index, *items: items[index]}
 
     def compiled(texts: Sequence[str]) -> Callable[..., Sequence[int]]:
         source = f"lambda {', '.join(symbols)}: [{', '.join(f'({text})' for text in texts)}]"
-        return eval(source, {"__builtins__": {}, **scope})  # type: ignore[no-any-return]
+        return eval(source, FUNCTIONS)  # type: ignore[no-any-return]
 
     together = compiled(expressions)
     apart: list[Callable[..., Sequence[int]]] = []
@@ -92,27 +92,15 @@ class Vocabulary:
         costs = {
             text: int(text not in self.symbols) for text in (*self.symbols, *terms, *self.terms)
         }
-        headings = [
-            (
-                bracketed(text),
-                each,
-                symbols_in(text, self.symbols),
-            )
-            for text, each in costs.items()
-        ]
+        headings = [(bracketed(t), cost, symbols_in(t, self.symbols)) for t, cost in costs.items()]
         evaluate = evaluator(self.symbols, (*costs, *(test for test, _ in self.guards)))
         try:
             values = np.array([evaluate(point) for point in points], dtype=np.int64)
         except OverflowError:
             clipped = [[v if abs(v) < _BOUND else UNDEFINED for v in evaluate(p)] for p in points]
             values = np.array(clipped, dtype=np.int64)
-        return Table(
-            len(self.symbols),
-            self.extent_count,
-            headings,
-            self.guards,
-            values.reshape(len(points), -1),
-        )
+        rows = values.reshape(len(points), -1)
+        return Table(len(self.symbols), self.extent_count, headings, self.guards, rows)
 
 
 def vocabulary(form: Form, symbols: Sequence[str], axes: dict[int, int]) -> Vocabulary:

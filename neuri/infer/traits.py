@@ -1,10 +1,11 @@
 """Measures what a call does beside returning its results."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from neuri.infer.executor import QueryExecutor
-from neuri.infer.forms import Case, Query
+from neuri.infer.forms import Case
 from neuri.infer.worker import Answer
 from neuri.libraries.common.tracing import OPAQUE, Trait
 
@@ -16,36 +17,29 @@ class Survey:
     grad: bool = False
 
 
+# A call, its survey, and the tensors to vary.
+_Variation: TypeAlias = tuple[Case, Survey, tuple[int, ...]]
+
+
 def survey(executor: QueryExecutor, cases: Sequence[Case]) -> list[Survey]:
     """Runs each call as it is, then on non-contiguous inputs, then with gradients."""
     watched = [(form, query._replace(watch=True, thorough=True)) for form, query in cases]
     surveys = [Survey(seen, set(seen.traits)) for seen in executor.run(watched)]
     valid = [(case, s) for case, s in zip(cases, surveys, strict=True) if s.plain.passed]
-
-    def strided(query: Query, tensors: tuple[int, ...]) -> Query:
-        return query._replace(strided=tensors)
-
-    def tracked(query: Query, tensors: tuple[int, ...]) -> Query:
-        return query._replace(gradients=tensors)
-
     every = [(case, s, tuple(range(len(case[0].ranks)))) for case, s in valid]
-    _blame(executor, every, strided, "contiguous")
+    _blame(executor, every, "strided", "contiguous")
     floating = [(case, s, case[0].floating(case[1].row)) for case, s in valid]
-    _blame(executor, floating, tracked, "fixed")
+    _blame(executor, floating, "gradients", "fixed")
     return surveys
 
 
-def _blame(
-    executor: QueryExecutor,
-    trials: list[tuple[Case, Survey, tuple[int, ...]]],
-    vary: Callable[[Query, tuple[int, ...]], Query],
-    trait: str,
-) -> None:
-    """Varies the tensors together, and gives the trait to each that the call cannot bear varied."""
+def _blame(executor: QueryExecutor, trials: list[_Variation], field: str, trait: str) -> None:
+    """Gives the trait to each tensor that changes the answer when the query's `field` lists it."""
 
-    def failing(
-        group: Iterable[tuple[Case, Survey, tuple[int, ...]]], whole: bool
-    ) -> list[tuple[Case, Survey, tuple[int, ...]]]:
+    def vary(query: Any, tensors: tuple[int, ...]) -> Any:
+        return query._replace(**{field: tensors})
+
+    def failing(group: Iterable[_Variation], whole: bool) -> list[_Variation]:
         batch = [trial for trial in group if trial[2]]
         seen = executor.run([(form, vary(query, tensors)) for (form, query), _, tensors in batch])
         failed = []

@@ -20,7 +20,7 @@ _DEFINITE = Call("positive_definite")
 _TAME = (Call("uniform", (0.1, 0.9)), _ABOVE_ONE, Call("uniform", (4.0, 9.0)), _DEFINITE)
 _HOSTILE = {
     "float": (NORMAL, ZEROS, _NEGATIVE, _ABOVE_ONE, SPECIAL),
-    # The last is beyond any extent, yet small enough as the degree of a polynomial.
+    # 5000 is out of range as any index, yet quick as the degree of a polynomial.
     "int": (NORMAL, ZEROS, Call("full", (-3,)), Call("full", (1,)), Call("full", (5000,))),
     "bool": (NORMAL, ZEROS, Call("full", (1,))),
 }
@@ -128,7 +128,7 @@ def find_domains(
         seen = executor.each(form, (with_recipe(query, [index], recipe) for recipe in hostile))
         domains.shapes_vary |= any(each.passed and each.shapes != shapes for each in seen)
         if _is_sorted(values[index]):
-            # No search checks its sequence, and on any other its result is unspecified.
+            # `searchsorted` accepts unsorted values, but its result is then unspecified.
             domains.needs[index] = "sorted"
         elif not all(each.passed for each in seen):
             passed = {r.args for r, each in zip(hostile, seen, strict=True) if each.passed}

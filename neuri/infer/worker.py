@@ -1,4 +1,4 @@
-"""The worker's side of inference: everything here calls the library, and may die of it."""
+"""The worker's side of inference: everything here calls the library, and so may crash."""
 
 import os
 import runpy
@@ -30,7 +30,7 @@ _SUITE_SECONDS = 60.0
 class Answer(NamedTuple):
     outputs: tuple[TensorType | None, ...] | None  # None if the call failed.
     error: str = ""
-    fault: bool = False  # The error is the library's own.
+    fault: bool = False  # The error is a fault of the library, and no mere refusal.
     crashed: bool = False
     traits: frozenset[Trait] = frozenset()
     finite: bool = True

@@ -64,4 +64,4 @@ def shipped_version(library: str) -> str | None:
         with lzma.open(path) as file:
             return Rules(library).add(file.readline(), str(path))
     except (lzma.LZMAError, EOFError):
-        return add_file(Rules(library), path)  # Says what is wrong with it.
+        return add_file(Rules(library), path)  # Raises the error that explains the damage.

@@ -1,4 +1,4 @@
-"""Rules and records on their way to a file. `docs/rule-format.md` explains each part."""
+"""Rules and records, and their text in a file. `docs/rule-format.md` explains each part."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ class Real(NamedTuple):
 
 @dataclass(frozen=True)
 class RuleSpec:
-    """`tensors` and `reals` are in the order of the call, and every float is one of `reals`."""
+    """A rule or record, by its `grade`. `tensors` and `reals` are in the order of the call."""
 
     grade: str
     call: str
@@ -63,7 +63,7 @@ class RuleSpec:
         return replace(self, requires=self.requires + new, examples=tuple(examples))
 
     def text(self, table: str | None = None) -> str:
-        """With `table`, the rows are left to the table of that name."""
+        """With `table`, the rule names that shared table of dtypes instead of listing its rows."""
         lines = [f"{self.grade} {self.call}\n"]
         for name, extents in self.tensors.items():
             values = f" needs {self.needs[name]}" if name in self.needs else ""
@@ -82,7 +82,7 @@ class RuleSpec:
         return "".join(lines)
 
 
-@lru_cache(maxsize=256)  # The entries of one operator share a few tables.
+@lru_cache(maxsize=256)  # The rules of one operator share a few tables.
 def _table(rows: tuple[DtypeRow, ...]) -> tuple[str, str]:
     """A name that only these rows have, and their text."""
     text = "".join(row.text() for row in rows)
@@ -91,15 +91,15 @@ def _table(rows: tuple[DtypeRow, ...]) -> tuple[str, str]:
 
 @dataclass
 class RuleFile:
-    """The text of some entries, which share their tables of dtypes."""
+    """The text of some rules, which share their tables of dtypes."""
 
     tables: dict[str, str] = field(default_factory=dict)
     entries: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, entries: Iterable[RuleSpec]) -> Self:
+    def of(cls, rules: Iterable[RuleSpec]) -> Self:
         file = cls()
-        for rule in entries:
+        for rule in rules:
             name = None
             if len(rule.rows) > 1:
                 name, text = _table(rule.rows)
@@ -117,7 +117,8 @@ class RuleFile:
         return "\n".join([header, *tables, *dict.fromkeys(self.entries)])
 
 
-_FUNCTIONS = {"__builtins__": {}, "min": min, "max": max, "pick": lambda i, *items: items[i]}
+# All that a rule's expressions may call.
+FUNCTIONS = {"__builtins__": {}, "min": min, "max": max, "pick": lambda i, *items: items[i]}
 
 
 @cache
@@ -128,6 +129,6 @@ def _compiled(expression: str) -> CodeType:
 def evaluate(expression: str, symbols: Mapping[str, int]) -> int | None:
     """The value of an expression that neuri itself wrote; None where it has none."""
     try:
-        return int(eval(_compiled(expression), _FUNCTIONS, symbols))
+        return int(eval(_compiled(expression), FUNCTIONS, symbols))
     except (ZeroDivisionError, IndexError):
         return None

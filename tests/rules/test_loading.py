@@ -60,10 +60,10 @@ def test_only_a_rule_with_new_and_known_shapes_counts_as_usable(tmp_path):
     )
 
 
-def test_entries_share_a_table_of_equal_rows(tmp_path):
+def test_specs_share_a_table_of_equal_rows(tmp_path):
     rows = (DtypeRow(("float32",), ("float32",), True), DtypeRow(("int8",), ("float32",)))
-    entries = [template(f"toy.{name}(x)", {"x": "a"}, ["a"]) for name in "fg"]
-    file = RuleFile.of(replace(entry, rows=rows) for entry in entries)
+    specs = [template(f"toy.{name}(x)", {"x": "a"}, ["a"]) for name in "fg"]
+    file = RuleFile.of(replace(spec, rows=rows) for spec in specs)
     (tmp_path / "a.rules").write_text(file.text("toy", "1"))
     rules = load_rules("toy", [tmp_path])
     assert len(file.tables) == 1 and [rules[i].dtype_rows for i in (0, 1)] == [2, 2]

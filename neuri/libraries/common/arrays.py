@@ -1,4 +1,4 @@
-"""Turns a model's arrays into a graph's recipes."""
+"""Turns a model's arrays into a graph's recipes, and compares the results of the two."""
 
 import hashlib
 import io
@@ -10,7 +10,7 @@ import numpy as np
 from neuri.errors import UserError
 from neuri.graph.program import Call
 
-_LITERAL_ELEMENTS = 64  # More numbers than this are nothing that a person reads.
+_LITERAL_ELEMENTS = 64  # A longer literal is unreadable, so it goes into a file.
 _HASH_DIGITS = 16
 # An imported graph makes the very same calls, so only fusion and alignment change their rounding.
 _TOLERANCE = 1e-4
@@ -21,16 +21,16 @@ class Inexpressible(UserError):
 
 
 def recipe_of(array: Any, folder: Path | None) -> Call:
-    """Values go into an array in `folder` if there are many, and there is a folder."""
+    """A `full` or `literal` recipe, or for many values a `.npy` file in `folder`, if given."""
     if not array.size:
         return Call("full", (0,))
     if array.dtype.name.startswith(("bfloat", "float8")):  # An `.npy` file cannot name these.
         array = array.astype(np.float32)
     flat = np.ascontiguousarray(array.reshape(-1))
-    bits = flat.view(f"V{flat.itemsize}")  # Tells the zeros apart, and finds NaN equal to itself.
+    bits = flat.view(f"V{flat.itemsize}")  # As bytes, -0.0 differs from 0.0 and NaN equals NaN.
     if (bits == bits[0]).all():
         return Call("full", (number_of(flat[0]),))
-    # A graph's integers are signed.
+    # A literal holds only signed 64-bit integers.
     listable = flat.dtype != np.uint64 or flat.max() < 2**63
     if folder is None or (flat.size <= _LITERAL_ELEMENTS and listable):
         return Call("literal", tuple(map(number_of, flat)))

@@ -1,4 +1,4 @@
-"""The text of the helper functions that a script carries, read without importing them."""
+"""Copies helper functions into scripts, so that those need no neuri. It imports none of them."""
 
 import ast
 from functools import cache

@@ -5,7 +5,7 @@ from itertools import product
 
 from neuri.graph.program import Call, Program
 
-# From none to three trips, upwards and downwards, that end on the bound or step over it.
+# A loop's start, stop and step: from no trip to three, ending on the bound or stepping over it.
 _RANGES = [*product((0, 2), (1, 3), (1, 2, 5)), (3, 0, -1), (3, 0, -4)]
 CONTROL = (
     tuple(Call("cond", (), {"taken": taken}) for taken in (True, False)),
@@ -24,5 +24,5 @@ def refusal(mode: Call, rows: Sequence[Sequence[Call]] = CONTROL) -> str | None:
 
 
 def result_count(program: Program) -> int:
-    """Each loop gives its counter, after the other results."""
+    """How many tensors the model returns. Each `while_loop` adds its counter at the end."""
     return len(program.returns) + sum(mode.name == "while_loop" for mode in program.modes)

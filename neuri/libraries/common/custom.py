@@ -19,9 +19,9 @@ from neuri.graph.uses import arguments_of
 from neuri.process import sanitizers
 from neuri.process.watched import imports_of, watched_files
 
-_VERSION = 1  # Of the cached lists.
+_VERSION = 1  # Raise it to discard the cached lists of operators.
 _LOADING_SECONDS = 600
-# It ends abruptly, or a build that counts lines would write its counters.
+# The script ends with `os._exit`, so that a build with gcov writes no counters.
 _LISTING = """import json, os, pathlib, pkgutil, sys
 lister, file, answer, *sys.path[:] = sys.argv[1:]
 pathlib.Path(answer).write_text(json.dumps(pkgutil.resolve_name(lister)(file)))
@@ -30,8 +30,8 @@ os._exit(0)"""
 
 class CustomOperators(NamedTuple):
     framework: str
-    linked: tuple[str, ...]  # How the names of its libraries start. A file must need one of them.
-    # Imports the framework, loads a file, and gives each of its APIs with its allow-list's entry.
+    linked: tuple[str, ...]  # A file is loaded only if it links to a library with such a prefix.
+    # Imports the framework, loads a file, and gives each of its APIs with its allow-list line.
     lister: Callable[[str], dict[str, str]]
 
     def operators(self, watched: tuple[Path, ...] | None = None) -> dict[str, str]:
@@ -44,7 +44,7 @@ class CustomOperators(NamedTuple):
         return {file: apis for file, apis in own.items() if apis}
 
     def refusal(self, node: Node) -> str | None:
-        """Nobody has vetted these operators, so a string may name a mode, but no path or host."""
+        """Nobody has vetted these operators, so a string may be a word, but no path or host."""
         if node.api in self.operators():
             for each in arguments_of(node):
                 if isinstance(each, str) and not re.fullmatch(r"[\w-]*", each):
@@ -54,7 +54,7 @@ class CustomOperators(NamedTuple):
 
 @cache
 def _of_files(custom: CustomOperators, files: tuple[Path, ...]) -> dict[str, str]:
-    return {api: entry for file in files for api, entry in _of_file(custom, file).items()}
+    return {api: line for file in files for api, line in _of_file(custom, file).items()}
 
 
 @cache
@@ -76,7 +76,7 @@ def _of_file(custom: CustomOperators, file: Path) -> dict[str, str]:
 
 
 def _ask_framework(custom: CustomOperators, file: Path) -> dict[str, str]:
-    """In a process of its own, since the coordinator imports no framework."""
+    """Lists the file's operators in a new process, since the coordinator imports no framework."""
     lister = f"{custom.lister.__module__}:{custom.lister.__name__}"
     with tempfile.NamedTemporaryFile() as answer:
         try:

@@ -43,7 +43,7 @@ def is_numeric(leaf: Any) -> bool:
 
 
 def type_names(skipped: Iterable[Any]) -> set[str]:
-    """For telling the user what was not compared. None holds nothing, so it goes unmentioned."""
+    """The types of the results that were not compared, to tell the user. None is left out."""
     return {type(each).__name__ for each in skipped if each is not None}
 
 
@@ -53,7 +53,7 @@ def _parts(value: Any) -> list[Any] | None:
     is_code = inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value)
     if is_code or isinstance(value, Enum) or is_numeric(value):
         return None
-    # This gives the attributes, and those in slots beside them if there are any.
+    # The state is a dict of attributes, or a pair of them if the class has slots.
     state = object.__getstate__(value)
     groups: Any = state if isinstance(state, tuple) else (state,)
     attributes = {name: part for group in groups for name, part in (group or {}).items()}

@@ -55,7 +55,7 @@ class ModelFile:
 
     @contextmanager
     def blamed(self, action: str) -> Iterator[None]:
-        """Seeds the generator for some of the user's code, and reports its errors as theirs."""
+        """Reseeds before the user's code runs, and turns that code's errors into UserErrors."""
         self._reseed()
         try:
             yield

@@ -1,4 +1,4 @@
-"""Turns a source into a call of one of the helpers, for the backend and the emitter alike."""
+"""Checks and interprets a graph's recipes and plan, for the backend and the emitter alike."""
 
 import math
 import re
@@ -102,7 +102,7 @@ def array_names(program: Program) -> list[str]:
 
 
 def wants_grad(source: Source) -> bool:
-    """The flag means nothing on a dtype that has no gradients."""
+    """Whether the source gets a gradient. Its `grad` flag is ignored on integers and bools."""
     return source.grad and dtypes.differentiable(source.type.dtype)
 
 
@@ -180,7 +180,7 @@ def _step_problem(step: Call, inputs: int) -> str | None:
 
 
 def volume(shape: Sequence[int]) -> int:
-    """The elements, had no extent been 0: summing over an empty axis would make that many."""
+    """The number of elements, counting an extent of 0 as 1, as a sum over that axis would."""
     return math.prod(shape) or math.prod(extent or 1 for extent in shape)
 
 

@@ -3,6 +3,7 @@
 Strides and layouts are left to the libraries that have them. Importing this does not import numpy.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from neuri.errors import UserError
@@ -32,9 +33,16 @@ def values_of(source: Source) -> Any:
         return np.array(args[0], dtype).reshape(shape)
     if name != "array":
         return getattr(values, name)(shape, dtype, *args, **kwargs)
-    path = array_path(args[0])
+    return read_array(args[0], shape, lambda array: array.astype(dtype))
+
+
+def read_array(name: str, shape: tuple[int, ...], convert: Callable[[Any], Any]) -> Any:
+    """The `.npy` file of a `file` recipe, after `convert`."""
+    import numpy as np
+
+    path = array_path(name)
     try:
-        return np.load(path).reshape(shape).astype(dtype)
+        return convert(np.load(path).reshape(shape))
     except (OSError, EOFError, ValueError, TypeError) as error:
         raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
 
@@ -53,6 +61,6 @@ def expression(source: Source) -> str:
 
 
 def key_of(source: Source) -> tuple[Any, ...]:
-    """Equal for sources with equal values. repr tells -0.0 from 0.0, and finds NaN equal."""
+    """A cache key for the source's values. In a repr, -0.0 differs from 0.0 and NaN equals NaN."""
     name, args, kwargs = source.recipe
     return source.type, name, repr(args), repr(kwargs)

@@ -1,4 +1,4 @@
-"""Python's spelling of a graph's arguments. A graph's strings stay strings."""
+"""Writes a graph's arguments as Python. Strings are always quoted, so none can become code."""
 
 import keyword
 import math
@@ -11,7 +11,7 @@ from neuri.graph.program import Argument, DType, Name, Ref
 
 @dataclass(frozen=True, slots=True)
 class Speller:
-    """Wherever a method takes `names`, that has the expression for each tensor."""
+    """In each method, `names[i]` is the expression for tensor `i`."""
 
     dtype: Callable[[str], str] = '"{}"'.format  # The library's expression for a dtype's name.
 

@@ -55,7 +55,7 @@ class Inspector(Protocol):
         """A numpy copy of the tensor's values, in 64 bits."""
 
     def tracked(self, tensor: Any) -> Any:
-        """A copy that asks for a gradient, and that a call may still write to."""
+        """A copy that gets a gradient. It is no leaf, so that a call may still write to it."""
 
     def watch(
         self, call: Callable[[], list[Any]], inputs: Sequence[Any]

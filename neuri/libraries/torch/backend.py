@@ -41,7 +41,7 @@ class TorchBackend(EagerBackend):
         self._cache = cache or tensors.TensorCache()
 
     def preload(self) -> None:
-        # For the operators written in Python, and for modes and layouts.
+        # Operators written in Python, modes and layouts import these on first use.
         for name in ("_dynamo", "_decomp.decompositions_for_jvp", "nested._internal.ops"):
             importlib.import_module(f"torch.{name}")
 

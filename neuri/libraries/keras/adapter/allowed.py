@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
-from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref, Source
+from neuri.graph.program import Argument, DType, Name, Node, Program, Ref, Source
 from neuri.graph.uses import leaves
 from neuri.libraries.common import recipes
 from neuri.libraries.common.allowed import api_refusal, program_refusal
@@ -45,11 +45,6 @@ def refusal(program: Program) -> str | None:
 def _source_refusal(source: Source) -> str | None:
     is_dense = not (source.layout or recipes.placement(source))
     return None if is_dense else "Keras's tensors have no strides, offsets or layouts"
-
-
-def optimizer_of(step: Call) -> str:
-    """The class in `keras.optimizers` that a `train` step uses."""
-    return str(step.kwargs.get("optimizer", plan.OPTIMIZERS[0]))
 
 
 def node_refusal(node: Node) -> str | None:

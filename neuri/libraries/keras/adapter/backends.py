@@ -9,6 +9,7 @@ from typing import Any
 
 from neuri import gpu
 from neuri.errors import UserError
+from neuri.libraries.tf.adapter.startup import ONE_THREAD, QUIET
 from neuri.process.installed import package_files, package_folder
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
@@ -21,17 +22,9 @@ _NATIVE = {
     "jax": ("jaxlib", "libjax_common.so"),
     "numpy": ("numpy", "_core/_multiarray_umath.*.so", "linalg/_umath_linalg.*.so"),
 }
-# Without it, every backend but TensorFlow narrows float64 to float32.
+# Without this setting, every backend but TensorFlow narrows float64 to float32.
 SEMANTICS = {"KERAS_X64_MODE": "explicit_x64"}
-_QUIET_AND_SERIAL = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
-}
+_QUIET_AND_SERIAL = ONE_THREAD | QUIET | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
 
 
 def installed() -> list[str]:
@@ -71,7 +64,7 @@ def import_keras(name: str, gpus: gpu.Gpus | None = None) -> Any:
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         keras = importlib.import_module("keras")
-        # It would look for TensorFlow later, but remembers the answer.
+        # Keras caches whether TensorFlow is there, so make it ask while that is hidden.
         _ = importlib.import_module("keras.src.utils.module_utils").tensorflow.available
     finally:
         for each in hidden:

@@ -12,6 +12,7 @@ from neuri.libraries.common import recipes, sources
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import Speller, block, tuple_of
 from neuri.libraries.keras.adapter import allowed, backends
+from neuri.libraries.keras.adapter.plan import optimizer_of
 from neuri.libraries.keras.adapter.policies import (
     DEFAULT_DTYPE,
     constructor_keywords,
@@ -91,7 +92,7 @@ class KerasEmitter(Emitter):
                 lines.append(differentiate)
             else:
                 updates, rate = recipes.training(step)
-                kind = f"keras.optimizers.{allowed.optimizer_of(step)}"
+                kind = f"keras.optimizers.{optimizer_of(step)}"
                 update = [differentiate, "descend(optimizer, model, gradients)"]
                 lines.append(f"optimizer = {kind}(learning_rate={_SPELLER.value(float(rate))})")
                 lines.append(block(f"for _ in range({updates}):", update))

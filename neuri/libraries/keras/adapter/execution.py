@@ -15,6 +15,7 @@ from neuri.libraries.common.execution import (
 )
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras.adapter import allowed, helpers, network
+from neuri.libraries.keras.adapter.plan import optimizer_of
 from neuri.libraries.keras.data import errors
 from neuri.stages.errors import raise_if_ours
 
@@ -80,7 +81,7 @@ class KerasExecution(Execution):
             self.gradients = helpers.backward(self, inputs, watched)
             return
         updates, rate = recipes.training(step)
-        kind = getattr(keras.optimizers, allowed.optimizer_of(step))
+        kind = getattr(keras.optimizers, optimizer_of(step))
         optimizer = network.invoke(kind, learning_rate=float(rate))
         for _ in range(updates):
             self.gradients = helpers.backward(self, inputs, watched)

@@ -36,7 +36,7 @@ def tensor_type(tensor: Any) -> TensorType | None:
 
 
 def reseed(seed: int) -> None:
-    """What `keras.utils.set_random_seed` does for layers. That imports TensorFlow if it can."""
+    """Seeds layers as `keras.utils.set_random_seed` does, without importing TensorFlow."""
     random.seed(seed)  # A layer without a seed draws one from here.
     np.random.seed(seed)
     if keras.backend.backend() == "torch":
@@ -69,7 +69,7 @@ def substitute(argument: Argument, values: Sequence[Any] | Mapping[int, Any]) ->
 
 
 def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """What is raised from here on is the library's."""
+    """Marks a call of the library, so that `classify` counts its errors as Keras's."""
     return function(*args, **kwargs)
 
 

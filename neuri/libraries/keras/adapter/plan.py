@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from neuri.graph.program import Program, TensorType
+from neuri.graph.program import Call, Program, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import recipes
 
@@ -39,13 +39,18 @@ class PlannedCall(NamedTuple):
     update: Update | None = None
 
 
+def optimizer_of(step: Call) -> str:
+    """The class in `keras.optimizers` that a `train` step uses."""
+    return str(step.kwargs.get("optimizer", OPTIMIZERS[0]))
+
+
 def calls(program: Program) -> list[PlannedCall]:
     planned = []
     for index, step in enumerate(program.plan):
         loss = None if step.name == "forward" else step.kwargs.get("loss", LOSSES[0])
         if step.name == "train":
             count, rate = recipes.training(step)
-            update = Update(step.kwargs.get("optimizer", OPTIMIZERS[0]), float(rate))
+            update = Update(optimizer_of(step), float(rate))
             planned += [PlannedCall(index, loss, update)] * count
         else:
             planned.append(PlannedCall(index, loss))

@@ -1,4 +1,4 @@
-"""The dtype and the mode of each layer, which the graph alone decides on every backend."""
+"""Each layer's dtype and `training` flag. The graph decides them, so all backends agree."""
 
 from collections.abc import Iterable
 
@@ -38,5 +38,5 @@ def constructor_keywords(api: str, keywords: Keywords, dtype: str) -> Keywords:
 
 
 def fixed_training(node: Node) -> bool | None:
-    """Whether the layer trains. None if it does so in `backward` and `train` steps."""
+    """The node's own `training` flag. With None, it trains in `backward` and `train` steps."""
     return node.layer.state.get("training") if node.layer else None

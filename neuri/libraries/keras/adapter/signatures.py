@@ -14,12 +14,12 @@ MERGES = tuple(PREFIX + name for name in (*ELEMENTWISE_MERGES, "Concatenate", "D
 WRAPPERS = tuple(
     PREFIX + name for name in ("TimeDistributed", "Bidirectional", "SpectralNormalization")
 )
-# They take objects that a graph cannot spell, or only label the layer.
+# These keywords take objects that a graph cannot write, or only label the layer.
 UNSPELLABLE = frozenset(
     {"name", "weights", "backward_layer", "quantization_config", "renorm_clipping"}
 )
 
-# They bear on shapes, so rules state them. Any other keyword with a default is an option.
+# These keywords affect shapes, so rules state them. Any other keyword with a default is an option.
 _SHAPING = frozenset(
     {"strides", "padding", "data_format", "dilation_rate", "groups", "depth_multiplier"}
     | {"output_padding", "pool_size", "cropping", "size", "keepdims", "axis", "shared_axes"}

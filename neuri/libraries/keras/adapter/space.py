@@ -47,7 +47,7 @@ def spatial_axes(name: str) -> int:
 
 
 def ranks(name: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Those of the first input, and of the first output."""
+    """The ranks that the layer's first input may have, and those of its first output."""
     if not (axes := spatial_axes(name)):
         return _RANKS_OF.get(name, (RANKS, RANKS))
     if name.startswith("ConvLSTM"):

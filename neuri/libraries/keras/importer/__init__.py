@@ -10,7 +10,7 @@ from neuri.libraries.keras.importer.assembly import assemble
 
 
 def import_model(path: Path) -> tuple[Graph, list[str]]:
-    """The graph, and what it leaves out. Of the two kinds of file, only a Python one is run."""
+    """The graph, and notes on what it leaves out. A Python file is run; a saved model is not."""
     blueprint = saved.read(path) if path.suffix in SAVED_SUFFIXES else symbolic.read(path)
     try:
         return assemble(blueprint)

@@ -1,4 +1,4 @@
-"""Joins a blueprint's calls into a typed graph, around those that no node can stand for."""
+"""Joins a blueprint's calls into a typed graph, leaving out those that no node can express."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -42,7 +42,7 @@ def assemble(blueprint: Blueprint) -> tuple[Graph, list[str]]:
 
 
 class _Assembly:
-    """Until `graph`, tensors are numbered as they are made, sources or not."""
+    """Numbers tensors in the order they are made. `graph` then moves the sources to the front."""
 
     def __init__(self, open_extent: int) -> None:
         self.nodes: list[tuple[Node, range]] = []
@@ -128,7 +128,7 @@ class _Assembly:
         return self._append(node)
 
     def _with_indices(self, node: Node, bound: int | None) -> Node:
-        """An embedding must have indices within its table."""
+        """Gives an embedding an input of integers below `bound`, the size of its table."""
         if bound is None or not isinstance(node.args[0], Ref):
             return node
         old = node.args[0].index

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from neuri.errors import UserError
 
 INPUT = "InputLayer"
-PASS = "Identity"  # It returns the tensors that it is given, as a nested model's borders do.
+PASS = "Identity"  # A call that returns its arguments. It stands for a nested model's ends.
 
 
 class Spec(NamedTuple):
@@ -43,7 +43,7 @@ def wires_in(value: Any) -> Iterator[Wire]:
 
 
 def explicit(kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """A call's keywords, without what Keras fills in by itself: the mode, and the masks."""
+    """A call's keywords, without those that Keras fills in: `training` and the masks."""
     return {
         key: value
         for key, value in kwargs.items()

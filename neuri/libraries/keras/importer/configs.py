@@ -29,9 +29,9 @@ class LeftOut(Exception):
     """No node can stand for the call. The message says why."""
 
 
-def is_custom(entry: Mapping[str, Any]) -> bool:
-    """`.h5` files name no modules."""
-    module = entry.get("module", "keras.layers") or ""
+def is_custom(saved: Mapping[str, Any]) -> bool:
+    """Whether a saved layer's class is not Keras's. One in an `.h5` file names no module."""
+    module = saved.get("module", "keras.layers") or ""
     return not re.fullmatch(r"keras(\.src)?\.(layers|ops)(\..*)?", module)
 
 
@@ -44,7 +44,7 @@ def dtype_of(config: Mapping[str, Any]) -> str | None:
 
 
 def node_of(call: LayerCall, notes: list[str]) -> Node:
-    """The node, whose tensors are as the call has them. Adds what it drops to `notes`."""
+    """The call as a node, with the same tensors. Adds each setting that it drops to `notes`."""
     if call.custom:
         raise LeftOut("a custom layer")
     if not isinstance(call.config, Mapping):
@@ -69,7 +69,7 @@ def _api(kind: str) -> str:
 
 
 def _operator(call: LayerCall) -> Node | None:
-    """Some of `keras.ops` have the names of layers, and other arguments."""
+    """The node for a call of `keras.ops`. Its arguments tell `Add` or `Reshape` from the layer."""
     kind, config, args = call.kind, call.config, call.args
     if kind in _ARITHMETIC and len(args) == 2:
         return Node(f"keras.ops.{_ARITHMETIC[kind]}", args, {}, ())
@@ -82,7 +82,7 @@ def _operator(call: LayerCall) -> Node | None:
 
 
 def _keywords(api: str, config: Mapping[str, Any], notes: list[str]) -> Keywords:
-    """In the order of the signature. A default is left out, unless it is a number in a rule."""
+    """The constructor's keywords in order. Defaults are left out, but for numbers in a rule."""
     keywords: Keywords = {}
     name = api.removeprefix(PREFIX)
     for key, parameter in space.layer_space()[api].parameters.items():
@@ -118,10 +118,15 @@ def _choice(value: Any) -> Any:
     return vocabulary.ALIASES.get(value, value) if isinstance(value, str) else value
 
 
-def _tupled(value: Any) -> Argument:
+def untagged(value: Any) -> Any:
+    """A saved tuple, `{"class_name": "__tuple__", ...}`, as a list. Other values stay the same."""
     if isinstance(value, dict) and value.get("class_name") == "__tuple__":
-        value = value.get("items", value.get("config", {}).get("value"))
-    if isinstance(value, list | tuple):
+        return value.get("items", value.get("config", {}).get("value"))
+    return value
+
+
+def _tupled(value: Any) -> Argument:
+    if isinstance(value := untagged(value), list | tuple):
         return tuple(map(_tupled, value))
     if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
         return value

@@ -21,7 +21,7 @@ from neuri.libraries.keras.importer.blueprint import (
     explicit,
     wires_in,
 )
-from neuri.libraries.keras.importer.configs import dtype_of, is_custom
+from neuri.libraries.keras.importer.configs import dtype_of, is_custom, untagged
 
 _LARGEST_CONFIG = 64 << 20  # InceptionResNetV2's has one megabyte.
 _MODELS = ("Sequential", "Functional", "Model")
@@ -62,8 +62,8 @@ def _h5_config(path: Path) -> str | bytes:
         return text
 
 
-def _is_model(entry: Mapping[str, Any]) -> bool:
-    return entry["class_name"] in _MODELS and "layers" in entry["config"]
+def _is_model(saved: Mapping[str, Any]) -> bool:
+    return saved["class_name"] in _MODELS and "layers" in saved["config"]
 
 
 def _is_place(value: Any) -> bool:
@@ -83,58 +83,58 @@ class _Reader:
     def __init__(self, blueprint: Blueprint) -> None:
         self._calls = blueprint.calls
 
-    def model(self, entry: Mapping[str, Any], scope: Hashable, given: Any) -> list[Wire]:
+    def model(self, saved: Mapping[str, Any], scope: Hashable, given: Any) -> list[Wire]:
         """Adds one call of a model, on the tensors `given` if it is nested. Gives its outputs."""
-        read = self._sequential if entry["class_name"] == "Sequential" else self._functional
-        return read(entry["config"], scope, None if given is None else [*wires_in(given)])
+        read = self._sequential if saved["class_name"] == "Sequential" else self._functional
+        return read(saved["config"], scope, None if given is None else [*wires_in(given)])
 
-    def _call(self, key: Hashable, entry: Mapping[str, Any], args: Any, kwargs: Any) -> None:
-        config = entry["config"]
-        name = str(entry.get("name") or config.get("name"))
-        if _is_model(entry):
-            self._calls[key] = LayerCall(name, PASS, args=tuple(self.model(entry, key, args)))
+    def _call(self, key: Hashable, saved: Mapping[str, Any], args: Any, kwargs: Any) -> None:
+        config = saved["config"]
+        name = str(saved.get("name") or config.get("name"))
+        if _is_model(saved):
+            self._calls[key] = LayerCall(name, PASS, args=tuple(self.model(saved, key, args)))
         else:
-            kind = str(entry["class_name"])
+            kind = str(saved["class_name"])
             self._calls[key] = LayerCall(
-                name, kind, config, args, explicit(kwargs), is_custom(entry)
+                name, kind, config, args, explicit(kwargs), is_custom(saved)
             )
 
     def _input(self, key: Hashable, config: Mapping[str, Any], shape: Any = None) -> Wire:
         shape = config.get("batch_shape") or config.get("batch_input_shape") or shape
         if not shape:
             raise UserError("the model was saved before it was built, so no input has a shape")
-        spec = Spec(dtype_of(config) or "float32", tuple(_plain(shape)))
+        spec = Spec(dtype_of(config) or "float32", tuple(untagged(shape)))
         self._calls[key] = LayerCall(str(config.get("name")), INPUT, {"spec": spec})
         return Wire(key)
 
     def _sequential(self, config: Any, scope: Hashable, given: list[Wire] | None) -> list[Wire]:
         first = config["layers"][0]["config"]
         last = given or [self._input((scope, INPUT), first, config.get("build_input_shape"))]
-        for place, entry in enumerate(config["layers"]):
-            if entry["class_name"] != INPUT:
-                built_for = entry.get("build_config", {}).get("input_shape")
+        for place, saved in enumerate(config["layers"]):
+            if saved["class_name"] != INPUT:
+                built_for = saved.get("build_config", {}).get("input_shape")
                 if isinstance(built_for, list) and len(last) == 1:
-                    spec = Spec(dtype_of(entry["config"]) or "float32", tuple(built_for))
+                    spec = Spec(dtype_of(saved["config"]) or "float32", tuple(built_for))
                     last = [Wire(last[0].call, last[0].index, spec)]
-                self._call((scope, place), entry, (last if len(last) > 1 else last[0],), {})
+                self._call((scope, place), saved, (last if len(last) > 1 else last[0],), {})
                 last = [Wire((scope, place))]
         return last
 
     def _functional(self, config: Any, scope: Hashable, given: list[Wire] | None) -> list[Wire]:
-        layers = {entry["name"]: entry for entry in config["layers"]}
+        layers = {saved["name"]: saved for saved in config["layers"]}
         # Some versions count building a nested model as its first call.
         first_calls: dict[str, int] = {}
-        read = [config["output_layers"], *(entry["inbound_nodes"] for entry in layers.values())]
+        read = [config["output_layers"], *(saved["inbound_nodes"] for saved in layers.values())]
         for name, number, *_ in _places(read):
             if name in layers and _is_model(layers[name]):
                 first_calls[name] = min(first_calls.get(name, 1), number)
 
         def wired(value: Any) -> Any:
-            value = _plain(value)
+            value = untagged(value)
             if isinstance(value, dict) and value.get("class_name") == "__keras_tensor__":
                 stated = value["config"]
-                name, number, index = _plain(stated["keras_history"])
-                spec = Spec(stated["dtype"], tuple(_plain(stated["shape"])))
+                name, number, index = untagged(stated["keras_history"])
+                spec = Spec(stated["dtype"], tuple(untagged(stated["shape"])))
                 return Wire((scope, name, number), index, spec)
             if _is_place(value):
                 return Wire((scope, *value[:2]), value[2])
@@ -147,20 +147,13 @@ class _Reader:
                 self._input((scope, name, 0), layers[name]["config"])
             else:
                 self._calls[scope, name, 0] = LayerCall(name, PASS, args=(given[place],))
-        for name, entry in layers.items():
-            for number, node in enumerate(entry["inbound_nodes"], first_calls.get(name, 0)):
+        for name, saved in layers.items():
+            for number, node in enumerate(saved["inbound_nodes"], first_calls.get(name, 0)):
                 if isinstance(node, dict):
                     args, kwargs = wired(node["args"]), wired(node.get("kwargs", {}))
                 else:  # Keras 2 lists the tensors of the first argument, each with the keywords.
                     places = [node] if _is_place(node) else node
                     args = wired(places if len(places) == 1 else [places])
                     kwargs = wired(places[0][3]) if len(places[0]) > 3 else {}
-                self._call((scope, name, number), entry, tuple(args), kwargs)
+                self._call((scope, name, number), saved, tuple(args), kwargs)
         return [*wires_in(wired(config["output_layers"]))]
-
-
-def _plain(value: Any) -> Any:
-    """A list, where the file marks one as a tuple."""
-    if isinstance(value, dict) and value.get("class_name") == "__tuple__":
-        return value["items"] if "items" in value else value["config"]["value"]
-    return value

@@ -19,7 +19,7 @@ _OPEN_EXTENT = 4
 
 @contextmanager
 def tracing(keep: Callable[[Trace], None]) -> Iterator[None]:
-    """Hands over each call that a node can express, whether its tensors are real or symbolic."""
+    """Gives `keep` each call that a node can express, whether its tensors are real or symbolic."""
     original = keras.Layer.__call__
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:

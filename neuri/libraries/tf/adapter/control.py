@@ -1,6 +1,6 @@
 """What a graph's `under` lines do. Each takes a function of tensors to a tuple of them.
 
-The backend calls these and emitted scripts carry them, as they do `helpers`.
+The backend calls these functions, and emitted scripts carry their text.
 """
 
 # A script has no names for the types of the inner functions.

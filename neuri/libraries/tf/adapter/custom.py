@@ -16,7 +16,7 @@ def _load(tensorflow: Any, file: str) -> list[str]:
 
 
 def _list_operators(file: str) -> dict[str, str]:
-    """Each API with its line, as in `allowed.txt`, and held to the same conditions."""
+    """The file's ops that meet the conditions of `allowed.txt`, each with its line for that."""
     added = _load(import_tensorflow(), file)
     from neuri.libraries.tf.adapter.definitions import fit_ops
 

@@ -19,9 +19,9 @@ from neuri.libraries.tf.adapter.parameters import parameters_of
 from neuri.libraries.tf.data import errors
 from neuri.stages.errors import raise_if_ours
 
-# A mutant shares most sources with its parent, so a few thousand entries catch nearly all repeats.
+# A mutant shares most sources with its parent, so a few thousand tensors catch nearly all repeats.
 _CACHE_BYTES = 32 << 20
-_ENTRY_BYTES = 4096  # Charged to each entry beside its data, which also bounds their number.
+_OVERHEAD_BYTES = 4096  # Counted for each tensor beside its data, which limits their number.
 # Our functions that do nothing but hand the graph's arguments to the library.
 _LIBRARY_CALLS = frozenset({"invoke", "absent", "backward", "descend"})
 
@@ -36,21 +36,21 @@ class TensorCache:
     """TensorFlow's tensors never change, so sources with equal values can share one."""
 
     def __init__(self) -> None:
-        self._entries: dict[Any, Any] = {}
+        self._tensors: dict[Any, Any] = {}
         self._bytes = 0
 
     def tensor(self, source: Source) -> Any:
         if source.grad:  # A tape tells tensors apart by their identity.
             return tf.raw_ops.Identity(input=self.tensor(source._replace(grad=False)))
         key = key_of(source)
-        kept = self._entries.get(key)
+        kept = self._tensors.get(key)
         if kept is None:
             if self._bytes > _CACHE_BYTES:
-                self._entries.clear()
+                self._tensors.clear()
                 self._bytes = 0
             values = values_of(source)
-            kept = self._entries[key] = tf.constant(values)
-            self._bytes += values.nbytes + _ENTRY_BYTES
+            kept = self._tensors[key] = tf.constant(values)
+            self._bytes += values.nbytes + _OVERHEAD_BYTES
         return kept
 
 

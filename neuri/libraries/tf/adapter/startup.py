@@ -20,12 +20,12 @@ ONE_THREAD = dict.fromkeys(
 )
 # Level 3 leaves only the message of a failed CHECK.
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
-# Its default depends on the CPU, and a finding should not. Set it to 1 to test those kernels.
+# We turn oneDNN off, since its default depends on the CPU. Set this to 1 to test its kernels.
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 
 
 def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
-    """Starts no thread. The first tensor does, so only a worker may make one."""
+    """Starts no thread. Making the first tensor starts some, so only a worker may do that."""
     os.environ.update(ONE_THREAD | QUIET, KERAS_BACKEND="tensorflow")
     gpu.prepare_server(gpus)
     os.environ.setdefault(ONEDNN, "0")

@@ -55,17 +55,17 @@ def _as_tensor(value: Any) -> Any:
 
 
 class _Flow:
-    """Where each tensor came from. Tensors are known by identity, and all are kept alive."""
+    """Where each tensor came from. All tensors are kept alive, since `id` identifies them."""
 
     def __init__(self, inputs: list[Any]) -> None:
         self.notes: list[str] = []
         self._inputs = {id(each): each for each in inputs}
         self._heard: list[Event] = []
         self._events: list[Event] = []  # Those that can become nodes.
-        self._same: dict[int, Any] = {}  # The earlier tensor that one merely repeats.
+        self._same: dict[int, Any] = {}  # For a copy, such as Identity's output, the original.
         self._variables: dict[int, Any] = {}  # What was first read through each handle.
         self._weights: set[int] = set()
-        self._varying = set(self._inputs)  # Those that depend on the values of inputs or weights.
+        self._varying = set(self._inputs)  # The tensors that depend on inputs or weights.
 
     def add(self, event: Event) -> None:
         self._heard.append(event)

@@ -22,7 +22,7 @@ class Event(NamedTuple):
 
 @contextmanager
 def listening(keep: Callable[[Event], None]) -> Iterator[None]:
-    """Hands over each eager op once it has run. A call of a function is one op."""
+    """Gives `keep` each eager op once it has run. A call of a `tf.function` is one op."""
 
     def callback(
         op: Any, inputs: Any, attributes: Any, outputs: Any, op_name: Any = None, graph: Any = None

@@ -56,7 +56,7 @@ class SavedModel:
         if spec.shape.rank is None or spec.dtype not in calls.DTYPE_NAMES:
             raise UserError(f"{self.path}: neuri cannot make up {spec}. Give it in a model file.")
         shape = [n if n is not None else _OPEN_EXTENT if i else 1 for i, n in enumerate(spec.shape)]
-        if spec.dtype.is_integer:  # They may be indices.
+        if spec.dtype.is_integer:  # It may be an index, so it gets 0s and 1s.
             return tf.constant(values.integers(shape, spec.dtype.name, 0, 2, seed))
         return tf.constant(values.normal(shape, spec.dtype.name, seed))
 

@@ -1,4 +1,4 @@
-"""Spells an op that TensorFlow ran as a graph's node, in the one form that rules have.
+"""Spells an op that TensorFlow ran as a graph's node, in the form that the rules use.
 
 Keywords come in the op's own order, attributes at their defaults are left out, and small integer
 operands such as axes and shapes are written as numbers, which lets a rule make them symbols.
@@ -17,7 +17,7 @@ from neuri.libraries.tf.adapter import allowed
 from neuri.libraries.tf.adapter.calls import DTYPE_NAMES
 from neuri.libraries.tf.adapter.definitions import signature
 
-# The keywords of the integer operands that say where and how much, and not what.
+# The keywords of integer operands that hold axes, sizes or counts, rather than data.
 _STRUCTURAL = re.compile(
     r"axis|(concat_|split_)?dims?|dimension|(\w+_)?(shape|sizes?)|perm|paddings|multiples|begin|"
     r"end|strides|ksize|k|n|depth|shift|crops|size_splits|num(_\w+)?|nbins|fft_length|limit|start|"

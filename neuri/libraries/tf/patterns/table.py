@@ -1,4 +1,4 @@
-"""Every pattern of several ops as a graph. Its wiring is not known, so several are converted."""
+"""Seeks a graph for each TFLite pattern. Only its ops are known, so several wirings are tried."""
 
 import math
 from collections.abc import Iterator
@@ -71,7 +71,7 @@ class LitePatterns:
         return [name for name, _ in self._patterns]
 
     def draft(self, number: int) -> Draft | None:
-        """The plainest of the wirings of which the converter leaves the fewest ops."""
+        """Picks the wiring that converts to the fewest ops, and of those the plainest."""
         ops = [op for lite in self._patterns[number][1] for op in _BECOME.get(lite, lite).split()]
         if len(ops) > _MOST_OPS or not all(allowed.PREFIX + op in allowed.apis() for op in ops):
             return None
@@ -98,7 +98,7 @@ class LitePatterns:
 
 
 def _wired(op: str, previous: int, random: Random) -> Sketched:
-    """It reads the op before it, and then a constant, or the input again."""
+    """The op, reading the previous result and either a constant or the input."""
     operands = [previous, random.choice([-1, 0]) if previous and op in _BINARY else -1]
     if previous and random.random() < 0.5 and (op in _BINARY or op.startswith("Select")):
         operands.reverse()
@@ -106,7 +106,7 @@ def _wired(op: str, previous: int, random: Random) -> Sketched:
 
 
 def _is_modest(graph: Graph) -> bool:
-    """It is small, and no arithmetic broadcasts both operands, which rewrites seldom match."""
+    """Whether the graph is small and never broadcasts both operands, which few patterns match."""
     program = graph.program()
     types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
     if not all(each and 0 < math.prod(each.shape) <= _MOST_ELEMENTS for each in types):
@@ -121,14 +121,14 @@ def _is_modest(graph: Graph) -> bool:
 
 
 def _oddities(graph: Graph) -> tuple[bool, int]:
-    """Whether the input is a vector, which leaves a near miss no other axis, and the flags set."""
+    """Whether the input is a vector, which has no other axis to try, and the flags that are set."""
     program = graph.program()
     flags = sum(value is True for node in program.nodes for value in node.kwargs.values())
     return len(program.sources[0].type.shape) < 2, flags
 
 
 def _converted_size(graph: Graph) -> float:
-    """Infinite if the result is wrong, as a seed must pass. Its near misses will show the fault."""
+    """The number of TFLite ops. Infinite if converting fails or is wrong, as a seed must pass."""
     model = loading.of_program(graph.program())
     inputs = model.steps[0].inputs or ()
     try:

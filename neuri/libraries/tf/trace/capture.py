@@ -14,7 +14,7 @@ from neuri.libraries.tf.importer.operands import node_of
 
 
 def tracing(keep: Callable[[Trace], None]) -> AbstractContextManager[None]:
-    """Hands over each call of an allowed op that a graph can express, in functions too."""
+    """Gives `keep` each call that a graph can express, those inside `tf.function`s too."""
     inliner = Inliner()
     inlining = False
 

@@ -63,7 +63,7 @@ class _Draws:
         return word if attribute.type == "string" else [word]
 
     def _dtype(self, attribute: Any) -> str:
-        """The same for every operand that shares the attribute."""
+        """A fixed choice, so that operands that share a type attribute get the same dtype."""
         known = dtypes_of(attribute) if attribute is not None else _USUAL_DTYPES
         return next((name for name in _USUAL_DTYPES if name in known), known[0])
 
@@ -79,7 +79,7 @@ class _Draws:
 def first_calls(api: str) -> Iterator[Trace]:
     draws, function = _Draws(api), calls.resolve(api)
     random = draws.random
-    # By what the op said, with the latest last.
+    # One call for each error message, with the newest message last.
     kept: dict[str, dict[str, Any]] = {"": {key: draws.argument(key) for key in draws.keywords}}
     valid: set[str] = set()
     for _ in range(_TRIES):

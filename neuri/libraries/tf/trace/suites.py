@@ -20,7 +20,7 @@ from neuri.libraries.tf.trace.capture import tracing
 from neuri.libraries.tf.trace.families import FAMILIES
 from neuri.libraries.tf.trace.search import first_calls
 
-# Of the functions in each namespace, those that these modules define are about tensors alone.
+# Only the examples of functions from these modules are run, since those compute on tensors alone.
 _NAMESPACES = ("", "math", "nn", "linalg", "signal", "image", "sparse", "ragged")
 _NUMERIC_MODULES = re.compile(
     r"tensorflow\.python\.ops\.(gen_)?(array|math|nn|linalg|signal|image|bitwise|sets|sparse|"

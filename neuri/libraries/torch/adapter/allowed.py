@@ -47,8 +47,8 @@ def apis() -> dict[str, str]:
 @cache
 def _apis(watched: tuple[Path, ...]) -> dict[str, str]:
     lines = files("neuri.libraries.torch.data").joinpath("allowed.txt").read_text().splitlines()
-    entries = (line.partition(" ") for line in lines if line and not line.startswith("#"))
-    return {api: packing for api, _, packing in entries} | custom.operators(watched)
+    words = (line.partition(" ") for line in lines if line and not line.startswith("#"))
+    return {api: packing for api, _, packing in words} | custom.operators(watched)
 
 
 def is_layer(api: str) -> bool:

@@ -1,4 +1,4 @@
-"""The steps of running one node."""
+"""Calls one node: finds its function, converts its arguments and builds its layer."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
@@ -79,7 +79,7 @@ def _convert(argument: Argument, values: Sequence[Any]) -> Any:
 def invoke(function: Callable[..., Any], args: Sequence[Any], kwargs: Keywords) -> Any:
     result = function(*args, **kwargs)
     if result is NotImplemented:
-        raise TypeError("unsupported operand types")  # As the operator's own syntax would.
+        raise TypeError("unsupported operand types")  # As `x + y` would raise.
     return result
 
 

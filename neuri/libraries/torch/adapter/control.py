@@ -1,4 +1,4 @@
-"""The modes of control flow, in the form of `modes`.
+"""The modes that add control flow. Each wraps a function, as those in `modes.py` do.
 
 PyTorch's own operators for it compile their functions even in eager mode. So the reference, which
 must be free of any compiler, uses Python's `if` and `while`.

@@ -12,7 +12,7 @@ def _list_operators(file: str) -> dict[str, str]:
     before = set(torch._C._dispatch_get_all_op_names())
     torch.ops.load_library(file)
     added = set(torch._C._dispatch_get_all_op_names()) - before
-    # A new overload must not open the way to the others of its name.
+    # A file that only adds an overload to an existing operator must not make that one allowed.
     names = {name.partition(".")[0] for name in added} - {name.partition(".")[0] for name in before}
     found = {}
     for name in sorted(names):

@@ -12,7 +12,7 @@ _LISTED_ELEMENTS = 64
 
 
 def source_expression(source: Source) -> str:
-    """The whole tensor, but for its gradient flag."""
+    """The code that makes the tensor, with its strides and layout, but no gradient flag."""
     values = _values(source)
     if placement := recipes.placement(source):
         strides, offset = placement

@@ -1,4 +1,4 @@
-"""The layouts and modes that a PyTorch graph may name, which are also those that probes try."""
+"""The layouts and modes that a PyTorch graph may name, which the `probe_*` mutators try."""
 
 from itertools import chain, product
 
@@ -20,7 +20,7 @@ LAYOUTS = {
     "conjugated": "{}.conj_physical().conj().detach()",
     "negated": "torch._neg_view(-{}).detach()",
 }
-# The oracle cannot widen or perturb the others.
+# The layouts whose results the oracle can judge. It cannot widen or perturb the others.
 COMPARABLE = (None, *_SPARSE, "mkldnn")
 # The modes of `torch.func` that Dynamo traces.
 TRANSFORMS = frozenset({"vmap", "vjp", "jvp"})
@@ -54,7 +54,7 @@ def _optimizers() -> tuple[Call, ...]:
     )
 
 
-# A probe picks a row, and then one of its variants. `modes.py` has what they do.
+# A mutator picks a row, and then one of its calls. `modes.py` has what they do.
 MODES = (
     _variants("vmap", axis=(0,), inputs=(_ALL,), randomness=("different", "same")),
     _variants("vmap", axis=(0, -1), inputs=(_ALL, _FIRST, _REST), randomness=("different",)),

@@ -68,7 +68,7 @@ _ALIASES = {
     "softmax": f"{_F}softmax",
     "log_softmax": f"{_F}log_softmax",
 }
-# The method's arguments differ from the function's.
+# These functions take other arguments than the methods of the same name.
 _UNLIKE_ITS_METHOD = ("torch.where", "torch.polygamma", "torch.normal", "torch.unfold")
 
 
@@ -81,7 +81,7 @@ def _is_in_place(api: str) -> bool:
 
 @cache
 def _operators() -> dict[str, str]:
-    """The operator of each API that is not its own."""
+    """The operator that each alias, method or in-place form stands for."""
     apis = allowed.apis()
     owner = {
         f"torch.{alias}": f"torch.{name}"
@@ -114,7 +114,7 @@ def spellings(api: str) -> list[Spelling]:
     names = _other_names().get(api, [])
     if api in _UNLIKE_ITS_METHOD:
         names = [name for name in names if not name.startswith("torch.Tensor.")]
-    if api == "torch.detach":  # In place it refuses any view, which no trait can say.
+    if api == "torch.detach":  # `detach_` refuses any view, which no trait can say.
         names = [name for name in names if not _is_in_place(name)]
     found = [Spelling(name, "in_place" if _is_in_place(name) else "same") for name in names]
     takes_out = not api.startswith(("torch.Tensor.", "torch.nn.")) and not _is_in_place(api)

@@ -6,23 +6,22 @@ from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
-import numpy
 import torch
 from torch import Tensor
 
 from neuri.errors import UserError
-from neuri.graph import array_path
 from neuri.graph.program import Source, TensorType
 from neuri.libraries.common import dtypes, recipes
+from neuri.libraries.common.sources import read_array
 from neuri.libraries.torch.adapter import helpers, kinds
 
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
-# Generated graphs draw on some ten thousand pairs of a dtype and a recipe.
+# Room for the ten thousand or so pairs of a dtype and a recipe that generated graphs use.
 _CACHE_BYTES = 64 << 20
-_ENTRY_BYTES = 1024  # Charged to each entry beside its data, which also bounds their number.
-# These recipes give the same values in the same order for any shape, so one long run serves all.
+_OVERHEAD_BYTES = 1024  # Counted for each tensor beside its data, which limits their number.
+# These recipes give the same values in the same order for any shape, so one vector serves all.
 _STREAMS = frozenset(("normal", "uniform", "integers", "full"))
 _SHORTEST_STREAM = 128
 
@@ -55,16 +54,8 @@ def values_of(source: Source) -> Tensor:
     if name == "literal":
         return torch.tensor(args[0], dtype=dtype).reshape(shape)
     if name == "array":
-        return _read_array(args[0], shape).to(dtype)
+        return read_array(args[0], shape, lambda array: torch.from_numpy(array.copy())).to(dtype)
     return getattr(helpers, name)(shape, dtype, *args, **kwargs)
-
-
-def _read_array(name: str, shape: tuple[int, ...]) -> Tensor:
-    path = array_path(name)
-    try:
-        return torch.from_numpy(numpy.load(path)).flatten().reshape(shape)
-    except (OSError, EOFError, ValueError, TypeError, RuntimeError) as error:
-        raise UserError(f"{path} is not an array of shape {list(shape)}: {error}") from error
 
 
 def footprint(source: Source) -> int:
@@ -78,7 +69,7 @@ def footprint(source: Source) -> int:
 
 
 def with_layout(tensor: Tensor, layout: str) -> Tensor:
-    """The library may refuse this, as it does a compressed vector."""
+    """Raises PyTorch's error if the layout does not suit the tensor, as CSR does no vector."""
     return _conversion(layout)(tensor)
 
 
@@ -96,16 +87,16 @@ def _recipe_key(source: Source) -> Hashable:
         and type(seed := kwargs.get("seed")) is int
         and len(kwargs) == 1 > len(args)
     ):
-        return seed  # Most are.
+        return seed  # Most recipes are `normal(seed=N)`, and a number is the quickest key.
     # repr tells -0.0 from 0.0, and finds NaN equal to itself.
     return name, repr(args), repr(kwargs)
 
 
 class TensorCache:
-    """Copying a small tensor is ten times quicker than following its recipe."""
+    """Keeps sources' tensors, since copying one is ten times quicker than making it again."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, Tensor] = OrderedDict()
+        self._tensors: OrderedDict[Hashable, Tensor] = OrderedDict()
         self._bytes = 0
 
     def dense(self, source: Source) -> Tensor:
@@ -127,16 +118,16 @@ class TensorCache:
     def _from_stream(self, source: Source) -> Tensor:
         dtype, shape = source.type
         key, count = (dtype, _recipe_key(source)), math.prod(shape)
-        stream = self._entries.get(key)
+        stream = self._tensors.get(key)
         if stream is None or (count > _SHORTEST_STREAM and stream.numel() < count):
             longer = TensorType(dtype, (max(1 << (count - 1).bit_length(), _SHORTEST_STREAM),))
             self._keep(key, stream := values_of(source._replace(type=longer)))
         return stream.narrow_copy(0, 0, count).resize_(shape)
 
     def _find(self, key: Hashable) -> Tensor | None:
-        kept = self._entries.get(key)
+        kept = self._tensors.get(key)
         if kept is not None:
-            self._entries.move_to_end(key)
+            self._tensors.move_to_end(key)
         return kept
 
     def cotangent(self, result: Tensor) -> Tensor:
@@ -144,15 +135,15 @@ class TensorCache:
         if result.is_nested:
             return helpers.cotangent(result)
         key = (result.dtype, result.shape)
-        kept = self._entries.get(key)
+        kept = self._tensors.get(key)
         if kept is None:
             self._keep(key, kept := helpers.cotangent(result))
         return kept.clone()
 
     def _keep(self, key: Hashable, tensor: Tensor) -> None:
-        if (replaced := self._entries.pop(key, None)) is not None:
-            self._bytes -= replaced.nbytes + _ENTRY_BYTES
-        self._entries[key] = tensor
-        self._bytes += tensor.nbytes + _ENTRY_BYTES
+        if (replaced := self._tensors.pop(key, None)) is not None:
+            self._bytes -= replaced.nbytes + _OVERHEAD_BYTES
+        self._tensors[key] = tensor
+        self._bytes += tensor.nbytes + _OVERHEAD_BYTES
         while self._bytes > _CACHE_BYTES:
-            self._bytes -= self._entries.popitem(last=False)[1].nbytes + _ENTRY_BYTES
+            self._bytes -= self._tensors.popitem(last=False)[1].nbytes + _OVERHEAD_BYTES

@@ -34,7 +34,7 @@ def _methods(names: str) -> set[str]:
     return {f"torch.Tensor.{name}" for name in names.split()}
 
 
-# These hand a tensor's values to Python, so what follows holds for the example inputs alone.
+# These give a tensor's values to Python, so the recording may hold only for the example inputs.
 _READS_VALUES = {"torch.equal", "torch.allclose", "torch.is_nonzero"} | _methods(
     "item tolist equal allclose is_nonzero __bool__ __int__ __float__ __complex__ __index__ "
     "__contains__"
@@ -96,7 +96,7 @@ def _memory(tensor: Tensor) -> int | None:
 class _Recorder(TorchFunctionMode):
     """Sees each outermost call of the public API.
 
-    Sources are found as the model runs, so until the end source `n` is numbered `~n`.
+    Sources are found as the model runs, so source `n` has the number `~n` until `program` is made.
     """
 
     def __init__(self, weights: set[int], folder: Path | None, backward: bool) -> None:
@@ -136,7 +136,7 @@ class _Recorder(TorchFunctionMode):
             outputs = helpers.tensors(result)
             wrote = versions != [_version(tensor) for tensor in given]
             if not (outputs or wrote or api in _ESCAPES or api.endswith("= ...")):
-                # A query, such as size(): an operand that was detached for it is not needed.
+                # The call only reads, as size() does, so drop any detach that was added for it.
                 del self._nodes[before[0] :]
                 self._outputs = before[1]
                 if api in _READS_VALUES:
@@ -151,7 +151,7 @@ class _Recorder(TorchFunctionMode):
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:
-        """An error of ours passes through the model's code, and must not look like the model's."""
+        """Remembers an error of the recorder, so that it is not reported as the model's."""
         try:
             yield
         except Exception as error:
@@ -174,7 +174,7 @@ class _Recorder(TorchFunctionMode):
     def _add_node(self, node: Node, outputs: list[Tensor], given: list[Tensor]) -> None:
         self._nodes.append(node._replace(outputs=tuple(map(describe, outputs))))
         for tensor in outputs:
-            # A write under no_grad went through a detached alias, which must not take the name.
+            # A write under no_grad went through a detached alias, which must not replace it.
             if not (_hidden_from_autograd(tensor) and any(tensor is each for each in given)):
                 self._known[id(tensor)] = tensor, Ref(self._outputs)
                 self._memories.setdefault(_memory(tensor), tensor)

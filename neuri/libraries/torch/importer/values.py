@@ -28,7 +28,7 @@ _STORED_AS = {
 
 
 def source_of(tensor: Tensor, role: str, folder: Path | None) -> Source:
-    """Values go into an array in `folder` if there are many, and there is a folder."""
+    """The source that makes this tensor. Many values go into a file in `folder`, if given."""
     if type(tensor) not in (Tensor, torch.nn.Parameter) or tensor.is_nested:
         raise Inexpressible(f"a {'nested tensor' if tensor.is_nested else type(tensor).__name__}")
     kind = tensor_type(tensor.dtype, tensor.shape)
@@ -77,7 +77,7 @@ def argument_of(value: Any, reference: Callable[[Tensor], Ref]) -> Argument:
 
 
 def needed_keywords(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Without the defaults that torch's Python functions spell out, and without `device=cpu`."""
+    """The keywords without `device=cpu`, and without the defaults that torch's wrappers add."""
     defaults = _defaults(function)
 
     def is_default(key: str, value: Any) -> bool:
@@ -118,6 +118,6 @@ def api_of(function: Any) -> str:
 
 @cache
 def _allowed_functions() -> dict[Any, str]:
-    """Where one function has several names, the documented one in nn.functional, then the short."""
+    """The API of each function. Of several, that in nn.functional wins, then the shortest."""
     apis = sorted(allowed.apis(), key=lambda api: (".functional." in api, -len(api)))
     return {calls.resolve(api): api for api in apis}

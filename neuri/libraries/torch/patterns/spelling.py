@@ -1,4 +1,4 @@
-"""Patterns are written in ATen's operators, and seeds in the public ones that become those."""
+"""Translates the ATen operators in a pattern into the public calls that a seed may make."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,7 +21,7 @@ def _slice(x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: in
 
 
 def _layer(function: Callable[..., Tensor], rank: int, **options: int) -> Callable[..., Tensor]:
-    """Freezing turns a public layer into an operator with packed weights."""
+    """The public layer that freezing turns into an operator with packed weights."""
 
     def call(x: Tensor, *_: object, **__: object) -> Tensor:
         with torch._C.DisableTorchFunction():
@@ -60,13 +60,13 @@ def public(function: Any) -> Callable[..., Any]:
     raise Inexpressible(f"the operator {name}")
 
 
-class Publicly(torch.overrides.TorchFunctionMode):
+class PublicCalls(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         return public(function)(*args, **(kwargs or {}))
 
 
-def ruled(graph: Graph, rules: Rules) -> Graph:
-    """With each call in a form that has a rule, where there is one. Mutators need that."""
+def in_rule_forms(graph: Graph, rules: Rules) -> Graph:
+    """The graph with each call respelt so that a rule accepts it, which mutators need."""
     for place in range(len(graph)):
         program = graph.program()
         for node in _spellings(program.nodes[place]):

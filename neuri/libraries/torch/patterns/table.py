@@ -1,4 +1,4 @@
-"""Every entry of Inductor's pattern tables, as a graph that makes it fire where one is found."""
+"""Seeks, for each pattern in Inductor's tables, a graph that the pattern matches."""
 
 import gc
 import inspect
@@ -21,7 +21,7 @@ from neuri.libraries.common.library import Draft
 from neuri.libraries.torch.executor import loading
 from neuri.libraries.torch.importer import Inexpressible, record
 from neuri.libraries.torch.inductor import pattern_hits
-from neuri.libraries.torch.patterns.spelling import Publicly, ruled
+from neuri.libraries.torch.patterns.spelling import PublicCalls, in_rule_forms
 from neuri.libraries.torch.patterns.trees import Misfit, Walk
 
 # With all extents equal, a near miss can take another axis or order and still fit what follows.
@@ -39,7 +39,7 @@ class _Example(NamedTuple):
 
 
 class _Matched(Exception):
-    """Ends a compile once all the tables have been through."""
+    """Ends a compile once the last pattern pass has run."""
 
 
 class InductorPatterns:
@@ -48,7 +48,7 @@ class InductorPatterns:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._examples: dict[int, _Example] = {}
-        # The tables are filled as their modules load, which take this function by its name.
+        # The tables are filled as their modules load, and those import this function by name.
         with mock.patch.object(pattern_matcher, "register_replacement", self._noting_examples()):
             from torch._inductor.fx_passes import (
                 freezing_patterns,
@@ -60,10 +60,10 @@ class InductorPatterns:
             for module in (pre_grad, joint_graph, post_grad, freezing_patterns):
                 module.lazy_init()
         tables = [o for o in gc.get_objects() if type(o) is pattern_matcher.PatternMatcherPass]
-        entries = (entry for table in tables for row in table.patterns.values() for entry in row)
-        by_identity = {pattern_hits.identity(entry): entry for entry in entries}
-        self._entries = [by_identity[key] for key in sorted(by_identity)]
-        _fired(Graph.parse("neuri-graph 1 torch\ninput x: float32[2]\ny = torch.neg(x)"))
+        rewrites = (each for table in tables for row in table.patterns.values() for each in row)
+        by_identity = {pattern_hits.identity(rewrite): rewrite for rewrite in rewrites}
+        self._rewrites = [by_identity[key] for key in sorted(by_identity)]
+        _hits(Graph.parse("neuri-graph 1 torch\ninput x: float32[2]\ny = torch.neg(x)"))
 
     def _noting_examples(self) -> Callable[..., Any]:
         register = pattern_matcher.register_replacement
@@ -80,19 +80,19 @@ class InductorPatterns:
         return call
 
     def names(self) -> list[str]:
-        return [pattern_hits.label(entry) for entry in self._entries]
+        return [pattern_hits.label(rewrite) for rewrite in self._rewrites]
 
     def draft(self, number: int) -> Draft | None:
-        entry = self._entries[number]
-        example = self._examples.get(id(entry.pattern))
-        graphs = _traced(example) if example else _walked(entry.pattern)
+        rewrite = self._rewrites[number]
+        example = self._examples.get(id(rewrite.pattern))
+        graphs = _traced(example) if example else _walked(rewrite.pattern)
         tried: list[Graph] = []
         with suppress(Inexpressible):
             for graph in islice((each for each in graphs if each not in tried), _COMPILED):
                 tried.append(graph)
-                if pattern_hits.identity(entry) in _fired(graph):
-                    return Draft(ruled(graph, self._rules), True)
-        return Draft(ruled(tried[0], self._rules), False) if tried else None
+                if pattern_hits.identity(rewrite) in _hits(graph):
+                    return Draft(in_rule_forms(graph, self._rules), True)
+        return Draft(in_rule_forms(tried[0], self._rules), False) if tried else None
 
 
 def _traced(example: _Example) -> Iterator[Graph]:
@@ -107,12 +107,12 @@ def _traced(example: _Example) -> Iterator[Graph]:
 
     parameters = inspect.signature(example.function).parameters
     scalars = {name: value for name, value in example.scalars.items() if name in parameters}
-    scalars |= {name: 0.0 for name in scalars if "dropout" in name}  # Or nothing can be compared.
+    scalars |= {name: 0.0 for name in scalars if "dropout" in name}  # Random results always differ.
     for equal, scalar in ((True, True), (True, False), (False, True), (False, False)):
         arguments = [argument(each, equal, scalar) for each in example.tensors]
 
         def model(arguments: list[Any] = arguments) -> Any:
-            with Publicly():
+            with PublicCalls():
                 return example.function(*arguments, **scalars)
 
         with suppress(RuntimeError, TypeError):  # It may insist on its own extents.
@@ -128,7 +128,7 @@ def _walked(pattern: Any) -> Iterator[Graph]:
 
 
 def _recorded(model: Callable[[], Any], weights: bool) -> Graph:
-    """With `weights`, all sources but the first are that, so that freezing folds them."""
+    """With `weights`, all sources but the first become weights, which freezing folds."""
 
     def seeded(number: int, source: Source) -> Source:
         role = "weight" if weights and number else "input"
@@ -144,16 +144,16 @@ def _recorded(model: Callable[[], Any], weights: bool) -> Graph:
 
 
 @cache
-def _fired(graph: Graph) -> frozenset[str]:
+def _hits(graph: Graph) -> frozenset[str]:
     def stop(_: object) -> None:
         raise _Matched
 
     model = loading.of_program(program := graph.program())
     freezing = any(source.role == "weight" for source in program.sources)
-    fired: set[str] = set()
+    hits: set[str] = set()
     torch._dynamo.reset()
     options = {"freezing": freezing, "post_grad_custom_post_pass": stop, "fx_graph_cache": False}
     # What a compile raises is for the oracle to judge, which sees every draft.
-    with config.patch(options), pattern_hits.noting(fired), torch.no_grad(), suppress(Exception):
+    with config.patch(options), pattern_hits.noting(hits), torch.no_grad(), suppress(Exception):
         torch.compile(model.model())(*model.steps[0].inputs())
-    return frozenset(fired)
+    return frozenset(hits)

@@ -106,7 +106,7 @@ class Walk:
         return random.choice([0.5, 2.0]) if "float" in kind or "number" in kind else None
 
     def _tensor(self) -> Tensor:
-        # The first is what the others are weights, masks or indices for.
+        # The first tensor is the input. Later ones may be weights, masks or indices.
         draw, shape = self._random.random() if self._bound else 0, self._shape
         dtype = self._dtype if draw < 0.9 else self._random.choice([torch.bool, torch.int64])
         if 0.6 < draw < 0.9:

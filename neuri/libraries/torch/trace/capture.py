@@ -75,7 +75,7 @@ def public_names() -> dict[Any, list[str]]:
 
 
 class Recorder(TorchFunctionMode):
-    """Hands each outermost public call to `keep`, before it is made."""
+    """Gives each outermost public call to `keep`, before it is made."""
 
     def __init__(self, keep: Callable[[Trace], None]) -> None:
         super().__init__()

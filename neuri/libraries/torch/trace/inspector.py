@@ -28,7 +28,7 @@ class TorchInspector(Inspector):
     def watch(
         self, call: Callable[[], list[Any]], inputs: Sequence[Any]
     ) -> tuple[list[Any], set[Trait]]:
-        # The version alone misses running statistics, and the bytes alone a write of equal values.
+        # The version counter misses running statistics, and the bytes miss a write of equal values.
         before = [(tensor._version, _bytes(tensor)) for tensor in inputs]
         contiguous = all(tensor.is_contiguous() for tensor in inputs)
         generator = _bytes(torch.default_generator.get_state())
@@ -59,7 +59,7 @@ class TorchInspector(Inspector):
             filled = _count_fill(call)
         finally:
             torch._C._set_deterministic_algorithms(False)
-        # Memory that is handed out again may still hold the fill, so it is spoilt first.
+        # Memory that is handed out again may still hold the fill, so it is zeroed first.
         return filled > 0 and any(_count_fill(call, spoil=True) < filled for _ in range(3))
 
     def finite(self, tensors: Sequence[Any]) -> bool:

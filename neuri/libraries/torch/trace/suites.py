@@ -60,7 +60,7 @@ def _api_of(op: Any) -> str | None:
 
 
 def _attempts(make: Callable[[], Any]) -> list[Any]:
-    """What a generator of PyTorch's gives before it fails, as some do for a CPU or a dtype."""
+    """The samples that a generator gives before it raises, as some do on a CPU or in a dtype."""
     made = []
     torch.default_generator.manual_seed(0)
     with suppress(Exception):

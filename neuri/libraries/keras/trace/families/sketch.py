@@ -26,10 +26,10 @@ class Sketch:
     reals: Mapping[str, Real] = field(default_factory=dict)
     needs: Mapping[str, str] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
-    rows: Sequence[tuple[str, ...]] = ()  # To try, if not each float throughout.
+    rows: Sequence[tuple[str, ...]] = ()  # The dtypes to try. By default, each float throughout.
 
     def arguments(self, api: str) -> dict[str, str]:
-        """In the order of the signature, as the importer has them too."""
+        """The keywords in the order of the signature, which is the importer's order too."""
         order = list(self.keywords if api in WRAPPERS else constructors()[api])
         return {key: self.keywords[key] for key in sorted(self.keywords, key=order.index)}
 

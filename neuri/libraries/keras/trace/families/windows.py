@@ -9,7 +9,7 @@ from neuri.libraries.keras.trace.families.sketch import FORMATS, Sketch, family,
 from neuri.rules.templates import Shape, names, not_negative, positive, product
 
 _PADDINGS: tuple[dict[str, str], ...] = ({}, {"padding": '"same"'})
-# The solver bounds the tensors that it sees, and a kernel or a padded copy is not among them.
+# The solver limits only inputs and outputs, so a kernel's size needs a limit of its own.
 _LARGEST_WINDOW = 1024
 
 

@@ -33,14 +33,14 @@ def read_graph(path: Path) -> Graph:
     find_arrays_in(path.parent)
     graph = parse_file(str(path))
     for name in _array_names(graph):
-        # Or another folder's array of that name would silently stand in for this one.
+        # A damaged array must be an error, or another folder's copy would silently be used.
         if os.path.lexists(beside := path.with_name(name)) and (problem := _problem(beside)):
             raise UserError(f"{path}: the array {name} {problem}")
     return graph
 
 
 def parse_file(path: str) -> Graph:
-    """For a graph whose arrays can be found already."""
+    """Unlike `read_graph`, it neither looks for arrays beside the graph nor checks them."""
     try:
         # Without waiting for a writer, should it be a pipe.
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:

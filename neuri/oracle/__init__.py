@@ -19,7 +19,7 @@ A worker starts a fork server for each voter of a target with `panels`, and for 
 environment of its own. Each costs an import of the library: keep such a worker for many batches.
 Given a `Coverage`, `judge.voters.take()` has what the voters reached inside `around`.
 
-A `Verdict` whose outcome is FAULT is only a suspicion, and goes to `neuri.triage`.
+A `Verdict` whose outcome is FAULT makes its case only a suspect, which goes to `neuri.triage`.
 """
 
 from neuri.oracle.judge import Case, Judge, ModelFile

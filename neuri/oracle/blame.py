@@ -1,7 +1,7 @@
 """Finds the first step of a trace whose inputs agree and whose outputs do not, and votes on it.
 
 The idea is Muffin's. Its fixed thresholds are replaced by ones that follow the dtype and the size
-of the values, and whatever passes them must still survive `explain`.
+of the values, and a difference beyond them may still have an excuse.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -35,7 +35,7 @@ def blame(
     steps = max((run.steps for run in runs.values()), key=len)
     for index, step in enumerate(steps):
         present = {name: run for name, run in runs.items() if step in run.steps[index : index + 1]}
-        # A voter whose inputs have gone astray has no say, and was judged where that happened.
+        # If the inputs already differ, the step cannot be judged. The one that made them was.
         errors = {
             pair: _input_error(step, present[pair[0]], present[pair[1]])
             for pair in combinations(present, 2)
@@ -73,7 +73,7 @@ class _Poll:
         rivals = {name: self._difference(reference, name) for name in names if name != reference}
         odd = {name: difference for name, difference in rivals.items() if difference}
         first = next(filter(None, split.values()))
-        if not odd or len(agreeing) > 1:  # One lies between the others, and agrees with both.
+        if not odd or len(agreeing) > 1:  # One voter lies between the others, and agrees with both.
             return self._dismissed(first, NEGLIGIBLE)
         if first.kind is Kind.VALUE and self._has_extreme_operands():
             return self._nan_check(first)
@@ -101,14 +101,15 @@ class _Poll:
         elements = difference.elements & (distance(a, b) > self._share * _size(a, b))
         seen = [place for place in self._step.reads if place in self._runs[first].values]
         for place in seen if self._step.elementwise else ():
-            # Adam, say, makes as much of a gradient that is mere rounding as of any other.
+            # Adam turns even a gradient that is mere rounding into a full step, so an element
+            # counts only if its own inputs agree.
             a, b = (self._runs[name].values[place].data for name in (first, second))
             elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)
         elements &= ~self._at_a_kink(self._runs[first], elements.shape)
         return replace(difference, elements=np.asarray(elements)) if elements.any() else None
 
     def _at_a_kink(self, run: Observation, shape: tuple[int, ...]) -> Array:
-        """An L1 penalty has no one gradient at a weight of zero, which no noise moves."""
+        """An L1 penalty has no single gradient at a weight of zero, and noise moves no zero."""
         kink = np.zeros(shape, bool)
         penalty = Place(self._place.call, Role.PENALTY, self._step.node or 0)
         if self._step.phase is Phase.BACKWARD and penalty in run.values:
@@ -119,7 +120,7 @@ class _Poll:
         return kink
 
     def _breaking(self, evidence: Evidence) -> list[str]:
-        """Those that break the promise of a shape, if any keeps it. That beats a majority."""
+        """The voters, even a majority, that lack the shape that the library infers and one has."""
         audit, place = evidence.audit, self._place
         promised = audit.promised.get(place) if isinstance(audit, Observation) else None
         values = {name: run.values.get(place) for name, run in self._runs.items()}
@@ -131,7 +132,7 @@ class _Poll:
         return [values[place] for place in self._step.reads if place in values]
 
     def _has_extreme_operands(self) -> bool:
-        """What comes of those depends on the order of sums, and on which zeros are multiplied."""
+        """With NaN or huge operands, results depend on the order of sums and on skipped zeros."""
         return any(
             not np.isfinite(value.data).all() or _size(value.data) > near_overflow(value.dtype)
             for value in self._operands()
@@ -147,15 +148,15 @@ class _Poll:
         return any(each and _size(each.data) > near_overflow(values[0].dtype) for each in found)
 
     def _nan_check(self, difference: Difference) -> Verdict:
-        """A layer that hands a NaN on in some voters must not hide every trace of it in others."""
+        """If a layer passes a NaN on in some voters, it must not lose all NaNs in the others."""
         hiding = [
             name for name, run in self._runs.items() if not _has_nan(run.values[self._place].data)
         ]
         given = any(_has_nan(value.data) for value in self._operands())
         if self._step.phase is not Phase.FORWARD or not given or len(hiding) % len(self._runs) == 0:
             return self._dismissed(difference, EXTREME)
-        keeper = next(run for name, run in self._runs.items() if name not in hiding)
-        elements = np.asarray(np.isnan(keeper.values[self._place].data))
+        with_nan = next(run for name, run in self._runs.items() if name not in hiding)
+        elements = np.asarray(np.isnan(with_nan.values[self._place].data))
         return self._fault(replace(difference, elements=elements), hiding)
 
     def _dismissed(self, difference: Difference, reason: str) -> Verdict:
@@ -185,7 +186,7 @@ class _Poll:
 
 
 def _limits(step: TracedStep, runs: Iterable[Observation]) -> tuple[float, float]:
-    """Those of the coarsest dtype that the step touches."""
+    """The limits for the coarsest dtype that the step touches."""
     places = [*step.reads, *step.writes]
     dtypes = {run.values[place].dtype for run in runs for place in places if place in run.values}
     return max((_LIMITS.get(dtype, _FINE_LIMITS) for dtype in dtypes), default=_FINE_LIMITS)

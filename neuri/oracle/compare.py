@@ -85,7 +85,7 @@ def differences(expected: Observation, actual: Observation, dtypes: bool) -> Ite
 
 
 def largest_gap(expected: Observation, actual: Observation) -> float:
-    """Between any two elements, relative to their tensor's largest. Types that differ are at 1."""
+    """The worst error, as a share of its tensor's largest element. A wrong type counts as 1."""
     largest = 0.0
     for difference in differences(expected, actual, dtypes=True):
         if difference.kind is Kind.VALUE:

@@ -26,12 +26,12 @@ _RUNTIME_FILES = ("libc.", "libc-", "libstdc++", "libgcc", "libpthread", "ld-", 
 # The last words of a process that fails a CHECK of glog or Abseil: its file, line and message.
 _FATAL_LOG = re.compile(r"^(?:F\d{4} .*? |\S+ \S+: F )(?:\S*/)?(\w+\.\w+:\d+)\] (.*)", re.MULTILINE)
 FAILED_CHECK = "failed CHECK at"
-# They check or copy on behalf of the kernel that passed them bad arguments.
+# Functions that check or copy on behalf of the kernel that passed them bad arguments.
 _GO_BETWEENS = re.compile(
     r"absl::|LogMessage|CheckOp|tensorflow::(Tensor|TensorShape\w*|PartialTensorShape)\b|"
     r"RuntimeShape::"
 )
-# As GCC and clang put it.
+# How GCC and clang say that their compiler process was killed.
 _KILLED_COMPILER = re.compile(r"Killed signal terminated program|execute command: Killed")
 _CHECK_LENGTH = 200
 _WRAPPERS = ("std::", "c10::impl::", "c10::function_ref")
@@ -53,7 +53,7 @@ def death_verdict(death: Death, variant: str = "") -> Verdict:
         if frame.function and not os.path.basename(frame.file).startswith(_RUNTIME_FILES)
     ]
     frames = [each for each in frames if not _GO_BETWEENS.search(_bare(each))]
-    # A hang is caught anywhere in its loop.
+    # A hang has no origin, since its stack shows a random place in its loop.
     origin = frames[0] if frames and kind is Kind.CRASH else ""
     message = str(death)
     if death.signal == "SIGABRT" and (checks := _FATAL_LOG.findall(death.stderr)):
@@ -117,5 +117,5 @@ def _numbers(program: Program) -> list[complex]:
     for source in program.sources:
         found += leaves((source.recipe.args, source.type.shape))
         if source.recipe.name == "special":
-            found.append(math.inf)  # It holds the dtype's limits.
+            found.append(math.inf)  # This recipe gives the dtype's largest values.
     return [each for each in found if isinstance(each, int | float | complex)]

@@ -10,9 +10,10 @@ one that it clears, and a like one that must still be reported.
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import TypeAlias
 
 import numpy as np
@@ -51,7 +52,6 @@ class Evidence:
         noisy: Callable[[], Iterator[Run]],
     ) -> None:
         self._audit, self._precise, self._noisy = audit, precise, noisy
-        self._noisy_runs: list[Run] = []
 
     @cached_property
     def audit(self) -> Run:
@@ -63,13 +63,11 @@ class Evidence:
 
     @cached_property
     def _noise(self) -> Iterator[Run]:
-        return islice(self._noisy(), _NOISY_RUNS)
+        return tee(islice(self._noisy(), _NOISY_RUNS), 1)[0]
 
     def noisy(self) -> Iterator[Run]:
-        yield from list(self._noisy_runs)
-        for run in self._noise:
-            self._noisy_runs.append(run)
-            yield run
+        """The same runs each time, since a copy of a `tee` replays what any other has drawn."""
+        return copy(self._noise)
 
 
 @dataclass(frozen=True)

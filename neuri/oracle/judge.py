@@ -17,19 +17,19 @@ from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracle.excuses import Comparison, Evidence, explain, explain_failure
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.traits import apply_traits
-from neuri.oracle.verdict import Kind, Verdict
+from neuri.oracle.verdict import Kind, Verdict, exception_verdict
 from neuri.oracle.vote import Vote
 from neuri.process import Death
-from neuri.stages.observation import Failure, Observation, Place, Role, Run
+from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.target import PRECISION, Around, Executor, LoadedCase, Pipeline, Target
 
-# The plainest variant is what most users run, and dynamic shapes cost more.
+# The default variant is drawn this many times as often as another, since most users run it.
 _PLAINEST_WEIGHT = 4
-# Nodes. A layer counts as more, since it may hold a whole network.
+# A graph with more nodes gets no costly variant. Nor does one with a layer, which may be a network.
 _SMALL_GRAPH = 3
-# A graph is imitated if it leaves no more than this share of the difference.
+# Another graph's results match the target's if they leave only this share of the difference.
 _NEARER = 0.03
-# Of a batch's time limit, the share of one voter's run. The hang of one is then put down to it.
+# The share of a batch's time limit that one voter's run gets, so that a hang is blamed on it.
 _VOTER_SHARE = 1 / 16
 
 
@@ -53,7 +53,7 @@ class _Trial:
 
 
 class Judge:
-    """Holds a library, imported. See the package's description for how a campaign uses it."""
+    """Imports a library, and judges cases on its targets. `neuri.oracle` shows how to use it."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Judge:
         return self.executor.variants(self._library.targets[target], self.load(case))
 
     def drawn_variants(self, target: str, graph: Graph) -> list[str]:
-        """Those in which `judge` would run the graph."""
+        """The variants in which `judge` would run the graph."""
         pipelines = self._pipelines(self._library.targets[target], graph, self.load(graph))
         return [pipeline.variant for pipeline in pipelines]
 
@@ -108,7 +108,7 @@ class Judge:
         ]
 
     def imitated(self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph]) -> int | None:
-        """The first of the others whose eager results are what the target gives for the graph."""
+        """The index of the first other graph whose eager results the target gives for `graph`."""
         loaded = self.load(graph)
         expected = self.executor.eager(loaded)
         [actual] = self.executor.run([(loaded, pipeline)], lambda _: nullcontext(), True)
@@ -142,7 +142,7 @@ class Judge:
                 with around(position):
                     vote.cast()
                 verdicts[position].append(replace(vote.verdict(), variant=variant))
-                self.voters.take()  # Evidence is no part of the next case's cost.
+                self.voters.take()  # Or the next case would be charged for this one's evidence.
         return verdicts
 
     def _by_reference(
@@ -215,7 +215,7 @@ class Judge:
         )
         if isinstance(actual, Failure):
             if target.eager and not actual.internal:
-                # A rewritten call may be refused where the original was not.
+                # A variant rewrites the calls, and the library may refuse the new ones.
                 actual = replace(actual, unsupported=True)
             return replace(_failure_verdict(actual, evidence), variant=variant)
         verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
@@ -241,7 +241,7 @@ def _run_eager(peer: Peer, case: Case) -> Run:
 
 
 def gravest(verdicts: Sequence[Verdict]) -> Verdict:
-    """A fault, else one that tested something, else whatever there is. Dismissals go first."""
+    """A fault, else a verdict that tested something, else any. A dismissal beats a plain pass."""
     return max(
         verdicts,
         key=lambda v: (v.fault, v.tested, bool(v.dismissed), v.outcome is Outcome.VALID),
@@ -261,13 +261,8 @@ def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
         return killed_verdict()
     if failure.unsupported:
         return Verdict(Outcome.UNSUPPORTED, message=failure.message)
-    kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION
-    reason = explain_failure(failure, evidence)
-    outcome = Outcome.VALID if reason else Outcome.FAULT
-    place = Place(failure.call, Role.OUTPUT, 0)
-    return Verdict(
-        outcome, kind, failure.message, dismissed=reason, place=place, origin=failure.origin
-    )
+    verdict, reason = exception_verdict(failure), explain_failure(failure, evidence)
+    return replace(verdict, outcome=Outcome.VALID, dismissed=reason) if reason else verdict
 
 
 def _result_verdict(

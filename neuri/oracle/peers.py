@@ -25,7 +25,8 @@ from neuri.stages.target import Executor
 T = TypeVar("T")
 _Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.
 
-# Kernels and programs are cached for each shape, and a fuzzer seldom repeats one.
+# A worker is replaced after it has grown by so many bytes. Libraries cache a kernel for each shape,
+# and a fuzzer seldom repeats one.
 _MOST_GROWTH = 250 << 20
 
 
@@ -38,7 +39,7 @@ class Coverage(NamedTuple):
 
 
 class Work(NamedTuple):
-    sites: Sites  # Those that the campaign lacks.
+    sites: Sites  # Reached, and new to the campaign.
     seconds: float
 
 
@@ -54,7 +55,7 @@ class Peer:
     ) -> None:
         for folder in array_folders:
             find_arrays_in(folder)
-        self.noise: Iterator[Run] = iter(())  # The noisy runs of the case in hand.
+        self.noise: Iterator[Run] = iter(())  # The noisy runs of the current case.
         self.hits: list[Sites] = []
         self.probe = Probe(coverage.seen) if coverage else None
         if coverage and self.probe:
@@ -67,7 +68,7 @@ class Peer:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """What is reached meanwhile goes back with the answer."""
+        """The sites that are reached inside go back with the answer."""
         if self.probe is None:
             yield
             return
@@ -80,7 +81,9 @@ class Peer:
 
 
 @dataclass
-class _Line:
+class _Link:
+    """The connection to the peer of one environment."""
+
     server: Server
     pool: Pool
     reported: list[Sites] = field(default_factory=list)  # Since the last `reopen`.
@@ -97,13 +100,13 @@ class Peers:
         coverage: Coverage | None = None,
     ) -> None:
         self._arguments = (library, cache, array_folders, coverage)
-        self._lines: dict[_Key, _Line] = {}
+        self._links: dict[_Key, _Link] = {}
         self._sites: list[Sites] = []
         self._seconds = 0.0
 
     def close(self) -> None:
-        while self._lines:
-            self._lines.popitem()[1].server.close()
+        while self._links:
+            self._links.popitem()[1].server.close()
 
     def ask(
         self,
@@ -117,7 +120,7 @@ class Peers:
         try:
             return self._ask(key, question, item, seconds)
         except ServerLost as loss:
-            self._lines.pop(key, None)
+            self._links.pop(key, None)
             loss.server.close()
             if not loss.killed:
                 raise
@@ -127,22 +130,22 @@ class Peers:
         self, key: _Key, question: Callable[[Peer, Any], T], item: object, seconds: float
     ) -> T | Death:
         room = gpu.Gpus.HOST_MEMORY if (gpu.VOTER_DEVICE, "cuda") in key else 0
-        if key not in self._lines:
+        if key not in self._links:
             limits = Limits(Limits.memory + room)
             server = Server(Peer, *self._arguments, env=dict(key), limits=limits)
-            server.ready()  # One that cannot start says why, and is not kept.
-            self._lines[key] = _Line(server, Pool(server, 1))
-        line = self._lines[key]
-        if not line.forked:
-            line.server.call(_prepare_fork)
-        [(_, reply)] = line.pool.map(_answer, [(question, item, line.open)], seconds)
-        line.open = []
-        line.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH + room // 2
-        if not line.forked:
-            line.pool.close()
+            server.ready()  # This raises if it cannot start, and then it is not kept.
+            self._links[key] = _Link(server, Pool(server, 1))
+        link = self._links[key]
+        if not link.forked:
+            link.server.call(_prepare_fork)
+        [(_, reply)] = link.pool.map(_answer, [(question, item, link.open)], seconds)
+        link.open = []
+        link.forked = not isinstance(reply, Death) and reply.growth < _MOST_GROWTH + room // 2
+        if not link.forked:
+            link.pool.close()
         if isinstance(reply, Death):
             return reply
-        line.reported += reply.hits
+        link.reported += reply.hits
         self._sites += reply.hits
         self._seconds += reply.seconds
         answer: T = reply.answer
@@ -156,9 +159,9 @@ class Peers:
 
     def reopen(self) -> None:
         """Makes the sites that were reported, and that no case has claimed, report again."""
-        for line in self._lines.values():
-            line.open += line.reported
-            line.reported = []
+        for link in self._links.values():
+            link.open += link.reported
+            link.reported = []
 
 
 class _Reply(NamedTuple):

@@ -1,4 +1,4 @@
-"""Dismisses wrong results of graphs whose operators are known to promise none."""
+"""Dismisses a wrong value if a rule marks one of the graph's operators as `random` or the like."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ _REASONS = {
 
 
 def apply_traits(verdict: Verdict, graph: Graph, rules: Rules, audited: frozenset[str]) -> Verdict:
+    """`audited` are the traits that the audit has already followed, element by element."""
     if verdict.fault and verdict.kind is Kind.VALUE:
         for api in graph.apis:
             for trait in rules.traits(api):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from neuri.graph.outcome import Outcome
-from neuri.stages.observation import Place
+from neuri.stages.observation import Failure, Place, Role
 from neuri.stages.target import Blame
 
 
@@ -26,7 +26,7 @@ DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """VALID is a pass only if it is `tested`. INVALID: eager refused the case."""
+    """VALID is a pass only if it is `tested`. INVALID means that eager mode refused the case."""
 
     outcome: Outcome
     kind: Kind | None = None  # Of the fault, or of the difference that was dismissed.
@@ -39,7 +39,7 @@ class Verdict:
     place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
-    blame: Blame | None = None  # Of a vote.
+    blame: Blame | None = None  # Set only by a vote.
     fired: frozenset[str] = frozenset()  # The compiler's rewrites that changed the model.
 
     @property
@@ -52,3 +52,10 @@ class Verdict:
         has_results = self.kind is None or self.kind in WRONG_RESULTS
         compared = has_results and not (self.fell_back or self.blank)
         return self.fault or (self.outcome is Outcome.VALID and compared)
+
+
+def exception_verdict(failure: Failure) -> Verdict:
+    """The fault of a target or voter that raised on a case that others ran."""
+    kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION
+    place = Place(failure.call, Role.OUTPUT, 0)
+    return Verdict(Outcome.FAULT, kind, failure.message, place=place, origin=failure.origin)

@@ -1,6 +1,6 @@
 """Runs a graph on each voter of a panel, and decides who is wrong."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, cast
@@ -11,9 +11,9 @@ from neuri.oracle.blame import blame
 from neuri.oracle.deaths import death_verdict
 from neuri.oracle.excuses import Evidence
 from neuri.oracle.peers import Peer, Peers
-from neuri.oracle.verdict import Kind, Verdict
+from neuri.oracle.verdict import Verdict, exception_verdict
 from neuri.process import Death
-from neuri.stages.observation import Failure, Observation, Place, Role, Run
+from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.target import Blame, LoadedCase, Voter, VotingExecutor
 
 
@@ -24,7 +24,7 @@ class _Case(NamedTuple):
 
 
 class Vote:
-    """On one graph. `seconds` is the CPU time that each run of it may take."""
+    """A vote on one graph. `seconds` is the CPU time that each run of it may take."""
 
     def __init__(
         self, peers: Peers, panel: Sequence[Voter], graph: Graph, quick: bool, seconds: float
@@ -51,7 +51,7 @@ class Vote:
                 return replace(death_verdict(run), blame=Blame((name,), tuple(ran)))
             if isinstance(run, Failure) and run.internal:
                 return _raised(name, run, ran)
-        # Two that ran can still show a fault, and a wrong result may be why a third one raised.
+        # Two voters that ran can still disagree, and a wrong result may be why a third one raised.
         traces = ran | {name: run.before for name, run in failed.items() if run.before}
         verdict = blame(traces, self._trusted, cache(self._evidence)) if len(traces) > 1 else None
         if verdict and (verdict.fault or not failed):
@@ -60,14 +60,15 @@ class Vote:
             if failure.unsupported:
                 return Verdict(Outcome.UNSUPPORTED, message=f"{name}: {failure.message}")
         name, failure = next(iter(failed.items()))
-        if len(failed) > len(ran):  # The arguments are at fault, and any that ran is only lenient.
+        if len(failed) > len(ran):  # Most refuse the graph, so one that ran it is only lenient.
             return Verdict(Outcome.INVALID, message=f"{name}: {failure.message}")
         return _raised(name, failure, ran)
 
     def _evidence(self, name: str) -> Evidence:
         environment, case = self._panel[name].environment, _Case(self._graph, name, self._quick)
 
-        def survived(run: Run | Death) -> Run:
+        def ask(question: Callable[[Peer, _Case], Run]) -> Run:
+            run = self._peers.ask(environment, question, case, self._seconds)
             return Failure(str(run)) if isinstance(run, Death) else run
 
         def noisy() -> Iterator[Run]:
@@ -76,25 +77,14 @@ class Vote:
                 yield run
                 run = self._peers.ask(environment, _noisy, None, self._seconds)
 
-        return Evidence(
-            lambda: survived(self._peers.ask(environment, _audit, case, self._seconds)),
-            lambda: survived(self._peers.ask(environment, _precise, case, self._seconds)),
-            noisy,
-        )
+        return Evidence(lambda: ask(_audit), lambda: ask(_precise), noisy)
 
 
 def _raised(name: str, failure: Failure, ran: Mapping[str, Observation]) -> Verdict:
     culprit = Blame((name,), tuple(ran))
     if step := failure.step:
         culprit = culprit._replace(phase=step.phase, api=step.api, node=step.node)
-    return Verdict(
-        Outcome.FAULT,
-        Kind.ASSERTION if failure.internal else Kind.EXCEPTION,
-        failure.message,
-        place=Place(failure.call, Role.OUTPUT, 0),
-        origin=failure.origin,
-        blame=culprit,
-    )
+    return replace(exception_verdict(failure), blame=culprit)
 
 
 def _load(peer: Peer, case: _Case) -> LoadedCase:

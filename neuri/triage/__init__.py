@@ -1,4 +1,4 @@
-"""Turns a suspicion into a finding that can be filed, or into a reason to drop it.
+"""Turns a suspect into a finding that can be filed, or into a reason to drop it.
 
     with Investigator(library, findings_folder, cache_folder, rules, array_folders,
                       Suppressions.read(path)) as investigator:
@@ -15,7 +15,7 @@ that holds the investigator imports no framework.
 from the findings folder on a restart. It answers without running anything:
 
     known.duplicate(suspect)        # The id of a finding with the same signature, or None.
-    known.contains(graph, target)   # Whether the search should turn away from the graph.
+    known.contains(graph, target)   # Whether the search should avoid the graph.
 """
 
 from neuri.oracle.deaths import death_verdict, eager_verdict

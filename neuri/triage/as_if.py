@@ -1,6 +1,8 @@
-"""Finds the argument that a rewrite overlooks: with which other one is its result right?
+"""Finds the argument that a compiler's rewrite overlooks.
 
-One rewrite can lack several checks, and each is a fault of its own in the same few operators.
+A fused attention may give, for `softmax(x, 0)`, just what eager mode gives for `softmax(x, -1)`:
+it acts *as if* the argument were -1. One rewrite can lack several checks, and each is a fault of
+its own in the same few operators.
 """
 
 import re
@@ -27,7 +29,7 @@ class AsIf(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """Of the argument, in a word that no spelling of the call changes."""
+        """What kind of argument it is. Unlike its keyword, that is the same in any spelling."""
         return {bool: "flag", float: "factor"}.get(type(self.given), "integer")
 
     def __str__(self) -> str:
@@ -62,7 +64,7 @@ def _changed(node: Node, flags: set[tuple[str, bool]]) -> Iterator[tuple[AsIf, N
 
 
 def _flags(api: str, rules: Rules) -> set[tuple[str, bool]]:
-    """Those that some form of the API sets, and a call may have left at their defaults."""
+    """The boolean keywords that the API's rules set, which a call may have left out."""
     headings = (rules[index].text.partition("\n")[0] for index in rules.of_api(api))
     return {(name, value == "True") for each in headings for name, value in _FLAG.findall(each)}
 

@@ -56,7 +56,7 @@ class Finding:
     signature: str  # Equal for faults that are taken to have one cause.
     valid: bool  # Whether the graph is one that the library should accept.
     reproducer: Path  # `repro.py`. Beside it are `report.md` and `reduced.graph`.
-    stage: str  # The first that goes wrong.
+    stage: str  # The first stage that goes wrong.
     variant: str
     node: str  # The API of the first node that goes wrong.
     nodes: int

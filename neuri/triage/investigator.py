@@ -101,11 +101,8 @@ class Investigator:
             return fault
         fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
         # If several nodes are left, one computes a huge operand: a small one is a literal by now.
-        if (
-            fault.pipeline is None
-            and fault.kind in (Kind.HANG, Kind.MEMORY)
-            and len(fault.graph) > 1
-        ):
+        is_stuck = fault.pipeline is None and fault.kind in (Kind.HANG, Kind.MEMORY)
+        if is_stuck and len(fault.graph) > 1:
             return Dismissed(HUGE_ARGUMENT)
         if id := self.known.same_cause(fault):
             self._remember(self.known[id], fault, suspect)
@@ -119,7 +116,7 @@ class Investigator:
         in_time = self._deadline(seconds)
         reduction.find_first_stage()
         reduction.find_overlooked_argument()
-        # A careless rewrite gives many suspects, and this settles them for one compile each.
+        # One faulty rewrite gives many suspects. If it is known, one compile shows that.
         if reduction.fault.as_if and not worth_tidying(reduction.fault):
             return reduction.fault
         reduction.drop_nodes(in_time)
@@ -194,7 +191,7 @@ class Investigator:
             fault = replace(fault, verdict=verdict)
 
         self._findings.mkdir(parents=True, exist_ok=True)
-        # A folder with a finding's name is always complete.
+        # Written aside and then moved, so that a folder with a finding's id is always complete.
         with tempfile.TemporaryDirectory(dir=self._findings, prefix=STAGING) as staging:
             folder = Path(staging, finding.id)
             folder.mkdir()

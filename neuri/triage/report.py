@@ -50,7 +50,7 @@ def title(fault: Fault, library: Library) -> str:
     """Such as `[inductor, dynamic] avg_pool2d: wrong gradient`."""
     verdict, blame = fault.verdict, fault.verdict.blame
     apis = [blame.api] if blame and blame.api else fault.graph.apis
-    # Of many, the unusual ones say the most.
+    # A title has room for only a few operators, and the unusual ones say the most.
     telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, library))[-_TITLE_APIS:]
     names = dict.fromkeys(api.rpartition(".")[2] for api in apis if api in telling)
     operators = " + ".join(names) or "an empty model"
@@ -120,7 +120,7 @@ def _processor() -> str:
 
 
 def write_known(folder: Path, known: KnownFault) -> None:
-    record = asdict(known)
+    record = asdict(known)  # The file keeps the keys that earlier releases wrote.
     record["clues"] = sorted(record.pop("crash_signatures"))
     record["patterns"] = sorted(map(sorted, record.pop("triggers")))
     draft = folder / f"{_RECORD}.new"

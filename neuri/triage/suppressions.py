@@ -16,7 +16,7 @@ _SHORTEST_PART = 3
 
 @dataclass(frozen=True)
 class Suppressions:
-    entries: tuple[str, ...] = ()  # One for each line of the file. That of a blank line is empty.
+    lines: tuple[str, ...] = ()  # Of the file, without comments. Blank ones stay, for the numbers.
     path: Path | None = None
 
     @staticmethod
@@ -25,37 +25,37 @@ class Suppressions:
         if path is None:
             return Suppressions()
         try:
-            lines = path.read_text(encoding="utf-8-sig").split("\n")
+            text = path.read_text(encoding="utf-8-sig")
         except OSError as error:
             raise UserError(f"{path}: {error.strerror}") from error
         except UnicodeDecodeError as error:
             raise UserError(f"{path}: a suppression file must be UTF-8 text") from error
-        entries = tuple(" ".join(line.partition("#")[0].split()) for line in lines)
-        for number, entry in enumerate(entries, 1):
-            if entry and max(len(part.strip()) for part in entry.split("*")) < _SHORTEST_PART:
+        lines = tuple(" ".join(line.partition("#")[0].split()) for line in text.split("\n"))
+        for number, line in enumerate(lines, 1):
+            if line and max(len(part.strip()) for part in line.split("*")) < _SHORTEST_PART:
                 raise UserError(
-                    f"{path}:{number}: {entry!r} is too broad: it could suppress any finding. "
+                    f"{path}:{number}: {line!r} is too broad: it could suppress any finding. "
                     f"Write an id, or at least {_SHORTEST_PART} characters of a title in a row. "
                     "A comment starts with #."
                 )
-        return Suppressions(entries, path)
+        return Suppressions(lines, path)
 
     def cover(self, id: str, title: str) -> bool:
-        return any(_matches(entry, id, title) for entry in self.entries if entry)
+        return any(_matches(line, id, title) for line in self.lines if line)
 
     def unmatched(self, findings: Collection[tuple[str, str]]) -> Iterator[tuple[int, str]]:
         """The number and text of each line that covers none of these ids and titles."""
-        for number, entry in enumerate(self.entries, 1):
-            if entry and not any(_matches(entry, id, title) for id, title in findings):
-                yield number, entry
+        for number, line in enumerate(self.lines, 1):
+            if line and not any(_matches(line, id, title) for id, title in findings):
+                yield number, line
 
 
-def _matches(entry: str, id: str, title: str) -> bool:
-    pattern = ".*".join(re.escape(part) for part in entry.split("*") if part)
-    return id in _ids(entry) or re.search(pattern, title) is not None
+def _matches(line: str, id: str, title: str) -> bool:
+    expression = ".*".join(re.escape(part) for part in line.split("*") if part)
+    return id in _ids(line) or re.search(expression, title) is not None
 
 
-def _ids(entry: str) -> list[str]:
+def _ids(line: str) -> list[str]:
     """The first id or list of ids. One further on is in a remark, as in `ID, unlike OTHER`."""
-    found = _IN_PATH.search(entry.lower()) or _IDS.search(entry.lower())
+    found = _IN_PATH.search(line.lower()) or _IDS.search(line.lower())
     return re.findall(_ID, found[0]) if found else []

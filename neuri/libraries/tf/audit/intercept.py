@@ -1,4 +1,4 @@
-"""Hands every op that runs eagerly, those of gradients too, to a function of ours.
+"""Passes every op that runs eagerly, those of gradients too, to a function of ours.
 
 TensorFlow's own op callbacks cannot replace an eager result. But each generated wrapper falls back
 from its C++ fast path to `execute.execute`, and records on the tape whatever that returns.

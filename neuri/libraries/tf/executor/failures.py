@@ -78,6 +78,6 @@ def _gist(during: Part, text: str) -> str:
     lines = [each for each in text.splitlines() if each.strip()]
     line = next((each for each in lines if not _PREAMBLE.match(each)), "".join(lines[-1:]))
     line = _FUNCTION.sub("the function", _NODE.sub("", line)).partition(" [Op:")[0]
-    # In brackets, which do not count when messages are compared.
+    # The op's name goes in brackets, whose contents a crash signature leaves out.
     named = [re.sub(r"_\d+$", "", each.rpartition("/")[2]) for each in nodes[:1]]
     return " ".join([*line.split(), *(f"[{each}]" for each in named)])

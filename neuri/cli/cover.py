@@ -242,9 +242,12 @@ def _cover_compiler(
 
 def _numbering(library: "Library", edges: bool) -> "Numbering":
     from neuri.coverage import Numbering
+    from neuri.libraries.common.library import no_native_files
 
+    if not (files := [*library.native_files(), *watched_files()]):
+        warn(no_native_files(library))
     with mapping_progress() as progress:
-        return Numbering.of([*library.native_files(), *watched_files()], progress, True, edges)
+        return Numbering.of(files, progress, True, edges)
 
 
 @contextmanager

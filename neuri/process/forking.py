@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from neuri.errors import UserError
 from neuri.process import _crash, procfs
 from neuri.process.channel import Channel
 from neuri.process.current_input import CurrentInput, Exit
@@ -62,7 +63,7 @@ def serve(control_fd: int) -> NoReturn:
             limit_server(limits)
             server = _ForkServer(control, limits, setup(*args))
         except BaseException as error:
-            control.send(Raised.of(error))
+            control.send(Raised.of(_broken_package(error) or error))
         else:
             control.send(os.getpid())
             server.loop()
@@ -70,6 +71,15 @@ def serve(control_fd: int) -> NoReturn:
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
+
+
+def _broken_package(error: BaseException) -> UserError | None:
+    """The error of set-up, if `error` was raised while another package was being imported."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if frame.f_code.co_name == "<module>" and package not in ("neuri", "__main__"):
+            return UserError(f"{package} does not import: {type(error).__name__}: {error}")
+    return None
 
 
 class _ForkServer:

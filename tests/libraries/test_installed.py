@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
+from neuri.errors import UserError
 from neuri.fuzz.checkup import check_up
 from neuri.libraries.keras.adapter import backends
 from neuri.libraries.torch import TorchLibrary
+from neuri.measure.compare.meter import Meter
 
 
 @pytest.fixture
@@ -34,6 +36,11 @@ def test_libraries_are_found_where_torch_loads_them(editable):
 
 def test_the_onnx_runtime_does_not_stand_in_for_the_libraries(editable):
     assert TorchLibrary(["torch.onnx"]).native_files() == []
+
+
+def test_a_comparison_is_refused_without_the_libraries(editable):
+    with pytest.raises(UserError, match="shared objects of torch"):
+        Meter.of("torch.eager")
 
 
 def test_doctor_is_not_ready_without_the_libraries(editable, monkeypatch):

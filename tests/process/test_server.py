@@ -81,6 +81,14 @@ def test_a_failed_setup_surfaces(function, error, text):
         server.ready()
 
 
+def test_a_library_that_does_not_import_is_a_matter_of_set_up(tmp_path, monkeypatch):
+    (tmp_path / "broken.py").write_text("raise OSError('libcudnn.so.9 is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    message = "^broken does not import: OSError: libcudnn.so.9 is missing$"
+    with Server(__import__, "broken") as server, pytest.raises(UserError, match=message):
+        server.ready()
+
+
 @pytest.mark.parametrize(("function", "error", "text"), FAILURES)
 def test_exceptions_surface_and_the_server_goes_on(server, function, error, text):
     with pytest.raises(error, match=text):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from neuri.coverage import Numbering, Progress, Sites
 from neuri.errors import UserError
 from neuri.libraries import registry
-from neuri.libraries.common.library import Library
+from neuri.libraries.common.library import Library, no_native_files
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Meter:
                 f"Compare on {library.eager}."
             )
         in_python = target != library.eager and bool(library.python_folders())
+        if not in_python and not library.native_files():
+            raise UserError(no_native_files(library))
         numbering = Numbering.of([] if in_python else library.native_files(), progress)
         if numbering.unavailable:
             raise UserError(f"native coverage is unavailable: {numbering.unavailable}")

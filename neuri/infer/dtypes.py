@@ -24,14 +24,10 @@ _MIXED_COLUMNS = 3
 _LADDER = (-100, -10, -3, -2, -1, -0.5, -1e-5, 0, 1e-5, 0.1, 0.25, 0.5, 0.9, 1, 1.5, 2, 3, 10, 100)
 
 
-def main_dtype(row: Row) -> str:
-    return next((dtype for dtype in row if dtype.startswith(FLOATING)), row[0])
-
-
 def recast(row: Row, dtype: str, indices: Collection[int]) -> Row:
     """The row with another main dtype. Columns of `indices` keep theirs."""
     free = tuple(old for column, old in enumerate(row) if column not in indices)
-    main = main_dtype(free) if free else None
+    main = next((old for old in free if old.startswith(FLOATING)), free[0] if free else None)
     return tuple(dtype if old == main and i not in indices else old for i, old in enumerate(row))
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
@@ -104,9 +104,6 @@ class Form:
             if isinstance(value, Ref) or (isinstance(value, Slot) and value.kind == "dtype")
         ]
         return [column for column, value in enumerate(typed) if isinstance(value, Ref)]
-
-    def with_node(self, **changes: Any) -> "Form":
-        return replace(self, node=self.node._replace(**changes))
 
     def shapes(self, point: Point) -> list[tuple[int, ...]]:
         return [point[axes.start : axes.stop] for axes in self.axes]

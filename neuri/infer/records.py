@@ -12,16 +12,7 @@ from numpy.typing import NDArray
 from neuri.graph.program import Ref, TensorType
 from neuri.infer.examples import smaller_points
 from neuri.infer.executor import QueryExecutor
-from neuri.infer.forms import (
-    NORMAL,
-    Form,
-    Query,
-    Row,
-    abstract,
-    call_text,
-    leaves,
-    recipe_text,
-)
+from neuri.infer.forms import NORMAL, Form, Query, Row, abstract, call_text, leaves, recipe_text
 from neuri.infer.naming import name_parts
 from neuri.infer.traits import Survey, survey, trait_texts
 from neuri.infer.values import Domains, exact_recipes, find_domains, reseeded
@@ -189,7 +180,7 @@ def _respell(sample: Sample, spelling: Spelling) -> Iterator[Sample]:
     if form.node.layer or not outputs:
         return
     if spelling.kind != "out":
-        yield replace(sample, form=form.with_node(api=spelling.api))
+        yield replace(sample, form=Form(form.node._replace(api=spelling.api), form.ranks))
     elif "out" not in form.node.kwargs and not sample.shapes_vary:
         node, types = form.fill(query), form.types(query)
         refs = tuple(Ref(len(types) + index) for index in range(len(outputs)))

@@ -1,8 +1,10 @@
-"""Eager PyTorch, as the engine sees a library."""
+"""Runs graphs in eager PyTorch, by calling their operators directly."""
 
 import importlib
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +13,172 @@ import torch
 # The backward pass imports this on first use, which would cost every forked worker a second.
 import torch.fx.experimental.symbolic_shapes
 from torch import Tensor
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
-from neuri.graph.program import Node, Program, Source, TensorType
+from neuri.graph.program import Call, Node, Program, Source, TensorType
 from neuri.libraries.common import recipes
 from neuri.libraries.common.execution import (
     EagerBackend,
+    Execution,
+    Stop,
+    check_source,
+    under_modes,
 )
-from neuri.libraries.torch.adapter import allowed, calls, custom, helpers, tensors
-from neuri.libraries.torch.adapter.execution import TorchExecution
+from neuri.libraries.torch.adapter import (
+    allowed,
+    calls,
+    control,
+    custom,
+    helpers,
+    kinds,
+    modes,
+    tensors,
+)
 from neuri.libraries.torch.data import errors
 from neuri.libraries.torch.importer.proof import import_model
 from neuri.stages.errors import raise_if_ours
 
-_RUNNERS = ("calls", "execution", "helpers", "tensors")
+_RUNNERS = ("calls", "helpers", "tensors")
 _OUR_MODULES = (__name__, *(f"{__package__}.adapter.{name}" for name in _RUNNERS))
 _CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
-# Our functions that do nothing but hand the graph's arguments to the library.
+# Our functions that do nothing but pass the graph's arguments to the library.
 _LIBRARY_CALLS = {"invoke", "build_layer", "bind", "_absent", *_CONVERTERS}
 
 
+class _OurError(BaseException):
+    """Carries an error of ours out of a mode, where an `Exception` would count as PyTorch's."""
+
+
+def _guarded(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls a function whose exceptions are the library's."""
+    try:
+        return function(*args)
+    except UserError:
+        raise
+    except Exception as error:
+        raise Stop(errors.EAGER.result(error)) from None
+
+
+class TorchExecution(Execution):
+    """Weights and layers last for all the steps of the plan."""
+
+    def __init__(self, program: Program, cache: tensors.TensorCache) -> None:
+        super().__init__(program)
+        self._cache = cache
+        self._layers: dict[int, torch.nn.Module] = {}
+        self._weights: dict[int, Tensor] = {}
+        self._parameters: list[Tensor] = []
+
+    def step(self, step: Call, sources: Sequence[Source]) -> None:
+        updates, rate = recipes.training(step) if step.name == "train" else (1, None)
+        for _ in range(updates):
+            if step.name != "forward":
+                for parameter in self._parameters:
+                    parameter.grad = None
+            self._forward(sources)
+            if step.name != "forward":
+                self._backward()
+            if rate is not None:
+                _guarded(helpers.descend, self._parameters, rate)
+
+    def _source(self, index: int, source: Source) -> Tensor:
+        if index in self._weights:
+            return self._weights[index]
+        check_source(source, tensors.footprint(source))
+        tensor = self._cache.dense(source)
+        if source.layout:
+            tensor = _guarded(tensors.with_layout, tensor, source.layout)
+        if source.grad and recipes.wants_grad(source):
+            _guarded(tensor.requires_grad_)
+        if source.role != "input" and recipes.role(source) == "weight":
+            self._weights[index] = tensor
+            if tensor.requires_grad:
+                self._parameters.append(tensor)
+        return tensor
+
+    def _forward(self, sources: Sequence[Source]) -> None:
+        values = [self._source(index, each) for index, each in enumerate(sources)]
+        torch.default_generator.manual_seed(recipes.SEED)
+        if not self.program.modes:
+            values = self.run_nodes(values)
+            self.results = [values[index] for index in self.program.returns]
+            return
+        try:
+            self.results = _guarded(under_modes, self.program, values, self._run_in_mode, _wrap)
+        except _OurError as carrier:
+            raise carrier.args[0] from None
+
+    def _run_in_mode(self, sources: list[Any]) -> list[Any]:
+        try:
+            return self.run_nodes(sources)
+        except Exception as error:
+            raise _OurError(error) from None
+
+    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
+        node = self.program.nodes[index]
+        function = calls.resolve(node.api)
+        args = calls.substitute(node.args, values)
+        kwargs = node.kwargs and calls.substitute_keywords(node.kwargs, values)
+        layer = node.layer and calls.layer_arguments(node.layer, values)
+        try:
+            if layer:
+                function = self._layer(index, function, layer, args, kwargs)
+            result = calls.invoke(function, args, kwargs)
+        except Exception as error:
+            raise Stop(errors.EAGER.result(error, index)) from None
+        return [result] if type(result) is Tensor else helpers.tensors(result)
+
+    def describe(self, tensor: Tensor) -> tuple[torch.dtype, torch.Size] | None:
+        """In PyTorch's own types, which is quicker. `observed_types` converts them on demand."""
+        if tensor.is_nested or type(math.prod(shape := tensor.shape)) is not int:
+            return None  # It has no shape, or a symbol in it.
+        return tensor.dtype, shape
+
+    def _layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
+        layer_args, layer_kwargs, state = layer
+        built = self._layers.get(index)
+        if built is None:
+            # A tensor given to the constructor belongs to one call, and so does that layer.
+            if helpers.tensors([*layer_args, *layer_kwargs.values()]):
+                built = helpers.in_dtype_of(
+                    kind(*layer_args, **layer_kwargs), args, *kwargs.values()
+                )
+            else:
+                with _outside_modes() if self.program.modes else nullcontext():
+                    built = self._layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
+                    calls.fit_layer(built, args, kwargs)
+                self._parameters += built.parameters()
+        calls.bind(built, state)
+        return built
+
+    def _backward(self) -> None:
+        """Does what `helpers.backward` does, keeping our errors apart from the library's."""
+        outputs = [_guarded(each.to_dense) for each in self.results if each.requires_grad]
+        if outputs:
+            cotangents = [self._cache.cotangent(output) for output in outputs]
+            _guarded(torch.autograd.backward, outputs, cotangents)
+
+
+def _wrap(mode: Call, function: Callable[..., Any]) -> Any:
+    if problem := kinds.mode_refusal(mode):
+        raise UserError(problem)
+    wrap = getattr(modes, mode.name, None) or getattr(control, mode.name)
+    return wrap(function, *mode.args, **calls.substitute_keywords(mode.kwargs, ()))
+
+
+@contextmanager
+def _outside_modes() -> Iterator[None]:
+    """Suspends the modes, since a script builds its layers before it calls the model."""
+    with temporarily_clear_interpreter_stack(), torch.inference_mode(False):
+        yield
+
+
 class TorchBackend(EagerBackend):
+    describe = staticmethod(tensors.describe)
+
     def __init__(self, cache: tensors.TensorCache | None = None) -> None:
         torch.set_num_threads(1)
         warnings.simplefilter("ignore")
@@ -70,9 +216,6 @@ class TorchBackend(EagerBackend):
             calls.fit_layer(function, args, kwargs)
             calls.bind(function, state)
         return helpers.tensors(calls.invoke(function, args, kwargs))
-
-    def describe(self, tensor: Tensor) -> TensorType | None:
-        return tensors.describe(tensor)
 
     def classify(self, error: BaseException) -> Result:
         """Raises the error again if it is ours."""

@@ -15,11 +15,10 @@ from neuri.libraries.keras.adapter import allowed, backends
 from neuri.libraries.keras.adapter.plan import optimizer_of
 from neuri.libraries.keras.adapter.policies import (
     DEFAULT_DTYPE,
-    constructor_keywords,
+    constructions,
     fixed_training,
     layer_dtypes,
 )
-from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
 
 _SPELLER = Speller()
 # The keywords with which a layer returns more than one tensor.
@@ -101,16 +100,12 @@ class KerasEmitter(Emitter):
 
 def constructor(node: Node, dtype: str) -> str:
     """The expression for a node's layer, not yet built."""
-    assert node.layer is not None
     policy = {} if dtype == DEFAULT_DTYPE else {"dtype": DType(dtype)}
-    keywords = constructor_keywords(node.api, node.layer.kwargs, dtype)
-    arguments = []
-    if node.api in WRAPPERS:
-        keywords, inner, inner_keywords = split_wrapped(node.api, keywords)
-        inner_keywords = constructor_keywords(inner, inner_keywords, dtype)
-        arguments.append(f"{inner}({_SPELLER.arguments((), inner_keywords | policy)})")
-    arguments.append(_SPELLER.arguments((), keywords | policy))
-    return f"{node.api}({', '.join(filter(None, arguments))})"
+    made = ""
+    for api, keywords in constructions(node, dtype):
+        arguments = (made, _SPELLER.arguments((), keywords | policy))
+        made = f"{api}({', '.join(filter(None, arguments))})"
+    return made
 
 
 def call(node: Node, layer: str, names: Sequence[str], training: str = "training") -> str:

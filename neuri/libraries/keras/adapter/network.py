@@ -10,16 +10,19 @@ import keras
 import numpy as np
 
 from neuri.errors import UserError
+from neuri.graph.outcome import Result
 from neuri.graph.program import Argument, DType, Node, Program, Ref, TensorType
 from neuri.graph.uses import mapped
 from neuri.libraries.common import dtypes
 from neuri.libraries.keras.adapter import allowed, helpers
-from neuri.libraries.keras.adapter.policies import (
-    constructor_keywords,
-    fixed_training,
-    layer_dtypes,
+from neuri.libraries.keras.adapter.policies import constructions, fixed_training, layer_dtypes
+from neuri.libraries.keras.data import errors
+from neuri.stages.errors import raise_if_ours
+
+# Our functions that do nothing but pass the graph's arguments to the library.
+_LIBRARY_CALLS = frozenset(
+    {"invoke", "absent", "seeded", "tensor", "objective", "backward", "descend"}
 )
-from neuri.libraries.keras.adapter.signatures import WRAPPERS, split_wrapped
 
 
 def array(value: Any) -> Any:
@@ -68,6 +71,12 @@ def substitute(argument: Argument, values: Sequence[Any] | Mapping[int, Any]) ->
     return mapped(argument, convert)
 
 
+def classify(error: BaseException, node: int | None = None) -> Result:
+    """Raises the error again if it is ours."""
+    raise_if_ours(error, "neuri.", _LIBRARY_CALLS)
+    return errors.BACKENDS.result(error, node, errors.tidy)
+
+
 def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Marks a call of the library, so that `classify` counts its errors as Keras's."""
     return function(*args, **kwargs)
@@ -75,15 +84,10 @@ def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def construct(node: Node, dtype: str) -> Any:
     """The node's layer, not yet built."""
-    assert node.layer is not None
-    keywords = constructor_keywords(node.api, node.layer.kwargs, dtype)
-    if node.api not in WRAPPERS:
-        return invoke(resolve(node.api), **keywords, dtype=dtype)
-    own, inner, inner_keywords = split_wrapped(node.api, keywords)
-    wrapped = invoke(
-        resolve(inner), **constructor_keywords(inner, inner_keywords, dtype), dtype=dtype
-    )
-    return invoke(resolve(node.api), wrapped, **own, dtype=dtype)
+    inner: list[Any] = []
+    for api, keywords in constructions(node, dtype):
+        inner = [invoke(resolve(api), *inner, **keywords, dtype=dtype)]
+    return inner[0]
 
 
 def call(node: Node, layer: Any, values: Sequence[Any], training: bool) -> list[Any]:
@@ -94,9 +98,8 @@ def call(node: Node, layer: Any, values: Sequence[Any], training: bool) -> list[
     if not layer.built:
         helpers.seeded(layer, *map(helpers.shape_of, args))
     fixed = fixed_training(node)
-    return helpers.tensors(
-        invoke(layer, *args, **kwargs, training=training if fixed is None else fixed)
-    )
+    kwargs["training"] = training if fixed is None else fixed
+    return helpers.tensors(invoke(layer, *args, **kwargs))
 
 
 @contextmanager

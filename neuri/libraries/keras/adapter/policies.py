@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from neuri.graph.program import DType, Node, Program
 from neuri.graph.uses import arguments_of, inputs_of
-from neuri.libraries.keras.adapter.signatures import Keywords, constructors
+from neuri.libraries.keras.adapter.signatures import WRAPPERS, Keywords, constructors, split_wrapped
 from neuri.libraries.keras.adapter.space import FLOATS
 
 _HALVES = FLOATS[:2]
@@ -28,8 +28,17 @@ def layer_dtypes(program: Program) -> list[str]:
     return found
 
 
-def constructor_keywords(api: str, keywords: Keywords, dtype: str) -> Keywords:
-    """What a layer is constructed with, beside its dtype."""
+def constructions(node: Node, dtype: str) -> list[tuple[str, Keywords]]:
+    """The node's layer with its keywords but `dtype`. A wrapper comes after the layer inside it."""
+    assert node.layer is not None
+    keywords = _keywords(node.api, node.layer.kwargs, dtype)
+    if node.api not in WRAPPERS:
+        return [(node.api, keywords)]
+    own, inner, inner_keywords = split_wrapped(node.api, keywords)
+    return [(inner, _keywords(inner, inner_keywords, dtype)), (node.api, own)]
+
+
+def _keywords(api: str, keywords: Keywords, dtype: str) -> Keywords:
     given = {key: value for key, value in keywords.items() if key != "dtype"}
     if dtype in _HALVES and "recurrent_initializer" in constructors()[api]:
         # The default needs a QR decomposition, which backends lack in half precision.

@@ -3,7 +3,7 @@
 import traceback
 
 from neuri.graph.outcome import Outcome
-from neuri.libraries.keras.adapter.execution import classify
+from neuri.libraries.keras.adapter.network import classify
 from neuri.libraries.tf.data.errors import tidy
 from neuri.stages.observation import Failure, TracedStep
 

@@ -1,1 +1,1 @@
-"""Runs a graph in TensorFlow, and writes it as Python source."""
+"""What a graph may call in TensorFlow, how to call it, and how to write it as Python source."""

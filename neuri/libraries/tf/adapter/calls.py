@@ -8,17 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from neuri.errors import UserError
+from neuri.graph.outcome import Result
 from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref, TensorType
 from neuri.graph.uses import mapped
 from neuri.libraries.common.control import refusal
-from neuri.libraries.common.execution import (
-    as_declared,
-    under_modes,
-)
+from neuri.libraries.common.execution import as_declared, under_modes
 from neuri.libraries.tf.adapter import allowed, control
+from neuri.libraries.tf.data import errors
+from neuri.stages.errors import raise_if_ours
 
 DTYPES: dict[str, Any] = {name: tf.as_dtype(name) for name in allowed.DTYPES}
 DTYPE_NAMES: dict[Any, str] = {dtype: name for name, dtype in DTYPES.items()}
+# Our functions that do nothing but pass the graph's arguments to the library.
+_LIBRARY_CALLS = frozenset({"invoke", "absent", "backward", "descend"})
 
 
 def tensor_type(tensor: Any) -> TensorType | None:
@@ -52,6 +54,12 @@ def call(node: Node, values: Sequence[Any]) -> list[Any]:
 
     result = invoke(resolve(node.api), mapped(node.args, convert), mapped(node.kwargs, convert))
     return tf.nest.flatten(result) if isinstance(result, tuple | list) else [result]
+
+
+def classify(error: BaseException, node: int | None = None) -> Result:
+    """Raises the error again if it is ours."""
+    raise_if_ours(error, "neuri.libraries.", _LIBRARY_CALLS)
+    return errors.EAGER.result(error, node, errors.tidy)
 
 
 def invoke(function: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any]) -> Any:

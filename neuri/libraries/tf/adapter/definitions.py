@@ -38,7 +38,8 @@ class Signature(NamedTuple):
 @cache
 def signature(op: str) -> Signature:
     definition = op_def_registry.get(op)
-    keywords = [each for each in inspect.getfullargspec(_plain(op)).args if each != "name"]
+    function = inspect.unwrap(getattr(tf.raw_ops, op))
+    keywords = [each for each in inspect.getfullargspec(function).args if each != "name"]
     count = len(definition.input_arg)
     by_name = {attribute.name: attribute for attribute in definition.attr}
     implied = {
@@ -55,10 +56,6 @@ def signature(op: str) -> Signature:
         list(definition.output_arg),
         {name: each for name, each in by_name.items() if each.type == "type"},
     )
-
-
-def _plain(op: str) -> Any:
-    return inspect.unwrap(getattr(tf.raw_ops, op))
 
 
 def dtypes_of(attribute: Any) -> list[str]:

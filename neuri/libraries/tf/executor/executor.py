@@ -10,9 +10,7 @@ from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.libraries.common.arrays import Inexpressible
-from neuri.libraries.common.execution import (
-    as_declared,
-)
+from neuri.libraries.common.execution import as_declared
 from neuri.libraries.common.library import Backend
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.audit.audit import Audit

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from neuri.errors import UserError
 from neuri.graph.outcome import Outcome
-from neuri.libraries.tf.adapter.execution import classify
+from neuri.libraries.tf.adapter.calls import classify
 from neuri.libraries.tf.data import errors
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure

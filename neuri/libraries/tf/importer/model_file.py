@@ -11,9 +11,7 @@ import tensorflow as tf
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.libraries.common import values
-from neuri.libraries.common.execution import (
-    EagerBackend,
-)
+from neuri.libraries.common.execution import EagerBackend
 from neuri.libraries.common.model_file import ModelFile
 from neuri.libraries.common.recipes import SEED
 from neuri.libraries.common.recording import import_recorded

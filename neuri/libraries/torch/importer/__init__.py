@@ -20,12 +20,7 @@ from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import allowed, helpers
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.tensors import describe
-from neuri.libraries.torch.importer.values import (
-    api_of,
-    argument_of,
-    needed_keywords,
-    source_of,
-)
+from neuri.libraries.torch.importer.values import api_of, argument_of, needed_keywords, source_of
 
 __all__ = ["Inexpressible", "record"]
 

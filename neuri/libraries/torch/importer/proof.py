@@ -7,9 +7,7 @@ from torch import Tensor
 
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.libraries.common.execution import (
-    EagerBackend,
-)
+from neuri.libraries.common.execution import EagerBackend
 from neuri.libraries.common.recording import import_recorded
 from neuri.libraries.torch.adapter.model_file import ModelFile
 from neuri.libraries.torch.adapter.tensors import array_of

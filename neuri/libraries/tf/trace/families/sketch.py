@@ -35,6 +35,7 @@ _DTYPES = {
     "bits": "uint64",
     "bool": "bool",
 }
+_STARRED = re.compile(r"\*([a-z])\b")
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
 _NO_EXTentries = re.compile(r"(?<=[a-z])\[\]")
 _STARTS = ((2, 3), (2, 3, 4), (1,))  # The values from which each example is sought.
@@ -56,7 +57,7 @@ def sketch(
     Extents are positive unless `empty`. `only` lists the rows to try, by what each dtype becomes.
     """
     conditions = [where] if isinstance(where, str) else list(where)
-    groups = {name: list(ranks.get(name, templates.RANKS)) for name in _starred(arguments)}
+    groups = {name: list(ranks.get(name, templates.RANKS)) for name in _STARRED.findall(arguments)}
 
     @FAMILIES.family(ops)
     def rules(api: str) -> Iterator[RuleSpec]:
@@ -66,10 +67,6 @@ def sketch(
             row = rule.rows[0]
             rows = [row._replace(inputs=tuple(m.get(d, d) for d in row.inputs)) for m in only]
             yield replace(rule, rows=tuple(rows)) if rows else rule
-
-
-def _starred(text: str) -> Iterable[str]:
-    return dict.fromkeys(re.findall(r"\*([a-z])\b", text))
 
 
 def _alternatives(text: str) -> Iterator[str]:

@@ -83,10 +83,9 @@ class PlantedKeras(KerasLibrary):
         return script.replace(guard, f"{guard}    from {__name__} import plant; plant()\n")
 
 
-def observed_by_script(tools, _, item):
-    """In an executor: what a reproducer's `observe` returns in each voter's process."""
-    script, voters = item
-    return [tools.judge.voters.ask(each.environment, _observe, script, 60) for each in voters]
+def observed_by_script(judge, script, voters):
+    """In triage's worker: what a reproducer's `observe` returns in each voter's process."""
+    return [judge.voters.ask(each.environment, _observe, script, 60) for each in voters]
 
 
 def _observe(_, script):

@@ -94,8 +94,8 @@ def test_blames_backend_phase_and_step_and_the_script_shows_it(judge, investigat
     claim = Claim("title", VOTE, verdict.kind, verdict.place, blame=blame)
     panel = library.targets["keras"].panels["default"]
     voters = sorted(panel, key=lambda voter: voter.name != backend)
-    item = (library.reproducer(graph, claim), voters)
-    odd, first, second = investigator.executor._ask(observed_by_script, item, 600)
+    script = library.reproducer(graph, claim)
+    odd, first, second = investigator.executor._ask(600, observed_by_script, script, voters)
     assert np.allclose(first, second, atol=1e-5)
     assert not np.allclose(odd, first, atol=1e-3)
 

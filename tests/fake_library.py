@@ -29,8 +29,10 @@ from neuri.graph import Graph, array_path
 from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import DType, Idioms, Ref, TensorType
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Library
 from neuri.stages.observation import Failure, Observation, Place, Role, Value
+from neuri.stages.stage import PRECISION, Stage
 from neuri.stages.target import Target, Tuning
 
 _DTYPES = ("float16", "float32", "float64", "int32", "int64")
@@ -280,38 +282,22 @@ def _observe(program, make_step=lambda: call, widen=False):
     )
 
 
-class FakeExecutor:
+class FakeExecutor(Executor):
     """A case is just a program."""
 
-    def notices(self, target):
-        return []
+    def __init__(self, device=None):
+        self.device = device
 
-    def warm_up(self, target):
-        pass
-
-    def load(self, graph):
+    def case_of_graph(self, graph):
         return graph.program()
 
-    def read_model(self, path, backward):
+    def case_of_file(self, path, backward):
         raise UserError("the fake library has no model files")
-
-    def variants(self, target, program):
-        return list(target.variants)
 
     def eager(self, program):
         return _observe(program)
 
     audit = eager
-
-    def run(self, jobs, around, quick):
-        runs = []
-        for number, (program, pipeline) in enumerate(jobs):
-            with around(number):
-                run = _observe(program, lambda: compiled(program, pipeline.stage))  # noqa: B023
-            if isinstance(run, Observation):
-                run.fell_back = all(node.api == "fake.copy" for node in program.nodes)
-            runs.append(run)
-        return runs
 
     def precise(self, program):
         return _observe(program, widen=True)
@@ -350,28 +336,56 @@ for tensor in program.returns:
 """
 
 
+class Eager(Stage):
+    uses_gpu = False
+
+    def __init__(self, name):
+        self.name = name
+
+    def run(self, executor, job):
+        return executor.precise(job.case) if job.variant == PRECISION else executor.eager(job.case)
+
+    def reproducer(self, program, claim, device):
+        script = _SCRIPT.format(text=Graph(program).text())
+        return script + _COMPARISON.format(how=self.evaluation()) if claim.pipeline else script
+
+    def evaluation(self):
+        return "widen=True"
+
+
+class Compiler(Eager):
+    uses_gpu = True
+
+    def run(self, executor, job):
+        with job.watching():
+            run = _observe(job.case, lambda: compiled(job.case, self.name))
+        if isinstance(run, Observation):
+            run.fell_back = all(node.api == "fake.copy" for node in job.case.nodes)
+        return run
+
+    def evaluation(self):
+        return f"fake.compiled(program, {self.name!r})"
+
+
 class FakeLibrary(Library):
     name = "fake"
-    targets = {  # noqa: RUF012
-        "fake.eager": Target(
-            "fake.eager", ("eager",), ("precision",), 2, Tuning(weight=1, usual_seconds=0.01)
-        ),
-        "fake.compiler": Target(
-            "fake.compiler",
-            ("traced", "fused"),
-            ("default",),
-            8,
-            Tuning(weight=1, usual_seconds=0.01, batch_size=8, reduction_batch=4),
-        ),
-    }
     install_command = "nothing: it is part of the tests"
     idioms = Idioms(copy=("fake.copy",), multiply=("fake.mul",))
 
+    def own_targets(self):
+        eager = Tuning(weight=1, usual_seconds=0.01)
+        compiler = Tuning(weight=1, usual_seconds=0.01, batch_size=8, reduction_batch=4)
+        stages = Compiler("traced"), Compiler("fused")
+        return [
+            Target("fake.eager", (Eager("eager"),), (PRECISION,), 2, eager),
+            Target("fake.compiler", stages, ("default",), 8, compiler),
+        ]
+
+    def set_up_for(self, targets, device):
+        return self
+
     def version(self):
         return "1.0"
-
-    def native_files(self):
-        return []
 
     def allows(self, api):
         return api in OPERATORS
@@ -394,14 +408,6 @@ class FakeLibrary(Library):
 
     def family(self, api):
         return {"fake.copy": "plumbing", "fake.add": "arithmetic"}.get(api)
-
-    def reproducer(self, graph, claim):
-        script = _SCRIPT.format(text=graph.text())
-        if claim.pipeline is None:
-            return script
-        stage = claim.pipeline.stage
-        how = "widen=True" if stage == "eager" else f"fake.compiled(program, {stage!r})"
-        return script + _COMPARISON.format(how=how)
 
     def load(self):
         return FakeBackend()

@@ -90,7 +90,7 @@ class JudgedLoop(Loop):
             return 0.0
         if name not in self._announced:
             self._announced.add(name)
-            for notice in self._judge.executor.notices(target):
+            for notice in target.stages[-1].notices():
                 self.channel.send(Notice(notice))
         batch = list(work.batch) or self._choosers[name].batch(work)
         for part in filter(None, [batch] if target.tuning.batched else [[each] for each in batch]):

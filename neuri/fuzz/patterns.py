@@ -14,7 +14,6 @@ from neuri.libraries.common.library import Draft, Library, PatternTable
 from neuri.oracle import Verdict
 from neuri.process import Channel, Death, Pool, Server
 from neuri.rules import load_rules
-from neuri.stages.target import Pipeline
 from neuri.triage.executor import RemoteExecutor
 
 _DRAFT_SECONDS = 120
@@ -83,7 +82,7 @@ def _judged(
         each for each in target.variants if each not in {"dynamic", *target.tuning.costly}
     ]:
         pipeline, left = (
-            Pipeline(target.stages[-1], variant),
+            target.pipeline(variant),
             [g for g in graphs if variant in suiting[g]],
         )
         for start in range(0, len(left), target.tuning.batch_size):

@@ -10,7 +10,8 @@ from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.libraries.common.library import Library
 from neuri.oracle import Judge
 from neuri.stages.observation import Observation, Place, Role, Value
-from neuri.stages.target import Pipeline, Target
+from neuri.stages.stage import Pipeline
+from neuri.stages.target import Target
 
 _TIMES = 3  # To follow one hint. The fault may need a certain dtype, or kind of write.
 _ALIKE = 0.4  # The share of equal elements at which a result is like an input.
@@ -32,6 +33,7 @@ class Prefilter:
             return None
         if lead := self._by_likeness(hazard, mutator):
             return lead
+        assert self._target.tuning.prefilter
         pipeline = Pipeline(self._target.tuning.prefilter, self._target.variants[0])
         [verdict] = self._judge.judge(self._target.name, [graph], pipeline=pipeline)
         unusual = [api for api in graph.apis if not self._library.family(api)] or graph.apis

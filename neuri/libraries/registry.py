@@ -38,9 +38,9 @@ def library_of(target: str) -> Library:
     """The installed library that a target such as `torch.inductor` tests."""
     owners = {name: each.name for each in libraries() for name in each.targets}
     if target not in owners:
-        missing = {name: how for each in libraries() for name, how in each.missing_targets.items()}
+        missing = {name: why for each in libraries() for name, why in each.missing_targets.items()}
         if target in missing:
-            raise UserError(f"{target} is not installed. Install it with: {missing[target]}")
+            raise UserError(missing[target])
         raise unknown("target", target, [*owners, *missing, *_libraries])
     return library(owners[target])
 
@@ -64,7 +64,7 @@ def expand_targets(names: Iterable[str]) -> list[str]:
 def registered(extra: Library) -> Iterator[Library]:
     """Makes a further library, such as a test's fake, known to this process for a while.
 
-    Other processes learn of it by being handed the object, so it must be picklable.
+    Other processes learn of it by receiving the object, so it must be picklable.
     """
     before = dict(_libraries)
     _libraries[extra.name] = extra

@@ -15,7 +15,7 @@ from neuri.oracle.compare import Difference, differences, distance, near_overflo
 from neuri.oracle.excuses import NEGLIGIBLE, Comparison, Evidence, explain
 from neuri.oracle.verdict import Kind, Verdict
 from neuri.stages.observation import Array, Observation, Phase, Place, Role, TracedStep, Value
-from neuri.stages.target import Blame
+from neuri.stages.stage import Blame
 
 EXTREME = "values not finite, or near overflow"
 

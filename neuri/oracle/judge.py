@@ -11,6 +11,7 @@ from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, find_arrays_in
 from neuri.graph.outcome import Outcome
+from neuri.libraries.common.executor import Around, Executor
 from neuri.libraries.common.library import Library
 from neuri.oracle.compare import describe, differences, largest_gap
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
@@ -21,7 +22,8 @@ from neuri.oracle.verdict import Kind, Verdict, exception_verdict
 from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import PRECISION, Around, Executor, LoadedCase, Pipeline, Target
+from neuri.stages.stage import PRECISION, LoadedCase, Pipeline
+from neuri.stages.target import Target
 
 # The default variant is drawn this many times as often as another, since most users run it.
 _PLAINEST_WEIGHT = 4
@@ -82,7 +84,7 @@ class Judge:
         return _load(self.executor, case)
 
     def variants(self, target: str, case: Case) -> list[str]:
-        return self.executor.variants(self._library.targets[target], self.load(case))
+        return self._library.targets[target].suitable(self.load(case))
 
     def drawn_variants(self, target: str, graph: Graph) -> list[str]:
         """The variants in which `judge` would run the graph."""
@@ -173,7 +175,7 @@ class Judge:
         return apply_traits(verdict, case, self._rules, self._library.audited_traits)
 
     def _pipelines(self, target: Target, case: Case, loaded: LoadedCase) -> list[Pipeline]:
-        variants = self.executor.variants(target, loaded)
+        variants = target.suitable(loaded)
         if variants and isinstance(case, Graph) and not target.eager:
             if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
                 variants = [each for each in variants if each not in target.tuning.costly]
@@ -182,16 +184,14 @@ class Judge:
             ]
             variants = often * (_PLAINEST_WEIGHT - 1) + variants
             variants = [variants[case.digest % len(variants)]]
-        return [Pipeline(target.stages[-1], variant) for variant in variants]
+        return [target.pipeline(variant) for variant in variants]
 
     def _run(
         self, target: Target, trials: Sequence[_Trial], around: Around, quick: bool
     ) -> list[Run | Death]:
         runs: dict[int, Run | Death] = {}
         for number, trial in enumerate(trials):
-            if trial.pipeline.variant == PRECISION:
-                runs[number] = self.executor.precise(trial.loaded)
-            elif trial.pipeline.variant in target.environments:
+            if trial.pipeline.variant in trial.pipeline.stage.environments:
                 runs[number] = self._run_in_peer(target, trial)
         rest = [number for number in range(len(trials)) if number not in runs]
         jobs = [(trials[number].loaded, trials[number].pipeline) for number in rest]
@@ -200,7 +200,7 @@ class Judge:
         return [runs[number] for number in range(len(trials))]
 
     def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
-        environment = target.environments[trial.pipeline.variant]
+        environment = trial.pipeline.stage.environments[trial.pipeline.variant]
         # Less than the whole batch has, so that a hang is put down to the peer.
         return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
 

@@ -17,10 +17,10 @@ from neuri import gpu
 from neuri.coverage import Numbering, Probe, Sites, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.graph import find_arrays_in
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Library
 from neuri.process import Channel, Death, Limits, Pool, Server, ServerLost, procfs
 from neuri.stages.observation import Run
-from neuri.stages.target import Executor
 
 T = TypeVar("T")
 _Key: TypeAlias = frozenset[tuple[str, str]]  # An environment.

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from neuri.graph.outcome import Outcome
 from neuri.stages.observation import Failure, Place, Role
-from neuri.stages.target import Blame
+from neuri.stages.stage import Blame
 
 
 class Kind(StrEnum):

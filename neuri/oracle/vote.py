@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
@@ -14,7 +14,7 @@ from neuri.oracle.peers import Peer, Peers
 from neuri.oracle.verdict import Verdict, exception_verdict
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import Blame, LoadedCase, Voter, VotingExecutor
+from neuri.stages.stage import Blame, LoadedCase, Voter
 
 
 class _Case(NamedTuple):
@@ -88,7 +88,7 @@ def _raised(name: str, failure: Failure, ran: Mapping[str, Observation]) -> Verd
 
 
 def _load(peer: Peer, case: _Case) -> LoadedCase:
-    return cast(VotingExecutor, peer.executor).traced(*case)
+    return peer.executor.traced(*case)
 
 
 def _run(peer: Peer, case: _Case) -> Run:

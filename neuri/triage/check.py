@@ -11,7 +11,7 @@ from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.judge import gravest
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS
-from neuri.stages.target import Pipeline
+from neuri.stages.stage import Pipeline
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.identity import same_fault
 
@@ -68,9 +68,7 @@ def check(
     verdicts, tried = [], []
     for variant in executor.variants(target, case, limit):
         tried.append(variant)
-        [verdict] = executor.judge(
-            target, Pipeline(description.stages[-1], variant), [case], limit, quick
-        )
+        [verdict] = executor.judge(target, description.pipeline(variant), [case], limit, quick)
         verdict = unless_excused(executor, case, verdict, rules, limit)
         if verdict.outcome is Outcome.INVALID and description.panels:
             raise Refused(verdict.message)
@@ -80,8 +78,8 @@ def check(
             for stage in description.stages[:-1]:
                 [earlier] = executor.judge(target, Pipeline(stage, variant), [case], limit, quick)
                 if same_fault(verdict, earlier):
-                    return Check(verdict, tried, stage)
-            return Check(verdict, tried, description.stages[-1])
+                    return Check(verdict, tried, stage.name)
+            return Check(verdict, tried, description.stages[-1].name)
         verdicts.append(verdict)
     untested = {name: each for name, each in zip(tried, verdicts, strict=True) if not each.tested}
     return Check(gravest(verdicts), tried, untested=untested)

@@ -20,7 +20,7 @@ from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.judge import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
-from neuri.stages.target import Pipeline
+from neuri.stages.stage import Pipeline
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from neuri.graph import Graph
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.stages.observation import Role
-from neuri.stages.target import Pipeline
+from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import AsIf
 
 
@@ -39,7 +39,7 @@ class Fault:
         """Where it goes wrong: a stage of the target, or the voter that is to blame."""
         if self.verdict.blame:
             return self.verdict.blame.who
-        return self.pipeline.stage if self.pipeline else "eager"
+        return self.pipeline.stage.name if self.pipeline else "eager"
 
     @property
     def kind(self) -> Kind:

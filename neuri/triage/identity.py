@@ -213,7 +213,7 @@ class Known:
         return _first_id(each for each in alike if voters.intersection(each.stage.split()))
 
     def _triggered(self, faults: Iterable[KnownFault], graph: Graph, target: str) -> str | None:
-        stages = {*self.library.targets[target].stages, *self.library.targets[target].voters}
+        stages = self.library.targets[target].culprits
         reachable = (each for each in faults if stages.issuperset(each.stage.split(" or ")))
         triggers = ((each.id, trigger) for each in reachable for trigger in each.triggers)
         return first_present(triggers, graph, self.library)

@@ -18,7 +18,8 @@ from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import Death, DeathKind
 from neuri.process.watched import standalone
-from neuri.stages.target import ALONE, HANG_SECONDS, Claim, Pipeline
+from neuri.stages.stage import HANG_SECONDS, Claim
+from neuri.stages.target import ALONE
 from neuri.triage import identity, report
 from neuri.triage.check import unless_excused
 from neuri.triage.executor import RemoteExecutor
@@ -160,7 +161,7 @@ class Investigator:
         named = suspect.verdict.variant
         reason = None
         for variant in [named] if named else self.executor.variants(target.name, graph, limit):
-            pipeline = Pipeline(target.stages[-1], variant)
+            pipeline = target.pipeline(variant)
             [verdict] = self.executor.judge(target.name, pipeline, [graph], limit)
             verdict = unless_excused(self.executor, graph, verdict, lambda: self._rules, limit)
             if verdict.fault:

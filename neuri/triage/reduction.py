@@ -15,7 +15,7 @@ from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
-from neuri.stages.target import Pipeline
+from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault

@@ -12,10 +12,11 @@
 import ctypes
 import itertools
 import os
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
 
 from neuri import gpu
-from neuri.libraries.common import on_gpu
+from neuri.libraries.common.device import Device, OnBothDevices
 from neuri.stages.observation import Failure
 from tests import fake_library as fake
 
@@ -24,18 +25,13 @@ _ON_CPU = dict(fake.OPERATORS)
 _noise = itertools.count(1)
 
 
-class Side:
+class FakeDevice(Device):
     varies = True
     sample = fake.chain("neg(_)").text()
 
     def set_up(self):
         if os.environ.get("FAKE_GPU_LACKS") == "device":
             raise gpu.NoContext("the library sees no GPU")
-
-    on_cpu = nullcontext
-
-    def moved(self, program):
-        return program
 
     @contextmanager
     def placing(self):
@@ -69,9 +65,9 @@ class Side:
 
 _SCRIPT = """
 import ctypes
-from tests.gpu.fake_gpu import Side
+from tests.gpu.fake_gpu import FakeDevice
 
-with Side().placing():
+with FakeDevice(None).placing():
     actual = fake.evaluate(program)
 if ctypes.CDLL("libcuda.so.1").cuCtxSynchronize():
     raise RuntimeError("CUDA error: an illegal memory access was encountered")
@@ -80,27 +76,33 @@ for tensor in program.returns:
 """
 
 
-class Executor(fake.FakeExecutor):
-    def run(self, jobs, around, quick):
+class Compiler(fake.Compiler):
+    def run(self, executor, job):
         if os.environ.get("FAKE_GPU_LACKS") == "toolchain":
-            return [Failure("TritonMissing: no Triton", compiling=True) for _ in jobs]
-        return super().run(jobs, around, quick)
+            return Failure("TritonMissing: no Triton", compiling=True)
+        return super().run(executor, job)
+
+
+class Backend(OnBothDevices, fake.FakeBackend):
+    pass
 
 
 class GpuLibrary(fake.FakeLibrary):
     def set_up_for(self, targets, device):
-        library = GpuLibrary()
-        library.gpus = gpu.gpus_for(device)
-        library.targets = {name: on_gpu.target(each) for name, each in library.targets.items()}
-        return library
+        return GpuLibrary(targets, gpu.gpus_for(device))
+
+    def on_gpu(self, target):
+        if not target.eager:
+            target = replace(target, stages=tuple(Compiler(each.name) for each in target.stages))
+        return target.on_gpu(Compiler(gpu.STAGE))
 
     def executor(self, cache):
         gpu.prepare_server(self.gpus)
-        return on_gpu.executor(Executor(), Side(), self.gpus)
+        return fake.FakeExecutor(FakeDevice(self.gpus))
 
     def reproducer(self, graph, claim):
         return super().reproducer(graph, claim._replace(pipeline=None)) + _SCRIPT
 
     def load(self):
         gpu.prepare_server(self.gpus)
-        return on_gpu.backend(fake.FakeBackend(), fake.FakeBackend(), Side(), self.gpus)
+        return Backend(FakeDevice(self.gpus), fake.FakeBackend())

@@ -13,7 +13,6 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import registered
 from neuri.oracle import Kind
 from neuri.process import RemoteError, Server, resources
-from neuri.stages.target import Pipeline
 from neuri.triage import Finding, Investigator, Suspect
 from neuri.triage.check import check
 from neuri.triage.executor import RemoteExecutor
@@ -21,6 +20,7 @@ from tests import fake_library as fake
 from tests.fuzz.guided_fake import Listener
 from tests.gpu import jobs
 from tests.gpu.fake_gpu import GpuLibrary
+from tests.pipelines import through
 
 pytestmark = pytest.mark.usefixtures("two_gpus")
 
@@ -87,7 +87,7 @@ def test_a_library_that_sees_no_gpu_never_passes_a_graph_on_the_cpu(library, tmp
     with RemoteExecutor(library, tmp_path, []) as executor:
         for _ in range(2):
             with pytest.raises(UserError, match="sees no GPU"):
-                executor.judge("fake.eager", Pipeline("cuda", "default"), [fake.chain("neg(_)")], 5)
+                executor.judge("fake.eager", through(library, "cuda"), [fake.chain("neg(_)")], 5)
     (tmp_path / "a.graph").write_text(fake.chain("neg(_)").text())
     settings = Settings(tmp_path / "out", tmp_path, (tmp_path / "a.graph",), runs=20, device="cuda")
     with registered(GpuLibrary()), pytest.raises(UserError, match="sees no GPU"):
@@ -147,7 +147,7 @@ def test_the_gpu_is_judged_against_the_cpu(library, tmp_path):
         assert "CUDA_ERROR_ILLEGAL_ADDRESS" in lost.message
         assert executor.plain(fake.chain("pad(_, 2000)"), 5).outcome is Outcome.INVALID
         integers = fake.chain("neg(_)", source="int32[3]")
-        [verdict] = executor.judge("fake.eager", Pipeline("cuda", "default"), [integers], 5)
+        [verdict] = executor.judge("fake.eager", through(library, "cuda"), [integers], 5)
         assert verdict.outcome is Outcome.UNSUPPORTED
 
 

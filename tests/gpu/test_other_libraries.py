@@ -1,4 +1,4 @@
-"""TensorFlow's and Keras's sides. Without a GPU, the CPU stands in for one."""
+"""TensorFlow and Keras on a GPU. Without a GPU, the CPU stands in for one."""
 
 import subprocess
 import sys
@@ -10,13 +10,14 @@ from neuri.gpu import Gpus
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.keras import KerasLibrary
-from neuri.libraries.keras.stages import cuda
+from neuri.libraries.keras.stages import vote
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Blame, Claim, Pipeline
+from neuri.stages.stage import Blame, Claim
 from neuri.triage.check import check
 from neuri.triage.executor import RemoteExecutor
 from tests.gpu.real import set_up_for_a_real_gpu
+from tests.pipelines import through
 
 TF = Graph.parse("""neuri-graph 1 tf
 input x: float32[3, 3] grad = normal(seed=1)
@@ -53,7 +54,7 @@ def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
         assert passes(executor, TF, "tf.xla" if real else "tf.graph")
         script = tmp_path / "repro.py"
         claim = Claim(
-            "title", Pipeline("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0)
+            "title", through(executor.library, "cuda"), "wrong-value", Place(0, Role.GRADIENT, 0)
         )
         script.write_text(executor.library.reproducer(TF, claim))
         status, errors = executor.run_script(script, 60)
@@ -65,21 +66,25 @@ def test_tensorflow_passes_a_healthy_graph(real, request, tmp_path):
 def test_keras_sets_a_backend_on_the_gpu_against_itself_on_the_cpu(real, request, monkeypatch):
     library = set_up(KerasLibrary, real, request)
     if not real:
-        monkeypatch.setattr(cuda, "has_cuda", lambda name: name == "torch")
+        monkeypatch.setattr(vote, "has_cuda", lambda name: name == "torch")
     with RemoteExecutor(library, compile_cache(), []) as executor:
         panel = next(iter(executor.library.targets["keras"].panels.values()))
         assert [(each.name, each.trusted) for each in panel] == [
             (panel[0].name, True),
             (f"{panel[0].name}-cuda", False),
         ]
-        [verdict] = executor.judge("keras", Pipeline("backends", panel[1].name), [KERAS], 360)
+        [verdict] = executor.judge(
+            "keras", through(executor.library, "backends", panel[1].name), [KERAS], 360
+        )
         assert verdict.outcome is Outcome.VALID, verdict
         assert executor.plain(KERAS, 60).outcome is Outcome.VALID
 
 
 def test_a_keras_reproducer_hides_the_gpu_from_its_witness_alone():
     blame, place = Blame(("torch-cuda",), ("torch",)), Place(0, Role.ACTIVATION, 1)
-    claim = Claim("title", Pipeline("backends", "torch-cuda"), "wrong-value", place, blame=blame)
+    claim = Claim(
+        "title", through("keras", "backends", "torch-cuda"), "wrong-value", place, blame=blame
+    )
     script = KerasLibrary(gpus=Gpus(("0",))).reproducer(KERAS, claim)
     compile(script, "repro.py", "exec")
     settings = script.partition("import keras")[0]
@@ -102,14 +107,15 @@ def example_inputs():
     driver = """from pathlib import Path
 import tensorflow as tf
 from neuri.libraries.tf.executor.loading import of_file
-from neuri.libraries.tf.cuda import TensorFlowSide
+from neuri.gpu import Gpus
+from neuri.libraries.tf.cuda import TensorFlowDevice
 [cpu] = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-side, case = TensorFlowSide("cpu"), of_file(Path("model.py").absolute(), False)
-side.placing = lambda: tf.device("/CPU:1")
-moved = side.moved(case)
+device, case = TensorFlowDevice(Gpus(("0",), "cpu")), of_file(Path("model.py").absolute(), False)
+device.placing = lambda: tf.device("/CPU:1")
+moved = device.moved(case)
 moved.reset()
-results = [each.model(*each.steps[0].inputs)[0].numpy().tolist() for each in (case, moved)]
+results = [each.model(*each.calls[0].inputs)[0].numpy().tolist() for each in (case, moved)]
 print(moved.variables[0].device[-5:], results[0] == results[1])"""
     output = subprocess.check_output([sys.executable, "-c", driver], cwd=tmp_path)
     assert output == b"CPU:1 True\n"

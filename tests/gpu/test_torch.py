@@ -1,4 +1,4 @@
-"""PyTorch's side. Without a GPU, the CPU stands in for one, and `meta` shows what is placed."""
+"""PyTorch on a GPU. Without a GPU, the CPU stands in for one, and `meta` shows what is placed."""
 
 import subprocess
 import sys
@@ -12,15 +12,16 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.libraries.torch.adapter import modes
-from neuri.libraries.torch.cuda import TorchSide
+from neuri.libraries.torch.cuda import TorchDevice
 from neuri.libraries.torch.executor.loading import of_program
 from neuri.process import Limits, Server
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
 from neuri.triage.check import check
 from neuri.triage.executor import RemoteExecutor
 from tests.gpu import jobs
 from tests.gpu.real import set_up_for_a_real_gpu
+from tests.pipelines import through
 
 GRAPH = Graph.parse("""neuri-graph 1 torch
 input x: float32[3, 4] grad strides(1, 5) offset(2) = normal(seed=1)
@@ -38,10 +39,10 @@ run backward()
 
 
 def test_a_moved_model_leaves_nothing_on_the_cpu():
-    side, case = TorchSide("meta"), of_program(GRAPH.program())
-    moved = side.moved(case)
-    with side.placing():
-        model, [x] = moved.model(), moved.steps[0].inputs()
+    device, case = TorchDevice(Gpus(("0",), "meta")), of_program(GRAPH.program())
+    moved = device.moved(case)
+    with device.placing():
+        model, [x] = moved.model(), moved.inputs()
         model(x).sum().backward()
     assert (x.grad.is_meta, x.stride(), x.storage_offset()) == (True, (1, 5), 2)
     assert all(each.grad.is_meta for each in model.parameters())
@@ -67,9 +68,7 @@ def test_a_healthy_graph_passes_and_so_does_its_reproducer(library, tmp_path):
         if library.gpus.device != "cuda":
             return  # The test below runs a reproducer without a new interpreter.
         script = tmp_path / "repro.py"
-        claim = Claim(
-            "title", Pipeline("cuda", "default"), "wrong-value", Place(0, Role.GRADIENT, 0)
-        )
+        claim = Claim("title", through(library, "cuda"), "wrong-value", Place(0, Role.GRADIENT, 0))
         script.write_text(executor.library.reproducer(GRAPH, claim._replace(baseline=True)))
         status, errors = executor.run_script(script, 60)
         assert status == 0, errors

@@ -10,10 +10,10 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import library
 from neuri.oracle import ModelFile
 from neuri.rules import load_rules
-from neuri.stages.target import Pipeline
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
 from tests.oracle.torch_cases import BENIGN, FAULTS, FAULTY_VERSION, IS_FAULTY_VERSION
+from tests.pipelines import through
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def verdicts(executor, tmp_path_factory):
     for target in ("torch.inductor", "torch.aot_eager"):
         cases = [case for case in FAULTS + BENIGN if case.target == target]
         files = [ModelFile(case.write(folder), case.backward, folder) for case in cases]
-        pipeline = Pipeline(target.removeprefix("torch."), "default")
+        pipeline = through("torch", target.removeprefix("torch."))
         found.update(zip(cases, executor.judge(target, pipeline, files, 600), strict=True))
     return found
 
@@ -45,7 +45,7 @@ def test_the_argument_that_a_fusion_overlooks_is_found(executor):
         + "d = torch.softmax(c, dim=1)\ne = torch.matmul(d, v)"
     )
     explanations, others = zip(*alternatives(graph, load_rules("torch")), strict=True)
-    number = executor.imitated(graph, Pipeline("inductor", "default"), others, 600)
+    number = executor.imitated(graph, through("torch", "inductor"), others, 600)
     assert str(explanations[number]) == "`torch.softmax` had `dim=-1` in place of `dim=1`"
 
 

@@ -12,20 +12,18 @@ from neuri.fuzz.settings import compile_cache
 from neuri.gpu import Gpus
 from neuri.graph import Graph, read_graph
 from neuri.libraries.common.library import Library
-from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.registry import known_library
-from neuri.libraries.tf import TensorFlowLibrary
-from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Case
 from neuri.process import Limits
 from neuri.rules import load_rules
 from neuri.stages.observation import Phase, Place, Role
-from neuri.stages.target import Blame, Claim, Pipeline
+from neuri.stages.stage import Blame, Claim
 from neuri.triage import identity
 from neuri.triage.check import Check, Refused, check
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
 from neuri.triage.reduction import Reduction
+from tests.pipelines import through
 
 _rules = cache(load_rules)
 
@@ -94,10 +92,9 @@ class Checker:
             return {}
         verdict, library = result.verdict, self._executor.library
         description = library.targets[target]
-        stage = description.stages[-1] if verdict.blame else result.stage
-        fault = Fault(
-            case, target, Pipeline(stage, verdict.variant) if result.variants else None, verdict
-        )
+        stage = description.stages[-1].name if verdict.blame else result.stage
+        pipeline = through(library, stage, verdict.variant) if result.variants else None
+        fault = Fault(case, target, pipeline, verdict)
         reduction = Reduction(self._executor, _rules(case.library), fault, description.time_limit)
         reduction.find_overlooked_argument()
         named = identity.signature(reduction.fault, library)
@@ -116,7 +113,7 @@ def targets(library: str, gpu: bool = False) -> dict[str, dict]:
     """The stages and variants of each target, and the names of each variant's voters, if any."""
     return {
         name: {
-            "stages": target.stages,
+            "stages": [stage.name for stage in target.stages],
             "variants": target.variants,
             "voters": {
                 key: [voter.name for voter in panel] for key, panel in target.panels.items()
@@ -150,14 +147,13 @@ def reproducer(
     if blame:
         voters, witnesses, *step = blame
         blamed = Blame(tuple(voters), tuple(witnesses), *map(Phase, step[:1]), *step[1:])
-        stage = library.targets[target].stages[-1]
-    pipeline = Pipeline(stage, variant) if variant else None
+        stage = library.targets[target].stages[-1].name
+    pipeline = through(library, stage, variant) if variant else None
     return library.reproducer(graph, Claim(file.stem, pipeline, kind, *places, baseline, blamed))
 
 
 @cache
 def _library(library: str, gpu: bool) -> Library:
     gpus = Gpus(("0",)) if gpu else None
-    if library == "torch":
-        return TorchLibrary(TorchLibrary().targets, gpus)
-    return KerasLibrary(True, gpus) if library == "keras" else TensorFlowLibrary(gpus)
+    known = known_library(library)
+    return type(known)(list(known.targets), gpus)

@@ -10,7 +10,7 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.libraries.keras.data import errors as keras
 from neuri.libraries.tf.data import errors as tf
 from neuri.libraries.torch.data import errors as torch
-from neuri.runtimes.onnx import errors as onnx
+from neuri.runtimes import ort_errors as onnx
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure
 

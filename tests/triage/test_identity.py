@@ -8,17 +8,17 @@ from neuri.libraries.registry import known_library
 from neuri.oracle import Kind, Verdict
 from neuri.rules import load_rules
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Pipeline
 from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.identity import Known, KnownFault, signature
 from neuri.triage.report import title
+from tests.pipelines import through
 
 
 def named(body, role=Role.OUTPUT, number=0):
     graph = Graph.parse(f"neuri-graph 1 torch\n{body}")
     verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, number))
-    fault = Fault(graph, "torch.inductor", Pipeline("inductor", "default"), verdict)
+    fault = Fault(graph, "torch.inductor", through("torch", "inductor"), verdict)
     return signature(fault, known_library("torch"))
 
 
@@ -90,7 +90,7 @@ def test_a_wrong_gradient_and_its_own_op_are_one_cause():
     def cause(op, role):
         graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[2]\na = tf.raw_ops.{op}(x=x)")
         verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
-        fault = Fault(graph, "tf.xla", Pipeline("xla", "default"), verdict)
+        fault = Fault(graph, "tf.xla", through("tf", "xla"), verdict)
         return signature(fault, known_library("tf"))
 
     assert cause("EluGrad", Role.OUTPUT) == cause("Elu", Role.GRADIENT) != cause("Elu", Role.OUTPUT)
@@ -156,7 +156,7 @@ def test_open_axes_that_come_out_empty_are_one_cause():
             for api in ("Size", "Tile")
         )
         faults = (
-            Fault(graph, "tf.tflite", Pipeline("tflite", variant), verdict) for graph in graphs
+            Fault(graph, "tf.tflite", through("tf", "tflite", variant), verdict) for graph in graphs
         )
         return {signature(fault, known_library("tf")) for fault in faults}
 
@@ -170,7 +170,7 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
         )
         graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2, 2]\n{calls}")
         verdict = Verdict(Outcome.FAULT, Kind.VALUE)
-        return Fault(graph, "torch.inductor", Pipeline("inductor", "default"), verdict, as_if)
+        return Fault(graph, "torch.inductor", through("torch", "inductor"), verdict, as_if)
 
     library = known_library("torch")
     first = fused([1, 0], -2, AsIf("torch.softmax", None, -2, -1))
@@ -206,7 +206,7 @@ def test_a_wrong_counter_is_one_cause_whatever_the_loop_does():
 def on_xla(kind, message, call):
     graph = Graph.parse(f"neuri-graph 1 tf\ninput x: float32[1]\na = tf.raw_ops.{call}")
     verdict = Verdict(Outcome.FAULT, kind, message, origin=call)
-    fault = Fault(graph, "tf.xla", Pipeline("xla", "default"), verdict)
+    fault = Fault(graph, "tf.xla", through("tf", "xla"), verdict)
     return signature(fault, known_library("tf"))
 
 

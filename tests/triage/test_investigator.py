@@ -15,7 +15,6 @@ from neuri.graph.cut import keep
 from neuri.graph.outcome import Outcome, Result
 from neuri.oracle import Kind, Verdict
 from neuri.process import Death, DeathKind
-from neuri.stages.target import Pipeline
 from neuri.triage import (
     Dismissed,
     Duplicate,
@@ -31,6 +30,7 @@ from neuri.triage.finding import Fault
 from neuri.triage.reduction import Reduction
 from tests import fake_library
 from tests.fake_library import chain
+from tests.pipelines import through
 
 WRONG = Verdict(Outcome.FAULT, Kind.VALUE, variant="default")
 SEGFAULT = eager_verdict(Death(DeathKind.CRASH, "SIGSEGV"))
@@ -99,7 +99,10 @@ def test_a_cut_turns_an_intermediate_into_an_input(triage):
 
 
 def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
-    graph, pipeline = chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"), Pipeline("fused", "default")
+    graph, pipeline = (
+        chain("abs(_)", "neg(_)", "floor(_)", "flip(_)"),
+        through(fake_library.FakeLibrary(), "fused"),
+    )
     fault = Fault(graph, "fake.compiler", pipeline, SEGFAULT)
     reduction = Reduction(triage.executor, fake_library.rules(), fault, 10)
 
@@ -114,7 +117,7 @@ def test_a_fault_moves_to_the_node_that_first_goes_wrong(triage):
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 def test_literals_that_the_fault_does_not_need_go_even_when_time_is_up(triage, dtype):
     graph = chain("abs(_)", "neg(_)", source=f"{dtype}[3] = literal(2, -1, 3)")
-    fault = Fault(graph, "fake.compiler", Pipeline("fused", "default"), WRONG)
+    fault = Fault(graph, "fake.compiler", through(fake_library.FakeLibrary(), "fused"), WRONG)
     reduction = Reduction(triage.executor, fake_library.rules(), fault, 10)
 
     reduction.simplify(lambda: False)

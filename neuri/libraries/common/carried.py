@@ -2,7 +2,8 @@
 
 import ast
 from functools import cache
-from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 
 
 def helper_source(code: str, *modules: str) -> list[str]:
@@ -24,8 +25,9 @@ def _called(tree: ast.AST) -> set[str]:
 
 @cache
 def _definitions(module: str) -> dict[str, tuple[ast.FunctionDef, str]]:
-    package, _, name = module.rpartition(".")
-    text = files(package).joinpath(f"{name}.py").read_text()
+    spec = find_spec(module)
+    assert spec and spec.origin, module
+    text = Path(spec.origin).read_text()
     lines = text.splitlines()
     found = {}
     for function in ast.parse(text).body:

@@ -1,17 +1,22 @@
 """What the engine needs from a library."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from neuri._core import Rules
 from neuri.errors import UserError
-from neuri.gpu import Gpus
+from neuri.gpu import Gpus, gpus_for
+from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
 from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, TensorType
+from neuri.libraries.common import plugins
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.tracing import Catalogue
-from neuri.stages.target import Claim, Executor, Target
+from neuri.stages.stage import Claim, Stage
+from neuri.stages.target import Target
 
 
 class Backend(Protocol):
@@ -71,19 +76,42 @@ class Library(Protocol):
     """What is known of a library without importing it. Derive from it for the defaults."""
 
     name: str
-    targets: Mapping[str, Target]  # The eager target comes first.
     install_command: str
     idioms: Idioms
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
-    gpus: Gpus | None = None  # Those that it has been set up for.
+    # What it has been set up for.
+    used: Sequence[str] = ()
+    gpus: Gpus | None = None
     # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
     # it is spent in Python, and the fast loop records the arcs of `python_folders` too.
     call_seconds: float = 5e-5
     # The traits that `Executor.audit` follows element by element. For the others, a wrong result
     # is excused if the graph has such an operator anywhere.
     audited_traits: frozenset[str] = frozenset()
+
+    def __init__(self, used: Sequence[str] = (), gpus: Gpus | None = None) -> None:
+        """Coverage includes the files that the stages of the `used` targets add."""
+        self.used, self.gpus = used, gpus
+
+    def own_targets(self) -> Sequence[Target]:
+        """Installed or not. The eager target comes first."""
+        return ()
+
+    def plugin_groups(self) -> plugins.Groups:
+        """The groups of entry points through which other packages add targets to it."""
+        return {plugins.STAGES: plugins.declared_target}
+
+    @cached_property
+    def _offer(self) -> plugins.Offer:
+        return plugins.offer(self.name, self.own_targets(), self.plugin_groups())
+
+    @cached_property
+    def targets(self) -> Mapping[str, Target]:
+        """Those that can be tested here. The eager target comes first."""
+        usable = self._offer.targets
+        return {name: self.on_gpu(each) for name, each in usable.items()} if self.gpus else usable
 
     @property
     def eager(self) -> str:
@@ -92,17 +120,44 @@ class Library(Protocol):
 
     @property
     def missing_targets(self) -> Mapping[str, str]:
-        """Those left out of `targets` for want of a package, each with its install command."""
-        return {}
+        """Those left out of `targets`, each with a sentence that says why."""
+        return {name: why for name, why in self._offer.problems.items() if name not in self.targets}
 
     def set_up_for(self, targets: Sequence[str], device: str) -> "Library":
-        """The library as a run of these targets (if none, its default ones) on the device uses it.
+        """The library as a run of these targets (if none, all) on the device uses it.
 
         Raises UserError if there can be no such run.
         """
-        if device != "cpu":
-            raise UserError(f"{self.name} cannot be tested on {device}")
-        return self
+        if gpus := gpus_for(device):
+            require_cuda(self.cuda_package())
+        for name in targets:
+            if name in self._offer.problems:
+                raise UserError(self._offer.problems[name])
+        return type(self)(targets or list(self.targets), gpus)
+
+    def cuda_package(self) -> str:
+        """The package that must be a CUDA build for it to use a GPU."""
+        return self.name
+
+    def on_gpu(self, target: Target) -> Target:
+        """The target as it is with `--device cuda`. See `Target.on_gpu`."""
+        return target
+
+    def native_files(self) -> list[Path]:
+        """The shared objects whose coverage guides a campaign."""
+        own = self.own_native_files()
+        added = (path for stage in self._used_stages() for path in stage.native_files())
+        # A stage's sites alone would hide that the library's are missing.
+        return list(dict.fromkeys([*own, *added])) if own else []
+
+    def python_folders(self) -> list[Path]:
+        """The packages whose Python arcs guide a campaign."""
+        added = (path for stage in self._used_stages() for path in stage.python_folders())
+        return list(dict.fromkeys([*self.own_python_folders(), *added]))
+
+    def _used_stages(self) -> list[Stage]:
+        used = (target for name, target in self.targets.items() if name in self.used)
+        return [stage for target in used for stage in target.stages]
 
     def layer_space(self) -> LayerSpace | None:
         """What COMET's measures count as possible. None leaves that to the rules."""
@@ -127,14 +182,16 @@ class Library(Protocol):
     def version(self) -> str | None:
         """None if it is not installed."""
 
-    def native_files(self) -> list[Path]:
-        """The shared objects whose coverage guides a campaign."""
+    def own_native_files(self) -> list[Path]:
+        """The shared objects that all its targets run."""
+        return []
+
+    def own_python_folders(self) -> list[Path]:
+        """The packages that are watched for all its targets, such as those of its compilers."""
+        return []
 
     def allows(self, api: str) -> bool:
         """Whether the API is on the allow-list."""
-
-    def python_folders(self) -> list[Path]:
-        """The packages of its compilers, whose Python arcs guide a campaign."""
 
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
@@ -181,6 +238,8 @@ class Library(Protocol):
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         """A script that needs only the library, and exits non-zero while the claim holds."""
+        stage = claim.pipeline.stage if claim.pipeline else self.targets[self.eager].stages[0]
+        return stage.reproducer(graph.program(), claim, self.gpus.device if self.gpus else None)
 
     def load(self) -> Backend:
         """Imports the library, set to one thread, without starting a thread pool."""

@@ -1,34 +1,43 @@
-"""Keras's side of testing on a GPU."""
+"""How Keras uses a GPU."""
 
 from contextlib import AbstractContextManager
 from typing import cast
 
 import keras
 
-from neuri.libraries.common import on_gpu
+from neuri.gpu import Gpus
+from neuri.libraries.common.device import Device, OnBothDevices
+from neuri.libraries.keras.backend import KerasBackend
 
 
-class KerasSide:
-    def __init__(self, device: str) -> None:
-        self._device = device
+class KerasDevice(Device):
+    def __init__(self, gpus: Gpus, voter: bool = False) -> None:
+        """A `voter` runs everything on the GPU."""
+        super().__init__(gpus)
+        self._voter = voter
 
     def set_up(self) -> None:
         """JAX is told all that it needs by the environment."""
-        side: on_gpu.Side | None = None
         if keras.backend.backend() == "torch":
-            from neuri.libraries.torch.cuda import TorchSide
+            from neuri.libraries.torch.cuda import TorchDevice
 
-            side = TorchSide(self._device)
+            TorchDevice(self.gpus).set_up()
         elif keras.backend.backend() == "tensorflow":
-            from neuri.libraries.tf.cuda import TensorFlowSide
+            from neuri.libraries.tf.cuda import TensorFlowDevice
 
-            side = TensorFlowSide(self._device)
-        if side:
-            side.set_up()
+            TensorFlowDevice(self.gpus).set_up()
 
-    def on_cpu(self) -> AbstractContextManager[object]:
-        return cast(AbstractContextManager[object], keras.device("cpu:0"))
+    def home(self) -> AbstractContextManager[object]:
+        return self.placing() if self._voter else _on("cpu:0")
 
     def placing(self) -> AbstractContextManager[object]:
-        name = "gpu:0" if self._device == "cuda" else "cpu:0"
-        return cast(AbstractContextManager[object], keras.device(name))
+        return _on("gpu:0" if self.gpus.device == "cuda" else "cpu:0")
+
+
+def _on(name: str) -> AbstractContextManager[object]:
+    return cast(AbstractContextManager[object], keras.device(name))
+
+
+class KerasGpuBackend(OnBothDevices, KerasBackend):
+    def __init__(self, gpus: Gpus) -> None:
+        super().__init__(KerasDevice(gpus), KerasBackend())

@@ -7,21 +7,21 @@ from pathlib import Path
 from neuri import gpu
 from neuri._core import Rules
 from neuri.errors import UserError
-from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.program import Idioms, Node, Program
-from neuri.libraries.common import on_gpu
 from neuri.libraries.common.control import CONTROL
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.tf.adapter import allowed, custom, emit, operators
 from neuri.libraries.tf.adapter.startup import import_tensorflow
-from neuri.libraries.tf.stages import reproducer
-from neuri.libraries.tf.stages.targets import LITE, targets
+from neuri.libraries.tf.stages import eager, function, tflite, xla
+from neuri.libraries.tf.stages.base import TensorFlowStage
 from neuri.libraries.tf.trace import TensorFlowCatalogue
 from neuri.process.installed import package_files
-from neuri.stages.target import Claim, Executor
+from neuri.stages.target import Target
 
+_TARGETS = (eager.TARGET, function.TARGET, xla.TARGET, tflite.TARGET)
 _DISTRIBUTIONS = ("tensorflow-cpu", "tensorflow", "tf-nightly-cpu", "tf-nightly")
 # The last has the TFLite interpreter and its kernels. The converter is in the first.
 _NATIVE_FILES = (
@@ -59,14 +59,14 @@ class TensorFlowLibrary(Library):
     call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
 
-    def __init__(self, gpus: gpu.Gpus | None = None) -> None:
-        self.gpus = gpus
-        self.targets = targets(bool(gpus))
+    def own_targets(self) -> Sequence[Target]:
+        return _TARGETS
 
-    def set_up_for(self, targets: Sequence[str], device: str) -> "TensorFlowLibrary":
-        if gpus := gpu.gpus_for(device):
-            require_cuda("tensorflow")
-        return TensorFlowLibrary(gpus)
+    def on_gpu(self, target: Target) -> Target:
+        return target.on_gpu(TensorFlowStage(gpu.STAGE))
+
+    def cuda_package(self) -> str:
+        return "tensorflow"
 
     def catalogue(self) -> Catalogue:
         return TensorFlowCatalogue()
@@ -84,11 +84,8 @@ class TensorFlowLibrary(Library):
                 continue
         return None
 
-    def native_files(self) -> list[Path]:
+    def own_native_files(self) -> list[Path]:
         return package_files("tensorflow", *_NATIVE_FILES)
-
-    def python_folders(self) -> list[Path]:
-        return []  # Its compilers are native.
 
     def custom_apis(self) -> frozenset[str]:
         return frozenset(custom.operators())
@@ -105,14 +102,10 @@ class TensorFlowLibrary(Library):
     def executor(self, cache: Path) -> Executor:
         gpu.prepare_server(self.gpus)
         backend = TensorFlowLibrary().load()
+        from neuri.libraries.tf.cuda import TensorFlowDevice
         from neuri.libraries.tf.executor.executor import TensorFlowExecutor
 
-        if self.gpus is None:
-            return TensorFlowExecutor(backend)
-        from neuri.libraries.tf.cuda import TensorFlowSide
-
-        side = TensorFlowSide(self.gpus.device)
-        return on_gpu.executor(TensorFlowExecutor(backend), side, self.gpus, LITE)
+        return TensorFlowExecutor(backend, TensorFlowDevice(self.gpus) if self.gpus else None)
 
     def operator(self, api: str) -> str:
         return operators.operator(api)
@@ -126,12 +119,6 @@ class TensorFlowLibrary(Library):
     def stand_ins(self, node: Node) -> Iterable[Node]:
         return operators.stand_ins(node)
 
-    def reproducer(self, graph: Graph, claim: Claim) -> str:
-        if self.gpus is None:
-            return reproducer.reproducer(graph.program(), claim)
-        on_cpu = self.gpus.device != "cuda" or (claim.pipeline and claim.pipeline.stage in LITE)
-        return reproducer.reproducer(graph.program(), claim, "CPU" if on_cpu else "GPU")
-
     def pattern_table(self, rules: Rules) -> PatternTable:
         backend = self.load()
         from neuri.libraries.tf.patterns.table import LitePatterns
@@ -141,10 +128,6 @@ class TensorFlowLibrary(Library):
     def load(self) -> Backend:
         custom.load(import_tensorflow(self.gpus))
         from neuri.libraries.tf.backend import TensorFlowBackend
+        from neuri.libraries.tf.cuda import TensorFlowGpuBackend
 
-        if self.gpus is None:
-            return TensorFlowBackend()
-        from neuri.libraries.tf.cuda import TensorFlowSide
-
-        side = TensorFlowSide(self.gpus.device)
-        return on_gpu.backend(TensorFlowBackend(), TensorFlowBackend(), side, self.gpus)
+        return TensorFlowGpuBackend(self.gpus) if self.gpus else TensorFlowBackend()

@@ -1,8 +1,9 @@
-"""PyTorch's side of testing on a GPU."""
+"""How PyTorch uses a GPU."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,8 +11,8 @@ from torch import Tensor
 
 from neuri.gpu import Gpus
 from neuri.graph.program import Source
-from neuri.libraries.common import on_gpu, recipes
-from neuri.libraries.common.library import Backend
+from neuri.libraries.common import recipes
+from neuri.libraries.common.device import Device, OnBothDevices
 from neuri.libraries.torch.adapter import placement
 from neuri.libraries.torch.adapter.tensors import TensorCache
 from neuri.libraries.torch.backend import TorchBackend
@@ -20,30 +21,24 @@ if TYPE_CHECKING:
     from neuri.libraries.torch.executor.loading import LoadedCase
 
 
-class TorchSide:
+class TorchDevice(Device):
     sample = """neuri-graph 1 torch
 input x: float32[4, 4] = normal()
 y = torch.relu(x)
 z = torch.add(x, y)
 """
 
-    def __init__(self, device: str) -> None:
-        self._device = device
-
     def set_up(self) -> None:
         placement.full_precision()
-        if self._device == "cuda":
+        if self.gpus.device == "cuda":
             total = torch.cuda.get_device_properties(0).total_memory
             torch.cuda.set_per_process_memory_fraction(min(Gpus.DEVICE_MEMORY / total, 1.0))
 
-    def on_cpu(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
     @contextmanager
     def placing(self) -> Iterator[None]:
-        if self._device == "cuda":
+        if self.gpus.device == "cuda":
             torch.cuda.manual_seed(recipes.SEED)
-        with torch.device(self._device):
+        with torch.device(self.gpus.device):
             yield
 
     @contextmanager
@@ -55,15 +50,11 @@ z = torch.add(x, y)
             torch.use_deterministic_algorithms(False)
 
     def moved(self, case: "LoadedCase") -> "LoadedCase":
-        # Steps that share a maker go on doing so, as that is how one shape is told from two.
-        makers = {
-            step.inputs: placement.making_on(self._device, step.inputs) for step in case.steps
-        }
-        return replace(
-            case,
-            make_model=placement.making_on(self._device, case.make_model),
-            steps=[replace(step, inputs=makers[step.inputs]) for step in case.steps],
-        )
+        moving = partial(placement.making_on, self.gpus.device)
+        # Calls that share a maker go on doing so, as that is how one shape is told from two.
+        makers = {call.inputs: moving(call.inputs) for call in case.calls}
+        calls = [call._replace(inputs=makers[call.inputs]) for call in case.calls]
+        return replace(case, make_model=moving(case.make_model), calls=calls)
 
 
 class _DeviceCache(TensorCache):
@@ -81,6 +72,6 @@ class _DeviceCache(TensorCache):
             return super().cotangent(result).to(result.device)
 
 
-def backend(host: Backend, gpus: Gpus) -> Backend:
-    device = TorchBackend(_DeviceCache(gpus.device))
-    return on_gpu.backend(host, device, TorchSide(gpus.device), gpus)
+class TorchGpuBackend(OnBothDevices, TorchBackend):
+    def __init__(self, gpus: Gpus) -> None:
+        super().__init__(TorchDevice(gpus), TorchBackend(_DeviceCache(gpus.device)))

@@ -2,28 +2,36 @@
 
 import importlib.metadata
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from neuri import gpu
 from neuri._core import Rules
 from neuri.errors import UserError
-from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.program import Idioms, Node, Program
-from neuri.libraries.common import on_gpu
+from neuri.libraries.common import plugins
 from neuri.libraries.common.control import CONTROL
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import allowed, custom, emit, kinds, operators
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
-from neuri.libraries.torch.stages import added, onnx_reproducer, reproducer
-from neuri.libraries.torch.stages.targets import ONNX, targets
+from neuri.libraries.torch.stages import compile, eager, export, onnx, torchscript
+from neuri.libraries.torch.stages.base import TorchStage
 from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.process.installed import package_files
-from neuri.runtimes import onnx
-from neuri.stages.target import Claim, Executor
+from neuri.stages.target import Target
 
+_TARGETS = (
+    eager.TARGET,
+    compile.AOT_EAGER_TARGET,
+    compile.INDUCTOR_TARGET,
+    torchscript.TARGET,
+    export.TARGET,
+    onnx.TARGET,
+)
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -66,23 +74,17 @@ class TorchLibrary(Library):
     audited_traits = frozenset({"random", "unordered"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
 
-    def __init__(self, used: Sequence[str] = (), gpus: gpu.Gpus | None = None) -> None:
-        """The code of ONNX, and of added backends, is watched only for targets that are `used`."""
-        self.gpus = gpus
-        self._used = frozenset(used)
-        self.targets = targets(bool(gpus))
+    def own_targets(self) -> Sequence[Target]:
+        return _TARGETS
 
-    @property
-    def missing_targets(self) -> Mapping[str, str]:
-        return {} if onnx.installed() else {ONNX: onnx.INSTALL_COMMAND}
+    def plugin_groups(self) -> plugins.Groups:
+        own = {plugins.BACKENDS: compile.added_target, plugins.RUNTIMES: onnx.added_target}
+        return {**super().plugin_groups(), **own}
 
-    def set_up_for(self, targets: Sequence[str], device: str) -> "TorchLibrary":
-        gpus = gpu.gpus_for(device)
-        if gpus:
-            require_cuda("torch")
-        for target in targets:
-            added.check_name(target.removeprefix("torch."))
-        return TorchLibrary(targets or list(self.targets), gpus)
+    def on_gpu(self, target: Target) -> Target:
+        # Scripted code makes its constants on the CPU, whatever the default device.
+        variants = tuple(each for each in target.variants if each not in ("script", "parallel"))
+        return replace(target, variants=variants).on_gpu(TorchStage(gpu.STAGE))
 
     def catalogue(self) -> Catalogue:
         return TorchCatalogue()
@@ -93,18 +95,11 @@ class TorchLibrary(Library):
         except importlib.metadata.PackageNotFoundError:
             return None
 
-    def native_files(self) -> list[Path]:
-        own = package_files("torch", "lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
-        # The runtime's sites alone would hide that PyTorch's are missing.
-        return own + (onnx.native_files() if own and ONNX in self._used else [])
+    def own_native_files(self) -> list[Path]:
+        return package_files("torch", "lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
 
-    def python_folders(self) -> list[Path]:
-        folders = package_files("torch", "_dynamo", "_functorch", "_inductor")
-        if ONNX in self._used:
-            folders += package_files("torch", "onnx") + onnx.python_folders()
-        for name in added.names():
-            folders += added.folders(name) if f"torch.{name}" in self._used else []
-        return folders
+    def own_python_folders(self) -> list[Path]:
+        return package_files("torch", "_dynamo", "_functorch", "_inductor")
 
     def custom_apis(self) -> frozenset[str]:
         return frozenset(custom.operators())
@@ -136,15 +131,10 @@ class TorchLibrary(Library):
         # Read on import. With the default of 1,000, one compile evicts what the last one learnt.
         os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")
         backend = self.load_for_cpu()
+        from neuri.libraries.torch.cuda import TorchDevice
         from neuri.libraries.torch.executor.executor import TorchExecutor
 
-        executor = TorchExecutor(backend, cache)
-        if self.gpus is None:
-            return executor
-        from neuri.libraries.torch.cuda import TorchSide
-
-        gpus = self.gpus
-        return on_gpu.executor(executor, TorchSide(gpus.device), gpus, onnx.STAGES)
+        return TorchExecutor(backend, TorchDevice(self.gpus) if self.gpus else None, cache)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {
@@ -166,12 +156,6 @@ class TorchLibrary(Library):
     def stand_ins(self, node: Node) -> Iterable[Node]:
         return stand_ins(node)
 
-    def reproducer(self, graph: Graph, claim: Claim) -> str:
-        if claim.pipeline and claim.pipeline.stage in onnx.STAGES:
-            return onnx_reproducer.reproducer(graph.program(), claim)
-        gpus = self.gpus
-        return reproducer.reproducer(graph.program(), claim, gpus.device if gpus else None)
-
     def pattern_table(self, rules: Rules) -> PatternTable:
         self.load_for_cpu()
         from neuri.libraries.torch.patterns.table import InductorPatterns
@@ -180,11 +164,9 @@ class TorchLibrary(Library):
 
     def load(self) -> Backend:
         backend = self.load_for_cpu()
-        if self.gpus is None:
-            return backend
-        from neuri.libraries.torch import cuda
+        from neuri.libraries.torch.cuda import TorchGpuBackend
 
-        return cuda.backend(backend, self.gpus)
+        return TorchGpuBackend(self.gpus) if self.gpus else backend
 
     def load_for_cpu(self) -> Backend:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))

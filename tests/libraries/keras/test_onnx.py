@@ -1,17 +1,18 @@
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.keras import KerasLibrary
-from neuri.libraries.keras.stages import export
-from neuri.libraries.keras.stages.export_target import variants
+from neuri.libraries.keras.stages import onnx
 from neuri.oracle import Judge, Kind
-from neuri.runtimes import onnx
+from neuri.runtimes import runtime
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
+from tests.pipelines import through
 
 
 def graph(text):
@@ -29,8 +30,11 @@ return y
 def _judge_healthy_and_planted(_, script):
     """With a free batch axis, as Keras then takes the exporter that is quick to import."""
     library = KerasLibrary()
-    judge, pipeline = Judge(library, Path.cwd()), Pipeline(onnx.OPTIMIZED_RUNTIME, "dynamic")
-    [healthy] = judge.judge(export.NAME, [MODEL], pipeline=pipeline, quick=False)
+    judge, pipeline = (
+        Judge(library, Path.cwd()),
+        through("keras", "onnxruntime-optimized", "dynamic"),
+    )
+    [healthy] = judge.judge("keras.onnx", [MODEL], pipeline=pipeline, quick=False)
     claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0))
     script.write_text(library.reproducer(MODEL, claim))
     runpy.run_path(str(script), run_name="__main__")
@@ -40,17 +44,17 @@ def _judge_healthy_and_planted(_, script):
     run = onnxruntime.InferenceSession.run
     onnxruntime.InferenceSession.run = lambda *args: [each + 1 for each in run(*args)]
     kinds = [
-        judge.judge(export.NAME, [MODEL], pipeline=pipeline._replace(stage=stage), quick=False)[
+        judge.judge("keras.onnx", [MODEL], pipeline=pipeline._replace(stage=stage), quick=False)[
             0
         ].kind
-        for stage in (onnx.EXPORTER, onnx.RUNTIME)
+        for stage in onnx.TARGET.stages[:2]
     ]
     with pytest.raises(AssertionError, match="Not equal"):
         runpy.run_path(str(script), run_name="__main__")
     return healthy, kinds
 
 
-@pytest.mark.skipif(not onnx.installed(), reason="ONNX is not installed")
+@pytest.mark.skipif("keras.onnx" not in KerasLibrary().targets, reason="ONNX is not installed")
 def test_a_wrong_runtime_is_blamed_and_shown_by_a_script(on_backend, tmp_path):
     healthy, kinds = on_backend("torch")(_judge_healthy_and_planted, tmp_path / "repro.py")
     assert (healthy.outcome, healthy.dismissed) == (Outcome.VALID, None)
@@ -69,12 +73,12 @@ def test_a_wrong_runtime_is_blamed_and_shown_by_a_script(on_backend, tmp_path):
     ],
 )
 def test_variants_that_cannot_apply_are_left_out(text, expected):
-    assert variants(graph(text).program()) == expected
+    assert onnx.TARGET.suitable(SimpleNamespace(program=graph(text).program())) == expected
 
 
 def test_a_backend_without_an_exporter_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(onnx, "installed", lambda: True)
-    monkeypatch.setattr(export.backends, "package_folder", lambda name: None)
+    monkeypatch.setattr(runtime, "package_folder", Path)
+    monkeypatch.setattr(onnx, "package_folder", lambda name: None)
     monkeypatch.setenv("KERAS_BACKEND", "jax")
-    assert export.NAME not in KerasLibrary().targets
-    assert KerasLibrary().missing_targets[export.NAME] == "pip install jax2onnx"
+    assert "keras.onnx" not in KerasLibrary().targets
+    assert KerasLibrary().missing_targets["keras.onnx"].endswith("with: pip install jax2onnx")

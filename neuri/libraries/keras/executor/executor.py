@@ -2,9 +2,8 @@
 
 import gc
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import keras
@@ -12,19 +11,19 @@ import ml_dtypes
 import numpy as np
 
 from neuri.errors import UserError
+from neuri.gpu import VOTER_SUFFIX
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.graph.program import Call, Node, Program
+from neuri.libraries.common.device import Device
+from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.common.taint import Reason
 from neuri.libraries.keras.adapter import allowed, network, plan
 from neuri.libraries.keras.executor import standalone
 from neuri.libraries.keras.executor.failures import failure
 from neuri.libraries.keras.executor.trace import LoadedCase, trace
-from neuri.libraries.keras.stages import export
-from neuri.libraries.keras.stages import export_target as exported
 from neuri.stages.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
-from neuri.stages.target import Around, Pipeline, Target
 
 # What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
 _FLOOR = 0.25
@@ -32,27 +31,20 @@ _OBJECTS_PER_COLLECTION = 50_000
 _TERMS = 64  # In the sum that gave a value, as a layer is many operators.
 
 
-class KerasExecutor:
-    def __init__(self) -> None:
+class KerasExecutor(Executor):
+    def __init__(self, device: Device | None) -> None:
+        self.device = device
         _cut_bookkeeping()
 
-    def warm_up(self, target: Target) -> None:
-        if target.name == export.NAME:
-            from neuri.libraries.keras.stages.export_running import warm_up
-
-            warm_up()
-
-    def notices(self, target: Target) -> list[str]:
-        return []
-
-    def load(self, graph: Graph) -> LoadedCase:
+    def case_of_graph(self, graph: Graph) -> LoadedCase:
         return LoadedCase(graph.program())
 
     def traced(self, graph: Graph, voter: str, quick: bool) -> LoadedCase:
         standalone.share_randomness()
-        return replace(self.load(graph), voter=voter, quick=quick)
+        self.start_device()
+        return LoadedCase(graph.program(), voter.removesuffix(VOTER_SUFFIX), quick)
 
-    def read_model(self, path: Path, backward: bool) -> LoadedCase:
+    def case_of_file(self, path: Path, backward: bool) -> LoadedCase:
         """Its layers, with seeded weights. Raises UserError unless a graph has all of them."""
         from neuri.libraries.keras.importer import import_model
 
@@ -67,25 +59,9 @@ class KerasExecutor:
     def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
         return Graph(case.program)
 
-    def variants(self, target: Target, case: LoadedCase) -> list[str]:
-        if target.name == export.NAME:
-            return exported.variants(case.program)
-        return list(target.variants)
-
     def eager(self, case: LoadedCase) -> Run:
-        return _shown(case, _run(case))
-
-    def run(
-        self, jobs: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
-    ) -> list[Run]:
-        if not jobs:
-            return []
-        from neuri.libraries.keras.stages.export_running import run  # ONNX may not be installed.
-
-        return [
-            run(case.program, pipeline, partial(around, number), quick)
-            for number, (case, pipeline) in enumerate(jobs)
-        ]
+        run = _shown(case, _run(case))
+        return self.device.finished(run) if self.device and case.voter else run
 
     def audit(self, case: LoadedCase) -> Run:
         run = _run(case)
@@ -95,7 +71,7 @@ class KerasExecutor:
         return _shown(case, run)
 
     def precise(self, case: LoadedCase) -> Run:
-        return self.eager(replace(case, wide=True))
+        return _shown(case, _run(replace(case, wide=True)))
 
     def noisy(self, case: LoadedCase) -> Iterator[Run]:
         clean = _run(case)
@@ -110,7 +86,7 @@ class KerasExecutor:
                 if (value := clean.values.get(Place(call, Role.ACTIVATION, edge.tensor)))
                 and "float" in value.dtype
             }
-            yield self.eager(replace(case, noise=noise))
+            yield _shown(case, _run(replace(case, noise=noise)))
 
     def intermediates(self, graph: Graph) -> list[Snapshot | None]:
         run = _run(self.load(graph))

@@ -1,1 +1,4 @@
-"""Runs one Keras model on several backends, compiled or not, and notes each step of it."""
+"""Keras's stages, with the targets that end in them. `library.py` lists the targets.
+
+No module here imports Keras at its top.
+"""

@@ -1,31 +1,12 @@
 """Turns an exception of a compiler, or of compiled code, into a `Failure`: its cause and origin."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
 
-from neuri.errors import UserError
 from neuri.graph.outcome import Outcome
 from neuri.libraries.tf.adapter.calls import classify
 from neuri.libraries.tf.data import errors
-from neuri.stages.errors import ErrorTable
+from neuri.libraries.tf.executor.parts import Part, Raised
 from neuri.stages.observation import Failure
-
-
-class Part(NamedTuple):
-    """A part of TensorFlow that a stage runs."""
-
-    name: str
-    errors: ErrorTable
-    compiles: bool  # It computes no values.
-
-
-TRACING = Part("tracing", errors.TRACING, compiles=True)
-GRAPH = Part("the graph executor", errors.GRAPH, compiles=False)
-XLA = Part("XLA", errors.XLA, compiles=True)
-CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
-INTERPRETING = Part("the TFLite interpreter", errors.TFLITE_INTERPRETER, compiles=False)
 
 _DIAGNOSTIC = re.compile(r"\berror: (?:loc\(.*?\): )?(.*)")
 _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")
@@ -35,24 +16,8 @@ _PREAMBLE = re.compile(r"Graph execution error|Detected at node|<stack traces|in
 _MESSAGE_LENGTH = 400
 
 
-class _Raised(Exception):
-    def __init__(self, during: Part, error: Exception) -> None:
-        self.during, self.error = during, error
-
-
-@contextmanager
-def blaming(during: Part) -> Iterator[None]:
-    """Tells `failure` in which part an exception from inside was raised."""
-    try:
-        yield
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:
-        raise _Raised(during, error) from error
-
-
 def failure(error: Exception) -> Failure:
-    if not isinstance(error, _Raised):
+    if not isinstance(error, Raised):
         result = classify(error)
         return Failure(
             result.message,
@@ -71,7 +36,7 @@ def failure(error: Exception) -> Failure:
 
 def _gist(during: Part, text: str) -> str:
     """The cause, without the stacks and the advice around it."""
-    if during is CONVERTING and (found := _DIAGNOSTIC.findall(text)):
+    if during.errors is errors.TFLITE_CONVERTER and (found := _DIAGNOSTIC.findall(text)):
         lacking = [each for each in found if "neither a custom op" in each]
         return "; ".join(dict.fromkeys(lacking or found[:1]))
     nodes = [each for each in _NODE.findall(text) if not _FUNCTION.match(each)]

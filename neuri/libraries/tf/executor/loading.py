@@ -11,42 +11,36 @@ import numpy as np
 import tensorflow as tf
 
 from neuri.graph.program import Program
-from neuri.libraries.common import recipes
+from neuri.libraries.common import plan, recipes
 from neuri.libraries.common.leaves import is_numeric, type_names
+from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
 from neuri.libraries.tf.adapter.parameters import parameters_of
 from neuri.libraries.tf.audit.intercept import is_inexact
 from neuri.libraries.tf.importer import model_file
-from neuri.libraries.tf.stages import plan
-
-
-@dataclass(frozen=True)
-class Step:
-    inputs: Sequence[Any] | None  # None goes on from the last step's update.
-    backward: bool
-    rate: float | None = None  # Of the gradient-descent update that follows.
 
 
 @dataclass(frozen=True)
 class LoadedCase:
     model: Callable[..., Any]  # From tensors to a list of tensors.
-    steps: Sequence[Step]
+    # The `inputs` of each are tensors, or None to go on from the previous call's update.
+    calls: Sequence[LoadedCall]
     watched: Sequence[int]  # The places of the inputs that get gradients.
     weights: Sequence[int] = ()  # The places of those that training updates.
     variables: Sequence[Any] = ()
     reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
     of_graph: bool = False
-    quantises: bool = False
+    quantises: bool = False  # It has a FakeQuant op.
     # Makes the case again, with equal inputs and with equal variables on the current device.
     remake: Callable[[], "LoadedCase"] | None = None
     skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
 
     @property
     def backward(self) -> bool:
-        return any(step.backward for step in self.steps)
+        return any(call.backward for call in self.calls)
 
 
 def of_program(program: Program) -> LoadedCase:
@@ -64,13 +58,13 @@ def of_program(program: Program) -> LoadedCase:
         return [tf.constant(arrays[n] if as_stated else values_of(described[n])) for n in numbers]
 
     @cache  # A repeated call is then the same object.
-    def step_of(call: plan.PlannedCall) -> Step:
-        return Step(None if call.continues else inputs(call.step), call.backward, call.rate)
+    def loaded(call: plan.PlannedCall) -> LoadedCall:
+        return LoadedCall(None if call.continues else inputs(call.step), call.backward, call.rate)
 
-    steps = [step_of(call) for call in plan.calls(program)]
+    every = [loaded(call) for call in plan.calls(program)]
     quantises = any("FakeQuant" in node.api for node in program.nodes)
     return LoadedCase(
-        model, steps, watched, weights, flat=not program.modes, of_graph=True, quantises=quantises
+        model, every, watched, weights, flat=not program.modes, of_graph=True, quantises=quantises
     )
 
 
@@ -90,7 +84,7 @@ def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> Loade
         for each in tf.nest.flatten(arguments)
     ]
     places = [place for place, each in enumerate(leaves) if isinstance(each, tf.Tensor)]
-    inputs = like.steps[0].inputs or [] if like else [leaves[place] for place in places]
+    inputs = like.calls[0].inputs if like else [leaves[place] for place in places]
 
     skipped: set[str] = set()
 
@@ -118,8 +112,8 @@ def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> Loade
             variable.assign(values)
 
     watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
-    steps = [Step(inputs, backward)] * plan.LEAST_CALLS
-    case = LoadedCase(model, steps, watched, variables=variables, reset=reset, flat=False)
+    every = [LoadedCall(inputs, backward)] * plan.LEAST_CALLS
+    case = LoadedCase(model, every, watched, variables=variables, reset=reset, flat=False)
     return replace(case, skipped=skipped, remake=partial(of_file, path, backward, case))
 
 

@@ -1,8 +1,7 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -10,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from neuri.errors import UserError
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.adapter import helpers
 from neuri.libraries.tf.audit.intercept import is_inexact
 from neuri.libraries.tf.executor.failures import failure
@@ -19,43 +19,32 @@ from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
 Function: TypeAlias = Callable[..., Sequence[Any]]
 
 
-def _as_it_is(function: Function) -> Function:
-    return function
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How a run departs from the plain eager one."""
-
-    # Makes what is called, from the model with its backward pass, if any.
-    prepare: Callable[[Function], Function] = _as_it_is
-    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
-    shown: Callable[[Any], Any] = lambda tensor: tensor  # What to note in a tensor's place.
-    undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}
-
-
 def observe(case: LoadedCase, setup: Setup) -> Run:
+    """`setup.prepare` is given the model together with its backward pass, if it has one."""
     observation = Observation()
-    functions = cache(lambda backward: setup.prepare(_function(case, backward)))
+    prepare = setup.prepare or (lambda function: function)
+    functions = cache(lambda backward: prepare(_function(case, backward)))
     differentiated = len(case.watched) + len(_trainable(case))
     case.reset()
     inputs: Sequence[Any] = ()
-    for call, step in enumerate(case.steps):
+    for call, planned in enumerate(case.calls):
         # A graph has no state, so in eager mode the same call gives the same again.
-        repeats = call > 0 and step is case.steps[call - 1] and step.inputs is not None
-        if repeats and case.flat and setup.prepare is _as_it_is:
+        repeats = call > 0 and planned is case.calls[call - 1] and planned.inputs is not None
+        if repeats and case.flat and setup.prepare is None:
             last = [pair for pair in observation.values.items() if pair[0].call == call - 1]
             observation.values.update((place._replace(call=call), value) for place, value in last)
             continue
-        inputs = inputs if step.inputs is None else step.inputs
+        inputs = inputs if planned.inputs is None else planned.inputs
         try:
             with setup.context():
-                results = functions(step.backward)(*inputs) or []  # TensorFlow gives None for none.
-                count = len(results) - differentiated * step.backward
-                if step.rate is not None:
+                results = (
+                    functions(planned.backward)(*inputs) or []
+                )  # TensorFlow gives None for none.
+                count = len(results) - differentiated * planned.backward
+                if planned.rate is not None:
                     gradients = map(tf.convert_to_tensor, results[count:])
                     by_place = dict(zip(case.watched, gradients, strict=True))
-                    inputs = helpers.descend(inputs, by_place, case.weights, step.rate)
+                    inputs = helpers.descend(inputs, by_place, case.weights, planned.rate)
         except (UserError, MemoryError):
             raise
         except Exception as error:

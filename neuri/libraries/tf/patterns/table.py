@@ -130,7 +130,7 @@ def _oddities(graph: Graph) -> tuple[bool, int]:
 def _converted_size(graph: Graph) -> float:
     """The number of TFLite ops. Infinite if converting fails or is wrong, as a seed must pass."""
     model = loading.of_program(graph.program())
-    inputs = model.steps[0].inputs or ()
+    inputs = model.calls[0].inputs or ()
     try:
         function = shortcuts.FlatFunction(model.model, inputs, False)
         interpreter = helpers.load_tflite(shortcuts.FlatConverter([function]).convert(), False)

@@ -1,1 +1,4 @@
-"""TensorFlow's targets, for the oracle and triage."""
+"""TensorFlow's stages, with the targets that end in them. `library.py` lists the targets.
+
+`base.py` has the classes to derive from. No module here imports TensorFlow at its top.
+"""

@@ -1,72 +1,61 @@
-"""Runs cases through torch.compile, cut short at any stage."""
+"""Runs batches of cases through `torch.compile`, and builds their kernels together."""
 
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
-from neuri.libraries.torch.adapter.arrays import is_plain
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.executor import toolchain
-from neuri.libraries.torch.executor.loading import LoadedCase
-from neuri.libraries.torch.executor.observe import Setup, observe, state_of
+from neuri.libraries.torch.executor.observe import observe, saved_state
 from neuri.libraries.torch.inductor import compat, pattern_hits, shortcuts
 from neuri.libraries.torch.inductor.cache import hold_headers, scratch_folder
 from neuri.libraries.torch.inductor.kernels import KernelBatch, Unbuilt
-from neuri.libraries.torch.stages import added, plan
-from neuri.libraries.torch.stages.plan import BACKENDS
+from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.target import Pipeline
+from neuri.stages.stage import Job
 
 _EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_PROBE, compat.NO_GRAPH_CACHES)
 
-Context = Callable[[], AbstractContextManager[object]]
+# Calls `torch.compile` on a job's model.
+Compile: TypeAlias = Callable[[Job, torch.nn.Module], Callable[..., Any]]
 
 
-class _Job:
+class _Compiled:
     """One compiled model, which can be run again once its kernels are built."""
 
-    def __init__(self, case: LoadedCase, pipeline: Pipeline, around: Context) -> None:
-        self._case = replace(case, make_model=self._restored_model)
-        self._make_model = case.make_model
-        self._mode = pipeline
-        self._around = around
+    def __init__(self, job: Job, compile: Compile, errors: ErrorTable) -> None:
+        self._job = job
+        self._case = replace(job.case, make_model=self._restored_model)
+        self._setup = Setup(partial(compile, job), self._calling, errors=errors)
         self._graphs = 0
         self._gave_up = False
         self._fired: set[str] = set()
 
     @cached_property
-    def _model(self) -> tuple[torch.nn.Module, list[tuple[Any, Any]]]:
-        model = self._make_model()
-        storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
-        return model, [(each, each.clone()) for each in storages]
+    def _model(self) -> tuple[torch.nn.Module, Callable[[], None]]:
+        model = self._job.case.make_model()
+        return model, saved_state(model)
 
     def _restored_model(self) -> torch.nn.Module:
-        model, saved = self._model
-        for storage, original in saved:
-            if storage.nbytes() == original.nbytes():
-                storage.copy_(original)
+        model, restore = self._model
+        restore()
         return model
-
-    def _compile(self, model: torch.nn.Module) -> Callable[..., Any]:
-        dynamic = True if self._mode.variant == "dynamic" else None
-        backend = BACKENDS.get(self._mode.stage) or added.backend(self._mode.stage)
-        whole = plan.needs_whole_graph(self._case.program)
-        return torch.compile(model, backend=backend, dynamic=dynamic, fullgraph=whole)  # type: ignore[no-any-return]
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
         counters = compat.require(compat.COUNTERS)
         counters.clear()
         try:
-            variant = compat.VARIANTS.get(self._mode.variant)
+            variant = compat.VARIANTS.get(self._job.variant)
             settings = variant.applied() if variant else nullcontext()
-            with settings, pattern_hits.noting(self._fired), self._around():
+            with settings, pattern_hits.noting(self._fired), self._job.watching():
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
@@ -74,23 +63,20 @@ class _Job:
 
     def prime(self) -> Failure | None:
         """Compiles for each kind of call, so that their kernels can be built together."""
-        steps = list(self._case.steps)
-        for step in dict.fromkeys(steps):
+        calls = list(self._case.calls)
+        for call in dict.fromkeys(calls):
             with suppress(Unbuilt):
-                run = observe(replace(self._case, steps=[step]), self._setup())
+                run = observe(replace(self._case, calls=[call]), self._setup)
                 if isinstance(run, Failure) and run.compiling:
-                    return replace(run, call=steps.index(step))
+                    return replace(run, call=calls.index(call))
         return None
 
     def run(self) -> Run:
-        run = observe(self._case, self._setup())
+        run = observe(self._case, self._setup)
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
             run.fired = self._fired
         return run
-
-    def _setup(self) -> Setup:
-        return Setup(self._compile, context=self._calling)
 
 
 class Compiler:
@@ -108,38 +94,20 @@ class Compiler:
 
     def prove_toolchain(self) -> bool:
         """See `toolchain.prove`."""
-        with self._fresh_state():
+        with self.fresh_state():
             return toolchain.prove()
 
-    def run(self, work: Sequence[tuple[LoadedCase, Pipeline, Context]], quick: bool) -> list[Run]:
+    def run(self, jobs: Sequence[Job], compile: Compile, errors: ErrorTable) -> list[Run]:
         """Raises UserError if a build fails because this machine cannot build any kernel."""
-        runs = self._run(work, quick)
+        models = [_Compiled(job, compile, errors) for job in jobs]
+        with self.fresh_state():
+            runs = _together(models) if all(job.quick for job in jobs) else [*map(_alone, models)]
         if any(isinstance(run, Failure) and run.building for run in runs):
             self.prove_toolchain()
         return runs
 
-    def _run(self, work: Sequence[tuple[LoadedCase, Pipeline, Context]], quick: bool) -> list[Run]:
-        jobs = [_Job(*each) for each in work]
-        with ExitStack() as stack:
-            stack.enter_context(self._fresh_state())
-            # The shortcuts are known to be harmless to PyTorch's own backends only.
-            if not quick or any(pipeline.stage not in BACKENDS for _, pipeline, _ in work):
-                return [_alone(job) for job in jobs]
-            batch = KernelBatch()
-            if compat.KERNEL_BATCHES.available:
-                stack.enter_context(batch.collecting())
-            stack.enter_context(shortcuts.taken())
-            runs: list[Run | None] = [job.prime() for job in jobs]
-            # A graph break hides the kernels after it until those before it have run.
-            while None in runs:
-                batch.build()
-                for number, job in enumerate(jobs):
-                    with suppress(Unbuilt):
-                        runs[number] = runs[number] or job.run()
-            return [run for run in runs if run]
-
     @contextmanager
-    def _fresh_state(self) -> Iterator[None]:
+    def fresh_state(self) -> Iterator[None]:
         """An empty cache of kernels, and nothing left in Dynamo afterwards."""
         fresh_cache = compat.require(compat.FRESH_CACHE)
         with scratch_folder(self._cache) as folder, fresh_cache(dir=str(folder)):
@@ -149,6 +117,20 @@ class Compiler:
                 compat.require(compat.RESET)()
 
 
-def _alone(job: _Job) -> Run:
+def _alone(model: _Compiled) -> Run:
     compat.require(compat.RESET)()
-    return job.run()
+    return model.run()
+
+
+def _together(models: Sequence[_Compiled]) -> list[Run]:
+    batch = KernelBatch()
+    collecting = batch.collecting() if compat.KERNEL_BATCHES.available else nullcontext()
+    with collecting, shortcuts.taken():
+        runs: list[Run | None] = [model.prime() for model in models]
+        # A graph break hides the kernels after it until those before it have run.
+        while None in runs:
+            batch.build()
+            for number, model in enumerate(models):
+                with suppress(Unbuilt):
+                    runs[number] = runs[number] or model.run()
+    return [run for run in runs if run]

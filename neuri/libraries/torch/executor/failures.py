@@ -6,8 +6,8 @@ import traceback
 
 import torch
 
+from neuri.libraries.common import plugins
 from neuri.libraries.torch.data.errors import COMPILERS
-from neuri.libraries.torch.stages import added
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure
 
@@ -83,7 +83,7 @@ def _origin(chain: list[BaseException]) -> str:
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             path = frame.f_code.co_filename
             module = frame.f_globals.get("__name__", "")
-            if _TRANSLATES.match(module) or module.partition(".")[0] in added.packages():
+            if _TRANSLATES.match(module) or module.partition(".")[0] in plugins.packages():
                 return f"{module}:{frame.f_code.co_name}"
             if path.startswith(_TORCH) and not path.removeprefix(_TORCH).startswith(_GO_BETWEENS):
                 return f"torch/{path.removeprefix(_TORCH)}:{frame.f_code.co_name}"

@@ -15,37 +15,35 @@ from typing import Any
 import torch
 
 from neuri.graph.program import Program
-from neuri.libraries.common import recipes
+from neuri.libraries.common import plan, recipes
+from neuri.libraries.common.emit import inputs_function
+from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.model_file import ModelFile
-from neuri.libraries.torch.stages import plan
 
 # Dynamo remembers which sizes varied by file name, so no two models may share one.
 _serial = itertools.count()
 
 
 @dataclass(frozen=True)
-class Step:
-    inputs: Callable[[], Sequence[Any]]
-    backward: bool
-    rate: float | None = None  # Of the gradient-descent update that follows.
-
-
-@dataclass(frozen=True)
 class LoadedCase:
     make_model: Callable[[], torch.nn.Module]
-    steps: Sequence[Step]
+    calls: Sequence[LoadedCall]  # The `inputs` of each is a function that makes them anew.
     program: Program | None = None
 
     def model(self) -> torch.nn.Module:
         torch.default_generator.manual_seed(recipes.SEED)
         return self.make_model()
 
+    def inputs(self) -> tuple[Any, ...]:
+        """New arguments for the first call."""
+        return tuple(self.calls[0].inputs())
+
     @property
     def backward(self) -> bool:
-        return any(step.backward for step in self.steps)
+        return any(call.backward for call in self.calls)
 
 
 def of_program(program: Program) -> LoadedCase:
@@ -55,10 +53,11 @@ def of_program(program: Program) -> LoadedCase:
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     module = sys.modules[name] = types.ModuleType(name)
     exec(compile(source, file, "exec"), vars(module))
-    steps = [
-        Step(getattr(module, call.inputs), call.backward, call.rate) for call in plan.calls(program)
+    calls = [
+        LoadedCall(getattr(module, inputs_function(program, call.step)), call.backward, call.rate)
+        for call in plan.calls(program)
     ]
-    case = LoadedCase(module.Model, steps, program)
+    case = LoadedCase(module.Model, calls, program)
     weakref.finalize(case, _forget, name, file)
     return case
 
@@ -82,7 +81,7 @@ def of_file(path: Path, backward: bool) -> LoadedCase:
     inputs: Callable[[], Any] = file.inputs
     if backward:
         inputs = partial(_with_gradients, inputs, _written(make_model, inputs))
-    return LoadedCase(make_model, [Step(inputs, backward)] * plan.LEAST_CALLS)
+    return LoadedCase(make_model, [LoadedCall(inputs, backward)] * plan.LEAST_CALLS)
 
 
 class _Function(torch.nn.Module):

@@ -1,8 +1,7 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,25 +12,17 @@ from torch.utils._pytree import tree_map
 
 from neuri.errors import UserError
 from neuri.libraries.common import recipes
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.leaves import is_numeric, type_names
+from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import helpers
-from neuri.libraries.torch.adapter.arrays import dtype_name, storage_key, to_array
+from neuri.libraries.torch.adapter.arrays import dtype_name, is_plain, storage_key, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
 from neuri.libraries.torch.audit.aten import DispatchModeBug
+from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.executor.failures import failure
-from neuri.libraries.torch.executor.loading import LoadedCase, Step
-from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How a run departs from the plain eager one."""
-
-    # Makes what is called, from the model.
-    prepare: Callable[[torch.nn.Module], Callable[..., Any]] = lambda model: model
-    convert: Callable[[Any], Any] | None = None  # Applied to each input and weight.
-    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
-    undefined: Callable[[Tensor], dict[str, Array]] = lambda tensor: {}
+from neuri.libraries.torch.executor.loading import LoadedCase
+from neuri.stages.observation import Observation, Place, Role, Run, Value
 
 
 def observe(case: LoadedCase, setup: Setup) -> Run:
@@ -41,20 +32,33 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
         model = case.model()
         if setup.convert:
             _convert_state(model, setup.convert)
-        function = setup.prepare(model)
-        for call, step in enumerate(case.steps):
-            _step(model, function, step, setup, call, observation)
+        function = setup.prepare(model) if setup.prepare else model
+        for call, planned in enumerate(case.calls):
+            _call(model, function, planned, setup, call, observation)
     except (UserError, MemoryError):
         raise
-    except DispatchModeBug as error:  # Out of the model, it can be an ordinary error of ours.
+    except DispatchModeBug as error:  # Now that it has left the model, it is raised as our own.
         raise RuntimeError(f"in a dispatch mode: {error}") from error
     except Exception as error:
-        return replace(failure(error, compiling=call is None), call=call or 0)
+        return replace(failure(error, call is None, setup.errors or COMPILERS), call=call or 0)
     return observation
 
 
 def state_of(model: torch.nn.Module) -> list[Tensor]:
     return [*model.parameters(), *model.buffers()]
+
+
+def saved_state(model: torch.nn.Module) -> Callable[[], None]:
+    """A function that puts the model's weights and buffers back to their present values."""
+    storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
+    saved = [(each, each.clone()) for each in storages]
+
+    def restore() -> None:
+        for storage, original in saved:
+            if storage.nbytes() == original.nbytes():
+                storage.copy_(original)
+
+    return restore
 
 
 def _convert_state(model: torch.nn.Module, convert: Callable[[Any], Any]) -> None:
@@ -67,15 +71,15 @@ def _convert_state(model: torch.nn.Module, convert: Callable[[Any], Any]) -> Non
                 vars(module)[name] = convert(each)
 
 
-def _step(
+def _call(
     model: torch.nn.Module,
     function: Callable[..., Any],
-    step: Step,
+    planned: LoadedCall,
     setup: Setup,
     call: int,
     observation: Observation,
 ) -> None:
-    arguments = tree_map(setup.convert, step.inputs()) if setup.convert else step.inputs()
+    arguments = tree_map(setup.convert, planned.inputs()) if setup.convert else planned.inputs()
     inputs, parameters = tensors_of(arguments), list(model.parameters())
     writable = [*inputs, *state_of(model)]
     versions = _versions(writable)
@@ -94,7 +98,7 @@ def _step(
         return {place: each for place, each in places.items() if isinstance(each, Tensor)}
 
     torch.default_generator.manual_seed(recipes.SEED)
-    with torch.set_grad_enabled(step.backward), setup.context():
+    with torch.set_grad_enabled(planned.backward), setup.context():
         results = function(*arguments)
     outputs = note(Role.OUTPUT, leaves_of(results))
     if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
@@ -105,13 +109,13 @@ def _step(
         unwritten = other.role is Role.INPUT and owners[other]._version == versions[other.number]
         if unwritten and outputs[place]._is_view() and outputs[place] is not owners[other]:
             observation.views.add((place, other))
-    if step.backward:
+    if planned.backward:
         with setup.context():
             helpers.backward(list(outputs.values()))
         note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
-    if step.rate is not None:
+    if planned.rate is not None:
         with setup.context():
-            helpers.descend(parameters, step.rate)
+            helpers.descend(parameters, planned.rate)
 
 
 def _versions(tensors: list[Tensor]) -> list[int]:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from neuri.errors import UserError
-from neuri.libraries.torch.stages import plan
+from neuri.libraries.torch.inductor.settings import SETTINGS
 
 _INDUCTOR = "torch._inductor.config"
 _CODE_CACHE = "torch._inductor.codecache"
@@ -92,7 +92,7 @@ class Settings(Feature):
 
 
 def _variant(name: str) -> Settings:
-    values = {f"{_INDUCTOR}.{key}": value for key, value in plan.SETTINGS[name].items()}
+    values = {f"{_INDUCTOR}.{key}": value for key, value in SETTINGS[name].items()}
     return Settings(f"the variant {name}", values)
 
 
@@ -151,11 +151,11 @@ PATTERN_ENTRY = "torch._inductor.pattern_matcher.PatternEntry"
 PATTERN_HITS = Feature("noting which patterns fire", PATTERN_ENTRY)
 DECOMPOSITION_TABLE = "torch._inductor.decomposition.select_decomp_table"
 DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TABLE)
-VARIANTS = {name: _variant(name) for name in plan.SETTINGS}
+VARIANTS = {name: _variant(name) for name in SETTINGS}
 
 
 def graphs_compiled() -> int:
-    """How many graphs Dynamo has handed to a backend since its counters were cleared."""
+    """How many graphs Dynamo has given to a backend since its counters were cleared."""
     return int(require(COUNTERS)["stats"]["unique_graphs"])
 
 

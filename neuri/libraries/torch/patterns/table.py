@@ -155,5 +155,5 @@ def _hits(graph: Graph) -> frozenset[str]:
     options = {"freezing": freezing, "post_grad_custom_post_pass": stop, "fx_graph_cache": False}
     # What a compile raises is for the oracle to judge, which sees every draft.
     with config.patch(options), pattern_hits.noting(hits), torch.no_grad(), suppress(Exception):
-        torch.compile(model.model())(*model.steps[0].inputs())
+        torch.compile(model.model())(*model.inputs())
     return frozenset(hits)

@@ -10,17 +10,18 @@ from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.plan import LOSSES, OPTIMIZERS
 from neuri.oracle import Kind
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
 from neuri.triage import Duplicate, Finding, Investigator, Suspect
 from neuri.triage.executor import RemoteExecutor
 from tests.libraries.keras.stages.planted_keras import SLOPES, PlantedKeras, observed_by_script
+from tests.pipelines import through
 
 pytestmark = pytest.mark.skipif(
     KerasLibrary().version() is None or len(backends.installed()) < 3,
     reason="needs Keras with torch, tensorflow and jax",
 )
 
-VOTE = Pipeline("backends", "default")
+VOTE = through("keras", "backends")
 LEAKY = "keras.layers.LeakyReLU"
 
 
@@ -148,7 +149,7 @@ run backward()""")
 
 
 def test_compiled_training_is_compared_with_eager(judge):
-    pipeline = Pipeline("compiled", "tf.function")
+    pipeline = through("keras", "compiled", "tf.function")
     plan = 'train(steps=2, optimizer="Adam")'
     assert judge(model(plan=plan), "keras.compiled", pipeline).outcome is Outcome.VALID
     blame = judge(planted("compiled gradient", plan), "keras.compiled", pipeline).blame
@@ -174,6 +175,6 @@ def test_a_compiler_that_is_turned_off_casts_no_vote(tmp_path, monkeypatch, disa
     monkeypatch.setenv("TORCH_COMPILE_DISABLE", disabled)
     with RemoteExecutor(KerasLibrary(), tmp_path, []) as executor:
         [verdict] = executor.judge(
-            "keras.compiled", Pipeline("compiled", "torch.compile"), [model()], 1000
+            "keras.compiled", through("keras", "compiled", "torch.compile"), [model()], 1000
         )
     assert (verdict.fault, verdict.tested) == (False, disabled == "0"), verdict

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from neuri.graph import Graph
-from neuri.stages.target import Pipeline
+from tests.pipelines import through
 
 FAULTY_VERSION = "2.22.0"  # It has every fault below.
 
@@ -29,7 +29,7 @@ class Case(NamedTuple):
     def job(self):
         targets = {"grappler": "graph", "function": "graph", "xnnpack": "tflite"}
         target = f"tf.{targets.get(self.stage, self.stage)}"
-        return target, Pipeline(self.stage, self.variant), graph(self.text)
+        return target, through("tf", self.stage, self.variant), graph(self.text)
 
 
 # fmt: off

@@ -10,14 +10,15 @@ from neuri.libraries.registry import known_library
 from neuri.oracle import Judge, ModelFile
 from neuri.process import Pool, Server
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim, Pipeline
 from neuri.triage.identity import same_fault
 from tests.libraries.tf.stages import cases
 from tests.libraries.tf.stages.cases import BENIGN, DENSE, FAULTS, LIMITS, graph
+from tests.pipelines import through
 
 LIBRARY = known_library("tf")
 
-MODES = [
+PIPELINES = [
     (name, Pipeline(stage, variant))
     for name, target in LIBRARY.targets.items()
     for stage in target.stages
@@ -59,7 +60,7 @@ def test_a_fault_is_reported_and_its_script_shows_it(ask, case):
 )
 def test_control_flow_compiles_and_its_script_agrees(ask, mode):
     model = graph(f"input x: float32[3] grad; y = Tanh(x=x); run backward(); under {mode}")
-    job = "tf.graph", Pipeline("grappler", "default"), model
+    job = "tf.graph", through("tf", "grappler"), model
     assert ask(cases.judge, job).outcome is Outcome.VALID
     claim = Claim("title", job[1], "wrong-value", Place(0, Role.GRADIENT, 0))
     assert not ask(cases.run_script, LIBRARY.reproducer(model, claim))
@@ -79,7 +80,7 @@ def test_a_declared_limit_is_unsupported_and_names_its_op(ask, case):
     assert case.expected in re.findall(r"\w+", verdict.message)
 
 
-@pytest.mark.parametrize(("target", "pipeline"), MODES, ids=str)
+@pytest.mark.parametrize(("target", "pipeline"), PIPELINES, ids=str)
 def test_a_sound_model_passes_and_so_does_its_script(ask, target, pipeline):
     steps = "run forward(); run forward(shapes=[[5, 3]])"
     model = graph(f"{DENSE}; {steps}" + ("" if target == "tf.tflite" else "; run train(steps=2)"))
@@ -95,7 +96,7 @@ def test_a_sound_model_passes_and_so_does_its_script(ask, target, pipeline):
 
 def test_a_model_without_results_passes(ask):
     model = graph("input x: float32[2] = normal(); y = Neg(x=x); return")
-    assert ask(cases.judge, ("tf.graph", Pipeline("grappler", "default"), model)).outcome == "valid"
+    assert ask(cases.judge, ("tf.graph", through("tf", "grappler"), model)).outcome == "valid"
 
 
 def test_tflite_is_not_held_to_a_model_that_asks_to_be_quantised(ask):
@@ -167,7 +168,7 @@ def test_a_model_file_starts_each_run_from_its_own_variables(ask, tmp_path):
         "    return tf.constant([3.0, 4.0]), 2\n"
     )
     file = ModelFile(tmp_path / "model.py", True, tmp_path)
-    verdict = ask(cases.judge, ("tf.xla", Pipeline("xla", "default"), file))
+    verdict = ask(cases.judge, ("tf.xla", through("tf", "xla"), file))
     assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
     gradient = ask(cases.further_run, ("eager", file)).values[Place(0, Role.GRADIENT, 1)]
     assert gradient.data.tolist() == [18 * 0.25, 64 * 1.0]
@@ -183,7 +184,5 @@ def test_results_are_looked_into_or_said_to_be_skipped(ask, tmp_path, result, te
         "from types import SimpleNamespace\nimport tensorflow as tf\n"
         f"def model(x):\n    return {result}\ndef example_inputs():\n    return tf.ones(3)\n"
     )
-    verdict = ask(
-        cases.judge, ("tf.xla", Pipeline("xla", "default"), ModelFile(path, False, tmp_path))
-    )
+    verdict = ask(cases.judge, ("tf.xla", through("tf", "xla"), ModelFile(path, False, tmp_path)))
     assert (verdict.outcome, verdict.tested, verdict.skipped) == (Outcome.VALID, tested, skipped)

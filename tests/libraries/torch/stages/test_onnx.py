@@ -10,12 +10,15 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries import registry
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Kind
-from neuri.runtimes import onnx
+from neuri.runtimes import runtime
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
+from tests.pipelines import through
 
-needs_onnx = pytest.mark.skipif(not onnx.installed(), reason="ONNX is not installed")
 TARGET = "torch.onnx"
+needs_onnx = pytest.mark.skipif(
+    TARGET not in TorchLibrary().targets, reason="ONNX is not installed"
+)
 
 
 def graph(text):
@@ -46,7 +49,7 @@ def test_a_healthy_graph_passes_though_it_writes_and_differentiates(judge):
     assert variants == ["default", "dynamic", "opset-23"]
     for variant in variants:
         [verdict] = judge.judge(
-            TARGET, [HEALTHY], pipeline=Pipeline(onnx.OPTIMIZED_RUNTIME, variant)
+            TARGET, [HEALTHY], pipeline=through("torch", "onnxruntime-optimized", variant)
         )
         assert (verdict.outcome, verdict.dismissed) == (Outcome.VALID, None), verdict
 
@@ -75,7 +78,7 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
 
     case, pipeline = (
         graph("input x: float32[3]\ny = torch.sin(x)"),
-        Pipeline(onnx.EXPORTER, "default"),
+        through("torch", "onnx-exporter"),
     )
     script = tmp_path / "repro.py"
     claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0))
@@ -84,7 +87,7 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
     runpy.run_path(str(script), run_name="__main__")
 
     monkeypatch.setattr(type(opset18), "Sin", type(opset18).Cos)
-    assert not judge.judge(TARGET, [case], pipeline=Pipeline("export", "default"))[0].fault
+    assert not judge.judge(TARGET, [case], pipeline=through("torch", "export"))[0].fault
     assert judge.judge(TARGET, [case], pipeline=pipeline)[0].kind is Kind.VALUE
     with pytest.raises(AssertionError, match="not close"):
         runpy.run_path(str(script), run_name="__main__")
@@ -103,7 +106,7 @@ def test_only_a_run_with_the_target_watches_the_runtime():
 
 
 def test_without_onnx_the_target_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(onnx, "installed", lambda: False)
+    monkeypatch.setattr(runtime, "package_folder", lambda name: None)
     with registry.registered(TorchLibrary()):
         assert TARGET not in registry.expand_targets(["torch"])
         with pytest.raises(UserError, match="pip install onnx"):

@@ -14,7 +14,8 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Verdict
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
+from tests.pipelines import through
 
 LIBRARY = TorchLibrary()
 
@@ -99,7 +100,7 @@ def test_a_graph_gets_the_variants_that_suit_it(judge, target):
 
 @pytest.mark.parametrize(("target", "name", "variant"), CASES)
 def test_a_healthy_graph_passes(judge, target, name, variant):
-    pipeline = Pipeline(LIBRARY.targets[target].stages[-1], variant)
+    pipeline = LIBRARY.targets[target].pipeline(variant)
     [verdict] = judge.judge(target, [GRAPHS[name]], pipeline=pipeline)
     assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
     assert verdict.dismissed in (None, "negligible error"), verdict
@@ -128,7 +129,7 @@ def test_a_write_that_no_mode_can_see_is_not_rewritten(judge):
 def test_a_transform_is_for_torch_compile_alone(judge):
     model = graph("input x: float32[3, 2]\ny = torch.softmax(x, 0)\nunder vjp()")
     assert not judge.variants("torch.export", model) + judge.variants("torch.eager", model)
-    [verdict] = judge.judge("torch.aot_eager", [model], pipeline=Pipeline("aot_eager", "default"))
+    [verdict] = judge.judge("torch.aot_eager", [model], pipeline=through("torch", "aot_eager"))
     assert (verdict.outcome, verdict.fell_back) == (Outcome.VALID, False), verdict
 
 
@@ -143,7 +144,7 @@ def test_a_transform_is_for_torch_compile_alone(judge):
 def test_control_flow_reaches_the_compiler_and_means_what_it_does_eagerly(judge, mode, operator):
     model = graph(f"input x: float32[3, 2]\ny = torch.softmax(x, 0)\nunder {mode}")
     case, seen = judge.load(model), []
-    inputs = case.steps[0].inputs()
+    inputs = case.inputs()
 
     def backend(module, _):
         seen.append(module.code)
@@ -159,23 +160,23 @@ def test_control_flow_reaches_the_compiler_and_means_what_it_does_eagerly(judge,
 def test_a_verdict_names_the_patterns_that_fired(judge):
     product = "input x: float32[4, 4]\na = torch.mm(x, x)\nb = torch.{}(a, x)"
     graphs = [graph(product.format(name)) for name in ("add", "atan2")]
-    fused, plain = judge.judge("torch.inductor", graphs, pipeline=Pipeline("inductor", "default"))
+    fused, plain = judge.judge("torch.inductor", graphs, pipeline=through("torch", "inductor"))
     assert {name.split()[0] for name in fused.fired - plain.fired} >= {"post_grad.addmm"}
 
 
 @pytest.mark.parametrize(
     ("name", "pipeline", "place"),
     [
-        ("inference", Pipeline("eager", "scalar"), Place(0, Role.OUTPUT, 1)),
-        ("inference", Pipeline("eager", "contiguous"), Place(0, Role.INPUT, 0)),
-        ("inference", Pipeline("eager", "precision"), Place(0, Role.OUTPUT, 0)),
-        ("training", Pipeline("eager", "out-of-place"), Place(1, Role.GRADIENT, 0)),
-        ("reshaped", Pipeline("decompositions", "dynamic"), Place(1, Role.GRADIENT, 0)),
-        ("inference", Pipeline("torchscript", "optimized"), Place(1, Role.OUTPUT, 0)),
-        ("training", Pipeline("torchscript", "trace"), Place(0, Role.STATE, 3)),
-        ("training", Pipeline("torchscript", "script"), Place(0, Role.GRADIENT, 2)),
-        ("inference", Pipeline("export", "dynamic"), Place(0, Role.OUTPUT, 0)),
-        ("inference", Pipeline("export", "decomposed"), Place(0, Role.OUTPUT, 0)),
+        ("inference", through("torch", "eager", "scalar"), Place(0, Role.OUTPUT, 1)),
+        ("inference", through("torch", "eager", "contiguous"), Place(0, Role.INPUT, 0)),
+        ("inference", through("torch", "eager", "precision"), Place(0, Role.OUTPUT, 0)),
+        ("training", through("torch", "eager", "out-of-place"), Place(1, Role.GRADIENT, 0)),
+        ("reshaped", through("torch", "decompositions", "dynamic"), Place(1, Role.GRADIENT, 0)),
+        ("inference", through("torch", "torchscript", "optimized"), Place(1, Role.OUTPUT, 0)),
+        ("training", through("torch", "torchscript", "trace"), Place(0, Role.STATE, 3)),
+        ("training", through("torch", "torchscript", "script"), Place(0, Role.GRADIENT, 2)),
+        ("inference", through("torch", "export", "dynamic"), Place(0, Role.OUTPUT, 0)),
+        ("inference", through("torch", "export", "decomposed"), Place(0, Role.OUTPUT, 0)),
     ],
 )
 def test_a_reproducer_succeeds_where_there_is_no_fault(
@@ -190,7 +191,7 @@ def test_a_reproducer_succeeds_where_there_is_no_fault(
 
 def test_a_model_that_compiles_nothing_is_counted_as_a_fall_back(judge):
     sparse = graph("input x: float32[2, 2] layout(sparse_coo)\ny = torch.neg(x)")
-    [verdict] = judge.judge("torch.aot_eager", [sparse], pipeline=Pipeline("aot_eager", "default"))
+    [verdict] = judge.judge("torch.aot_eager", [sparse], pipeline=through("torch", "aot_eager"))
     assert verdict == Verdict(Outcome.VALID, variant="default", fell_back=True)
 
 
@@ -267,7 +268,7 @@ def test_the_spellings_of_an_operator_have_one_name(spellings):
     [
         (
             "torch.script",
-            Pipeline("torchscript", "optimized"),
+            through("torch", "torchscript", "optimized"),
             "input x: float32[]\ninput y: float32[1]\na = torch.Tensor.resize_as_(x, y)",
         ),
         (
@@ -289,4 +290,4 @@ def test_what_a_target_is_not_meant_for_is_unsupported(judge, target, pipeline, 
 def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):
     text = "input x: float32[]\na = torch.Tensor.new_tensor(x, [1])\nb = torch.Tensor.mul_(a, 2)"
     case = judge.load(graph(text))
-    assert judge.executor.variants(LIBRARY.targets["torch.script"], case) == ["script"]
+    assert LIBRARY.targets["torch.script"].suitable(case) == ["script"]

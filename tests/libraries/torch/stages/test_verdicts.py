@@ -9,11 +9,11 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Kind, ModelFile
-from neuri.stages.target import Pipeline
 from tests.oracle.torch_cases import Case
+from tests.pipelines import through
 
 LIBRARY = TorchLibrary()
-INDUCTOR = Pipeline("inductor", "default")
+INDUCTOR = through("torch", "inductor")
 HEALTHY = Graph.parse(
     "neuri-graph 1 torch\ninput x: float32[9] grad\ny = torch.sin(x)\nrun backward()"
 )
@@ -35,7 +35,7 @@ def verdict_on(judge, tmp_path, monkeypatch):
         with path.open("a") as file:
             file.write("import dataclasses\n@dataclasses.dataclass\nclass Out:\n    y: object\n")
             file.write("class Plain:\n    def __init__(self, y):\n        self.y = y\n")
-        pipeline = Pipeline(LIBRARY.targets[target].stages[-1], "default")
+        pipeline = LIBRARY.targets[target].pipeline("default")
         return judge.judge(target, [ModelFile(path, False, tmp_path)], pipeline=pipeline)[0]
 
     return verdict_on
@@ -111,6 +111,6 @@ def test_a_setting_that_torch_lacks_is_left_out_with_a_notice(judge, monkeypatch
     monkeypatch.setitem(compat.VARIANTS, "parallel", compat.EARLY_BACKWARD)
     assert judge.judge("torch.aot_eager", [HEALTHY])[0].tested
     assert judge.variants("torch.inductor", HEALTHY) == ["default", "dynamic"]
-    assert judge.executor.notices(LIBRARY.targets["torch.inductor"]) == [
+    assert INDUCTOR.stage.notices() == [
         f"going on without a shortcut: torch {torch.__version__} has no {name}"
     ]

@@ -10,10 +10,10 @@ from neuri.errors import UserError
 from neuri.fuzz.settings import compile_cache
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
+from neuri.libraries.common import plugins
 from neuri.libraries.torch import TorchLibrary
-from neuri.libraries.torch.stages import added
 from neuri.oracle import Judge, Kind
-from neuri.stages.target import Claim, Pipeline
+from neuri.stages.stage import Claim
 
 BACKEND = """import torch
 
@@ -47,10 +47,10 @@ def library(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
-    added._entries.cache_clear()
+    plugins._entries.cache_clear()
     with warnings.catch_warnings():
         yield TorchLibrary()
-    added._entries.cache_clear()
+    plugins._entries.cache_clear()
     for name in ("toy_compiler", "toy_compiler.backend"):
         sys.modules.pop(name, None)
 
@@ -66,7 +66,10 @@ def test_it_is_listed_and_watched_without_being_imported(library, tmp_path):
 
 
 def test_its_faults_are_found_and_shown_by_a_script(library, tmp_path):
-    judge, pipeline = Judge(library, compile_cache()), Pipeline("toy", "default")
+    judge, pipeline = (
+        Judge(library, compile_cache()),
+        library.targets["torch.toy"].pipeline("default"),
+    )
     cases = [calling(name) for name in ("neg", "sin", "tan", "exp")]
     right, wrong, limit, raises = judge.judge("torch.toy", cases, pipeline=pipeline)
     assert (right.outcome, right.fell_back) == (Outcome.VALID, False)

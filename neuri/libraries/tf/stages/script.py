@@ -1,18 +1,19 @@
 """Writes the script that shows a fault to TensorFlow's maintainers."""
 
-import textwrap
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from neuri import gpu
 from neuri.graph.program import DType, Program
 from neuri.graph.uses import arguments_of
+from neuri.libraries.common import plan
 from neuri.libraries.common.control import result_count
 from neuri.libraries.common.emit import inputs_function
+from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import emit
 from neuri.libraries.tf.adapter.parameters import parameters_of
-from neuri.libraries.tf.stages import plan
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import HANG_SECONDS, PRECISION, Claim, Pipeline
+from neuri.stages.stage import PRECISION, Claim, Script
 
 _HELPERS = "neuri.libraries.tf.executor.helpers"
 # Those of TensorFlow's own `assertAllCloseAccordingToType`.
@@ -20,36 +21,30 @@ _TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
 _USUAL_TOLERANCE = "1e-6"
 
 
-def reproducer(program: Program, claim: Claim, device: str | None = None) -> str:
+class Lines(NamedTuple):
+    """A stage's part of a script, for one function of the model."""
+
+    run: str  # An expression for the results on `inputs`.
+    compile: str = ""  # Statements that go before the first run.
+    fixed_shapes: bool = False  # They are repeated whenever the inputs get other shapes.
+    settings: Sequence[str] = ()  # Statements that go before any op has run.
+    imports: Sequence[str] = ()
+
+
+def reproducer(
+    program: Program, claim: Claim, device: str | None, target: Callable[[str], Lines]
+) -> str:
     """With a `device`, the target runs on that, and all else on the CPU."""
-    calls = plan.calls(program)
-    if claim.place:
-        calls = calls[: claim.place.call + 1]
-    elif claim.pipeline is None and len(program.plan) == 1 and program.plan[0].name != "train":
-        calls = calls[:1]
-    if claim.pipeline and claim.pipeline.variant == PRECISION:
+    calls = plan.calls_to_show(program, claim)
+    if claim.variant == PRECISION:
         program = _without_constants(program)
-    main = list(emit.ONE_THREAD)
-    if claim.kind == "hang":
-        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
-    if claim.pipeline and claim.pipeline.stage == "function":
-        main.append(
-            'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'
-        )
+    main, runs = [*target("model").settings], _runs(program, claim, calls, device, target)
     if device:
         main.append("tf.config.experimental.enable_tensor_float_32_execution(False)")
-        main.append(block('with tf.device("CPU"):', _runs(program, claim, calls, device)))
-    else:
-        main += _runs(program, claim, calls, None)
-    parts = [_with_gradients(program)] if any(call.backward for call in calls) else []
-    parts.append(block('if __name__ == "__main__":', main))
-    imports = ["import faulthandler"] if claim.kind == "hang" else []
-    source = emit.module_source(
-        program, "\n\n\n".join(parts), portable=True, imports=imports, helpers=[_HELPERS]
-    )
-    # A title quotes the library's own message, which may hold anything.
-    title = textwrap.wrap(" ".join(claim.title.split()), 98)
-    return "".join(f"# {line}\n" for line in title) + source
+    main += [block('with tf.device("CPU"):', runs)] if device else runs
+    definitions = [_with_gradients(program)] if any(call.backward for call in calls) else []
+    script = Script(main, target("model").imports, [_HELPERS], definitions)
+    return write(emit.module_source, program, claim, script, emit.ONE_THREAD)
 
 
 def _without_constants(program: Program) -> Program:
@@ -70,11 +65,15 @@ def _with_gradients(program: Program) -> str:
 
 
 def _runs(
-    program: Program, claim: Claim, calls: list[plan.PlannedCall], device: str | None
+    program: Program,
+    claim: Claim,
+    calls: list[plan.PlannedCall],
+    device: str | None,
+    target: Callable[[str], Lines],
 ) -> list[str]:
     _, watched, weights = parameters_of(program)
     lines: list[str] = []
-    made: set[str] = set()
+    compiled = None  # What was compiled last, and for which shapes.
     function = "model"
     for call in calls:
         function = "with_gradients" if call.backward else "model"
@@ -92,13 +91,12 @@ def _runs(
             lines.append(_on(device, run))
             continue
         lines.append(f"expected = {function}(*inputs)")
-        set_up, run = _target(claim.pipeline, function)
-        # A converted model has fixed shapes, unless it is dynamic.
-        reshaped = "tflite" in set_up and claim.pipeline.variant != "dynamic"
-        shapes = program.plan[call.step].kwargs.get("shapes") if reshaped else None
-        if set_up and made != (made := {f"{set_up} {shapes}"}):
-            lines.append(set_up)
-        lines.append(_on(device, f"actual = {run}"))
+        own = target(function)
+        shapes = program.plan[call.step].kwargs.get("shapes") if own.fixed_shapes else None
+        if own.compile and compiled != (function, shapes):
+            compiled = function, shapes
+            lines.append(own.compile)
+        lines.append(_on(device, f"actual = {own.run}"))
     if claim.kind.startswith("wrong") and claim.place:
         lines += ["", *_comparison(program, claim, claim.place, function)]
     return lines
@@ -109,30 +107,10 @@ def _on(device: str | None, statement: str) -> str:
     return block(f'with tf.device("{device}"):', waited) if device else statement
 
 
-def _target(pipeline: Pipeline, function: str) -> tuple[str, str]:
-    """A statement that compiles the function, and an expression that runs it."""
-    if pipeline.stage == gpu.STAGE:
-        return "", f"{function}(*inputs)"
-    if pipeline.variant == PRECISION:
-        return "", f"in_high_precision({function}, inputs)"
-    if pipeline.stage in ("tflite", "xnnpack"):
-        inputs = "any_batch(inputs)" if pipeline.variant == "dynamic" else "inputs"
-        xnnpack = pipeline.stage == "xnnpack" and pipeline.variant != "builtin"
-        loading = f"load_tflite(to_tflite({function}, {inputs}), xnnpack={xnnpack})"
-        return f"interpreter = {loading}", "run_tflite(interpreter, inputs)"
-    arguments = [function]
-    if pipeline.stage == "xla":
-        scoped = f"tf.xla.experimental.jit_scope()({function})"
-        arguments = [scoped] if pipeline.variant == "clustered" else [function, "jit_compile=True"]
-    if pipeline.variant == "dynamic":
-        arguments.append("input_signature=any_extents(inputs)")
-    return f"compiled = tf.function({', '.join(arguments)})", "compiled(*inputs)"
-
-
 def _comparison(program: Program, claim: Claim, place: Place, function: str) -> list[str]:
     index = place.number + (result_count(program) if place.role is Role.GRADIENT else 0)
-    precision = claim.pipeline is not None and claim.pipeline.variant == PRECISION
-    label = "higher precision" if precision else claim.pipeline.stage if claim.pipeline else ""
+    precision = claim.variant == PRECISION
+    label = "higher precision" if precision else claim.pipeline.stage.name if claim.pipeline else ""
     lines = [
         f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()"
         for name in ("expected", "actual")

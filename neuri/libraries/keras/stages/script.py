@@ -1,16 +1,13 @@
-"""Writes the script that shows a fault to Keras's maintainers."""
-
-import textwrap
+"""Writes the script that shows the result of a vote to Keras's maintainers."""
 
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import renumbered
 from neuri.libraries.common.emit import inputs_function
+from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
-from neuri.libraries.keras.adapter import backends, emit, plan
-from neuri.libraries.keras.stages import export_target as exported
-from neuri.runtimes import onnx
+from neuri.libraries.keras.adapter import emit, plan
 from neuri.stages.observation import Place, Role
-from neuri.stages.target import HANG_SECONDS, Claim
+from neuri.stages.stage import Blame, Claim, Script
 
 _STANDALONE = "neuri.libraries.keras.executor.standalone"
 _RANDOM = ("dropout", "noise")  # In the name or a keyword of each layer that draws numbers.
@@ -23,20 +20,13 @@ _TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2}
 _FINE_TOLERANCE = 1e-4
 
 
-def reproducer(program: Program, claim: Claim) -> str:
-    if claim.pipeline and claim.pipeline.stage in onnx.STAGES:
-        return _titled(claim, exported.source(program, claim))
-    if claim.blame is None:
-        return _titled(claim, emit.KerasEmitter(backends.chosen()).script(program))
-    blamed, *others = *claim.blame.voters, *claim.blame.witnesses
+def reproducer(program: Program, claim: Claim, blame: Blame) -> str:
+    blamed, *others = *blame.voters, *blame.witnesses
     backend = f'"{plan.COMPILERS.get(blamed, blamed)}"'
-    compares = claim.kind.startswith("wrong")
-    script = _Script(program, claim.place, blamed, compares)
+    compares = claim.compares
+    observer = _Observer(program, claim.place, blamed, compares)
     main = ["share_randomness()"] if compares and _is_random(program) else []
     imports = []
-    if claim.kind == "hang":
-        imports.append("import faulthandler")
-        main.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
     observed = "observe(compiled=True)" if blamed in _COMPILE else "observe()"
     if not compares:
         main += [f"# It runs on {' and on '.join(others)}."] if others else []
@@ -46,27 +36,15 @@ def reproducer(program: Program, claim: Claim) -> str:
     else:
         imports += ["import subprocess", "import sys", "import tempfile"]
         backend = f"sys.argv[1] if sys.argv[1:] else {backend}"
-        witness = (claim.blame.witnesses or others)[0]
+        witness = (blame.witnesses or others)[0]
         main += [
             block("if sys.argv[1:]:", ["np.save(sys.argv[2], observe())", "sys.exit()"]),
             f'actual, expected = observe(), on_backend("{witness}")',
         ]
     main += _comparison(program, claim.kind) if compares else []
-    parts = [script.observe(claim.kind), block('if __name__ == "__main__":', main)]
-    source = emit.KerasEmitter().module_source(
-        script.program,
-        "\n\n\n".join(parts),
-        portable=True,
-        imports=[*imports, "", f'os.environ["KERAS_BACKEND"] = {backend}'],
-        helpers=[_STANDALONE],
-    )
-    return _titled(claim, source)
-
-
-def _titled(claim: Claim, source: str) -> str:
-    # A title quotes the library's own message, which may hold anything.
-    title = textwrap.wrap(" ".join(claim.title.split()), 98)
-    return "".join(f"# {line}\n" for line in title) + source
+    imports += ["", f'os.environ["KERAS_BACKEND"] = {backend}']
+    script = Script(main, imports, [_STANDALONE], [observer.observe(claim.kind)])
+    return write(emit.KerasEmitter().module_source, observer.program, claim, script)
 
 
 def _is_random(program: Program) -> bool:
@@ -93,7 +71,7 @@ def _comparison(program: Program, kind: str) -> list[str]:
     ]
 
 
-class _Script:
+class _Observer:
     """The function `observe`, which runs the plan as far as one tensor and returns that."""
 
     def __init__(self, program: Program, place: Place | None, blamed: str, compares: bool) -> None:

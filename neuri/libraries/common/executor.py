@@ -1,0 +1,136 @@
+"""Loads cases and runs them, eagerly or through a target's stages, on the CPU or on a GPU."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from neuri import gpu
+from neuri.errors import UserError
+from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
+from neuri.libraries.common.device import Device, in_child
+from neuri.stages.errors import ErrorTable
+from neuri.stages.observation import Array, Failure, Run
+from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
+from neuri.stages.target import Target
+
+# Given a case's position in its batch, a context to hold around each compile of that case.
+Around: TypeAlias = Callable[[int], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run departs from the plain eager one."""
+
+    prepare: Callable[[Any], Callable[..., Any]] | None = None  # From the model, what is called.
+    context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
+    undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}  # See `Value.undefined`.
+    # For PyTorch: what the run's exceptions mean, and a change to each input and weight.
+    errors: ErrorTable | None = None
+    convert: Callable[[Any], Any] | None = None
+    # For TensorFlow: what to note in a result's place.
+    shown: Callable[[Any], Any] = lambda tensor: tensor
+
+
+class Executor(Protocol):
+    """Only fork servers and their workers hold one. A library gives the methods without a body.
+
+    Every run starts from a fresh model, fresh inputs and the same random state. What the library
+    raises comes back as a `Failure`. Errors of our own are raised.
+    """
+
+    device: Device | None = None
+
+    def case_of_graph(self, graph: Graph) -> LoadedCase: ...
+
+    def case_of_file(self, path: Path, backward: bool) -> LoadedCase:
+        """Runs a Python model file. Raises UserError if it is not one."""
+
+    def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
+        """A model file's case as a graph, or why no graph can express it."""
+
+    def eager(self, case: LoadedCase) -> Run:
+        """The reference run."""
+
+    def audit(self, case: LoadedCase) -> Run:
+        """The reference run, with `Value.undefined` and `Observation.control_taints` filled in."""
+
+    def precise(self, case: LoadedCase) -> Run:
+        """The reference run in the highest precision, with the same strides."""
+
+    def noisy(self, case: LoadedCase) -> Iterator[Run]:
+        """Reference runs without end, each with other rounding-sized noise on inexact results."""
+
+    def intermediates(self, graph: Graph) -> list[Snapshot | None]:
+        """Each tensor as it was when made; None for one that no source can stand in for.
+
+        The list ends early if a node is refused.
+        """
+
+    def traced(self, graph: Graph, voter: str, quick: bool) -> LoadedCase:
+        """A case that runs as this voter of a stage, and whose observations have `steps`."""
+        raise TypeError("this library has no voters")
+
+    def load(self, graph: Graph) -> LoadedCase:
+        self.start_device()
+        return self.case_of_graph(graph)
+
+    def read_model(self, path: Path, backward: bool) -> LoadedCase:
+        self.start_device()
+        return self.case_of_file(path, backward)
+
+    def start_device(self) -> None:
+        """A worker must set up its GPU before it makes a tensor, even one on the CPU."""
+        if self.device and self.device.gpus.in_worker:
+            self.device.start()
+
+    def warm_up(self, target: Target) -> None:
+        """Prepares the fork server. Raises UserError if the target cannot run on this machine."""
+        if self.device is None:
+            _require_success(target, target.stages[-1].warm_up(self))
+        elif self.device.sample and not target.eager:
+            # Even a run on the CPU may start the driver, after which a process cannot fork.
+            in_child(partial(self._prove_on_gpu, target, Graph.parse(self.device.sample)))
+
+    def _prove_on_gpu(self, target: Target, sample: Graph) -> None:
+        job = self.load(sample), target.pipeline(target.variants[0])
+        _require_success(target, self.run([job], lambda _: nullcontext(), quick=False))
+
+    def run(
+        self, cases: Sequence[tuple[LoadedCase, Pipeline]], around: Around, quick: bool
+    ) -> list[Run]:
+        """Runs each case through its pipeline. `quick` allows cheaper settings than a user has."""
+        jobs = [
+            (stage, Job(case, variant, quick, partial(around, number)))
+            for number, (case, (stage, variant)) in enumerate(cases)
+        ]
+        if self.device:
+            return [self._run_on_gpu(self.device, stage, job) for stage, job in jobs]
+        runs: list[Run] = []
+        for stage, batch in itertools.groupby(jobs, key=lambda pair: pair[0]):
+            runs += stage.run_batch(self, [job for _, job in batch])
+        return runs
+
+    def _run_on_gpu(self, device: Device, stage: Stage, job: Job) -> Run:
+        device.start()
+        if not stage.uses_gpu:
+            return stage.run(self, job)
+        moved = device.moved(job.case)
+        eager = device.steady(lambda: self.eager(moved))
+        if isinstance(eager, Failure):
+            # The GPU has fewer dtypes, and wants some tensors on the CPU.
+            return replace(eager, unsupported=not eager.internal)
+        if stage.name == gpu.STAGE:
+            return eager
+        # Quick settings save only on building C++ for the CPU.
+        return device.placed(lambda: stage.run(self, job._replace(case=moved, quick=False)))
+
+
+def _require_success(target: Target, runs: Sequence[Run]) -> None:
+    for run in runs:
+        if isinstance(run, Failure):
+            raise UserError(f"{target.name} cannot run even a simple model: {run.message}")

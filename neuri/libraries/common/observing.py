@@ -1,0 +1,78 @@
+"""What the executors of PyTorch and TensorFlow share. Both can intercept each operator of a run."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from neuri.errors import FormatError
+from neuri.graph import Graph
+from neuri.graph.cut import Snapshot
+from neuri.libraries.common.arrays import Inexpressible
+from neuri.libraries.common.device import Device
+from neuri.libraries.common.execution import as_declared
+from neuri.libraries.common.executor import Executor, Setup
+from neuri.libraries.common.library import Backend
+from neuri.libraries.common.recording import Recording
+from neuri.stages.observation import Run
+from neuri.stages.stage import LoadedCase
+
+
+class ObservingExecutor(Executor):
+    # Calls a model as its plan says, and notes everything that a caller could see.
+    observe: Callable[[LoadedCase, Setup], Run]
+    # A context in which every operator goes through a handler, such as one of the next two.
+    intercepting: Callable[[Any], AbstractContextManager[object]]
+    new_audit: Callable[[], Any]
+    new_noise: Callable[[int], Any]  # From a seed.
+
+    def __init__(self, backend: Backend, device: Device | None) -> None:
+        self.backend = backend
+        self.device = device
+
+    @abstractmethod
+    def record(self, case: LoadedCase, arrays_folder: Path) -> Recording:
+        """Raises Inexpressible."""
+
+    @abstractmethod
+    def snapshot(self, tensor: Any) -> Snapshot | None:
+        """None for a tensor that no source of a graph can stand in for."""
+
+    def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
+        try:
+            return Graph(self.record(case, arrays_folder).program)
+        except (Inexpressible, FormatError) as error:
+            return str(error)
+        except Exception as error:
+            return f"it raises {self.backend.classify(error).message}"
+
+    def eager(self, case: LoadedCase) -> Run:
+        return self.observe(case, Setup())
+
+    def audit(self, case: LoadedCase) -> Run:
+        audit = self.new_audit()
+        context = partial(self.intercepting, audit)
+        run = self.observe(case, Setup(context=context, undefined=audit.undefined))
+        return audit.marked(run)  # type: ignore[no-any-return]
+
+    def noisy(self, case: LoadedCase) -> Iterator[Run]:
+        for noise in map(self.new_noise, itertools.count()):
+            yield self.observe(case, Setup(context=partial(self.intercepting, noise)))
+
+    def intermediates(self, graph: Graph) -> list[Snapshot | None]:
+        self.start_device()
+        program = graph.program()
+        snapshots: list[Snapshot | None] = []
+        try:
+            values = [self.backend.tensor(source) for source in program.sources]
+            snapshots += map(self.snapshot, values)
+            for node in program.nodes:
+                outputs = as_declared(node, self.backend.call(node, values))
+                values += outputs
+                snapshots += (None if each is None else self.snapshot(each) for each in outputs)
+        except Exception as error:
+            self.backend.classify(error)  # Raises it again if it is ours.
+        return snapshots

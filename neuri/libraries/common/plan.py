@@ -1,0 +1,42 @@
+"""The calls that an executor makes of a graph's model, and that its reproducer must make too."""
+
+from typing import Any, NamedTuple
+
+from neuri.graph.program import Program
+from neuri.libraries.common import recipes
+from neuri.stages.stage import Claim
+
+# The second call meets what the first one cached, and is the first that TorchScript optimises.
+LEAST_CALLS = 2
+
+
+class PlannedCall(NamedTuple):
+    step: int  # Of the graph's plan.
+    backward: bool
+    rate: float | None  # Of the gradient-descent update that follows.
+    continues: bool  # It follows an update in the same step.
+
+
+class LoadedCall(NamedTuple):
+    """One call of a loaded case."""
+
+    inputs: Any  # The library's `LoadedCase` says in what form.
+    backward: bool
+    rate: float | None = None
+
+
+def calls(program: Program) -> list[PlannedCall]:
+    planned: list[PlannedCall] = []
+    for index, step in enumerate(program.plan):
+        updates, rate = recipes.training(step) if step.name == "train" else (1, None)
+        planned += (PlannedCall(index, step.name != "forward", rate, n > 0) for n in range(updates))
+    return planned if len(planned) >= LEAST_CALLS else planned * LEAST_CALLS
+
+
+def calls_to_show(program: Program, claim: Claim) -> list[PlannedCall]:
+    """A reproducer stops after the call that goes wrong."""
+    if claim.place:
+        return calls(program)[: claim.place.call + 1]
+    if claim.pipeline is None and len(program.plan) == 1 and program.plan[0].name != "train":
+        return calls(program)[:1]
+    return calls(program)

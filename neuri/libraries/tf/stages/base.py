@@ -1,0 +1,114 @@
+"""What a stage of TensorFlow derives from.
+
+None has a warm-up, since any compile starts threads. And none has batches: a compile's cost is in
+its kernels, so each graph is compiled alone.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from neuri.graph.program import Program
+from neuri.libraries.common.executor import Setup
+from neuri.libraries.tf.data import errors
+from neuri.libraries.tf.executor.parts import Part, blaming
+from neuri.libraries.tf.stages.script import Lines, reproducer
+from neuri.stages.observation import Run
+from neuri.stages.stage import Claim, Job, LoadedCase, Stage
+
+if TYPE_CHECKING:
+    from neuri.libraries.tf.executor.executor import TensorFlowExecutor
+
+Function: TypeAlias = Callable[..., Sequence[Any]]  # From tensors to a list of tensors.
+
+_TRACING = Part("tracing", errors.TRACING, compiles=True)
+
+
+class TensorFlowStage(Stage):
+    """As it is, the plain eager run. Override `run` and `script` together."""
+
+    errors = errors.EAGER
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+        return executor.eager(job.case)
+
+    def script(self, function: str, variant: str) -> Lines:
+        """`function` names the model, or the model with its backward pass."""
+        return Lines(f"{function}(*inputs)")
+
+    def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
+        if device:  # Without a pipeline, the plain run on the GPU is what fails.
+            uses_gpu = self.uses_gpu or claim.pipeline is None
+            device = "GPU" if device == "cuda" and uses_gpu else "CPU"
+        return reproducer(program, claim, device, partial(self.script, variant=claim.variant))
+
+
+class Compilation(TensorFlowStage):
+    """A stage that compiles the model once for each signature of its inputs."""
+
+    runner: str  # What runs the compiled model. It is the origin of the errors in `errors`.
+    compiles_late = False  # The runner compiles too, so its errors come before any values.
+
+    @abstractmethod
+    def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
+        """`specs` are tensors, or `tf.TensorSpec`s in the variant `dynamic`."""
+
+    def open_specs(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """For the variant `dynamic`."""
+        from neuri.libraries.tf.executor import helpers
+
+        return helpers.any_extents(inputs)
+
+    def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
+        has_extents = any(each.shape.rank for each in case.calls[0].inputs)
+        reads_extents = case.of_graph and not case.flat  # A graph's modes do.
+        dynamic = has_extents and not reads_extents
+        return [each for each in variants if dynamic or each != "dynamic"]
+
+    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+        from neuri.libraries.tf.executor import shortcuts
+
+        shortcuts.set_xla_flags(job.quick)
+        with job.watching():
+            return executor.observe(job.case, Setup(partial(self._compiled, job)))
+
+    def _compiled(self, job: Job, function: Function) -> Function:
+        by_shapes: dict[Any, Function] = {}
+
+        def call(*inputs: Any) -> Sequence[Any]:
+            specs = self.open_specs(inputs) if job.variant == "dynamic" else inputs
+            shapes = tuple(tuple(each.shape) for each in specs)
+            if shapes not in by_shapes:
+                by_shapes[shapes] = self.compile(function, specs, job)
+            with blaming(self.part):
+                return by_shapes[shapes](*inputs)
+
+        return call
+
+    @property
+    def part(self) -> Part:
+        return Part(self.runner, self.errors, self.compiles_late)
+
+
+def trace(function: Function, specs: Sequence[Any], job: Job, jit: bool = False) -> Any:
+    """The concrete function. With `jit`, XLA compiles all of it."""
+    import tensorflow as tf
+
+    from neuri.libraries.tf.executor import shortcuts
+
+    with blaming(_TRACING):
+        if job.quick and job.case.flat:
+            return shortcuts.FlatFunction(function, specs, jit)
+        # AutoGraph rewrites only Python's own loops and branches, and a graph has none.
+        traced = tf.function(function, autograph=not job.case.of_graph, jit_compile=jit or None)
+        return traced.get_concrete_function(*specs)
+
+
+def tf_function(arguments: str, variant: str) -> Lines:
+    """A script's call of `tf.function`, which does what `trace` does."""
+    signature = ", input_signature=any_extents(inputs)" if variant == "dynamic" else ""
+    return Lines("compiled(*inputs)", f"compiled = tf.function({arguments}{signature})")

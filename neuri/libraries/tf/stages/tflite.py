@@ -1,0 +1,61 @@
+"""`tf.tflite`: the converted model, run by the built-in kernels, and then with XNNPACK."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from neuri.libraries.tf.data import errors
+from neuri.libraries.tf.executor.parts import Part, blaming
+from neuri.libraries.tf.stages.base import Compilation, Function, trace
+from neuri.libraries.tf.stages.function import FUNCTION
+from neuri.libraries.tf.stages.script import Lines
+from neuri.stages.stage import Job, LoadedCase
+from neuri.stages.target import Target, Tuning
+
+_CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
+
+
+class Lite(Compilation):
+    runner, errors = "the TFLite interpreter", errors.TFLITE_INTERPRETER
+    uses_gpu = False
+
+    def _uses_xnnpack(self, variant: str) -> bool:
+        return self.name == "xnnpack" and variant != "builtin"
+
+    def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
+        # A FakeQuant op allows the converter to approximate the ops around it.
+        return [] if case.quantises else super().suitable(case, variants)
+
+    def open_specs(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        from neuri.libraries.tf.executor import helpers
+
+        return helpers.any_batch(inputs)
+
+    def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
+        import tensorflow as tf
+
+        from neuri.libraries.tf.executor import helpers, shortcuts
+
+        concrete = trace(function, specs, job)
+        converter: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
+        if job.quick and job.case.flat:
+            converter = shortcuts.FlatConverter
+        with blaming(_CONVERTING):
+            content = converter([concrete]).convert()
+        with blaming(self.part):
+            interpreter = helpers.load_tflite(content, self._uses_xnnpack(job.variant))
+        return lambda *inputs: helpers.run_tflite(interpreter, inputs)
+
+    def script(self, function: str, variant: str) -> Lines:
+        dynamic = variant == "dynamic"
+        content = f"to_tflite({function}, {'any_batch(inputs)' if dynamic else 'inputs'})"
+        loading = f"interpreter = load_tflite({content}, xnnpack={self._uses_xnnpack(variant)})"
+        return Lines("run_tflite(interpreter, inputs)", loading, fixed_shapes=not dynamic)
+
+
+TARGET = Target(
+    "tf.tflite",
+    (FUNCTION, Lite("tflite"), Lite("xnnpack")),
+    ("default", "builtin", "dynamic"),
+    time_limit=30,
+    tuning=Tuning(weight=25, usual_seconds=0.05, batched=False, has_limits=True),
+)

@@ -1,0 +1,74 @@
+"""`tf.xla`: XLA compiles the whole function, or the clusters that the graph executor gives it."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from neuri.libraries.tf.data import errors
+from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
+from neuri.libraries.tf.stages.function import FUNCTION, GRAPPLER
+from neuri.libraries.tf.stages.script import Lines
+from neuri.stages.stage import Job, LoadedCase
+from neuri.stages.target import Target, Tuning
+
+
+class Xla(Compilation):
+    runner, errors = "XLA", errors.XLA
+    compiles_late = True
+
+    def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
+        # XLA compiles for the actual shapes, so only the gradients' Python code sees open ones.
+        variants = [each for each in variants if case.backward or each != "dynamic"]
+        return super().suitable(case, variants)
+
+    def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
+        import tensorflow as tf
+
+        if job.variant != "clustered":
+            return trace(function, specs, job, jit=True)  # type: ignore[no-any-return]
+        concrete = trace(tf.xla.experimental.jit_scope()(function), specs, job)
+
+        def call(*inputs: Any) -> Any:
+            results = concrete(*inputs)
+            _require_xla_kernels(concrete)
+            return results
+
+        return call
+
+    def script(self, function: str, variant: str) -> Lines:
+        if variant == "clustered":
+            return tf_function(f"tf.xla.experimental.jit_scope()({function})", variant)
+        return tf_function(f"{function}, jit_compile=True", variant)
+
+
+def _require_xla_kernels(concrete: Any) -> None:
+    """Clustering silently leaves an op without one to the graph executor, which tests no XLA."""
+    from neuri.libraries.tf.adapter.calls import absent
+
+    for name in sorted({op.type for op in concrete.graph.get_operations()} - {"Placeholder"}):
+        if not _has_xla_kernel(name):
+            absent(f"XLA kernel for {name}")
+
+
+@cache
+def _has_xla_kernel(op: str) -> bool:
+    from tensorflow.python.framework import kernels
+
+    registered = kernels.get_registered_kernels_for_op(op).kernel
+    return any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered)
+
+
+TARGET = Target(
+    "tf.xla",
+    (FUNCTION, GRAPPLER, Xla("xla")),  # Only `clustered` goes through Grappler.
+    ("default", "dynamic", "clustered"),
+    time_limit=60,
+    tuning=Tuning(
+        weight=35,
+        usual_seconds=0.06,
+        batched=False,
+        has_limits=True,
+        costly=frozenset({"clustered"}),
+        thorough_share=0.25,
+    ),
+)

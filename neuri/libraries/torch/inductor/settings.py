@@ -1,0 +1,26 @@
+"""The variants of `torch.inductor` that are entries of `torch._inductor.config`."""
+
+from typing import Any
+
+_BEFORE_AUTOGRAD = """
+    normalization_pass remove_split_with_size_one_pass merge_getitem_cat_pass merge_splits_pass
+    mutate_cat_pass split_cat_pass unbind_stack_pass split_cat_to_slices_pass
+    unbind_cat_to_view_pass split_stack_to_cats_pass unbind_stack_to_slices_pass
+    move_reshape_out_of_split_stack_pass einsum_to_pointwise_pass
+"""
+_AFTER_AUTOGRAD = """
+    normalization_aten_pass unbind_stack_aten_pass split_cat_aten_pass select_cat_aten_pass
+    move_view_after_cat_aten_pass
+"""
+SETTINGS: dict[str, dict[str, Any]] = {
+    "freezing": {"freezing": True},
+    "split-cat": {
+        "pre_grad_fusion_options": {name: {} for name in _BEFORE_AUTOGRAD.split()},
+        "post_grad_fusion_options": {name: {} for name in _AFTER_AUTOGRAD.split()},
+    },
+    # The loops that large tensors get on a machine with several cores.
+    "parallel": {"cpp.threads": 2, "cpp.min_chunk_size": 1},
+    "planned": {"memory_planning": True},
+    # Only a frozen weight gets the C++ templates for matrix products.
+    "max-autotune": {"max_autotune": True, "freezing": True},
+}

@@ -1,0 +1,212 @@
+"""The stages of `torch.compile`: Dynamo, AOTAutograd, Inductor, and other packages' backends."""
+
+import importlib.util
+import math
+import re
+from collections.abc import Callable, Sequence
+from importlib.metadata import EntryPoint
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neuri.graph.program import Program, TensorType
+from neuri.graph.uses import inputs_of
+from neuri.libraries.common import plugins
+from neuri.libraries.common.executor import Setup
+from neuri.libraries.torch.inductor.settings import SETTINGS
+from neuri.libraries.torch.stages.base import TorchStage
+from neuri.stages.observation import Run
+from neuri.stages.stage import Job, Script
+from neuri.stages.target import Target, Tuning
+
+if TYPE_CHECKING:
+    from neuri.libraries.torch.executor.executor import TorchExecutor
+    from neuri.libraries.torch.executor.features import Features
+
+_VARIANTS = ("default", "dynamic")
+_SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
+_MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
+
+
+class Compile(TorchStage):
+    """`torch.compile` with one of the backends that it knows by name."""
+
+    takes_transforms = True
+    warm_variants: tuple[str, ...] = _VARIANTS
+
+    def __init__(self, name: str, backend: str) -> None:
+        super().__init__(name)
+        self._backend = backend
+
+    def backend(self) -> Any:
+        return self._backend
+
+    def backend_option(self) -> str:
+        """The same for a script."""
+        return f', backend="{self._backend}"'
+
+    def suits(self, features: "Features", variant: str) -> bool:
+        return variant != "dynamic" or features.has_free_axes
+
+    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+        return self.run_batch(executor, [job])[0]
+
+    def run_batch(self, executor: "TorchExecutor", jobs: Sequence[Job]) -> list[Run]:
+        return executor.compiler.run(jobs, self._compile, self.errors)
+
+    def _compile(self, job: Job, model: Any) -> Callable[..., Any]:
+        import torch
+
+        options = _options(job.case.program, job.variant)
+        return torch.compile(model, backend=self.backend(), **options)  # type: ignore[no-any-return]
+
+    def script(self, program: Program, variant: str) -> Script:
+        options = "".join(f", {key}={value}" for key, value in _options(program, variant).items())
+        settings = [
+            f"torch._inductor.config.{name} = {_spelt(value)}"
+            for name, value in SETTINGS.get(variant, {}).items()
+        ]
+        compiling = f"compiled = torch.compile(Model(){self.backend_option()}{options})"
+        return Script([compiling, *settings, "actual = run(compiled)"])
+
+
+def _options(program: Program | None, variant: str) -> dict[str, bool]:
+    options = {"dynamic": True} if variant == "dynamic" else {}
+    if program and program.modes:  # Otherwise Dynamo leaves a data-dependent shape to Python.
+        options["fullgraph"] = True
+    return options
+
+
+def _spelt(setting: object) -> str:
+    if not isinstance(setting, dict):
+        return repr(setting)
+    return "\n".join(["{", *(f"    {name!r}: {each!r}," for name, each in setting.items()), "}"])
+
+
+class Inductor(Compile):
+    # The other variants have little to load, and `parallel` would start threads.
+    warm_variants = (*_VARIANTS, "freezing")
+
+    def backend_option(self) -> str:
+        return ""  # It is the default.
+
+    def notices(self) -> list[str]:
+        from neuri.libraries.torch.inductor import compat
+
+        return compat.notices()
+
+    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+        executor.compiler.prove_toolchain()  # Batches need less of the machine than triage will.
+        return super().warm_up(executor)
+
+    def suits(self, features: "Features", variant: str) -> bool:
+        from neuri.libraries.torch.inductor import compat
+
+        if variant in compat.VARIANTS and not compat.VARIANTS[variant].available:
+            return False
+        match variant:
+            case "freezing":
+                return features.has_state and features.can_freeze
+            case "max-autotune":
+                return _applies_a_matrix(features) and self.suits(features, "freezing")
+            case "split-cat":
+                return features.calls(_SPLITS_OR_JOINS)
+            case "parallel":
+                return features.has_free_axes
+            case "planned":  # It pools the buffers between kernels, in inference.
+                return not features.case.backward and len(features.names) > 2
+        return super().suits(features, variant)
+
+
+def _applies_a_matrix(features: "Features") -> bool:
+    """The C++ templates take a product whose last operand is a weight, of at most 32 bits."""
+    if (program := features.case.program) is None:
+        return features.calls(_MULTIPLIES_MATRICES)
+    matrices = {
+        index
+        for index, each in enumerate(program.sources)
+        if each.role == "weight" and len(each.type.shape) == 2
+    }
+    return any(
+        (node.layer or not matrices.isdisjoint(inputs_of(node)[1:]))
+        and all(each is None or _fills_a_template(each) for each in node.outputs)
+        for node in program.nodes
+        if re.search(_MULTIPLIES_MATRICES, node.api.rpartition(".")[2])
+    )
+
+
+def _fills_a_template(product: TensorType) -> bool:
+    return product.dtype in ("float32", "bfloat16", "float16") and math.prod(product.shape) > 1
+
+
+class _EagerDecompositions(TorchStage):
+    """Eager mode with Inductor's decompositions. It is only a prefilter, so it has no script."""
+
+    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+        from neuri.libraries.torch.inductor.decomposing import Decomposing
+
+        return executor.observe(job.case, Setup(context=Decomposing))
+
+
+class _Added(Compile):
+    """A backend that another package adds. That is imported only when the stage runs."""
+
+    def __init__(self, entry: EntryPoint) -> None:
+        super().__init__(entry.name, entry.value)
+        self._entry = entry
+
+    def backend(self) -> Any:
+        return plugins.load(self._entry, Callable, f"torch.{self.name}")
+
+    def backend_option(self) -> str:
+        return f", backend={self._entry.module}.{self._entry.attr}"
+
+    def python_folders(self) -> list[Path]:
+        """Those of the backend's package. A lone module has none."""
+        top = plugins.package_of(self._entry)
+        spec = importlib.util.find_spec(top) if top.isidentifier() else None
+        return [Path(each) for each in spec.submodule_search_locations or ()] if spec else []
+
+    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+        self.backend()  # It is not run: it may lack the sample's operators, or start threads.
+        return DYNAMO.warm_up(executor)
+
+    def run_batch(self, executor: "TorchExecutor", jobs: Sequence[Job]) -> list[Run]:
+        # The quick settings are known to be harmless to PyTorch's own backends only.
+        return super().run_batch(executor, [job._replace(quick=False) for job in jobs])
+
+    def script(self, program: Program, variant: str) -> Script:
+        return super().script(program, variant)._replace(imports=[f"import {self._entry.module}"])
+
+
+DYNAMO = Compile("dynamo", "eager")
+AOT_EAGER = Compile("aot_eager", "aot_eager")
+DECOMPOSITIONS = Compile("decompositions", "aot_eager_decomp_partition")
+INDUCTOR = Inductor("inductor", "inductor")
+
+AOT_EAGER_TARGET = Target(
+    "torch.aot_eager", (DYNAMO, AOT_EAGER), _VARIANTS, tuning=Tuning(weight=12, usual_seconds=0.1)
+)
+INDUCTOR_TARGET = Target(
+    "torch.inductor",
+    (DYNAMO, AOT_EAGER, DECOMPOSITIONS, INDUCTOR),
+    (*_VARIANTS, *SETTINGS),
+    # A batch takes a few seconds. This leaves room for building Inductor's headers, and for the
+    # rare graph whose symbolic shapes take a minute to simplify.
+    time_limit=240,
+    tuning=Tuning(
+        weight=48,
+        usual_seconds=0.4,
+        batch_size=32,
+        reduction_batch=6,
+        costly=frozenset({"dynamic"}),
+        preferred=frozenset({"freezing", "split-cat", "max-autotune"}),
+        rate_limits={"max-autotune": 600},
+        prefilter=_EagerDecompositions("decomposing"),
+    ),
+)
+
+
+def added_target(entry: EntryPoint) -> Target:
+    """For the group `neuri.targets`."""
+    tuning = Tuning(weight=20, has_limits=True)
+    return Target(f"torch.{entry.name}", (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

@@ -1,0 +1,165 @@
+"""Writes the script that shows a fault to PyTorch's maintainers.
+
+It follows what they ask of fuzzers: default tolerances, a float64 baseline, and the same random
+state on both sides. The oracle has already ruled out tied indices.
+"""
+
+import ast
+from functools import cache
+from importlib.resources import files
+
+from neuri.graph.program import DType, Program
+from neuri.graph.uses import leaves
+from neuri.libraries.common import dtypes, plan
+from neuri.libraries.common.emit import inputs_function
+from neuri.libraries.common.reproducer import write
+from neuri.libraries.common.syntax import block
+from neuri.libraries.torch.adapter import emit
+from neuri.stages.observation import Place, Role
+from neuri.stages.stage import PRECISION, Claim, Script
+
+ONE_THREAD = ["torch.set_num_threads(1)"]
+
+_PLACEMENT = "neuri.libraries.torch.adapter.placement"
+_CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
+_DOUBLE = """\
+def double(x):
+    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x"""
+
+
+def reproducer(program: Program, claim: Claim, device: str | None, target: Script) -> str:
+    """`target` is the stage's part. With a `device`, all but the reference runs are on that."""
+    calls = plan.calls_to_show(program, claim)
+    baseline = claim.baseline and claim.variant != PRECISION and _has_low_precision(program)
+    main = ["expected = run(Model())"] if claim.compares else []
+    main += in_float64(program, "exact") if baseline else []
+    imports = [*target.imports]
+    if device and claim.pipeline is None:
+        imports.append("import contextlib")
+        main += ["with contextlib.suppress(Exception):  # The CPU may refuse.", "    run(Model())"]
+    main += _switch_to(device, program, calls) if device else []
+    main += target.main
+    main += [f"torch.{device}.synchronize()"] if device else []
+    main += _comparison(claim, baseline, device) if claim.compares else []
+
+    body = "\n".join(main)
+    rewrites = {name: text for name, text in _rewrites().items() if _needs(body, name)}
+    converts = not rewrites.keys().isdisjoint({"double", "widen", "contiguous"})
+    run = _run_function(program, claim, calls, converts)
+    definitions = [*rewrites.values(), *target.definitions, run]
+    script = Script(main, imports, [_PLACEMENT, *target.helpers], definitions)
+    return write(emit.module_source, program, claim, script, ONE_THREAD)
+
+
+def _switch_to(device: str, program: Program, calls: list[plan.PlannedCall]) -> list[str]:
+    makers = ["Model", "example_inputs", *(inputs_function(program, call.step) for call in calls)]
+    return [
+        "full_precision()",
+        *(f'{name} = making_on("{device}", {name})' for name in dict.fromkeys(makers)),
+        f'torch.set_default_device("{device}")',
+    ]
+
+
+def _needs(code: str, name: str) -> bool:
+    return name in code or (name == "widen" and "Float64" in code)
+
+
+def _run_function(
+    program: Program, claim: Claim, calls: list[plan.PlannedCall], converts: bool
+) -> str:
+    """The script's `run(model)`, which makes the calls and returns what the claim is about."""
+    result = _result(program, claim) if claim.compares else None
+    lines = []
+    for number, call in enumerate(calls):
+        lines += [""] if number else []
+        lines += ["model.zero_grad()"] if number and call.backward else []
+        inputs = f"{inputs_function(program, call.step)}()"
+        lines.append(
+            f"inputs = [convert(x) for x in {inputs}]" if converts else f"inputs = {inputs}"
+        )
+        lines.append(emit.SEED_STATEMENT)
+        if call.backward:
+            lines += ["outputs = model(*inputs)", "backward(outputs)"]
+        elif claim.pipeline:
+            lines += ["with torch.no_grad():", "    outputs = model(*inputs)"]
+        else:
+            lines.append("outputs = model(*inputs)")
+        if call.rate is not None and (number + 1 < len(calls) or not result):
+            lines.append(f"descend(model.parameters(), rate={call.rate!r})")
+    lines.append(f"return {result or 'outputs'}")
+    header = "def run(model, convert=lambda x: x):" if converts else "def run(model):"
+    return block(header, lines)
+
+
+def _result(program: Program, claim: Claim) -> str:
+    assert claim.place is not None
+    tensor = _tensor(program, claim.place)
+    if claim.other is None:
+        return tensor
+    other = _tensor(program, claim.other)
+    return f"{tensor}.untyped_storage().data_ptr() == {other}.untyped_storage().data_ptr()"
+
+
+def _tensor(program: Program, place: Place) -> str:
+    number, inputs = place.number, sum(each.role == "input" for each in program.sources)
+    if place.role is Role.OUTPUT:
+        return (
+            "outputs" if len(program.returns) == 1 and not program.modes else f"outputs[{number}]"
+        )
+    if place.role is Role.STATE:
+        return f"[*model.parameters(), *model.buffers()][{number}]"
+    if place.role is Role.INPUT:
+        return f"inputs[{number}]"
+    leaf = f"inputs[{number}]" if number < inputs else f"[*model.parameters()][{number - inputs}]"
+    return f"torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad"
+
+
+def _has_low_precision(program: Program) -> bool:
+    kinds = [each.type for each in program.sources]
+    kinds += [kind for node in program.nodes for kind in node.outputs if kind]
+    inexact = {kind.dtype for kind in kinds if dtypes.differentiable(kind.dtype)}
+    return bool(inexact - {"float64", "complex128"})
+
+
+def in_float64(program: Program, name: str) -> list[str]:
+    """Sets `name`. `double()` is enough unless the model fixes a dtype, or depends on strides."""
+    arguments = [(node.args, *node.kwargs.values()) for node in program.nodes]
+    simple = not any(isinstance(leaf, DType) for leaf in leaves(arguments)) and all(
+        source.role != "const"
+        and not (source.strides or source.offset or source.layout)
+        and not source.type.dtype.startswith("complex")
+        for source in program.sources
+    )
+    if simple and not any(node.api.endswith(_CONVERSIONS) for node in program.nodes):
+        return [f"{name} = run(Model().double(), double)"]
+    return ["model = Model()._apply(widen)", "with Float64():", f"    {name} = run(model, widen)"]
+
+
+def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
+    assert claim.pipeline is not None
+    stage, variant = claim.pipeline
+    name = {"eager": "float64" if variant == PRECISION else variant}.get(stage.name, stage.name)
+    if claim.kind == "aliasing":
+        said = f"shares storage: {{expected}} in eager mode, {{actual}} with {name}"
+        return [f'assert actual == expected, f"{claim.place} {said}"']
+    lines = ['print("eager:", expected)', f'print("{name}:", actual)']
+    lines += ['print("float64 eager:", exact)'] if baseline else []
+    actual = "actual.to(expected.dtype)" if variant == PRECISION else "actual"
+    actual += ".cpu()" if device else ""
+    return [*lines, f"torch.testing.assert_close({actual}, expected, equal_nan=True)"]
+
+
+@cache
+def _rewrites() -> dict[str, str]:
+    """The definitions of `rewrites`, without annotations."""
+    text = files("neuri.libraries.torch.executor").joinpath("rewrites.py").read_text()
+    found = {"double": _DOUBLE}
+    for definition in ast.parse(text).body:
+        if isinstance(definition, ast.FunctionDef | ast.ClassDef):
+            for node in ast.walk(definition):
+                if isinstance(node, ast.arg):
+                    node.annotation = None
+                elif isinstance(node, ast.FunctionDef):
+                    node.returns = None
+            found[definition.name] = ast.unparse(definition)
+    return found

@@ -1,6 +1,7 @@
 """The few calls of the CUDA driver that we make ourselves.
 
-Run as a script, it prints the free bytes of each GPU: a process that has asked can no longer fork.
+Run as a script, it prints the free bytes of each GPU. That takes a process of its own, since one
+that has called the driver can no longer fork.
 """
 
 import ctypes

@@ -25,19 +25,19 @@ if TYPE_CHECKING:  # It imports numpy, which must not load before its threads ar
     from neuri.coverage import Probe
 
 _VISIBLE, _JAX_PLATFORMS = "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS"
-# Reproducers set these too.
+# For workers and for reproducers.
 ENVIRONMENT = {
     # TF32 keeps 10 bits of a float32, which no tolerance of ours allows for.
     "NVIDIA_TF32_OVERRIDE": "0",
     "JAX_DEFAULT_MATMUL_PRECISION": "highest",
 }
 _WORKER_ENVIRONMENT = {
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Or `torch.cuda.is_available()` starts the driver.
-    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # Deterministic mode insists.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Else `torch.cuda.is_available()` starts the driver.
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # PyTorch's deterministic algorithms require it.
     # Workers share a GPU, and these two would each take all of its memory.
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    _JAX_PLATFORMS: "",  # Any that it finds.
+    _JAX_PLATFORMS: "",  # JAX uses any device that it finds.
 }
 
 
@@ -49,7 +49,7 @@ class _Hold:
     slot: socket.socket | None = None  # Set in a worker.
     context: driver.Context | None = None
     launches: Launches | None = None
-    spent: bool = False
+    spent: bool = False  # A kernel's assertion has cost the context.
 
 
 _hold = _Hold()
@@ -68,7 +68,7 @@ class Gpus:
     HOST_MEMORY: ClassVar[int] = 6 << 30
     # Bytes of a GPU for each worker, so that a huge allocation fails there and in no other.
     DEVICE_MEMORY: ClassVar[int] = 4 << 30
-    # What a worker holds after some minutes, with its context and its kernels: of a GPU; of RAM.
+    # Bytes of GPU memory, and of RAM, that a worker's context and kernels take after some minutes.
     USUAL_DEVICE_MEMORY: ClassVar[int] = 2 << 30
     USUAL_HOST_MEMORY: ClassVar[int] = 3 << 30
 
@@ -79,7 +79,7 @@ class Gpus:
             os.register_at_fork(after_in_child=self._pick)
 
     def _pick(self) -> None:
-        """Takes the first free slot. Slots go round the GPUs, and a death frees one.
+        """Takes the first free slot. Slots alternate among the GPUs, and a death frees one.
 
         A slot is an abstract socket's name. Unlike a locked file, it needs no folder that every
         user can write to, and no other machine sees it. Nothing listens on the socket.
@@ -87,9 +87,9 @@ class Gpus:
         if _hold.slot is not None:
             return
         slot = socket.socket(socket.AF_UNIX)
-        for turn, name in ((turn, name) for turn in itertools.count() for name in self.names):
+        for number, name in ((n, name) for n in itertools.count() for name in self.names):
             try:
-                slot.bind(f"\0neuri-gpu-{zlib.crc32(name.encode())}-{turn}")
+                slot.bind(f"\0neuri-gpu-{zlib.crc32(name.encode())}-{number}")
             except OSError as error:
                 if error.errno != errno.EADDRINUSE:
                     raise
@@ -98,7 +98,7 @@ class Gpus:
                 return
 
     def most_workers(self) -> int:
-        """How many fit into the free memory. They go round the GPUs, so the fullest decides."""
+        """How many fit into the free memory. Each GPU gets as many, so the fullest decides."""
         return len(self.names) * (min(self.free_memory) // self.USUAL_DEVICE_MEMORY)
 
     @property
@@ -123,8 +123,8 @@ class Gpus:
     def wait(self, may_assert: bool = False) -> bool:
         """Waits for the kernels, and dies if one has cost the context, so the graph is blamed.
 
-        A kernel can refuse a bad index only by an assertion. If that `may` happen, it is no fault,
-        so the answer is False, and the worker lives until `after_run`.
+        A kernel can refuse a bad index only by an assertion. With `may_assert` that is no fault:
+        this returns False, and the worker lives until `after_run`.
         """
         error = _hold.context.wait() if _hold.context else None
         if error == "CUDA_ERROR_ASSERT" and may_assert:
@@ -142,7 +142,7 @@ class Gpus:
 
 
 def report_kernels(probe: "Probe") -> None:
-    """Those launched since the last call, if any, as sites that follow the Python arcs."""
+    """Records the kernels launched since the last call, as sites numbered after Python's arcs."""
     if _hold.launches:
         from neuri.coverage._native import KERNEL_SITES, PYTHON_SITES
 
@@ -151,7 +151,7 @@ def report_kernels(probe: "Probe") -> None:
 
 
 class NoContext(UserError):
-    """The GPU cannot be used. That ends the run, and says nothing of the graph in hand."""
+    """The GPU cannot be used. That ends the run, and says nothing about the current graph."""
 
 
 def gpus_for(device: str) -> Gpus | None:

@@ -41,7 +41,7 @@ _Callback = ctypes.CFUNCTYPE(
 
 
 class Launches:
-    """Stays empty where CUPTI is missing, or a profiler has taken its one subscription."""
+    """Collects the names. It gets none if CUPTI is missing, or a profiler has subscribed to it."""
 
     def __init__(self) -> None:
         self._names: set[bytes] = set()
@@ -86,7 +86,7 @@ def _cupti() -> ctypes.CDLL | None:
 
 
 def _candidates() -> Iterator[str]:
-    """The framework's own, if it has loaded one; else the one beside a CUDA library that it has."""
+    """Where CUPTI may be: loaded already, or beside another CUDA library that is loaded."""
     lines = Path("/proc/self/maps").read_text().splitlines()
     loaded = dict.fromkeys(Path(line[line.index("/") :]) for line in lines if "/libcu" in line)
     yield from (str(path) for path in loaded if path.name.startswith("libcupti.so"))

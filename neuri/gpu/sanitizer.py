@@ -24,7 +24,7 @@ def program() -> str | None:
 
 
 def report(script: Path) -> str:
-    """What it says of the script; empty if it is not installed. The caller limits the time."""
+    """The sanitizer's output, or nothing if it is not installed. The caller limits the time."""
     found = program()
     if found is None:
         return ""

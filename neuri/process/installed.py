@@ -11,6 +11,14 @@ def package_folder(package: str) -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
+def package_version(*distributions: str) -> str | None:
+    """That of the first one that is installed."""
+    for name in distributions:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(name)
+    return None
+
+
 def package_files(package: str, *patterns: str) -> list[Path]:
     """The package's files that match the globs.
 

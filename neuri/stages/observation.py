@@ -50,13 +50,16 @@ class Value:
 
 @dataclass(frozen=True, slots=True)
 class TracedStep:
-    """A piece of a run that can be blamed alone, as all that it reads and writes was seen."""
+    """A piece of a run, such as one layer's backward pass, whose inputs and outputs were all seen.
+
+    So it can be blamed alone.
+    """
 
     phase: Phase
     api: str  # Of the layer, the loss or the optimiser.
     node: int | None = None
     reads: tuple[Place, ...] = ()
-    writes: dict[Place, str] = field(default_factory=dict)  # Each with its name for a reader.
+    writes: dict[Place, str] = field(default_factory=dict)  # Each with a name for messages.
     # Each element that it writes depends only on the same element of what it reads.
     elementwise: bool = False
 
@@ -70,7 +73,7 @@ class Observation:
     views: set[tuple[Place, Place]] = field(default_factory=set)
     # Reasons why undefined values may also have decided a shape, an index or a branch.
     control_taints: list[str] = field(default_factory=list)
-    # Of its audit: some operator met a value that is not finite, if only one that nothing reads.
+    # Set by an audit: some operator met a value that is not finite, even one that nothing reads.
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
@@ -79,14 +82,13 @@ class Observation:
     skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
     fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
     steps: list[TracedStep] = field(default_factory=list)  # Of a traced run, in order.
-    # Of its audit: the shapes that the library's own shape inference gives.
+    # Set by an audit: the shapes that the library's own shape inference gives.
     promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)
 
     def taints(self) -> list[str]:
         """Every reason why some part of this is not promised."""
-        return self.control_taints + [
-            why for value in self.values.values() for why in value.undefined
-        ]
+        undefined = [why for value in self.values.values() for why in value.undefined]
+        return self.control_taints + undefined
 
 
 @dataclass(frozen=True, slots=True)

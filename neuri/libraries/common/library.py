@@ -15,6 +15,7 @@ from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, Tenso
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.tracing import Catalogue
+from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Stage
 from neuri.stages.target import Target
 
@@ -26,7 +27,7 @@ class Backend(Protocol):
         """Imports what operators import on first use, so that not every fork has to."""
 
     def is_documented(self, api: str) -> bool:
-        """The others leave checks to their callers, so that a call ran does not make it valid."""
+        """An undocumented API leaves checks to its callers, so a call that runs may be invalid."""
 
     def tensor(self, source: Source) -> Any:
         """A fresh tensor with the source's values, strides and gradient flag."""
@@ -69,7 +70,7 @@ class PatternTable(Protocol):
     def names(self) -> list[str]: ...
 
     def draft(self, number: int) -> Draft | None:
-        """A graph for the pattern with this place among the names, if one can be found."""
+        """A graph that should match the pattern `names()[number]`, if one can be found."""
 
 
 class Library(Protocol):
@@ -81,7 +82,7 @@ class Library(Protocol):
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
-    # What it has been set up for.
+    # The targets and the GPUs that `set_up_for` was given.
     used: Sequence[str] = ()
     gpus: Gpus | None = None
     # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
@@ -181,6 +182,7 @@ class Library(Protocol):
 
     def version(self) -> str | None:
         """None if it is not installed."""
+        return package_version(self.name)
 
     def own_native_files(self) -> list[Path]:
         """The shared objects that all its targets run."""
@@ -197,7 +199,7 @@ class Library(Protocol):
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
 
     def is_private(self, api: str) -> bool:
-        """Whether it trusts its callers, so that failing on other arguments is no fault of its."""
+        """Whether the API trusts its callers. A crash on invalid arguments is then no fault."""
         return False
 
     def can_compare(self, graph: Graph) -> bool:
@@ -215,7 +217,7 @@ class Library(Protocol):
         """Imports the library. All that it caches goes under `cache`, and stays bounded."""
 
     def environment(self, cache: Path) -> dict[str, str]:
-        """Variables that make a reproducer use `cache`, and change nothing else."""
+        """Environment variables that make a reproducer use `cache`, and change nothing else."""
         return {}
 
     def operator(self, api: str) -> str:

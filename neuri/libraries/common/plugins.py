@@ -13,16 +13,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from neuri import gpu
 from neuri.errors import UserError
+from neuri.runtimes.runtime import Runtime
 from neuri.stages.target import Target
 
 BACKENDS, STAGES, RUNTIMES = "neuri.targets", "neuri.stages", "neuri.runtimes"
 
-# For each group, what makes a target of one of its entries. That may raise UserError.
-Groups: TypeAlias = Mapping[str, Callable[[EntryPoint], Target]]
+# For each group, a function that makes the named target from an entry. It may raise UserError.
+Groups: TypeAlias = Mapping[str, Callable[[str, EntryPoint], Target]]
 
 
 class Offer(NamedTuple):
@@ -46,7 +47,7 @@ def offer(library: str, own: Sequence[Target], groups: Groups) -> Offer:
             )
             continue
         try:
-            declared[name] = replace(groups[entries[0].group](entries[0]), name=name)
+            declared[name] = groups[entries[0].group](name, entries[0])
         except UserError as error:
             problems[name] = str(error)
     usable = {}
@@ -58,10 +59,14 @@ def offer(library: str, own: Sequence[Target], groups: Groups) -> Offer:
     return Offer(usable, problems)
 
 
-def declared_target(entry: EntryPoint) -> Target:
+def declared_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.stages`."""
-    target: Target = load(entry, Target, entry.name)
-    return target
+    return replace(cast(Target, load(entry, Target, name)), name=name)
+
+
+def of_runtimes(target: Callable[[str, Runtime], Target]) -> Groups:
+    """The group `neuri.runtimes`, for a library whose exporter makes targets by `target`."""
+    return {RUNTIMES: lambda name, entry: target(name, load(entry, Runtime, name))}
 
 
 def load(entry: EntryPoint, kind: Any, adds: str) -> Any:

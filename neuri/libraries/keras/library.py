@@ -1,16 +1,15 @@
 """What is known of Keras without importing it."""
 
 import functools
-import importlib.metadata
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from neuri import gpu
 from neuri.gpu.builds import has_cuda
 from neuri.graph import Graph
-from neuri.graph.program import Idioms, LayerSpace, Node, Program
+from neuri.graph.program import Idioms, LayerSpace
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library
@@ -23,7 +22,7 @@ from neuri.libraries.keras.stages import cuda, eager, onnx, vote
 from neuri.libraries.keras.trace import KerasCatalogue
 from neuri.libraries.tf.adapter.operators import shared_cause
 from neuri.libraries.torch import TorchLibrary
-from neuri.process.installed import package_files, package_folder
+from neuri.process.installed import package_files
 from neuri.stages.stage import Claim
 from neuri.stages.target import Target
 
@@ -47,18 +46,15 @@ class KerasLibrary(Library):
     call_seconds = 3e-3
     audited_traits = frozenset({"random"})
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
+    stand_ins = staticmethod(stand_ins)
+    # TensorFlow's hold here too, since XLA compiles for two of the backends.
+    shared_cause = staticmethod(shared_cause)
 
     def own_targets(self) -> Sequence[Target]:
-        on_gpu = bool(self.gpus)
-        return (
-            eager.TARGET,
-            vote.among_backends(on_gpu),
-            vote.against_compilers(on_gpu),
-            onnx.TARGET,
-        )
+        return eager.TARGET, *vote.targets(on_gpu=bool(self.gpus)), onnx.TARGET
 
     def plugin_groups(self) -> plugins.Groups:
-        return {**super().plugin_groups(), plugins.RUNTIMES: onnx.added_target}
+        return {**super().plugin_groups(), **plugins.of_runtimes(onnx.target)}
 
     def cuda_package(self) -> str:
         return backends.chosen()
@@ -70,11 +66,8 @@ class KerasLibrary(Library):
         return path.suffix in backends.SAVED_SUFFIXES and not path.is_dir()
 
     def version(self) -> str | None:
-        try:
-            found = importlib.metadata.version("keras")
-        except importlib.metadata.PackageNotFoundError:
-            return None
-        return None if found.startswith("2.") or not backends.installed() else found
+        found = super().version()
+        return found if found and not found.startswith("2.") and backends.installed() else None
 
     def own_native_files(self) -> list[Path]:
         chosen = backends.chosen()
@@ -85,8 +78,7 @@ class KerasLibrary(Library):
         return own
 
     def own_python_folders(self) -> list[Path]:
-        folder = package_folder("keras")
-        return [folder / "src"] if folder else []
+        return package_files("keras", "src")
 
     def layer_space(self) -> LayerSpace:
         return space.layer_space()
@@ -117,13 +109,6 @@ class KerasLibrary(Library):
     def operator(self, api: str) -> str:
         """A backend has one function for the 1D, 2D and 3D forms of a layer."""
         return re.sub(r"[123]D", "", api.rpartition(".")[2])
-
-    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
-        """TensorFlow's hold here too, since XLA compiles for two of the backends."""
-        return shared_cause(program, kind, message)
-
-    def stand_ins(self, node: Node) -> Iterable[Node]:
-        return stand_ins(node)
 
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         write = functools.partial(super().reproducer, graph)

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, cast
 
 import tensorflow as tf
-from tensorflow.python.framework import config
 
 from neuri.gpu import Gpus, NoContext
 from neuri.libraries.common.device import Device, OnBothDevices
@@ -41,6 +40,8 @@ z = tf.raw_ops.AddV2(x=x, y=y)
 
     @contextmanager
     def deterministic(self) -> Iterator[None]:
+        from tensorflow.python.framework import config  # Only this private one can undo it.
+
         config.enable_op_determinism()
         try:
             yield

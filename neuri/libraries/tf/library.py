@@ -1,14 +1,13 @@
 """What is known of TensorFlow without importing it."""
 
-import importlib.metadata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from neuri import gpu
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.graph.program import Idioms, Node, Program
+from neuri.graph.program import Idioms
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
@@ -18,11 +17,10 @@ from neuri.libraries.tf.adapter.startup import import_tensorflow
 from neuri.libraries.tf.stages import eager, function, tflite, xla
 from neuri.libraries.tf.stages.base import TensorFlowStage
 from neuri.libraries.tf.trace import TensorFlowCatalogue
-from neuri.process.installed import package_files
+from neuri.process.installed import package_files, package_version
 from neuri.stages.target import Target
 
 _TARGETS = (eager.TARGET, function.TARGET, xla.TARGET, tflite.TARGET)
-_DISTRIBUTIONS = ("tensorflow-cpu", "tensorflow", "tf-nightly-cpu", "tf-nightly")
 # The last has the TFLite interpreter and its kernels. The converter is in the first.
 _NATIVE_FILES = (
     "libtensorflow_cc.so.2",
@@ -58,6 +56,10 @@ class TensorFlowLibrary(Library):
     saved_formats = "a SavedModel folder"
     call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
+    operator = staticmethod(operators.operator)
+    family = staticmethod(operators.family)
+    shared_cause = staticmethod(operators.shared_cause)
+    stand_ins = staticmethod(operators.stand_ins)
 
     def own_targets(self) -> Sequence[Target]:
         return _TARGETS
@@ -77,12 +79,7 @@ class TensorFlowLibrary(Library):
         return path.is_dir()
 
     def version(self) -> str | None:
-        for name in _DISTRIBUTIONS:
-            try:
-                return importlib.metadata.version(name)
-            except importlib.metadata.PackageNotFoundError:
-                continue
-        return None
+        return package_version("tensorflow-cpu", "tensorflow", "tf-nightly-cpu", "tf-nightly")
 
     def own_native_files(self) -> list[Path]:
         return package_files("tensorflow", *_NATIVE_FILES)
@@ -106,18 +103,6 @@ class TensorFlowLibrary(Library):
         from neuri.libraries.tf.executor.executor import TensorFlowExecutor
 
         return TensorFlowExecutor(backend, TensorFlowDevice(self.gpus) if self.gpus else None)
-
-    def operator(self, api: str) -> str:
-        return operators.operator(api)
-
-    def family(self, api: str) -> str | None:
-        return operators.family(api)
-
-    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
-        return operators.shared_cause(program, kind, message)
-
-    def stand_ins(self, node: Node) -> Iterable[Node]:
-        return operators.stand_ins(node)
 
     def pattern_table(self, rules: Rules) -> PatternTable:
         backend = self.load()

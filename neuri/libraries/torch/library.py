@@ -1,8 +1,7 @@
 """What is known of PyTorch without importing it."""
 
-import importlib.metadata
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from neuri import gpu
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.graph.program import Idioms, Node, Program
+from neuri.graph.program import Idioms
 from neuri.libraries.common import plugins
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
@@ -60,9 +59,7 @@ _IDIOMS = Idioms(
     modes=kinds.MODES,
     control=CONTROL,
 )
-
-
-# The second is loaded when it is first needed.
+# PyTorch loads the second when it first needs it.
 _CUDA_FILES = ("lib/libtorch_cuda.so", "lib/libtorch_cuda_linalg.so")
 
 
@@ -73,13 +70,17 @@ class TorchLibrary(Library):
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
+    operator = staticmethod(operators.operator)
+    family = staticmethod(operators.family)
+    shared_cause = staticmethod(operators.shared_cause)
+    stand_ins = staticmethod(stand_ins)
 
     def own_targets(self) -> Sequence[Target]:
         return _TARGETS
 
     def plugin_groups(self) -> plugins.Groups:
-        own = {plugins.BACKENDS: compile.added_target, plugins.RUNTIMES: onnx.added_target}
-        return {**super().plugin_groups(), **own}
+        runtimes = plugins.of_runtimes(onnx.target)
+        return {**super().plugin_groups(), **runtimes, plugins.BACKENDS: compile.added_target}
 
     def on_gpu(self, target: Target) -> Target:
         # Scripted code makes its constants on the CPU, whatever the default device.
@@ -88,12 +89,6 @@ class TorchLibrary(Library):
 
     def catalogue(self) -> Catalogue:
         return TorchCatalogue()
-
-    def version(self) -> str | None:
-        try:
-            return importlib.metadata.version("torch")
-        except importlib.metadata.PackageNotFoundError:
-            return None
 
     def own_native_files(self) -> list[Path]:
         return package_files("torch", "lib/libtorch_cpu.so", *(_CUDA_FILES if self.gpus else ()))
@@ -143,18 +138,6 @@ class TorchLibrary(Library):
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             "TORCHINDUCTOR_VEC_ISA_OK": "1",
         }
-
-    def operator(self, api: str) -> str:
-        return operators.operator(api)
-
-    def family(self, api: str) -> str | None:
-        return operators.family(api)
-
-    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
-        return operators.shared_cause(program, kind, message)
-
-    def stand_ins(self, node: Node) -> Iterable[Node]:
-        return stand_ins(node)
 
     def pattern_table(self, rules: Rules) -> PatternTable:
         self.load_for_cpu()

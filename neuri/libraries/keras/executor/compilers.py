@@ -1,15 +1,16 @@
-"""Compiles a step of a model as Keras's trainers do."""
+"""Compiles a voter's step of a model as Keras's trainers do. Importing this imports no Keras."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
-
-from neuri.libraries.keras.adapter.network import absent
-from neuri.libraries.keras.executor.standalone import jitted
-
 Function = Callable[[Sequence[Any]], Any]
 
+# By voter, what `compiled` does as a script spells it: an import, and an expression.
+SCRIPTS = {
+    "tf.function": ("import tensorflow as tf", "tf.function(step, autograph=False)"),
+    "tf.xla": ("import tensorflow as tf", "tf.function(step, autograph=False, jit_compile=True)"),
+    "torch.compile": ("import torch", "torch.compile(step)"),
+}
 # These make JAX's compile, which is most of the cost of a vote, about seven times as fast.
 _QUICK_XLA = {
     "xla_backend_optimization_level": 0,
@@ -22,10 +23,14 @@ _QUICK_XLA = {
 def compiled(
     function: Function, variables: Sequence[Any], voter: str | None, quick: bool
 ) -> Function:
+    import keras
+
+    from neuri.libraries.keras.executor.standalone import jitted
+
     if keras.backend.backend() == "tensorflow":
         from neuri.libraries.tf.executor.shortcuts import set_xla_flags
 
-        set_xla_flags(quick)  # Keras hands some convolutions to XLA even in eager mode.
+        set_xla_flags(quick)  # Keras gives some convolutions to XLA even in eager mode.
     if voter == "jax":
         # Without `jit`, each operator would be compiled alone, and that costs more.
         function = jitted(function, variables, **(_QUICK_XLA if quick else {}))
@@ -41,6 +46,7 @@ def compiled(
 def _torch_compiled(function: Function, quick: bool) -> Function:
     import torch
 
+    from neuri.libraries.keras.adapter.network import absent
     from neuri.libraries.torch.executor import failures, toolchain
     from neuri.libraries.torch.inductor import compat
 

@@ -25,10 +25,11 @@ from neuri.libraries.keras.executor.failures import failure
 from neuri.libraries.keras.executor.trace import LoadedCase, trace
 from neuri.stages.observation import Array, Failure, Observation, Phase, Place, Role, Run, Value
 
-# What is left after cancellation, and an exact zero, move by this share of their tensor's rounding.
+# Noise on an element is at least this share of the noise on its tensor's largest. Otherwise a zero,
+# or what is left after cancellation, would hardly move.
 _FLOOR = 0.25
 _OBJECTS_PER_COLLECTION = 50_000
-_TERMS = 64  # In the sum that gave a value, as a layer is many operators.
+_TERMS = 64  # A layer is many operators, so its noise is that of a sum of this many terms.
 
 
 class KerasExecutor(Executor):
@@ -120,7 +121,7 @@ def _run(case: LoadedCase) -> Run:
 
 
 def _shown(case: LoadedCase, run: Run) -> Run:
-    """Without a voter, only the model's results."""
+    """A voter's whole trace; for any other case, only the model's results."""
     if case.voter or not isinstance(run, Observation):
         return run
     returned = (run.values.get(Place(0, Role.ACTIVATION, n)) for n in case.program.returns)
@@ -143,6 +144,7 @@ def _mark_ties(program: Program, run: Observation) -> None:
 
 
 def _note_promises(program: Program, run: Observation) -> None:
+    """Fills `run.promised` with the shapes that Keras infers for each layer's outputs."""
     layers = network.Network(program)
     for step in run.steps:
         if step.phase is not Phase.FORWARD or step.node is None:

@@ -1,6 +1,7 @@
 """A program in float64."""
 
 from neuri.graph.program import Argument, DType, Node, Program, TensorType
+from neuri.graph.uses import mapped
 
 
 def widened(program: Program) -> Program:
@@ -9,13 +10,10 @@ def widened(program: Program) -> Program:
 
 
 def _node(node: Node) -> Node:
-    layer = node.layer and node.layer._replace(kwargs=_keywords(node.layer.kwargs))
+    layer = node.layer and node.layer._replace(kwargs=mapped(node.layer.kwargs, _argument))
     outputs = tuple(kind and _type(kind) for kind in node.outputs)
-    return Node(node.api, tuple(map(_argument, node.args)), _keywords(node.kwargs), outputs, layer)
-
-
-def _keywords(keywords: dict[str, Argument]) -> dict[str, Argument]:
-    return {key: _argument(value) for key, value in keywords.items()}
+    args, kwargs = mapped((node.args, node.kwargs), _argument)
+    return Node(node.api, args, kwargs, outputs, layer)
 
 
 def _argument(argument: Argument) -> Argument:

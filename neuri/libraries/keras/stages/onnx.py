@@ -4,13 +4,12 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from importlib.metadata import EntryPoint
 from typing import Any
 
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.program import Call, Program
-from neuri.libraries.common import plugins
+from neuri.graph.uses import tensor_types
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.keras.adapter import backends
@@ -53,7 +52,7 @@ class KerasOnnx(OnnxStage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         """An export is for inference, and only some dtypes can be passed to it."""
         sources, nodes = case.program.sources, case.program.nodes
-        types = [each.type for each in sources] + [kind for node in nodes for kind in node.outputs]
+        types = tensor_types(case.program)
         if any(kind and kind.dtype not in DTYPES for kind in types):
             return []
         if any(node.layer and fixed_training(node) for node in nodes):
@@ -133,12 +132,6 @@ def target(name: str, *runtimes: Runtime) -> Target:
     # Few nodes, since a recurrent layer is unrolled, and one refusal loses the whole graph.
     tuning = Tuning(weight=10, usual_seconds=1, batch_size=8, most_nodes=3, has_limits=True)
     return Target(name, stages, ("default", "dynamic"), tuning=tuning)
-
-
-def added_target(entry: EntryPoint) -> Target:
-    """For the group `neuri.runtimes`."""
-    name = f"keras.{entry.name}"
-    return target(name, plugins.load(entry, Runtime, name))
 
 
 TARGET = target("keras.onnx", ort.RUNTIME, ort.OPTIMIZED_RUNTIME)

@@ -1,21 +1,17 @@
 """Writes the script that shows the result of a vote to Keras's maintainers."""
 
 from neuri.graph.program import Call, Node, Program, Ref, Source, TensorType
-from neuri.graph.uses import renumbered
+from neuri.graph.uses import renumbered, tensor_types
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.keras.adapter import emit, plan
+from neuri.libraries.keras.executor.compilers import SCRIPTS
 from neuri.stages.observation import Place, Role
 from neuri.stages.stage import Blame, Claim, Script
 
 _STANDALONE = "neuri.libraries.keras.executor.standalone"
-_RANDOM = ("dropout", "noise")  # In the name or a keyword of each layer that draws numbers.
-_COMPILE = {
-    "tf.function": ("import tensorflow as tf", "tf.function(step, autograph=False)"),
-    "tf.xla": ("import tensorflow as tf", "tf.function(step, autograph=False, jit_compile=True)"),
-    "torch.compile": ("import torch", "torch.compile(step)"),
-}
+_RANDOM = ("dropout", "noise")  # In the name, or a keyword, of every random layer.
 _TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2}
 _FINE_TOLERANCE = 1e-4
 
@@ -27,11 +23,11 @@ def reproducer(program: Program, claim: Claim, blame: Blame) -> str:
     observer = _Observer(program, claim.place, blamed, compares)
     main = ["share_randomness()"] if compares and _is_random(program) else []
     imports = []
-    observed = "observe(compiled=True)" if blamed in _COMPILE else "observe()"
+    observed = "observe(compiled=True)" if blamed in SCRIPTS else "observe()"
     if not compares:
         main += [f"# It runs on {' and on '.join(others)}."] if others else []
         main.append(observed)
-    elif blamed in _COMPILE:
+    elif blamed in SCRIPTS:
         main.append(f"actual, expected = {observed}, observe(compiled=False)")
     else:
         imports += ["import subprocess", "import sys", "import tempfile"]
@@ -52,11 +48,6 @@ def _is_random(program: Program) -> bool:
     return any(mark in each for each in words for mark in _RANDOM)
 
 
-def _types(program: Program) -> list[TensorType | None]:
-    made = [kind for node in program.nodes for kind in node.outputs]
-    return [*(source.type for source in program.sources), *made]
-
-
 def _is_float(kind: TensorType | None) -> bool:
     return kind is None or plan.has_gradient(kind)
 
@@ -64,7 +55,7 @@ def _is_float(kind: TensorType | None) -> bool:
 def _comparison(program: Program, kind: str) -> list[str]:
     if kind != "wrong-value":
         return ['assert actual == expected, f"{actual}, and it should be {expected}"']
-    dtypes = [each.dtype for each in _types(program) if each]
+    dtypes = [each.dtype for each in tensor_types(program) if each]
     tolerance = max(_TOLERANCES.get(each, _FINE_TOLERANCE) for each in dtypes)
     return [
         f"np.testing.assert_allclose(actual, expected, rtol={tolerance}, atol={tolerance / 10})"
@@ -121,7 +112,7 @@ class _Observer:
             "wrong-dtype": "keras.backend.standardize_dtype(value.dtype)",
         }
         lines += [f"return {result[kind]}"] if self._place else []
-        parameter = "compiled" if self._blamed in _COMPILE else ""
+        parameter = "compiled" if self._blamed in SCRIPTS else ""
         return block(f"def observe({parameter}):", lines)
 
     def _step(self, call: plan.PlannedCall, shown: str) -> list[str]:
@@ -143,13 +134,13 @@ class _Observer:
         if self._blamed == "jax":
             jit = f"step = jitted(step, {variables})"
             lines.append(block('if keras.backend.backend() == "jax":', [jit]))
-        elif self._blamed in _COMPILE:
-            needed, compiled = _COMPILE[self._blamed]
+        elif self._blamed in SCRIPTS:
+            needed, compiled = SCRIPTS[self._blamed]
             lines.append(block("if compiled:", [needed, "", f"step = {compiled}"]))
         return lines
 
     def _objective(self, loss: str) -> str:
-        types, returns = _types(self.program), self.program.returns[: len(self._results)]
+        types, returns = tensor_types(self.program), self.program.returns[: len(self._results)]
         body = [
             "results = tensors(model(inputs, training=True))",
             'loss = sum(keras.ops.cast(each, "float32") for each in model.losses)',
@@ -163,12 +154,12 @@ class _Observer:
 
 def _with_tap(program: Program, edge: plan.Edge) -> Program:
     """Adds a last input of zeros to one use of a tensor, so that its gradient is that use's."""
-    kind = _types(program)[edge.tensor]
+    kind = tensor_types(program)[edge.tensor]
     assert kind is not None
     tap = len(program.sources)
     position = len(program.nodes) if edge.reader is None else edge.reader
     first_later = tap + sum(len(node.outputs) for node in program.nodes[:position])
-    moved = {n: n + (n >= tap) + (n >= first_later) for n in range(len(_types(program)))}
+    moved = {n: n + (n >= tap) + (n >= first_later) for n in range(len(tensor_types(program)))}
     tapped = moved | {edge.tensor: first_later + 1}
     nodes = [renumbered(n, tapped if i == position else moved) for i, n in enumerate(program.nodes)]
     nodes.insert(position, Node("keras.ops.add", (Ref(moved[edge.tensor]), Ref(tap)), {}, (kind,)))

@@ -4,10 +4,7 @@ On a GPU, `keras` sets each backend there against itself on the CPU, so that the
 training too. `keras.compiled` has both of its voters on the GPU.
 """
 
-import functools
 from collections.abc import Mapping
-from contextlib import suppress
-from importlib import metadata
 
 from neuri import gpu
 from neuri.gpu.builds import has_cuda
@@ -16,6 +13,7 @@ from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.plan import COMPILERS
 from neuri.libraries.keras.stages import script
 from neuri.libraries.keras.stages.eager import Eager
+from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Voter
 from neuri.stages.target import Target, Tuning
 
@@ -39,7 +37,11 @@ class Vote(Eager):
         return script.reproducer(program, claim, claim.blame)
 
 
-def among_backends(on_gpu: bool) -> Target:
+def targets(on_gpu: bool) -> tuple[Target, Target]:
+    return _among_backends(on_gpu), _against_compilers(on_gpu)
+
+
+def _among_backends(on_gpu: bool) -> Target:
     installed = backends.installed()
     panels = {"default": tuple(_voter(name, name) for name in installed)}
     if on_gpu:
@@ -60,7 +62,7 @@ def among_backends(on_gpu: bool) -> Target:
     return Target("keras", (Vote("backends", panels, install),), tuple(panels), 360, tuning)
 
 
-def against_compilers(on_gpu: bool) -> Target:
+def _against_compilers(on_gpu: bool) -> Target:
     device = "cuda" if on_gpu else None
     usable = {name: each for name, each in COMPILERS.items() if each in backends.installed()}
     panels = {
@@ -79,12 +81,6 @@ def _absent() -> list[str]:
 
 def _voter(name: str, backend: str, device: str | None = None, trusted: bool = False) -> Voter:
     environment = backends.environment(backend) | ({gpu.VOTER_DEVICE: device} if device else {})
-    return Voter(name, environment, trusted, _version(backend))
-
-
-@functools.cache
-def _version(backend: str) -> str:
-    for distribution in (backend, f"{backend}-cpu"):
-        with suppress(metadata.PackageNotFoundError):
-            return metadata.version(distribution)
-    return "unknown"
+    return Voter(
+        name, environment, trusted, package_version(backend, f"{backend}-cpu") or "unknown"
+    )

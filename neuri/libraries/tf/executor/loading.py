@@ -69,7 +69,7 @@ def of_program(program: Program) -> LoadedCase:
 
 
 def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> LoadedCase:
-    """`like` is the same file on another device, which may have drawn other random values."""
+    """`like` is the same file loaded on another device. Its inputs and weights are taken over."""
     variables: list[Any] = []
 
     def note(create: Callable[..., Any], **options: Any) -> Any:

@@ -17,8 +17,10 @@ from neuri.libraries.tf.stages.script import Lines, reproducer
 from neuri.stages.observation import Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Stage
 
-if TYPE_CHECKING:
-    from neuri.libraries.tf.executor.executor import TensorFlowExecutor
+if TYPE_CHECKING:  # Stages take the name from here, since its module imports TensorFlow.
+    from neuri.libraries.tf.executor.executor import TensorFlowExecutor as TensorFlowExecutor
+else:
+    TensorFlowExecutor = Any
 
 Function: TypeAlias = Callable[..., Sequence[Any]]  # From tensors to a list of tensors.
 
@@ -33,7 +35,7 @@ class TensorFlowStage(Stage):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+    def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         return executor.eager(job.case)
 
     def script(self, function: str, variant: str) -> Lines:
@@ -69,7 +71,7 @@ class Compilation(TensorFlowStage):
         dynamic = has_extents and not reads_extents
         return [each for each in variants if dynamic or each != "dynamic"]
 
-    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+    def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         from neuri.libraries.tf.executor import shortcuts
 
         shortcuts.set_xla_flags(job.quick)

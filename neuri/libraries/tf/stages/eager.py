@@ -1,21 +1,16 @@
 """`tf.eager`: the model against itself in a higher precision."""
 
-from typing import TYPE_CHECKING
-
-from neuri.libraries.tf.stages.base import TensorFlowStage
+from neuri.libraries.tf.stages.base import TensorFlowExecutor, TensorFlowStage
 from neuri.libraries.tf.stages.script import Lines
 from neuri.stages.observation import Run
 from neuri.stages.stage import PRECISION, Job
 from neuri.stages.target import Target, Tuning
 
-if TYPE_CHECKING:
-    from neuri.libraries.tf.executor.executor import TensorFlowExecutor
-
 
 class Eager(TensorFlowStage):
     uses_gpu = False
 
-    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+    def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         return executor.precise(job.case) if job.variant == PRECISION else executor.eager(job.case)
 
     def script(self, function: str, variant: str) -> Lines:

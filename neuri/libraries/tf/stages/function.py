@@ -1,17 +1,20 @@
 """`tf.graph`: `tf.function`, without and with Grappler's rewrites."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuri.libraries.tf.data import errors
-from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
+from neuri.libraries.tf.stages.base import (
+    Compilation,
+    Function,
+    TensorFlowExecutor,
+    tf_function,
+    trace,
+)
 from neuri.libraries.tf.stages.script import Lines
 from neuri.stages.observation import Run
 from neuri.stages.stage import Job
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.tf.executor.executor import TensorFlowExecutor
 
 
 class Grappler(Compilation):
@@ -25,7 +28,7 @@ class Grappler(Compilation):
 
 
 class WithoutGrappler(Grappler):
-    def run(self, executor: "TensorFlowExecutor", job: Job) -> Run:
+    def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         import tensorflow as tf
 
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from neuri.graph.program import DType, Program
-from neuri.graph.uses import arguments_of
+from neuri.graph.uses import arguments_of, tensor_types
 from neuri.libraries.common import plan
 from neuri.libraries.common.control import result_count
 from neuri.libraries.common.emit import inputs_function
@@ -16,7 +16,7 @@ from neuri.stages.observation import Place, Role
 from neuri.stages.stage import PRECISION, Claim, Script
 
 _HELPERS = "neuri.libraries.tf.executor.helpers"
-# Those of TensorFlow's own `assertAllCloseAccordingToType`.
+# The tolerances of TensorFlow's own `assertAllCloseAccordingToType`.
 _TOLERANCES = {"float16": "1e-3", "bfloat16": "1e-2"}
 _USUAL_TOLERANCE = "1e-6"
 
@@ -48,7 +48,7 @@ def reproducer(
 
 
 def _without_constants(program: Program) -> Program:
-    """With each source an argument, which the script can widen."""
+    """The program with every source as an argument of the model, so that a script can widen it."""
     if any("shapes" in step.kwargs for step in program.plan):
         return program
     return program._replace(sources=tuple(s._replace(role="input") for s in program.sources))
@@ -145,15 +145,14 @@ def _dtype(program: Program, place: Place) -> str:
     numbers, watched, _ = parameters_of(program)
     if place.role is Role.GRADIENT:
         return program.sources[numbers[watched[place.number]]].type.dtype
-    types = [each.type for each in program.sources] + [t for n in program.nodes for t in n.outputs]
     if place.number >= len(program.returns):
         return "int32"  # A loop's counter.
-    kind = types[program.returns[place.number]]
+    kind = tensor_types(program)[program.returns[place.number]]
     return kind.dtype if kind else "float32"
 
 
 def _can_widen(program: Program) -> bool:
-    """Whether it has low precision, and only in its arguments."""
+    """Whether the model has low precision, and gets all of it from its arguments."""
     arguments = parameters_of(program).sources
     narrow = {
         number

@@ -21,7 +21,7 @@ from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job
 
-_EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_PROBE, compat.NO_GRAPH_CACHES)
+_EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_CHECK, compat.NO_GRAPH_CACHES)
 
 # Calls `torch.compile` on a job's model.
 Compile: TypeAlias = Callable[[Job, torch.nn.Module], Callable[..., Any]]

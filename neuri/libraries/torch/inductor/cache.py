@@ -19,7 +19,7 @@ from neuri.files.locks import lock_if_supported
 _LOCK = "in-use.lock"
 # Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
 _KEPT_HEADERS = 4
-# A younger folder may not be locked yet, or be locked on a host whose locks we do not see.
+# A folder younger than this is kept: it may not be locked yet, or only on another host.
 _GRACE_SECONDS = 600
 
 

@@ -102,9 +102,10 @@ RESET = "torch._dynamo.reset"
 
 # For every compile.
 ONE_PROCESS = Settings("compiling in one process", {f"{_INDUCTOR}.compile_threads": 1})
-# The probe is a six-second build, and a real build fails as well.
-NO_ISA_PROBE = Settings("skipping the probe of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
-# No model comes twice, and a hit would skip the code under test.
+# Inductor's check of the CPU's vector instructions is a six-second build. If it would fail, so does
+# a real build.
+NO_ISA_CHECK = Settings("skipping the probe of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
+# No model is compiled twice, and a cache hit would skip the code under test.
 NO_GRAPH_CACHES = Settings(
     "turning off the caches of compiled graphs",
     {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
@@ -117,7 +118,7 @@ OWN_HEADERS = Feature(
 )
 
 # For a campaign's batches.
-# Few calls come twice, so checking and filling this cache costs more than it saves.
+# Few calls are repeated, so checking and filling this cache costs more than it saves.
 NO_FAKE_TENSOR_CACHE = Settings(
     "skipping the cache of fake tensors", {"torch._dynamo.config.fake_tensor_cache_enabled": False}
 )

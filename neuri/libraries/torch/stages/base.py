@@ -14,9 +14,11 @@ from neuri.libraries.torch.stages.script import reproducer
 from neuri.stages.observation import Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Script, Stage
 
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.executor import TorchExecutor
-    from neuri.libraries.torch.executor.features import Features
+if TYPE_CHECKING:  # Stages take these names from here, since their modules import torch.
+    from neuri.libraries.torch.executor.executor import TorchExecutor as TorchExecutor
+    from neuri.libraries.torch.executor.features import Features as Features
+else:
+    Features = TorchExecutor = Any
 
 # It touches the matmul, attention and convolution patterns, which Inductor traces on first use.
 _SAMPLE = """neuri-graph 1 torch
@@ -39,18 +41,18 @@ class TorchStage(Stage):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         """Whether the variant can run this case, and makes a difference to it."""
         return True
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         return executor.eager(job.case)
 
     def script(self, program: Program, variant: str) -> Script:
         """Statements that set `actual`. They may use `Model`, `example_inputs` and `run(model)`."""
         return Script(["actual = run(Model())"])
 
-    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+    def warm_up(self, executor: TorchExecutor) -> Sequence[Run]:
         sample = executor.load(Graph.parse(_SAMPLE))
         runs = [executor.audit(sample), executor.precise(sample)]
         return [*runs, *self.run_batch(executor, [Job(sample, v) for v in self.warm_variants])]
@@ -82,10 +84,10 @@ class Conversion(TorchStage):
     def conversion(self, program: Program, variant: str) -> Script:
         """Statements that do the same to `Model()` and `example_inputs()`, and set `converted`."""
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         return features.one_shape
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         import torch
 
         def prepare(model: Any) -> Callable[..., Any]:

@@ -6,21 +6,17 @@ import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuri.graph.program import Program, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.inductor.settings import SETTINGS
-from neuri.libraries.torch.stages.base import TorchStage
+from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.stages.observation import Run
 from neuri.stages.stage import Job, Script
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.executor import TorchExecutor
-    from neuri.libraries.torch.executor.features import Features
 
 _VARIANTS = ("default", "dynamic")
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
@@ -44,13 +40,13 @@ class Compile(TorchStage):
         """The same for a script."""
         return f', backend="{self._backend}"'
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         return variant != "dynamic" or features.has_free_axes
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         return self.run_batch(executor, [job])[0]
 
-    def run_batch(self, executor: "TorchExecutor", jobs: Sequence[Job]) -> list[Run]:
+    def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
         return executor.compiler.run(jobs, self._compile, self.errors)
 
     def _compile(self, job: Job, model: Any) -> Callable[..., Any]:
@@ -94,11 +90,11 @@ class Inductor(Compile):
 
         return compat.notices()
 
-    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+    def warm_up(self, executor: TorchExecutor) -> Sequence[Run]:
         executor.compiler.prove_toolchain()  # Batches need less of the machine than triage will.
         return super().warm_up(executor)
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         from neuri.libraries.torch.inductor import compat
 
         if variant in compat.VARIANTS and not compat.VARIANTS[variant].available:
@@ -117,7 +113,7 @@ class Inductor(Compile):
         return super().suits(features, variant)
 
 
-def _applies_a_matrix(features: "Features") -> bool:
+def _applies_a_matrix(features: Features) -> bool:
     """The C++ templates take a product whose last operand is a weight, of at most 32 bits."""
     if (program := features.case.program) is None:
         return features.calls(_MULTIPLIES_MATRICES)
@@ -141,7 +137,7 @@ def _fills_a_template(product: TensorType) -> bool:
 class _EagerDecompositions(TorchStage):
     """Eager mode with Inductor's decompositions. It is only a prefilter, so it has no script."""
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         from neuri.libraries.torch.inductor.decomposing import Decomposing
 
         return executor.observe(job.case, Setup(context=Decomposing))
@@ -166,11 +162,11 @@ class _Added(Compile):
         spec = importlib.util.find_spec(top) if top.isidentifier() else None
         return [Path(each) for each in spec.submodule_search_locations or ()] if spec else []
 
-    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+    def warm_up(self, executor: TorchExecutor) -> Sequence[Run]:
         self.backend()  # It is not run: it may lack the sample's operators, or start threads.
         return DYNAMO.warm_up(executor)
 
-    def run_batch(self, executor: "TorchExecutor", jobs: Sequence[Job]) -> list[Run]:
+    def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
         # The quick settings are known to be harmless to PyTorch's own backends only.
         return super().run_batch(executor, [job._replace(quick=False) for job in jobs])
 
@@ -206,7 +202,7 @@ INDUCTOR_TARGET = Target(
 )
 
 
-def added_target(entry: EntryPoint) -> Target:
+def added_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.targets`."""
     tuning = Tuning(weight=20, has_limits=True)
-    return Target(f"torch.{entry.name}", (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)
+    return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

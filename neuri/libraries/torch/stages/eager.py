@@ -1,18 +1,12 @@
 """`torch.eager`: other ways to run a model in eager mode, which must give the same results."""
 
-from typing import TYPE_CHECKING
-
 from neuri.graph.program import Program
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.stages.base import TorchStage
+from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.script import in_float64
 from neuri.stages.observation import Run
 from neuri.stages.stage import PRECISION, Job, Script
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.executor import TorchExecutor
-    from neuri.libraries.torch.executor.features import Features
 
 # The results of these operators depend on how many bits a value has.
 _SEES_PRECISION = (
@@ -33,7 +27,7 @@ class Eager(TorchStage):
     uses_gpu = False
     environments = {"scalar": {"ATEN_CPU_CAPABILITY": "default"}}  # noqa: RUF012
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         if variant == "contiguous":
             return features.strided and not (features.sees_strides or features.writes)
         if variant == "out-of-place":
@@ -48,7 +42,7 @@ class Eager(TorchStage):
             return not (features.calls(_SEES_PRECISION) or features.writes)
         return True
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         from neuri.libraries.torch.executor import rewrites
 
         if job.variant == "contiguous":

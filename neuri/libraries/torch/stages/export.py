@@ -1,15 +1,12 @@
 """`torch.export`: the exported program, run as a module."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuri.graph.program import Program
-from neuri.libraries.torch.stages.base import Conversion
+from neuri.libraries.torch.stages.base import Conversion, Features
 from neuri.stages.stage import Script
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.features import Features
 
 # What `free_axes` gives, in a script.
 FREE_AXES = "[[torch.export.Dim.AUTO] * x.ndim for x in example_inputs()]"
@@ -28,7 +25,7 @@ def free_axes(inputs: tuple[Any, ...]) -> Any:
 class Export(Conversion):
     warm_variants = ("default", "decomposed", "dynamic")
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         if variant == "dynamic":
             return features.one_shape and features.has_free_axes
         # A decomposed program writes to its buffers last, after autograd has saved them.

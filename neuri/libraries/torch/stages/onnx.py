@@ -7,18 +7,16 @@ export's: gradients, writes and shared storage are taken over from eager mode.
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuri.errors import UserError
 from neuri.graph.program import Program
-from neuri.libraries.common import plugins
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.data.errors import ONNX_EXPORTER
-from neuri.libraries.torch.stages.base import TorchStage
+from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.export import EXPORT, FREE_AXES, free_axes
 from neuri.libraries.torch.stages.script import ONE_THREAD
 from neuri.process.installed import package_files
@@ -27,10 +25,6 @@ from neuri.runtimes.runtime import DTYPES, OnnxStage, Outputs, Runtime
 from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
 from neuri.stages.stage import Claim, Job
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.executor import TorchExecutor
-    from neuri.libraries.torch.executor.features import Features
 
 # The variants that ask for a version of ONNX's operators. This one has attention.
 _OPSETS = {"opset-23": 23}
@@ -52,12 +46,12 @@ class TorchOnnx(OnnxStage, TorchStage):
         translations = package_files("onnxscript", "function_libs", "optimizer", "rewriter")
         return package_files("torch", "onnx") + translations
 
-    def warm_up(self, executor: "TorchExecutor") -> Sequence[Run]:
+    def warm_up(self, executor: TorchExecutor) -> Sequence[Run]:
         """The sample runs in ONNX Runtime, since another runtime may start threads."""
         self.runtime.load()
         return TorchStage.warm_up(TorchOnnx(ort.OPTIMIZED_RUNTIME), executor)
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         """An export is for inference, has no strides, and takes only some dtypes from NumPy."""
         return (
             not features.modes
@@ -69,7 +63,7 @@ class TorchOnnx(OnnxStage, TorchStage):
             and (variant != "dynamic" or features.has_free_axes)
         )
 
-    def run(self, executor: "TorchExecutor", job: Job) -> Run:
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
         from neuri.libraries.torch.adapter.helpers import onnx_array
         from neuri.libraries.torch.adapter.leaves import tensors_of
 
@@ -184,12 +178,6 @@ def target(name: str, *runtimes: Runtime) -> Target:
         weight=8, usual_seconds=0.25, most_nodes=5, has_limits=True, costly=frozenset({"dynamic"})
     )
     return Target(name, (EXPORT, *stages), _VARIANTS, tuning=tuning)
-
-
-def added_target(entry: EntryPoint) -> Target:
-    """For the group `neuri.runtimes`."""
-    name = f"torch.{entry.name}"
-    return target(name, plugins.load(entry, Runtime, name))
 
 
 TARGET = target("torch.onnx", ort.RUNTIME, ort.OPTIMIZED_RUNTIME)

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 
 from neuri.graph.program import DType, Program
-from neuri.graph.uses import leaves
+from neuri.graph.uses import leaves, tensor_types
 from neuri.libraries.common import dtypes, plan
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
@@ -115,10 +115,8 @@ def _tensor(program: Program, place: Place) -> str:
 
 
 def _has_low_precision(program: Program) -> bool:
-    kinds = [each.type for each in program.sources]
-    kinds += [kind for node in program.nodes for kind in node.outputs if kind]
-    inexact = {kind.dtype for kind in kinds if dtypes.differentiable(kind.dtype)}
-    return bool(inexact - {"float64", "complex128"})
+    present = {kind.dtype for kind in tensor_types(program) if kind}
+    return any(map(dtypes.differentiable, present - {"float64", "complex128"}))
 
 
 def in_float64(program: Program, name: str) -> list[str]:

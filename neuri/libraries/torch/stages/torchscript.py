@@ -4,15 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neuri.graph.program import Program
-from neuri.libraries.torch.stages.base import Conversion
+from neuri.libraries.torch.stages.base import Conversion, Features
 from neuri.stages.stage import Script
 from neuri.stages.target import Target, Tuning
-
-if TYPE_CHECKING:
-    from neuri.libraries.torch.executor.features import Features
 
 _VARIANTS = ("script", "trace", "optimized")
 _FROM_DATA = r"^((new_|as_)?tensor|asarray|from_numpy)$"
@@ -21,7 +18,7 @@ _FROM_DATA = r"^((new_|as_)?tensor|asarray|from_numpy)$"
 class TorchScript(Conversion):
     warm_variants = _VARIANTS
 
-    def suits(self, features: "Features", variant: str) -> bool:
+    def suits(self, features: Features, variant: str) -> bool:
         if features.modes or variant == "script":
             return not features.modes
         # The tracer warns that all calls share what `torch.tensor` made, so a write would last.

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from neuri.graph import Graph
 from neuri.graph.program import Argument, Call, Layer, Node, Program, Source
 from neuri.graph.reducer import Reducer
-from neuri.graph.uses import inputs_of, tensor_types
+from neuri.graph.uses import inputs_of, mapped, tensor_types
 
 # Runs a graph, and gives it with the types that the run showed, or None if it is not valid.
 Run: TypeAlias = Callable[[Graph], Graph | None]
@@ -105,13 +105,7 @@ def _renumbered(program: Program, nodes: set[int], change: Mapping[int, int]) ->
 
 
 def _argument(value: Argument, change: Mapping[int, int]) -> Argument:
-    if type(value) in (list, tuple):
-        return type(value)(_argument(each, change) for each in value)
-    if isinstance(value, dict):
-        return {key: _argument(each, change) for key, each in value.items()}
-    if isinstance(value, slice):
-        return slice(*_argument((value.start, value.stop, value.step), change))
-    return change.get(value, value) if type(value) is int else value
+    return mapped(value, lambda leaf: change.get(leaf, leaf) if type(leaf) is int else leaf)
 
 
 def _node(node: Node, change: Mapping[int, int]) -> Node:

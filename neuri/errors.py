@@ -12,6 +12,10 @@ class FormatError(UserError):
     """A malformed graph or rule file. The message starts with `file:line:`."""
 
 
+class UnusableTarget(UserError):
+    """This machine lacks something that a target needs for every case, such as a C++ compiler."""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UserError:
     """The error for a misspelt name, with the nearest right one."""
     known = list(dict.fromkeys(choices))

@@ -11,7 +11,7 @@ import numpy as np
 
 from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
-from neuri.errors import UserError
+from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
 from neuri.fuzz.heuristics.pattern_hits import PatternHits
 from neuri.fuzz.loop import Loop
@@ -66,13 +66,16 @@ class JudgedLoop(Loop):
             self.arm()
 
     def _warm_up(self, target: str) -> None:
-        """A target that lacks a tool, such as a C++ compiler, is an error only if it was named."""
         try:
             self._judge.warm_up(target)
         except UserError as error:
-            if target in self.config.settings.targets:
-                raise
-            self._unusable[target] = str(error)
+            self._give_up(target, error)
+
+    def _give_up(self, target: str, error: UserError) -> None:
+        """A target that lacks a tool, such as a C++ compiler, is an error only if it was named."""
+        if target in self.config.settings.targets:
+            raise error
+        self._unusable[target] = str(error)
 
     def learn_entry(self, entry: Entry) -> None:
         if entry.target != self.library.eager:
@@ -93,8 +96,13 @@ class JudgedLoop(Loop):
             for notice in target.stages[-1].notices():
                 self.channel.send(Notice(notice))
         batch = list(work.batch) or self._choosers[name].batch(work)
-        for part in filter(None, [batch] if target.tuning.batched else [[each] for each in batch]):
-            self._judge_together(target, part)
+        parts = [batch] if target.tuning.batched else [[each] for each in batch]
+        try:
+            for part in filter(None, parts):
+                self._judge_together(target, part)
+        except UnusableTarget as error:  # Some needs are too costly to prove in the warm-up.
+            self.channel.end()
+            self._give_up(name, error)
         return len(batch) * target.tuning.usual_seconds
 
     def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
@@ -133,7 +141,7 @@ class JudgedLoop(Loop):
         try:
             quick = not is_thorough(target, graphs)
             return self._judge.judge(target.name, graphs, around, quick=quick)
-        except (MemoryError, NoContext):
+        except (MemoryError, NoContext, UnusableTarget):
             raise
         except Exception:
             if len(batch) == 1:

@@ -56,6 +56,8 @@ class Session:
         self.pools = [fast, slow]
         self.fast = Queue(eager, fast, shares[eager] - judged.get(eager, 0), False, asked)
         self.judged = [Queue(name, slow, share, True) for name, share in judged.items()]
+        for queue in self.judged:  # Or every free worker would take a slow target's first slice.
+            queue.last_spent = library.targets[queue.target].tuning.usual_seconds
         self.queues = [self.fast, *self.judged]
         # The server imports the library while a large corpus is read, unless that adds seeds.
         entries = self._store.entries

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neuri.errors import UserError
+from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.opening import Audience
 from neuri.graph.outcome import Outcome
 from tests import fake_library as fake
@@ -82,6 +82,18 @@ class _BrokenExecutor(fake.FakeExecutor):
 class WithoutCompiler(GuidedFake):
     def executor(self, cache):
         return _BrokenExecutor()
+
+
+class _LateBrokenExecutor(fake.FakeExecutor):
+    def run(self, cases, around, quick):
+        if any(pipeline.stage.name == "fused" for _, pipeline in cases):
+            raise UnusableTarget("it needs a C++ compiler")
+        return super().run(cases, around, quick)
+
+
+class WithoutCompilerAtFirstUse(GuidedFake):
+    def executor(self, cache):
+        return _LateBrokenExecutor()
 
 
 @dataclass

@@ -15,7 +15,7 @@ from neuri.measure.cover.replay import read_corpus, replay
 from neuri.store import Store
 from tests import fake_library as fake
 from tests.coverage.subjects import needs_traps
-from tests.fuzz.guided_fake import WithoutCompiler
+from tests.fuzz.guided_fake import WithoutCompiler, WithoutCompilerAtFirstUse
 
 pytestmark = needs_traps
 
@@ -112,13 +112,17 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert origins["near_miss"].runs and origins["hazard"].runs
 
 
-def test_an_unusable_target_stops_only_a_campaign_that_named_it(campaign, library, monkeypatch):
+@pytest.mark.parametrize("kind", [WithoutCompiler, WithoutCompilerAtFirstUse])
+def test_an_unusable_target_stops_only_a_campaign_that_named_it(
+    campaign, library, monkeypatch, kind
+):
     monkeypatch.setattr(coordinator, "_START_UP_SECONDS", 0)
     monkeypatch.setattr(coordinator, "_HEAD_START_SECONDS", 0)
-    broken = WithoutCompiler(library.file)
+    broken = kind(library.file)
     status, listener = campaign(library=broken, targets=(), runs=2000, strategy=Strategy.NEURI)
     assert "going on without fake.compiler: it needs a C++ compiler" in listener.warnings
     assert status.targets["fake.eager"].origins["self_check"].runs > 0
+    assert not status.tally.bugs
     with pytest.raises(UserError, match="needs a C"):
         campaign(library=broken, targets=("fake.compiler",))
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from neuri.errors import UserError
+from neuri.errors import UnusableTarget
 from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.inductor import compat
 
@@ -22,7 +22,7 @@ def prove() -> bool:
         torch.compile(_known_good)(torch.ones(64))
     except Exception as error:
         if (problem := failure(error)).building:
-            raise UserError(
+            raise UnusableTarget(
                 f"Inductor cannot build even a trivial kernel on this machine: {problem.message}\n"
                 "It needs a C++ compiler (g++, or the one named in CXX), Python's header files "
                 "(python3-dev on Debian), openssl, and a cache that it can write to and run from."

@@ -17,7 +17,7 @@ from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import allowed, custom, emit, kinds, operators
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
-from neuri.libraries.torch.stages import compile, eager, export, onnx, torchscript
+from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
 from neuri.libraries.torch.stages.base import TorchStage
 from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.process.installed import package_files
@@ -30,6 +30,7 @@ _TARGETS = (
     torchscript.TARGET,
     export.TARGET,
     onnx.TARGET,
+    aoti.TARGET,
 )
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")

@@ -17,8 +17,9 @@ from neuri.errors import UserError
 from neuri.files.locks import lock_if_supported
 
 _LOCK = "in-use.lock"
-# Each is about 150 MB. One version of torch needs two: for batches, and for its own settings.
-_KEPT_HEADERS = 4
+# Each is about 150 MB. One version of torch needs four: one for batches, one for its own settings,
+# and two for AOTInductor.
+_KEPT_HEADERS = 6
 # A folder younger than this is kept: it may not be locked yet, or only on another host.
 _GRACE_SECONDS = 600
 

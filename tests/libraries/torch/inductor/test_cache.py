@@ -22,13 +22,13 @@ def test_only_abandoned_folders_are_removed(tmp_path):
 
 def test_old_headers_are_removed_only_while_nobody_uses_any(tmp_path):
     with hold_headers(tmp_path):
-        for age in range(6):
+        for age in range(8):
             (tmp_path / f"{age}.gch").touch()
             os.utime(tmp_path / f"{age}.gch", (0, 100 - age))
         hold_headers(tmp_path).close()
-        assert len(list(tmp_path.glob("*.gch"))) == 6
+        assert len(list(tmp_path.glob("*.gch"))) == 8
     hold_headers(tmp_path).close()
-    assert sorted(each.stem for each in tmp_path.glob("*.gch")) == ["0", "1", "2", "3"]
+    assert sorted(each.stem for each in tmp_path.glob("*.gch")) == list("012345")
 
 
 def test_a_cache_that_cannot_be_written_is_a_matter_of_set_up(tmp_path):

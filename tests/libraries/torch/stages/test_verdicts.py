@@ -72,23 +72,6 @@ def test_a_compiler_that_is_turned_off_tests_nothing(judge, mode):
     assert not verdict.tested
 
 
-@pytest.fixture
-def compiler_without(tmp_path):
-    """Makes Inductor use a g++ that refuses each C++ file with the given text in it."""
-    from torch._inductor import config
-
-    def use(text):
-        script = tmp_path / "g++"
-        script.write_text(
-            f'#!/bin/bash\nfor a; do [[ $a == *.cpp ]] && grep -q "{text}" "$a" &&\n'
-            '{ echo "error: refused" >&2; exit 1; }; done\nexec g++ "$@"\n'
-        )
-        script.chmod(0o755)
-        return config.patch({"cpp.cxx": (str(script),), "cpp_cache_precompile_headers": False})
-
-    return use
-
-
 def test_a_toolchain_that_builds_nothing_is_a_matter_of_set_up(judge, compiler_without):
     with compiler_without("#include"), pytest.raises(UserError, match=r"trivial kernel.*refused"):
         judge.judge("torch.inductor", [HEALTHY], pipeline=INDUCTOR, quick=False)

@@ -65,7 +65,7 @@ build: .venv/tools
 
 # Here and below, sed keeps one line of progress for each step. Errors go to stderr, and pass it.
 .venv/installed-torch: EXTRAS := torch
-.venv/installed: EXTRAS := torch,tensorflow,keras,onnx,cluster,nnsmith,dev
+.venv/installed: EXTRAS := torch,tensorflow,keras,onnx,openvino,cluster,nnsmith,dev
 .venv/installed .venv/installed-torch: pyproject.toml constraints.txt | .venv/tools
 	NEURI_SKIP_EXTENSIONS=1 $(BIN)/pip install --no-compile --no-build-isolation \
 		-c constraints.txt -e '.[$(EXTRAS)]' | sed -un 's/^Collecting \([-_.[:alnum:]]*\).*/Fetching \1/p'

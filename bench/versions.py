@@ -21,12 +21,11 @@ from typing import NamedTuple
 
 from neuri.coverage.site_map import cache_folder
 from neuri.errors import UserError
+from neuri.libraries.torch import TorchLibrary
 from neuri.store import Status, Store
 
 ROOT = Path(__file__).resolve().parents[1]
-TARGETS = [
-    f"torch.{name}" for name in ("eager", "aot_eager", "inductor", "script", "export", "onnx")
-]
+TARGETS = [target.name for target in TorchLibrary().own_targets()]
 ENOUGH = 5  # Graphs that a target must test. The campaign is stopped once all have.
 TIME_LIMIT = "15m"
 POLL_SECONDS = 3
@@ -58,7 +57,7 @@ def install(environment: Environment, home: Path) -> Path:
         subprocess.run(command, check=True)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    wanted = [*project["dependencies"], *extras["torch"], *extras["onnx"]]
+    wanted = [*project["dependencies"], *extras["torch"], *extras["onnx"], *extras["openvino"]]
     pip = [python, "-m", "pip", "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, f"torch=={environment.torch}", *wanted], check=True)
     return python

@@ -8,7 +8,7 @@ that matches decides:
 - INVALID, or no row: an ordinary error. In eager mode that refuses the graph. From a compiler it is
   a suspect, since eager mode accepted the same graph.
 
-The tables are in `libraries/<name>/data/errors.py`, `gpu/errors.py` and `runtimes/ort_errors.py`.
+The tables are in `libraries/<name>/data/errors.py`, `gpu/errors.py` and `runtimes/`.
 A new message takes one row there, and one saved message in `tests/stages/error_messages.toml`.
 """
 

@@ -10,11 +10,12 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.libraries.keras.data import errors as keras
 from neuri.libraries.tf.data import errors as tf
 from neuri.libraries.torch.data import errors as torch
+from neuri.runtimes import openvino
 from neuri.runtimes import ort_errors as onnx
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure
 
-MODULES = {"torch": torch, "tf": tf, "keras": keras, "onnx": onnx, "gpu": gpu}
+MODULES = {"torch": torch, "tf": tf, "keras": keras, "onnx": onnx, "openvino": openvino, "gpu": gpu}
 SAVED = tomllib.loads(Path(__file__).with_name("error_messages.toml").read_text())
 MESSAGES = [
     (getattr(MODULES[module], table), Outcome(outcome), message)

@@ -21,6 +21,7 @@ from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, tor
 from neuri.libraries.torch.stages.base import TorchStage
 from neuri.libraries.torch.trace import TorchCatalogue
 from neuri.process.installed import package_files
+from neuri.runtimes import openvino
 from neuri.stages.target import Target
 
 _TARGETS = (
@@ -30,6 +31,7 @@ _TARGETS = (
     torchscript.TARGET,
     export.TARGET,
     onnx.TARGET,
+    onnx.target("torch.openvino", openvino.RUNTIME),
     aoti.TARGET,
 )
 # Read when torch and numpy load. OpenBLAS starts its threads right then, and a fork loses them.

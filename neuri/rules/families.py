@@ -1,4 +1,4 @@
-"""Registers a library's templates: rules that are written by hand for families of operators.
+"""Registers a library's templates: rules for families of operators, which need no inference.
 
 A template states shapes alone. Inference measures its dtypes, float ranges and traits, and
 tightens or drops it where the library contradicts it.

@@ -1,4 +1,4 @@
-"""The vote, on traces made by hand: x -> first -> second."""
+"""The vote, on made-up traces: x -> first -> second."""
 
 import numpy as np
 import pytest

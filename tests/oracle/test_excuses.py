@@ -1,4 +1,4 @@
-"""What is excused and what is reported, on observations made by hand."""
+"""What is excused and what is reported, on made-up observations."""
 
 from dataclasses import replace
 

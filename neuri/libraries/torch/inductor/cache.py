@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from neuri.errors import UserError
+from neuri.errors import UnusableTarget
 from neuri.files.locks import lock_if_supported
 
 _LOCK = "in-use.lock"
@@ -78,7 +78,7 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(
+        raise UnusableTarget(
             f"cannot build kernels in {folder}: {error.strerror}. "
             "Set NEURI_CACHE to a folder that you can write to."
         ) from error

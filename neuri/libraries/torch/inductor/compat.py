@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from neuri.errors import UserError
+from neuri.errors import UnusableTarget
 from neuri.libraries.torch.inductor.settings import SETTINGS
 
 _INDUCTOR = "torch._inductor.config"
@@ -47,7 +47,7 @@ def _exists(name: str) -> bool:
 def require(name: str) -> Any:
     """The object with this dotted name, without which no compile can be judged."""
     if not _exists(name):
-        raise UserError(
+        raise UnusableTarget(
             f"torch {torch.__version__} has no {name}, which neuri needs to test torch.compile"
         )
     return find(name)

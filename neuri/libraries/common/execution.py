@@ -36,12 +36,8 @@ class Execution(ABC):
         """Runs one step of the plan. Raises Stop."""
 
     @abstractmethod
-    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
-        """Runs the node with this index. Raises Stop if the library refuses it."""
-
-    @abstractmethod
-    def describe(self, tensor: Any) -> tuple[Any, Sequence[int]] | None:
-        """The dtype and the shape, or None if the tensor has none that a graph could state."""
+    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        """A node's outputs, and their types before any later write to them. Raises Stop."""
 
     def run(self) -> Result:
         try:
@@ -60,12 +56,8 @@ class Execution(ABC):
         self.values = values = list(sources)
         observed = []
         for index, node in enumerate(self.program.nodes):
-            outputs = self.outputs(index, values)
-            # Types are noted now, because a later node may change a shape in place.
-            observed.append(types := [*map(self.describe, outputs)])
-            for kind in types:
-                if kind and recipes.volume(kind[1]) > recipes.MAX_ELEMENTS:
-                    raise Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", index))
+            outputs, types = self.call(index, node, values)
+            observed.append(types)
             values += outputs if len(outputs) == len(node.outputs) else self._fit(index, outputs)
         if self._as_stated or not self.observed:
             self.observed = observed
@@ -113,6 +105,17 @@ def check_source(source: Source, elements: int) -> None:
     """An imported array may have any size, since its owner chose that."""
     if elements > recipes.MAX_ELEMENTS and source.recipe.name != "file":
         raise Stop(Result(Outcome.UNSUPPORTED, "a source is too large to test"))
+
+
+def checked(types: list[TensorType | None], node: int) -> list[TensorType | None]:
+    """The types of a node's outputs. Stops the run if one of them is too large."""
+    if any(kind and recipes.volume(kind.shape) > recipes.MAX_ELEMENTS for kind in types):
+        raise too_large(node)
+    return types
+
+
+def too_large(node: int) -> Stop:
+    return Stop(Result(Outcome.UNSUPPORTED, "an output is too large to test", node))
 
 
 def as_declared(node: Node, outputs: list[Any]) -> list[Any]:

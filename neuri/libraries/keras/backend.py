@@ -11,7 +11,7 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import recipes
-from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source
+from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
 from neuri.libraries.common.sources import values_of
 from neuri.libraries.keras import importer
 from neuri.libraries.keras.adapter import allowed, helpers, network
@@ -32,8 +32,6 @@ class KerasExecution(Execution):
 
     It can be called and has weights and losses, so `helpers` can train it as they do a model.
     """
-
-    describe = staticmethod(network.tensor_type)
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -83,11 +81,12 @@ class KerasExecution(Execution):
         self.results = self.results or results  # A later call may be one that JAX traces.
         return results
 
-    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
+    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         try:
-            return self._network.call_node(index, values, self._training)
+            outputs = self._network.call_node(index, values, self._training)
         except Exception as error:
             raise Stop(network.classify(error, index)) from None
+        return outputs, checked([*map(network.tensor_type, outputs)], index)
 
 
 class KerasBackend(EagerBackend):

@@ -9,9 +9,9 @@ from tensorflow.python.eager import context
 
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome, Result
-from neuri.graph.program import Call, Program, Source
+from neuri.graph.program import Call, Node, Program, Source
 from neuri.libraries.common import recipes
-from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source
+from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
 from neuri.libraries.common.sources import key_of, values_of
 from neuri.libraries.tf.adapter import calls, helpers
 from neuri.libraries.tf.adapter.parameters import parameters_of
@@ -47,8 +47,6 @@ class TensorCache:
 class TensorFlowExecution(Execution):
     """Each step starts from the graph's own weights."""
 
-    describe = staticmethod(calls.tensor_type)
-
     def __init__(self, program: Program, cache: TensorCache) -> None:
         super().__init__(program)
         self._cache = cache
@@ -63,11 +61,12 @@ class TensorFlowExecution(Execution):
         except Exception as error:
             raise Stop(calls.classify(error)) from None
 
-    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
+    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         try:
-            return calls.call(self.program.nodes[index], values)
+            outputs = calls.call(node, values)
         except Exception as error:
             raise Stop(calls.classify(error, index)) from None
+        return outputs, checked([*map(calls.tensor_type, outputs)], index)
 
     def _source(self, source: Source) -> Any:
         if source.type.dtype not in calls.DTYPES:

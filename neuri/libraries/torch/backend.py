@@ -19,14 +19,8 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
-from neuri.libraries.common import recipes
-from neuri.libraries.common.execution import (
-    EagerBackend,
-    Execution,
-    Stop,
-    check_source,
-    under_modes,
-)
+from neuri.libraries.common import execution, recipes
+from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
 from neuri.libraries.torch.adapter import (
     allowed,
     calls,
@@ -87,7 +81,7 @@ class TorchExecution(Execution):
     def _source(self, index: int, source: Source) -> Tensor:
         if index in self._weights:
             return self._weights[index]
-        check_source(source, tensors.footprint(source))
+        execution.check_source(source, tensors.footprint(source))
         tensor = self._cache.dense(source)
         if source.layout:
             tensor = _guarded(tensors.with_layout, tensor, source.layout)
@@ -117,8 +111,7 @@ class TorchExecution(Execution):
         except Exception as error:
             raise _OurError(error) from None
 
-    def outputs(self, index: int, values: Sequence[Any]) -> list[Any]:
-        node = self.program.nodes[index]
+    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         function = calls.resolve(node.api)
         args = calls.substitute(node.args, values)
         kwargs = node.kwargs and calls.substitute_keywords(node.kwargs, values)
@@ -129,13 +122,10 @@ class TorchExecution(Execution):
             result = calls.invoke(function, args, kwargs)
         except Exception as error:
             raise Stop(errors.EAGER.result(error, index)) from None
-        return [result] if type(result) is Tensor else helpers.tensors(result)
-
-    def describe(self, tensor: Tensor) -> tuple[torch.dtype, torch.Size] | None:
-        """In PyTorch's own types, which is quicker. `observed_types` converts them on demand."""
-        if tensor.is_nested or type(math.prod(shape := tensor.shape)) is not int:
-            return None  # It has no shape, or a symbol in it.
-        return tensor.dtype, shape
+        if type(result) is Tensor:  # The usual case, kept short since this is hot.
+            return [result], [_type_of(result, index)]
+        outputs = helpers.tensors(result)
+        return outputs, [_type_of(output, index) for output in outputs]
 
     def _layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
         layer_args, layer_kwargs, state = layer
@@ -160,6 +150,15 @@ class TorchExecution(Execution):
         if outputs:
             cotangents = [self._cache.cotangent(output) for output in outputs]
             _guarded(torch.autograd.backward, outputs, cotangents)
+
+
+def _type_of(output: Tensor, node: int) -> tuple[torch.dtype, torch.Size] | None:
+    """In PyTorch's own types, which is quicker. `observed_types` converts them on demand."""
+    if output.is_nested or type(elements := math.prod(shape := output.shape)) is not int:
+        return None  # It has no shape, or a symbol in it.
+    if (elements or recipes.volume(shape)) > recipes.MAX_ELEMENTS:
+        raise execution.too_large(node)
+    return output.dtype, shape
 
 
 def _wrap(mode: Call, function: Callable[..., Any]) -> Any:

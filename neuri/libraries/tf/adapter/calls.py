@@ -52,7 +52,11 @@ def call(node: Node, values: Sequence[Any]) -> list[Any]:
             raise UserError(f"{leaf.path} is not an allowed constant")
         return (DTYPES.get(leaf.name) or absent(leaf.name)) if kind is DType else leaf
 
-    result = invoke(resolve(node.api), mapped(node.args, convert), mapped(node.kwargs, convert))
+    keywords = {
+        key: values[each.index] if type(each) is Ref else mapped(each, convert)  # This is hot.
+        for key, each in node.kwargs.items()
+    }
+    result = invoke(resolve(node.api), node.args and mapped(node.args, convert), keywords)
     return tf.nest.flatten(result) if isinstance(result, tuple | list) else [result]
 
 

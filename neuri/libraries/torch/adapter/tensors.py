@@ -61,7 +61,7 @@ def values_of(source: Source) -> Tensor:
 def footprint(source: Source) -> int:
     """The number of elements that making the source touches."""
     shape = source.type.shape
-    count = recipes.volume(shape)
+    count = math.prod(shape) or recipes.volume(shape)
     if source.strides is None:
         return count + source.offset
     span = sum(extent * stride for extent, stride in zip(shape, source.strides, strict=True))

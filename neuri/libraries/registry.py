@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from neuri.errors import UserError, unknown
+from neuri.libraries.common import plugins
 from neuri.libraries.common.library import Library
 from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.tf import TensorFlowLibrary
@@ -14,6 +15,23 @@ _libraries: dict[str, Library] = {
 }
 
 
+def _add_installed_packages() -> dict[str, UserError]:
+    """Adds the libraries of entry points. Gives the reason for each that cannot be used."""
+    broken = {}
+    for entry in plugins.library_entries():
+        try:
+            kind = plugins.load(entry, type, f"the library {entry.name}")
+            if Library not in kind.__mro__:
+                raise UserError(f"the library {entry.name}, {entry.value}, is not a Library")
+            _libraries.setdefault(kind.name, kind())
+        except UserError as error:
+            broken[entry.name] = error
+    return broken
+
+
+_broken = _add_installed_packages()
+
+
 def libraries() -> list[Library]:
     """Every library that neuri knows, installed or not."""
     return list(_libraries.values())
@@ -22,7 +40,7 @@ def libraries() -> list[Library]:
 def known_library(name: str) -> Library:
     """The library of this name, for work that does not need it installed."""
     if name not in _libraries:
-        raise unknown("library", name, _libraries)
+        raise _broken.get(name) or unknown("library", name, _libraries)
     return _libraries[name]
 
 
@@ -41,6 +59,8 @@ def library_of(target: str) -> Library:
         missing = {name: why for each in libraries() for name, why in each.missing_targets.items()}
         if target in missing:
             raise UserError(missing[target])
+        if problem := _broken.get(target.partition(".")[0]):
+            raise problem
         raise unknown("target", target, [*owners, *missing, *_libraries])
     return library(owners[target])
 

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +59,22 @@ assert torch.load().run(graph).outcome == "valid"
 assert len(os.listdir("/proc/self/task")) == 1
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_package_adds_a_library_and_a_broken_one_stops_only_its_own_runs(tmp_path):
+    (info := tmp_path / "added-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: added\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[neuri.libraries]\nbroken = absent:Library\nfake = tests.fake_library:FakeLibrary\n"
+    )
+    code = f"""
+import sys
+sys.path.append({str(tmp_path)!r})
+from neuri.libraries import registry
+print(registry.library_of("fake.eager").name)
+registry.library_of("broken.eager")
+"""
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True)
+    assert done.stdout == "fake\n"
+    assert "UserError: added adds the library broken as absent:Library" in done.stderr

@@ -3,6 +3,7 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 
+from neuri.rules.families import Families
 from neuri.rules.spec import evaluate
 from neuri.rules.templates import broadcast, names, reduced, template, with_new_axis
 
@@ -42,3 +43,12 @@ def test_broadcasting_agrees_with_numpy():
 def test_a_template_whose_example_breaks_its_constraints_is_our_bug():
     with pytest.raises(ValueError, match="breaks its constraints"):
         template("toy.f(x, n)", {"x": "a"}, ["a"], ["n > a"])
+
+
+def test_an_operator_has_the_templates_of_all_its_families():
+    families = Families("toy.{}".format)
+    families.family("conv#d pad")(lambda api: iter([f"{api}(x)"]))
+    families.family("conv2d")(lambda api: iter([f"{api}(x, y)"]))
+    assert list(families) == ["toy.conv1d", "toy.conv2d", "toy.conv3d", "toy.pad"]
+    assert list(families["toy.conv2d"]()) == ["toy.conv2d(x)", "toy.conv2d(x, y)"]
+    assert list(families["toy.pad"]()) == ["toy.pad(x)"]

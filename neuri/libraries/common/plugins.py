@@ -1,9 +1,10 @@
-"""The targets that other packages add, through entry points.
+"""The targets and libraries that other packages add, through entry points.
 
 - `neuri.targets`: `mine = "package:compile"` names a `torch.compile` backend. It adds `torch.mine`.
 - `neuri.stages`: `"tf.mine" = "package:TARGET"` names a `Target` of new stages. It adds `tf.mine`.
 - `neuri.runtimes`: `mine = "package:RUNTIME"` names a `Runtime`, which runs ONNX models. It adds
   `torch.mine` and `keras.mine`.
+- `neuri.libraries`: `mine = "package:MyLibrary"` names a subclass of `Library`. It adds `mine`.
 
 An entry that is broken stops only the runs that use it.
 """
@@ -21,6 +22,7 @@ from neuri.runtimes.runtime import Runtime
 from neuri.stages.target import Target
 
 BACKENDS, STAGES, RUNTIMES = "neuri.targets", "neuri.stages", "neuri.runtimes"
+LIBRARIES = "neuri.libraries"
 
 # For each group, a function that makes the named target from an entry. It may raise UserError.
 Groups: TypeAlias = Mapping[str, Callable[[str, EntryPoint], Target]]
@@ -82,6 +84,10 @@ def load(entry: EntryPoint, kind: Any, adds: str) -> Any:
     return found
 
 
+def library_entries() -> list[EntryPoint]:
+    return [entry for entry in _entries() if entry.group == LIBRARIES]
+
+
 def package_of(entry: EntryPoint) -> str:
     return entry.value.replace(":", ".").partition(".")[0].strip()
 
@@ -94,7 +100,8 @@ def packages() -> set[str]:
 @cache
 def _entries() -> list[EntryPoint]:
     every = importlib.metadata.entry_points()
-    return [entry for group in (BACKENDS, STAGES, RUNTIMES) for entry in every.select(group=group)]
+    groups = (BACKENDS, STAGES, RUNTIMES, LIBRARIES)
+    return [entry for group in groups for entry in every.select(group=group)]
 
 
 def _by_target(library: str, groups: Groups) -> dict[str, list[EntryPoint]]:

@@ -54,9 +54,9 @@ def substitute_keywords(keywords: Keywords, values: Sequence[Any]) -> Keywords:
     return dict(zip(keywords, substitute([*keywords.values()], values), strict=True))
 
 
-def layer_arguments(layer: Layer, values: Sequence[Any]) -> Layer:
-    keywords, state = (substitute_keywords(each, values) for each in (layer.kwargs, layer.state))
-    return Layer(tuple(substitute(layer.args, values)), keywords, state)
+def layer_arguments(layer: Layer, values: Sequence[Any]) -> tuple[list[Any], Keywords, Keywords]:
+    args, kwargs = substitute(layer.args, values), substitute_keywords(layer.kwargs, values)
+    return args, kwargs, layer.state and substitute_keywords(layer.state, values)
 
 
 def _convert(argument: Argument, values: Sequence[Any]) -> Any:

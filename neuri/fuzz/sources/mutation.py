@@ -4,15 +4,12 @@ from random import Random
 
 from neuri._core import MUTATORS
 from neuri.fuzz.heuristics.mcmc import MutatorChain
-from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
-from neuri.fuzz.sources.comet import SeedPool
+from neuri.fuzz.sources.base import Candidates, Parent, Source
 from neuri.graph.lineage import extended
 
 # Several for each parent, since matching a parent against the rules is then paid for once.
 _MUTANTS_PER_PARENT = 6
 _PARENTS_PER_DRAW = 256
-# How often a parent comes from COMET's pool of mutants that were diverse.
-_POOL_SHARE = 0.1
 # Without guidance the corpus has only the seeds, so records stand in for this share of parents.
 _RECORD_SHARE = 0.9
 _CROP = MUTATORS.index("crop")
@@ -20,10 +17,6 @@ _CROP = MUTATORS.index("crop")
 
 class Mutation(Source):
     origins = tuple(MUTATORS)
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._pool = SeedPool()
 
     def candidates(self, random: Random) -> Candidates:
         context, mutator = self.context, self.context.mutator(random)
@@ -38,13 +31,7 @@ class Mutation(Source):
                 kinds = [chain.next() for _ in range(_MUTANTS_PER_PARENT)]
                 yield from [parent.mutant(mutator, kind, donor) for kind in kinds]
 
-    def note_result(self, candidate: Candidate, new_sites: int, diverse: bool) -> None:
-        if diverse and self.context.guided:
-            self._pool.add(candidate.graph, candidate.lineage)
-
     def _parent(self, place: int, random: Random) -> Parent:
-        if random.random() < _POOL_SHARE and (diverse := self._pool.draw(random)) is not None:
-            return diverse
         if not self.context.guided and random.random() < _RECORD_SHARE:
             record = self.context.catalogue.any_record(random)
             if record is not None:

@@ -1,6 +1,7 @@
 """Chooses parents from a corpus by their yield per CPU second."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuri.fuzz.heuristics.shared import shared_array
 
@@ -29,9 +30,12 @@ class Scheduler:
 
     def draw(self, count: int, seed: int, among: list[int] | None = None) -> list[int]:
         """Places in the corpus, each in proportion to its finds per second so far."""
-        size = self._size
-        weights = (1 + self._finds[:size]) / (self._prior[:size] + self._seconds[:size])
+        weights = self._weights()
         bounds = np.cumsum(weights if among is None else weights[among])
         points = np.random.default_rng(seed).random(count) * bounds[-1]
         drawn = np.searchsorted(bounds, points)
         return list(map(int, drawn if among is None else np.take(among, drawn)))
+
+    def _weights(self) -> NDArray[np.float64]:
+        size = self._size
+        return np.asarray((1 + self._finds[:size]) / (self._prior[:size] + self._seconds[:size]))

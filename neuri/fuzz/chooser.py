@@ -32,24 +32,17 @@ class Chooser:
         self._judge = judge
         self._target = target
         self._proposer = loop.proposers[target.name]
-        self._costs = Costs(target.tuning.usual_seconds)
-        self._support = Support() if target.tuning.has_limits else None
-        self._rate_limits = (
-            RateLimits(target.tuning.rate_limits) if target.tuning.rate_limits else None
-        )
-        self._prefilter = (
-            Prefilter(judge, loop.library, target) if target.tuning.prefilter else None
-        )
+        self._tuning = tuning = target.tuning
+        self._costs = Costs(tuning.usual_seconds)
+        self._support = Support() if tuning.has_limits else None
+        self._rate_limits = RateLimits(tuning.rate_limits) if tuning.rate_limits else None
+        self._prefilter = Prefilter(judge, loop.library, target) if tuning.prefilter else None
 
     def batch(self, work: TimeSlice) -> list[Candidate]:
-        loop, target, proposer = self._loop, self._target, self._proposer
+        loop, tuning, proposer = self._loop, self._tuning, self._proposer
         eligible, random = self._eligible(proposer.candidates(work.seed)), Random(work.seed)
         batch: list[Candidate] = []
-        size = min(
-            work.runs,
-            target.tuning.batch_size,
-            math.ceil(work.seconds / target.tuning.usual_seconds),
-        )
+        size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / tuning.usual_seconds))
         while len(batch) < size and (best := next(eligible, None)):
             source = proposer.source_of[best.origin]
             if self._competes(best):
@@ -57,7 +50,7 @@ class Chooser:
             elif source.prefiltered and self._prefilter:
                 best = self._lead(self._prefilter, source, random) or best
             proposer.take(best)
-            if target.panels and best.checked:
+            if self._target.panels and best.checked:
                 batch.append(best)  # The vote judges refusals too.
             elif loop.run(best).outcome is Outcome.VALID:
                 typed = best._replace(graph=loop.typed(best.graph))
@@ -115,7 +108,7 @@ class Chooser:
             # Steps outside the rules are left to the fast loop, which lends those that ran.
             if not candidate.checked:
                 continue
-            if len(graph) > self._target.tuning.most_nodes and self._competes(candidate):
+            if len(graph) > self._tuning.most_nodes and self._competes(candidate):
                 continue
             if not all(map(loop.backend.is_documented, graph.apis)):
                 continue

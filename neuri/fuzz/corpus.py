@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from neuri.coverage import Numbering, SiteSet
-from neuri.fuzz.cull import Cull, reassign
 from neuri.fuzz.memory import SharedMemory
-from neuri.fuzz.minimise import Minimiser
+from neuri.fuzz.minimise import Cull, Minimiser, reassign
 from neuri.graph import Graph, copy_arrays, lineage
 from neuri.libraries.common.library import Library
 from neuri.process import ServerLost

@@ -114,10 +114,8 @@ class JudgedLoop(Loop):
         for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
             self._choosers[target.name].note(candidate.graph, verdict, compiled.seconds)
             earned = self._conclude(target, candidate, verdict, compiled.hits)
-            cost, ran = (
-                compiled.seconds or target.tuning.usual_seconds,
-                verdict.tested and not verdict.fault,
-            )
+            cost = compiled.seconds or target.tuning.usual_seconds
+            ran = verdict.tested and not verdict.fault
             self.proposers[target.name].reward(candidate, cost, ran, earned)
 
     def _verdicts(

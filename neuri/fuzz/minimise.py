@@ -1,7 +1,9 @@
-"""Finds few graphs that reach all the native sites that many do."""
+"""Finds few graphs that reach all the native sites that many do, for `cmin` and for culling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -80,6 +82,48 @@ class Minimiser:
                     reached[new] = True
                     firsts[graph] = new
         return Cover(firsts, failed)
+
+
+class Cull:
+    """Minimises the corpus of a running campaign, in another thread."""
+
+    def __init__(self, minimiser: Minimiser, graphs: list[Graph]) -> None:
+        self.digests = {graph.digest for graph in graphs}
+        self._minimiser = minimiser
+        self._stopped = Event()
+        self._thread = ThreadPoolExecutor(1, "cull")
+        # A later graph often reaches the sites of its ancestors as well.
+        self.future: Future[Cover] = self._thread.submit(minimiser.cover, graphs[::-1], self._step)
+
+    def close(self) -> float:
+        """Stops the replay, and returns the CPU seconds that it took."""
+        self._stopped.set()
+        self._thread.shutdown()
+        self._minimiser.close()
+        return self._minimiser.cpu_seconds()
+
+    def _step(self) -> None:
+        if self._stopped.is_set():
+            raise CancelledError
+
+
+def reassign(owned: Mapping[int, Sites], cover: Cover) -> dict[int, Sites]:
+    """Moves the entries' sites to the graphs of the cover. An entry with none left can go.
+
+    A site that the replay did not reach stays where it is, so the corpus loses no site.
+    """
+    everything = np.concatenate(list(owned.values()))
+    unclaimed = np.zeros(int(everything.max(initial=0)) + 1, bool)
+    unclaimed[everything] = True
+    gained = {}
+    for graph, sites in cover.sites.items():
+        known = sites[sites < len(unclaimed)]
+        gained[graph.digest] = known[unclaimed[known]]
+        unclaimed[known] = False
+    return {
+        digest: np.concatenate([gained.get(digest, sites[:0]), sites[unclaimed[sites]]])
+        for digest, sites in owned.items()
+    }
 
 
 def _with_lost_sites(

@@ -52,6 +52,7 @@ class Proposer:
         elif judged:
             diversity = Diversity(catalogue.space)  # Of the self-checks, which is not stored.
 
+        most_nodes = target.tuning.most_nodes
         self.context = Context(
             library=library,
             backend=backend,
@@ -63,12 +64,8 @@ class Proposer:
             places=config.stats[name].places,
             guided=search.guided,
             mcmc=config.settings.mcmc,
-            largest_parent=round(_PARENT_SHARE * target.tuning.most_nodes)
-            if judged
-            else _LARGEST_PARENT,
-            most_nodes=min(target.tuning.most_nodes, _GENERATED_NODES)
-            if judged
-            else _GENERATED_NODES,
+            largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
+            most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {

@@ -55,4 +55,4 @@ def test_an_identity_is_compiled_only_a_few_times(leads):
 
 @pytest.mark.skipif(not IS_FAULTY_VERSION, reason="a fault of one version of torch")
 def test_a_wrong_decomposition_shows_without_a_compile(leads):
-    assert leads["decomposed"][-1] == "torch.channel_shuffle"  # It hands back its operand.
+    assert leads["decomposed"][-1] == "torch.channel_shuffle"  # It returns its operand.

@@ -1,4 +1,4 @@
-"""Rewards a compiler's patterns for firing. Arcs miss that, as many share all of their code."""
+"""Rewards a compiler's patterns when they fire. Arcs miss that, as many share their code."""
 
 from collections.abc import Iterable
 from math import isqrt

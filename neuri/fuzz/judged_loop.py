@@ -13,7 +13,6 @@ from neuri.coverage import Probe, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
-from neuri.fuzz.heuristics.pattern_hits import PatternHits
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Dismissal, Notice, TimeSlice
 from neuri.fuzz.proposer import Proposer
@@ -27,9 +26,6 @@ from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
 from neuri.store.changes import Kept, OurBug
 from neuri.triage import Suspect
-
-# What a rewarded pattern hit is worth, in new sites.
-_PATTERN_HIT_SITES = 15
 
 
 @dataclass
@@ -53,7 +49,6 @@ class JudgedLoop(Loop):
             library, config.settings.cache, self.catalogue.rules, [config.arrays], coverage
         )
         self._eager_corpus: list[Parent] = []
-        self._pattern_hits = {name: PatternHits() for name in self._targets}
         self._choosers: dict[str, Chooser] = {}
         self._unusable: dict[str, str] = {}
         self._announced: set[str] = set()  # The targets whose notices this worker has sent.
@@ -113,10 +108,10 @@ class JudgedLoop(Loop):
         self.channel.end()
         for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
             self._choosers[target.name].note(candidate.graph, verdict, compiled.seconds)
-            earned = self._conclude(target, candidate, verdict, compiled.hits)
+            new_sites = self._conclude(target, candidate, verdict, compiled.hits)
             cost = compiled.seconds or target.tuning.usual_seconds
             ran = verdict.tested and not verdict.fault
-            self.proposers[target.name].reward(candidate, cost, ran, earned)
+            self.proposers[target.name].reward(candidate, cost, ran, new_sites)
 
     def _verdicts(
         self, target: Target, batch: list[Candidate], compiles: list[_Compile]
@@ -158,28 +153,25 @@ class JudgedLoop(Loop):
     def _conclude(
         self, target: Target, candidate: Candidate, verdict: Verdict, hits: list[Sites]
     ) -> int:
-        """Reports and counts the verdict. Returns what the graph earned, in new sites."""
+        """Reports and counts the verdict. Returns the number of the graph's new sites."""
         if verdict.fault:
             self.channel.send(Suspect(candidate.graph, target.name, verdict, candidate.lineage))
         elif verdict.dismissed:
             self.channel.send(Dismissal(verdict.dismissed))
         untested = verdict.outcome is Outcome.VALID and not verdict.tested
-        outcome, earned, kept = Outcome.UNSUPPORTED if untested else verdict.outcome, 0, False
+        outcome, new_sites = Outcome.UNSUPPORTED if untested else verdict.outcome, 0
         if hits and outcome is not Outcome.VALID:
             self.probe.reopen(np.concatenate(hits))
         elif hits:
             # No second run confirms the sites, since that would halve the graphs that are tested.
             sites = self.config.seen.claim(np.concatenate(hits))
-            new_patterns, rewarded = self._pattern_hits[target.name].note(verdict.fired)
-            earned = len(sites) + rewarded * _PATTERN_HIT_SITES
-            if kept := bool(len(sites) or new_patterns):
-                entry = Entry(
-                    target.name, candidate.graph, candidate.lineage, target.tuning.usual_seconds
-                )
+            if new_sites := len(sites):
+                cost = target.tuning.usual_seconds
+                entry = Entry(target.name, candidate.graph, candidate.lineage, cost)
                 self.channel.send(Kept(entry, sites))
         stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
-        stats.count(self.page, candidate, outcome, kept=kept, fell_back=fell_back)
-        return earned
+        stats.count(self.page, candidate, outcome, kept=new_sites > 0, fell_back=fell_back)
+        return new_sites
 
 
 def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:

@@ -225,7 +225,6 @@ class Judge:
             fell_back=actual.fell_back,
             blank=trial.expected.blank or actual.blank,
             skipped=frozenset(trial.expected.skipped),
-            fired=frozenset(actual.fired),
         )
 
 

@@ -40,7 +40,6 @@ class Verdict:
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
     blame: Blame | None = None  # Set only by a vote.
-    fired: frozenset[str] = frozenset()  # The compiler's rewrites that changed the model.
 
     @property
     def fault(self) -> bool:

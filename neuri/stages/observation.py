@@ -80,7 +80,6 @@ class Observation:
     # The model returned nothing that can be compared, and wrote to no input or state.
     blank: bool = False
     skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
-    fired: set[str] = field(default_factory=set)  # The compiler's rewrites that changed the model.
     steps: list[TracedStep] = field(default_factory=list)  # Of a traced run, in order.
     # Set by an audit: the shapes that the library's own shape inference gives.
     promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)

@@ -3,7 +3,6 @@ from pathlib import Path
 from random import Random
 
 from neuri.fuzz.heuristics.buckets import Buckets
-from neuri.fuzz.heuristics.pattern_hits import PatternHits
 from neuri.fuzz.heuristics.rate_limits import RateLimits
 from neuri.fuzz.heuristics.sweeps import sweep
 from neuri.fuzz.heuristics.yields import Yields
@@ -53,13 +52,6 @@ def test_a_dry_bucket_is_avoided_until_it_has_a_find():
     assert others == (100, 100, 100)
     buckets.charge(dry, "rule", 10.0, found=True)
     assert accepted(dry) == 100
-
-
-def test_a_pattern_earns_ever_fewer_rewards():
-    pattern_hits = PatternHits()
-    assert pattern_hits.note(["fuse", "fold"]) == (2, 2)
-    assert [count for count in range(2, 20) if pattern_hits.note(["fuse"]) == (0, 1)] == [4, 9, 16]
-    assert pattern_hits.note([]) == (0, 0)
 
 
 def test_a_steady_origin_keeps_its_share_without_finds():

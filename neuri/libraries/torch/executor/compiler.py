@@ -14,7 +14,7 @@ import torch
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.executor import toolchain
 from neuri.libraries.torch.executor.observe import observe, saved_state
-from neuri.libraries.torch.inductor import compat, pattern_hits, shortcuts
+from neuri.libraries.torch.inductor import compat, shortcuts
 from neuri.libraries.torch.inductor.cache import hold_headers, scratch_folder
 from neuri.libraries.torch.inductor.kernels import KernelBatch, Unbuilt
 from neuri.stages.errors import ErrorTable
@@ -36,7 +36,6 @@ class _Compiled:
         self._setup = Setup(partial(compile, job), self._calling, errors=errors)
         self._graphs = 0
         self._gave_up = False
-        self._fired: set[str] = set()
 
     @cached_property
     def _model(self) -> tuple[torch.nn.Module, Callable[[], None]]:
@@ -55,7 +54,7 @@ class _Compiled:
         try:
             variant = compat.VARIANTS.get(self._job.variant)
             settings = variant.applied() if variant else nullcontext()
-            with settings, pattern_hits.noting(self._fired), self._job.watching():
+            with settings, self._job.watching():
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
@@ -75,7 +74,6 @@ class _Compiled:
         run = observe(self._case, self._setup)
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
-            run.fired = self._fired
         return run
 
 

@@ -149,7 +149,6 @@ NO_LINE_TABLES = Settings(
 
 # For the search.
 PATTERN_ENTRY = "torch._inductor.pattern_matcher.PatternEntry"
-PATTERN_HITS = Feature("noting which patterns fire", PATTERN_ENTRY)
 DECOMPOSITION_TABLE = "torch._inductor.decomposition.select_decomp_table"
 DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TABLE)
 VARIANTS = {name: _variant(name) for name in SETTINGS}

@@ -1,4 +1,4 @@
-"""Which of Inductor's patterns and passes change a graph."""
+"""Which of Inductor's patterns and passes change a graph, for `neuri patterns`."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,10 +29,8 @@ def noting(fired: set[str]) -> Iterator[None]:
         return call
 
     counters = compat.require(compat.COUNTERS)
-    hits = compat.PATTERN_HITS
-    kinds = compat.find(compat.PATTERN_ENTRY).__subclasses__() if hits.available else []
     with ExitStack() as stack:
-        for kind in kinds:
+        for kind in compat.require(compat.PATTERN_ENTRY).__subclasses__():
             stack.enter_context(mock.patch.object(kind, "apply", noted(kind.apply)))
         try:
             yield

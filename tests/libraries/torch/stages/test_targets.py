@@ -157,13 +157,6 @@ def test_control_flow_reaches_the_compiler_and_means_what_it_does_eagerly(judge,
     torch.testing.assert_close((compiled, case.model()(*inputs)), (expected, expected))
 
 
-def test_a_verdict_names_the_patterns_that_fired(judge):
-    product = "input x: float32[4, 4]\na = torch.mm(x, x)\nb = torch.{}(a, x)"
-    graphs = [graph(product.format(name)) for name in ("add", "atan2")]
-    fused, plain = judge.judge("torch.inductor", graphs, pipeline=through("torch", "inductor"))
-    assert {name.split()[0] for name in fused.fired - plain.fired} >= {"post_grad.addmm"}
-
-
 @pytest.mark.parametrize(
     ("name", "pipeline", "place"),
     [

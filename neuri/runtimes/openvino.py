@@ -1,5 +1,7 @@
 """OpenVINO, which reads an ONNX model and runs it on the CPU."""
 
+# mypy: disable-error-code="assignment"
+
 import ctypes
 import re
 import sys
@@ -17,6 +19,8 @@ ERRORS = ErrorTable(
     (Outcome.UNSUPPORTED, r"No conversion rule found for operations"),
     # An operator checks its input against the dtypes, or the ranks, that it has kernels for.
     (Outcome.UNSUPPORTED, r"Check '[^']*(== (ov::)?element::\w+ \|\||is_rank_compatible_any_of)"),
+    # It states the least that it takes of a count or a rank, where ONNX Runtime takes 0 too.
+    (Outcome.UNSUPPORTED, r"must be (greater|positive|at least)"),
     COMMON_LIMITS,
     LIMIT_WORDS,
 )
@@ -39,8 +43,8 @@ _MESSAGE_LENGTH = 400
 def import_openvino() -> Any:
     import sys
 
-    # With this package, importing OpenVINO sends usage data and writes an id to ~/intel.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    # If OpenVINO can import this package, it sends usage data and writes an id to ~/intel.
+    sys.modules["openvino_telemetry"] = None
     import openvino
 
     return openvino

@@ -112,7 +112,9 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert origins["near_miss"].runs and origins["hazard"].runs
 
 
-@pytest.mark.parametrize("kind", [WithoutCompiler, WithoutCompilerAtFirstUse])
+@pytest.mark.parametrize(
+    "kind", [WithoutCompiler, pytest.param(WithoutCompilerAtFirstUse, marks=pytest.mark.slow)]
+)
 def test_an_unusable_target_stops_only_a_campaign_that_named_it(
     campaign, library, monkeypatch, kind
 ):

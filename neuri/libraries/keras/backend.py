@@ -12,7 +12,7 @@ from neuri.graph.program import Call, Node, Program, Source
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import recipes
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
-from neuri.libraries.common.sources import values_of
+from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.keras import importer
 from neuri.libraries.keras.adapter import allowed, helpers, network
 from neuri.libraries.keras.adapter.plan import optimizer_of

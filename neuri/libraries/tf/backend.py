@@ -12,7 +12,7 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source
 from neuri.libraries.common import recipes
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
-from neuri.libraries.common.sources import key_of, values_of
+from neuri.libraries.common.source_arrays import key_of, values_of
 from neuri.libraries.tf.adapter import calls, helpers
 from neuri.libraries.tf.adapter.parameters import parameters_of
 from neuri.libraries.tf.importer.model_file import import_model

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import used_tensors
-from neuri.libraries.common import recipes, sources
+from neuri.libraries.common import recipes, source_arrays
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import Speller, block, tuple_of
 from neuri.libraries.keras.adapter import allowed, backends
@@ -26,7 +26,7 @@ _SEVERAL = ("return_state", "return_attention_scores")
 
 
 class KerasEmitter(Emitter):
-    helpers = (sources.HELPERS, f"{__package__}.helpers")
+    helpers = (source_arrays.HELPERS, f"{__package__}.helpers")
     refusal = staticmethod(allowed.refusal)
 
     def __init__(self, backend: str | None = None) -> None:
@@ -75,7 +75,9 @@ class KerasEmitter(Emitter):
         return block("class Model(keras.Model):", methods)
 
     def inputs(self, program: Program, described: Sequence[Source]) -> dict[str, str]:
-        return {f"x{n}": f"tensor({sources.expression(each)})" for n, each in enumerate(described)}
+        return {
+            f"x{n}": f"tensor({source_arrays.expression(each)})" for n, each in enumerate(described)
+        }
 
     def main(self, program: Program) -> list[str]:
         watched = [

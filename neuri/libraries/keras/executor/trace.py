@@ -14,7 +14,7 @@ import numpy as np
 
 from neuri.graph.program import Call, Program, Source, TensorType
 from neuri.libraries.common import recipes
-from neuri.libraries.common.sources import values_of
+from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.keras.adapter import helpers, network, plan
 from neuri.libraries.keras.executor import standalone
 from neuri.libraries.keras.executor.compilers import compiled

@@ -121,7 +121,7 @@ def _for_inference(program: Program) -> Program:
 def _savings() -> AbstractContextManager[object]:
     if backends.chosen() != "torch":
         return nullcontext()
-    from neuri.runtimes.torch_tables import kept
+    from neuri.runtimes.exporter_cache import kept
 
     return kept()
 

@@ -11,8 +11,8 @@ from neuri.gpu.builds import has_cuda
 from neuri.graph.program import Program
 from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.plan import COMPILERS
-from neuri.libraries.keras.stages import script
 from neuri.libraries.keras.stages.eager import Eager
+from neuri.libraries.keras.stages.reproducer import reproducer
 from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Voter
 from neuri.stages.target import Target, Tuning
@@ -34,7 +34,7 @@ class Vote(Eager):
     def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
         if claim.blame is None:
             return super().reproducer(program, claim, device)
-        return script.reproducer(program, claim, claim.blame)
+        return reproducer(program, claim, claim.blame)
 
 
 def targets(on_gpu: bool) -> tuple[Target, Target]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Program, Source
 from neuri.graph.uses import used_tensors
-from neuri.libraries.common import recipes, sources
+from neuri.libraries.common import recipes, source_arrays
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning, unpacking
 from neuri.libraries.common.syntax import Speller, block
 from neuri.libraries.tf.adapter import allowed, custom
@@ -26,7 +26,7 @@ ONE_THREAD = [
 
 
 class _TensorFlowEmitter(Emitter):
-    helpers = (sources.HELPERS, f"{__package__}.helpers", f"{__package__}.control")
+    helpers = (source_arrays.HELPERS, f"{__package__}.helpers", f"{__package__}.control")
     refusal = staticmethod(allowed.refusal)
 
     def header(self, program: Program, imports: list[str], code: str) -> list[str]:
@@ -77,4 +77,4 @@ def _name(index: int, source: Source) -> str:
 
 
 def _tensor(source: Source) -> str:
-    return f"tf.constant({sources.expression(source)})"
+    return f"tf.constant({source_arrays.expression(source)})"

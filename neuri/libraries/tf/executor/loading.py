@@ -14,7 +14,7 @@ from neuri.graph.program import Program
 from neuri.libraries.common import plan, recipes
 from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.common.plan import LoadedCall
-from neuri.libraries.common.sources import values_of
+from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
 from neuri.libraries.tf.adapter.parameters import parameters_of

@@ -13,7 +13,7 @@ from neuri.graph.program import Program
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
-from neuri.libraries.tf.stages.script import Lines, reproducer
+from neuri.libraries.tf.stages.reproducer import Lines, reproducer
 from neuri.stages.observation import Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Stage
 

@@ -1,7 +1,7 @@
 """`tf.eager`: the model against itself in a higher precision."""
 
 from neuri.libraries.tf.stages.base import TensorFlowExecutor, TensorFlowStage
-from neuri.libraries.tf.stages.script import Lines
+from neuri.libraries.tf.stages.reproducer import Lines
 from neuri.stages.observation import Run
 from neuri.stages.stage import PRECISION, Job
 from neuri.stages.target import Target, Tuning

@@ -11,7 +11,7 @@ from neuri.libraries.tf.stages.base import (
     tf_function,
     trace,
 )
-from neuri.libraries.tf.stages.script import Lines
+from neuri.libraries.tf.stages.reproducer import Lines
 from neuri.stages.observation import Run
 from neuri.stages.stage import Job
 from neuri.stages.target import Target, Tuning

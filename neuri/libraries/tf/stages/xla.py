@@ -7,7 +7,7 @@ from typing import Any
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
 from neuri.libraries.tf.stages.function import FUNCTION, GRAPPLER
-from neuri.libraries.tf.stages.script import Lines
+from neuri.libraries.tf.stages.reproducer import Lines
 from neuri.stages.stage import Job, LoadedCase
 from neuri.stages.target import Target, Tuning
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from neuri.errors import UserError
 from neuri.graph.program import Source, TensorType
 from neuri.libraries.common import dtypes, recipes
-from neuri.libraries.common.sources import read_array
+from neuri.libraries.common.source_arrays import read_array
 from neuri.libraries.torch.adapter import helpers, kinds
 
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in dtypes.NAMES}

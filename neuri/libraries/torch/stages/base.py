@@ -10,7 +10,7 @@ from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import kinds
 from neuri.libraries.torch.data.errors import COMPILERS
-from neuri.libraries.torch.stages.script import reproducer
+from neuri.libraries.torch.stages.reproducer import reproducer
 from neuri.stages.observation import Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Script, Stage
 

@@ -3,7 +3,7 @@
 from neuri.graph.program import Program
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
-from neuri.libraries.torch.stages.script import in_float64
+from neuri.libraries.torch.stages.reproducer import in_float64
 from neuri.stages.observation import Run
 from neuri.stages.stage import PRECISION, Job, Script
 from neuri.stages.target import Target, Tuning

@@ -18,7 +18,7 @@ from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.data.errors import ONNX_EXPORTER
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.export import EXPORT, FREE_AXES, free_axes
-from neuri.libraries.torch.stages.script import ONE_THREAD
+from neuri.libraries.torch.stages.reproducer import ONE_THREAD
 from neuri.process.installed import package_files
 from neuri.runtimes import ort
 from neuri.runtimes.runtime import DTYPES, OnnxStage, Outputs, Runtime
@@ -123,7 +123,7 @@ class TorchOnnx(OnnxStage, TorchStage):
 def _export(job: Job) -> Any:
     import torch
 
-    from neuri.runtimes import torch_tables
+    from neuri.runtimes import exporter_cache
 
     model, inputs = job.case.model().eval(), job.case.inputs()
     options: dict[str, Any] = {"dynamo": True, "optimize": False, "verbose": False}
@@ -131,7 +131,7 @@ def _export(job: Job) -> Any:
         options["dynamic_shapes"] = free_axes(inputs)
     elif job.variant in _OPSETS:
         options["opset_version"] = _OPSETS[job.variant]
-    with torch.no_grad(), torch_tables.kept() if job.quick else nullcontext():
+    with torch.no_grad(), exporter_cache.kept() if job.quick else nullcontext():
         return torch.onnx.export(model, inputs, **options)
 
 

@@ -14,7 +14,6 @@ class Ladder(Source):
     """Proposes a longer graph only once it has been told that the last one ran."""
 
     origins = ("generate",)
-    droppable = False
     _nodes = 1
 
     def candidates(self, random):

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from neuri.cli.watch import Watcher
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.fuzz.coordinator import run_campaign
 from neuri.fuzz.settings import Settings, compile_cache
 from neuri.gpu import Gpus
@@ -29,12 +29,12 @@ class WatchingCuda(Watcher):
 
 def load(seen: SiteSet):
     TorchLibrary().load()
-    return Probe(seen)
+    return Collector(seen)
 
 
-def arm(probe: Probe) -> str:
+def arm(collector: Collector) -> str:
     start = time.process_time()
-    reason = Numbering.of(FILES).arm(probe)
+    reason = Numbering.of(FILES).arm(collector)
     assert reason is None, reason
     seconds = time.process_time() - start
     # The code of a file is writable once it is armed.

@@ -12,7 +12,7 @@ import time
 import timeit
 from pathlib import Path
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.graph import Graph
 from neuri.graph.outcome import VALID
 from neuri.libraries.registry import library
@@ -40,7 +40,7 @@ def timed(function, *args):
 
 def load(seen: SiteSet):
     backend, seconds = timed(library("torch").load)
-    return backend, Probe(seen), seconds
+    return backend, Collector(seen), seconds
 
 
 def private_megabytes() -> float:
@@ -49,10 +49,10 @@ def private_megabytes() -> float:
 
 
 def arm(state) -> str:
-    _, probe, import_seconds = state
+    _, collector, import_seconds = state
     numbering, load_seconds = timed(Numbering.of, library("torch").native_files())
     before = private_megabytes()
-    reason, arm_seconds = timed(numbering.arm, probe)
+    reason, arm_seconds = timed(numbering.arm, collector)
     assert reason is None, reason
     return (
         f"Importing torch {import_seconds:.2f} s, loading the map {load_seconds:.3f} s, "
@@ -72,21 +72,21 @@ def fork_seconds(state) -> float:
 
 
 def serve(state, channel, seen: SiteSet) -> None:
-    backend, probe, _ = state
+    backend, collector, _ = state
     graph = Graph.parse(GRAPH)
 
     def cases(count: int) -> None:
         for _ in range(count):
             assert backend.run(graph) == VALID
-            probe.take()
+            collector.take()
 
     backend.run(graph)
-    sites = seen.claim(probe.take())
-    probe.rearm(sites)
+    sites = seen.claim(collector.take())
+    collector.rearm(sites)
     _, trapping = timed(backend.run, graph)
-    again = len(probe.take_all())
+    again = len(collector.take_all())
     _, free = timed(backend.run, graph)
-    take = min(timeit.repeat(probe.take, number=100_000, timer=time.process_time)) / 100_000
+    take = min(timeit.repeat(collector.take, number=100_000, timer=time.process_time)) / 100_000
     channel.send((len(sites), (trapping - free) / max(again, 1), take, private_megabytes()))
     while True:
         channel.send(timed(cases, channel.receive())[1])

@@ -16,7 +16,7 @@ import time
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
-from neuri.coverage import Probe, SiteSet
+from neuri.coverage import Collector, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.libraries.registry import library
 from neuri.process import Server
@@ -26,18 +26,18 @@ PLAIN, PROBES, TRACE_FUNCTION = "plain", "neuri's probes", "coverage.py"
 
 def load(design: str, seen: SiteSet):
     folders = library("torch").python_folders()
-    probe = Probe(seen)
+    collector = Collector(seen)
     around = nullcontext
     if design == PROBES:
-        around = Tracer(folders, probe).recording
+        around = Tracer(folders, collector).recording
     elif design == TRACE_FUNCTION:
         import coverage
 
         include = [f"{folder}/*" for folder in folders]
         around = coverage.Coverage(None, branch=True, include=include, config_file=False).collect
-    compile_once((around, probe), None, 0.5)
+    compile_once((around, collector), None, 0.5)
     gc.freeze()
-    return around, probe
+    return around, collector
 
 
 def children_seconds() -> float:
@@ -52,15 +52,15 @@ def compile_once(state, channel, scale: float) -> tuple[float, float, int]:
     def model(x, y):
         return (torch.softmax(x @ y * scale, 1).relu() + x).sum(0)
 
-    around, probe = state
+    around, collector = state
     torch._dynamo.reset()
     inputs = torch.randn(8, 8), torch.randn(8, 8)
     gc.collect()
     own, children = time.process_time(), children_seconds()
     with around():
         torch.compile(model)(*inputs)
-    arcs = probe.take()
-    probe.rearm(arcs)
+    arcs = collector.take()
+    collector.rearm(arcs)
     return time.process_time() - own, children_seconds() - children, len(arcs)
 
 

@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <system_error>
 
-#include "coverage/probe.h"
+#include "coverage/collector.h"
 #include "coverage/site_set.h"
 
 namespace py = pybind11;
-using neuri::coverage::Probe;
+using neuri::coverage::Collector;
 using neuri::coverage::Site;
 using neuri::coverage::Sites;
 using neuri::coverage::SiteSet;
@@ -35,13 +35,14 @@ py::object to_array(const Sites& sites) {
   return Array<Site>(static_cast<py::ssize_t>(sites.size()), sites.data());
 }
 
-template <void (Probe::*Method)(std::span<const Site>)>
-void with_sites(Probe& probe, const Array<Site>& sites) {
-  (probe.*Method)(view(sites));
+template <void (Collector::*Method)(std::span<const Site>)>
+void with_sites(Collector& collector, const Array<Site>& sites) {
+  (collector.*Method)(view(sites));
 }
 
 std::optional<std::string> arm(
-    Probe& probe, std::vector<std::tuple<path, Array<uint32_t>, Array<uint8_t>, bool>> files) {
+    Collector& collector,
+    std::vector<std::tuple<path, Array<uint32_t>, Array<uint8_t>, bool>> files) {
   std::vector<Module> modules;
   for (auto& [file, addresses, bytes, has_edges] : files) {
     if (addresses.size() != bytes.size()) throw py::value_error("each site needs its first byte");
@@ -50,7 +51,7 @@ std::optional<std::string> arm(
     addresses.release();
     bytes.release();
   }
-  return probe.arm(modules);
+  return collector.arm(modules);
 }
 
 std::shared_ptr<SiteSet> open_set(const path& file) {
@@ -96,20 +97,21 @@ PYBIND11_MODULE(_native, module) {
            [](SiteSet& set, const Array<Site>& sites) { return to_array(set.claim(view(sites))); })
       .def("sites", [](const SiteSet& set) { return to_array(set.sites()); });
 
-  py::class_<Probe, std::unique_ptr<Probe, py::nodelete>>(module, "Probe")
+  py::class_<Collector, std::unique_ptr<Collector, py::nodelete>>(module, "Collector")
       .def(py::init<std::shared_ptr<SiteSet>, bool>(), py::arg("seen").none(false),
            py::arg("direct") = false)
-      .def_property_readonly("native_sites",
-                             [](const Probe& probe) { return probe.seen().native_sites(); })
+      .def_property_readonly(
+          "native_sites",
+          [](const Collector& collector) { return collector.seen().native_sites(); })
       .def("arm", &arm)
-      .def("arm_loaded", &Probe::arm_loaded)
-      .def_property_readonly("armed_modules", &Probe::armed_modules)
-      .def("close", &Probe::close)
-      .def("reclaim_signal", &Probe::reclaim_signal)
-      .def("prepare_fork", &Probe::prepare_fork)
-      .def("take", [](Probe& probe) { return to_array(probe.take()); })
-      .def("take_all", [](Probe& probe) { return to_array(probe.take_all()); })
-      .def("record", &with_sites<&Probe::record>)
-      .def("rearm", &with_sites<&Probe::rearm>)
-      .def("reopen", &with_sites<&Probe::reopen>);
+      .def("arm_loaded", &Collector::arm_loaded)
+      .def_property_readonly("armed_modules", &Collector::armed_modules)
+      .def("close", &Collector::close)
+      .def("reclaim_signal", &Collector::reclaim_signal)
+      .def("prepare_fork", &Collector::prepare_fork)
+      .def("take", [](Collector& collector) { return to_array(collector.take()); })
+      .def("take_all", [](Collector& collector) { return to_array(collector.take_all()); })
+      .def("record", &with_sites<&Collector::record>)
+      .def("rearm", &with_sites<&Collector::rearm>)
+      .def("reopen", &with_sites<&Collector::reopen>);
 }

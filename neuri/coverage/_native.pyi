@@ -40,10 +40,10 @@ class SiteSet:
     def sites(self) -> _Sites:
         """All members, ascending."""
 
-class Probe:
+class Collector:
     """What this process hits. A site reports once, and is then silent until it is re-armed.
 
-    A process has one armed probe: arming another disarms the first.
+    A process has one armed collector: arming another disarms the first.
     """
 
     def __init__(self, seen: SiteSet, direct: bool = False) -> None:

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-from neuri.coverage._native import Probe
+from neuri.coverage._native import Collector
 from neuri.coverage.build import build_of
 from neuri.coverage.elf import UnmappableError
 from neuri.coverage.mapper import Progress, Sites
@@ -74,10 +74,10 @@ class Numbering:
         options = {each.path.name: build_of(each.path).sancov for each in self.maps}
         return {name: option for name, option in options.items() if option}
 
-    def arm(self, probe: Probe) -> str | None:
+    def arm(self, collector: Collector) -> str | None:
         """Sets the traps in this process, or says why it cannot.
 
-        A process may load only some of the files. One that it loads later is armed by the probe's
+        A process may load only some of the files. One that it loads later is armed by the collector's
         next `take` or `prepare_fork`, so its initialisers never count.
         """
         if self.unavailable:
@@ -85,10 +85,10 @@ class Numbering:
         if self.maps:
             # The mask is inherited from whatever started us, and a blocked trap is fatal.
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTRAP])
-        reason = probe.arm(
+        reason = collector.arm(
             [(m.path, m.addresses, m.first_bytes, m.layer is Layer.EDGES) for m in self.maps]
         )
-        if self.maps and not reason and not probe.armed_modules:
+        if self.maps and not reason and not collector.armed_modules:
             return f"{self.maps[0].path} is not loaded in this process"
         return reason
 

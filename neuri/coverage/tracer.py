@@ -1,4 +1,4 @@
-"""Python branch coverage of chosen packages, reported through the same probe as native sites."""
+"""Python branch coverage of chosen packages, reported through the same collector as native sites."""
 
 import importlib.machinery
 import os
@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 import numpy as np
 
 from neuri.coverage._arcs import Marks, Recorder
-from neuri.coverage._native import Probe
+from neuri.coverage._native import Collector
 from neuri.coverage.instrument import bind, instrument
 
 
@@ -22,8 +22,8 @@ class Tracer:
     Nothing is recorded outside `recording`, and no trace function or frame hook is ever set.
     """
 
-    def __init__(self, folders: Sequence[Path], probe: Probe) -> None:
-        self._probe = probe
+    def __init__(self, folders: Sequence[Path], collector: Collector) -> None:
+        self._collector = collector
         self._recorder = Recorder()
         self._finder = _Finder(folders, self._recorder)
         # Not `getattr`, which makes a lazy module load.
@@ -41,14 +41,14 @@ class Tracer:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """The arcs that any thread takes meanwhile are hits of the probe once this ends."""
+        """The arcs that any thread takes meanwhile are hits of the collector once this ends."""
         outer, self._recorder.recording = self._recorder.recording, True
         try:
             yield
         finally:
             self._recorder.recording = outer
             arcs = np.array(self._recorder.drain(), np.uint32)
-            self._probe.record(arcs + np.uint32(self._probe.native_sites))
+            self._collector.record(arcs + np.uint32(self._collector.native_sites))
 
 
 _real_path = cache(os.path.realpath)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuri import __version__
-from neuri.coverage import Numbering, Probe, Progress, SiteSet
+from neuri.coverage import Collector, Numbering, Progress, SiteSet
 from neuri.errors import UserError
 from neuri.fuzz.seeds import bundled, read_seeds
 from neuri.fuzz.settings import compile_cache
@@ -89,20 +89,20 @@ def _try_coverage(library: Library, progress: Progress) -> str:
         with Server(_arm, library, numbering, seen) as server:
             reached = server.run(_reach, seed.graph, seconds=_SECONDS)
     if isinstance(reached, Death) or not reached:
-        raise UserError(f"{seed.path.name} gave {reached or 'no sites'} under the probe")
+        raise UserError(f"{seed.path.name} gave {reached or 'no sites'} under the collector")
     return f"{seed.path.name} reaches {reached:,} of {numbering.native_sites:,} native sites"
 
 
-def _arm(library: Library, numbering: Numbering, seen: SiteSet) -> tuple[Backend, Probe]:
-    backend, probe = library.load(), Probe(seen)
-    if reason := numbering.arm(probe):
+def _arm(library: Library, numbering: Numbering, seen: SiteSet) -> tuple[Backend, Collector]:
+    backend, collector = library.load(), Collector(seen)
+    if reason := numbering.arm(collector):
         raise UserError(f"campaigns will go on without native coverage: {reason}")
-    return backend, probe
+    return backend, collector
 
 
-def _reach(state: tuple[Backend, Probe], _: Channel, graph: Graph) -> int:
-    backend, probe = state
+def _reach(state: tuple[Backend, Collector], _: Channel, graph: Graph) -> int:
+    backend, collector = state
     result = backend.run(graph)
     if result.outcome is not Outcome.VALID:
         raise UserError(f"a bundled seed does not run: {result.message}")
-    return len(probe.take())
+    return len(collector.take())

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from neuri.coverage import Probe, Sites
+from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.fuzz.heuristics import sweeps
 from neuri.fuzz.loop import MUTANT_SECONDS, SEED_SECONDS, Loop
@@ -32,11 +32,11 @@ _TRAP_SECONDS = 5e-6
 
 class FastLoop(Loop):
     def __init__(self, config: Config) -> None:
-        library, probe = config.library, Probe(config.seen)
+        library, collector = config.library, Collector(config.seen)
         # The tracer instruments modules as they are imported, so it comes first.
         in_python = library.call_seconds >= _PYTHON_CALL_SECONDS
-        self._tracer = Tracer(library.python_folders(), probe) if in_python else None
-        super().__init__(config, probe)
+        self._tracer = Tracer(library.python_folders(), collector) if in_python else None
+        super().__init__(config, collector)
         # Where a call costs milliseconds, shrinking and sweeping cost more than they bring.
         self._follows_up = config.search.guided and not in_python
         [(self._target, self._stats)] = config.stats.items()
@@ -99,9 +99,9 @@ class FastLoop(Loop):
 
     def _try(self, candidate: Candidate) -> Outcome:
         result = self.run(candidate, _limit(candidate))
-        outcome, sites = result.outcome, self.probe.take()
+        outcome, sites = result.outcome, self.collector.take()
         if outcome is not Outcome.VALID:
-            self.probe.reopen(sites)
+            self.collector.reopen(sites)
             self._refused(candidate, result)
         elif len(sites) or candidate.origin == SEED:
             typed = candidate._replace(graph=self.typed(candidate.graph))
@@ -125,7 +125,7 @@ class FastLoop(Loop):
         fails = self.catalogue.fails_alone(
             rule, lambda call: self.run(refused._replace(graph=call))
         )
-        self.probe.rearm(self.probe.take())
+        self.collector.rearm(self.collector.take())
         if fails:
             self.channel.send(SetAside(rule, self.catalogue.rules[rule].text.partition("\n")[0]))
 
@@ -135,13 +135,13 @@ class FastLoop(Loop):
         Its other sites were the library's lazy initialisation.
         """
         graph, is_seed = find.graph, find.origin == SEED
-        self.probe.rearm(sites)
+        self.collector.rearm(sites)
         start = self.clock()
         result = self.run(find, _limit(find))
         cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, self._estimate(graph))
-        sites = self.probe.take()
+        sites = self.collector.take()
         if result.outcome is not Outcome.VALID:
-            self.probe.reopen(sites)
+            self.collector.reopen(sites)
             return 0
         if not len(sites) and not is_seed:
             return 0
@@ -160,11 +160,11 @@ class FastLoop(Loop):
         wanted, parent = set(sites.tolist()), Parent(find.graph, find.lineage)
 
         def keeps_sites(variant: Graph) -> bool:
-            self.probe.rearm(sites)
+            self.collector.rearm(sites)
             valid = self.run(find._replace(graph=variant)).outcome is Outcome.VALID
-            reached = self.probe.take()
+            reached = self.collector.take()
             others = np.array([*set(reached.tolist()) - wanted], np.uint32)
-            (self.probe.rearm if valid else self.probe.reopen)(others)
+            (self.collector.rearm if valid else self.collector.reopen)(others)
             if valid and len(others):
                 self._by_products.append(parent.child(variant, "shrink", False))
             return valid and len(reached) - len(others) == len(sites)

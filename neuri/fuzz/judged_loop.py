@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuri.coverage import Probe, Sites
+from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
@@ -38,12 +38,12 @@ class _Compile:
 
 class JudgedLoop(Loop):
     def __init__(self, config: Config) -> None:
-        library, probe = config.library, Probe(config.seen)
+        library, collector = config.library, Collector(config.seen)
         self._targets = {name: library.targets[name] for name in config.stats}
         compiles = not all(target.eager for target in self._targets.values())
         # The tracer instruments modules as they are imported, so it comes first.
-        self._tracer = Tracer(library.python_folders() if compiles else [], probe)
-        super().__init__(config, probe)
+        self._tracer = Tracer(library.python_folders() if compiles else [], collector)
+        super().__init__(config, collector)
         coverage = Coverage(config.numbering, config.seen, library.python_folders())
         self._judge = Judge(
             library, config.settings.cache, self.catalogue.rules, [config.arrays], coverage
@@ -147,8 +147,8 @@ class JudgedLoop(Loop):
 
     def _take(self) -> Sites:
         if self.library.gpus:
-            self.library.gpus.after_run(self.probe)
-        return self.probe.take()
+            self.library.gpus.after_run(self.collector)
+        return self.collector.take()
 
     def _conclude(
         self, target: Target, candidate: Candidate, verdict: Verdict, hits: list[Sites]
@@ -161,7 +161,7 @@ class JudgedLoop(Loop):
         untested = verdict.outcome is Outcome.VALID and not verdict.tested
         outcome, new_sites = Outcome.UNSUPPORTED if untested else verdict.outcome, 0
         if hits and outcome is not Outcome.VALID:
-            self.probe.reopen(np.concatenate(hits))
+            self.collector.reopen(np.concatenate(hits))
         elif hits:
             # No second run confirms the sites, since that would halve the graphs that are tested.
             sites = self.config.seen.claim(np.concatenate(hits))

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 
-from neuri.coverage import Probe
+from neuri.coverage import Collector
 from neuri.errors import UserError
 from neuri.fuzz.messages import Config, Deadly, Event, SetAside, SliceOver, TimeSlice
 from neuri.fuzz.proposer import Proposer
@@ -37,11 +37,11 @@ class Loop(ABC):
     channel: Channel  # A worker's line to the coordinator.
     page: int  # A worker's page of the stats.
 
-    def __init__(self, config: Config, probe: Probe) -> None:
+    def __init__(self, config: Config, collector: Collector) -> None:
         find_arrays_in(config.arrays)
         self.config = config
         self.library = config.library
-        self.probe = probe
+        self.collector = collector
         self.backend = self.library.load()
         self.backend.preload()
         rules = load_rules(self.library.name, config.settings.rules, config.settings.inferred_rules)
@@ -53,14 +53,14 @@ class Loop(ABC):
 
     def arm(self) -> None:
         self.catalogue.rules.of_api("")  # Builds the index here, and not in each worker.
-        self._no_coverage = self.config.numbering.arm(self.probe)
+        self._no_coverage = self.config.numbering.arm(self.collector)
         if not self.library.native_files():
             self._no_coverage = no_native_files(self.library)
 
     def prepare_fork(self, events: list[Event]) -> str | None:
         """Brings the server up to date. If it has no native coverage, returns the reason."""
         self.learn(events)
-        self.probe.prepare_fork()
+        self.collector.prepare_fork()
         return self._no_coverage
 
     def serve(self, channel: Channel, page: int) -> None:
@@ -122,7 +122,7 @@ class Loop(ABC):
             result = Result(Outcome.BUG)
         self.channel.end()
         if gpus:
-            gpus.after_run(self.probe)
+            gpus.after_run(self.collector)
         return result
 
     def typed(self, graph: Graph) -> Graph:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from neuri.coverage import Numbering, Probe, Sites, SiteSet
+from neuri.coverage import Collector, Numbering, Sites, SiteSet
 from neuri.errors import UserError
 from neuri.fuzz.memory import SharedMemory
 from neuri.graph import Graph, find_arrays_in
@@ -140,23 +140,23 @@ def _with_lost_sites(
 
 def _arm(
     library: Library, numbering: Numbering, unused: SiteSet, folders: list[Path]
-) -> tuple[Backend, Probe]:
+) -> tuple[Backend, Collector]:
     for folder in folders:
         find_arrays_in(folder)
-    backend, probe = library.load(), Probe(unused)
+    backend, collector = library.load(), Collector(unused)
     backend.preload()
-    if reason := numbering.arm(probe):
+    if reason := numbering.arm(collector):
         raise UserError(f"native coverage is unavailable: {reason}")
-    return backend, probe
+    return backend, collector
 
 
-def _reach(state: tuple[Backend, Probe], _: Channel, graph: Graph) -> Sites | None:
-    backend, probe = state
+def _reach(state: tuple[Backend, Collector], _: Channel, graph: Graph) -> Sites | None:
+    backend, collector = state
     try:
         valid = backend.run(graph).outcome is Outcome.VALID
     except UserError:
         valid = False
-    sites = probe.take()
+    sites = collector.take()
     if not valid:
-        probe.rearm(sites)
+        collector.rearm(sites)
     return sites if valid else None

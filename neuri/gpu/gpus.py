@@ -22,7 +22,7 @@ from neuri.gpu.errors import LAST_WORDS
 from neuri.gpu.kernels import Launches
 
 if TYPE_CHECKING:  # It imports numpy, which must not load before its threads are limited.
-    from neuri.coverage import Probe
+    from neuri.coverage import Collector
 
 _VISIBLE, _JAX_PLATFORMS = "CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS"
 # For workers and for reproducers.
@@ -134,20 +134,22 @@ class Gpus:
             os._exit(1)
         return not error
 
-    def after_run(self, probe: "Probe") -> None:
+    def after_run(self, collector: "Collector") -> None:
         """A worker without a context ends here, between two graphs, and is replaced."""
         if _hold.spent:
             os.kill(os.getpid(), signal.SIGKILL)
-        report_kernels(probe)
+        report_kernels(collector)
 
 
-def report_kernels(probe: "Probe") -> None:
+def report_kernels(collector: "Collector") -> None:
     """Records the kernels launched since the last call, as sites numbered after Python's arcs."""
     if _hold.launches:
         from neuri.coverage._native import KERNEL_SITES, PYTHON_SITES
 
-        first = probe.native_sites + PYTHON_SITES
-        probe.record([first + zlib.crc32(name) % KERNEL_SITES for name in _hold.launches.take()])
+        first = collector.native_sites + PYTHON_SITES
+        collector.record(
+            [first + zlib.crc32(name) % KERNEL_SITES for name in _hold.launches.take()]
+        )
 
 
 class NoContext(UserError):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from neuri import gpu
-from neuri.coverage import Numbering, Probe, Sites, SiteSet
+from neuri.coverage import Collector, Numbering, Sites, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.graph import find_arrays_in
 from neuri.libraries.common.executor import Executor
@@ -57,27 +57,27 @@ class Peer:
             find_arrays_in(folder)
         self.noise: Iterator[Run] = iter(())  # The noisy runs of the current case.
         self.hits: list[Sites] = []
-        self.probe = Probe(coverage.seen) if coverage else None
-        if coverage and self.probe:
+        self.collector = Collector(coverage.seen) if coverage else None
+        if coverage and self.collector:
             # The tracer instruments modules as they are imported, so it comes first.
-            self._tracer = Tracer(coverage.python_folders, self.probe)
+            self._tracer = Tracer(coverage.python_folders, self.collector)
         self.executor: Executor = library.executor(cache)
-        if coverage and self.probe:
-            coverage.numbering.arm(self.probe)
+        if coverage and self.collector:
+            coverage.numbering.arm(self.collector)
         self.first_size = 0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """The sites that are reached inside go back with the answer."""
-        if self.probe is None:
+        if self.collector is None:
             yield
             return
-        gpu.report_kernels(self.probe)
-        self.probe.reopen(self.probe.take())
+        gpu.report_kernels(self.collector)
+        self.collector.reopen(self.collector.take())
         with self._tracer.recording():
             yield
-        gpu.report_kernels(self.probe)
-        self.hits.append(self.probe.take())
+        gpu.report_kernels(self.collector)
+        self.hits.append(self.collector.take())
 
 
 @dataclass
@@ -173,9 +173,9 @@ class _Reply(NamedTuple):
 
 def _answer(peer: Peer, _: Channel, request: tuple[Callable[..., Any], Any, list[Sites]]) -> _Reply:
     question, item, unclaimed = request
-    if peer.probe:
+    if peer.collector:
         for sites in unclaimed:
-            peer.probe.reopen(sites)
+            peer.collector.reopen(sites)
     start, peer.hits = time.process_time(), []
     answer = question(peer, item)
     size, seconds = procfs.rss(os.getpid()), time.process_time() - start
@@ -185,5 +185,5 @@ def _answer(peer: Peer, _: Channel, request: tuple[Callable[..., Any], Any, list
 
 
 def _prepare_fork(peer: Peer) -> None:
-    if peer.probe:
-        peer.probe.prepare_fork()
+    if peer.collector:
+        peer.collector.prepare_fork()

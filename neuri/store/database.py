@@ -48,8 +48,8 @@ class Database(sqlite3.Connection):
 
 def open_database(path: Path, write: bool) -> Database:
     """With `write`, makes the tables if the folder is new. Without, gives a copy in memory."""
-    probed = path.with_name(lock.LOCK)
-    has_locks = lock.has_locks(probed if probed.exists() else path)
+    lock_file = path.with_name(lock.LOCK)
+    has_locks = lock.has_locks(lock_file if lock_file.exists() else path)
     try:
         if path.exists() and not path.stat().st_size:
             _require_new(path)  # Before SQLite, which deletes the journals of an empty database.

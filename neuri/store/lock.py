@@ -44,12 +44,12 @@ def claim(root: Path, kind: str, marker: Path) -> Iterator[None]:
 
 
 def is_claimed(root: Path) -> bool:
-    return _probe(root / LOCK) == errno.EAGAIN or _living_owner(root) is not None
+    return _try_lock(root / LOCK) == errno.EAGAIN or _living_owner(root) is not None
 
 
 def has_locks(file: Path) -> bool:
     """Whether the file's file system supports locks."""
-    return _probe(file) not in NO_LOCKS
+    return _try_lock(file) not in NO_LOCKS
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def _explaining(root: Path, kind: str) -> Iterator[None]:
         raise UserError(f"cannot use {root} for a {kind}: {error.strerror}") from error
 
 
-def _probe(file: Path) -> int | None:
+def _try_lock(file: Path) -> int | None:
     """The error that asking for a shared lock gives."""
     try:
         with file.open("rb") as lock:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.measure.cover.lines import LineCounters
 
 
@@ -50,13 +50,13 @@ def new_sites(file, windows):
     ctypes.CDLL(importlib.util.find_spec("neuri._sancov").origin, os.RTLD_GLOBAL)
     library, numbering = ctypes.CDLL(file), Numbering.of([file])
     with tempfile.TemporaryDirectory() as folder:
-        probe = Probe(SiteSet.create(Path(folder, "set"), numbering.native_sites))
-        assert numbering.arm(probe) is None
+        collector = Collector(SiteSet.create(Path(folder, "set"), numbering.native_sites))
+        assert numbering.arm(collector) is None
         counts = []
         for window in windows:
             unfold(library, window)
-            counts.append(len(probe.take()))
-        probe.close()
+            counts.append(len(collector.take()))
+        collector.close()
     return counts, numbering.native_sites
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.coverage.elf import open_binary
 from neuri.libraries.torch import TorchLibrary
 from neuri.process import Server
@@ -32,12 +32,12 @@ def climb(backend, channel, numbering, seen):
     import torch
 
     torch.ops.load_library(numbering.files[0])
-    probe = Probe(seen)
-    assert numbering.arm(probe) is None
+    collector = Collector(seen)
+    assert numbering.arm(collector) is None
     counts = []
     for window in [*meters.LADDER, *meters.LADDER]:
         torch.ops.patches.unfold(torch.ones(window[:3]), *window[3:])
-        counts.append(len(seen.claim(probe.take())))
+        counts.append(len(seen.claim(collector.take())))
     return counts
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.libraries.registry import library
 from neuri.process import Server
 from tests.coverage.subjects import needs_traps
@@ -33,11 +33,11 @@ def compute(backend, channel):
 
 
 def compute_armed(backend, channel, numbering, seen):
-    probe = Probe(seen)
-    assert numbering.arm(probe) is None
+    collector = Collector(seen)
+    assert numbering.arm(collector) is None
     results = compute(backend, channel)
-    assert not probe.reclaim_signal()
-    seen.claim(probe.take())
+    assert not collector.reclaim_signal()
+    seen.claim(collector.take())
     return results
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from tests.coverage.subjects import needs_traps
 
 pytestmark = needs_traps
@@ -27,20 +27,20 @@ def armed(tmp_path, monkeypatch):
     subprocess.run(command.split(), cwd=tmp_path, check=True)
     call = ctypes.CDLL(str(tmp_path / "libedges.so")).call
     numbering = Numbering.of([tmp_path / "libedges.so"], with_edges=True)
-    probe = Probe(SiteSet.create(tmp_path / "set", numbering.native_sites))
-    assert numbering.arm(probe) is None
-    yield call, numbering, probe
-    probe.close()
+    collector = Collector(SiteSet.create(tmp_path / "set", numbering.native_sites))
+    assert numbering.arm(collector) is None
+    yield call, numbering, collector
+    collector.close()
 
 
 def test_a_jump_to_a_block_that_was_reached_otherwise_shows_once(armed):
-    call, numbering, probe = armed
+    call, numbering, collector = armed
     [edge] = range(numbering.own_sites, numbering.native_sites)
-    assert call(-5) == 5 and edge not in probe.take()
-    assert (call(7), probe.take().tolist()) == (7, [edge])
-    assert (call(8), probe.take().tolist()) == (8, [])
-    probe.rearm([edge])
-    assert call(500) == 100 and edge in probe.take()
-    probe.rearm([edge])
-    probe.close()
-    assert (call(9), probe.take().tolist()) == (9, [])
+    assert call(-5) == 5 and edge not in collector.take()
+    assert (call(7), collector.take().tolist()) == (7, [edge])
+    assert (call(8), collector.take().tolist()) == (8, [])
+    collector.rearm([edge])
+    assert call(500) == 100 and edge in collector.take()
+    collector.rearm([edge])
+    collector.close()
+    assert (call(9), collector.take().tolist()) == (9, [])

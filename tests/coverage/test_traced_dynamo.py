@@ -5,25 +5,25 @@ import re
 
 import pytest
 
-from neuri.coverage import Probe, SiteSet
+from neuri.coverage import Collector, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.libraries.registry import library
 from neuri.process import Server
 
 
 def load(folders, seen):
-    probe = Probe(seen)
-    tracer = Tracer(folders, probe)
+    collector = Collector(seen)
+    tracer = Tracer(folders, collector)
     assert tracer.missed == []
     importlib.import_module("torch._dynamo")
-    return tracer, probe
+    return tracer, collector
 
 
 def compile_models(state, channel):
     import torch
     from torch._dynamo.backends.common import aot_autograd
 
-    tracer, probe = state
+    tracer, collector = state
     compiled = []
 
     def backend(module, inputs):
@@ -42,7 +42,7 @@ def compile_models(state, channel):
         x = torch.ones(2, 3)
         with tracer.recording():
             assert torch.equal(torch.compile(model, backend=backend, fullgraph=True)(x), model(x))
-        counts.append(len(probe.take()))
+        counts.append(len(collector.take()))
         (entry,) = torch._dynamo.eval_frame._debug_get_cache_entry_list(model)
         guards.append(sorted(re.sub(r"\d{6,}", "ID", str(entry.guard_manager)).splitlines()))
     guards = [[line for line in lines if "latency" not in line] for lines in guards]

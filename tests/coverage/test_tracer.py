@@ -11,7 +11,7 @@ import coverage
 import pytest
 from coverage.python import PythonFileReporter
 
-from neuri.coverage import Probe, SiteSet
+from neuri.coverage import Collector, SiteSet
 from neuri.coverage.export import count_arcs, write_coverage_file
 from neuri.coverage.site_map import cache_folder
 from neuri.coverage.tracer import Tracer
@@ -37,8 +37,8 @@ class Traced:
         self.package.mkdir(parents=True)
         self.file = shutil.copy(source, self.package / "__init__.py")
         self.seen = SiteSet.create(folder / "set", NATIVE_SITES)
-        self.probe = Probe(self.seen)
-        self.tracer = Tracer([self.package], self.probe)
+        self.collector = Collector(self.seen)
+        self.tracer = Tracer([self.package], self.collector)
         try:
             self.module = fresh_import(folder)
         finally:
@@ -47,7 +47,7 @@ class Traced:
     def sites_of(self, code):
         with self.tracer.recording():
             eval(code, vars(self.module))
-        return self.probe.take().tolist()
+        return self.collector.take().tolist()
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def test_arcs_report_once_rearm_and_count_apart_from_native_sites(traced):
     negative = traced.sites_of("sign(-1)")
     assert len(negative) == 2 and traced.sites_of("sign(-2)") == []
     assert len(traced.sites_of("sign(0)")) == 2
-    traced.probe.reopen(negative)
+    traced.collector.reopen(negative)
     assert traced.sites_of("sign(-1)") == negative
     traced.seen.claim(negative)
     assert (traced.seen.native_count, traced.seen.python_count) == (0, 2)
@@ -81,7 +81,7 @@ def test_only_what_runs_while_recording_counts_on_any_thread(traced):
         thread.join()
         raise KeyError
     traced.module.sign(0)
-    assert len(traced.probe.take()) == 2
+    assert len(traced.collector.take()) == 2
     assert traced.sites_of("0") == []
 
 
@@ -109,7 +109,7 @@ def test_instrumented_code_looks_like_the_original(traced):
 
 
 def test_modules_imported_too_early_are_listed(traced):
-    tracer = Tracer([Path(pickle.__file__).with_name("json")], traced.probe)
+    tracer = Tracer([Path(pickle.__file__).with_name("json")], traced.collector)
     tracer.close()
     assert "json.decoder" in tracer.missed and "pickle" not in tracer.missed
 
@@ -142,7 +142,7 @@ def test_results_and_arcs_agree_with_coverage_py(tmp_path, source, code):
     traced = Traced(tmp_path, source)
     with traced.tracer.recording():
         results = eval(code, vars(traced.module))
-    traced.seen.claim(traced.probe.take())
+    traced.seen.claim(traced.collector.take())
     write_coverage_file(tmp_path / ".coverage", [traced.package], traced.seen)
     ours = coverage.CoverageData(tmp_path / ".coverage")
     ours.read()

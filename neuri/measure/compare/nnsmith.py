@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from neuri.coverage import Probe, SiteSet
+from neuri.coverage import Collector, SiteSet
 from neuri.coverage.site_map import cache_folder
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
@@ -121,22 +121,22 @@ class _Generator:
 class _State:
     meter: Meter
     seen: SiteSet
-    probe: Probe
+    collector: Collector
     tracer: Tracer
     generator: _Generator
 
 
 def _load(meter: Meter, seen: SiteSet, cache: Path) -> _State:
-    library, probe = meter.library, Probe(seen)
-    tracer = Tracer(library.python_folders() if meter.counts_arcs else [], probe)
+    library, collector = meter.library, Collector(seen)
+    tracer = Tracer(library.python_folders() if meter.counts_arcs else [], collector)
     if meter.counts_arcs:
         # As in a replay, what a compiler does once for each process does not count.
         Judge(library, cache).warm_up(meter.target)
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache / "kernels")
     else:
         library.load().preload()
-    state = _State(meter, seen, probe, tracer, _Generator(meter))
-    if reason := meter.numbering.arm(probe):
+    state = _State(meter, seen, collector, tracer, _Generator(meter))
+    if reason := meter.numbering.arm(collector):
         raise UserError(f"native coverage is unavailable: {reason}")
     return state
 
@@ -151,9 +151,9 @@ def _test(state: _State, channel: Channel, seed: int) -> str | None:
             elif state.generator.factory:
                 state.generator.factory.make_backend(case.model)(case.oracle.input)
     except Exception as error:
-        state.probe.rearm(state.probe.take())
+        state.collector.rearm(state.collector.take())
         return f"{type(error).__name__}: {error}"
-    state.seen.claim(state.probe.take())
+    state.seen.claim(state.collector.take())
     return None
 
 

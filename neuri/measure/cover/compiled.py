@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuri.coverage import Numbering, Probe, SiteSet
+from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.graph import Graph
@@ -55,7 +55,7 @@ class _State:
     target: str
     judge: Judge
     tracer: Tracer
-    probe: Probe
+    collector: Collector
     seen: SiteSet
 
 
@@ -67,15 +67,15 @@ def _load(
     seen: SiteSet,
     numbering: Numbering | None,
 ) -> _State:
-    probe = Probe(seen)
-    tracer = Tracer(library.python_folders(), probe)
+    collector = Collector(seen)
+    tracer = Tracer(library.python_folders(), collector)
     judge = Judge(library, cache, array_folders=folders)
     judge.warm_up(target)
-    if numbering and (reason := numbering.arm(probe)):
+    if numbering and (reason := numbering.arm(collector)):
         raise UserError(f"native coverage is unavailable: {reason}")
-    return _State(target, judge, tracer, probe, seen)
+    return _State(target, judge, tracer, collector, seen)
 
 
 def _compile(state: _State, channel: Channel, batch: Sequence[Graph]) -> None:
     state.judge.judge(state.target, batch, around=lambda position: state.tracer.recording())
-    state.seen.claim(state.probe.take())
+    state.seen.claim(state.collector.take())

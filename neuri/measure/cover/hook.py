@@ -39,7 +39,7 @@ class _Watcher:
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
-        self._probe: Any = None
+        self._collector: Any = None
         self._importing = 0  # How many of the watched packages are being imported.
         self._armed = 0
         atexit.register(self._stop)  # The first to be registered is the last to run.
@@ -63,24 +63,24 @@ class _Watcher:
                 result = load(*arguments, **options)
             finally:
                 self._importing -= 1
-            if not self._importing and (starts or self._probe is not None):
+            if not self._importing and (starts or self._collector is not None):
                 self._arm()
             return result
 
         return load_and_arm
 
     def _arm(self) -> None:
-        self._importing += 1  # The probe's own imports.
+        self._importing += 1  # The collector's own imports.
         try:
-            reason = self._start() if self._probe is None else self._probe.arm_loaded()
+            reason = self._start() if self._collector is None else self._collector.arm_loaded()
         except (ImportError, OSError) as error:
-            reason = f"{sys.executable} cannot load the probe ({error})"
+            reason = f"{sys.executable} cannot load the collector ({error})"
         finally:
             self._importing -= 1
         if reason:
             _note("problems", reason)
-        if self._probe is not None and self._probe.armed_modules > self._armed:
-            self._armed = self._probe.armed_modules
+        if self._collector is not None and self._collector.armed_modules > self._armed:
+            self._armed = self._collector.armed_modules
             _note("armed")
 
     def _start(self) -> Any:
@@ -108,15 +108,17 @@ class _Watcher:
         loader.exec_module = self.arming_after(loader.exec_module)
         ctypes.CDLL.__init__ = self.arming_after(ctypes.CDLL.__init__)  # type: ignore[method-assign]
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTRAP])
-        self._probe = native.Probe(native.SiteSet(os.path.join(_FOLDER, "sites")), direct=True)
-        return self._probe.arm(maps)
+        self._collector = native.Collector(
+            native.SiteSet(os.path.join(_FOLDER, "sites")), direct=True
+        )
+        return self._collector.arm(maps)
 
     def _stop(self) -> None:
         """Static destructors count no more than the initialisers do."""
-        if self._probe is not None:
-            if self._probe.reclaim_signal():
+        if self._collector is not None:
+            if self._collector.reclaim_signal():
                 _note("problems", "the command replaced the SIGTRAP handler")
-            self._probe.close()
+            self._collector.close()
 
 
 def _install() -> None:

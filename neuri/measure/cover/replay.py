@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from neuri.coverage import Numbering, Probe, Sites, SiteSet
+from neuri.coverage import Collector, Numbering, Sites, SiteSet
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, find_arrays_in, read_graph
 from neuri.graph.outcome import Outcome, Result
@@ -114,16 +114,16 @@ def _load_backend(library: Library, folders: list[Path]) -> Backend:
 class _State:
     library: Library
     backend: Backend
-    probe: Probe
+    collector: Collector
     seen: SiteSet
 
 
 def _load(library: Library, seen: SiteSet, folders: list[Path]) -> _State:
-    return _State(library, _load_backend(library, folders), Probe(seen), seen)
+    return _State(library, _load_backend(library, folders), Collector(seen), seen)
 
 
 def _arm(state: _State, numbering: Numbering) -> str | None:
-    return numbering.arm(state.probe)
+    return numbering.arm(state.collector)
 
 
 def _run(state: _State, channel: Channel, graph: Graph) -> Result:
@@ -137,10 +137,10 @@ def _run(state: _State, channel: Channel, graph: Graph) -> Result:
         raise
     except Exception as error:
         result = Result(Outcome.BUG, f"{type(error).__name__}: {error}")
-    sites = state.probe.take()
+    sites = state.collector.take()
     if result.outcome is Outcome.VALID:
         state.seen.claim(sites)
     else:
         # Not `reopen`, whose delay could hide a site from the one valid graph that reaches it.
-        state.probe.rearm(sites)
+        state.collector.rearm(sites)
     return result

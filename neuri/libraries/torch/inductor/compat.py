@@ -104,7 +104,7 @@ RESET = "torch._dynamo.reset"
 ONE_PROCESS = Settings("compiling in one process", {f"{_INDUCTOR}.compile_threads": 1})
 # Inductor's check of the CPU's vector instructions is a six-second build. If it would fail, so does
 # a real build.
-NO_ISA_CHECK = Settings("skipping the probe of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
+NO_ISA_CHECK = Settings("skipping the check of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
 # No model is compiled twice, and a cache hit would skip the code under test.
 NO_GRAPH_CACHES = Settings(
     "turning off the caches of compiled graphs",

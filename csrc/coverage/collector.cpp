@@ -1,4 +1,4 @@
-#include "coverage/probe.h"
+#include "coverage/collector.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -6,14 +6,14 @@
 
 namespace neuri::coverage {
 
-Probe::Probe(std::shared_ptr<SiteSet> seen, bool direct)
+Collector::Collector(std::shared_ptr<SiteSet> seen, bool direct)
     : seen_(std::move(seen)),
       direct_(direct),
       hits_(seen_->capacity()),
       disarmed_(seen_->native_sites()),
       spent_(seen_->capacity()) {}
 
-std::optional<std::string> Probe::arm(const std::vector<runtime::Module>& modules) {
+std::optional<std::string> Collector::arm(const std::vector<runtime::Module>& modules) {
   size_t sites = 0;
   for (const runtime::Module& module : modules) sites += module.addresses.size();
   if (sites != seen_->native_sites()) {
@@ -25,22 +25,22 @@ std::optional<std::string> Probe::arm(const std::vector<runtime::Module>& module
   return arm_loaded();
 }
 
-void Probe::adopt_loaded() {
+void Collector::adopt_loaded() {
   if (!traps_) return;
   if (auto problem = traps_->adopt_loaded()) problem_ = std::move(problem);
 }
 
-std::optional<std::string> Probe::arm_loaded() {
+std::optional<std::string> Collector::arm_loaded() {
   adopt_loaded();
   return std::exchange(problem_, std::nullopt);
 }
 
-void Probe::close() {
+void Collector::close() {
   if (traps_) traps_->clear_all();
   traps_ = nullptr;
 }
 
-void Probe::hit(Site site) noexcept {
+void Collector::hit(Site site) noexcept {
   if (direct_) {
     seen_->add(site);
   } else {
@@ -48,7 +48,7 @@ void Probe::hit(Site site) noexcept {
   }
 }
 
-void Probe::prepare_fork() {
+void Collector::prepare_fork() {
   for (const Site site : hits_.drain()) arm_if_unseen(site);
   if (!traps_) return;
   adopt_loaded();
@@ -65,26 +65,26 @@ void Probe::prepare_fork() {
   }
 }
 
-void Probe::record(std::span<const Site> sites) {
+void Collector::record(std::span<const Site> sites) {
   seen_->check(sites);
   for (const Site site : sites) {
     if (set_bit(spent_.words(), site)) hit(site);
   }
 }
 
-Sites Probe::take() {
+Sites Collector::take() {
   Sites hits = take_all();
   std::erase_if(hits, [&](Site site) { return seen_->contains(site); });
   return hits;
 }
 
-Sites Probe::take_all() {
+Sites Collector::take_all() {
   adopt_loaded();
   if (++takes_ % kShortestDelay == 0) release_deferred();
   return hits_.drain();
 }
 
-void Probe::arm_site(Site site) {
+void Collector::arm_site(Site site) {
   if (site >= seen_->native_sites()) {
     clear_bit(spent_.words(), site);
   } else if (traps_) {
@@ -92,16 +92,16 @@ void Probe::arm_site(Site site) {
   }
 }
 
-void Probe::arm_if_unseen(Site site) {
+void Collector::arm_if_unseen(Site site) {
   if (!seen_->contains(site)) arm_site(site);
 }
 
-void Probe::rearm(std::span<const Site> sites) {
+void Collector::rearm(std::span<const Site> sites) {
   seen_->check(sites);
   for (const Site site : sites) arm_site(site);
 }
 
-void Probe::reopen(std::span<const Site> sites) {
+void Collector::reopen(std::span<const Site> sites) {
   seen_->check(sites);
   for (const Site site : sites) {
     // Sites without a trap cost nothing more when they are armed, so they need not wait.
@@ -114,7 +114,7 @@ void Probe::reopen(std::span<const Site> sites) {
   }
 }
 
-void Probe::release_deferred() {
+void Collector::release_deferred() {
   for (unsigned level = 0; level < kDelays && takes_ % (kShortestDelay << level) == 0; ++level) {
     for (const Site site : deferred_[level]) arm_if_unseen(site);
     deferred_[level].clear();

@@ -15,11 +15,11 @@
 namespace neuri::coverage {
 
 // Hits may come from any thread; the methods are for one thread at a time. Once it has armed
-// modules, a probe must never be freed (see Traps::install).
-class Probe final : private runtime::Listener {
+// modules, a collector must never be freed (see Traps::install).
+class Collector final : private runtime::Listener {
  public:
   // With `direct`, hits go straight into the set, where a crash cannot lose them.
-  Probe(std::shared_ptr<SiteSet> seen, bool direct);
+  Collector(std::shared_ptr<SiteSet> seen, bool direct);
 
   // Sets a trap on each native site that the set lacks, or returns why that is impossible.
   // A module that is loaded later is armed by the next take, prepare_fork or arm_loaded.

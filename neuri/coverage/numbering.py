@@ -77,8 +77,8 @@ class Numbering:
     def arm(self, collector: Collector) -> str | None:
         """Sets the traps in this process, or says why it cannot.
 
-        A process may load only some of the files. One that it loads later is armed by the collector's
-        next `take` or `prepare_fork`, so its initialisers never count.
+        A process may load only some of the files. One that it loads later is armed by the
+        collector's next `take` or `prepare_fork`, so its initialisers never count.
         """
         if self.unavailable:
             return self.unavailable

@@ -1,4 +1,4 @@
-"""Python branch coverage of chosen packages, reported through the same collector as native sites."""
+"""Python branch coverage of chosen packages, reported to the collector of native sites."""
 
 import importlib.machinery
 import os

@@ -211,9 +211,9 @@ class EntryParser {
     rule_.traits |= 1 << index;
     if (index >= kTensorTraits) return;
     lexer_.expect("(");
-    Declared* subject = find(lexer_.text());
-    if (!subject || subject->kind != Kind::Tensor) lexer_.unexpected("a tensor declared above");
-    subject->slot.traits |= 1 << index;
+    Declared* tensor = find(lexer_.text());
+    if (!tensor || tensor->kind != Kind::Tensor) lexer_.unexpected("a tensor declared above");
+    tensor->slot.traits |= 1 << index;
     lexer_.advance();
     lexer_.expect(")");
   }

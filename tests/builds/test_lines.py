@@ -5,7 +5,7 @@ import pytest
 from neuri.errors import UserError
 from neuri.libraries.registry import registered
 from tests.builds import patches
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.measure.cover.toy import install_toy, toy_graph
 
 pytestmark = needs_traps

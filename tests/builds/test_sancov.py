@@ -6,7 +6,7 @@ from neuri.libraries.torch import TorchLibrary
 from neuri.process import Server
 from neuri.process.watched import watching
 from tests.builds import meters, patches
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 pytestmark = needs_traps
 

@@ -11,7 +11,7 @@ from neuri.process.watched import watching
 from neuri.triage.identity import crash_signature
 from tests.builds import meters, patches
 from tests.builds.hunt import hunt
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 pytestmark = needs_traps
 

@@ -7,7 +7,7 @@ import pytest
 from neuri.coverage import Numbering
 from neuri.process.watched import watching
 from tests.builds import patches
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 SCRIPTS = patches.HERE.parents[1] / "scripts"
 

@@ -14,7 +14,7 @@ from neuri.errors import UserError
 from neuri.graph import read_graph
 from neuri.libraries import registry
 from neuri.libraries.torch import TorchLibrary
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
 NEURI = [sys.executable, "-m", "neuri"]

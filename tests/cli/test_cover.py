@@ -9,7 +9,7 @@ import typer
 from neuri.cli.app import app
 from neuri.errors import UserError
 from neuri.libraries.registry import registered
-from tests.coverage.subjects import compiled, needs_traps
+from tests.coverage.sample import compiled, needs_traps
 from tests.measure.cover.toy import install_toy, toy_graph
 
 pytestmark = needs_traps
@@ -109,7 +109,7 @@ def test_functions_are_listed_by_name_whether_reached_or_missed(toy, cover, tmp_
     assert missed["pick(int)"] == (0, 6) and "sign(int)" not in missed
     assert list(missed.values()) == sorted(missed.values(), reverse=True)
     namespaces = listed("namespace")
-    assert (namespaces["(global)"][0], namespaces["subject"][0]) == (2, 0)
+    assert (namespaces["(global)"][0], namespaces["sample"][0]) == (2, 0)
     assert listed("file") == {"libtoy.so": (2, sum(total for _, total in namespaces.values()))}
 
 

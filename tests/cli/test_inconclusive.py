@@ -18,7 +18,7 @@ from neuri.oracle import Kind, Verdict
 from neuri.store import Store
 from neuri.triage import Investigator, Suspect
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.fixtures import campaign, library, seeds
 from tests.fuzz.guided_fake import Listener
 

@@ -15,7 +15,7 @@ from neuri.errors import UserError
 from neuri.store import Store
 from neuri.store.changes import Filed, Kept, Opened
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.guided_fake import Listener
 from tests.fuzz.test_durability import assert_whole, eventually
 

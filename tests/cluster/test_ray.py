@@ -13,7 +13,7 @@ import pytest
 from neuri.cluster.on_ray import ray_cluster
 from neuri.errors import UserError
 from neuri.fuzz.settings import Settings
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.test_durability import assert_whole
 
 LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}

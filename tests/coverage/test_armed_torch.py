@@ -5,7 +5,7 @@ import pytest
 from neuri.coverage import Collector, Numbering, SiteSet
 from neuri.libraries.registry import library
 from neuri.process import Server
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 pytestmark = needs_traps
 

@@ -8,7 +8,7 @@ import traceback
 import pytest
 
 from neuri.coverage import Collector, Numbering, SiteSet
-from tests.coverage.subjects import compiled, labels, loaded, needs_traps
+from tests.coverage.sample import compiled, labels, loaded, needs_traps
 
 pytestmark = needs_traps
 
@@ -40,9 +40,9 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def armed(tmp_path):
-    subject = Armed(tmp_path)
-    yield subject
-    subject.collector.close()
+    sample = Armed(tmp_path)
+    yield sample
+    sample.collector.close()
 
 
 def in_child(action):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from neuri.coverage import Collector, Numbering, SiteSet
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 pytestmark = needs_traps
 

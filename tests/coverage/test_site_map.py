@@ -9,7 +9,7 @@ import pytest
 from neuri.coverage import Numbering
 from neuri.coverage.site_map import cache_folder, load_map
 from neuri.errors import UserError
-from tests.coverage.subjects import compiled, labels, needs_traps, symbols
+from tests.coverage.sample import compiled, labels, needs_traps, symbols
 
 pytestmark = needs_traps
 
@@ -30,7 +30,7 @@ def test_the_sites_are_exactly_the_marked_ones():
 
 def test_plain_and_vendored_functions_are_left_out():
     addresses = set(load_map(compiled()).addresses.tolist())
-    assert symbols()["_ZN7subject7checkedEi"] in addresses
+    assert symbols()["_ZN6sample7checkedEi"] in addresses
     assert symbols()["_ZN4dnnl4impl8vendoredEi"] not in addresses
     assert symbols()["call_sign"] not in addresses
 

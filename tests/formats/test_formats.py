@@ -11,7 +11,7 @@ from neuri.graph import Graph, read_graph
 from neuri.report import render
 from neuri.rules import add_file
 from neuri.store import State, Store, database
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 HERE = Path(__file__).parent
 

@@ -3,7 +3,7 @@ import pytest
 from neuri import api
 from neuri.libraries.registry import registered
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 
 @needs_traps

@@ -17,7 +17,7 @@ from neuri.fuzz.seeds import read_seeds
 from neuri.libraries.registry import registered
 from tests import fake_library as fake
 from tests.cluster.test_hub import Cluster, Machine, on
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from neuri.graph import lineage
 from neuri.measure.cover.replay import read_corpus, replay
 from neuri.store import Store
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.guided_fake import WithoutCompiler, WithoutCompilerAtFirstUse
 
 pytestmark = needs_traps

@@ -23,7 +23,7 @@ from neuri.measure.cover.replay import read_corpus, replay
 from neuri.process import RemoteError, procfs
 from neuri.store import State, Store, entries
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.guided_fake import Listener, Stumbling
 
 pytestmark = needs_traps

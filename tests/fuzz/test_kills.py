@@ -9,7 +9,7 @@ from neuri.stages.observation import Failure
 from neuri.triage import check, death_verdict
 from neuri.triage.executor import RemoteExecutor
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fuzz.guided_fake import ShortOfMemory
 from tests.process import jobs
 

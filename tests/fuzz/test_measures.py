@@ -2,7 +2,7 @@
 
 from neuri._core import MUTATORS
 from neuri.fuzz.settings import Strategy
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 pytestmark = needs_traps
 

@@ -4,7 +4,7 @@ from neuri.fuzz.settings import Strategy
 from neuri.fuzz.sources.base import Candidate, Source
 from neuri.fuzz.sources.single_calls import SingleCalls
 from neuri.fuzz.strategies import SEARCHES, Search, Weighted
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.fake_library import chain
 
 pytestmark = needs_traps

@@ -12,7 +12,7 @@ from neuri.cluster import agent
 from neuri.errors import UserError
 from neuri.store import FindingRecord, State, Status, Store, SuspectRecord, suspects
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 ID = "0123456789"
 

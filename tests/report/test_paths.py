@@ -10,7 +10,7 @@ from neuri.triage import Investigator, Suspect
 from neuri.triage.finding import Fault
 from neuri.triage.report import title
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 
 def test_a_report_keeps_the_traceback_without_its_folders(tmp_path):

@@ -14,7 +14,7 @@ from neuri.report.chart import BOTTOM, RIGHT, TOP, chart
 from neuri.report.picture import picture
 from neuri.store import Store
 from tests import fake_library as fake
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 
 MARKUP = "</pre></summary><img src=x onerror=\"document.title='ran'\"><script>alert(1)</script>&lt;"
 _OFFLINE = (

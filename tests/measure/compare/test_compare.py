@@ -14,7 +14,7 @@ from neuri.measure.compare.run import run_comparison
 from neuri.measure.compare.sides import sides_of
 from neuri.measure.compare.summary import summarise
 from neuri.report.comparison import render_comparison
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.measure.cover.toy import install_toy
 
 pytestmark = needs_traps

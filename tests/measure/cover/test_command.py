@@ -8,7 +8,7 @@ import pytest
 from neuri.coverage import Numbering
 from neuri.errors import UserError
 from neuri.measure.cover.command import measure_command
-from tests.coverage.subjects import compiled, needs_traps
+from tests.coverage.sample import compiled, needs_traps
 from tests.measure.cover.toy import install_toy, marked
 
 pytestmark = needs_traps

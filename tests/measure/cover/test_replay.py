@@ -3,7 +3,7 @@ import pytest
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.measure.cover.replay import read_corpus, replay
-from tests.coverage.subjects import needs_traps
+from tests.coverage.sample import needs_traps
 from tests.measure.cover.toy import marked, toy_graph
 
 pytestmark = needs_traps

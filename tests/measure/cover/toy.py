@@ -1,4 +1,4 @@
-"""A library whose native code is the subject of the coverage tests."""
+"""A library whose native code is the sample of the coverage tests."""
 
 import ctypes
 import os
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neuri.graph.outcome import VALID, Outcome, Result
-from tests.coverage.subjects import compiled, labels
+from tests.coverage.sample import compiled, labels
 
 # Its import reaches `pick`, which therefore must never count.
 _INIT = """import ctypes, os
@@ -38,6 +38,7 @@ class Toy:
     file: Path
     name = "toy"
     targets = ("toy.eager",)
+    eager = "toy.eager"
 
     def version(self):
         return "1"

@@ -1,4 +1,4 @@
-"""The small library of subject.cpp, compiled and loaded."""
+"""The small library of sample.cpp, compiled and loaded."""
 
 import ctypes
 import functools
@@ -20,13 +20,13 @@ needs_traps = pytest.mark.skipif(
 
 @functools.cache
 def _folder():
-    return tempfile.TemporaryDirectory(prefix="neuri-subject-")
+    return tempfile.TemporaryDirectory(prefix="neuri-sample-")
 
 
 @functools.cache
 def compiled(*flags):
-    path = Path(_folder().name, f"libsubject{len(os.listdir(_folder().name))}.so")
-    source = Path(__file__).with_name("subject.cpp")
+    path = Path(_folder().name, f"libsample{len(os.listdir(_folder().name))}.so")
+    source = Path(__file__).with_name("sample.cpp")
     compiler = shlex.split(os.environ.get("CXX", "c++"))
     options = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-Wl,--build-id", *flags]
     subprocess.run([*compiler, *options, source, "-o", path], check=True)

@@ -63,7 +63,7 @@ namespace llvm {
 LOCAL int embedded(int x) { return sink - x; }
 }  // namespace llvm
 
-namespace subject {
+namespace sample {
 
 LOCAL int compiled_switch(int x) {
   switch (x) {
@@ -126,7 +126,7 @@ LOCAL int claim_signals(int x) {
   return sign(x) + breakpoint(1) + sink;
 }
 
-}  // namespace subject
+}  // namespace sample
 
 extern "C" {
 int call_sign(int x) { return sign(x); }
@@ -134,10 +134,10 @@ int call_pick(int x) { return pick(x); }
 int call_overlap(int x) { return overlap(x); }
 int call_embedded(int x) { return embedded(x); }
 int call_vendored(int x) { return dnnl::impl::vendored(x); }
-int call_switch(int x) { return subject::compiled_switch(x); }
-int call_catching(int x) { return subject::catching(x); }
-int call_racing(int x) { return subject::racing(x); }
-int call_claim_signals(int x) { return subject::claim_signals(x); }
+int call_switch(int x) { return sample::compiled_switch(x); }
+int call_catching(int x) { return sample::catching(x); }
+int call_racing(int x) { return sample::racing(x); }
+int call_claim_signals(int x) { return sample::claim_signals(x); }
 int call_llvm(int x) { return llvm::embedded(x); }
-int call_breakpoint(int x) { return subject::breakpoint(x); }
+int call_breakpoint(int x) { return sample::breakpoint(x); }
 }

@@ -34,6 +34,7 @@ def _by_shares_alone(yields: Yields, groups: list, shares: list, steady: list) -
 
 # The function under `neuri.fuzz` that each heuristic acts through, and a neutral one in its place.
 SWITCHES = {
+    "buckets": ("heuristics.buckets.Buckets.accepts", lambda *_: True),
     "sweeps": ("heuristics.sweeps.sweep", lambda *_: iter(())),
     "shrinking": ("fast_loop.FastLoop._shrink", lambda _, find, sites: find.graph),
     "yields": ("heuristics.yields.Yields.weights", _by_shares_alone),

@@ -33,7 +33,7 @@ class Graph:
     def trains(self) -> bool:
         """Whether the plan has a `train` step."""
     @property
-    def niche(self) -> int:
+    def bucket(self) -> int:
         """The same for graphs that end in one API, and have the same layouts and modes."""
     @property
     def elements(self) -> int:

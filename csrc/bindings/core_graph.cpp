@@ -33,7 +33,7 @@ void bind_graph(py::module_& module) {
       .def("__hash__", [](const Graph& graph) { return int64_t(graph.digest()); })
       .def_property_readonly("library", [](const Graph& graph) { return graph.library.text(); })
       .def_property_readonly("digest", &Graph::digest)
-      .def_property_readonly("niche", &Graph::niche)
+      .def_property_readonly("bucket", &Graph::bucket)
       .def_property_readonly("elements", &Graph::elements)
       .def_property_readonly("trains",
                              [](const Graph& graph) {

@@ -57,7 +57,7 @@ uint64_t Graph::digest() const {
   return hash;
 }
 
-uint64_t Graph::niche() const {
+uint64_t Graph::bucket() const {
   uint64_t hash = nodes.empty() ? 0 : nodes.back().call->name().hash();
   for (const Source& source : sources)
     hash = source.layout ? mix(hash, source.layout.hash()) : hash;

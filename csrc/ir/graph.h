@@ -48,7 +48,7 @@ struct Graph {
   // Output types do not count: they follow from the rest, and may not be known yet.
   uint64_t digest() const;
   // The same for graphs that end in one API, and have the same layouts and modes.
-  uint64_t niche() const;
+  uint64_t bucket() const;
   int64_t elements() const;
   // The outputs that no node reads.
   std::vector<ValueId> sinks() const;

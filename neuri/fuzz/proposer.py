@@ -6,6 +6,7 @@ from random import Random
 
 from neuri._core import Diversity
 from neuri.fuzz.diversity import open_diversity
+from neuri.fuzz.heuristics.buckets import Buckets
 from neuri.fuzz.heuristics.scheduler import CAPACITY
 from neuri.fuzz.heuristics.shared import RecentDigests
 from neuri.fuzz.heuristics.yields import Yields
@@ -40,6 +41,8 @@ class Proposer:
         self._judged = judged = eager_corpus is not None
         self._guided = search.guided
         self._tried = RecentDigests()
+        # A judged target has a `Chooser` instead.
+        self._buckets = None if search.as_published or judged else Buckets(ORIGINS)
 
         # Every graph runs eagerly first, so the eager target's diversity is the library's.
         out = config.arrays.parent  # The settings may name it relative to another folder.
@@ -89,16 +92,18 @@ class Proposer:
     def candidates(self, seed: int) -> Iterator[Candidate]:
         """Graphs not tried before. Ends only when the sources can find no more."""
         random = Random(seed)
-        streams = [source.candidates(random) for source in self._shares]
+        streams = [(source, source.candidates(random)) for source in self._shares]
         bounds = list(accumulate(self._weights()))
         misses = 0
         while misses < _PATIENCE:
-            for stream in random.choices(streams, cum_weights=bounds, k=64):
+            for source, stream in random.choices(streams, cum_weights=bounds, k=64):
                 candidate = next(stream, None)
                 if candidate is None or candidate.graph.digest in self._tried:
                     misses += 1
-                else:
-                    misses = 0
+                    continue
+                misses = 0
+                buckets = self._buckets if source.droppable else None
+                if buckets is None or buckets.accepts(candidate.graph, candidate.origin, random):
                     yield candidate
 
     def has_tried(self, graph: Graph) -> bool:
@@ -114,6 +119,9 @@ class Proposer:
             source.note_taken(candidate)
 
     def reward(self, candidate: Candidate, seconds: float, valid: bool, new_sites: int) -> None:
+        if self._buckets:
+            found = self._guided and new_sites > 0
+            self._buckets.charge(candidate.graph, candidate.origin, seconds, found)
         diverse = valid and self._cover(candidate.graph)
         self.charge(candidate, seconds, new_sites, diverse)
         for source in self._shares:

@@ -14,6 +14,7 @@ class Ladder(Source):
     """Proposes a longer graph only once it has been told that the last one ran."""
 
     origins = ("generate",)
+    droppable = False
     _nodes = 1
 
     def candidates(self, random):

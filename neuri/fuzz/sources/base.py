@@ -104,6 +104,8 @@ class Source(ABC):
     aims_at_faults = False
     # Whether a compiler's prefilter chooses among its graphs.
     prefiltered = False
+    # Whether the fast loop may drop its graphs when their bucket has long found nothing.
+    droppable = True
 
     def __init__(self, context: Context) -> None:
         self.context = context

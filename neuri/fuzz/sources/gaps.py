@@ -11,6 +11,7 @@ _FINITE_SPACE = 50_000
 
 class Gaps(Source):
     origins = ("gap",)
+    droppable = False  # Each graph is built to add something.
 
     def candidates(self, random: Random) -> Candidates:
         context = self.context

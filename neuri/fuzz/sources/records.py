@@ -7,6 +7,7 @@ from neuri.fuzz.sources.base import Candidate, Candidates, Source
 
 class Records(Source):
     origins = ("record",)
+    droppable = False  # A record that was dropped would never come again.
 
     def candidates(self, random: Random) -> Candidates:
         catalogue = self.context.catalogue

@@ -1,15 +1,17 @@
 from contextlib import suppress
 from pathlib import Path
+from random import Random
 
+from neuri.fuzz.heuristics.buckets import Buckets
 from neuri.fuzz.heuristics.rate_limits import RateLimits
 from neuri.fuzz.heuristics.sweeps import sweep
 from neuri.fuzz.heuristics.yields import Yields
 from neuri.graph import Graph, lineage
 
 
-def graph(api):
+def graph(api, rest=""):
     sources = "input x: float32[1, 2, 3, 4]\ninput index: int64[2]"
-    return Graph.parse(f"neuri-graph 1 torch\n{sources}\ny = torch.{api}(x, index)")
+    return Graph.parse(f"neuri-graph 1 torch\n{sources}\ny = torch.{api}(x, index)\n{rest}")
 
 
 def swept(has_kernel):
@@ -36,6 +38,20 @@ def test_a_sweep_goes_on_while_it_finds_kernels():
     for kind in [(False, False), (True, False), (False, True), (True, True)]:
         assert {each[0] for each in tried if each[1:] == kind} >= floats
     assert not {"complex128", "uint8"} & {each[0] for each in tried}
+
+
+def test_a_dry_bucket_is_avoided_until_it_has_a_find():
+    buckets, random, dry = Buckets(["rule", "gap"]), Random(0), graph("take")
+
+    def accepted(candidate, origin="rule"):
+        return sum(buckets.accepts(candidate, origin, random) for _ in range(100))
+
+    buckets.charge(dry, "rule", 10.0, found=False)
+    assert accepted(dry) < 5
+    others = accepted(graph("gather")), accepted(graph("take", "under jvp()")), accepted(dry, "gap")
+    assert others == (100, 100, 100)
+    buckets.charge(dry, "rule", 10.0, found=True)
+    assert accepted(dry) == 100
 
 
 def test_a_steady_origin_keeps_its_share_without_finds():

@@ -26,7 +26,9 @@ from neuri.store import Status, Store
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGETS = [target.name for target in TorchLibrary().own_targets()]
-ENOUGH = 5  # Graphs that a target must test. The campaign is stopped once all have.
+# Graphs that a target must test. The campaign is stopped once all have, and `torch.aoti` gets only
+# one in three minutes.
+ENOUGH = 1
 TIME_LIMIT = "15m"
 POLL_SECONDS = 3
 

@@ -382,6 +382,8 @@ class FakeLibrary(Library):
         ]
 
     def set_up_for(self, targets, device):
+        if device != "cpu":
+            raise UserError(f"fake cannot be tested on {device}")
         return self
 
     def version(self):

@@ -50,10 +50,11 @@ def _covered(measure: dict[str, int]) -> str:
 def line(status: Status) -> str:
     tally = status.tally
     valid = _share(tally.valid, tally.runs)
+    found = "1 finding" if status.findings == 1 else f"{status.findings} findings"
     arcs = f", {status.arcs:,} arcs" if status.arcs else ""
     return (
         f"[{_clock(status.seconds)}] {tally.runs:,} runs ({valid} valid), "
-        f"{status.corpus:,} kept, {status.sites:,} sites{arcs}, {status.findings} findings"
+        f"{status.corpus:,} kept, {status.sites:,} sites{arcs}, {found}"
     )
 
 

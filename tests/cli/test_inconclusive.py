@@ -108,8 +108,8 @@ def test_triage_uses_the_options_of_the_campaign(
     (tmp_path / "filed.txt").unlink()
     with pytest.raises(UserError, match=r"run with --suppress .*filed\.txt, which is gone"):
         neuri("triage", "../out")
-    with pytest.raises(UserError, match="unknown device 'tpu'"):
-        neuri("triage", "../out", "--suppress", "/dev/null", "--device", "tpu")
+    with pytest.raises(UserError, match="cannot be tested on cuda"):
+        neuri("triage", "../out", "--suppress", "/dev/null", "--device", "cuda")
 
 
 @pytest.mark.slow

@@ -73,7 +73,8 @@ def _drafted(table, _, part):
     ("name", "pattern", "operator", "fires"),
     [
         ("torch", "sfdp_pattern_1_", "softmax", True),
-        ("torch", "mm_plus_mm", "mm", True),
+        ("torch", "pointless_permute_pair", "permute", True),
+        ("torch", "mm_plus_mm", "mm", False),  # It fires only with max-autotune.
         ("tf", "LogOfSoftmax", "Softmax", None),
     ],
 )

@@ -1,6 +1,6 @@
 """The exit status of the commands that work on a campaign."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -9,15 +9,6 @@ from neuri.cli.output import err, warn
 
 if TYPE_CHECKING:
     from neuri.store import Status
-
-FailOnFindingFlag = Annotated[
-    bool,
-    typer.Option(
-        "--fail-on-finding",
-        help="Exit with 1 if a finding is open, or else with 4 if suspects wait or a named target "
-        "tested nothing.",
-    ),
-]
 
 
 def conclude(status: "Status", fail_on_finding: bool) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from neuri.cli.cases import MODEL_MEMORY
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from neuri.libraries.common.library import Backend, Library
     from neuri.process import Server
 
-# The model is the user's own, so the limits only keep a runaway one from taking the machine.
-_MEMORY = 32 << 30
 _SEED_SECONDS = 60
 _SEED = Output(
     "an unedited seed from `neuri import`", stamped("# (Imported|Synthesised) from ['\"]")
@@ -48,7 +47,7 @@ def import_(
     json: JsonFlag = False,
 ) -> None:
     """Turn a PyTorch, TensorFlow or Keras model into a seed."""
-    from neuri.graph import SUFFIX
+    from neuri.graph import SUFFIX, array_names
     from neuri.graph.synthesis import is_large
     from neuri.libraries import registry
     from neuri.libraries.model_kinds import library_of_model
@@ -66,7 +65,9 @@ def import_(
         # A failed import leaves no arrays behind.
         with (
             tempfile.TemporaryDirectory(dir=folder, prefix=".import-") as temporary,
-            Server(library.load, limits=Limits(memory=_MEMORY, file_size=_MEMORY)) as server,
+            Server(
+                library.load, limits=Limits(memory=MODEL_MEMORY, file_size=MODEL_MEMORY)
+            ) as server,
         ):
             staging = Path(temporary).resolve()
             model, notes = _record(server, file, staging)
@@ -75,7 +76,7 @@ def import_(
                 small = _shrink(server, library, model, rules or [], staging)
                 notes += [] if small else ["found no smaller seed that runs, so it is whole"]
             seed = small.seed if small else model
-            arrays = [folder / name for name in _arrays(seed)]
+            arrays = [folder / name for name in sorted(array_names(seed))]
             for array in arrays:
                 _ARRAY.write(array, (staging / array.name).read_bytes())
         verb = "Synthesised" if small else "Imported"
@@ -112,11 +113,6 @@ def _show(report: dict[str, Any], folder: Path) -> None:
     sizes = f"nodes: {report['nodes']}, arrays: {len(report['arrays'])}"
     out.print(f"Wrote {report['graph']} ({sizes}).")
     out.print(f"Fuzz it with: neuri-mutate {folder}")
-
-
-def _arrays(graph: "Graph") -> list[str]:
-    recipes = (source.recipe for source in graph.program().sources)
-    return sorted({recipe.args[0] for recipe in recipes if recipe.name == "file"})
 
 
 def _record(server: "Server", file: Path, staging: Path) -> "tuple[Graph, list[str]]":

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neuri.cli.conclusion import FailOnFindingFlag, conclude
+from neuri.cli.campaign_options import DeviceOption, FailOnFindingFlag, SuppressOption, TimeOption
+from neuri.cli.conclusion import conclude
 from neuri.cli.next_steps import print_next_steps
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
 from neuri.cli.watching import WatchOption
@@ -26,7 +27,7 @@ def mutate(
         Path | None,
         typer.Option("--out", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."),
     ] = None,
-    time: Annotated[str | None, typer.Option(help="Stop after so long, such as 10m or 8h.")] = None,
+    time: TimeOption = None,
     runs: Annotated[int | None, typer.Option(min=1, help="Stop after so many graphs.")] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Cores to use. All, if memory allows.")
@@ -35,16 +36,14 @@ def mutate(
     strategy: Annotated[
         str | None, typer.Option(help=f"One of {', '.join(Strategy)}; the first if left out.")
     ] = None,
-    device: Annotated[str | None, typer.Option(help="cuda compares a GPU with the CPU.")] = None,
+    device: DeviceOption = None,
     ray: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, auto or local."),
     ] = None,
     watch: WatchOption = None,
     rules: RulesOption = None,
-    suppress: Annotated[
-        Path | None, typer.Option(help="A file of findings not to report, one a line.")
-    ] = None,
+    suppress: SuppressOption = None,
     fail_on_finding: FailOnFindingFlag = False,
     config: Annotated[
         Path | None, typer.Option(help="A TOML file of these options, which flags override.")

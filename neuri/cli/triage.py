@@ -1,11 +1,7 @@
 """`neuri triage`: finishes the suspects that a campaign has left."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from neuri.cli.conclusion import FailOnFindingFlag, conclude
+from neuri.cli.campaign_options import DeviceOption, FailOnFindingFlag, SuppressOption, TimeOption
+from neuri.cli.conclusion import conclude
 from neuri.cli.next_steps import print_next_steps
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
 from neuri.cli.results import Campaign
@@ -15,13 +11,11 @@ from neuri.options import checked
 
 def triage(
     folder: Campaign,
-    time: Annotated[str | None, typer.Option(help="Stop after so long, such as 10m or 8h.")] = None,
-    device: Annotated[str | None, typer.Option(help="cuda compares a GPU with the CPU.")] = None,
+    time: TimeOption = None,
+    device: DeviceOption = None,
     watch: WatchOption = None,
     rules: RulesOption = None,
-    suppress: Annotated[
-        Path | None, typer.Option(help="A file of findings not to report, one a line.")
-    ] = None,
+    suppress: SuppressOption = None,
     fail_on_finding: FailOnFindingFlag = False,
     as_json: JsonFlag = False,
 ) -> None:

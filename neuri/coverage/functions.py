@@ -1,6 +1,6 @@
 """The function that each site of a map lies in. Made once, and then read from the cache."""
 
-import os
+import io
 import re
 import zipfile
 from contextlib import suppress
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from neuri.coverage.elf import Function, open_binary
 from neuri.coverage.site_map import SiteMap
+from neuri.files.whole import write_cached
 
 _VERSION = 1  # Raise it with any change to what the table holds.
 OTHER = "Other"
@@ -69,11 +70,10 @@ def function_table(site_map: SiteMap) -> FunctionTable:
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(cached) as arrays:
         return FunctionTable(**arrays)
     table = _make(site_map)
-    partial = cached.with_suffix(f".{os.getpid()}")
-    with suppress(OSError), partial.open("wb") as file:  # Failing costs only time.
-        np.savez(file, **table._asdict())
-        file.flush()
-        partial.replace(cached)
+    packed = io.BytesIO()
+    np.savez(packed, **table._asdict())
+    with suppress(OSError):  # Failing costs only time.
+        write_cached(cached, packed.getvalue())
     return table
 
 

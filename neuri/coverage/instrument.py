@@ -10,7 +10,6 @@ import hashlib
 import importlib.util
 import marshal
 import sys
-import uuid
 import warnings
 import zlib
 from contextlib import suppress
@@ -20,6 +19,7 @@ from typing import NamedTuple, TypeAlias
 
 from neuri.coverage._native import PYTHON_SITES
 from neuri.coverage.site_map import cache_folder
+from neuri.files.whole import write_cached
 
 # Part of every file's hash: raise it with any change to the arcs or their order.
 VERSION = 1
@@ -81,11 +81,8 @@ def _read(cached: Path) -> tuple[CodeType, list[Arc]] | None:
 
 def _write(cached: Path, compiled: tuple[CodeType, list[Arc]]) -> tuple[CodeType, list[Arc]]:
     body = marshal.dumps(compiled)
-    partial = cached.with_suffix(f".{uuid.uuid4().hex}")  # Containers repeat process ids.
     with suppress(OSError):  # As with __pycache__, a cache that cannot be written costs only time.
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(_checksum(body) + body)
-        partial.replace(cached)
+        write_cached(cached, _checksum(body) + body)
     return compiled
 
 

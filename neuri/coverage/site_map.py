@@ -3,7 +3,6 @@
 import mmap
 import os
 import struct
-import uuid
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from neuri.coverage.llvm import split_off_llvm
 from neuri.coverage.mapper import Progress, Sites
 from neuri.errors import UserError
 from neuri.files.locks import lock_if_supported
+from neuri.files.whole import write_cached
 
 # The number of sites and a checksum, which starts from 1 so that a file of zeros fails it. Then
 # their addresses, and then their first bytes.
@@ -119,6 +119,4 @@ def _read(cached: Path) -> tuple[Sites, NDArray[np.uint8]] | None:
 
 def _write(cached: Path, addresses: Sites, first_bytes: NDArray[np.uint8]) -> None:
     body = addresses.tobytes() + first_bytes.tobytes()
-    partial = cached.with_suffix(f".{uuid.uuid4().hex}")  # Another host may not see our lock.
-    partial.write_bytes(_HEADER.pack(len(addresses), zlib.crc32(body, 1)) + body)
-    partial.replace(cached)
+    write_cached(cached, _HEADER.pack(len(addresses), zlib.crc32(body, 1)) + body)

@@ -1,5 +1,6 @@
 """Atomic writes."""
 
+import uuid
 from pathlib import Path
 
 
@@ -14,6 +15,17 @@ def write_whole(path: Path, content: str | bytes) -> None:
     except FileNotFoundError:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(as_bytes(content))
+    draft.replace(path)
+
+
+def write_cached(path: Path, data: bytes) -> None:
+    """As `write_whole`, for a file that other processes may be writing too.
+
+    The draft has a random name, since containers and hosts that share a cache repeat process ids.
+    """
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_bytes(data)
     draft.replace(path)
 
 

@@ -32,7 +32,7 @@ _array_folders: dict[Path, None] = {}
 def read_graph(path: Path) -> Graph:
     find_arrays_in(path.parent)
     graph = parse_file(str(path))
-    for name in _array_names(graph):
+    for name in array_names(graph):
         # A damaged array must be an error, or another folder's copy would silently be used.
         if os.path.lexists(beside := path.with_name(name)) and (problem := _problem(beside)):
             raise UserError(f"{path}: the array {name} {problem}")
@@ -71,7 +71,7 @@ def array_path(name: str) -> Path:
 
 
 def arrays_of(graph: Graph) -> list[Path]:
-    return list(map(array_path, _array_names(graph)))
+    return list(map(array_path, array_names(graph)))
 
 
 def copy_arrays(graph: Graph, folder: Path, *, mend: bool = False) -> None:
@@ -89,7 +89,7 @@ def copy_arrays(graph: Graph, folder: Path, *, mend: bool = False) -> None:
             shutil.copyfile(array, Path(staging, array.name)).replace(copy)
 
 
-def _array_names(graph: Graph) -> list[str]:
+def array_names(graph: Graph) -> list[str]:
     recipes = (source.recipe for source in graph.program().sources)
     return list(dict.fromkeys(recipe.args[0] for recipe in recipes if recipe.name == "file"))
 

@@ -1,12 +1,13 @@
 """Finds where two observations differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from neuri.oracle.verdict import Kind
 from neuri.stages.observation import Array, Observation, Place, Value
+from neuri.stages.relation import Way
 
 # (relative, absolute): the defaults of torch.testing.assert_close. Other dtypes must be equal.
 _TOLERANCES = {
@@ -97,7 +98,11 @@ def largest_gap(expected: Observation, actual: Observation) -> float:
     return largest
 
 
-def describe(difference: Difference, expected: Observation, actual: Observation) -> str:
+def describe(
+    difference: Difference, expected: Observation, actual: Observation, ways: Sequence[Way] = ()
+) -> str:
+    """The `ways` name the two sides of a relation."""
+    here, there = (f" by {ways[1].name}", f"by {ways[0].name}") if ways else ("", "in eager mode")
     place = difference.place
     if difference.kind is Kind.ALIASING:
         if (place, difference.other) in actual.aliases:
@@ -105,12 +110,12 @@ def describe(difference: Difference, expected: Observation, actual: Observation)
         return f"{place} does not share storage with {difference.other}, and in eager mode does"
     ours, theirs = expected.values.get(place), actual.values.get(place)
     if ours is None or theirs is None or difference.elements is None:
-        return f"{place} is {type_of(theirs)}, and in eager mode {type_of(ours)}"
+        return f"{place} is {type_of(theirs)}{here}, and {there} {type_of(ours)}"
     gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
     worst = tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
     return (
         f"{place} differs in {difference.elements.sum()} of {gaps.size} elements: at "
-        f"{list(worst)} it is {theirs.data[worst]!s}, and in eager mode {ours.data[worst]!s}"
+        f"{list(worst)} it is {theirs.data[worst]!s}{here}, and {there} {ours.data[worst]!s}"
     )
 
 

@@ -21,7 +21,8 @@ import numpy as np
 from neuri.libraries.common.taint import Reason
 from neuri.oracle.compare import Difference, allowance, distance, near_overflow, tolerance
 from neuri.oracle.verdict import Kind
-from neuri.stages.observation import Array, Failure, Observation, Role, Run, Value
+from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
+from neuri.stages.relation import Cleared
 
 # Noise decides a tie each way with even odds, so one tie in 2**24 survives this many runs.
 _NOISY_RUNS = 24
@@ -79,6 +80,7 @@ class Comparison:
     actual: Observation
     evidence: Evidence
     against_precise: bool = False  # The target is eager mode itself, in float64.
+    relation_excuses: Callable[[Place], Cleared] = lambda place: iter(())
 
     @property
     def eager(self) -> Value:
@@ -124,13 +126,15 @@ class Comparison:
         return np.asarray(self.gap <= self.slack + _SPREAD_MARGIN * moved)
 
 
-# Pairs of a reason, as users see it, and a mask of the elements that it clears. True is all.
-Cleared: TypeAlias = Iterator[tuple[str, Array | bool]]
 Excuse: TypeAlias = Callable[[Comparison], Cleared]
 
 
 def negligible(case: Comparison) -> Cleared:
     yield NEGLIGIBLE, case.gap <= case.slack
+
+
+def allowed_by_the_relation(case: Comparison) -> Cleared:
+    yield from case.relation_excuses(case.difference.place)
 
 
 def unexamined(case: Comparison) -> Cleared:
@@ -216,6 +220,7 @@ def unpromised_aliasing(case: Comparison) -> Cleared:
 EXCUSES: dict[Kind, tuple[Excuse, ...]] = {
     Kind.VALUE: (
         negligible,
+        allowed_by_the_relation,
         unexamined,
         tainted_control,
         tainted_elements,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,11 +18,13 @@ from neuri.oracle.compare import describe, differences, largest_gap
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracle.excuses import Comparison, Evidence, explain, explain_failure
 from neuri.oracle.peers import Coverage, Peer, Peers
+from neuri.oracle.third_opinion import opinion
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import Kind, Verdict, exception_verdict
 from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
+from neuri.stages.relation import Relation, Sides, Way
 from neuri.stages.stage import PRECISION, LoadedCase, Pipeline
 from neuri.stages.target import Target
 
@@ -50,8 +53,13 @@ class _Trial:
     position: int
     case: Case
     loaded: LoadedCase
-    expected: Observation
     pipeline: Pipeline
+    reference: LoadedCase  # `loaded` itself, unless the variant is a relation.
+    expected: Observation
+
+    @property
+    def relation(self) -> Relation | None:
+        return self.pipeline.stage.relations.get(self.pipeline.variant)
 
 
 class Judge:
@@ -164,10 +172,31 @@ class Judge:
                 verdicts[position].append(refusal_verdict(expected))
                 continue
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
-            trials += [_Trial(position, case, loaded, expected, each) for each in pipelines]
-        for trial, run in zip(trials, self._run(target, trials, around, quick), strict=True):
-            verdicts[trial.position].append(self._verdict(target, trial, run))
+            for each in pipelines:
+                reference = self._reference(loaded, each)
+                run = expected if reference is loaded else self.executor.eager(reference)
+                if isinstance(run, Observation):
+                    trials.append(_Trial(position, case, loaded, each, reference, run))
+                elif run.internal:
+                    verdicts[position].append(replace(exception_verdict(run), variant=each.variant))
+                else:
+                    refusal = Verdict(Outcome.UNSUPPORTED, None, run.message, each.variant)
+                    verdicts[position].append(refusal)
+        for trial, actual in zip(trials, self._run(target, trials, around, quick), strict=True):
+            verdicts[trial.position].append(self._verdict(target, trial, actual))
         return verdicts
+
+    def _reference(self, loaded: LoadedCase, pipeline: Pipeline) -> LoadedCase:
+        relation = pipeline.stage.relations.get(pipeline.variant)
+        if relation is None:
+            return loaded
+        return self.executor.in_way(loaded, relation, relation.ways(loaded.program)[0])
+
+    def _sides(self, trial: _Trial, relation: Relation, actual: Observation) -> Sides:
+        def run(way: Way) -> Run:
+            return self.executor.eager(self.executor.in_way(trial.loaded, relation, way))
+
+        return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run)
 
     def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
         if self._rules is None or not isinstance(case, Graph):
@@ -205,7 +234,8 @@ class Judge:
         return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
 
     def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
-        executor, loaded, variant = self.executor, trial.loaded, trial.pipeline.variant
+        executor, loaded, variant = self.executor, trial.reference, trial.pipeline.variant
+        relation = trial.relation
         if isinstance(actual, Death):
             return death_verdict(actual, variant)
         evidence = Evidence(
@@ -214,11 +244,12 @@ class Judge:
             lambda: executor.noisy(loaded),
         )
         if isinstance(actual, Failure):
-            if target.eager and not actual.internal:
+            if target.eager and not actual.internal and not (relation and relation.must_run):
                 # A variant rewrites the calls, and the library may refuse the new ones.
                 actual = replace(actual, unsupported=True)
             return replace(_failure_verdict(actual, evidence), variant=variant)
-        verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant)
+        related = (relation, self._sides(trial, relation, actual)) if relation else None
+        verdict = _result_verdict(trial.expected, actual, evidence, target.eager, variant, related)
         return replace(
             verdict,
             variant=variant,
@@ -265,20 +296,31 @@ def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
 
 
 def _result_verdict(
-    expected: Observation, actual: Observation, evidence: Evidence, eager: bool, variant: str
+    expected: Observation,
+    actual: Observation,
+    evidence: Evidence,
+    eager: bool,
+    variant: str,
+    related: tuple[Relation, Sides] | None,
 ) -> Verdict:
     against_precise = variant == PRECISION
+    relation, sides = related or (Relation(), Sides((), expected, actual, lambda _: expected))
+    excuses = partial(relation.excuses, sides)
     verdict = Verdict(Outcome.VALID)
-    for difference in differences(expected, actual, dtypes=not against_precise):
+    for difference in differences(expected, actual, relation.same_dtypes and not against_precise):
         if eager and difference.kind is Kind.ALIASING:
             continue  # Whether an operator copies may depend on strides and dtypes.
-        result = explain(Comparison(difference, expected, actual, evidence, against_precise))
+        result = explain(
+            Comparison(difference, expected, actual, evidence, against_precise, excuses)
+        )
         if not isinstance(result, str):
-            message = describe(result, expected, actual)
+            message = describe(result, expected, actual, sides.ways)
+            if related:
+                message += f".\n{opinion(result, sides, lambda: evidence.precise)}"
             return Verdict(
                 Outcome.FAULT, result.kind, message, place=result.place, other=result.other
             )
         if not verdict.dismissed:
-            message = describe(difference, expected, actual)
+            message = describe(difference, expected, actual, sides.ways)
             verdict = Verdict(Outcome.VALID, difference.kind, message, dismissed=result)
     return verdict

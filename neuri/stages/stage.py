@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from neuri.graph.program import Program
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Phase, Place, Run
+from neuri.stages.relation import Relation
 
 # A model with its inputs and its plan of calls, from a graph or from a Python model file. Only the
 # library's executor and stages look inside.
@@ -54,6 +55,8 @@ class Stage(Protocol):
     # Variants that compare voters with each other, and not a run with the plain eager one. Each
     # has its voters, the cheapest first. They run by `Executor.traced`, and not by `run`.
     panels: Mapping[str, tuple[Voter, ...]] = {}
+    # Variants whose reference may be another than the plain eager run. `run` gives the other side.
+    relations: Mapping[str, Relation] = {}
 
     def __repr__(self) -> str:
         return self.name

@@ -1,41 +1,74 @@
-"""Copies helper functions into scripts, so that those need no neuri. It imports none of them."""
+"""Copies helper functions and classes into scripts, so that those need no neuri."""
 
 import ast
-from functools import cache
+from functools import cache, lru_cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class _Definition(NamedTuple):
+    text: str  # Without annotations.
+    uses: frozenset[str]
 
 
 def helper_source(code: str, *modules: str) -> list[str]:
-    """The definition of each function of the modules that `code` calls, directly or not."""
+    """The definitions of the modules that `code` uses, directly or not. It imports no module."""
     known = {name: found for module in modules for name, found in _definitions(module).items()}
     needed: set[str] = set()
-    waiting = _called(ast.parse(code)) & known.keys()
+    waiting = known.keys() & _uses(ast.parse(code))
     while waiting:
         name = waiting.pop()
         needed.add(name)
-        waiting |= (_called(known[name][0]) & known.keys()) - needed
-    return [text for name, (_, text) in known.items() if name in needed]
+        waiting |= (known[name].uses & known.keys()) - needed
+    return [each.text for name, each in known.items() if name in needed]
 
 
-def _called(tree: ast.AST) -> set[str]:
-    calls = (each.func for each in ast.walk(tree) if isinstance(each, ast.Call))
-    return {each.id for each in calls if isinstance(each, ast.Name)}
+@lru_cache(maxsize=1024)
+def evaluated(expression: str, modules: tuple[str, ...]) -> Any:
+    """The value of an expression of our own, as a script that carries the modules would find it."""
+    names = {name: each for module in modules for name, each in vars(import_module(module)).items()}
+    return eval(expression, names)
+
+
+def _uses(tree: ast.AST) -> frozenset[str]:
+    """The names that the code calls, or reads and never binds."""
+    called: set[str] = set()
+    read: set[str] = set()
+    bound: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            (read if isinstance(node.ctx, ast.Load) else bound).add(node.id)
+        elif isinstance(node, ast.arg):
+            bound.add(node.arg)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            called.add(node.func.id)
+    return frozenset(called | (read - bound))
 
 
 @cache
-def _definitions(module: str) -> dict[str, tuple[ast.FunctionDef, str]]:
+def _definitions(module: str) -> dict[str, _Definition]:
     spec = find_spec(module)
     assert spec and spec.origin, module
     text = Path(spec.origin).read_text()
     lines = text.splitlines()
     found = {}
-    for function in ast.parse(text).body:
-        if isinstance(function, ast.FunctionDef):
-            for parameter in ast.walk(function.args):
-                if isinstance(parameter, ast.arg):
-                    parameter.annotation = None
-            header = f"def {function.name}({ast.unparse(function.args)}):"
-            body = lines[function.body[0].lineno - 1 : function.end_lineno]
-            found[function.name] = function, "\n".join([header, *body])
+    for definition in ast.parse(text).body:
+        if not isinstance(definition, ast.FunctionDef | ast.ClassDef):
+            continue
+        for node in ast.walk(definition):
+            if isinstance(node, ast.arg):
+                node.annotation = None
+            elif isinstance(node, ast.FunctionDef):
+                node.returns = None
+        if isinstance(definition, ast.ClassDef):
+            source = ast.unparse(definition)
+        else:  # The body is taken as it is written, to keep its comments.
+            decorators = [f"@{ast.unparse(each)}" for each in definition.decorator_list]
+            header = f"def {definition.name}({ast.unparse(definition.args)}):"
+            first = definition.body[0]
+            start = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
+            source = "\n".join([*decorators, header, *lines[start - 1 : definition.end_lineno]])
+        found[definition.name] = _Definition(source, _uses(definition))
     return found

@@ -15,6 +15,7 @@ from neuri.graph.cut import Snapshot
 from neuri.libraries.common.device import Device, in_child
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Array, Failure, Run
+from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
 from neuri.stages.target import Target
 
@@ -74,6 +75,10 @@ class Executor(Protocol):
     def traced(self, graph: Graph, voter: str, quick: bool) -> LoadedCase:
         """A case that runs as this voter of a stage, and whose observations have `steps`."""
         raise TypeError("this library has no voters")
+
+    def in_way(self, case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
+        """A case of which every run, even an audit, goes that way. It may be `case` itself."""
+        raise TypeError("this library has no relations")
 
     def load(self, graph: Graph) -> LoadedCase:
         self.start_device()

@@ -38,7 +38,7 @@ class _TorchEmitter(Emitter):
         return list(dict.fromkeys(lines))
 
     def model(self, program: Program) -> str:
-        return _Model(program).source()
+        return model_source(program, "Model")
 
     def inputs(self, program: Program, sources: Sequence[Source]) -> dict[str, str]:
         return {
@@ -70,8 +70,12 @@ class _TorchEmitter(Emitter):
 script, module_source = _TorchEmitter().script, _TorchEmitter().module_source
 
 
+def model_source(program: Program, name: str) -> str:
+    return _Model(program).source(name)
+
+
 class _Model:
-    """The class `Model` of one program."""
+    """The class of one program."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -81,7 +85,7 @@ class _Model:
         self._init: list[str] = []
         self._forward: list[str] = []
 
-    def source(self) -> str:
+    def source(self, name: str) -> str:
         program = self._program
         in_parameter_slots = {
             index
@@ -93,14 +97,14 @@ class _Model:
         }
         for index, source in enumerate(program.sources):
             self._add_source(index, source, index in in_parameter_slots)
-        inputs = [name for name in self._names if name.startswith("x")]
+        inputs = [each for each in self._names if each.startswith("x")]
         for index, node in enumerate(program.nodes):
             self._add_node(index, node)
         body = returning(program, self._forward, self._names, syntax.SPELLER)
         methods = [block(f"def forward({', '.join(['self', *inputs])}):", body)]
         if self._init:
             methods[:0] = [block("def __init__(self):", ["super().__init__()", *self._init]), ""]
-        return block("class Model(torch.nn.Module):", methods)
+        return block(f"class {name}(torch.nn.Module):", methods)
 
     def _add_source(self, index: int, source: Source, in_parameter_slot: bool) -> None:
         role = recipes.role(source)

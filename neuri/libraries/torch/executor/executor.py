@@ -27,6 +27,7 @@ from neuri.stages.observation import Run
 
 class TorchExecutor(ObservingExecutor):
     case_of_file = staticmethod(loading.of_file)
+    in_way = staticmethod(loading.in_way)
     observe = staticmethod(observe)
     intercepting = staticmethod(lambda handler: handler)  # A dispatch mode is its own context.
     new_audit, new_noise = Audit, Noise

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from neuri.graph.program import Node, Ref
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.adapter import arrays
+from neuri.libraries.torch.adapter import arrays, kinds
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.audit.aten import Call
 from neuri.libraries.torch.executor.loading import LoadedCase
@@ -76,6 +76,12 @@ class Features:
             return False
         # These operators hide that they return views, and forbid writes to them.
         return not (self.calls(r"^unsafe_(chunk|split)") and self.writes)
+
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether it has no mode but control flow, and no layout that cannot be widened."""
+        program = self.case.program
+        return not program or (kinds.is_comparable(program) and not self.modes & kinds.TRANSFORMS)
 
     @cached_property
     def writes(self) -> bool:

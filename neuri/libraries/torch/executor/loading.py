@@ -7,7 +7,8 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,19 @@ import torch
 
 from neuri.graph.program import Program
 from neuri.libraries.common import plan, recipes
+from neuri.libraries.common.carried import evaluated
 from neuri.libraries.common.emit import inputs_function
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.model_file import ModelFile
+from neuri.stages.relation import Relation, Way
 
 # Dynamo remembers which sizes varied by file name, so no two models may share one.
 _serial = itertools.count()
+_PLAIN = Setup()
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class LoadedCase:
     make_model: Callable[[], torch.nn.Module]
     calls: Sequence[LoadedCall]  # The `inputs` of each is a function that makes them anew.
     program: Program | None = None
+    way: Setup = _PLAIN  # For one side of a relation: what every run does, besides its own setup.
+    outputs_only: bool = False
 
     def model(self) -> torch.nn.Module:
         torch.default_generator.manual_seed(recipes.SEED)
@@ -60,6 +67,20 @@ def of_program(program: Program) -> LoadedCase:
     case = LoadedCase(module.Model, calls, program)
     weakref.finalize(case, _forget, name, file)
     return case
+
+
+def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
+    if way.is_plain and not relation.outputs_only:
+        return case
+    modules = relation.helpers
+    setup = Setup(
+        evaluated(f"lambda model: {way.wrap.format('model')}", modules) if way.wrap else None,
+        evaluated(f"lambda: {way.context}", modules) if way.context else nullcontext,
+        convert=evaluated(way.convert, modules) if way.convert else None,
+    )
+    calls = [LoadedCall(case.calls[0].inputs, False)] if relation.outputs_only else case.calls
+    model = of_program(way.program) if way.program else case
+    return replace(model, calls=calls, way=setup, outputs_only=relation.outputs_only)
 
 
 def _forget(name: str, file: str) -> None:

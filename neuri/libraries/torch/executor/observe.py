@@ -1,8 +1,9 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -24,10 +25,13 @@ from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.stages.observation import Observation, Place, Role, Run, Value
 
+_Step: TypeAlias = Callable[[Any], Any]
+
 
 def observe(case: LoadedCase, setup: Setup) -> Run:
     call = None
     observation = Observation(blank=True)
+    setup = _within(setup, case.way)
     try:
         model = case.model()
         if setup.convert:
@@ -41,7 +45,30 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
         raise RuntimeError(f"in a dispatch mode: {error}") from error
     except Exception as error:
         return replace(failure(error, call is None, setup.errors or COMPILERS), call=call or 0)
+    if case.outputs_only:
+        values = observation.values
+        observation.values = {at: values[at] for at in values if at.role is Role.OUTPUT}
     return observation
+
+
+def _within(setup: Setup, way: Setup) -> Setup:
+    """The setup of a run, applied to a case that goes another way than the plain one."""
+
+    @contextmanager
+    def both() -> Iterator[None]:
+        with setup.context(), way.context():
+            yield
+
+    return replace(
+        setup,
+        prepare=_chained(way.prepare, setup.prepare),
+        convert=_chained(way.convert, setup.convert),
+        context=setup.context if way.context is nullcontext else both,
+    )
+
+
+def _chained(first: _Step | None, second: _Step | None) -> _Step | None:
+    return (lambda value: second(first(value))) if first and second else first or second
 
 
 def state_of(model: torch.nn.Module) -> list[Tensor]:

@@ -1,11 +1,13 @@
 """`torch.eager`: other ways to run a model in eager mode, which must give the same results."""
 
+from collections.abc import Sequence
+
 from neuri.graph.program import Program
-from neuri.libraries.common.executor import Setup
+from neuri.libraries.torch.relations import RELATIONS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
-from neuri.libraries.torch.stages.reproducer import in_float64
+from neuri.libraries.torch.stages.reproducer import in_float64, relation_reproducer
 from neuri.stages.observation import Run
-from neuri.stages.stage import PRECISION, Job, Script
+from neuri.stages.stage import PRECISION, Claim, Job, LoadedCase, Script
 from neuri.stages.target import Target, Tuning
 
 # The results of these operators depend on how many bits a value has.
@@ -26,48 +28,45 @@ with tempfile.NamedTemporaryFile() as file:
 class Eager(TorchStage):
     uses_gpu = False
     environments = {"scalar": {"ATEN_CPU_CAPABILITY": "default"}}  # noqa: RUF012
+    relations = RELATIONS
+
+    def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
+        from neuri.libraries.torch.executor.features import Features
+
+        features = Features(case)
+        return [each for each in variants if features.is_comparable and self.suits(features, each)]
 
     def suits(self, features: Features, variant: str) -> bool:
-        if variant == "contiguous":
-            return features.strided and not (features.sees_strides or features.writes)
-        if variant == "out-of-place":
-            # Autograd does not see a write by `out=`, but does see the `copy_` that replaces it.
-            # And some of torch's wrappers drop their `out=` before a function mode sees the call.
-            unseen = "out=" in features.names and (
-                features.case.backward or "out=" not in features.surveyed
-            )
-            return features.writes and not (features.sees_strides or unseen)
         if variant == PRECISION:
             # In float64, `x.double()` returns x itself, so a write to the result would reach x.
-            return not (features.calls(_SEES_PRECISION) or features.writes)
-        return True
+            return features.is_ordinary and not (features.calls(_SEES_PRECISION) or features.writes)
+        relation = self.relations.get(variant)
+        return relation.suits(features) if relation else features.is_ordinary
 
     def run(self, executor: TorchExecutor, job: Job) -> Run:
-        from neuri.libraries.torch.executor import rewrites
-
-        if job.variant == "contiguous":
-            return executor.observe(job.case, Setup(convert=rewrites.contiguous))
-        if job.variant == "out-of-place":
-            return executor.observe(job.case, Setup(context=rewrites.OutOfPlace))
+        if relation := self.relations.get(job.variant):
+            tested = relation.ways(job.case.program)[1]
+            return executor.eager(executor.in_way(job.case, relation, tested))
         return executor.precise(job.case) if job.variant == PRECISION else executor.eager(job.case)
 
     def script(self, program: Program, variant: str) -> Script:
         if variant == "scalar":
             modules = ("os", "subprocess", "sys", "tempfile")
             return Script([_SCALAR], [f"import {name}" for name in modules])
-        if variant == "contiguous":
-            return Script(["actual = run(Model()._apply(contiguous), contiguous)"])
-        if variant == "out-of-place":
-            return Script(["with OutOfPlace():", "    actual = run(Model())"])
         if variant == PRECISION:
             return Script(in_float64(program, "actual"))
         return super().script(program, variant)
+
+    def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
+        if claim.variant in self.relations and claim.variant not in self.environments:
+            return relation_reproducer(program, claim, self.relations[claim.variant])
+        return super().reproducer(program, claim, device)
 
 
 TARGET = Target(
     "torch.eager",
     (Eager("eager"),),
-    ("scalar", "contiguous", "out-of-place", PRECISION),
+    (*RELATIONS, PRECISION),
     time_limit=60,
     tuning=Tuning(weight=25, usual_seconds=0.01, batch_size=64),
 )

@@ -4,23 +4,21 @@ It follows what they ask of fuzzers: default tolerances, a float64 baseline, and
 state on both sides. The oracle has already ruled out tied indices.
 """
 
-import ast
-from functools import cache
-from importlib.resources import files
-
-from neuri.graph.program import DType, Program
+from neuri.graph.program import Call, DType, Program
 from neuri.graph.uses import leaves, tensor_types
 from neuri.libraries.common import dtypes, plan
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
-from neuri.libraries.torch.adapter import emit
+from neuri.libraries.torch.adapter import emit, syntax
 from neuri.stages.observation import Place, Role
+from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import PRECISION, Claim, Script
 
 ONE_THREAD = ["torch.set_num_threads(1)"]
 
 _PLACEMENT = "neuri.libraries.torch.adapter.placement"
+REWRITES = "neuri.libraries.torch.executor.rewrites"
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
 _DOUBLE = """\
 def double(x):
@@ -43,12 +41,50 @@ def reproducer(program: Program, claim: Claim, device: str | None, target: Scrip
     main += _comparison(claim, baseline, device) if claim.compares else []
 
     body = "\n".join(main)
-    rewrites = {name: text for name, text in _rewrites().items() if _needs(body, name)}
-    converts = not rewrites.keys().isdisjoint({"double", "widen", "contiguous"})
-    run = _run_function(program, claim, calls, converts)
-    definitions = [*rewrites.values(), *target.definitions, run]
-    script = Script(main, imports, [_PLACEMENT, *target.helpers], definitions)
+    run = _run_function(program, claim, calls, _widens(body))
+    definitions = [*[_DOUBLE] * ("double)" in body), *target.definitions, run]
+    script = Script(main, imports, [_PLACEMENT, REWRITES, *target.helpers], definitions)
     return write(emit.module_source, program, claim, script, ONE_THREAD)
+
+
+def relation_reproducer(program: Program, claim: Claim, relation: Relation) -> str:
+    """Runs both sides, since either may be the one that raises or dies."""
+    ways = relation.ways(program)[:2]
+    if relation.outputs_only:
+        program = program._replace(plan=(Call("forward"),))
+    calls = plan.calls_to_show(program, claim)[: 1 if relation.outputs_only else None]
+    main, definitions, imports = [], [], [*relation.imports]
+    for result, other, way in zip(
+        ("expected", "actual"), ("Reference", "Other"), ways, strict=True
+    ):
+        if way.program:
+            definitions.append(emit.model_source(way.program, other))
+            if any(map(syntax.uses_functional, way.program.nodes)):
+                imports.append("import torch.nn.functional as F")
+        main += _run_in_way(result, other if way.program else "Model", way)
+    if claim.baseline and ways[0].is_plain and _has_low_precision(program):
+        main += [*in_float64(program, "exact"), 'print("float64:", exact)']
+    if claim.compares:
+        main += [f'print("{ways[0].name}:", expected)', f'print("{ways[1].name}:", actual)']
+        options = "" if relation.same_dtypes else ", check_dtype=False"
+        main.append(f"torch.testing.assert_close(actual, expected, equal_nan=True{options})")
+    body, wraps = "\n".join(main), any(way.wrap for way in ways)
+    converts = _widens(body) or any(way.convert for way in ways)
+    definitions += [_DOUBLE] * ("double)" in body)
+    definitions.append(_run_function(program, claim, calls, converts, wraps))
+    script = Script(main, imports, [REWRITES, *relation.helpers], definitions)
+    return write(emit.module_source, program, claim, script, ONE_THREAD)
+
+
+def _widens(code: str) -> bool:
+    return "double)" in code or "widen)" in code
+
+
+def _run_in_way(result: str, model: str, way: Way) -> list[str]:
+    arguments = [f"{model}()._apply({way.convert})", way.convert] if way.convert else [f"{model}()"]
+    arguments += [f"wrap=lambda model: {way.wrap.format('model')}"] if way.wrap else []
+    line = f"{result} = run({', '.join(arguments)})"
+    return [block(f"with {way.context}:", [line]) if way.context else line]
 
 
 def _switch_to(device: str, program: Program, calls: list[plan.PlannedCall]) -> list[str]:
@@ -60,16 +96,16 @@ def _switch_to(device: str, program: Program, calls: list[plan.PlannedCall]) -> 
     ]
 
 
-def _needs(code: str, name: str) -> bool:
-    return name in code or (name == "widen" and "Float64" in code)
-
-
 def _run_function(
-    program: Program, claim: Claim, calls: list[plan.PlannedCall], converts: bool
+    program: Program,
+    claim: Claim,
+    calls: list[plan.PlannedCall],
+    converts: bool,
+    wraps: bool = False,
 ) -> str:
     """The script's `run(model)`, which makes the calls and returns what the claim is about."""
-    result = _result(program, claim) if claim.compares else None
-    lines = []
+    result = _result(program, claim, wraps) if claim.compares else None
+    lines, call_it = [], f"outputs = {'wrap(model)' if wraps else 'model'}(*inputs)"
     for number, call in enumerate(calls):
         lines += [""] if number else []
         lines += ["model.zero_grad()"] if number and call.backward else []
@@ -79,20 +115,22 @@ def _run_function(
         )
         lines.append(emit.SEED_STATEMENT)
         if call.backward:
-            lines += ["outputs = model(*inputs)", "backward(outputs)"]
+            lines += [call_it, "backward(outputs)"]
         elif claim.pipeline:
-            lines += ["with torch.no_grad():", "    outputs = model(*inputs)"]
+            lines += ["with torch.no_grad():", f"    {call_it}"]
         else:
-            lines.append("outputs = model(*inputs)")
+            lines.append(call_it)
         if call.rate is not None and (number + 1 < len(calls) or not result):
             lines.append(f"descend(model.parameters(), rate={call.rate!r})")
     lines.append(f"return {result or 'outputs'}")
-    header = "def run(model, convert=lambda x: x):" if converts else "def run(model):"
-    return block(header, lines)
+    parameters = ["model", *["convert=lambda x: x"] * converts, *["wrap=lambda f: f"] * wraps]
+    return block(f"def run({', '.join(parameters)}):", lines)
 
 
-def _result(program: Program, claim: Claim) -> str:
+def _result(program: Program, claim: Claim, wraps: bool) -> str:
     assert claim.place is not None
+    if wraps and claim.place.role is Role.OUTPUT:
+        return f"tensors(outputs)[{claim.place.number}]"
     tensor = _tensor(program, claim.place)
     if claim.other is None:
         return tensor
@@ -145,19 +183,3 @@ def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
     actual = "actual.to(expected.dtype)" if variant == PRECISION else "actual"
     actual += ".cpu()" if device else ""
     return [*lines, f"torch.testing.assert_close({actual}, expected, equal_nan=True)"]
-
-
-@cache
-def _rewrites() -> dict[str, str]:
-    """The definitions of `rewrites`, without annotations."""
-    text = files("neuri.libraries.torch.executor").joinpath("rewrites.py").read_text()
-    found = {"double": _DOUBLE}
-    for definition in ast.parse(text).body:
-        if isinstance(definition, ast.FunctionDef | ast.ClassDef):
-            for node in ast.walk(definition):
-                if isinstance(node, ast.arg):
-                    node.annotation = None
-                elif isinstance(node, ast.FunctionDef):
-                    node.returns = None
-            found[definition.name] = ast.unparse(definition)
-    return found

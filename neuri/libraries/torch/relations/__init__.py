@@ -1,0 +1,9 @@
+"""The relations of `torch.eager`: one file for each family, with its helpers in `ways/`."""
+
+from neuri.libraries.torch.relations import back_ends, layouts, spellings
+
+RELATIONS = {
+    relation.name: relation
+    for family in (back_ends, layouts, spellings)
+    for relation in family.RELATIONS
+}

@@ -1,0 +1,41 @@
+import runpy
+
+import pytest
+
+from neuri.fuzz.settings import compile_cache
+from neuri.graph import Graph
+from neuri.libraries.torch import TorchLibrary
+from neuri.oracle import Judge
+from neuri.stages.stage import Claim
+
+LIBRARY = TorchLibrary()
+EAGER = LIBRARY.targets["torch.eager"]
+
+
+@pytest.fixture(scope="package")
+def judge():
+    judge = Judge(LIBRARY, compile_cache())
+    yield judge
+    judge.close()
+
+
+@pytest.fixture
+def related(judge, tmp_path):
+    """Gives a relation's verdict on a graph's text. The script of a fault must show it too.
+
+    The script runs in this process, so it meets any fault that a test plants with `monkeypatch`.
+    """
+
+    def verdict_on(relation, text):
+        graph, pipeline = Graph.parse(f"neuri-graph 1 torch\n{text}"), EAGER.pipeline(relation)
+        assert relation in judge.variants(EAGER.name, graph)
+        [verdict] = judge.judge(EAGER.name, [graph], pipeline=pipeline)
+        if verdict.fault:
+            script = tmp_path / "repro.py"
+            claim = Claim("planted", pipeline, verdict.kind, verdict.place)
+            script.write_text(LIBRARY.reproducer(graph, claim))
+            with pytest.raises(AssertionError):
+                runpy.run_path(str(script), run_name="__main__")
+        return verdict
+
+    return verdict_on

@@ -40,7 +40,8 @@ def witnesses(
     executor: Executor, graph: Graph, voter: str | None, random: np.random.Generator
 ) -> list[Run]:
     program = graph.program()
-    others = [_nudged(program, random) for _ in range(_NUDGES)]
+    values = [_values(executor, graph.library, source) for source in program.sources]
+    others = [_nudged(program, values, random) for _ in range(_NUDGES)]
     if _reseeded(program, 1) != program and not voter:  # Voters share their random numbers.
         others += [_reseeded(program, seed) for seed in range(1, _SEEDS)]
     runs = []
@@ -49,7 +50,7 @@ def witnesses(
             runs.append(plain_run(executor, Graph(other), voter))
     if graph.library == "torch":
         runs += _torch_runs(executor, graph)
-    wide = plain_run(executor, Graph(_widened(program)), voter)
+    wide = plain_run(executor, Graph(_widened(program, values)), voter)
     # Many operators have no float64, which says nothing of the graph.
     return [*runs, wide] if isinstance(wide, Observation) else runs
 
@@ -94,32 +95,37 @@ def _literal(source: Source, data: Array) -> Source:
     return source._replace(recipe=Call("literal", tuple(data.ravel().tolist())))
 
 
-def _wide_values(source: Source) -> Array:
-    return values_of(source).astype(complex if source.type.dtype in _PARTS else float)
+def _values(executor: Executor, library: str, source: Source) -> Array:
+    """In 64 bits. PyTorch draws them with its own generator, and the others with NumPy's."""
+    dense = Source(source.role, source.type, source.recipe)
+    if library == "torch":
+        data = executor.snapshot(executor.backend.tensor(dense)).data
+    else:
+        data = values_of(dense)
+    return data.astype(complex if source.type.dtype in _PARTS else float)
 
 
-def _nudged(program: Program, random: np.random.Generator) -> Program:
+def _nudged(program: Program, values: list[Array], random: np.random.Generator) -> Program:
     """Each inexact input moves by a few units in its last place. Zeros and infinities stay."""
 
-    def nudged(source: Source) -> Source:
+    def nudged(source: Source, data: Array) -> Source:
         if not (step := epsilon(source.type.dtype)):
             return source
-        data = _wide_values(source)
         moved = data * (1 + step * random.choice((-2, -1, 1, 2), data.shape))
         return _literal(source, np.where(np.isfinite(data), moved, data))
 
-    return program._replace(sources=tuple(map(nudged, program.sources)))
+    return program._replace(sources=tuple(map(nudged, program.sources, values)))
 
 
-def _widened(program: Program) -> Program:
+def _widened(program: Program, values: list[Array]) -> Program:
     def wide(dtype: str) -> str:
         return "complex128" if dtype in _PARTS else "float64" if epsilon(dtype) else dtype
 
-    def source(each: Source) -> Source:
+    def source(each: Source, data: Array) -> Source:
         if not epsilon(each.type.dtype):
             return each
         kind = each.type._replace(dtype=wide(each.type.dtype))
-        return _literal(each, _wide_values(each))._replace(type=kind)
+        return _literal(each, data)._replace(type=kind)
 
     def argument(each: Argument) -> Argument:
         return DType(wide(each.name)) if isinstance(each, DType) else each
@@ -129,7 +135,7 @@ def _widened(program: Program) -> Program:
         outputs = tuple(kind and kind._replace(dtype=wide(kind.dtype)) for kind in each.outputs)
         return Node(each.api, *mapped((each.args, each.kwargs), argument), outputs, layer)
 
-    sources, nodes = map(source, program.sources), map(node, program.nodes)
+    sources, nodes = map(source, program.sources, values), map(node, program.nodes)
     return program._replace(sources=tuple(sources), nodes=tuple(nodes))
 
 

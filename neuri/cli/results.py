@@ -1,7 +1,9 @@
 """`neuri status`, `neuri findings` and `neuri export`: read a campaign folder."""
 
+import shlex
 from collections import Counter
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +17,9 @@ from neuri.graph import lineage
 from neuri.process.watched import standalone
 
 Campaign = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign folder.")]
+DismissedFlag = Annotated[
+    bool, typer.Option("--dismissed", help="List samples of what was dismissed, for each reason.")
+]
 _SCRIPT = Output("this graph's script")
 
 
@@ -34,10 +39,13 @@ def status(folder: Campaign, as_json: JsonFlag = False) -> None:
     out.print(status_view.details(current), soft_wrap=False)
 
 
-def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
+def findings(folder: Campaign, dismissed: DismissedFlag = False, as_json: JsonFlag = False) -> None:
     """List a campaign's distinct, confirmed findings, best first."""
     from neuri.store import State, Store
 
+    if dismissed:
+        _list_dismissed(folder, as_json)
+        return
     with Store(folder) as store:
         found, pending = store.findings.best_first(), store.status().pending
     if as_json:
@@ -56,6 +64,26 @@ def findings(folder: Campaign, as_json: JsonFlag = False) -> None:
     count = states.pop(State.OPEN, 0)
     others = "".join(f", {number} {state}" for state, number in states.items())
     out.print(f"{count} open finding{'' if count == 1 else 's'}{others}.{waiting}")
+
+
+def _list_dismissed(folder: Path, as_json: bool) -> None:
+    from neuri.store import Store
+
+    with Store(folder) as store:
+        samples, counts = store.dismissals.all(), Counter(store.status().dismissed)
+    samples.sort(key=lambda each: (-counts[each.reason], each.reason, each.target))
+    if as_json:
+        print_json([asdict(each) | {"cases": counts[each.reason]} for each in samples])
+        return
+    for reason, group in groupby(samples, lambda each: each.reason):
+        out.print(f"{reason}: {counts[reason]:,} in all", style="bold")
+        for each in group:
+            where = f"{each.target} ({each.variant})" if each.variant else each.target
+            out.print(f"  {each.kind or 'a failure'} in {where}: {' '.join(each.message.split())}")
+            command = neuri_command("check", Path(each.graph))
+            out.print(f"    {command} --target {shlex.quote(each.target)}")
+        out.print()
+    out.print(f"{len(samples)} kept of {counts.total():,} dismissed.")
 
 
 def export(

@@ -257,8 +257,8 @@ class _Coordinator:
                 self._end_slice(running, _SLICE_SECONDS)
             case Suspect():
                 session.suspects.add(message, message.verdict.message)
-            case messages.Dismissal(reason):
-                session.suspects.dismissed[reason] += 1
+            case messages.Excused(reason, suspect):
+                session.suspects.dismiss(reason, suspect)
             case messages.SetAside(_, heading):
                 session.log.append(message)
                 session.set_aside.add(heading)
@@ -300,15 +300,15 @@ class _Coordinator:
                 parts = (tuple(batch[part::_PARTS]) for part in range(_PARTS))
                 queue.retries += filter(None, parts)
                 return
+        suspect = Suspect(victim.graph, target, death_verdict(death), victim.lineage)
         if killed:
-            session.suspects.dismissed[KILLED] += 1
+            session.suspects.dismiss(KILLED, suspect)
             self._audience.warn(f"a worker was {KILLED}. If that goes on, lower --jobs.")
             return
         queue.stats.count(self._settings.jobs, victim, Outcome.FAULT)
         assert queue.pool.server is not None
         hung = death.kind is DeathKind.HANG
         queue.pool.server.call(Loop.charge_death, queue.target, victim, hung)
-        suspect = Suspect(victim.graph, target, death_verdict(death), victim.lineage)
         session.suspects.add(suspect, evidence)
 
 

@@ -14,7 +14,7 @@ from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
 from neuri.fuzz.loop import Loop
-from neuri.fuzz.messages import Config, Dismissal, Notice, TimeSlice
+from neuri.fuzz.messages import Config, Excused, Notice, TimeSlice
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.gpu import NoContext
@@ -154,10 +154,11 @@ class JudgedLoop(Loop):
         self, target: Target, candidate: Candidate, verdict: Verdict, hits: list[Sites]
     ) -> int:
         """Reports and counts the verdict. Returns the number of the graph's new sites."""
+        suspect = Suspect(candidate.graph, target.name, verdict, candidate.lineage)
         if verdict.fault:
-            self.channel.send(Suspect(candidate.graph, target.name, verdict, candidate.lineage))
+            self.channel.send(suspect)
         elif verdict.dismissed:
-            self.channel.send(Dismissal(verdict.dismissed))
+            self.channel.send(Excused(verdict.dismissed, suspect))
         untested = verdict.outcome is Outcome.VALID and not verdict.tested
         outcome, new_sites = Outcome.UNSUPPORTED if untested else verdict.outcome, 0
         if hits and outcome is not Outcome.VALID:

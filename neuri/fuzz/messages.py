@@ -15,7 +15,7 @@ from neuri.fuzz.stats import Stats
 from neuri.fuzz.strategies import Search
 from neuri.libraries.common.library import Library
 from neuri.store import Entry
-from neuri.triage import Known
+from neuri.triage import Known, Suspect
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,11 @@ class SliceOver(NamedTuple):
     estimated_seconds: float
 
 
-class Dismissal(NamedTuple):
+class Excused(NamedTuple):
     """The oracle saw a difference, and decided that it is no fault."""
 
     reason: str
+    suspect: Suspect
 
 
 class Rejected(NamedTuple):

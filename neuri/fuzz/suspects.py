@@ -20,7 +20,7 @@ from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.process import ServerLost
 from neuri.rules import load_rules
-from neuri.store import FindingRecord, State, Store, SuspectRecord
+from neuri.store import Dismissal, FindingRecord, State, Store, SuspectRecord
 from neuri.store.suspects import RELEASED
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Suppressions, Suspect
 from neuri.triage.executor import RemoteExecutor
@@ -100,7 +100,7 @@ class Suspects:
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)
         if excused:
-            self.dismissed[excused] += 1
+            self.dismiss(excused, suspect)
         elif duplicate:
             self._store.findings.count_duplicate(duplicate)
         is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
@@ -111,6 +111,13 @@ class Suspects:
         self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
             self._pending[signature] = suspect
+
+    def dismiss(self, reason: str, suspect: Suspect) -> None:
+        """Counts the case, and may keep it as a sample."""
+        self.dismissed[reason] += 1
+        verdict = suspect.verdict
+        shown = verdict.variant, verdict.kind, verdict.message
+        self._store.dismissals.offer(Dismissal(reason, suspect.target, suspect.graph, *shown))
 
     def _excuse(self, suspect: Suspect) -> str | None:
         graph = suspect.graph
@@ -188,7 +195,10 @@ class Suspects:
 
     def _close(self, signature: str, suspect: Suspect, result: _Result) -> None:
         self._store.suspects.close(signature)
-        if isinstance(result, Dismissed) and (finding := result.withheld):
+        if not isinstance(result, Dismissed):
+            return
+        self.dismiss(result.reason, suspect)
+        if finding := result.withheld:
             self._store.suspects.withhold(_record(signature, suspect), finding.id, finding.title)
 
     def _explain(self, error: BaseException, graph: Graph | None) -> None:
@@ -204,11 +214,9 @@ class Suspects:
             self._store.findings.add(result)
             self.reload()
             return result
-        if isinstance(result, Dismissed):
-            self.dismissed[result.reason] += 1
-        elif isinstance(result, Duplicate):
+        if isinstance(result, Duplicate):
             self._store.findings.count_duplicate(result.id)
-        else:
+        elif isinstance(result, Finding):
             record = FindingRecord(
                 result.id,
                 result.title,

@@ -2,6 +2,8 @@
 
 from neuri.store.folder import Folder
 from neuri.store.records import (
+    Dismissal,
+    DismissalRecord,
     Entry,
     FindingRecord,
     Moment,
@@ -14,6 +16,8 @@ from neuri.store.records import (
 from neuri.store.store import Store
 
 __all__ = [
+    "Dismissal",
+    "DismissalRecord",
     "Entry",
     "FindingRecord",
     "Folder",

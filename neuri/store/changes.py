@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuri.graph import Graph
-from neuri.store.records import Entry, FindingRecord, SuspectRecord
+from neuri.store.records import Dismissal, Entry, FindingRecord, SuspectRecord
 
 # As in `coverage`, whose import would slow `neuri status` down.
 Sites: TypeAlias = NDArray[np.uint32]
@@ -52,4 +52,4 @@ class OurBug(NamedTuple):
     graph: Graph | None
 
 
-Change: TypeAlias = Kept | Replayed | Opened | Closed | Filed | Repeated | OurBug
+Change: TypeAlias = Kept | Replayed | Opened | Closed | Filed | Repeated | OurBug | Dismissal

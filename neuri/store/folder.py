@@ -14,6 +14,7 @@ class Folder:
         self.arrays = root / "arrays"
         self.findings = root / "findings"
         self.suspects = root / "suspects"
+        self.dismissed = root / "dismissed"
         self.bugs = root / "bugs"
         self.corpus = root / "corpus"
 

@@ -31,6 +31,29 @@ class SuspectRecord:
     lineage: str = ""
 
 
+class Dismissal(NamedTuple):
+    """A graph that showed a difference, and the reason why that is not reported."""
+
+    reason: str
+    target: str
+    graph: Graph
+    variant: str = ""
+    kind: str | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class DismissalRecord:
+    """A stored sample of a `Dismissal`."""
+
+    reason: str
+    target: str
+    graph: str  # The file.
+    variant: str
+    kind: str | None
+    message: str
+
+
 class State(StrEnum):
     OPEN = "open"
     FIXED = "fixed"  # Its reproducer passes on a later build of the library.

@@ -17,10 +17,11 @@ from neuri.graph import Graph, find_arrays_in
 from neuri.store import changes
 from neuri.store.changes import Change
 from neuri.store.database import open_database
+from neuri.store.dismissals import Dismissals
 from neuri.store.entries import Entries
 from neuri.store.findings import Findings
 from neuri.store.folder import Folder
-from neuri.store.records import Moment, Status
+from neuri.store.records import Dismissal, Moment, Status
 from neuri.store.suspects import Suspects
 from neuri.store.table import short_hash
 
@@ -47,7 +48,7 @@ class Store:
             resources.callback(self._database.close)
             parts = self._database, self.folder, self._note
             self.entries, self.suspects = Entries(*parts), Suspects(*parts)
-            self.findings = Findings(*parts)
+            self.findings, self.dismissals = Findings(*parts), Dismissals(*parts)
             if write:
                 self.findings.drop_unfinished()
                 self.suspects.forget_deleted()
@@ -84,6 +85,7 @@ class Store:
             insert = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?)"
             self._database.execute(insert, Moment.of(status))
         self._database.commit()
+        self.dismissals.sweep()
         if is_due:
             self.suspects.sweep()
 
@@ -115,6 +117,8 @@ class Store:
                 self.findings.unpack(change)
             case changes.Repeated():
                 self.findings.count_duplicate(*change)
+            case Dismissal():
+                self.dismissals.offer(change)
         return False
 
     def _note(self, change: Change) -> None:

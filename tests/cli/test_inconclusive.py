@@ -161,3 +161,19 @@ def test_no_suspect_is_dropped_and_a_large_backlog_goes_before_the_search(
     monkeypatch.setattr(coordinator, "_BACKLOG_SHARE", 0.0)
     status, _ = campaign(runs=None, listener=Listener(until=lambda now: now.tally.runs > 0))
     assert status.dismissed["not repeated in a fresh process"] >= 3
+
+
+def test_a_dismissed_sample_is_listed_with_a_graph_that_check_takes(neuri, campaign, monkeypatch):
+    status, _ = campaign(
+        targets=("fake.compiler",),
+        runs=None,
+        listener=Listener(until=lambda now: bool(now.dismissed)),
+    )
+    code, samples = neuri("findings", "out", "--dismissed")
+    assert code == 0 and {each["reason"]: each["cases"] for each in samples} == status.dismissed
+    sample = samples[0]
+    monkeypatch.setattr("neuri.rules.load_rules", lambda _: fake.rules())
+    code, verdict = neuri("check", sample["graph"], "--target", sample["target"])
+    assert (code, verdict["reason"], verdict["kind"]) == (0, sample["reason"], sample["kind"])
+    listing = CliRunner().invoke(app, ["findings", "out", "--dismissed"]).stdout
+    assert sample["reason"] in listing and "check out/dismissed/" in listing

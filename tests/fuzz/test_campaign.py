@@ -101,7 +101,8 @@ def test_planted_compiler_faults_become_findings(campaign, tmp_path):
     assert status.dismissed and status.tally.bugs == 0
     assert status.targets["fake.compiler"].tally.unsupported > 0
     with Store(tmp_path / "out") as store:
-        stored = store.findings.all()
+        stored, samples = store.findings.all(), store.dismissals.all()
+    assert {each.reason for each in samples} == set(status.dismissed)
     assert {each.id for each in stored} == {each.id for each in listener.findings}
     for finding in stored:
         first, *later = map(lineage.origin, lineage.steps(finding.lineage))

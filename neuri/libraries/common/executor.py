@@ -33,7 +33,7 @@ class Setup:
     # For PyTorch: what the run's exceptions mean, and a change to each input and weight.
     errors: ErrorTable | None = None
     convert: Callable[[Any], Any] | None = None
-    # For TensorFlow: what to note in a result's place.
+    # What to note in a result's place.
     shown: Callable[[Any], Any] = lambda tensor: tensor
 
 

@@ -1,6 +1,7 @@
 """Python model files. Reading one runs it, so only workers do."""
 
 import importlib.util
+import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from neuri.errors import UserError
+from neuri.libraries.common.recipes import SEED
 
 _numbers = count()
 
@@ -24,6 +26,15 @@ class ModelFile:
         self._reseed = reseed
         if not path.is_file():
             raise UserError(f"{path}: no such file")
+        self._run()
+
+    def run_again(self) -> None:
+        """Starts from new globals, as a new interpreter would. What the file imports is kept."""
+        del sys.modules[self._module.__name__]
+        self._run()
+
+    def _run(self) -> None:
+        path = self.path
         loader = SourceFileLoader(f"neuri_model_{next(_numbers)}", str(path))
         spec = importlib.util.spec_from_loader(loader.name, loader)
         assert spec is not None
@@ -31,7 +42,7 @@ class ModelFile:
         self._module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
         if str(path.parent) not in sys.path:
             sys.path.insert(0, str(path.parent))  # As for a script, its neighbours can be imported.
-        with self.blamed("running the file"):
+        with self.blamed("running the file"), _other_generators_seeded():
             exec(compile(path.read_bytes(), str(path), "exec"), vars(self._module))
         if not callable(getattr(self._module, "example_inputs", None)):
             raise UserError(f"{path}: a model file must define example_inputs()")
@@ -64,3 +75,18 @@ class ModelFile:
             lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
             place = f"{self.path}:{lines[-1]}" if lines else str(self.path)
             raise UserError(f"{place}: {action} raised {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def _other_generators_seeded() -> Iterator[None]:
+    """So that the file's globals are the same each time that it is run."""
+    import numpy as np  # Not before the library has limited its threads.
+
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    random.seed(SEED)
+    np.random.seed(SEED)
+    try:
+        yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)

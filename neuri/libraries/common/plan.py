@@ -8,6 +8,9 @@ from neuri.stages.stage import Claim
 
 # The second call meets what the first one cached, and is the first that TorchScript optimises.
 LEAST_CALLS = 2
+# A model file may keep state. Its second call recompiles for what changed, and later ones reuse
+# that code. One that recompiles on every call stays under Dynamo's limit of eight.
+FILE_CALLS = 6
 
 
 class PlannedCall(NamedTuple):
@@ -30,6 +33,8 @@ def calls(program: Program) -> list[PlannedCall]:
     for index, step in enumerate(program.plan):
         updates, rate = recipes.training(step) if step.name == "train" else (1, None)
         planned += (PlannedCall(index, step.name != "forward", rate, n > 0) for n in range(updates))
+    if len(program.plan) > 1:
+        planned.append(planned[0])  # It meets the code that was recompiled for the later steps.
     return planned if len(planned) >= LEAST_CALLS else planned * LEAST_CALLS
 
 

@@ -112,7 +112,7 @@ def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> Loade
             variable.assign(values)
 
     watched = [place for place, each in enumerate(inputs) if backward and is_inexact(each)]
-    every = [LoadedCall(inputs, backward)] * plan.LEAST_CALLS
+    every = [LoadedCall(inputs, backward)] * plan.FILE_CALLS
     case = LoadedCase(model, every, watched, variables=variables, reset=reset, flat=False)
     return replace(case, skipped=skipped, remake=partial(of_file, path, backward, case))
 

@@ -21,7 +21,7 @@ from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job
 
-_EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_CHECK, compat.NO_GRAPH_CACHES)
+_EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_CHECK)
 
 # Calls `torch.compile` on a job's model.
 Compile: TypeAlias = Callable[[Job, torch.nn.Module], Callable[..., Any]]
@@ -35,6 +35,7 @@ class _Compiled:
         self._case = replace(job.case, make_model=self._restored_model)
         self._setup = Setup(partial(compile, job), self._calling, errors=errors)
         self._graphs = 0
+        self._has_run = False
         self._gave_up = False
 
     @cached_property
@@ -58,7 +59,10 @@ class _Compiled:
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
-            self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
+            # A model file's later calls only repeat its first, which was compiled and is compared.
+            if self._job.case.program or not self._has_run:
+                self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
+            self._has_run = True
 
     def prime(self) -> Failure | None:
         """Compiles for each kind of call, so that their kernels can be built together."""
@@ -106,7 +110,7 @@ class Compiler:
 
     @contextmanager
     def fresh_state(self) -> Iterator[None]:
-        """An empty cache of kernels, and nothing left in Dynamo afterwards."""
+        """Empty caches, in a folder that is thrown away, and nothing left in Dynamo afterwards."""
         fresh_cache = compat.require(compat.FRESH_CACHE)
         with scratch_folder(self._cache) as folder, fresh_cache(dir=str(folder)):
             try:

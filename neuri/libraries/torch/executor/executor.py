@@ -21,6 +21,7 @@ from neuri.libraries.torch.executor import loading, rewrites
 from neuri.libraries.torch.executor.compiler import Compiler
 from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.libraries.torch.executor.observe import observe
+from neuri.libraries.torch.executor.twins import Twins
 from neuri.libraries.torch.importer import record
 from neuri.stages.observation import Run
 
@@ -53,7 +54,10 @@ class TorchExecutor(ObservingExecutor):
         return record(case.model(), case.inputs(), arrays_folder, case.backward)
 
     def precise(self, case: LoadedCase) -> Run:
-        return observe(case, Setup(convert=rewrites.widen, context=rewrites.Float64))
+        if case.program:
+            return observe(case, Setup(convert=rewrites.widen, context=rewrites.Float64))
+        twins = Twins()
+        return observe(case, Setup(convert=twins.of, context=lambda: twins, shown=twins.shown))
 
     def intermediates(self, graph: Graph) -> list[Snapshot | None]:
         with torch.no_grad():

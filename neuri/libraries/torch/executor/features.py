@@ -1,6 +1,7 @@
 """Facts about a case, from which a stage tells the variants that suit it."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,16 @@ def _is_built_late(node: Node) -> bool:
 
 def _first_outputs(run: Observation) -> list[bytes]:
     return [each.data.tobytes() for at, each in run.values.items() if at[:2] == (0, Role.OUTPUT)]
+
+
+def _same_outputs(first: Run, second: Run) -> bool:
+    if not (isinstance(first, Observation) and isinstance(second, Observation)):
+        return False
+    ours, theirs = (
+        [each.data.tobytes() for at, each in run.values.items() if at.role is Role.OUTPUT]
+        for run in (first, second)
+    )
+    return ours == theirs
 
 
 class _Survey(torch.overrides.TorchFunctionMode):
@@ -140,6 +151,31 @@ class Features:
     @cached_property
     def run(self) -> Run:
         return observe(self.case, Setup())
+
+    @cached_property
+    def one_trace(self) -> bool:
+        """Whether one trace or export serves every call. It fixes shapes and Python's values."""
+        return self.one_shape and not self.keeps_python_state
+
+    @cached_property
+    def keeps_python_state(self) -> bool:
+        """Whether a model that has run differs from a new one that is given its tensors."""
+        if self.case.program or not _same_outputs(self.run, observe(self.case, Setup())):
+            return False
+        used = self.case.model()
+        observe(replace(self.case, make_model=lambda: used), Setup())
+        if any(map(torch.nn.parameter.is_lazy, state_of(used))):
+            return False
+        state = [each.detach().clone() for each in state_of(used)]
+        again = observe(replace(self.case, make_model=lambda: used), Setup())
+
+        def given_state(model: torch.nn.Module) -> torch.nn.Module:
+            for tensor, values in zip(state_of(model), state, strict=True):
+                tensor.data = values
+            return model
+
+        anew = observe(self.case, Setup(given_state))
+        return isinstance(anew, Observation) and not _same_outputs(again, anew)
 
     @cached_property
     def same_in_inference(self) -> bool:

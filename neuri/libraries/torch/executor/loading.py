@@ -1,6 +1,5 @@
 """A model with a plan of calls, from a graph or from a Python model file."""
 
-import copy
 import itertools
 import linecache
 import sys
@@ -89,20 +88,20 @@ def _forget(name: str, file: str) -> None:
 
 
 def of_file(path: Path, backward: bool) -> LoadedCase:
-    file = ModelFile(path)
+    file, used = ModelFile(path), False
 
-    # A `model` that is an instance would carry its state from one run into the next.
     def make_model() -> torch.nn.Module:
+        nonlocal used
+        if used:  # A run may leave state in the file's globals, classes and closures.
+            file.run_again()
+        used = True
         made = file.model()
-        if not isinstance(made, torch.nn.Module):
-            return _Function(made)
-        return copy.deepcopy(made) if made is first else made
+        return made if isinstance(made, torch.nn.Module) else _Function(made)
 
-    first = file.model()
     inputs: Callable[[], Any] = file.inputs
     if backward:
         inputs = partial(_with_gradients, inputs, _written(make_model, inputs))
-    return LoadedCase(make_model, [LoadedCall(inputs, backward)] * plan.LEAST_CALLS)
+    return LoadedCase(make_model, [LoadedCall(inputs, backward)] * plan.FILE_CALLS)
 
 
 class _Function(torch.nn.Module):
@@ -116,11 +115,12 @@ class _Function(torch.nn.Module):
 
 def _written(make_model: Callable[[], Any], make_inputs: Callable[[], Any]) -> set[int]:
     """The inputs that the model writes to, which therefore cannot ask for a gradient."""
+    model = make_model()
     try:
         inputs = make_inputs()
         versions = [each._version for each in tensors_of(inputs)]
         with torch.no_grad():
-            make_model()(*inputs)
+            model(*inputs)
     except Exception:
         return set()  # The reference run will meet the same error, and report it.
     return {i for i, each in enumerate(tensors_of(inputs)) if each._version != versions[i]}

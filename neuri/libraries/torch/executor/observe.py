@@ -23,7 +23,9 @@ from neuri.libraries.torch.audit.aten import DispatchModeBug
 from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.executor.loading import LoadedCase
-from neuri.stages.observation import Observation, Place, Role, Run, Value
+from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
+
+_LARGE = 1000  # Elements.
 
 _Step: TypeAlias = Callable[[Any], Any]
 
@@ -117,7 +119,8 @@ def _call(
         places = {Place(call, role, number): each for number, each in enumerate(values)}
         for place, each in places.items():
             if isinstance(each, Tensor):
-                observation.values[place] = _value(each, setup)
+                before = observation.values.get(place._replace(call=call - 1))
+                observation.values[place] = _value(each, setup, before)
             elif is_numeric(each):
                 observation.values[place] = Value(str(np.asarray(each).dtype), np.array(each))
             else:
@@ -150,8 +153,17 @@ def _versions(tensors: list[Tensor]) -> list[int]:
     return [0 if is_lazy(each) or each.is_inference() else each._version for each in tensors]
 
 
-def _value(tensor: Tensor, setup: Setup) -> Value:
-    return Value(dtype_name(tensor), to_array(tensor), setup.undefined(tensor))
+def _value(tensor: Tensor, setup: Setup, before: Value | None) -> Value:
+    """Calls share the array of what stays the same, or each would keep a copy of all weights."""
+    data = to_array(setup.shown(tensor))
+    if before and data.size > _LARGE and _same_bits(data, before.data):
+        data = before.data
+    return Value(dtype_name(tensor), data, setup.undefined(tensor))
+
+
+def _same_bits(first: Array, second: Array) -> bool:
+    alike = (first.shape, first.dtype) == (second.shape, second.dtype)
+    return alike and first.tobytes() == second.tobytes()
 
 
 def _gradient(tensor: Tensor) -> Tensor | None:

@@ -105,11 +105,6 @@ ONE_PROCESS = Settings("compiling in one process", {f"{_INDUCTOR}.compile_thread
 # Inductor's check of the CPU's vector instructions is a six-second build. If it would fail, so does
 # a real build.
 NO_ISA_CHECK = Settings("skipping the check of the CPU", {f"{_INDUCTOR}.cpp.vec_isa_ok": True})
-# No model is compiled twice, and a cache hit would skip the code under test.
-NO_GRAPH_CACHES = Settings(
-    "turning off the caches of compiled graphs",
-    {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
-)
 HEADER_FOLDER = f"{_CODE_CACHE}._HEADER_DIR"
 HEADER_LOCK_FOLDER = f"{_CODE_CACHE}._HEADER_LOCK_DIR"
 DEFAULT_CACHE = "torch._inductor.runtime.cache_dir_utils.default_cache_dir"
@@ -118,6 +113,11 @@ OWN_HEADERS = Feature(
 )
 
 # For a campaign's batches.
+# No model is compiled twice, and a cache hit would skip the code under test.
+NO_GRAPH_CACHES = Settings(
+    "turning off the caches of compiled graphs",
+    {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
+)
 # Few calls are repeated, so checking and filling this cache costs more than it saves.
 NO_FAKE_TENSOR_CACHE = Settings(
     "skipping the cache of fake tensors", {"torch._dynamo.config.fake_tensor_cache_enabled": False}

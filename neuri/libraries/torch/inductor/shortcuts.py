@@ -23,6 +23,7 @@ def taken() -> Iterator[None]:
         with (
             _dtype_tables_filled_once() if compat.DTYPE_TABLES.available else nullcontext(),
             mock.patch.object(sympy, "simplify", _simplify),
+            compat.NO_GRAPH_CACHES.applied(),
             compat.NO_FAKE_TENSOR_CACHE.applied(),
             compat.EARLY_BACKWARD.applied(),
         ):

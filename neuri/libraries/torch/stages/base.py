@@ -85,7 +85,7 @@ class Conversion(TorchStage):
         """Statements that do the same to `Model()` and `example_inputs()`, and set `converted`."""
 
     def suits(self, features: Features, variant: str) -> bool:
-        return features.one_shape
+        return features.one_trace
 
     def run(self, executor: TorchExecutor, job: Job) -> Run:
         import torch

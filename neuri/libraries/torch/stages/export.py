@@ -27,9 +27,9 @@ class Export(Conversion):
 
     def suits(self, features: Features, variant: str) -> bool:
         if variant == "dynamic":
-            return features.one_shape and features.has_free_axes
+            return features.one_trace and features.has_free_axes
         # A decomposed program writes to its buffers last, after autograd has saved them.
-        return features.one_shape and not (variant == "decomposed" and features.case.backward)
+        return features.one_trace and not (variant == "decomposed" and features.case.backward)
 
     def export(self, model: Any, inputs: tuple[Any, ...], variant: str) -> Any:
         import torch

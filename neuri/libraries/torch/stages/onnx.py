@@ -59,6 +59,7 @@ class TorchOnnx(OnnxStage, TorchStage):
             and features.same_in_inference
             and all(value.dtype in _DTYPES for value in features.run.values.values())
             and features.is_plain
+            and not features.keeps_python_state
             and not (features.strided and features.sees_strides)
             and (variant != "dynamic" or features.has_free_axes)
         )

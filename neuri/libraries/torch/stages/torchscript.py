@@ -26,7 +26,7 @@ class TorchScript(Conversion):
         constants = program and any(source.role == "const" for source in program.sources)
         if (constants or features.calls(_FROM_DATA)) and features.writes:
             return False
-        return features.one_shape and (variant == "trace" or features.can_freeze)
+        return features.one_trace and (variant == "trace" or features.can_freeze)
 
     def convert(self, model: Any, inputs: tuple[Any, ...], variant: str) -> Callable[..., Any]:
         import torch

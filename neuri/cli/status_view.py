@@ -17,6 +17,7 @@ def as_json(status: Status, running: bool) -> dict[str, Any]:
         **_counts(status.tally),
         "running": running,
         "corpus": status.corpus,
+        "compared_share": status.compared_share,
         "inconclusive": status.inconclusive,
         "targets": {
             name: {
@@ -85,6 +86,8 @@ def panel(status: Status) -> RenderableType:
         "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
         f"({_clock(status.cpu_seconds)} of CPU)",
         "Coverage": f"{status.sites:,} native sites, {status.arcs:,} Python arcs{kernels}",
+        "Compared": f"{_share(status.compared_sites, status.sites)} of the native sites; "
+        f"{status.uncompared:,} kept graphs wait",
         "Diversity": "\n".join(
             f"{library}: "
             + ", ".join(f"{_covered(each)} of {name}" for name, each in found.items())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from neuri.fuzz.opening import Campaign
 from neuri.graph import copy_arrays, lineage
-from neuri.store.changes import Change, Closed, Filed, Kept, Opened, OurBug
+from neuri.store.changes import Change, Closed, Compared, Filed, Kept, Opened, OurBug
 
 
 class _Item(NamedTuple):
@@ -27,6 +27,8 @@ class Relay:
                 self._post(None, kept._replace(stale=False))
                 if kept.stale:
                     self._outdated.append(pickle.dumps(kept))
+            for compared in store.entries.compared(corpus.library.eager):
+                self._post(None, compared)
         stale = store.findings.stale()
         for finding in store.findings.all():
             self._post(None, filed := store.findings.packed(finding))
@@ -69,6 +71,9 @@ class Relay:
             copy_arrays(change.suspect.graph, self._store.folder.arrays, mend=True)
         if isinstance(change, Kept):
             self._keep(source, change)
+        elif isinstance(change, Compared):
+            self._corpora[change.target].add_compared(change)
+            self._post(source, change)
         elif isinstance(change, Filed):
             self._file(source, change)
         elif self._store.apply(change) and isinstance(change, OurBug):
@@ -100,6 +105,7 @@ class Relay:
         kept = kept._replace(sites=corpus.seen(kept.entry.target).claim(kept.sites))
         if len(kept.sites) or kept.entry.origin == lineage.SEED:
             is_new = corpus.add(kept)
+            corpus.await_comparison(kept)
             if is_new or len(kept.sites):
                 self._post(source, kept)
 
@@ -110,7 +116,7 @@ class Relay:
             self._audience.announce(filed.finding)
             self._post(source, filed)
 
-    def _post(self, source: Hashable, change: Kept | Filed) -> None:
+    def _post(self, source: Hashable, change: Kept | Compared | Filed) -> None:
         entry = (
             (change.entry.target, change.entry.graph.digest) if isinstance(change, Kept) else None
         )

@@ -23,7 +23,7 @@ from neuri.graph.outcome import Outcome
 from neuri.oracle.deaths import KILLED
 from neuri.process import POLL_SECONDS, Death, DeathKind, RemoteError, ServerLost, wait
 from neuri.store import Status
-from neuri.store.changes import Change, Kept, OurBug
+from neuri.store.changes import Change, Compared, Kept, OurBug
 from neuri.triage import Suspect, death_verdict
 
 # The fast loop's time slices are short, since a find becomes a parent only in the next one.
@@ -62,6 +62,7 @@ class _Running:
     worker: PooledWorker
     runs: int
     replayed: list[int]  # The digests of what it took from the queue's backlog.
+    kept: tuple[messages.Comparison, ...]  # What it took from the graphs that await comparison.
 
 
 def run_campaign(
@@ -137,8 +138,7 @@ class _Coordinator:
             if not loss.killed:
                 self._campaign.save_bug("a fork server died", str(loss))
             for running in [each for each in self._running if each.queue.pool is pool]:
-                running.queue.running -= 1
-                self._running.remove(running)
+                self._forget(running)
             pool.close()
 
     def _fill_jobs(self) -> bool:
@@ -173,17 +173,24 @@ class _Coordinator:
 
     def _start_slice(self, queue: Queue, runs: int) -> None:
         session = self._queues[queue]
+        target = session.library.targets[queue.target]
         batch, replayed = queue.retries.popleft() if queue.retries else (), []
         if not batch and queue.backlog:
-            size = min(
-                runs, len(queue.backlog), session.library.targets[queue.target].tuning.batch_size
-            )
+            size = min(runs, len(queue.backlog), target.tuning.batch_size)
             batch = tuple(queue.backlog.popleft() for _ in range(size))
             replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, queue.spent / 2) if queue.judged else _SLICE_SECONDS
+        kept: tuple[messages.Comparison, ...] = ()
+        if queue.judged and queue.target == session.library.eager and not batch:
+            kept = session.corpus.uncompared.take(min(runs, target.tuning.batch_size))
         seed = self._campaign.random.getrandbits(64)
-        worker = queue.pool.assign(messages.TimeSlice(queue.target, seed, [], runs, seconds, batch))
-        self._running.append(_Running(session, queue, worker, runs, replayed))
+        work = messages.TimeSlice(queue.target, seed, [], runs, seconds, batch, kept)
+        try:
+            worker = queue.pool.assign(work)
+        except ServerLost:
+            session.corpus.uncompared.give_back(kept)
+            raise
+        self._running.append(_Running(session, queue, worker, runs, replayed, kept))
         queue.running += 1
 
     def _is_ready(self, queue: Queue) -> bool:
@@ -252,8 +259,10 @@ class _Coordinator:
                 queue.errors = 0
                 queue.idle_slices = 0 if estimate else queue.idle_slices + 1
                 self._end_slice(running, estimate)
+            case Compared():
+                session.corpus.add_compared(message)
             case Death():
-                self._handle_death(session, queue, message)
+                self._handle_death(running, message)
                 self._end_slice(running, _SLICE_SECONDS)
             case Suspect():
                 session.suspects.add(message, message.verdict.message)
@@ -278,18 +287,29 @@ class _Coordinator:
         queue.cpu_seconds += seconds
         queue.last_spent = estimate if self._settings.repeatable else seconds
         queue.spent += queue.last_spent
-        queue.running -= 1
         queue.pool.release(running.worker)
+        self._forget(running)
+
+    def _forget(self, running: _Running) -> None:
+        running.queue.running -= 1
+        running.session.corpus.uncompared.give_back(running.kept)
         self._running.remove(running)
 
-    def _handle_death(self, session: Session, queue: Queue, death: Death) -> None:
+    def _handle_death(self, running: _Running, death: Death) -> None:
         """Finds the graph that killed a worker, and makes a suspect of it."""
+        session, queue, variant, is_counted = running.session, running.queue, "", False
         evidence, killed = _evidence(death), death.kind is DeathKind.KILLED
         if death.case is None:
             if not killed:  # Any other death between two graphs is taken for a bug of ours.
                 self._campaign.save_bug("a worker died between two graphs", evidence)
             return
         match pickle.loads(death.case):
+            case messages.Comparison(victim, _, tried, variant, compared):
+                target, digest = queue.target, victim.graph.digest
+                is_counted = any(each.tried and each.candidate == victim for each in running.kept)
+                if running.kept:  # It is still due the other relations, if it has a reference.
+                    progress = Compared(target, digest, tried, compared, finished=not variant)
+                    session.corpus.add_compared(progress)
             case (str(text), *rest):  # From `Loop.begin`, so it died in eager mode.
                 target, victim = session.library.eager, Candidate(Graph.parse(text), *rest)
                 if len(victim.graph) and not killed:
@@ -300,12 +320,13 @@ class _Coordinator:
                 parts = (tuple(batch[part::_PARTS]) for part in range(_PARTS))
                 queue.retries += filter(None, parts)
                 return
-        suspect = Suspect(victim.graph, target, death_verdict(death), victim.lineage)
+        suspect = Suspect(victim.graph, target, death_verdict(death, variant), victim.lineage)
         if killed:
             session.suspects.dismiss(KILLED, suspect)
             self._audience.warn(f"a worker was {KILLED}. If that goes on, lower --jobs.")
             return
-        queue.stats.count(self._settings.jobs, victim, Outcome.FAULT)
+        if not is_counted:
+            queue.stats.count(self._settings.jobs, victim, Outcome.FAULT)
         assert queue.pool.server is not None
         hung = death.kind is DeathKind.HANG
         queue.pool.server.call(Loop.charge_death, queue.target, victim, hung)

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from neuri.coverage import Numbering, SiteSet
+import numpy as np
+
+from neuri.coverage import Numbering, Sites, SiteSet
 from neuri.fuzz.memory import SharedMemory
 from neuri.fuzz.minimise import Cull, Minimiser, reassign
+from neuri.fuzz.uncompared import Uncompared
 from neuri.graph import Graph, copy_arrays, lineage
 from neuri.libraries.common.library import Library
 from neuri.process import ServerLost
 from neuri.store import Store
-from neuri.store.changes import Kept
+from neuri.store.changes import NO_SITES, Compared, Kept
 
 # The eager corpus is culled at this size, and then whenever it has doubled.
 FIRST_CULL = 25_000
@@ -43,6 +46,10 @@ class Corpus:
         # compiler has reached is new to the fast loop, whose corpus must reach it in eager mode.
         self.fast_sites = memory.site_set(numbering.native_sites)
         self.judged_sites = memory.site_set(numbering.native_sites)
+        self.uncompared = Uncompared()
+        self._compared_sites = memory.site_set(numbering.native_sites)
+        self._compared: dict[int, Compared] = {}  # How far each eager entry has come.
+        self._has_relations = bool(library.targets[library.eager].variants)
         self._store = store
         self._warn = warn
         self._eager = library.eager
@@ -69,8 +76,12 @@ class Corpus:
     def load(self) -> Iterator[Kept]:
         self._store.entries.sweep(self._eager)
         for target in self.library.targets:
+            for change in self._store.entries.compared(target):
+                self._count_compared(change)
             for kept in self._store.entries.of(target, lambda why: self._warn(f"lost {why}")):
                 self._count(kept, True)
+                if not kept.stale:  # A stale one is kept again once it has been replayed.
+                    self.await_comparison(kept)
                 yield kept
 
     def seen(self, target: str) -> SiteSet:
@@ -84,6 +95,26 @@ class Corpus:
         self._count(kept, is_new)
         return is_new
 
+    def await_comparison(self, kept: Kept) -> None:
+        entry = kept.entry
+        if entry.target == self._eager and self._has_relations:
+            self.uncompared.add(entry, len(kept.sites), self._compared.get(entry.graph.digest))
+
+    def add_compared(self, progress: Compared) -> None:
+        """A trap fires once, so a graph is credited only with the sites that it reached first."""
+        if progress.compared:
+            sites = self._store.entries.sites_of(progress.target, progress.digest)
+            sites = self._compared_sites.claim(np.concatenate([progress.sites, sites]))
+            progress = progress._replace(sites=sites)
+        self._store.entries.mark_compared(progress)
+        self._count_compared(progress)
+
+    def _count_compared(self, progress: Compared) -> None:
+        self._compared_sites.claim(progress.sites)
+        if progress.target == self._eager:
+            self._compared[progress.digest] = progress._replace(sites=NO_SITES)
+            self.uncompared.note(progress)
+
     def _count(self, kept: Kept, is_new: bool) -> None:
         self.sites.claim(kept.sites)
         self.seen(kept.entry.target).claim(kept.sites)
@@ -94,6 +125,10 @@ class Corpus:
     @property
     def own_sites(self) -> int:
         return self.sites.count_below(self.numbering.own_sites)
+
+    @property
+    def own_compared_sites(self) -> int:
+        return self._compared_sites.count_below(self.numbering.own_sites)
 
     def save(self) -> None:
         self._store.put(self._key, self.state)
@@ -123,6 +158,7 @@ class Corpus:
             needed = {graph.digest for graph in cull.future.result().sites}
             dropped = {digest for digest, sites in reassigned.items() if not len(sites)} - needed
             self._store.entries.cull(self._eager, dropped, reassigned)
+            self._follow_cull(dropped, reassigned)
         elif isinstance(error, ServerLost) and error.killed:
             return set()
         elif path := self._store.add_bug("".join(traceback.format_exception(error)), None):
@@ -132,6 +168,15 @@ class Corpus:
         self.culled[self._eager] += len(dropped)
         self.state["cull_at"] = max(FIRST_CULL, 2 * len(self._cullable))
         return dropped
+
+    def _follow_cull(self, dropped: set[int], reassigned: dict[int, Sites]) -> None:
+        """An entry that was compared may have gained the sites of one that was not."""
+        for digest, sites in reassigned.items():
+            progress = self._compared.get(digest)
+            if digest in dropped:
+                self.uncompared.remove(digest)
+            elif progress and progress.compared and len(sites):
+                self.add_compared(progress)
 
     def close(self) -> None:
         if self._cull:

@@ -4,7 +4,7 @@ import pickle
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
+from neuri.fuzz.comparer import Comparer
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Excused, Notice, TimeSlice
 from neuri.fuzz.proposer import Proposer
@@ -24,7 +25,7 @@ from neuri.oracle import Judge, Verdict
 from neuri.oracle.peers import Coverage
 from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
-from neuri.store.changes import Kept, OurBug
+from neuri.store.changes import Compared, Kept, OurBug
 from neuri.triage import Suspect
 
 
@@ -50,13 +51,17 @@ class JudgedLoop(Loop):
         )
         self._eager_corpus: list[Parent] = []
         self._choosers: dict[str, Chooser] = {}
+        self._comparer: Comparer | None = None
         self._unusable: dict[str, str] = {}
         self._announced: set[str] = set()  # The targets whose notices this worker has sent.
         for name, target in self._targets.items():
             self._warm_up(name)
-            proposer = Proposer(config, self.backend, self.catalogue, name, self._eager_corpus)
-            self.proposers[name] = proposer
+            # The eager target borrows nothing, since the coordinator gives it each kept graph.
+            lent = [] if target.eager else self._eager_corpus
+            self.proposers[name] = Proposer(config, self.backend, self.catalogue, name, lent)
             self._choosers[name] = Chooser(self, self._judge, target)
+            if target.eager:
+                self._comparer = Comparer(self, self._judge, target, self._choosers[name])
         if compiles:
             self.arm()
 
@@ -73,6 +78,8 @@ class JudgedLoop(Loop):
         self._unusable[target] = str(error)
 
     def learn_entry(self, entry: Entry) -> None:
+        if self._comparer and entry.target == self.library.eager:
+            self.proposers[entry.target].skip(entry.graph)
         if entry.target != self.library.eager:
             super().learn_entry(entry)
         elif entry.origin == lineage.SEED:
@@ -80,6 +87,7 @@ class JudgedLoop(Loop):
                 proposer.add_parent(entry, self._targets[name].tuning.usual_seconds)
         else:
             self._eager_corpus.append(Parent(entry.graph, entry.lineage))
+            super().learn_entry(entry)
 
     def run_slice(self, work: TimeSlice) -> float:
         name, target = work.target, self._targets[work.target]
@@ -90,14 +98,17 @@ class JudgedLoop(Loop):
             self._announced.add(name)
             for notice in target.stages[-1].notices():
                 self.channel.send(Notice(notice))
-        batch = list(work.batch) or self._choosers[name].batch(work)
-        parts = [batch] if target.tuning.batched else [[each] for each in batch]
         try:
+            if self._comparer and target.eager:
+                return self._comparer.run_slice(work) * target.tuning.usual_seconds
+            batch = list(work.batch) or self._choosers[name].batch(work)
+            parts = [batch] if target.tuning.batched else [[each] for each in batch]
             for part in filter(None, parts):
                 self._judge_together(target, part)
         except UnusableTarget as error:  # Some needs are too costly to prove in the warm-up.
             self.channel.end()
             self._give_up(name, error)
+            return target.tuning.usual_seconds
         return len(batch) * target.tuning.usual_seconds
 
     def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
@@ -129,11 +140,10 @@ class JudgedLoop(Loop):
                     compiles[position].seconds += time.process_time() - start + seconds
                 compiles[position].hits += [self._take(), sites]
 
-        around = (lambda _: nullcontext()) if target.eager else watching
         graphs = [candidate.graph for candidate in batch]
         try:
             quick = not is_thorough(target, graphs)
-            return self._judge.judge(target.name, graphs, around, quick=quick)
+            return self._judge.judge(target.name, graphs, watching, quick=quick)
         except (MemoryError, NoContext, UnusableTarget):
             raise
         except Exception:
@@ -170,6 +180,8 @@ class JudgedLoop(Loop):
                 cost = target.tuning.usual_seconds
                 entry = Entry(target.name, candidate.graph, candidate.lineage, cost)
                 self.channel.send(Kept(entry, sites))
+                digest, tried = candidate.graph.digest, (verdict.variant,)
+                self.channel.send(Compared(target.name, digest, tried, verdict.compared, True))
         stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
         stats.count(self.page, candidate, outcome, kept=new_sites > 0, fell_back=fell_back)
         return new_sites

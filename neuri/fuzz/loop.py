@@ -21,7 +21,7 @@ from neuri.process import Channel
 from neuri.rules import load_rules
 from neuri.store import Entry
 from neuri.store.changes import OurBug
-from neuri.triage import Known
+from neuri.triage import Known, Suspect
 
 # CPU seconds for one eager run. A mutant takes under a millisecond, and a hang costs all of this.
 MUTANT_SECONDS = 1.0
@@ -102,6 +102,9 @@ class Loop(ABC):
             if graph.digest % (1 << min(deaths // 2, 8)):
                 return True
         return self._known is not None and self._known.contains(graph, target)
+
+    def is_duplicate(self, suspect: Suspect) -> bool:
+        return self._known is not None and self._known.duplicate(suspect) is not None
 
     def begin(self, candidate: Candidate, seconds: float) -> None:
         """Starts the time limit of eager work. If that kills the worker, this graph is blamed."""

@@ -1,6 +1,6 @@
 """What the coordinator and its workers tell each other.
 
-A worker also sends `Kept` for a find, `Suspect`, and `OurBug`.
+A worker also sends `Kept` for a find, `Compared`, `Suspect`, and `OurBug`.
 """
 
 from dataclasses import dataclass
@@ -49,6 +49,16 @@ class Deadly(NamedTuple):
 Event: TypeAlias = Entry | SetAside | Deadly | Known
 
 
+class Comparison(NamedTuple):
+    """A graph on its way through the relations of its eager target."""
+
+    candidate: Candidate
+    cost: float = 0.0  # CPU seconds for one eager run, if that is known.
+    tried: tuple[str, ...] = ()
+    relation: str = ""  # The one that is running. Empty during the reference run.
+    compared: bool = False  # Whether any has compared its values.
+
+
 class TimeSlice(NamedTuple):
     """A short piece of work. It ends after `runs` graphs or `seconds` of CPU time."""
 
@@ -58,6 +68,7 @@ class TimeSlice(NamedTuple):
     runs: int
     seconds: float
     batch: tuple[Candidate, ...] = ()  # To be judged, in place of new ones.
+    kept: tuple[Comparison, ...] = ()  # To be compared, in place of new ones.
 
 
 class SliceOver(NamedTuple):

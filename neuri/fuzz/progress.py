@@ -58,12 +58,17 @@ class Progress:
         status.coverage = before.coverage | {
             each.library.name: {
                 "sites": each.own_sites,
+                "compared_sites": each.own_compared_sites,
                 "arcs": each.sites.python_count,
                 "kernels": each.sites.kernel_count,
             }
             for each in corpora
         }
         status.sites = sum(each["sites"] for each in status.coverage.values())
+        status.compared_sites = sum(
+            each.get("compared_sites", 0) for each in status.coverage.values()
+        )
+        status.uncompared = sum(len(each.uncompared) for each in corpora)
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
         status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
         count_stored(status, self._store)

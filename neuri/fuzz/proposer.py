@@ -109,6 +109,10 @@ class Proposer:
     def has_tried(self, graph: Graph) -> bool:
         return graph.digest in self._tried
 
+    def skip(self, graph: Graph) -> None:
+        """Notes a graph that the target gets from elsewhere, so that it is not proposed."""
+        self._tried.add(graph.digest)
+
     def take(self, candidate: Candidate) -> None:
         """Notes a graph before it is run, or turned down for good."""
         self._tried.add(candidate.graph.digest)

@@ -22,7 +22,7 @@ from neuri.fuzz.workers import EventLog, WorkerPool
 from neuri.graph import lineage
 from neuri.rules import shipped_version
 from neuri.store import Entry, Status, Tally, TargetStatus
-from neuri.store.changes import Change, Filed, Kept, Opened
+from neuri.store.changes import Change, Compared, Filed, Kept, Opened
 from neuri.triage import Known
 
 _LARGE_CORPUS = 10_000
@@ -80,6 +80,10 @@ class Session:
         return self.suspects.busy + self.corpus.culling + sum(pool.starting for pool in self.pools)
 
     def keep(self, kept: Kept) -> None:
+        self._add(kept)
+        self.corpus.await_comparison(kept)
+
+    def _add(self, kept: Kept) -> None:
         if self.corpus.add(kept):
             self.log.append(kept.entry)
 
@@ -87,7 +91,9 @@ class Session:
         """Takes over another machine's graph, finding or suspect, if it is this library's."""
         match change:
             case Kept(entry) if entry.target in self.library.targets:
-                self.keep(change)
+                self._add(change)  # The machine that found it compares it.
+            case Compared(target) if target in self.library.targets:
+                self.corpus.add_compared(change)
             case Filed(about) | Opened(about) if about.target in self.library.targets:
                 self._store.apply(change)
                 self.suspects.reload()

@@ -1,7 +1,7 @@
 """Gives a verdict on each case: by a vote, or by comparing a target with the reference."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -62,6 +62,14 @@ class _Trial:
         return self.pipeline.stage.relations.get(self.pipeline.variant)
 
 
+@dataclass(frozen=True)
+class Reference:
+    """A case that has had its reference run, and can now be judged in one variant at a time."""
+
+    variants: list[str]  # Those that suit it.
+    judge: Callable[[str], Verdict]
+
+
 class Judge:
     """Imports a library, and judges cases on its targets. `neuri.oracle` shows how to use it."""
 
@@ -116,6 +124,22 @@ class Judge:
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
         ]
+
+    def reference(self, target: str, case: Case) -> Reference | Verdict:
+        """The first half of `judge`. It is a verdict already if eager mode refuses the case."""
+        description, loaded = self._library.targets[target], self.load(case)
+        expected = self.executor.eager(loaded)
+        if isinstance(expected, Failure):
+            return self._with_traits(refusal_verdict(expected), case)
+
+        def judge(variant: str) -> Verdict:
+            trial = self._trial(0, case, loaded, expected, description.pipeline(variant))
+            if isinstance(trial, Verdict):
+                return self._with_traits(trial, case)
+            [run] = self._run(description, [trial], lambda _: nullcontext(), True)
+            return self._with_traits(self._verdict(description, trial, run), case)
+
+        return Reference(description.suitable(loaded), judge)
 
     def imitated(self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph]) -> int | None:
         """The index of the first other graph whose eager results the target gives for `graph`."""
@@ -173,18 +197,26 @@ class Judge:
                 continue
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
             for each in pipelines:
-                reference = self._reference(loaded, each)
-                run = expected if reference is loaded else self.executor.eager(reference)
-                if isinstance(run, Observation):
-                    trials.append(_Trial(position, case, loaded, each, reference, run))
-                elif run.internal:
-                    verdicts[position].append(replace(exception_verdict(run), variant=each.variant))
+                trial = self._trial(position, case, loaded, expected, each)
+                if isinstance(trial, Verdict):
+                    verdicts[position].append(trial)
                 else:
-                    refusal = Verdict(Outcome.UNSUPPORTED, None, run.message, each.variant)
-                    verdicts[position].append(refusal)
+                    trials.append(trial)
         for trial, actual in zip(trials, self._run(target, trials, around, quick), strict=True):
             verdicts[trial.position].append(self._verdict(target, trial, actual))
         return verdicts
+
+    def _trial(
+        self, position: int, case: Case, loaded: LoadedCase, eager: Observation, pipeline: Pipeline
+    ) -> _Trial | Verdict:
+        """A verdict if the pipeline has a reference of its own, and that fails."""
+        reference = self._reference(loaded, pipeline)
+        run = eager if reference is loaded else self.executor.eager(reference)
+        if isinstance(run, Observation):
+            return _Trial(position, case, loaded, pipeline, reference, run)
+        if run.internal:
+            return replace(exception_verdict(run), variant=pipeline.variant)
+        return Verdict(Outcome.UNSUPPORTED, None, run.message, pipeline.variant)
 
     def _reference(self, loaded: LoadedCase, pipeline: Pipeline) -> LoadedCase:
         relation = pipeline.stage.relations.get(pipeline.variant)

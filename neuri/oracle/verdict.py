@@ -52,6 +52,11 @@ class Verdict:
         compared = has_results and not (self.fell_back or self.blank)
         return self.fault or (self.outcome is Outcome.VALID and compared)
 
+    @property
+    def compared(self) -> bool:
+        """Whether two sets of results were compared, and no difference had to be excused."""
+        return self.tested and not self.dismissed and self.kind in (None, *WRONG_RESULTS)
+
 
 def exception_verdict(failure: Failure) -> Verdict:
     """The fault of a target or voter that raised on a case that others ran."""

@@ -10,6 +10,7 @@ from neuri.store.records import Dismissal, Entry, FindingRecord, SuspectRecord
 
 # As in `coverage`, whose import would slow `neuri status` down.
 Sites: TypeAlias = NDArray[np.uint32]
+NO_SITES: Sites = np.empty(0, np.uint32)
 
 
 class Kept(NamedTuple):
@@ -23,6 +24,17 @@ class Kept(NamedTuple):
 class Replayed(NamedTuple):
     target: str
     digests: list[int]
+
+
+class Compared(NamedTuple):
+    """How far the oracle has come with a graph of the corpus."""
+
+    target: str
+    digest: int
+    tried: tuple[str, ...]  # Variants.
+    compared: bool  # Whether any of them compared its values.
+    finished: bool  # No variant that suits it is left.
+    sites: Sites = NO_SITES  # Those that this adds to the compared sites.
 
 
 class Opened(NamedTuple):
@@ -52,4 +64,6 @@ class OurBug(NamedTuple):
     graph: Graph | None
 
 
-Change: TypeAlias = Kept | Replayed | Opened | Closed | Filed | Repeated | OurBug | Dismissal
+Change: TypeAlias = (
+    Kept | Replayed | Compared | Opened | Closed | Filed | Repeated | OurBug | Dismissal
+)

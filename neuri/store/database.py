@@ -38,6 +38,13 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+# The first release has no such table. It ignores it, so the format's version is the same.
+_COMPARED = """
+CREATE TABLE IF NOT EXISTS compared (
+    target TEXT NOT NULL, digest TEXT NOT NULL, tried TEXT NOT NULL,
+    compared INTEGER NOT NULL, finished INTEGER NOT NULL, sites BLOB NOT NULL
+)
+"""
 
 
 class Database(sqlite3.Connection):
@@ -64,6 +71,7 @@ def open_database(path: Path, write: bool) -> Database:
                 copy_database(path, database, has_locks)
                 if not _has_tables(database, path):
                     raise UserError(f"the campaign in {path.parent} has not begun")
+            database.execute(_COMPARED)
             on_error.pop_all()
     except sqlite3.DatabaseError as error:
         raise UserError(f"cannot open {path}: {error}") from error

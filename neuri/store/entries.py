@@ -1,5 +1,6 @@
 """The stored corpus."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -9,7 +10,7 @@ from neuri._core import read_graphs
 from neuri.errors import UserError
 from neuri.files import write_whole
 from neuri.graph import SUFFIX, parse_file
-from neuri.store.changes import Kept, Replayed, Sites
+from neuri.store.changes import Compared, Kept, Replayed, Sites
 from neuri.store.records import Entry
 from neuri.store.table import Table
 
@@ -54,6 +55,11 @@ class Entries(Table):
         rows = self._database.execute(query, (target,))
         return {int(digest, 16): np.frombuffer(sites, _SITE) for digest, sites in rows}
 
+    def sites_of(self, target: str, digest: int) -> Sites:
+        """Empty if the entry has been culled."""
+        blob = self._database.one(f"SELECT sites FROM entries {_WHICH}", *_key(target, digest))
+        return np.frombuffer(blob or b"", _SITE)
+
     def count(self, target: str, stale: bool = False) -> int:
         """Counts the target's entries, or with `stale` those that have not run on this build."""
         query = "SELECT count(*) FROM entries WHERE +target = ? AND stale >= ?"
@@ -66,11 +72,26 @@ class Entries(Table):
         """Forgets the sites, whose numbers belong to another build."""
         update = "UPDATE entries SET sites = x'', stale = 1 WHERE target = ?"
         self._database.execute(update, (target,))
+        self._database.execute("DELETE FROM compared WHERE target = ?", (target,))
 
     def mark_replayed(self, target: str, digests: list[int]) -> None:
         self._note(Replayed(target, digests))
         keys = (_key(target, digest) for digest in digests)
         self._database.executemany(f"UPDATE entries SET stale = 0 {_WHICH}", keys)
+
+    def mark_compared(self, change: Compared) -> None:
+        self._note(change)
+        target, digest, tried, *flags, sites = change
+        row = (*_key(target, digest), json.dumps(tried), *flags, _blob(sites))
+        self._database.execute("INSERT INTO compared VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def compared(self, target: str) -> Iterator[Compared]:
+        """In order. Culled entries are among them, so their compared sites still count."""
+        query = "SELECT * FROM compared WHERE target = ? ORDER BY rowid"
+        rows = self._database.execute(query, (target,)).fetchall()
+        for _, digest, tried, compared, finished, sites in rows:
+            progress = tuple(json.loads(tried)), bool(compared), bool(finished)
+            yield Compared(target, int(digest, 16), *progress, np.frombuffer(sites, _SITE))
 
     def cull(self, target: str, digests: Iterable[int], reassigned: Mapping[int, Sites]) -> None:
         """Drops entries, and gives the others new sites."""

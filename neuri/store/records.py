@@ -127,9 +127,11 @@ class Status:
     cpu_seconds: float = 0.0
     triage_cpu_seconds: float = 0.0
     sites: int = 0
+    compared_sites: int = 0  # Of those, reached by a run whose values were compared.
+    uncompared: int = 0  # Kept graphs that wait to be compared.
     arcs: int = 0
     kernels: int = 0  # Launched on a GPU.
-    coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # Those three, by library.
+    coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # The counts, by library.
     findings: int = 0  # The open ones.
     fixed: int = 0
     suppressed: int = 0
@@ -149,6 +151,10 @@ class Status:
     @property
     def corpus(self) -> int:
         return sum(target.corpus for target in self.targets.values())
+
+    @property
+    def compared_share(self) -> float:
+        return self.compared_sites / self.sites if self.sites else 0.0
 
     @property
     def inconclusive(self) -> bool:

@@ -109,6 +109,8 @@ class Store:
                 return self.add_bug(*change) is not None
             case changes.Replayed():
                 self.entries.mark_replayed(*change)
+            case changes.Compared():
+                self.entries.mark_compared(change)
             case changes.Opened():
                 self.suspects.add(*change)
             case changes.Closed():

@@ -65,6 +65,10 @@ class Chooser:
             if self._support:
                 self._support.note(graph, verdict, verdict.variant == self._target.variants[0])
 
+    def can_compare(self, graph: Graph) -> bool:
+        """Relations say for themselves which modes and layouts suit them."""
+        return bool(self._target.stages[-1].relations) or self._loop.library.can_compare(graph)
+
     def _competes(self, candidate: Candidate) -> bool:
         """Whether it has to be small, and to beat rivals."""
         source = self._proposer.source_of[candidate.origin]
@@ -112,7 +116,7 @@ class Chooser:
                 continue
             if not all(map(loop.backend.is_documented, graph.apis)):
                 continue
-            if not loop.library.can_compare(graph):
+            if not self.can_compare(graph):
                 continue
             unsupported = self._support and self._support.avoids(graph)
             if unsupported or loop.avoids(candidate, self._target.name):

@@ -89,6 +89,8 @@ class Comparer:
 
     def _is_meaningful(self, graph: Graph) -> bool:
         """An undocumented operator checks few of its arguments, so the rules must accept them."""
+        if not self._chooser.can_compare(graph):
+            return False
         if all(map(self._loop.backend.is_documented, graph.apis)):
             return True
         return all(each.verdict == "accepted" for each in self._loop.catalogue.rules.predict(graph))

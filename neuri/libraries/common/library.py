@@ -203,7 +203,7 @@ class Library(Protocol):
         return False
 
     def can_compare(self, graph: Graph) -> bool:
-        """Whether the oracle can tell rounding from wrong in it. Other graphs only run eagerly."""
+        """Whether the oracle can tell rounding from wrong in it. Only relations get the others."""
         return True
 
     def script(self, graph: Graph) -> str:

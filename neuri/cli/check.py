@@ -78,6 +78,8 @@ def _word(result: "Check") -> str:
         return str(verdict.outcome)
     if verdict.dismissed:
         return "dismissed"
+    if verdict.unexamined:
+        return "not-examined"
     return "not-compiled" if verdict.fell_back else "ok" if verdict.tested else "not-compared"
 
 

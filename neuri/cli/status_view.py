@@ -98,6 +98,10 @@ def panel(status: Status) -> RenderableType:
         f"unsupported, {tally.faults:,} faulty, {tally.bugs:,} our bugs",
         "Findings": findings(status),
     }
+    if tally.unexamined:
+        rows["Unexamined"] = (
+            f"{tally.unexamined:,} of the unsupported differ, and could not be examined"
+        )
     if status.untested:
         rows["Untested"] = f"{', '.join(status.untested)}, in the latest run"
     for name, text in rows.items():

@@ -183,7 +183,14 @@ class JudgedLoop(Loop):
                 digest, tried = candidate.graph.digest, (verdict.variant,)
                 self.channel.send(Compared(target.name, digest, tried, verdict.compared, True))
         stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
-        stats.count(self.page, candidate, outcome, kept=new_sites > 0, fell_back=fell_back)
+        stats.count(
+            self.page,
+            candidate,
+            outcome,
+            kept=new_sites > 0,
+            fell_back=fell_back,
+            unexamined=verdict.unexamined,
+        )
         return new_sites
 
 

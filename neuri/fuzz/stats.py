@@ -49,6 +49,7 @@ class Stats:
         checked: bool = False,
         kept: bool = False,
         fell_back: bool = False,
+        unexamined: bool = False,
     ) -> None:
         counts, row, valid = self._counts, _ROWS[run.origin], outcome is Outcome.VALID
         counts[page, row, _OUTCOMES[outcome]] += 1
@@ -62,6 +63,8 @@ class Stats:
             counts[page, row, _KEPT] += 1
         if fell_back:
             counts[page, row, _FELL_BACK] += 1
+        if unexamined:
+            counts[page, row, _FIELDS.index("unexamined")] += 1
 
     def tallies(self) -> dict[str, Tally]:
         rows = np.sum(self._counts, 0).tolist()

@@ -12,8 +12,9 @@ import numpy as np
 
 from neuri.graph.outcome import Outcome
 from neuri.oracle.compare import Difference, differences, distance, near_overflow, type_of
-from neuri.oracle.excuses import NEGLIGIBLE, Comparison, Evidence, explain
-from neuri.oracle.verdict import Kind, Verdict
+from neuri.oracle.evidence import Evidence
+from neuri.oracle.excuses import NEGLIGIBLE, Comparison, explain
+from neuri.oracle.verdict import Kind, Verdict, excused
 from neuri.stages.observation import Array, Observation, Phase, Place, Role, TracedStep, Value
 from neuri.stages.stage import Blame
 
@@ -47,7 +48,7 @@ def blame(
             found = poll.verdict(trusted, evidence)
             if found and found.fault:
                 return found
-            if found and not verdict.dismissed:
+            if found and not verdict.unexamined and (found.unexamined or not verdict.dismissed):
                 verdict = found
     return verdict
 
@@ -160,7 +161,7 @@ class _Poll:
         return self._fault(replace(difference, elements=elements), hiding)
 
     def _dismissed(self, difference: Difference, reason: str) -> Verdict:
-        return Verdict(Outcome.VALID, difference.kind, self._describe(difference), dismissed=reason)
+        return excused(Verdict(Outcome.VALID, difference.kind, self._describe(difference)), reason)
 
     def _fault(self, difference: Difference, voters: Sequence[str]) -> Verdict:
         step = self._step

@@ -29,6 +29,7 @@ class Difference:
     place: Place
     other: Place | None = None  # For aliasing.
     elements: Array | None = None  # For values: a mask of those that differ.
+    law: str = ""  # What those elements fail to be, if they break a law.
 
 
 def tolerance(dtype: str) -> tuple[float, float] | None:
@@ -50,6 +51,13 @@ def distance(a: Array, b: Array) -> Array:
         gap = np.abs(a.astype(wide) - b.astype(wide))
         same = (a == b) | (np.isnan(a) & np.isnan(b))
         return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+
+
+def separation(a: Array, b: Array) -> Array:
+    """As `distance`, but unequal integers are only as far apart as their values, and at least 1."""
+    if a.dtype.kind in "biu" and b.dtype.kind in "biu":
+        return np.where(a == b, 0.0, np.maximum(np.abs(a.astype(float) - b), 1.0))
+    return distance(a, b)
 
 
 def allowance(data: Array, relative: float, absolute: float) -> Array:
@@ -116,6 +124,7 @@ def describe(
     return (
         f"{place} differs in {difference.elements.sum()} of {gaps.size} elements: at "
         f"{list(worst)} it is {theirs.data[worst]!s}{here}, and {there} {ours.data[worst]!s}"
+        + (f". It must be {difference.law}" if difference.law else "")
     )
 
 

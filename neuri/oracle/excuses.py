@@ -3,29 +3,28 @@
 No single one is enough. A float64 reference clears a target that is more precise than eager mode,
 but not a step function that the two round to differently. Noise on intermediate values clears that,
 but not behaviour that the library leaves undefined. So each excuse clears the elements that it can,
-and a fault is what remains.
+and a fault is what remains. An element that breaks a law outright gets no excuse at all.
 
 A new excuse is a function, its place in `EXCUSES`, and two cases in `tests/oracle/test_excuses.py`:
 one that it clears, and a like one that must still be reported.
 """
 
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, tee
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 
 from neuri.libraries.common.taint import Reason
-from neuri.oracle.compare import Difference, allowance, distance, near_overflow, tolerance
-from neuri.oracle.verdict import Kind
-from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
+from neuri.oracle.choices import Choices
+from neuri.oracle.compare import Difference, allowance, near_overflow, separation, tolerance
+from neuri.oracle.evidence import NOISY_RUNS, Evidence
+from neuri.oracle.verdict import UNEXAMINED, Kind
+from neuri.stages.observation import Array, Observation, Place, Role, Use, Value
 from neuri.stages.relation import Cleared
 
-# Noise decides a tie each way with even odds, so one tie in 2**24 survives this many runs.
-_NOISY_RUNS = 24
 # A few runs do not find the worst case, so an element may move this much further than they did.
 _SPREAD_MARGIN = 3.0
 # Kernels approximate, and maintainers accept that. An error counts from this many default
@@ -35,40 +34,12 @@ _FINE_TOLERANCE = 1e-5  # Dtypes with a smaller relative tolerance get the fine 
 # Against float64, approximations and short accumulators show too: only a wrong first digit counts.
 _GROSS = (0.25, 0.05)
 _FEW_ELEMENTS = 0.25  # As a share of a tensor.
-# A compiler sees no values, but may fold what is uninitialised, or check what eager mode tolerates.
-_SEEN_BY_COMPILERS = (Reason.UNINITIALISED, Reason.TOLERATED)
+# An element that right runs give more values than this may well have others that no run gave.
+_FEW_VALUES = 4
 
 NEGLIGIBLE = "negligible error"
 PRECISION = "low precision"
 ROUNDING = "rounding"
-
-
-class Evidence:
-    """The further eager runs of one case, each made when it is first needed."""
-
-    def __init__(
-        self,
-        audit: Callable[[], Run],
-        precise: Callable[[], Run],
-        noisy: Callable[[], Iterator[Run]],
-    ) -> None:
-        self._audit, self._precise, self._noisy = audit, precise, noisy
-
-    @cached_property
-    def audit(self) -> Run:
-        return self._audit()
-
-    @cached_property
-    def precise(self) -> Run:
-        return self._precise()
-
-    @cached_property
-    def _noise(self) -> Iterator[Run]:
-        return tee(islice(self._noisy(), _NOISY_RUNS), 1)[0]
-
-    def noisy(self) -> Iterator[Run]:
-        """The same runs each time, since a copy of a `tee` replays what any other has drawn."""
-        return copy(self._noise)
 
 
 @dataclass(frozen=True)
@@ -96,9 +67,21 @@ class Comparison:
         audit = self.evidence.audit
         return audit if isinstance(audit, Observation) else Observation()
 
+    @property
+    def audited(self) -> Value | None:
+        """The audit's value, if it is like eager mode's."""
+        if not self.has_other_shape(self.audit):
+            return self.audit.values.get(self.difference.place)
+        return None
+
+    @property
+    def choices(self) -> Choices:
+        return self.evidence.choices(self.expected, self.actual)
+
     @cached_property
     def gap(self) -> Array:
-        return distance(self.eager.data, self.target.data)
+        """How far the target is from eager mode, or from the nearest replay that has been seen."""
+        return separation(self.eager.data, self.target.data)
 
     @cached_property
     def slack(self) -> Array | float:
@@ -118,12 +101,29 @@ class Comparison:
         values = (each.values.get(self.difference.place) for each in (self.expected, run))
         return len({value and value.data.shape for value in values}) > 1
 
+    def data_of(self, run: Observation) -> Array:
+        return run.values[self.difference.place].data
+
     def within_reach(self, run: Observation) -> Array | bool:
         """The elements that an equally right run moves about as far as the target did."""
         if self.has_other_shape(run):
             return True
-        moved = distance(self.eager.data, run.values[self.difference.place].data)
-        return np.asarray(self.gap <= self.slack + _SPREAD_MARGIN * moved)
+        data, target = self.data_of(run), self.target.data
+        near = self.gap <= self.slack + _SPREAD_MARGIN * separation(self.eager.data, data)
+        # An index is no quantity, and a change of sign does not make an infinity finite or NaN.
+        strict = ~np.isfinite(self.eager.data) & np.isinf(data) & ~np.isinf(target)
+        if self.audited and self.audited.origins is not None and not tolerance(self.eager.dtype):
+            strict = self.audited.origins > 0
+        return np.asarray(np.where(strict, data == target, near))
+
+    def varies_freely(self, runs: list[Observation]) -> Array | bool:
+        """The elements that take many values in these right runs. A float must be within reach."""
+        found = [self.data_of(run) for run in runs if not self.has_other_shape(run)]
+        ordered = np.sort([self.eager.data, *found], axis=0)
+        many = (separation(ordered[1:], ordered[:-1]) > self.slack).sum(0) >= _FEW_VALUES
+        spread = separation(self.eager.data, ordered).max(0)
+        near = self.gap <= _SPREAD_MARGIN * spread if tolerance(self.eager.dtype) else True
+        return np.asarray(many & near)
 
 
 Excuse: TypeAlias = Callable[[Comparison], Cleared]
@@ -137,28 +137,52 @@ def allowed_by_the_relation(case: Comparison) -> Cleared:
     yield from case.relation_excuses(case.difference.place)
 
 
-def unexamined(case: Comparison) -> Cleared:
-    yield "could not be examined", isinstance(case.evidence.audit, Failure)
-
-
 def tainted_control(case: Comparison) -> Cleared:
-    """An undefined value decided a shape, an index or a branch, so anything may follow."""
+    """The audit lost track of an undefined value, so anything may follow."""
     for reason in case.audit.control_taints:
         yield reason, True
 
 
 def tainted_elements(case: Comparison) -> Cleared:
-    if not case.has_other_shape(case.audit):
-        yield from case.audit.values[case.difference.place].undefined.items()
+    yield from _undefined(case.audited)
+
+
+def _undefined(value: Value | None) -> Cleared:
+    for reason, elements in value.undefined.items() if value else ():
+        if reason != Reason.EITHER:
+            yield reason, elements
+
+
+def lawful_choice(case: Comparison) -> Cleared:
+    """A replay gives the target's value, with the target's own choice or another lawful one."""
+    chosen = case.audited.chosen if case.audited else {}
+    if not any((mask & (case.gap > case.slack)).any() for mask in chosen.values()):
+        return
+    runs = []
+    for run in case.choices.replays():
+        cleared: Array | bool = case.has_other_shape(run) or bool(run.control_taints)
+        if not cleared:
+            runs.append(run)
+            gap = separation(case.data_of(run), case.target.data)
+            np.minimum(case.gap, gap, out=case.gap)
+            cleared = gap <= case.slack
+            for _, elements in _undefined(run.values[case.difference.place]):
+                cleared = cleared | elements
+        yield from ((reason, mask & cleared) for reason, mask in chosen.items())
+    yield from ((reason, mask & case.varies_freely(runs)) for reason, mask in chosen.items())
 
 
 def unrepeatable(case: Comparison) -> Cleared:
     """The audited run is a second eager run, so it should have given the same values."""
-    yield "eager mode is not repeatable", case.within_reach(case.audit)
+    if isinstance(case.evidence.audit, Observation):
+        yield "eager mode is not repeatable", case.within_reach(case.audit)
 
 
 def neither_finite(case: Comparison) -> Cleared:
-    yield "not finite either way", ~np.isfinite(case.eager.data) & ~np.isfinite(case.target.data)
+    """It is only for what arithmetic made: an infinity that was copied is exact."""
+    if case.audited and Reason.EITHER in case.audited.undefined:
+        neither = ~np.isfinite(case.eager.data) & ~np.isfinite(case.target.data)
+        yield Reason.EITHER, neither & case.audited.undefined[Reason.EITHER]
 
 
 def gradient_not_finite(case: Comparison) -> Cleared:
@@ -188,16 +212,37 @@ def few_flips_in_16_bits(case: Comparison) -> Cleared:
 def error_of_eager_mode(case: Comparison) -> Cleared:
     """Eager mode is itself about as far from the float64 result as it is from the target."""
     if not case.against_precise and isinstance(case.evidence.precise, Observation):
-        yield PRECISION, case.within_reach(case.evidence.precise)
+        cleared = case.within_reach(precise := case.evidence.precise)
+        if case.audited and precise.random_states != case.expected.random_states:
+            # It drew other random numbers, which says nothing of precision.
+            cleared = np.asarray(cleared & ~case.audited.chosen.get(Reason.RANDOM, np.False_))
+        yield PRECISION, cleared
 
 
 def rounding(case: Comparison) -> Cleared:
-    survivors = 0
+    runs = []
     for run in case.evidence.noisy():
         if isinstance(run, Observation):
-            survivors += 1
+            runs.append(run)
             yield ROUNDING, case.within_reach(run)
-    yield ROUNDING, survivors < _NOISY_RUNS // 2  # The model is within rounding of being refused.
+    yield ROUNDING, case.varies_freely(runs)
+    yield UNEXAMINED, len(runs) < NOISY_RUNS // 2
+
+
+def tainted_shape(case: Comparison) -> Cleared:
+    """An undefined value decided this shape, or a choice did that a replay makes otherwise."""
+    place = case.difference.place
+    value = case.audit.values.get(place)
+    if value is None or place not in case.actual.values:  # The results differ in number.
+        reason = case.audit.uses.get(Use.BRANCH) or case.audit.uses.get(Use.SHAPE)
+        yield reason or "", reason is not None
+    elif value.unshaped in value.undefined:
+        yield str(value.unshaped), True
+    elif value.unshaped:
+        for run in case.choices.replays():
+            again = run.values.get(place)
+            lawless = again is not None and again.unshaped in again.undefined
+            yield value.unshaped, lawless or case.has_other_shape(run)
 
 
 def scratch_output(case: Comparison) -> Cleared:
@@ -221,9 +266,9 @@ EXCUSES: dict[Kind, tuple[Excuse, ...]] = {
     Kind.VALUE: (
         negligible,
         allowed_by_the_relation,
-        unexamined,
         tainted_control,
         tainted_elements,
+        lawful_choice,
         unrepeatable,
         neither_finite,
         gradient_not_finite,
@@ -232,32 +277,33 @@ EXCUSES: dict[Kind, tuple[Excuse, ...]] = {
         error_of_eager_mode,
         rounding,
     ),
-    Kind.SHAPE: (unexamined, tainted_control, scratch_output, shape_decided_by_rounding),
+    Kind.SHAPE: (tainted_control, tainted_shape, scratch_output, shape_decided_by_rounding),
     Kind.ALIASING: (unpromised_aliasing,),
     Kind.DTYPE: (),
 }
 
 
 def explain(case: Comparison) -> str | Difference:
-    """The reason that clears the most elements, or the part of the difference that none clears."""
+    """The reason that clears the most elements, or the part of the difference that none clears.
+
+    The reason is UNEXAMINED if runs failed that might have cleared the rest.
+    """
     difference = case.difference
     remaining = np.asarray(True) if difference.elements is None else difference.elements
+    if difference.kind is Kind.VALUE and (case.gap > case.slack).any() and case.audited:
+        for law, elements in case.choices.impossible(difference.place):
+            if (elements & remaining).any():
+                return replace(difference, elements=np.asarray(elements & remaining), law=law)
     best, most = "", 0
     for excuse in EXCUSES[difference.kind]:
         for reason, cleared in excuse(case):
-            if (count := int((remaining & cleared).sum())) > most:
+            if (count := int((remaining & cleared).sum())) > most or (
+                count and reason == UNEXAMINED
+            ):
                 best, most = str(reason), count
             remaining = np.asarray(remaining & np.logical_not(cleared))
             if not remaining.any():
                 return best
+    if difference.kind in (Kind.VALUE, Kind.SHAPE) and case.evidence.failed:
+        return UNEXAMINED
     return difference if difference.elements is None else replace(difference, elements=remaining)
-
-
-def explain_failure(failure: Failure, evidence: Evidence) -> str | None:
-    """Why a target may raise where eager mode did not, such as for an index that is undefined."""
-    taints = evidence.audit.taints() if isinstance(evidence.audit, Observation) else []
-    if failure.compiling:
-        return next((each for each in taints if each in _SEEN_BY_COMPILERS), None)
-    if taints:
-        return taints[0]
-    return ROUNDING if any(isinstance(run, Failure) for run in evidence.noisy()) else None

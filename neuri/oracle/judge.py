@@ -16,11 +16,13 @@ from neuri.libraries.common.executor import Around, Executor
 from neuri.libraries.common.library import Library
 from neuri.oracle.compare import describe, differences, largest_gap
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
-from neuri.oracle.excuses import Comparison, Evidence, explain, explain_failure
+from neuri.oracle.evidence import Evidence
+from neuri.oracle.excuses import Comparison, explain
+from neuri.oracle.failures import explain_failure
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.third_opinion import opinion
 from neuri.oracle.traits import apply_traits
-from neuri.oracle.verdict import Kind, Verdict, exception_verdict
+from neuri.oracle.verdict import UNEXAMINED, Kind, Verdict, exception_verdict, excused
 from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
@@ -274,6 +276,7 @@ class Judge:
             lambda: executor.audit(loaded),
             lambda: executor.precise(loaded),
             lambda: executor.noisy(loaded),
+            lambda guide: executor.replay(loaded, guide),
         )
         if isinstance(actual, Failure):
             if target.eager and not actual.internal and not (relation and relation.must_run):
@@ -303,10 +306,16 @@ def _run_eager(peer: Peer, case: Case) -> Run:
 
 
 def gravest(verdicts: Sequence[Verdict]) -> Verdict:
-    """A fault, else a verdict that tested something, else any. A dismissal beats a plain pass."""
+    """A fault, else an unexamined difference, else a dismissal or a pass, else any."""
     return max(
         verdicts,
-        key=lambda v: (v.fault, v.tested, bool(v.dismissed), v.outcome is Outcome.VALID),
+        key=lambda v: (
+            v.fault,
+            v.unexamined,
+            v.tested,
+            bool(v.dismissed),
+            v.outcome is Outcome.VALID,
+        ),
         default=Verdict(Outcome.UNSUPPORTED, message="no variant of the target applies"),
     )
 
@@ -324,7 +333,7 @@ def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
     if failure.unsupported:
         return Verdict(Outcome.UNSUPPORTED, message=failure.message)
     verdict, reason = exception_verdict(failure), explain_failure(failure, evidence)
-    return replace(verdict, outcome=Outcome.VALID, dismissed=reason) if reason else verdict
+    return excused(verdict, reason) if reason else verdict
 
 
 def _result_verdict(
@@ -352,7 +361,7 @@ def _result_verdict(
             return Verdict(
                 Outcome.FAULT, result.kind, message, place=result.place, other=result.other
             )
-        if not verdict.dismissed:
+        if not verdict.unexamined and (result == UNEXAMINED or not verdict.dismissed):
             message = describe(difference, expected, actual, sides.ways)
-            verdict = Verdict(Outcome.VALID, difference.kind, message, dismissed=result)
+            verdict = excused(Verdict(Outcome.VALID, difference.kind, message), result)
     return verdict

@@ -1,6 +1,6 @@
 """What the oracle says of one case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from neuri.graph.outcome import Outcome
@@ -23,6 +23,8 @@ class Kind(StrEnum):
 WRONG_RESULTS = frozenset({Kind.VALUE, Kind.DTYPE, Kind.SHAPE, Kind.ALIASING})
 DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
 
+UNEXAMINED = "could not be examined"
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
@@ -33,6 +35,7 @@ class Verdict:
     message: str = ""
     variant: str = ""  # Empty if the plain eager run is what failed.
     dismissed: str | None = None  # Why a difference is no fault: one of a few fixed phrases.
+    unexamined: bool = False  # The target differs, and the runs that might explain it failed.
     fell_back: bool = False  # The target compiled nothing, so nothing was tested.
     blank: bool = False  # The model shows nothing that can be compared, so nothing was tested.
     skipped: frozenset[str] = frozenset()  # The types of the results that were not compared.
@@ -49,13 +52,20 @@ class Verdict:
     def tested(self) -> bool:
         """Whether it is a fault, or the target ran the case and its results were compared."""
         has_results = self.kind is None or self.kind in WRONG_RESULTS
-        compared = has_results and not (self.fell_back or self.blank)
+        compared = has_results and not (self.fell_back or self.blank or self.unexamined)
         return self.fault or (self.outcome is Outcome.VALID and compared)
 
     @property
     def compared(self) -> bool:
         """Whether two sets of results were compared, and no difference had to be excused."""
         return self.tested and not self.dismissed and self.kind in (None, *WRONG_RESULTS)
+
+
+def excused(verdict: Verdict, reason: str) -> Verdict:
+    """The verdict as no fault. UNEXAMINED is no dismissal either."""
+    if reason == UNEXAMINED:
+        return replace(verdict, outcome=Outcome.VALID, unexamined=True)
+    return replace(verdict, outcome=Outcome.VALID, dismissed=reason)
 
 
 def exception_verdict(failure: Failure) -> Verdict:

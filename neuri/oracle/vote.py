@@ -9,7 +9,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.oracle.blame import blame
 from neuri.oracle.deaths import death_verdict
-from neuri.oracle.excuses import Evidence
+from neuri.oracle.evidence import Evidence
 from neuri.oracle.peers import Peer, Peers
 from neuri.oracle.verdict import Verdict, exception_verdict
 from neuri.process import Death

@@ -29,6 +29,16 @@ class Phase(StrEnum):
     UPDATE = "update"  # The optimiser's step.
 
 
+class Use(StrEnum):
+    """What was done with a value that is not promised, and so which error may follow."""
+
+    INDEX = "index"
+    DIVISOR = "divisor"  # Of integers.
+    SHAPE = "shape"  # It decided a shape.
+    BRANCH = "branch"  # It reached Python.
+    ARGUMENT = "argument"  # Eager mode merely tolerates it, so any check may refuse it.
+
+
 class Place(NamedTuple):
     """Where a tensor was seen."""
 
@@ -46,6 +56,11 @@ class Value:
     data: Array
     # For each reason why the library promises nothing about some elements, a mask of them.
     undefined: dict[str, Array] = field(default_factory=dict)
+    # The same for elements that depend on a choice which a law limits.
+    chosen: dict[str, Array] = field(default_factory=dict)
+    # Which element of a law's outputs each element is a copy of, or zero. See `Observation.laws`.
+    origins: Array | None = None
+    unshaped: str | None = None  # The one of those reasons that decided its shape too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +86,13 @@ class Observation:
     aliases: set[tuple[Place, Place]] = field(default_factory=set)
     # Those of `aliases` that a view operator promises.
     views: set[tuple[Place, Place]] = field(default_factory=set)
-    # Reasons why undefined values may also have decided a shape, an index or a branch.
+    # Set by an audit: why nothing at all is promised, since some taint could not be followed.
     control_taints: list[str] = field(default_factory=list)
+    uses: dict[Use, str] = field(default_factory=dict)  # Set by an audit, each with the reason.
+    # Set by an audit: each `Law` that it met, after the origin of the law's first element.
+    laws: list[tuple[int, Any]] = field(default_factory=list)
+    random_states: list[int] = field(default_factory=list)  # A hash of it after each call.
+    keeps_draws: bool = False  # The target says that it draws random numbers as eager mode does.
     # Set by an audit: some operator met a value that is not finite, even one that nothing reads.
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
@@ -85,9 +105,8 @@ class Observation:
     promised: dict[Place, tuple[int, ...]] = field(default_factory=dict)
 
     def taints(self) -> list[str]:
-        """Every reason why some part of this is not promised."""
-        undefined = [why for value in self.values.values() for why in value.undefined]
-        return self.control_taints + undefined
+        """Why compiled code may die, as by trusting an index that is not promised."""
+        return list(self.uses.values())
 
 
 @dataclass(frozen=True, slots=True)

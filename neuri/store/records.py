@@ -89,6 +89,7 @@ class Tally:
     fell_back: int = 0  # The compiler ran them eagerly; these are among the unsupported.
     nodes: int = 0
     trained: int = 0  # Valid, with a `train` step.
+    unexamined: int = 0  # They differ, and could not be examined; these are among the unsupported.
 
     @property
     def runs(self) -> int:

@@ -36,6 +36,8 @@ def why_untested(verdict: Verdict, target: str) -> str:
     """For a verdict that is not `tested`."""
     if verdict.outcome is not Outcome.VALID:
         reason = f"{target} cannot run the model: {verdict.message}"
+    elif verdict.unexamined:
+        reason = f"a difference could not be examined, since eager reruns fail: {verdict.message}"
     elif verdict.fell_back:
         reason = f"{target} compiled nothing, and fell back to eager mode."
     elif verdict.dismissed:

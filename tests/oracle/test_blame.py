@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuri.oracle.blame import EXTREME, blame
-from neuri.oracle.excuses import Evidence
+from neuri.oracle.evidence import Evidence
 from neuri.stages.observation import Observation, Phase, Place, Role, TracedStep, Value
 
 X, FIRST, SECOND = (Place(0, Role.ACTIVATION, number) for number in range(3))

@@ -8,8 +8,11 @@ import pytest
 from neuri.libraries.common.taint import Reason
 from neuri.oracle import Kind, excuses
 from neuri.oracle.compare import Difference, describe, differences
-from neuri.oracle.excuses import EXCUSES, Comparison, Evidence, explain, explain_failure
-from neuri.stages.observation import Failure, Observation, Place, Role, Value
+from neuri.oracle.evidence import Evidence
+from neuri.oracle.excuses import EXCUSES, Comparison, explain
+from neuri.oracle.failures import explain_failure
+from neuri.oracle.verdict import UNEXAMINED
+from neuri.stages.observation import Failure, Observation, Place, Role, Use, Value
 
 OUTPUT, INPUT = Place(0, Role.OUTPUT, 0), Place(0, Role.INPUT, 0)
 GRADIENT = Place(0, Role.GRADIENT, 0)
@@ -21,9 +24,13 @@ def seen(values, dtype="float32", place=OUTPUT, **undefined):
     return Observation({place: Value(dtype, np.array(values, dtype), masks)})
 
 
-def evidence(audit, precise=None, noisy=None):
+def marked(run, **marks):
+    return Observation({OUTPUT: replace(run.values[OUTPUT], **marks)})
+
+
+def evidence(audit, precise=None, noisy=None, replay=None):
     runs = (noisy or [audit]) * 24
-    return Evidence(lambda: audit, lambda: precise or audit, lambda: iter(runs))
+    return Evidence(lambda: audit, lambda: precise or audit, lambda: iter(runs), lambda _: replay)
 
 
 def compared(expected, actual, against_precise=False, *, audit=None, **runs):
@@ -44,6 +51,8 @@ def outcome(expected, actual, given=None):
 
 ONES, FLIPPED, LONGER = seen([1.0, 1.0]), seen([9.0, 1.0]), seen([1.0, 1.0, 1.0])
 REFUSED, PAIR = Failure("ValueError: singular"), {(OUTPUT, INPUT)}
+TIED = marked(ONES, chosen={"ties": np.array([True, False])})
+EITHER = {Reason.EITHER: [1]}
 HALVES = seen([1, 1, 1, 1], "float16")
 # For each excuse: its reason, a case that it clears, and a like one that must still be reported.
 CASES = {
@@ -52,10 +61,24 @@ CASES = {
         compared(ONES, seen([1.0001, 1.0])),
         compared(ONES, seen([1.001, 1.0])),
     ),
-    excuses.unexamined: (
-        "could not be examined",
-        compared(ONES, FLIPPED, audit=REFUSED),
-        compared(ONES, seen([9, 1], "int32"), audit=REFUSED),
+    excuses.allowed_by_the_relation: (
+        "a kink",
+        replace(
+            compared(ONES, FLIPPED), relation_excuses=lambda _: [("a kink", np.array([1, 0], bool))]
+        ),
+        replace(
+            compared(ONES, FLIPPED), relation_excuses=lambda _: [("a kink", np.array([0, 1], bool))]
+        ),
+    ),
+    excuses.lawful_choice: (
+        "ties",
+        compared(ONES, FLIPPED, audit=TIED, replay=FLIPPED),
+        compared(ONES, FLIPPED, audit=TIED, replay=seen([8.0, 1.0])),
+    ),
+    excuses.tainted_shape: (
+        "randomness",
+        compared(ONES, LONGER, audit=marked(seen([1, 1], randomness=1), unshaped="randomness")),
+        compared(ONES, LONGER, audit=marked(TIED, unshaped="ties"), replay=ONES),
     ),
     excuses.tainted_control: (
         "randomness",
@@ -74,8 +97,8 @@ CASES = {
     ),
     excuses.neither_finite: (
         "not finite either way",
-        compared(seen([INF]), seen([NAN])),
-        compared(seen([INF]), seen([1.0])),
+        compared(seen([INF]), seen([NAN]), audit=seen([INF], **EITHER)),
+        compared(seen([INF]), seen([1.0]), audit=seen([INF], **EITHER)),
     ),
     excuses.gradient_not_finite: (
         "gradient not finite in eager mode",
@@ -138,7 +161,7 @@ def test_each_excuse_clears_one_case_alone_and_still_reports_another(excuse, mon
         (seen([NAN, INF, 0.0, 1.0]), seen([NAN, INF, -0.0, 1.000001]), "equal"),
         (seen([1.0]), seen([1.0001]), "negligible error"),
         (seen([1.0]), seen([1.001]), (Kind.VALUE, [True])),
-        (seen([INF]), seen([NAN]), "not finite either way"),
+        (seen([INF]), seen([NAN]), (Kind.VALUE, [True])),
         (seen([1.0, NAN]), seen([NAN, 1.0]), (Kind.VALUE, [True, True])),
         (seen([2**60], "int64"), seen([2**60 + 1], "int64"), (Kind.VALUE, [True])),
         (seen([1j], "complex64"), seen([-1j], "complex64"), (Kind.VALUE, [True])),
@@ -186,11 +209,49 @@ def test_new_aliasing_is_a_fault_and_lost_aliasing_only_if_a_view_promised_it():
     assert outcome(Observation(aliases=pair), Observation()) == "aliasing that is not promised"
 
 
-def test_undefined_values_excuse_an_error_at_run_time_but_not_in_the_compiler():
-    given = evidence(seen([1.0], randomness=[1]))
-    assert explain_failure(Failure("index out of bounds"), given) == "randomness"
-    assert explain_failure(Failure("IndexError", compiling=True), given) is None
-    assert explain_failure(Failure("index out of bounds"), evidence(seen([1.0]))) is None
+STRIDES = "AssertionError: expected size 4==4, stride 1==4 at dim=0"
+BOUNDS = "RuntimeError: index out of bounds: 0 <= tmp4 < 3L"
+SINGULAR = "_LinAlgError: linalg.inv: the input matrix is singular"
+SIZES = "RuntimeError: The size of tensor a (2) must match the size of tensor b (3)"
+
+
+@pytest.mark.parametrize(
+    ("failure", "use", "reason"),
+    [
+        (Failure(BOUNDS), Use.INDEX, "randomness"),
+        (Failure(BOUNDS), None, None),
+        (Failure(BOUNDS, compiling=True), Use.INDEX, None),
+        (Failure(BOUNDS, internal=True), Use.INDEX, None),
+        (Failure(SIZES), Use.SHAPE, "randomness"),
+        (Failure(SIZES), Use.INDEX, None),
+        (Failure("RuntimeError: ZeroDivisionError"), Use.DIVISOR, "randomness"),
+        (Failure(SINGULAR), None, "randomness"),
+        (Failure("KeyError: 3"), Use.BRANCH, "randomness"),
+        (Failure("KeyError: 3"), Use.SHAPE, None),
+        (Failure("TypeError: not a bool", compiling=True), Use.ARGUMENT, "randomness"),
+        *((Failure(STRIDES), use, None) for use in (None, Use.INDEX, Use.SHAPE, Use.BRANCH)),
+    ],
+)
+def test_an_undefined_value_excuses_only_errors_that_it_can_cause(failure, use, reason):
+    audit = replace(seen([1.0], randomness=[1]), uses={use: "randomness"} if use else {})
+    assert explain_failure(failure, evidence(audit)) == reason
+
+
+def test_rounding_excuses_only_the_error_that_noise_causes_too():
+    given = evidence(ONES, noisy=[REFUSED])
+    assert explain_failure(Failure(SINGULAR), given) == "rounding"
+    assert explain_failure(Failure(BOUNDS), given) is None
+    assert explain_failure(Failure(SINGULAR), evidence(ONES)) is None
+
+
+def test_what_only_a_failed_run_might_explain_is_unexamined():
+    assert explain(compared(ONES, FLIPPED, audit=REFUSED, noisy=[ONES])) == UNEXAMINED
+    assert explain(compared(ONES, FLIPPED, audit=TIED, replay=REFUSED)) == UNEXAMINED
+    assert explain(compared(ONES, FLIPPED, noisy=[REFUSED])) == UNEXAMINED
+    assert explain(compared(ONES, FLIPPED, audit=REFUSED, noisy=[FLIPPED])) == "rounding"
+    assert explain(compared(ONES, seen([1, 1], "int32"), audit=REFUSED)).kind is Kind.DTYPE
+    assert explain_failure(Failure(BOUNDS), evidence(REFUSED)) == UNEXAMINED
+    assert explain_failure(Failure(STRIDES), evidence(REFUSED)) is None
 
 
 def test_a_description_names_the_worst_element():

@@ -13,8 +13,9 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.libraries.common.device import Device, in_child
+from neuri.libraries.common.laws import Guide
 from neuri.stages.errors import ErrorTable
-from neuri.stages.observation import Array, Failure, Run
+from neuri.stages.observation import Failure, Run, Value
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
 from neuri.stages.target import Target
@@ -29,7 +30,7 @@ class Setup:
 
     prepare: Callable[[Any], Callable[..., Any]] | None = None  # From the model, what is called.
     context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
-    undefined: Callable[[Any], dict[str, Array]] = lambda tensor: {}  # See `Value.undefined`.
+    annotate: Callable[[Value, Any], Value] = lambda value, tensor: value  # An audit adds taint.
     # For PyTorch: what the run's exceptions mean, and a change to each input and weight.
     errors: ErrorTable | None = None
     convert: Callable[[Any], Any] | None = None
@@ -58,7 +59,11 @@ class Executor(Protocol):
         """The reference run."""
 
     def audit(self, case: LoadedCase) -> Run:
-        """The reference run, with `Value.undefined` and `Observation.control_taints` filled in."""
+        """The reference run, with the taint of each value and the notes that an audit sets."""
+
+    def replay(self, case: LoadedCase, guide: Guide) -> Run:
+        """An audited run that makes the guide's choices. It is asked for only if there are laws."""
+        raise TypeError("this library's audit states no laws")
 
     def precise(self, case: LoadedCase) -> Run:
         """The reference run in the highest precision, with the same strides."""

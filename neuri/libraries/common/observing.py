@@ -15,6 +15,7 @@ from neuri.libraries.common.arrays import Inexpressible
 from neuri.libraries.common.device import Device
 from neuri.libraries.common.execution import as_declared
 from neuri.libraries.common.executor import Executor, Setup
+from neuri.libraries.common.laws import Guide
 from neuri.libraries.common.library import Backend
 from neuri.libraries.common.recording import Recording
 from neuri.stages.observation import Run
@@ -26,7 +27,7 @@ class ObservingExecutor(Executor):
     observe: Callable[[LoadedCase, Setup], Run]
     # A context in which every operator goes through a handler, such as one of the next two.
     intercepting: Callable[[Any], AbstractContextManager[object]]
-    new_audit: Callable[[], Any]
+    new_audit: Callable[..., Any]  # From nothing, or from a guide.
     new_noise: Callable[[int], Any]  # From a seed.
 
     def __init__(self, backend: Backend, device: Device | None) -> None:
@@ -53,9 +54,14 @@ class ObservingExecutor(Executor):
         return self.observe(case, Setup())
 
     def audit(self, case: LoadedCase) -> Run:
-        audit = self.new_audit()
+        return self._audited(case, self.new_audit())
+
+    def replay(self, case: LoadedCase, guide: Guide) -> Run:
+        return self._audited(case, self.new_audit(guide))
+
+    def _audited(self, case: LoadedCase, audit: Any) -> Run:
         context = partial(self.intercepting, audit)
-        run = self.observe(case, Setup(context=context, undefined=audit.undefined))
+        run = self.observe(case, Setup(context=context, annotate=audit.annotated))
         return audit.marked(run)  # type: ignore[no-any-return]
 
     def noisy(self, case: LoadedCase) -> Iterator[Run]:

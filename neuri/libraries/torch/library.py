@@ -71,7 +71,7 @@ class TorchLibrary(Library):
     idioms = _IDIOMS
     model_imports = ("torch",)
     has_toolchain = True
-    audited_traits = frozenset({"random", "unordered"})
+    audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.libraries.common.taint import CODES, BaseAudit, Reason, masks_by_reason, output_codes
+from neuri.libraries.common.laws import Guide
+from neuri.libraries.common.taint import CODES, BaseAudit, Reason, output_codes
 from neuri.libraries.tf.audit import kinds, undefined
 from neuri.libraries.tf.audit.intercept import Op, is_inexact, is_numeric
 from neuri.stages.observation import Array
@@ -18,16 +19,10 @@ _NONE = np.zeros((), np.uint8)
 
 
 class Audit(BaseAudit):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, guide: Guide | None = None) -> None:
+        super().__init__(guide)
         self._codes: dict[int, tuple[Any, Array]] = {}  # The tensor is kept, and so is its id.
         self._makers: undefined.Makers = {}
-
-    def undefined(self, tensor: Any) -> dict[str, Array]:
-        codes = self._read(tensor)
-        return {
-            why: np.broadcast_to(mask, tensor.shape) for why, mask in masks_by_reason(codes).items()
-        }
 
     def __call__(self, op: Op) -> list[Any]:
         outputs = op.run()

@@ -53,7 +53,7 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
             for number, tensor in enumerate(tensors):
                 data = array_of(setup.shown(tensor))
                 dtype = str(tensor.dtype.name)
-                value = Value(dtype, data, setup.undefined(tensor))
+                value = setup.annotate(Value(dtype, data), tensor)
                 observation.values[Place(call, role, number)] = value
     observation.blank = all(place.role is not Role.OUTPUT for place in observation.values)
     observation.skipped = case.skipped

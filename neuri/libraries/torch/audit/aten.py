@@ -58,6 +58,10 @@ def our_code() -> Iterator[None]:
         raise DispatchModeBug(repr(error)) from error
 
 
+def in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() != -1)
+
+
 @cache
 def _is_elementwise(name: str) -> bool:
     """The in-place form of an operator may lack the tag that its plain form has."""
@@ -76,7 +80,9 @@ class Call:
         self.elementwise = torch.Tag.pointwise in operator.tags or _is_elementwise(self.name)
         self.arguments: dict[str, Any] = {}
         self.read: list[Tensor] = []
+        self.roles: list[str] = []  # The parameter that each of those is given as.
         self.written: list[Tensor] = []
+        self.updates: set[str] = set()  # The parameters that are written.
         for position, parameter in enumerate(schema.arguments):
             given = position < len(args) and not parameter.kwarg_only
             value = args[position] if given else kwargs.get(parameter.name, parameter.default_value)
@@ -84,8 +90,10 @@ class Call:
             writes = parameter.alias_info is not None and parameter.alias_info.is_write
             if writes:
                 self.written += tensors(value)
+                self.updates.add(parameter.name)
             if not (parameter.is_out or (position == 0 and self._ignores_first(writes))):
                 self.read += tensors(value)
+                self.roles += [parameter.name] * (len(self.read) - len(self.roles))
 
     def _ignores_first(self, writes: bool) -> bool:
         by_type = self.name.endswith("_like") or self.name.startswith("new_")

@@ -1,5 +1,6 @@
 """Runs a model with `Jitter`'s noise on the operands and results of each inexact operator."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from torch.utils._pytree import tree_map
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.helpers import is_inexact
-from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, our_code
+from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, names, our_code
 from neuri.stages.observation import Array
+
+_REMAINDERS = names("fmod remainder")
+_SUMS_AND_PRODUCTS = names("add addmm bmm cumsum dot mm mul mv rsub sub sum")
 
 
 class Noise(TorchDispatchMode):
@@ -24,25 +28,27 @@ class Noise(TorchDispatchMode):
         kwargs = kwargs or {}
         with our_code(), np.errstate(all="ignore"):
             call = Call(operator, args, kwargs)
-            if not call.moves:
+            whole = _is_whole_arithmetic(call)
+            if not (call.moves or whole):
                 args, kwargs = tree_map(lambda each: self._operand(call, each), (args, kwargs))
         result = operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
             for output in filter(_can_change, [] if call.is_view else call.outputs(result)):
                 converts = call.name in ("_to_copy", "copy") and call.read[0].dtype != output.dtype
                 if converts or not call.moves:
-                    values = self._result(call, output, rounds=converts or not call.exact)
+                    values = self._result(call, output, converts or not (call.exact or whole))
                     output.data.copy_(torch.from_numpy(values))
         return result
 
     def _operand(self, call: Call, operand: Any) -> Any:
         inexact = [each for each in call.read if is_inexact(each)]
-        if isinstance(operand, float) and inexact and call.exact:
+        exact = call.exact or _floors(call) or call.name in _REMAINDERS
+        if isinstance(operand, float) and inexact and exact:
             # A kernel may compare with the number itself, or with the nearest in the dtype.
             dtype = inexact[0].dtype
             if torch.tensor(operand, dtype=torch.float64).to(dtype).item() != operand:
                 return float(self._jitter.scaled(np.asarray(operand), torch.finfo(dtype).eps))
-        if call.exact or not any(operand is each for each in inexact):
+        if exact or not any(operand is each for each in inexact):
             return operand
         if not arrays.is_plain(operand) or any(operand is each for each in call.written):
             return operand
@@ -51,11 +57,37 @@ class Noise(TorchDispatchMode):
 
     def _result(self, call: Call, output: Tensor, rounds: bool) -> Array:
         values, limits = arrays.to_doubles(output), torch.finfo(output.dtype)
-        if rounds:
+        if call.name in _REMAINDERS and isinstance(dividend := call["self"], Tensor):
+            # `a - b * floor(a / b)` has the error of a number as large as `a`.
+            sizes = np.nan_to_num(arrays.to_doubles(dividend), posinf=0, neginf=0) * (values != 0)
+            values = values + self._jitter.scaled(sizes, limits.eps) - sizes
+        elif rounds and not _floors(call):
             size = max((each.numel() for each in call.read), default=1)
             approximate = not (call.moves or call.name in ELEMENTARY)
             values = self._jitter.rounded(values, limits, size, call.elementwise, approximate)
         return self._jitter.flushed(values, limits.tiny)
+
+
+def _floors(call: Call) -> bool:
+    """Floor division has one right result for given operands, unlike `floor(a / b)`."""
+    return call.name == "floor_divide" or (call.name == "div" and call["rounding_mode"] == "floor")
+
+
+def _is_whole_arithmetic(call: Call) -> bool:
+    """Sums and products of small whole numbers are exact, in any order."""
+    inexact = [each for each in call.read if is_inexact(each)]
+    if call.name not in _SUMS_AND_PRODUCTS or not inexact or call["dtype"]:
+        return False
+    numbers = [call[name] for name in ("self", "other", "alpha", "beta")]
+    operands = [np.asarray(each) for each in numbers if isinstance(each, int | float | complex)]
+    bound = 1.0  # Of any partial result.
+    for values in chain(operands, map(arrays.to_doubles, call.read)):
+        if not (values == np.round(values.real)).all():
+            return False
+        sizes = np.abs(values)
+        bound *= 1 + float(sizes.max(initial=0) if call.elementwise else sizes.sum())
+    dtypes = [each.dtype for each in inexact + list(filter(is_inexact, call.written))]
+    return all(bound * torch.finfo(each).eps < 1 for each in dtypes)
 
 
 def _can_change(tensor: Tensor) -> bool:

@@ -14,19 +14,20 @@ class Reshapes:
     def __init__(self) -> None:
         # By storage. The tensors are kept, so that no other takes over their identity.
         self._from_strided: dict[object, list[Tensor]] = {}  # A result, and what it is a copy of.
-        self._reshaped: set[object] = set()
+        self._reshaped: dict[object, list[Tensor]] = {}  # The same, once it has been reshaped.
 
-    def is_ambiguous_write(self, call: Call, outputs: list[Tensor]) -> bool:
-        """It must see every call of the run, in order."""
+    def ambiguously_written(self, call: Call, outputs: list[Tensor]) -> list[Tensor]:
+        """The tensors that the call may or may not change. It must see every call, in order."""
         if call.name in ("view", "_unsafe_view"):
             made = self._from_strided.get(storage_key(call.read[0]), [])
-            self._reshaped.update(map(storage_key, made))
-        elif not (call.is_view or call.written) and any(map(_is_strided, call.read)):
+            for each in made:
+                self._reshaped.setdefault(storage_key(each), []).extend(made)
+        elif not (call.is_view or call.written) and any(map(is_strided, call.read)):
             copied = call.read[:1] if call.name == "clone" else []
             for output in filter(storage_key, outputs):
                 self._from_strided[storage_key(output)] = [output, *copied]
-        return any(storage_key(each) in self._reshaped for each in call.written)
+        return [x for each in call.written for x in self._reshaped.get(storage_key(each), [])]
 
 
-def _is_strided(tensor: Tensor) -> bool:
+def is_strided(tensor: Tensor) -> bool:
     return is_plain(tensor) and not tensor.is_contiguous()

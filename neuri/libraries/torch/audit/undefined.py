@@ -11,7 +11,7 @@ from neuri.libraries.common.taint import Reason, Taint, out_of_range
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.arrays import is_plain, to_array, to_doubles
 from neuri.libraries.torch.adapter.helpers import is_inexact
-from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, names
+from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, in_backward, names
 from neuri.stages.observation import Array
 
 _EMPTY = names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
@@ -26,35 +26,29 @@ _INTEGER_ARITHMETIC = names("""
     floor_divide index_add linalg_cross mm mul mv neg pow prod rsub scatter_add sub sum trace vdot
 """)
 _SHIFTS = names("__ilshift_ __irshift_ __lshift_ __rshift_ bitwise_left_shift bitwise_right_shift")
-_PICKS = names("argmax argmin cummax cummin kthvalue max median min mode nanmedian sort topk")
-# The outputs that are defined up to a sign, a phase or an order.
-_FACTORS = {
-    "_linalg_eigh": (1,),
-    "_linalg_svd": (0, 2),
-    "geqrf": (0, 1),
-    "linalg_eig": (0, 1),
-    "_linalg_eigvals": (0,),
-    "linalg_qr": (0, 1),
-}
+# IEEE 754 says where these give an infinity, and that they pass a NaN on.
+_EXACT_INFINITIES = names("""
+    _log_softmax add cumsum div exp log log10 log1p log2 mean mul reciprocal rsub sqrt sub sum
+""")
 
 
 def before(call: Call) -> list[Taint]:
     """Taints that follow from the arguments, which the call may be about to overwrite."""
-    return [taint for rule in _RULES for taint in rule(call) if np.any(taint.elements)]
+    found = (taint for rule in _RULES for taint in rule(call) if taint.elements is not False)
+    return [taint for taint in found if np.any(taint.elements)]
 
 
 def after(call: Call, outputs: list[Tensor]) -> Iterator[Taint]:
     """Taints that only the results show."""
-    if call.name == "topk" and not call["sorted"]:
-        yield Taint(Reason.TIES)
-    elif call.name in _PICKS or ("max_pool" in call.name and "backward" not in call.name):
-        has_indices = len(outputs) == 2 or call.name.startswith("arg")
-        if has_indices and not call["stable"]:
-            yield Taint(Reason.TIES, _tied(call, outputs[-1]), len(outputs) - 1)
-        if has_indices and "max_pool" in call.name:  # A window of padding alone has no index.
-            yield Taint(Reason.TIES, to_doubles(outputs[0]) == -np.inf, 1)
-    for output in _FACTORS.get(call.name, ()):
-        yield Taint(Reason.SIGN, output=output)
+    for number, output in enumerate([] if call.exact else outputs):
+        if is_inexact(output) and is_plain(output):
+            values = to_array(output)
+            made = ~np.isfinite(values)
+            if made.any() and call.name in _EXACT_INFINITIES and not output.is_complex():
+                kept = [each for each in call.read if each is not output and is_inexact(each)]
+                made = np.isnan(values) & (not any(np.isnan(to_array(x)).any() for x in kept))
+            if made.any():
+                yield Taint(Reason.EITHER, made, number)
     if call.name.endswith("_ex") and outputs[-1].any():  # LAPACK's status.
         yield Taint(Reason.UNINITIALISED)
 
@@ -73,79 +67,56 @@ def reaches_outside(call: Call) -> bool:
     return not np.isin(wanted, arrays.addresses_of(tensor)).all()
 
 
-def _random(call: Call) -> Iterator[Taint]:
-    if call.name in _EMPTY:
-        yield Taint(Reason.UNINITIALISED)
-    elif torch.Tag.nondeterministic_seeded in call.operator.tags:
-        switches = [call[name] for name in ("train", "training", "dropout_p", "dropout")]
-        if all(switch is None or switch for switch in switches):
-            yield Taint(Reason.RANDOM)
-
-
-def _duplicates(call: Call) -> Iterator[Taint]:
-    if call["accumulate"] or call["reduce"]:
-        return
-    if call.name.startswith("max_unpool"):
-        planes = call["indices"].flatten(-int(call.name[-2]))
-        yield Taint(Reason.DUPLICATES, bool((planes.sort().values.diff() == 0).any()))
-        return
-    readers: dict[str, Callable[[Tensor], Tensor]] = {
-        "index_put": lambda places: torch.ops.aten.index(places, call["indices"]),
-        "index_copy": lambda places: places.index_select(call["dim"], call["index"]),
-        "put": lambda places: places.take(call["index"]),
-        "scatter": lambda places: places.gather(call["dim"], call["index"]),
-    }
-    reader = readers.get("index_put" if "index_put" in call.name else call.name)
-    # If every write is of the same value, their order does not matter.
-    if reader and "value" not in call.arguments and call.read[-1].numel() > 1:
-        places = torch.arange(call["self"].numel()).reshape(call["self"].shape)
-        try:
-            written = to_array(reader(places))
-        except (IndexError, RuntimeError):  # Reading is stricter about ranks than writing is.
-            yield Taint(Reason.DUPLICATES)
-        else:
-            yield Taint(Reason.DUPLICATES, arrays.repeats(written))
+def _uninitialised(call: Call) -> Iterator[Taint]:
+    yield Taint(Reason.UNINITIALISED, call.name in _EMPTY)
 
 
 def _overlaps(call: Call) -> Iterator[Taint]:
     if call.name.endswith("_scatter") and arrays.overlaps_itself(call["self"]):
         yield Taint(Reason.OVERLAP)
+    in_step = call.elementwise or call.name.startswith(("_foreach_", "_fused_"))
     for target in call.written:
         key = arrays.storage_key(target)
         others = [each for each in call.read if key and arrays.storage_key(each) == key]
-        if target is call["self"] and others and others[0] is target:
-            del others[0]
+        # An operand that is updated in place is both read and written.
+        updated = [role for role, each in zip(call.roles, call.read, strict=True) if each is target]
+        if not call.updates.isdisjoint(updated):
+            del others[[each is target for each in others].index(True)]
         for other in others:
             if other.element_size() != target.element_size():
                 yield Taint(Reason.OVERLAP)
                 continue
             written, read = arrays.addresses_of(target), arrays.addresses_of(other)
-            if not (call.elementwise and np.array_equal(written, read)):
+            if not (in_step and np.array_equal(written, read)):
                 yield Taint(Reason.OVERLAP, bool(np.isin(written, read).any()))
 
 
 def _special_values(call: Call) -> Iterator[Taint]:
     if call.moves:
         return
-    in_backward = torch._C._current_graph_task_id() != -1
     is_complex = any(each.is_complex() for each in call.read)
-    for tensor in filter(is_inexact, call.read):
+    for number, tensor in enumerate(call.read):
+        if not is_inexact(tensor):
+            continue
         values = to_doubles(tensor)
         finite = np.isfinite(values)
         if call.name in ("signbit", "copysign"):
             yield Taint(Reason.SIGN, np.isnan(values))
         if call.name in _MASKED:
-            yield Taint(Reason.NOT_FINITE, ~finite & (values != -np.inf))
+            yield Taint(Reason.NOT_FINITE, ~finite & (values != -np.inf), operand=number)
         elif (
-            in_backward or is_complex or not (call.elementwise or call.exact or call.name in _TAME)
+            in_backward()
+            or is_complex
+            or not (call.elementwise or call.exact or call.name in _TAME)
         ):
-            yield Taint(Reason.NOT_FINITE, ~finite)
+            yield Taint(Reason.NOT_FINITE, ~finite, operand=number)
         if is_complex or not (call.exact or call.name in ELEMENTARY):
             # An algorithm may square its operands, or add them up in any order.
             limits = np.finfo(np.float64 if tensor.dtype.to_real().itemsize == 8 else np.float32)
             size = np.abs(values)
             huge = finite & (size > np.sqrt(limits.max))
-            yield Taint(Reason.EXTREME, huge & (values.real > 0) if call.name in _MASKED else huge)
+            huge &= values.real > 0 if call.name in _MASKED else True
+            yield Taint(Reason.EXTREME, huge, operand=number)
 
 
 def _searches(call: Call) -> Iterator[Taint]:
@@ -253,35 +224,8 @@ def _rerun(call: Call, convert: Callable[[Tensor], Tensor]) -> Tensor | None:
         return None
 
 
-def _tied(call: Call, indices: Tensor) -> Array | bool:
-    """Where the element that an index names has an equal, which it might as well have named."""
-    values, picks = to_array(call["self"]), to_array(indices)
-    if values.size <= 1 or picks.size == 0 or any(each is call["self"] for each in call.written):
-        return values.size > 1
-    if "max_pool" in call.name:
-        spatial = 3 if "3d" in call.name else 2
-        values, picks = (each.reshape(*each.shape[:-spatial], -1) for each in (values, picks))
-        axis = -1
-    elif call["dim"] is None:
-        values, picks, axis = values.ravel(), picks.ravel(), 0
-    else:
-        axis = call["dim"]
-        picks = picks if picks.ndim == values.ndim else np.expand_dims(picks, axis)
-    # Number the classes of equal elements, row by row, and count their members.
-    classes = np.unique(values, return_inverse=True)[1].reshape(values.shape)
-    rows = np.arange(values.size // values.shape[axis]).reshape(
-        classes.sum(axis, keepdims=True).shape
-    )
-    keys = rows * values.size + classes
-    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    tied = (counts > 1)[inverse].reshape(values.shape)
-    picks = picks.clip(0, values.shape[axis] - 1)
-    return np.take_along_axis(tied, picks, axis).reshape(indices.shape)
-
-
 _RULES = (
-    _random,
-    _duplicates,
+    _uninitialised,
     _overlaps,
     _special_values,
     _searches,

@@ -30,6 +30,8 @@ COMPILERS = ErrorTable(
     (Outcome.INVALID, r"^TypeError:"),
     # What `torch.export` and `torch.jit.trace` refuse of a model.
     (Outcome.UNSUPPORTED, r"(?i)frozen storage|cannot input a tensor|which is not a known type"),
+    # An error that tells the model's author what to do instead declares a limit.
+    (Outcome.UNSUPPORTED, r"(?i)\b(please|pls),? (register|wrap|rewrite|mark|annotate|specify)\b"),
     # `torch.compile(fullgraph=True)` says so when it is turned off, as by TORCH_COMPILE_DISABLE.
     (Outcome.UNSUPPORTED, r"found no compiled frames"),
     # A guess about an extent that depends on data, such as `u0 >= 1`, proved wrong.

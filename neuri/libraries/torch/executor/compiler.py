@@ -17,6 +17,7 @@ from neuri.libraries.torch.executor.observe import observe, saved_state
 from neuri.libraries.torch.inductor import compat, shortcuts
 from neuri.libraries.torch.inductor.cache import hold_headers, scratch_folder
 from neuri.libraries.torch.inductor.kernels import KernelBatch, Unbuilt
+from neuri.libraries.torch.inductor.settings import OWN_RANDOM
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job
@@ -55,7 +56,7 @@ class _Compiled:
         try:
             variant = compat.VARIANTS.get(self._job.variant)
             settings = variant.applied() if variant else nullcontext()
-            with settings, self._job.watching():
+            with compat.EAGER_RANDOM.applied(), settings, self._job.watching():
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
@@ -78,6 +79,7 @@ class _Compiled:
         run = observe(self._case, self._setup)
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
+            run.keeps_draws = compat.EAGER_RANDOM.available and self._job.variant != OWN_RANDOM
         return run
 
 

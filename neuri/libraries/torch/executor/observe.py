@@ -1,5 +1,6 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -122,7 +123,8 @@ def _call(
                 before = observation.values.get(place._replace(call=call - 1))
                 observation.values[place] = _value(each, setup, before)
             elif is_numeric(each):
-                observation.values[place] = Value(str(np.asarray(each).dtype), np.array(each))
+                number = Value(str(np.asarray(each).dtype), np.array(each))
+                observation.values[place] = setup.annotate(number, each)
             else:
                 observation.skipped |= type_names([each])
         return {place: each for place, each in places.items() if isinstance(each, Tensor)}
@@ -143,6 +145,7 @@ def _call(
         with setup.context():
             helpers.backward(list(outputs.values()))
         note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
+    observation.random_states.append(zlib.crc32(torch.default_generator.get_state().numpy().data))
     if planned.rate is not None:
         with setup.context():
             helpers.descend(parameters, planned.rate)
@@ -158,7 +161,7 @@ def _value(tensor: Tensor, setup: Setup, before: Value | None) -> Value:
     data = to_array(setup.shown(tensor))
     if before and data.size > _LARGE and _same_bits(data, before.data):
         data = before.data
-    return Value(dtype_name(tensor), data, setup.undefined(tensor))
+    return setup.annotate(Value(dtype_name(tensor), data), tensor)
 
 
 def _same_bits(first: Array, second: Array) -> bool:

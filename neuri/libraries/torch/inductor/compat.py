@@ -113,6 +113,8 @@ OWN_HEADERS = Feature(
 )
 
 # For a campaign's batches.
+# Then a compiled model draws eager mode's random numbers, and randomness needs no excuse.
+EAGER_RANDOM = Settings("drawing as eager mode does", {f"{_INDUCTOR}.fallback_random": True})
 # No model is compiled twice, and a cache hit would skip the code under test.
 NO_GRAPH_CACHES = Settings(
     "turning off the caches of compiled graphs",

@@ -12,6 +12,9 @@ _AFTER_AUTOGRAD = """
     normalization_aten_pass unbind_stack_aten_pass split_cat_aten_pass select_cat_aten_pass
     move_view_after_cat_aten_pass
 """
+# Every other variant draws eager mode's random numbers, so that the two runs agree.
+EAGER_RANDOM = {"fallback_random": True}
+OWN_RANDOM = "own-random"
 SETTINGS: dict[str, dict[str, Any]] = {
     "freezing": {"freezing": True},
     "split-cat": {
@@ -20,6 +23,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
     },
     # The loops that large tensors get on a machine with several cores.
     "parallel": {"cpp.threads": 2, "cpp.min_chunk_size": 1},
+    # Inductor's own generator, as users have it. Only the laws of random results can be checked.
+    OWN_RANDOM: {"fallback_random": False},
     "planned": {"memory_planning": True},
     # Only a frozen weight gets the C++ templates for matrix products.
     "max-autotune": {"max_autotune": True, "freezing": True},

@@ -12,7 +12,7 @@ from neuri.graph.program import Program, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.inductor.settings import SETTINGS
+from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_RANDOM, SETTINGS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.stages.observation import Run
 from neuri.stages.stage import Job, Script
@@ -20,6 +20,7 @@ from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
+_DRAWS = r"(?i)rand|dropout|bernoulli|^(normal|uniform|exponential)_?$|rrelu|gumbel"
 _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
 
 
@@ -59,7 +60,7 @@ class Compile(TorchStage):
         options = "".join(f", {key}={value}" for key, value in _options(program, variant).items())
         settings = [
             f"torch._inductor.config.{name} = {_spelt(value)}"
-            for name, value in SETTINGS.get(variant, {}).items()
+            for name, value in (EAGER_RANDOM | SETTINGS.get(variant, {})).items()
         ]
         compiling = f"compiled = torch.compile(Model(){self.backend_option()}{options})"
         return Script([compiling, *settings, "actual = run(compiled)"])
@@ -108,6 +109,8 @@ class Inductor(Compile):
                 return features.calls(_SPLITS_OR_JOINS)
             case "parallel":
                 return features.has_free_axes
+            case "own-random":
+                return features.calls(_DRAWS)
             case "planned":  # It pools the buffers between kernels, in inference.
                 return not features.case.backward and len(features.names) > 2
         return super().suits(features, variant)
@@ -195,7 +198,7 @@ INDUCTOR_TARGET = Target(
         batch_size=32,
         reduction_batch=6,
         costly=frozenset({"dynamic"}),
-        preferred=frozenset({"freezing", "split-cat", "max-autotune"}),
+        preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
         rate_limits={"max-autotune": 600},
         prefilter=_EagerDecompositions("decomposing"),
     ),

@@ -6,7 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import tensor
 
+from neuri.libraries.common.taint import Reason
+from neuri.libraries.torch.adapter.arrays import to_array
 from neuri.libraries.torch.audit.audit import Audit
+from neuri.stages.observation import Use, Value
 
 NAN, INF = float("nan"), float("inf")
 
@@ -15,9 +18,10 @@ def audited(function):
     audit = Audit()
     with audit:
         result = function()
-    masks = audit.undefined(result)
-    flat = {why: np.flatnonzero(mask).tolist() for why, mask in masks.items()}
-    return flat, audit.control_taints
+    value = audit.annotated(Value("", to_array(result)), result)
+    masks = value.undefined | value.chosen
+    masks.pop(Reason.EITHER, None)
+    return {why: np.flatnonzero(mask).tolist() for why, mask in masks.items()}, [*audit.uses]
 
 
 def half_filled():
@@ -34,21 +38,53 @@ def written_through_overlap():
 
 def gradient_through_tie():
     x = tensor([[1.0, 1.0]], requires_grad=True)
-    x.max(1).values.sum().backward()
+    x.median(1).values.sum().backward()
     return x.grad
 
 
+def one_undefined():
+    """Element 1 of six."""
+    made = torch.ones(2, 3)
+    made[0, 1] = torch.empty(())
+    return made
+
+
+def updated_lists():
+    first, second = torch.ones(2, 3), torch.ones(2, 3)
+    torch._foreach_add_([first, second], [torch.ones(2, 3), one_undefined()])
+    return torch.stack([first, second])
+
+
+def written_after_reshape():
+    other, made = torch.ones(2), torch.ones(2, 2).t() + 1
+    made.t().reshape(-1).add_(1)
+    return torch.cat([other * 2, made.flatten()])
+
+
 UNDEFINED = [
+    ("uninitialised", [7], lambda: torch.cat([torch.ones(2, 3), one_undefined()])),
+    ("uninitialised", [4], lambda: one_undefined().flip(0)),
+    ("uninitialised", [2], lambda: F.pad(one_undefined(), (1, 0), value=7.0)),
+    ("uninitialised", [0], lambda: one_undefined()[:, tensor([1, 2])]),
+    ("uninitialised", [0], lambda: one_undefined().sum(1)),
+    ("uninitialised", [1, 4], lambda: one_undefined().softmax(0)),
+    ("uninitialised", [1, 2], lambda: one_undefined().cumsum(1)),
+    ("uninitialised", [0, 1], lambda: one_undefined() @ torch.ones(3, 2)),
+    ("uninitialised", [0, 1, 2], lambda: F.layer_norm(one_undefined(), [3])),
+    ("uninitialised", [0, 1], lambda: F.conv1d(one_undefined()[:, None], torch.ones(1, 1, 2))),
+    ("uninitialised", [7], updated_lists),
+    ("not finite", [0], lambda: tensor([[INF, 1.0], [1.0, 2.0]]).var(1)),
+    ("reshape", [2, 3, 4, 5], written_after_reshape),
     ("uninitialised", [2, 3], half_filled),
     ("uninitialised", [0, 1, 2], lambda: torch.ones(1).resize_(3)),
     ("randomness", [0, 1], lambda: F.dropout(torch.ones(2), 0.5) + 1),
     ("randomness", [0], lambda: torch.rand(3).sum()),
     ("overlapping", [1, 2, 4, 5], written_through_overlap),
-    ("duplicate", [0, 1], lambda: torch.zeros(2).index_put((tensor([0, 0]),), tensor([1.0, 2.0]))),
-    ("duplicate", [0, 1], lambda: torch.zeros(2).scatter(0, tensor([1, 1]), tensor([1.0, 2.0]))),
-    ("duplicate", [0, 1], lambda: torch.zeros(2).index_copy(0, tensor([1, 1]), tensor([1.0, 2.0]))),
-    ("duplicate", [0, 1], lambda: torch.zeros(2).put(tensor([1, -1]), tensor([1.0, 2.0]))),
-    ("ties", [1], lambda: tensor([[0, 0, 5], [7, 1, 7]]).argmax(1)),
+    ("duplicate", [0], lambda: torch.zeros(2).index_put((tensor([0, 0]),), tensor([1.0, 2.0]))),
+    ("duplicate", [1], lambda: torch.zeros(2).scatter(0, tensor([1, 1]), tensor([1.0, 2.0]))),
+    ("duplicate", [1], lambda: torch.zeros(2).index_copy(0, tensor([1, 1]), tensor([1.0, 2.0]))),
+    ("duplicate", [1], lambda: torch.zeros(2).put(tensor([1, -1]), tensor([1.0, 2.0]))),
+    ("ties", [1], lambda: tensor([[0, 3, 5], [7, 1, 7]]).median(1).indices),
     ("ties", [1, 2], lambda: tensor([3.0, 1.0, 3.0]).sort().indices),
     ("ties", [0], lambda: tensor([NAN, NAN, 1.0]).argmax()),
     ("ties", [0, 1], lambda: tensor([1.0, 2.0, 3.0]).topk(2, sorted=False).values),
@@ -70,6 +106,8 @@ UNDEFINED = [
 ]
 
 DEFINED = [
+    lambda: tensor([7, 1, 7]).argmax(),
+    lambda: one_undefined().masked_fill(tensor([False, True, False]), 0),
     lambda: torch.empty(3).fill_(1),
     lambda: torch.zeros_like(torch.empty(3)),
     lambda: torch.add(torch.ones(2), 1, out=torch.empty(2)),
@@ -103,16 +141,28 @@ def test_a_defined_result_is_not_doubted(function):
 
 
 @pytest.mark.parametrize(
-    ("reason", "function"),
+    ("reason", "uses", "function"),
     [
-        ("memory outside the tensor", lambda: torch.arange(9.0)[::3].as_strided((2,), (1,))),
-        ("randomness", lambda: torch.ones(3)[torch.rand(3) > 0.5]),
-        ("randomness", lambda: torch.ones(1) * torch.rand(()).item()),
-        ("overlapping write", lambda: torch.ones(4).unfold(0, 2, 1)[0].add_(1)),
+        ("outside", [Use.INDEX], lambda: torch.arange(9.0)[::3].as_strided((2,), (1,))),
+        ("randomness", [Use.INDEX, Use.SHAPE], lambda: torch.ones(9)[torch.rand(9) < 2]),
+        ("randomness", [Use.SHAPE], lambda: torch.ones(len(torch.rand(9).nonzero()))),
+        ("randomness", [Use.INDEX], lambda: torch.ones(3)[torch.randint(3, (2,))]),
+        ("overlapping write", [], lambda: torch.ones(4).unfold(0, 2, 1)[0].add_(1)),
     ],
 )
-def test_what_escapes_the_shadows_puts_the_whole_run_in_taint(reason, function):
-    assert audited(function)[1] == [reason]
+def test_control_taint_covers_only_what_is_downstream(reason, uses, function):
+    assert audited(lambda: (function(), torch.ones(2) * 2)[1]) == ({}, uses)
+    [(why, elements)] = audited(lambda: function().sum())[0].items()
+    assert (reason in why, elements) == (True, [0])
+
+
+def test_a_value_that_reaches_python_taints_what_is_computed_afterwards():
+    def both():
+        before = torch.ones(1) * 2
+        return before, torch.ones(1) * torch.rand(()).item()
+
+    assert audited(lambda: both()[0]) == ({}, [Use.BRANCH])
+    assert audited(lambda: both()[1]) == ({"randomness": [0]}, [Use.BRANCH])
 
 
 @pytest.mark.parametrize("operator", [torch.remainder, torch.fmod])

@@ -80,7 +80,7 @@ def _overlaps(call: Call) -> Iterator[Taint]:
         others = [each for each in call.read if key and arrays.storage_key(each) == key]
         # An operand that is updated in place is both read and written.
         updated = [role for role, each in zip(call.roles, call.read, strict=True) if each is target]
-        if not call.updates.isdisjoint(updated):
+        if others and not call.updates.isdisjoint(updated):
             del others[[each is target for each in others].index(True)]
         for other in others:
             if other.element_size() != target.element_size():

@@ -290,12 +290,13 @@ def explain(case: Comparison) -> str | Difference:
     """
     difference = case.difference
     remaining = np.asarray(True) if difference.elements is None else difference.elements
-    if difference.kind is Kind.VALUE and (case.gap > case.slack).any() and case.audited:
-        for law, elements in case.choices.impossible(difference.place):
-            if (elements & remaining).any():
-                return replace(difference, elements=np.asarray(elements & remaining), law=law)
     best, most = "", 0
     for excuse in EXCUSES[difference.kind]:
+        # The laws are checked just before the first excuse that needs the audit.
+        if excuse is tainted_control and difference.kind is Kind.VALUE:
+            for law, elements in case.choices.impossible(difference.place):
+                if (broken := np.asarray(elements & remaining)).any():
+                    return replace(difference, elements=broken, law=law)
         for reason, cleared in excuse(case):
             if (count := int((remaining & cleared).sum())) > most or (
                 count and reason == UNEXAMINED

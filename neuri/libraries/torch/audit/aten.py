@@ -108,6 +108,11 @@ class Call:
             return not (self["accumulate"] or self["reduce"])
         return self.moves or self.name in SELECTS or (self.name == "round" and not self["decimals"])
 
+    @property
+    def has_no_data(self) -> bool:
+        """Autograd computes on meta tensors to learn the type of a result that it knows is zero."""
+        return any(each.is_meta for each in self.read) or str(self["device"]) == "meta"
+
     def outputs(self, result: Any) -> list[Tensor]:
         """What it returned, and what else it wrote."""
         returned = tensors(result)

@@ -47,6 +47,9 @@ class _Marks:
     def __init__(self) -> None:
         self._codes: dict[int, tuple[Tensor, int]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._codes)
+
     def of(self, *tensors: Any) -> int:
         return max((self._codes.get(id(each), (None, 0))[1] for each in tensors), default=0)
 
@@ -70,8 +73,11 @@ class Audit(BaseAudit, TorchDispatchMode):
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        with our_code(), np.errstate(all="ignore"):
+        with our_code():
             call = Call(operator, args, kwargs)
+        if call.has_no_data:
+            return operator(*args, **kwargs)
+        with our_code(), np.errstate(all="ignore"):
             sizes = [each.numel() for each in call.written]
             outside = undefined.reaches_outside(call)
             operands = [] if call.is_view else [self._read(each) for each in call.read]
@@ -137,6 +143,8 @@ class Audit(BaseAudit, TorchDispatchMode):
         if any(each.reason is Reason.TOLERATED for each in taints):
             shaping = self._rewire(Reason.TOLERATED)
             self._note_use(Use.ARGUMENT, shaping)
+        if not (shaping or self._escaped or self._unshaped):
+            return
         # An extent reaches Python unseen, so any equal number may be that extent.
         given = tree_leaves([each for name, each in call.arguments.items() if "dim" not in name])
         numbers = [self._extents.get(each, 0) for each in given if type(each) is int]

@@ -26,8 +26,11 @@ class Noise(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        with our_code(), np.errstate(all="ignore"):
+        with our_code():
             call = Call(operator, args, kwargs)
+        if call.has_no_data:
+            return operator(*args, **kwargs)
+        with our_code(), np.errstate(all="ignore"):
             whole = _is_whole_arithmetic(call)
             if not (call.moves or whole):
                 args, kwargs = tree_map(lambda each: self._operand(call, each), (args, kwargs))

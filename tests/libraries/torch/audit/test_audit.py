@@ -108,6 +108,9 @@ UNDEFINED = [
 DEFINED = [
     lambda: tensor([7, 1, 7]).argmax(),
     lambda: torch.ones(0).mul_(3),
+    lambda: torch.func.jvp(
+        lambda x: x * torch.ones(2) + torch.ones(2), (torch.ones(2),), (torch.ones(2),)
+    )[1],
     lambda: one_undefined().masked_fill(tensor([False, True, False]), 0),
     lambda: torch.empty(3).fill_(1),
     lambda: torch.zeros_like(torch.empty(3)),

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from neuri.graph.program import Node, Ref
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.adapter import arrays, kinds
+from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.audit.aten import Call
 from neuri.libraries.torch.executor.loading import LoadedCase
@@ -132,7 +133,11 @@ class Features:
 
     @cached_property
     def _tensors(self) -> list[torch.Tensor]:
-        return tensors_of(self.case.inputs()) + state_of(self._model)
+        return self._inputs + state_of(self._model)
+
+    @cached_property
+    def _inputs(self) -> list[torch.Tensor]:
+        return tensors_of(self.case.inputs())
 
     @cached_property
     def strided(self) -> bool:
@@ -141,7 +146,20 @@ class Features:
     @cached_property
     def has_free_axes(self) -> bool:
         """Whether dynamic shapes change anything. Extents of 0 and 1 always stay fixed."""
-        return any(each.numel() > 1 for each in tensors_of(self.case.inputs()))
+        return any(each.numel() > 1 for each in self._inputs)
+
+    @cached_property
+    def has_inexact_inputs(self) -> bool:
+        return any(map(is_inexact, self._inputs))
+
+    @cached_property
+    def has_nested_inputs(self) -> bool:
+        return any(each.is_nested for each in self._inputs)
+
+    @cached_property
+    def operators(self) -> int:
+        """How many calls a graph has, or how many different functions a model file calls."""
+        return len(self.case.program.nodes if self.case.program else self.names)
 
     @cached_property
     def is_plain(self) -> bool:

@@ -1,9 +1,11 @@
-"""One operator has several kernels, which must agree."""
+"""One operator has several kernels, or several paths to them, which must agree."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from neuri.graph.program import Program
-from neuri.libraries.torch.relations.base import TorchRelation
+from neuri.libraries.torch.relations.base import WAYS, TorchRelation
+from neuri.libraries.torch.stages.base import Features
 from neuri.stages.relation import Way
 
 
@@ -16,4 +18,60 @@ class Scalar(TorchRelation):
         return Way("vector kernels"), Way("scalar kernels")
 
 
-RELATIONS = (Scalar(),)
+@dataclass
+class Setting(TorchRelation):
+    """A setting against the default. A graph may have it already, as one of its modes."""
+
+    name: str
+    mode: str
+    default: str
+    changed: Way
+    operators: str | None = ""  # A regular expression for those that it changes. None is none.
+    outputs_only: bool = False
+
+    helpers = (f"{WAYS}.settings",)
+    imports = ("import contextlib",)
+
+    def suits(self, features: Features) -> bool:
+        if self.mode in features.modes:
+            return True
+        return (
+            self.operators is not None and features.is_ordinary and features.calls(self.operators)
+        )
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        if program is None or all(mode.name != self.mode for mode in program.modes):
+            return Way(self.default), self.changed
+        others = tuple(mode for mode in program.modes if mode.name != self.mode)
+        return Way(self.default, program=program._replace(modes=others)), Way(self.changed.name)
+
+
+RELATIONS = (
+    Scalar(),
+    Setting(
+        "onednn",
+        "without_onednn",
+        "oneDNN",
+        Way("native kernels", context="torch.backends.mkldnn.flags(False, None, None, None)"),
+        r"(?i)conv(\d|_|t|o)|mm_?$|mv_?$|matmul|linear$|dot$|einsum|gelu|lstm|attention|transformer",
+    ),
+    Setting("threads", "threads", "one thread", Way("three threads", context="several_threads()")),
+    Setting(
+        "attention",
+        "math_attention",
+        "the fused attention",
+        Way("the plain attention", context="plain_attention()"),
+        r"(?i)attention|transformer",
+    ),
+    Setting(
+        "deterministic",
+        "deterministic",
+        "the default algorithms",
+        Way("the deterministic algorithms", context="deterministic_algorithms()"),
+        r"(?i)index|put|scatter|item__|gather|interpolate|upsample|pad|embedding",
+    ),
+    # These three add no kernels, but send composite operators and views down other paths.
+    Setting("functionalize", "functionalize", "the plain run", Way("functionalize"), None),
+    Setting("dispatch-mode", "dispatch_mode", "the plain run", Way("a dispatch mode"), None),
+    Setting("inference", "inference_mode", "the plain run", Way("inference mode"), None, True),
+)

@@ -71,7 +71,8 @@ def relation_reproducer(program: Program, claim: Claim, relation: Relation) -> s
     body, wraps = "\n".join(main), any(way.wrap for way in ways)
     converts = _widens(body) or any(way.convert for way in ways)
     definitions += [_DOUBLE] * ("double)" in body)
-    definitions.append(_run_function(program, claim, calls, converts, wraps))
+    reshaped = any(way.program and way.program.modes != program.modes for way in ways)
+    definitions.append(_run_function(program, claim, calls, converts, wraps or reshaped))
     script = Script(main, imports, [REWRITES, *relation.helpers], definitions)
     return write(emit.module_source, program, claim, script, ONE_THREAD)
 

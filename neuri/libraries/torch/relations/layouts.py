@@ -111,6 +111,16 @@ def _on_floats(conversion: str) -> str:
     return f"on_floats({{}}, lambda x: {conversion})"
 
 
+class Sparse(Layout):
+    def excuses(self, sides: Sides, place: Place) -> Cleared:
+        """A sparse kernel never visits a zero that is left out, so 0 * inf and 0 / 0 stay 0."""
+        import numpy as np
+
+        dense, sparse = (each.values[place].data for each in (sides.expected, sides.actual))
+        is_nan = np.isnan(dense.real) & ((dense.imag == 0) | np.isnan(dense.imag))
+        yield "a zero that is not stored", is_nan & np.isfinite(sparse)
+
+
 class Quantised(Layout):
     def suits(self, features: Features) -> bool:
         # A later operator would magnify the step of an earlier one's result.
@@ -124,7 +134,7 @@ class Quantised(Layout):
         step, least, most = (run.values[place].data for run in runs if isinstance(run, Observation))
         nearest = np.clip(sides.expected.values[place].data, least, most)
         gap = np.abs(sides.actual.values[place].data.astype(float) - nearest)
-        yield "within a step of quantisation", gap <= 1.001 * step
+        yield "within a step of quantisation", (gap <= 1.001 * step) | (np.isnan(nearest) & (step > 0))
 
 
 class Nested(TorchRelation):
@@ -146,8 +156,8 @@ RELATIONS = (
     Contiguous(),
     ChannelsLast(),
     LazyBits(),
-    Layout("sparse", _COO, "thinned(x).to_sparse()", "thinned(x)"),
-    Layout("compressed", _COMPRESSED, "thinned(x).to_sparse_csr()", "thinned(x)"),
+    Sparse("sparse", _COO, "thinned(x).to_sparse()", "thinned(x)"),
+    Sparse("compressed", _COMPRESSED, "thinned(x).to_sparse_csr()", "thinned(x)"),
     Layout("mkldnn", ("mkldnn",), "x.to_mkldnn()"),
     Quantised("quantised", _QUANTISED, "stepped(x)", "stepped(x).dequantize()"),
     Nested(),

@@ -135,11 +135,9 @@ class Judge:
             return self._with_traits(refusal_verdict(expected), case)
 
         def judge(variant: str) -> Verdict:
-            trial = self._trial(0, case, loaded, expected, description.pipeline(variant))
-            if isinstance(trial, Verdict):
-                return self._with_traits(trial, case)
+            trial = _Trial(0, case, loaded, description.pipeline(variant), loaded, expected)
             [run] = self._run(description, [trial], lambda _: nullcontext(), True)
-            return self._with_traits(self._verdict(description, trial, run), case)
+            return self._with_traits(self._against_reference(description, trial, run), case)
 
         return Reference(description.suitable(loaded), judge)
 
@@ -198,33 +196,24 @@ class Judge:
                 verdicts[position].append(refusal_verdict(expected))
                 continue
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
-            for each in pipelines:
-                trial = self._trial(position, case, loaded, expected, each)
-                if isinstance(trial, Verdict):
-                    verdicts[position].append(trial)
-                else:
-                    trials.append(trial)
+            trials += [_Trial(position, case, loaded, each, loaded, expected) for each in pipelines]
         for trial, actual in zip(trials, self._run(target, trials, around, quick), strict=True):
-            verdicts[trial.position].append(self._verdict(target, trial, actual))
+            verdicts[trial.position].append(self._against_reference(target, trial, actual))
         return verdicts
 
-    def _trial(
-        self, position: int, case: Case, loaded: LoadedCase, eager: Observation, pipeline: Pipeline
-    ) -> _Trial | Verdict:
-        """A verdict if the pipeline has a reference of its own, and that fails."""
-        reference = self._reference(loaded, pipeline)
-        run = eager if reference is loaded else self.executor.eager(reference)
+    def _against_reference(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
+        """A relation's own reference runs last, since most ways that raise need none."""
+        relation, variant = trial.relation, trial.pipeline.variant
+        if relation is None or not (isinstance(actual, Observation) or relation.must_run):
+            return self._verdict(target, trial, actual)
+        first = relation.ways(trial.loaded.program)[0]
+        reference = self.executor.in_way(trial.loaded, relation, first)
+        run = trial.expected if reference is trial.loaded else self.executor.eager(reference)
         if isinstance(run, Observation):
-            return _Trial(position, case, loaded, pipeline, reference, run)
+            return self._verdict(target, replace(trial, reference=reference, expected=run), actual)
         if run.internal:
-            return replace(exception_verdict(run), variant=pipeline.variant)
-        return Verdict(Outcome.UNSUPPORTED, None, run.message, pipeline.variant)
-
-    def _reference(self, loaded: LoadedCase, pipeline: Pipeline) -> LoadedCase:
-        relation = pipeline.stage.relations.get(pipeline.variant)
-        if relation is None:
-            return loaded
-        return self.executor.in_way(loaded, relation, relation.ways(loaded.program)[0])
+            return replace(exception_verdict(run), variant=variant)
+        return Verdict(Outcome.UNSUPPORTED, message=run.message, variant=variant)
 
     def _sides(self, trial: _Trial, relation: Relation, actual: Observation) -> Sides:
         def run(way: Way) -> Run:

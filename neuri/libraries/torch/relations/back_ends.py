@@ -26,24 +26,29 @@ class Setting(TorchRelation):
     mode: str
     default: str
     changed: Way
-    operators: str | None = ""  # A regular expression for those that it changes. None is none.
+    operators: str = ""  # A regular expression for those that it changes.
     outputs_only: bool = False
 
     helpers = (f"{WAYS}.settings",)
     imports = ("import contextlib",)
 
     def suits(self, features: Features) -> bool:
-        if self.mode in features.modes:
-            return True
-        return (
-            self.operators is not None and features.is_ordinary and features.calls(self.operators)
-        )
+        applies = features.is_ordinary and features.calls(self.operators)
+        return applies or self.mode in features.modes
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         if program is None or all(mode.name != self.mode for mode in program.modes):
             return Way(self.default), self.changed
         others = tuple(mode for mode in program.modes if mode.name != self.mode)
         return Way(self.default, program=program._replace(modes=others)), Way(self.changed.name)
+
+
+class Mode(Setting):
+    """It adds no kernels, but sends composite operators and views down other paths."""
+
+    def suits(self, features: Features) -> bool:
+        # Another mode may take derivatives, which inference mode is there to turn off.
+        return features.modes == {self.mode}
 
 
 RELATIONS = (
@@ -70,8 +75,7 @@ RELATIONS = (
         Way("the deterministic algorithms", context="deterministic_algorithms()"),
         r"(?i)index|put|scatter|item__|gather|interpolate|upsample|pad|embedding",
     ),
-    # These three add no kernels, but send composite operators and views down other paths.
-    Setting("functionalize", "functionalize", "the plain run", Way("functionalize"), None),
-    Setting("dispatch-mode", "dispatch_mode", "the plain run", Way("a dispatch mode"), None),
-    Setting("inference", "inference_mode", "the plain run", Way("inference mode"), None, True),
+    Mode("functionalize", "functionalize", "the plain run", Way("functionalize")),
+    Mode("dispatch-mode", "dispatch_mode", "the plain run", Way("a dispatch mode")),
+    Mode("inference", "inference_mode", "the plain run", Way("inference mode"), outputs_only=True),
 )

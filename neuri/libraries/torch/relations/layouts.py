@@ -10,7 +10,7 @@ from neuri.libraries.torch.stages.reproducer import REWRITES
 from neuri.stages.observation import Observation, Place
 from neuri.stages.relation import Cleared, Sides, Way
 
-_HELPERS = (f"{WAYS}.layouts", REWRITES)
+_HELPERS = ("neuri.libraries.torch.adapter.helpers", f"{WAYS}.layouts", REWRITES)
 _DENSE = "dense inputs"
 # A third way for the other layouts: dense kernels often take another path for such inputs.
 _REARRANGED = "dense inputs with other strides"
@@ -134,7 +134,10 @@ class Quantised(Layout):
         step, least, most = (run.values[place].data for run in runs if isinstance(run, Observation))
         nearest = np.clip(sides.expected.values[place].data, least, most)
         gap = np.abs(sides.actual.values[place].data.astype(float) - nearest)
-        yield "within a step of quantisation", (gap <= 1.001 * step) | (np.isnan(nearest) & (step > 0))
+        yield (
+            "within a step of quantisation",
+            (gap <= 1.001 * step) | (np.isnan(nearest) & (step > 0)),
+        )
 
 
 class Nested(TorchRelation):
@@ -159,6 +162,6 @@ RELATIONS = (
     Sparse("sparse", _COO, "thinned(x).to_sparse()", "thinned(x)"),
     Sparse("compressed", _COMPRESSED, "thinned(x).to_sparse_csr()", "thinned(x)"),
     Layout("mkldnn", ("mkldnn",), "x.to_mkldnn()"),
-    Quantised("quantised", _QUANTISED, "stepped(x)", "stepped(x).dequantize()"),
+    Quantised("quantised", _QUANTISED, "quantised(stepped(x), torch.quint8)", "stepped(x)"),
     Nested(),
 )

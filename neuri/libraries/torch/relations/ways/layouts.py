@@ -47,7 +47,8 @@ def thinned(x: Tensor) -> Tensor:
 
 
 def stepped(x: Tensor) -> Tensor:
-    return torch.quantize_per_tensor(x, 0.05, 128, torch.quint8)
+    """The nearest values that `quantised` holds."""
+    return (x.nan_to_num().clamp(-6, 6) * 20).round() * 0.05
 
 
 def on_floats(model: Function, convert: Callable[[Tensor], Tensor]) -> Function:
@@ -61,9 +62,9 @@ def on_floats(model: Function, convert: Callable[[Tensor], Tensor]) -> Function:
 
 
 def quantisation(model: Function, convert: Callable[[Tensor], Tensor], part: int) -> Function:
-    """For each element of each result: its step, or the least or greatest value that it can have."""
+    """For each element of each result: its step, or its least or greatest possible value."""
 
-    def limits(y):
+    def limits(y: Tensor) -> tuple[Any, Any, Any]:
         if not y.is_quantized:
             return 0.0, -torch.inf, torch.inf
         if y.qscheme() == torch.per_tensor_affine:

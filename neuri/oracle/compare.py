@@ -107,9 +107,13 @@ def largest_gap(expected: Observation, actual: Observation) -> float:
 
 
 def describe(
-    difference: Difference, expected: Observation, actual: Observation, ways: Sequence[Way] = ()
+    difference: Difference,
+    expected: Observation,
+    actual: Observation,
+    ways: Sequence[Way] = (),
+    subject: str = "",
 ) -> str:
-    """The `ways` name the two sides of a relation."""
+    """The `ways` name the two sides of a relation, and `subject` the result that differs."""
     here, there = (f" by {ways[1].name}", f"by {ways[0].name}") if ways else ("", "in eager mode")
     place = difference.place
     if difference.kind is Kind.ALIASING:
@@ -119,6 +123,8 @@ def describe(
     ours, theirs = expected.values.get(place), actual.values.get(place)
     if ours is None or theirs is None or difference.elements is None:
         return f"{place} is {type_of(theirs)}{here}, and {there} {type_of(ours)}"
+    if subject not in ("", str(place)) and not ours.data.shape:
+        return f"{subject} is {theirs.data!s}{here}, and {there} {ours.data!s}"
     gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
     worst = tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
     return (

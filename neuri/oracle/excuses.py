@@ -283,6 +283,15 @@ EXCUSES: dict[Kind, tuple[Excuse, ...]] = {
 }
 
 
+def explain_by_relation(case: Comparison) -> str | Difference:
+    """As `explain`, for a relation that shares no excuses. Each of its own clears all or none."""
+    if case.difference.kind is Kind.VALUE:
+        for reason, cleared in chain(negligible(case), allowed_by_the_relation(case)):
+            if np.all(cleared):
+                return reason
+    return case.difference
+
+
 def explain(case: Comparison) -> str | Difference:
     """The reason that clears the most elements, or the part of the difference that none clears.
 

@@ -17,7 +17,7 @@ from neuri.libraries.common.library import Library
 from neuri.oracle.compare import describe, differences, largest_gap
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracle.evidence import Evidence
-from neuri.oracle.excuses import Comparison, explain
+from neuri.oracle.excuses import Comparison, explain, explain_by_relation
 from neuri.oracle.failures import explain_failure
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.third_opinion import opinion
@@ -216,10 +216,12 @@ class Judge:
         return Verdict(Outcome.UNSUPPORTED, message=run.message, variant=variant)
 
     def _sides(self, trial: _Trial, relation: Relation, actual: Observation) -> Sides:
-        def run(way: Way) -> Run:
-            return self.executor.eager(self.executor.in_way(trial.loaded, relation, way))
+        load = partial(self.executor.in_way, trial.loaded, relation)
 
-        return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run)
+        def run(way: Way) -> Run:
+            return self.executor.eager(load(way))
+
+        return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run, load, [])
 
     def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
         if self._rules is None or not isinstance(case, Graph):
@@ -334,23 +336,25 @@ def _result_verdict(
     related: tuple[Relation, Sides] | None,
 ) -> Verdict:
     against_precise = variant == PRECISION
-    relation, sides = related or (Relation(), Sides((), expected, actual, lambda _: expected))
+    unrelated = Sides((), expected, actual, lambda _: expected, lambda _: None, [])
+    relation, sides = related or (Relation(), unrelated)
     excuses = partial(relation.excuses, sides)
     verdict = Verdict(Outcome.VALID)
     for difference in differences(expected, actual, relation.same_dtypes and not against_precise):
         if eager and difference.kind is Kind.ALIASING:
             continue  # Whether an operator copies may depend on strides and dtypes.
-        result = explain(
-            Comparison(difference, expected, actual, evidence, against_precise, excuses)
-        )
+        case = Comparison(difference, expected, actual, evidence, against_precise, excuses)
+        result = explain(case) if relation.shares_excuses else explain_by_relation(case)
+        subject = relation.subject(difference.place)
         if not isinstance(result, str):
-            message = describe(result, expected, actual, sides.ways)
+            message = describe(result, expected, actual, sides.ways, subject)
             if related:
                 message += f".\n{opinion(result, sides, lambda: evidence.precise)}"
+                message = " ".join([message, *sides.remarks])
             return Verdict(
                 Outcome.FAULT, result.kind, message, place=result.place, other=result.other
             )
         if not verdict.unexamined and (result == UNEXAMINED or not verdict.dismissed):
-            message = describe(difference, expected, actual, sides.ways)
+            message = describe(difference, expected, actual, sides.ways, subject)
             verdict = excused(Verdict(Outcome.VALID, difference.kind, message), result)
     return verdict

@@ -37,6 +37,8 @@ class Sides(NamedTuple):
     expected: Observation  # Of `ways[0]`.
     actual: Observation  # Of `ways[1]`.
     run: Callable[[Way], Run]  # Runs the case in any further way.
+    load: Callable[[Way], Any]  # Gives the library's loaded case, to look into its model.
+    remarks: list[str]  # An excuse that fails may add a sentence to the report.
 
 
 class Relation:
@@ -50,6 +52,8 @@ class Relation:
     same_dtypes = True  # Whether the two sides must give the same dtypes.
     # Whether it is a fault if the way under test raises. Most ways may be refused.
     must_run = False
+    # If not, only its own `excuses` apply to a wrong value that is more than negligible.
+    shares_excuses = True
 
     def suits(self, features: Any) -> bool:
         """Whether it applies to the case, and makes a difference. `features` is the library's."""
@@ -61,6 +65,14 @@ class Relation:
         The oracle looks for excuses in runs of the reference. `program` is None for a model file.
         """
         raise NotImplementedError
+
+    def subject(self, place: Place) -> str:
+        """What a message calls the result in this place."""
+        return str(place)
+
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        """A model, and statements that give it to the library's own checker, if there is one."""
+        return None
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         """The wrong values that this relation alone allows, as where there is no derivative."""

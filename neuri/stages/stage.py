@@ -143,6 +143,7 @@ class Claim(NamedTuple):
     other: Place | None = None  # What `place` should, or should not, share storage with.
     baseline: bool = False  # The model runs in float64 too, and the script should show that.
     blame: Blame | None = None
+    by_checker: bool = False  # The script should use the library's own checker, if there is one.
 
     @property
     def variant(self) -> str:

@@ -49,6 +49,9 @@ def reproducer(program: Program, claim: Claim, device: str | None, target: Scrip
 
 def relation_reproducer(program: Program, claim: Claim, relation: Relation) -> str:
     """Runs both sides, since either may be the one that raises or dies."""
+    if claim.by_checker and (checked := relation.checker(program)):
+        script = Script(checked[1], helpers=relation.helpers)
+        return write(emit.module_source, checked[0], claim, script)
     ways = relation.ways(program)[:2]
     if relation.outputs_only:
         program = program._replace(plan=(Call("forward"),))

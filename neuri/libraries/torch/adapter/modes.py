@@ -111,7 +111,9 @@ def forward_ad(function: Function, first: bool = False) -> Function:
         narrowed, primals = of_inexact(function, inputs, first)
         with ad.dual_level():
             duals = narrowed(*(ad.make_dual(x, cotangent(x)) for x in primals))
-            return tuple(part for y in duals for part in ad.unpack_dual(y) if part is not None)
+            pairs = [ad.unpack_dual(y) for y in duals]
+        tangents = (torch.zeros_like(y) if tangent is None else tangent for y, tangent in pairs)
+        return (*(y for y, _ in pairs), *tangents)
 
     return call
 

@@ -132,7 +132,7 @@ class Features:
         return self.case.model()
 
     @cached_property
-    def _tensors(self) -> list[torch.Tensor]:
+    def tensors(self) -> list[torch.Tensor]:
         return self._inputs + state_of(self._model)
 
     @cached_property
@@ -141,7 +141,7 @@ class Features:
 
     @cached_property
     def strided(self) -> bool:
-        return any(arrays.is_plain(each) and not each.is_contiguous() for each in self._tensors)
+        return any(arrays.is_plain(each) and not each.is_contiguous() for each in self.tensors)
 
     @cached_property
     def has_free_axes(self) -> bool:
@@ -164,7 +164,7 @@ class Features:
     @cached_property
     def is_plain(self) -> bool:
         """Whether its inputs and weights are all dense, and none is nested or quantised."""
-        return all(map(arrays.is_plain, self._tensors))
+        return all(map(arrays.is_plain, self.tensors))
 
     @cached_property
     def run(self) -> Run:

@@ -1,0 +1,75 @@
+"""`torch.vmap` must give what a loop gives."""
+
+from collections.abc import Sequence
+
+from neuri.graph.program import Program
+from neuri.graph.uses import tensor_types
+from neuri.libraries.torch.relations.base import WAYS, TorchRelation
+from neuri.libraries.torch.relations.derivatives import DENSE, may_have_derivative
+from neuri.libraries.torch.stages.base import Features
+from neuri.stages.relation import Way
+
+
+class Batching(TorchRelation):
+    """`options` are those of `over_batch`. It takes `least` tensors to differ from the others."""
+
+    helpers = ("neuri.libraries.torch.adapter.modes", f"{WAYS}.functions", f"{WAYS}.batching")
+    outputs_only = True
+
+    def __init__(self, name: str, options: str, least: int = 1) -> None:
+        self.name, self._options, self._least = name, options, least
+
+    def suits(self, features: Features) -> bool:
+        program = features.case.program
+        if program and (program.modes or any(each.layout not in DENSE for each in program.sources)):
+            return False
+        if program and any(node.kwargs.get("out") is not None for node in program.nodes):
+            return False  # `vmap` refuses it.
+        if features.sees_strides or not (program or features.is_plain):
+            return False
+        given = [each for each in program.sources if each.role != "const"] if program else None
+        return len(features.tensors if given is None else given) >= self._least
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        mappers = {
+            "a loop": "loop",
+            "vmap": "torch.vmap",
+            "a loop over contiguous members": "contiguous_loop",
+        }
+        options = self._options.format(inner=int(bool(program and _returns_axes(program))))
+        return [
+            Way(name, f"over_batch({{}}, {mapper}, {options})") for name, mapper in mappers.items()
+        ]
+
+
+class OfFiles(Batching):
+    """It seldom finds what the others miss, so a campaign does not pay for it."""
+
+    def suits(self, features: Features) -> bool:
+        return features.case.program is None and super().suits(features)
+
+
+class BatchedGradients(Batching):
+    """Backward operators have batching rules of their own."""
+
+    def suits(self, features: Features) -> bool:
+        program = features.case.program
+        has_gradients = features.case.backward and (not program or may_have_derivative(program))
+        return has_gradients and super().suits(features)
+
+
+def _returns_axes(program: Program) -> bool:
+    types = tensor_types(program)
+    return all((kind := types[number]) and kind.shape for number in program.returns)
+
+
+RELATIONS = (
+    Batching("vmap", "dims=(1, -1, 2), out_dims={inner}"),
+    Batching("vmap-first", "chosen=slice(1), dims=(-1,), size=3", least=2),
+    Batching("vmap-rest", "chosen=slice(1, None), dims=(0, 1)", least=2),
+    # With a negative `out_dims`, a result that is the same for all members corrupts memory. That
+    # would make a campaign blame every operator that gives one.
+    OfFiles("vmap-leading", "out_dims=-1, size=3"),
+    OfFiles("vmap-last", "chosen=slice(-1, None)", least=3),
+    BatchedGradients("vmap-gradients", "dims=(1, 0), transform=vjp"),
+)

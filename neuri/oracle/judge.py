@@ -210,6 +210,8 @@ class Judge:
         reference = self.executor.in_way(trial.loaded, relation, first)
         run = trial.expected if reference is trial.loaded else self.executor.eager(reference)
         if isinstance(run, Observation):
+            if relation.one_call:
+                run = replace(run, values={at: v for at, v in run.values.items() if not at.call})
             return self._verdict(target, replace(trial, reference=reference, expected=run), actual)
         if run.internal:
             return replace(exception_verdict(run), variant=variant)
@@ -349,8 +351,8 @@ def _result_verdict(
         if not isinstance(result, str):
             message = describe(result, expected, actual, sides.ways, subject)
             if related:
-                message += f".\n{opinion(result, sides, lambda: evidence.precise)}"
-                message = " ".join([message, *sides.remarks])
+                third = opinion(result, sides, lambda: evidence.precise, relation.trusts_float64)
+                message = " ".join([f"{message}.\n{third}", *sides.remarks])
             return Verdict(
                 Outcome.FAULT, result.kind, message, place=result.place, other=result.other
             )

@@ -11,9 +11,12 @@ from neuri.stages.relation import Sides
 
 # A third result sides with one of two if it is this much nearer to it than to the other.
 _NEARER = 0.1
+_FLOAT64 = "float64"
 
 
-def opinion(difference: Difference, sides: Sides, precise: Callable[[], Run]) -> str:
+def opinion(
+    difference: Difference, sides: Sides, precise: Callable[[], Run], trusts_float64: bool = True
+) -> str:
     """A sentence for the report. The relation's further ways are asked first, and then float64."""
     first, second = (way.name for way in sides.ways[:2])
     asked = []
@@ -21,6 +24,8 @@ def opinion(difference: Difference, sides: Sides, precise: Callable[[], Run]) ->
         if not isinstance(run, Observation) or difference.place not in run.values:
             continue
         ours, theirs = (_gap(difference, run, each) for each in (sides.expected, sides.actual))
+        if ours < _NEARER * theirs and name == _FLOAT64 and not trusts_float64:
+            return f"Which is wrong is open, though {first} gives the same in float64."
         if ours < _NEARER * theirs:
             return f"The result of {second} is wrong, since {name} agrees with {first}."
         if theirs < _NEARER * ours:
@@ -37,7 +42,7 @@ def _thirds(sides: Sides, precise: Callable[[], Run]) -> Iterator[tuple[str, Run
     # Where the reference is in 64 bits already, that would only be the same run again.
     narrow = ("float8", "float16", "bfloat16", "float32", "complex32", "complex64")
     if any(value.dtype.startswith(narrow) for value in sides.expected.values.values()):
-        yield "float64", precise()
+        yield _FLOAT64, precise()
 
 
 def _gap(difference: Difference, third: Observation, side: Observation) -> float:

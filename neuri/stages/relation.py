@@ -49,11 +49,14 @@ class Relation:
     imports: tuple[str, ...] = ()
     # Each way makes one forward call, and only what that returns is compared.
     outputs_only = False
+    one_call = False  # Only the first call is compared, with its backward pass.
     same_dtypes = True  # Whether the two sides must give the same dtypes.
     # Whether it is a fault if the way under test raises. Most ways may be refused.
     must_run = False
     # If not, only its own `excuses` apply to a wrong value that is more than negligible.
     shares_excuses = True
+    # False if the reference has the same mistakes in float64, which then cannot vouch for it.
+    trusts_float64 = True
 
     def suits(self, features: Any) -> bool:
         """Whether it applies to the case, and makes a difference. `features` is the library's."""

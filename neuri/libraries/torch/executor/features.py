@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from neuri.graph.program import Node, Ref
@@ -53,6 +54,17 @@ class _Survey(torch.overrides.TorchFunctionMode):
         if kwargs and (kwargs.get("out") is not None or kwargs.get("inplace")):
             self.names.add("out=")
         return function(*args, **(kwargs or {}))
+
+
+class _Kernels(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[Any] = set()
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not (operator.is_view or operator._schema.is_mutable):
+            self.seen.add(operator)
+        return operator(*args, **(kwargs or {}))
 
 
 class _TrainingNorms(TorchDispatchMode):
@@ -126,6 +138,32 @@ class Features:
         survey = _Survey()
         observe(self.case, Setup(context=lambda: survey))
         return survey.names
+
+    @cached_property
+    def kernels(self) -> set[Any]:
+        """The ATen operators that make new tensors in the first call's forward pass."""
+        survey, first = _Kernels(), self.case.calls[0]._replace(backward=False, rate=None)
+        observe(replace(self.case, calls=[first]), Setup(context=lambda: survey))
+        return survey.seen
+
+    @cached_property
+    def optimizer_options(self) -> set[str]:
+        """The names of the options of the optimisers that it steps."""
+        options: set[str] = set()
+        if not self.case.program or "optimizer" in self.modes:
+            hook = register_optimizer_step_pre_hook(lambda each, *_: options.update(each.defaults))
+            with hook:
+                observe(replace(self.case, calls=self.case.calls[:1]), Setup())
+        return options
+
+    @cached_property
+    def layers(self) -> list[torch.nn.Module]:
+        return list(self._model.modules())
+
+    @cached_property
+    def has_own_results(self) -> bool:
+        """Whether a call's result may give way to another tensor with the same values."""
+        return self.is_ordinary and not self.sees_strides and self.is_plain
 
     @cached_property
     def _model(self) -> torch.nn.Module:

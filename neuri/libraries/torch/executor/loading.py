@@ -78,6 +78,7 @@ def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
         convert=evaluated(way.convert, modules) if way.convert else None,
     )
     calls = [LoadedCall(case.calls[0].inputs, False)] if relation.outputs_only else case.calls
+    calls = calls[:1] if relation.one_call else calls
     model = of_program(way.program) if way.program else case
     return replace(model, calls=calls, way=setup, outputs_only=relation.outputs_only)
 

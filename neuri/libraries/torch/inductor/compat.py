@@ -155,6 +155,16 @@ DECOMPOSITION_TABLE = "torch._inductor.decomposition.select_decomp_table"
 DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TABLE)
 VARIANTS = {name: _variant(name) for name in SETTINGS}
 
+# For the relations of eager mode. Their scripts spell these names out.
+DEFINITION_TABLE = "torch._decomp.decomposition_table"
+DEFINITIONS = Feature(
+    "comparing operators with their definitions",
+    DEFINITION_TABLE,
+    "torch._prims.context.torch_to_refs_map",
+    "torch._subclasses.FakeTensorMode",
+    "torch._C._SetExcludeDispatchKeyGuard",
+)
+
 
 def graphs_compiled() -> int:
     """How many graphs Dynamo has given to a backend since its counters were cleared."""

@@ -3,14 +3,25 @@
 from neuri.libraries.torch.relations import (
     back_ends,
     batching,
+    definitions,
     derivatives,
     layouts,
+    size,
     spellings,
     transforms,
 )
 
 RELATIONS = {
     relation.name: relation
-    for family in (back_ends, layouts, spellings, derivatives, batching, transforms)
+    for family in (
+        back_ends,
+        layouts,
+        spellings,
+        definitions,
+        size,
+        derivatives,
+        batching,
+        transforms,
+    )
     for relation in family.RELATIONS
 }

@@ -4,6 +4,7 @@ from neuri.libraries.torch.stages.base import Features
 from neuri.stages.relation import Relation
 
 WAYS = f"{__package__}.ways"
+SUBSTITUTES = f"{WAYS}.substitutes"
 
 
 class TorchRelation(Relation):

@@ -1,12 +1,19 @@
 """The forms in which one operator can be called must agree."""
 
+import inspect
+import pkgutil
 from collections.abc import Sequence
+from functools import cache
 
 from neuri.graph.program import Program
-from neuri.libraries.torch.relations.base import TorchRelation
+from neuri.libraries.torch.adapter import allowed, spellings
+from neuri.libraries.torch.relations.base import SUBSTITUTES, WAYS, TorchRelation
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
-from neuri.stages.relation import Way
+from neuri.stages.relation import Relation, Way
+
+_HELPERS = (SUBSTITUTES, f"{WAYS}.spellings")
+_FUNCTIONAL = "torch.nn.functional."
 
 
 class OutOfPlace(TorchRelation):
@@ -26,4 +33,189 @@ class OutOfPlace(TorchRelation):
         return Way("the in-place form"), Way("the out-of-place form", context="OutOfPlace()")
 
 
-RELATIONS = (OutOfPlace(),)
+class _Respelling(TorchRelation):
+    """Each call gives way to a call of another allowed API."""
+
+    helpers = _HELPERS
+    one_call = True
+
+    def other(self, api: str) -> str | None:
+        raise NotImplementedError
+
+    def matters(self, api: str, other: str) -> bool:
+        """Whether the other form exists, and runs other code. This may import torch."""
+        return True
+
+    def suits(self, features: Features) -> bool:
+        if program := features.case.program:
+            found = any(_matters(self, node.api) for node in program.nodes)
+        else:
+            called = (api for api in allowed.apis() if _last(api) in features.names)
+            found = any(_matters(self, api) for api in called)
+        return found and features.has_own_results
+
+    def table(self, program: Program | None) -> str:
+        """A dict, as Python, from each function that the case may call to its other form."""
+        apis = dict.fromkeys(node.api for node in program.nodes) if program else allowed.apis()
+        pairs = (f"{api}: {other}" for api in apis if (other := _other(self, api)))
+        return f"{{{', '.join(pairs)}}}"
+
+
+@cache
+def _other(relation: _Respelling, api: str) -> str | None:
+    return (
+        None if api in allowed.PROPERTIES or api.startswith("torch.ops.") else relation.other(api)
+    )
+
+
+@cache
+def _matters(relation: _Respelling, api: str) -> bool:
+    other = _other(relation, api)
+    return other is not None and relation.matters(api, other)
+
+
+def _last(api: str) -> str:
+    return api.rpartition(".")[2]
+
+
+def _forms(api: str, form: str) -> list[str]:
+    """The APIs of that form that take the arguments of this one, which is itself out of place."""
+    operator = spellings.operator(api)
+    known = [(operator, "same"), *spellings.spellings(operator)]
+    if (api, "same") not in known:
+        return []
+    return [name for name, its in known if its == form and not name.endswith("__")]
+
+
+def _takes(api: str, keyword: str) -> bool:
+    """Whether its signature has the keyword. That of a native function is in its docstring."""
+    function = pkgutil.resolve_name(api)
+    if inspect.isfunction(function) and keyword in inspect.signature(function).parameters:
+        return True
+    return f"{keyword}=None)" in (function.__doc__ or "")
+
+
+class Alias(_Respelling):
+    """A function against its method, or against another name of it."""
+
+    name = "alias"
+
+    def other(self, api: str) -> str | None:
+        others = [each for each in _forms(api, "same") if each != api]
+        return min(others, key=lambda each: _last(each) == _last(api), default=None)
+
+    def matters(self, api: str, other: str) -> bool:
+        # A native function and the method of the same name are bound to one operator.
+        in_python = any(inspect.isfunction(pkgutil.resolve_name(each)) for each in (api, other))
+        return in_python or api.replace(".Tensor.", ".") != other.replace(".Tensor.", ".")
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        other = Way("its other name", context=f"EachFunction({self.table(program)})")
+        return Way("the function"), other
+
+
+class Out(_Respelling):
+    outputs_only = True  # Autograd refuses `out=`.
+
+    def __init__(self, name: str, like: str, words: str) -> None:
+        self.name, self._like, self._words = name, like, words
+
+    def other(self, api: str) -> str | None:
+        return api if api.startswith(_FUNCTIONAL) else next(iter(_forms(api, "out")), None)
+
+    def matters(self, api: str, other: str) -> bool:
+        return _takes(other, "out")
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        context = f"IntoOut({self.table(program)}, {self._like})"
+        return Way("the plain call"), Way(f"out= into {self._words}", context=context)
+
+
+class InPlace(_Respelling):
+    def __init__(self, name: str, like: str, words: str) -> None:
+        self.name, self._like, self._words = name, like, words
+
+    def other(self, api: str) -> str | None:
+        # These ask for it by `inplace=True`.
+        return api if api.startswith(_FUNCTIONAL) else next(iter(_forms(api, "in_place")), None)
+
+    def matters(self, api: str, other: str) -> bool:
+        return api != other or _takes(api, "inplace")
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        context = f"InPlace({self.table(program)}, {self._like})"
+        return Way("the plain call"), Way(f"the in-place form on {self._words}", context=context)
+
+
+@cache
+def _functions() -> dict[str, str]:
+    """Each allowed function of `torch.nn.functional`, by the name that its layer has."""
+    functions = (api for api in allowed.apis() if api.startswith(_FUNCTIONAL))
+    return {_last(api).replace("_", ""): api for api in functions if not api.endswith("_")}
+
+
+class Layer(_Respelling):
+    name = "layer"
+    imports = ("import contextlib", "import inspect")
+
+    def other(self, api: str) -> str | None:
+        return _functions().get(_last(api).lower()) if allowed.is_layer(api) else None
+
+    def matters(self, api: str, other: str) -> bool:
+        from neuri.libraries.torch.relations.ways.spellings import shared_options
+
+        return shared_options(*map(pkgutil.resolve_name, (api, other))) is not None
+
+    def suits(self, features: Features) -> bool:
+        if features.case.program:
+            return super().suits(features)
+        layers = (f"torch.nn.{type(each).__name__}" for each in features.layers)
+        return any(_matters(self, each) for each in layers if each in allowed.apis())
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        context = f"layers_as_functions({self.table(program)})"
+        return Way("the layer"), Way("its function", context=context)
+
+
+class Foreach(TorchRelation):
+    name = "foreach"
+    helpers = _HELPERS
+    one_call = True
+
+    def suits(self, features: Features) -> bool:
+        return features.calls("^_foreach_") and features.has_own_results
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        return Way("the foreach operator"), Way("a loop", context="ForeachAsLoop()")
+
+
+class Optimizer(TorchRelation):
+    """Whichever kernels the case asks for, both sides are told which to use."""
+
+    helpers = _HELPERS
+    imports = ("import contextlib",)
+
+    def __init__(self, option: str) -> None:
+        self.name, self._option = f"{option}-optimizer", option
+
+    def suits(self, features: Features) -> bool:
+        return features.modes <= {"optimizer"} and self._option in features.optimizer_options
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        tested = Way(f"{self._option}=True", context=f"optimizers({self._option}=True)")
+        return Way("the plain loop", context="optimizers()"), tested
+
+
+RELATIONS: tuple[Relation, ...] = (
+    OutOfPlace(),
+    InPlace("in-place", "row_major", "a copy"),
+    InPlace("in-place-strided", "with_gaps", "a strided copy"),
+    Out("out", "row_major", "a used tensor"),
+    Out("out-transposed", "transposed", "a transposed tensor"),
+    Out("out-strided", "with_gaps", "a strided tensor"),
+    Alias(),
+    Layer(),
+    Foreach(),
+    Optimizer("foreach"),
+    Optimizer("fused"),
+)

@@ -1,6 +1,8 @@
 import runpy
+import warnings
 
 import pytest
+import torch
 
 from neuri.fuzz.settings import compile_cache
 from neuri.graph import Graph
@@ -39,3 +41,11 @@ def related(judge, tmp_path):
         return verdict
 
     return verdict_on
+
+
+@pytest.fixture
+def plant():
+    """Replaces the CPU kernel of an ATen operator until the test ends."""
+    with torch.library._scoped_library("aten", "IMPL") as library, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield lambda name, kernel: library.impl(name, kernel, "CPU")

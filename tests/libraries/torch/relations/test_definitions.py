@@ -1,0 +1,65 @@
+import pytest
+import torch
+
+from neuri.oracle.verdict import Kind
+
+SINH = "input x: float32[3, 4]\ny = torch.sinh(x)"
+
+
+def test_a_wrong_kernel_is_blamed(related, plant):
+    assert related("decomposition", SINH).tested and not related("decomposition", SINH).fault
+    plant("tril", lambda x, diagonal=0: x.triu(diagonal))
+    message = related("decomposition", "input x: float32[3, 4]\ny = torch.tril(x)").message
+    assert "The result of the kernel is wrong, since NumPy agrees with the decomposition" in message
+
+
+def test_a_wrong_decomposition_is_blamed(related, monkeypatch):
+    monkeypatch.setitem(torch._decomp.decomposition_table, torch.ops.aten.sinh.default, torch.cosh)
+    assert "The result of the decomposition is wrong" in related("decomposition", SINH).message
+
+
+def test_float64_does_not_vouch_for_a_kernel(related, plant):
+    plant("silu", lambda x: x * x.tanh())
+    verdict = related("decomposition", "input x: float32[3, 4]\ny = torch.nn.functional.silu(x)")
+    assert verdict.fault and "Which is wrong is open" in verdict.message
+
+
+def test_a_decomposition_may_be_less_accurate(related, monkeypatch):
+    table, sinh = torch._decomp.decomposition_table, torch.ops.aten.sinh.default
+    monkeypatch.setitem(table, sinh, lambda x: x.sinh() + 1e6 - 1e6)
+    assert related("decomposition", SINH).dismissed == "low precision"
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "input x: complex64[6] grad\ny = torch.vdot(x, x)\nrun backward()",
+        "input x: float32[1, 2, 3, 4] grad\n"
+        "y = torch.nn.functional.scaled_dot_product_attention(x, x, x)\nrun backward()",
+        "input x: float32[4, 3]\ny = torch.nn.BatchNorm1d(3)(x)",
+        "input x: float64[5, 6]\ninput w: float64[6]\n"
+        "y, m, s = torch.native_group_norm(x, w, w, 1, 6, 5, 1, 2.0)",
+    ],
+    ids=["lazy conjugation", "buffers for the backward pass", "hidden writes", "tolerated extents"],
+)
+def test_a_healthy_operator_agrees_with_its_decomposition(related, model):
+    assert not related("decomposition", model).fault
+
+
+def test_a_composite_function_is_compared_with_its_reference(related, monkeypatch):
+    from neuri.libraries.torch.relations.ways.definitions import registered_references
+
+    model = "input x: float32[3, 4]\ny = torch.nn.functional.relu6(x)"
+    assert related("reference", model).tested and not related("reference", model).fault
+    monkeypatch.setattr(torch._C._nn, "relu6", torch.abs)
+    assert torch.nn.functional.relu6 in registered_references()
+    assert related("reference", model).fault
+
+
+@pytest.mark.parametrize(
+    ("kernel", "kind"), [(lambda x: x.double(), Kind.DTYPE), (lambda x: x[0].clone(), Kind.SHAPE)]
+)
+def test_a_kernel_must_give_the_type_that_its_meta_kernel_predicts(related, plant, kernel, kind):
+    assert related("meta", SINH).tested and not related("meta", SINH).fault
+    plant("sinh", kernel)
+    assert related("meta", SINH).kind is kind

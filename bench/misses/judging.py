@@ -101,5 +101,8 @@ def spoilt_cases(examiner: Examiner, _: Channel, graph: Graph) -> list[Case]:
 
 def excuse(examiner: Examiner, _: Channel, case: Case) -> str | None:
     """None if the oracle reports the case."""
-    verdict = examiner.verdict(Graph.parse(case.graph), case.spoil)
+    try:
+        verdict = examiner.verdict(Graph.parse(case.graph), case.spoil)
+    except Exception as error:  # A bug of the oracle's own hides the fault too.
+        return f"(raised {error!r})"
     return None if verdict.fault else verdict.dismissed or f"({verdict.outcome}, with no excuse)"

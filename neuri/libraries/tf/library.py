@@ -50,7 +50,7 @@ _IDIOMS = Idioms(
 
 class TensorFlowLibrary(Library):
     name = "tf"
-    audited_traits = frozenset({"random", "unordered"})
+    audited_traits = frozenset({"random", "unordered", "uninitialised", "sign"})
     idioms = _IDIOMS
     model_imports = ("tensorflow",)
     saved_formats = "a SavedModel folder"

@@ -1,5 +1,7 @@
 """What kinds of op there are, by their names without a version: `Gather` covers `GatherV2`."""
 
+import re
+
 
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -54,6 +56,42 @@ ELEMENTWISE = (
         Zeta
     """)
 )
+# Elementwise ops whose result for an infinite operand is the same by any algorithm.
+IEEE = (ELEMENTARY | _EXACT_ELEMENTWISE) - names(
+    "AddN BiasAdd Cast ClipByValue Complex NextAfter Relu6Grad"
+)
+DIVISIONS = names("Div FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
+# Even a stateless generator may use another algorithm under XLA.
+RANDOM = re.compile(
+    r"Random(?!GammaGrad)|Stateless|Stateful.*(Normal|Uniform)|TruncatedNormal|Multinomial|Sampler|"
+    r"Distorted|Fractional(Avg|Max)Pool$|Initialization"
+)
+# The place of an operand that holds indices, and whose values decide no shape.
+INDICES = {
+    **dict.fromkeys(names("OneHot ScatterNd SparseToDense"), 0),
+    **dict.fromkeys(names("Gather GatherNd InTopK ReverseSequence"), 1),
+    **{f"TensorScatter{how}": 1 for how in ("Add", "Max", "Min", "Sub", "Update")},
+    **{f"UnsortedSegment{how}": 1 for how in ("Max", "Min", "Prod", "Sum")},
+}
+# Ops that move elements to places which a computed operand decides.
+ROUTED = frozenset(INDICES) | names("DynamicPartition DynamicStitch ParallelDynamicStitch Select")
+# Their second operand names the axes that they reduce.
+REDUCTIONS = names("ArgMax ArgMin EuclideanNorm Max Mean Min Prod Sum")
+# Ops that take so many last axes of their first operand at a time.
+LAST_AXES = {
+    **dict.fromkeys(names("AdjustHue AdjustSaturation HSVToRGB RGBToHSV LRN"), 1),
+    **dict.fromkeys(names("FFT IFFT IRFFT RFFT LogSoftmax NthElement Softmax TopK"), 1),
+    **dict.fromkeys(
+        names("Cholesky Eig Lu MatrixDeterminant MatrixInverse Qr SelfAdjointEig Svd"), 2
+    ),
+}
+# Each element of their result is a sum of products of some of their operands' elements.
+SUMS = names("""
+    AvgPool BatchMatMul BiasAdd Conv2D Cumsum DepthwiseConv2dNative Einsum MatMul ScatterNd
+    SegmentSum TensorScatterAdd TensorScatterSub UnsortedSegmentSum
+""")
+# Ops whose data, even if it is integer, is known to be no index and no extent.
+FOLLOWED = MOVES | REDUCTIONS | SUMS | frozenset(LAST_AXES) | names("Cumprod MaxPool")
 # Ops whose results' shapes depend on their operands' values.
 STEERED = names("""
     Bincount DenseBincount DynamicPartition ListDiff NonMaxSuppression Range Unique

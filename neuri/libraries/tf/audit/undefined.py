@@ -1,4 +1,7 @@
-"""The ops, and the elements of them, for which TensorFlow promises no particular result."""
+"""The ops, and the elements of them, for which TensorFlow promises no particular result.
+
+Those whose results still obey a law are in `laws`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -16,26 +19,20 @@ from neuri.stages.observation import Array
 # By a tensor's id, the op that made it, and the tensor.
 Makers: TypeAlias = dict[int, tuple[Op, Any]]
 
-# Even a stateless generator may use another algorithm under XLA.
-_RANDOM = re.compile(
-    r"Random|Stateless|Stateful.*(Normal|Uniform)|TruncatedNormal|Multinomial|Sampler|Distorted|"
-    r"Fractional|Initialization"
-)
 _INTEGER_ARITHMETIC = kinds.names("""
     Abs Add AddN BatchMatMul BiasAdd Conv Conv2D Cross Cumprod Cumsum Div Einsum EuclideanNorm
     MatMul Mean Mul Neg Pow Prod ScatterNd SegmentMean SegmentProd SegmentSum Square
     SquaredDifference Sub Sum TensorScatterAdd TensorScatterSub UnsortedSegmentProd
     UnsortedSegmentSum
 """)
-_DIVISIONS = kinds.names("FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
 # The outputs that are defined up to a sign, a phase or an order.
-_FACTORS = {"Eig": (0, 1), "Lu": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
+_FACTORS = {"Eig": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
 # A result within this factor of its dtype's largest value counts as near overflow.
 _HEADROOM = 16
 # The outputs in which a kernel leaves whatever its gradient's kernel needs.
 _SCRATCH = {"FusedBatchNorm": (3, 4, 5), "FusedBatchNormGrad": (3, 4)}
-# They pick one of equal elements, and name it or send a gradient to it.
-_PICKS = re.compile(r"MaxPool.*(Grad|Argmax)|Dilation2DBackprop|ApproxTopK|InTopK")
+# They pick among equal scores, in ways that no law of ours follows.
+_PICKS = re.compile(r"Dilation2DBackprop|InTopK|.*NonMaxSuppression")
 # For a gradient op, the place of the operand that must be its forward op's result. Some kernels
 # read that operand and others compute it again, so they disagree on any other value.
 _FORWARD_RESULTS = {
@@ -47,23 +44,31 @@ _FORWARD_RESULTS = {
     "MaxPoolGradGrad": (1, "MaxPool"),
 }
 _OF_COLOURS = kinds.names("AdjustHue AdjustSaturation HSVToRGB RGBToHSV")
-_OF_POSITIVE_NUMBERS = kinds.names("Betainc Igamma IgammaGradA Igammac Polygamma Zeta")
-# The place of an operand, and its values at which the function has no derivative.
-_KINKS = {
-    "LeakyReluGrad": (1, [0]),
-    "Relu6Grad": (1, [0, 6]),
-    "SeluGrad": (1, [0]),
-    "SqrtGrad": (0, [0]),
-}
+_OF_POSITIVE_NUMBERS = kinds.names(
+    "Betainc Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"
+)
 
 
-def taints(op: Op, outputs: list[Any], makers: Makers) -> list[Taint]:
-    found = [taint for rule in _RULES for taint in rule(op, outputs)]
-    if op.name in _FORWARD_RESULTS:
+def before(op: Op, makers: Makers) -> list[Taint]:
+    """What the operands alone tell."""
+    found = [*_domains(op), *_special_operands(op)]
+    # In inference, the batch norm's gradient takes any mean and variance.
+    if op.name in _FORWARD_RESULTS and op["is_training"] is not False:
         place, forward = _FORWARD_RESULTS[op.name]
         maker = makers.get(id(op.inputs[place]))
         found.append(Taint(Reason.DOMAIN, not (maker and _belongs_to(op, maker[0], forward))))
     return [taint for taint in found if np.any(taint.elements)]
+
+
+def after(op: Op, outputs: list[Any]) -> list[Taint]:
+    return [taint for rule in _RULES for taint in rule(op, outputs) if np.any(taint.elements)]
+
+
+def lawless(op: Op) -> list[Taint]:
+    """For an op that has a law, but none that fits this call."""
+    if kinds.RANDOM.search(op.name):
+        return [Taint(Reason.RANDOM)]
+    return [Taint(Reason.SIGN, output=output) for output in _FACTORS.get(op.name, ())]
 
 
 def _belongs_to(gradient: Op, maker: Op, forward: str) -> bool:
@@ -83,13 +88,14 @@ def _unspecified(op: Op, outputs: list[Any]) -> Iterator[Taint]:
         padding = np.arange(outputs[0].shape[0]) >= int(outputs[-1])
         for output in range(len(outputs) - 1):
             yield Taint(Reason.UNINITIALISED, padding, output)
-    if _RANDOM.search(op.name):
+    if op.name == "ExtractGlimpse" and _text(op["noise"]) != "zero":
         yield Taint(Reason.RANDOM)
+    if op.name == "Lu" and op.inputs[0].dtype.is_complex:  # Pivots go by one norm or another.
+        yield Taint(Reason.TIES)
     if op.name == "Empty" and not op["init"]:
         yield Taint(Reason.UNINITIALISED)
-    unwanted = op["compute_uv"] is False or op["compute_v"] is False
-    for output in _FACTORS.get(op.name, ()):
-        yield Taint(Reason.SCRATCH if unwanted and output else Reason.SIGN, output=output)
+    if op["compute_uv"] is False or op["compute_v"] is False:
+        yield from (Taint(Reason.SCRATCH, output=output) for output in range(1, len(outputs)))
     for output in _SCRATCH.get(op.name, ()):
         yield Taint(Reason.SCRATCH, output=output)
     if op.name == "FusedBatchNorm" and op["is_training"] is False:
@@ -97,85 +103,112 @@ def _unspecified(op: Op, outputs: list[Any]) -> Iterator[Taint]:
 
 
 def _ties(op: Op, outputs: list[Any]) -> Iterator[Taint]:
-    if op.name in ("ArgMax", "ArgMin"):
-        values, axis = doubles(op.inputs[0]), int(op.inputs[1].numpy().item())
-        if values.size:
-            best = (values.max if op.name == "ArgMax" else values.min)(axis, keepdims=True)
-            yield Taint(Reason.TIES, (values == best).sum(axis) > 1, 0)
-    elif (op.name == "TopK" and op["sorted"] is False) or op.name == "ApproxTopK":
+    if op.name == "ApproxTopK":
         yield Taint(Reason.TIES)
-    elif op.name == "TopK":  # Equal elements keep their order, but 0 and -0 may count as unequal.
-        yield Taint(Reason.TIES, doubles(outputs[0]) == 0, 1)
-    elif _PICKS.match(op.name) or "NonMaxSuppression" in op.name:
+    elif _PICKS.match(op.name):
         scores = op.inputs[1 if "NonMaxSuppression" in op.name else 0]
-        yield Taint(Reason.TIES, _repeats(doubles(scores)))
+        yield Taint(Reason.TIES, _repeated(doubles(scores)).size > 0)
+    elif op.name == "MaxPoolWithArgmax":
+        yield Taint(Reason.TIES, np.isin(doubles(outputs[0]), _repeated(doubles(op.inputs[0]))), 1)
+    elif op.name in _FORWARD_RESULTS and op.name.startswith("MaxPool"):
+        # Only an element that equals another, and is some window's maximum, can be tied.
+        values, maxima = map(doubles, op.inputs[:2])
+        tied = np.intersect1d(_repeated(values), maxima)
+        yield Taint(Reason.TIES, np.isin(maxima if "GradGrad" in op.name else values, tied), 0)
 
 
 def _indices(op: Op, outputs: list[Any]) -> Iterator[Taint]:
-    if op.name in ("TensorScatterUpdate", "SparseToDense"):
-        indices = np.atleast_1d(op.inputs[op.name == "TensorScatterUpdate"].numpy())
+    if op.name == "SparseToDense":
+        indices = np.atleast_1d(op.inputs[0].numpy())
         rows = indices.reshape(-1, indices.shape[-1] if indices.ndim > 1 and indices.size else 1)
         yield Taint(Reason.DUPLICATES, len(np.unique(rows, axis=0)) < len(rows) or not len(rows))
+    elif op.name == "TensorScatterUpdate":  # An index with no parts names the whole tensor.
+        yield Taint(Reason.DUPLICATES, 0 in op.inputs[1].shape)
     elif op.name.endswith("DynamicStitch"):
         indices = np.concatenate([np.ravel(each.numpy()) for each in op.inputs[: op["N"]]])
-        yield Taint(Reason.DUPLICATES, op.name.startswith("Parallel") and _repeats(indices))
-        yield Taint(Reason.UNINITIALISED, len(np.unique(indices)) < outputs[0].shape[0])
+        gaps = ~np.isin(np.arange(outputs[0].shape[0]), indices)
+        yield Taint(Reason.UNINITIALISED, gaps.reshape(-1, *[1] * (outputs[0].ndim - 1)), 0)
     elif op.name == "InTopK":
         targets = doubles(op.inputs[1])
         yield Taint(Reason.OUTSIDE, (targets < 0) | (targets >= op.inputs[0].shape[1]), 0)
     elif op.name in ("LowerBound", "UpperBound"):
         yield Taint(Reason.UNSORTED, not (np.diff(doubles(op.inputs[0])) >= 0).all())
-    if _text(op["bad_indices_policy"]) == "IGNORE":
+    if op.ignores_bad_indices:
         yield Taint(Reason.OUTSIDE)
 
 
-def _domains(op: Op, _: list[Any]) -> Iterator[Taint]:
+def _domains(op: Op) -> Iterator[Taint]:
     if op.name.endswith("Grad") and op.name in kinds.ELEMENTWISE:  # Kernels only count elements.
         yield Taint(Reason.TOLERATED, len({tuple(each.shape) for each in op.inputs}) > 1)
     if op.name in _OF_POSITIVE_NUMBERS:
         yield from (Taint(Reason.DOMAIN, doubles(x) <= 0) for x in op.inputs)
-    elif op.name.startswith("IRFFT"):  # Its operand has to be half of a Hermitian spectrum.
-        yield Taint(Reason.DOMAIN, op.name != "IRFFT" or bool(doubles(op.inputs[0]).imag.any()))
     elif op.name in ("Cholesky", "SelfAdjointEig"):
         values = doubles(op.inputs[0])
         yield Taint(Reason.DOMAIN, not np.allclose(values, values.swapaxes(-1, -2).conj()))
     elif op.name in _OF_COLOURS:
         colours = doubles(op.inputs[0])
-        yield Taint(Reason.DOMAIN, (colours < 0) | (colours > 1))
+        yield Taint(Reason.DOMAIN, (colours < 0) | (colours > 1), operand=0)
         yield Taint(Reason.DOMAIN, op.name == "AdjustHue" and abs(doubles(op.inputs[1])) > 1)
     elif op.name == "Mean":
         yield Taint(Reason.DOMAIN, 0 in op.inputs[0].shape)
-    elif op.name in _KINKS:
-        place, points = _KINKS[op.name]
-        yield Taint(Reason.DOMAIN, np.isin(doubles(op.inputs[place]), points))
+    elif op.name == "SqrtGrad":
+        yield Taint(Reason.DOMAIN, doubles(op.inputs[0]) == 0)
     elif op.name == "ClipByValue":
-        low, high = doubles(op.inputs[1]), doubles(op.inputs[2])
         # Complex numbers have no order: eager clips each part, and XLA the pair.
-        yield Taint(Reason.DOMAIN, np.iscomplexobj(low) or low > high)
+        yield Taint(Reason.DOMAIN, op.inputs[0].dtype.is_complex)
 
 
-def _special_values(op: Op, outputs: list[Any]) -> Iterator[Taint]:
-    """TFLite clamps infinities, XLA's minimum and maximum may drop a NaN, and both flush to 0."""
+def _spectra(op: Op, outputs: list[Any]) -> Iterator[Taint]:
+    """The operand has to be half of a Hermitian spectrum: that of the result."""
+    if op.name.startswith("IRFFT") and 0 not in outputs[0].shape:
+        given, axes = doubles(op.inputs[0]), tuple(range(-op.inputs[1].shape[0], 0))
+        again = np.fft.rfftn(doubles(outputs[0]), axes=axes)
+        limit = 1e-5 * np.abs(given).max(initial=0)
+        same = again.shape == given.shape and np.allclose(again, given, rtol=0, atol=limit)
+        yield Taint(Reason.DOMAIN, not same and (op.name != "IRFFT" or bool(given.imag.any())))
+
+
+def _special_operands(op: Op) -> Iterator[Taint]:
+    """XLA's minimum and maximum may drop a NaN, and both XLA and TFLite flush to 0."""
     if op.name in kinds.MOVES and op.name != "Bitcast":
         return
-    simple = op.name in kinds.EXACT or op.name in kinds.ELEMENTARY
-    for tensor in filter(is_inexact, op.inputs):
+    for place, tensor in enumerate(op.inputs):
+        if not is_inexact(tensor):
+            continue
         values, limits = doubles(tensor), finfo(tensor.dtype.as_numpy_dtype)
         size = np.abs(values)
-        masks = op.name.endswith("Softmax") & (values.real < 0)  # Attention masks must work.
-        yield Taint(Reason.NOT_FINITE, ~np.isfinite(values) & ~masks)
+        settled = op.name.endswith("Softmax") & (values.real < 0)  # Attention masks must work.
+        if _is_ieee(op):
+            settled = np.isinf(values) | ((size > 1) & (op.name in kinds.EXACT))
+        yield Taint(Reason.NOT_FINITE, ~np.isfinite(values) & ~settled, operand=place)
         # An algorithm may square its operands, or add them up in any order.
         largest = float(np.finfo(np.float64 if limits.bits == 64 else np.float32).max)
-        bound = largest / 4 if simple and not tensor.dtype.is_complex else np.sqrt(largest)
-        yield Taint(Reason.EXTREME, (size > bound) & np.isfinite(values) & ~masks)
-        yield Taint(Reason.EXTREME, (size > 0) & (size < max(1 / bound, float(limits.tiny))))
+        bound = largest / 4 if _is_simple(op) and not tensor.dtype.is_complex else np.sqrt(largest)
+        huge = (size > bound) & np.isfinite(values) & ~settled
+        tiny = (size > 0) & (size < max(1 / bound, float(limits.tiny)))
+        yield Taint(Reason.EXTREME, huge | tiny, operand=place)
+
+
+def _special_results(op: Op, outputs: list[Any]) -> Iterator[Taint]:
+    if op.name in kinds.MOVES and op.name != "Bitcast":
+        return
     for number, output in enumerate(outputs):
         if is_inexact(output):
             size = np.abs(doubles(output))
-            yield Taint(Reason.NOT_FINITE, ~np.isfinite(size), number)
-            if not simple:  # A factor may overflow where the result does not.
+            yield Taint(Reason.NOT_FINITE, np.isnan(size), number)
+            if not _is_ieee(op):  # TFLite clamps infinities. For the other ops, a law allows that.
+                yield Taint(Reason.NOT_FINITE, np.isinf(size), number)
+            if not _is_simple(op):  # A factor may overflow where the result does not.
                 bound = float(finfo(output.dtype.as_numpy_dtype).max) / _HEADROOM
                 yield Taint(Reason.EXTREME, np.isfinite(size) & (size > bound), number)
+
+
+def _is_simple(op: Op) -> bool:
+    return op.name in kinds.EXACT or op.name in kinds.ELEMENTARY
+
+
+def _is_ieee(op: Op) -> bool:
+    return op.name in kinds.IEEE and not any(each.dtype.is_complex for each in op.inputs)
 
 
 def _casts(op: Op, outputs: list[Any]) -> Iterator[Taint]:
@@ -194,10 +227,10 @@ def _integer_overflow(op: Op, outputs: list[Any]) -> Iterator[Taint]:
         values, amounts = map(doubles, op.inputs)
         lost = op.name == "LeftShift" and out_of_range(values * 2.0**amounts, dtype)
         yield Taint(Reason.OVERFLOW, (amounts < 0) | (amounts >= 8 * dtype.size) | lost)
-    elif op.name in _DIVISIONS:
+    elif op.name in kinds.DIVISIONS - _INTEGER_ARITHMETIC:
         yield Taint(Reason.OVERFLOW, out_of_range(np.abs(doubles(op.inputs[0])), dtype))
     elif op.name in _INTEGER_ARITHMETIC:
-        yield Taint(Reason.OVERFLOW, _overflows(op, dtype))
+        yield Taint(Reason.OVERFLOW, _overflows(op, dtype), 0)
 
 
 def _overflows(op: Op, dtype: Any) -> Array | bool:
@@ -205,7 +238,7 @@ def _overflows(op: Op, dtype: Any) -> Array | bool:
     if op.name.endswith("Mean") or op.name == "EuclideanNorm":
         sizes = np.abs(doubles(op.inputs[0])) ** (2 if op.name == "EuclideanNorm" else 1)
         return out_of_range(np.asarray(max(sizes.sum(), sizes.size)), dtype)
-    places, changes = op.operands_of_its_type()
+    places, changes = op.data_places, op.data_attributes
     inputs = [
         tensor_like(doubles(each), tf.float64) if place in places else each
         for place, each in enumerate(op.inputs)
@@ -217,8 +250,10 @@ def _overflows(op: Op, dtype: Any) -> Array | bool:
     return out_of_range(doubles(exact), dtype)
 
 
-def _repeats(values: Array) -> bool:
-    return np.unique(values).size < values.size
+def _repeated(values: Array) -> Array:
+    """The values that occur more than once."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return np.asarray(distinct[counts > 1])
 
 
-_RULES = (_unspecified, _ties, _indices, _domains, _special_values, _casts, _integer_overflow)
+_RULES = (_unspecified, _ties, _indices, _spectra, _special_results, _casts, _integer_overflow)

@@ -10,11 +10,11 @@ from neuri.libraries.common.observing import ObservingExecutor
 from neuri.libraries.common.recording import Recording
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.audit.audit import Audit
-from neuri.libraries.tf.audit.intercept import intercepting
+from neuri.libraries.tf.audit.intercept import array_of, intercepting
 from neuri.libraries.tf.audit.rounding import Noise, Precise
 from neuri.libraries.tf.executor import loading
 from neuri.libraries.tf.executor.loading import LoadedCase
-from neuri.libraries.tf.executor.observe import array_of, observe
+from neuri.libraries.tf.executor.observe import observe
 from neuri.libraries.tf.importer import record
 from neuri.stages.observation import Run
 

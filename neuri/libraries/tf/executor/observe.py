@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
-import numpy as np
 import tensorflow as tf
 
 from neuri.errors import UserError
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.adapter import helpers
-from neuri.libraries.tf.audit.intercept import is_inexact
+from neuri.libraries.tf.audit.intercept import array_of, is_inexact
 from neuri.libraries.tf.executor.failures import failure
 from neuri.libraries.tf.executor.loading import LoadedCase
-from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
+from neuri.stages.observation import Observation, Place, Role, Run, Value
 
 Function: TypeAlias = Callable[..., Sequence[Any]]
 
@@ -58,16 +57,6 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
     observation.blank = all(place.role is not Role.OUTPUT for place in observation.values)
     observation.skipped = case.skipped
     return observation
-
-
-def array_of(tensor: Any) -> Array:
-    """In a dtype of NumPy's own. Strings become their hashes."""
-    data = np.asarray(tensor.numpy() if tf.is_tensor(tensor) else tensor)
-    if data.dtype.kind in "OSU":
-        return np.vectorize(hash, [np.int64])(data.astype(object))  # type: ignore[no-any-return]
-    if data.dtype.names:  # A quantised integer.
-        return data[data.dtype.names[0]]
-    return data if data.dtype.isbuiltin == 1 else data.astype(np.float32)
 
 
 def _trainable(case: LoadedCase) -> list[Any]:

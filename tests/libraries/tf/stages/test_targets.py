@@ -140,14 +140,6 @@ def test_complex_numbers_have_no_order_to_be_clipped_by(ask):
     assert mask.all()
 
 
-def test_an_undefined_index_puts_everything_in_taint(ask):
-    model = graph(
-        "input x: float32[3] = full(1); i = ArgMax(input=x, dimension=0); "
-        "y = GatherV2(params=x, indices=i, axis=0)"
-    )
-    assert "ties or unspecified order" in ask(cases.further_run, ("audit", model)).control_taints
-
-
 def test_the_precise_run_keeps_what_half_precision_loses(ask):
     model = graph(
         "input x: float16[1] grad = full(300); a = Square(x=x); y = Sqrt(x=a); run backward()"

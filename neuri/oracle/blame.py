@@ -15,7 +15,17 @@ from neuri.oracle.compare import Difference, differences, distance, near_overflo
 from neuri.oracle.evidence import Evidence
 from neuri.oracle.excuses import NEGLIGIBLE, Comparison, explain
 from neuri.oracle.verdict import Kind, Verdict, excused
-from neuri.stages.observation import Array, Observation, Phase, Place, Role, TracedStep, Value
+from neuri.stages.observation import (
+    Array,
+    Observation,
+    Phase,
+    Place,
+    Reach,
+    Role,
+    Run,
+    TracedStep,
+    Value,
+)
 from neuri.stages.stage import Blame
 
 EXTREME = "values not finite, or near overflow"
@@ -62,6 +72,8 @@ class _Poll:
         self._step, self._place, self._runs = step, place, runs
         magnified = min(_MAGNIFICATION * input_error, _GROSS)
         self._share = max(_limits(step, runs.values())[1], magnified)
+        # A copy of equal inputs has no error at all.
+        self._exact = step.reach is Reach.NONE and not input_error and place.role is Role.ACTIVATION
 
     def verdict(self, trusted: str | None, evidence: Callable[[str], Evidence]) -> Verdict | None:
         """None if they all agree."""
@@ -76,10 +88,15 @@ class _Poll:
         first = next(filter(None, split.values()))
         if not odd or len(agreeing) > 1:  # One voter lies between the others, and agrees with both.
             return self._dismissed(first, NEGLIGIBLE)
-        if first.kind is Kind.VALUE and self._has_extreme_operands():
-            return self._nan_check(first)
-        if first.kind is Kind.VALUE and self._overflows(reference, evidence(reference)):
-            return self._dismissed(first, EXTREME)
+        if self._exact and first.kind is Kind.VALUE:
+            return self._outvoted(odd, trusted)
+        if first.elements is not None:
+            reached = self._reached_by_extremes(first.elements.shape)
+            odd = {name: rest for name, each in odd.items() if (rest := _without(each, reached))}
+            if reached.any() and ((checked := self._nan_check(first)).fault or not odd):
+                return checked
+            if self._overflows(reference, evidence(reference), ~reached):
+                return self._dismissed(first, EXTREME)
         if first.kind is Kind.SHAPE and (breaking := self._breaking(evidence(reference))):
             return self._fault(first, breaking)
         expected = self._runs[reference]
@@ -90,13 +107,19 @@ class _Poll:
         standing = {name: each for name, each in results.items() if not isinstance(each, str)}
         if not standing:
             return self._dismissed(first, str(next(iter(results.values()))))
-        outvoted = trusted or len(standing) < len(names) - 1
-        return self._fault(next(iter(standing.values())), list(standing) if outvoted else names)
+        return self._outvoted(standing, trusted)
+
+    def _outvoted(self, standing: Mapping[str, Difference], trusted: str | None) -> Verdict:
+        """Without a majority, all voters are named."""
+        minority = trusted or len(standing) < len(self._runs) - 1
+        return self._fault(
+            next(iter(standing.values())), list(standing if minority else self._runs)
+        )
 
     def _difference(self, first: str, second: str) -> Difference | None:
         ours, theirs = (_only(self._runs[name], self._place) for name in (first, second))
         difference = next(differences(ours, theirs, dtypes=True), None)
-        if difference is None or difference.elements is None:
+        if difference is None or difference.elements is None or self._exact:
             return difference
         a, b = ours.values[self._place].data, theirs.values[self._place].data
         elements = difference.elements & (distance(a, b) > self._share * _size(a, b))
@@ -132,21 +155,36 @@ class _Poll:
         values = next(iter(self._runs.values())).values
         return [values[place] for place in self._step.reads if place in values]
 
-    def _has_extreme_operands(self) -> bool:
+    def _reached_by_extremes(self, shape: tuple[int, ...]) -> Array:
         """With NaN or huge operands, results depend on the order of sums and on skipped zeros."""
-        return any(
-            not np.isfinite(value.data).all() or _size(value.data) > near_overflow(value.dtype)
-            for value in self._operands()
-        )
+        reached, values = np.zeros(shape, bool), next(iter(self._runs.values())).values
+        for place in self._step.reads:
+            if (value := values.get(place)) is None:
+                continue
+            extreme = np.asarray(~(np.abs(value.data) <= near_overflow(value.dtype)))
+            roles = {place.role, self._place.role}
+            reach = self._step.reach if roles == {Role.ACTIVATION} else Reach.ALL
+            if reach is Reach.ELEMENT and extreme.shape == shape:
+                reached |= extreme
+            elif reach is Reach.SAMPLE and shape and extreme.shape[:1] == shape[:1]:
+                reached[extreme.any(tuple(range(1, extreme.ndim)))] = True
+            else:
+                reached |= extreme.any()
+        return reached
 
-    def _overflows(self, reference: str, evidence: Evidence) -> bool:
+    def _overflows(self, reference: str, evidence: Evidence, among: Array) -> bool:
         """Whether some results are not finite since the step itself, such as an RNN, blew up."""
-        values = [run.values[self._place] for run in self._runs.values()]
-        if all(np.isfinite(each.data).all() for each in values):
+
+        def judged(runs: Iterable[Run]) -> list[Array]:
+            found = (run.values.get(self._place) for run in runs if isinstance(run, Observation))
+            return [each.data[among] for each in found if each and each.data.shape == among.shape]
+
+        if all(np.isfinite(each).all() for each in judged(self._runs.values())):
             return False
-        runs = (self._runs[reference], evidence.precise)
-        found = (run.values.get(self._place) for run in runs if isinstance(run, Observation))
-        return any(each and _size(each.data) > near_overflow(values[0].dtype) for each in found)
+        limit = near_overflow(self._runs[reference].values[self._place].dtype)
+        return any(
+            _size(each) > limit for each in judged([self._runs[reference], evidence.precise])
+        )
 
     def _nan_check(self, difference: Difference) -> Verdict:
         """If a layer passes a NaN on in some voters, it must not lose all NaNs in the others."""
@@ -184,6 +222,13 @@ class _Poll:
             return f"{name} is {shown}"
         count = f"{elements.sum()} of {elements.size} elements"
         return f"{name} differs in {count}: at {list(map(int, worst))} it is {shown}"
+
+
+def _without(difference: Difference, excused: Array) -> Difference | None:
+    if difference.elements is None or difference.elements.shape != excused.shape:
+        return difference
+    elements = np.asarray(difference.elements & ~excused)
+    return replace(difference, elements=elements) if elements.any() else None
 
 
 def _limits(step: TracedStep, runs: Iterable[Observation]) -> tuple[float, float]:

@@ -39,6 +39,15 @@ class Use(StrEnum):
     ARGUMENT = "argument"  # Eager mode merely tolerates it, so any check may refuse it.
 
 
+class Reach(StrEnum):
+    """Which of a step's results an operand that is huge, or not finite, may leave in doubt."""
+
+    NONE = "none"  # The step only moves elements.
+    ELEMENT = "element"
+    SAMPLE = "sample"  # Those with the same index on the first axis.
+    ALL = "all"
+
+
 class Place(NamedTuple):
     """Where a tensor was seen."""
 
@@ -77,6 +86,7 @@ class TracedStep:
     writes: dict[Place, str] = field(default_factory=dict)  # Each with a name for messages.
     # Each element that it writes depends only on the same element of what it reads.
     elementwise: bool = False
+    reach: Reach = Reach.ALL
 
 
 @dataclass(slots=True)

@@ -5,17 +5,17 @@ import pytest
 
 from neuri.oracle.blame import EXTREME, blame
 from neuri.oracle.evidence import Evidence
-from neuri.stages.observation import Observation, Phase, Place, Role, TracedStep, Value
+from neuri.stages.observation import Observation, Phase, Place, Reach, Role, TracedStep, Value
 
 X, FIRST, SECOND = (Place(0, Role.ACTIVATION, number) for number in range(3))
 
 
-def trace(first=(1, 2), second=(3, 4), x=(0.5, 1), elementwise=False):
+def trace(first=(1, 2), second=(3, 4), x=(0.5, 1), elementwise=False, reach=Reach.ALL):
     values = zip((X, FIRST, SECOND), (x, first, second), strict=True)
     return Observation(
         {place: Value("float32", np.array(data, "float32")) for place, data in values},
         steps=[
-            TracedStep(Phase.FORWARD, "first", 0, (X,), {FIRST: "the first output"}),
+            TracedStep(Phase.FORWARD, "first", 0, (X,), {FIRST: "the first output"}, reach=reach),
             TracedStep(Phase.FORWARD, "second", 1, (FIRST,), {SECOND: "the second"}, elementwise),
         ],
     )
@@ -60,6 +60,26 @@ def test_of_operands_that_are_not_finite_only_a_hidden_nan_is_a_fault():
     verdict = vote(a=trace(nan, x=nan), b=trace(x=nan), c=trace(x=nan))
     assert verdict.blame.voters == ("b", "c")
     assert vote(a=trace(nan, x=inf), b=trace(inf, x=inf)).dismissed == EXTREME
+
+
+@pytest.mark.parametrize(
+    "reach, changed, fault",
+    [
+        (Reach.NONE, (0, 0), True),
+        (Reach.ELEMENT, (0, 0), False),
+        (Reach.ELEMENT, (0, 1), True),
+        (Reach.SAMPLE, (0, 1), False),
+        (Reach.SAMPLE, (1, 0), True),
+        (Reach.ALL, (1, 0), False),
+    ],
+)
+def test_an_infinite_operand_excuses_only_what_it_reaches(reach, changed, fault):
+    x = np.array([[np.inf, 1], [2, 3]])
+    wrong = x.copy()
+    wrong[changed] *= -1
+    right, odd = (trace(first, x=x, reach=reach) for first in (x, wrong))
+    verdict = vote(a=right, b=odd, c=right)
+    assert (verdict.blame.who if fault else verdict.dismissed) == ("b" if fault else EXTREME)
 
 
 def test_a_promised_shape_beats_the_majority():

@@ -137,10 +137,14 @@ def _mark_ties(program: Program, run: Observation) -> None:
                 if place in run.values and place.number < len(edges):
                     operand = Place(place.call, Role.ACTIVATION, edges[place.number].tensor)
                     data = run.values[operand].data
-                    _, inverse, counts = np.unique(data, return_inverse=True, return_counts=True)
-                    run.values[place].undefined[str(Reason.TIES)] = (counts[inverse] > 1).reshape(
-                        data.shape
-                    )
+                    values, counts = np.unique(data, return_counts=True)
+                    maxima = [
+                        run.values[each].data.ravel()
+                        for each in step.reads
+                        if each.role is Role.ACTIVATION and each != operand and each in run.values
+                    ]
+                    tied = np.intersect1d(values[counts > 1], np.concatenate(maxima))
+                    run.values[place].undefined[str(Reason.TIES)] = np.isin(data, tied)
 
 
 def _note_promises(program: Program, run: Observation) -> None:

@@ -1,11 +1,20 @@
 """Divides a call of a model into the steps that can be blamed, and names what each one writes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from neuri.graph.program import Node, Program
 from neuri.libraries.keras.adapter.plan import PlannedCall, edges
-from neuri.stages.observation import Phase, Place, Role, TracedStep
+from neuri.stages.observation import Phase, Place, Reach, Role, TracedStep
+
+# By a node's name. Other layers mix samples, or take an axis that may be the first.
+_REACHES = {
+    Reach.NONE: r"(ZeroPadding|Cropping)\dD|UpSampling[13]D|Concatenate|Flatten|Permute|"
+    r"RepeatVector|Reshape",
+    Reach.ELEMENT: r"Add|Subtract|Multiply|Maximum|Minimum|add|subtract|multiply|divide",
+    Reach.SAMPLE: r"Dense|.*Conv\dD(Transpose)?|.*Pooling\dD|LSTM|GRU|SimpleRNN",
+}
 
 
 class Weight(NamedTuple):
@@ -78,9 +87,8 @@ class Steps:
         for number, weight in self._own(node).items():
             if not weight.trainable:
                 writes[self._place(Role.STATE, number)] = f"the {weight.name} of {name}"
-        return TracedStep(
-            Phase.FORWARD, node_api(self._program.nodes[node]), node, self._reads(node), writes
-        )
+        api, reach = node_api(self._program.nodes[node]), _reach(name)
+        return TracedStep(Phase.FORWARD, api, node, self._reads(node), writes, reach=reach)
 
     def _losses(self, call: PlannedCall) -> Iterator[TracedStep]:
         for number, edge in enumerate(self._edges):
@@ -127,6 +135,11 @@ class Steps:
                 sparse = self._name(weight.node) == "Embedding"
                 api = self._program.nodes[weight.node].api if sparse else optimizer_api(call)
                 yield TracedStep(Phase.UPDATE, api, None, reads, writes, elementwise=True)
+
+
+def _reach(name: str) -> Reach:
+    found = (reach for reach, names in _REACHES.items() if re.fullmatch(names, name))
+    return next(found, Reach.ALL)
 
 
 def _nth(noun: str, index: int, among: range | dict[int, int]) -> str:

@@ -1,7 +1,7 @@
 from neuri.graph import Graph
 from neuri.libraries.keras.adapter import plan
 from neuri.libraries.keras.executor.steps import Steps, Weight
-from neuri.stages.observation import Phase, Role
+from neuri.stages.observation import Phase, Reach, Role
 
 PROGRAM = Graph.parse("""neuri-graph 1 keras
 input x: int32[2, 2] = integers(0, 6)
@@ -21,6 +21,10 @@ def test_a_backward_step_reads_the_gradient_of_every_successor():
     edges = plan.edges(PROGRAM)
     arriving = [each for each in steps(Phase.BACKWARD)[-1].reads if each.role is Role.GRADIENT]
     assert [edges[each.number].reader for each in arriving] == [1, 2]
+
+
+def test_each_layer_says_how_far_an_extreme_operand_reaches():
+    assert [step.reach for step in steps(Phase.FORWARD)] == [Reach.ALL, Reach.SAMPLE, Reach.ELEMENT]
 
 
 def test_a_sparse_update_is_one_cause_for_all_optimisers():

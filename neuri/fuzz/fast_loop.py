@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from neuri.coverage import Collector, Sites
+from neuri.coverage._native import KERNEL_SITES, PYTHON_SITES
 from neuri.coverage.tracer import Tracer
 from neuri.fuzz.heuristics import sweeps
-from neuri.fuzz.loop import MUTANT_SECONDS, SEED_SECONDS, Loop
+from neuri.fuzz.loop import MUTANT_SECONDS, SEED_SECONDS, Loop, describe_case
 from neuri.fuzz.messages import Config, Rejected, SetAside, TimeSlice
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate, Parent
@@ -28,6 +30,8 @@ _SLOW_CALLS = 100
 _PYTHON_CALL_SECONDS = 1e-3
 # What one trap adds to a run.
 _TRAP_SECONDS = 5e-6
+# How many graphs are proposed at once. A larger batch gains little more.
+_BATCH_SIZE = 64
 
 
 class FastLoop(Loop):
@@ -46,44 +50,75 @@ class FastLoop(Loop):
         self._by_products: list[Candidate] = []
         self._unswept: list[Parent] = []
         self._new_sites = 0  # Of the last candidate.
+        self._unrepeated = np.zeros(config.seen.native_sites + PYTHON_SITES + KERNEL_SITES, bool)
+        self._batch_size = 1 if in_python else _BATCH_SIZE
+        self._batch_start = self._spent = 0.0
+        self._runs_left = 0  # In this time slice.
         self.arm()
 
     def run_slice(self, work: TimeSlice) -> float:
-        repeatable = self.config.settings.repeatable
-        runs, spent, last = 0, 0.0, self.clock()
-        for candidate in self._candidates(work.seed):
-            self._proposer.take(candidate)
-            self._new_sites = 0
-            if candidate.origin != SEED and self.avoids(candidate, self._target):
-                continue
-            outcome, now = self._try(candidate), self.clock()
-            cost, last = self._estimate(candidate.graph) if repeatable else now - last, now
-            self._proposer.reward(candidate, cost, outcome is Outcome.VALID, self._new_sites)
-            runs, spent = runs + 1, spent + cost
-            if runs >= work.runs or (spent >= work.seconds and candidate.origin != "sweep"):
+        self._runs_left, self._spent, self._batch_start = work.runs, 0.0, self.clock()
+        for batch in self._batches(work.seed):
+            self._run_batch(batch)
+            is_sweep = bool(batch) and batch[0].origin == "sweep"
+            if self._runs_left <= 0 or (self._spent >= work.seconds and not is_sweep):
                 break
-        return spent
+        return self._spent
 
-    def run(self, candidate: Candidate, seconds: float = MUTANT_SECONDS) -> Result:
+    def _run_batch(self, batch: list[Candidate]) -> None:
+        """Does each step for all graphs before the next step.
+
+        A run drives our code and data out of the processor's caches, so whatever we do between two
+        runs costs about twice as much as it does in a loop of its own.
+        """
+        cases, clock = [describe_case(each) for each in batch], self.clock
+        results = []
+        last = clock()
+        shared = (last - self._batch_start) / max(len(batch), 1)
+        for candidate, case in zip(batch, cases, strict=True):
+            outcome, now = self._try(candidate, case), clock()
+            results.append((candidate, now - last + shared, outcome, self._new_sites))
+            last = now
+        self._batch_start = last
+        for candidate, seconds, outcome, new_sites in results:
+            cost = seconds or self._estimate(candidate.graph)
+            self._proposer.reward(candidate, cost, outcome is Outcome.VALID, new_sites)
+            self._spent += cost
+        self._runs_left -= len(batch)
+
+    def run_case(self, graph: Graph, case: bytes, seconds: float) -> Result:
         if self._tracer is None:
-            return super().run(candidate, seconds)
+            return super().run_case(graph, case, seconds)
         with self._tracer.recording():
-            return super().run(candidate, seconds)
+            return super().run_case(graph, case, seconds)
 
     def _estimate(self, graph: Graph) -> float:
         """The rough CPU seconds of a run, for a campaign that must not depend on the clock."""
         return self.library.call_seconds * (1 + len(graph)) + 5e-9 * graph.elements
 
-    def _candidates(self, random_seed: int) -> Iterator[Candidate]:
+    def _batches(self, random_seed: int) -> Iterator[list[Candidate]]:
+        """Seeds and follow-ups run alone, since what comes next depends on their results."""
+        proposer = self._proposer
         for place in self._stats.places(SEED, len(self.config.seeds)):
             seed = self._last_seed = self.config.seeds[place]
             for array in seed.arrays:
                 find_arrays_in(array.parent)
-            yield Candidate(seed.graph, SEED, False, None, of_seed(seed.path))
-        for candidate in self._proposer.candidates(random_seed):
-            yield candidate
+            proposer.take(candidate := Candidate(seed.graph, SEED, False, None, of_seed(seed.path)))
+            yield [candidate]
+        proposals = filter(self._take, proposer.candidates(random_seed))
+        while batch := list(islice(proposals, min(self._batch_size, self._runs_left))):
+            # A death loses the rest of its batch, so what is proposed only once goes first.
+            yield sorted(batch, key=lambda each: proposer.source_of[each.origin].droppable)
             while self._by_products or self._unswept:
-                yield from [self._by_products.pop()] if self._by_products else self._sweep()
+                for each in [self._by_products.pop()] if self._by_products else self._sweep():
+                    self._new_sites = 0
+                    if self._take(each):
+                        yield [each]
+
+    def _take(self, candidate: Candidate) -> bool:
+        """Says whether it is worth running."""
+        self._proposer.take(candidate)
+        return not self.avoids(candidate, self._target)
 
     def _sweep(self) -> Iterator[Candidate]:
         def may_run(variant: Graph) -> bool:
@@ -97,17 +132,30 @@ class FastLoop(Loop):
                 yield swept.child(variant, "sweep", False)
                 variant = sweep.send(self._new_sites)
 
-    def _try(self, candidate: Candidate) -> Outcome:
-        result = self.run(candidate, _limit(candidate))
+    def _try(self, candidate: Candidate, case: bytes) -> Outcome:
+        self._new_sites, is_seed = 0, candidate.origin == SEED
+        result = self.run_case(candidate.graph, case, SEED_SECONDS if is_seed else MUTANT_SECONDS)
         outcome, sites = result.outcome, self.collector.take()
         if outcome is not Outcome.VALID:
             self.collector.reopen(sites)
             self._refused(candidate, result)
-        elif len(sites) or candidate.origin == SEED:
+        elif (len(sites) and len(sites := self._worth_confirming(sites))) or is_seed:
             typed = candidate._replace(graph=self.typed(candidate.graph))
             self._new_sites = self._admit(typed, sites)
         self._stats.count(self.page, candidate, outcome, candidate.checked, self._new_sites > 0)
         return outcome
+
+    def _worth_confirming(self, sites: Sites) -> Sites:
+        """Puts off the sites that failed to repeat the last time, for ever longer.
+
+        Code that fills a cache runs on each miss and never in the second run. Its traps, and those
+        second runs, would otherwise take a tenth of the time.
+        """
+        if (unrepeated := self._unrepeated[sites]).any():
+            self._unrepeated[sites] = False
+            self.collector.reopen(sites[unrepeated])
+            return sites[~unrepeated]
+        return sites
 
     def _refused(self, candidate: Candidate, result: Result) -> None:
         graph = candidate.graph
@@ -139,7 +187,9 @@ class FastLoop(Loop):
         start = self.clock()
         result = self.run(find, _limit(find))
         cost = max(self.clock() - start - len(sites) * _TRAP_SECONDS, self._estimate(graph))
+        self._unrepeated[sites] = True
         sites = self.collector.take()
+        self._unrepeated[sites] = False
         if result.outcome is not Outcome.VALID:
             self.collector.reopen(sites)
             return 0

@@ -5,7 +5,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from neuri.coverage import Collector
 from neuri.errors import UserError
@@ -46,6 +46,8 @@ class Loop(ABC):
         self.backend.preload()
         rules = load_rules(self.library.name, config.settings.rules, config.settings.inferred_rules)
         self.catalogue = Catalogue(rules, self.library.layer_space())
+        # CPU seconds. It stands at 0 in a campaign that must be repeatable.
+        self.clock: Callable[[], float] = float if config.settings.repeatable else time.thread_time
         self.proposers: dict[str, Proposer] = {}
         self._no_coverage: str | None = None
         self._known: Known | None = None
@@ -108,20 +110,23 @@ class Loop(ABC):
 
     def begin(self, candidate: Candidate, seconds: float) -> None:
         """Starts the time limit of eager work. If that kills the worker, this graph is blamed."""
-        self.channel.begin(pickle.dumps((candidate.graph.text(), *candidate[1:])), seconds)
+        self.channel.begin(describe_case(candidate), seconds)
 
     def run(self, candidate: Candidate, seconds: float = MUTANT_SECONDS) -> Result:
         """One eager run."""
+        return self.run_case(candidate.graph, describe_case(candidate), seconds)
+
+    def run_case(self, graph: Graph, case: bytes, seconds: float) -> Result:
         gpus = self.library.gpus
-        self.begin(candidate, seconds + gpus.PATIENCE if gpus else seconds)
+        self.channel.begin(case, seconds + gpus.PATIENCE if gpus else seconds)
         try:
-            result = self.backend.run(candidate.graph)
+            result = self.backend.run(graph)
         except (MemoryError, NoContext):
             raise
         except UserError as error:
             result = Result(Outcome.INVALID, str(error))
         except Exception:
-            self.channel.send(OurBug(traceback.format_exc(), candidate.graph))
+            self.channel.send(OurBug(traceback.format_exc(), graph))
             result = Result(Outcome.BUG)
         self.channel.end()
         if gpus:
@@ -132,5 +137,7 @@ class Loop(ABC):
         """The graph of the last valid run, with the types that the run showed."""
         return graph.with_types(self.backend.observed_types())
 
-    def clock(self) -> float:
-        return 0.0 if self.config.settings.repeatable else time.thread_time()
+
+def describe_case(candidate: Candidate) -> bytes:
+    """What the coordinator needs to know if an eager run kills the worker."""
+    return pickle.dumps((candidate.graph.text(), *candidate[1:]))

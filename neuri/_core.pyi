@@ -1,9 +1,18 @@
 """The C++ core: graphs, rules, and what makes one graph from another."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Protocol
 
-from neuri.graph.program import Idioms, LayerSpace, Program, Sketched, TensorType
+from neuri.graph.program import (
+    DType,
+    Idioms,
+    LayerSpace,
+    Name,
+    Program,
+    Sketched,
+    Source,
+    TensorType,
+)
 
 DTYPES: tuple[str, ...]
 MUTATORS: tuple[str, ...]
@@ -33,11 +42,54 @@ class Graph:
     def trains(self) -> bool:
         """Whether the plan has a `train` step."""
     @property
+    def runs_once(self) -> bool:
+        """Whether it has no mode, and its plan is just `forward()`."""
+    @property
     def bucket(self) -> int:
         """The same for graphs that end in one API, and have the same layouts and modes."""
     @property
     def elements(self) -> int:
         """The elements of all tensors whose type is known."""
+
+class _Execution(Protocol):
+    def layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> Any:
+        """What to call. `layer` is (args, kwargs, state, whether the first two hold a tensor)."""
+    def outputs(self, index: int, result: Any, declared: int) -> tuple[list[Any], list[Any]]:
+        """The declared number of outputs, and the types of all, unless it is one usual tensor."""
+
+class Interpreter:
+    """Runs graphs through a library's callables, without making a `Program`."""
+
+    def __init__(
+        self,
+        resolve: Callable[[str], Any],
+        constant: Callable[[DType | Name], Any],
+        copier: Callable[[Source, int], Callable[[int, tuple[int, ...]], Any] | None],
+        tensor: type,
+        most_elements: int,
+        /,
+    ) -> None:
+        """What the three callables return is kept.
+
+        `copier(source, most)` may give a function of an element count and a shape, which makes any
+        plain source with that dtype and recipe. A usual tensor is of exactly the class `tensor`,
+        and has a `dtype`, and a `shape` of at most `most_elements`.
+        """
+    def sources(self, graph: Graph, make: Callable[[int, Source], Any], /) -> list[Any]:
+        """Fresh tensors. `make` is asked for each that has no copier."""
+    def call_nodes(
+        self,
+        graph: Graph,
+        values: list[Any],
+        observed: list[Any],
+        invoke: Callable[[Any, Any, Any], Any],
+        execution: _Execution,
+        /,
+    ) -> Exception | None:
+        """Appends each node's outputs to `values`, and their dtypes and shapes to `observed`.
+
+        It stops at an exception of `invoke` or `layer`, and returns it. Any other is raised.
+        """
 
 class Rule:
     @property

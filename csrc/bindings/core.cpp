@@ -12,6 +12,7 @@ PYBIND11_MODULE(_core, module) {
     }
   });
   neuri::bind_graph(module);
+  neuri::bind_interpreter(module);
   neuri::bind_rules(module);
   neuri::bind_search(module);
 }

@@ -39,6 +39,11 @@ void bind_graph(py::module_& module) {
                              [](const Graph& graph) {
                                return std::ranges::count(graph.plan, words::train, &Call::name) > 0;
                              })
+      .def_property_readonly("runs_once",
+                             [](const Graph& graph) {
+                               return graph.modes.empty() && graph.plan.size() == 1 &&
+                                      graph.plan[0]->hash() == plain_step(false)->hash();
+                             })
       .def_property_readonly("apis",
                              [](const Graph& graph) {
                                py::list names;

@@ -23,21 +23,20 @@ class Stop(BaseException):
 class Execution(ABC):
     """One run of a plan."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.values: list[Any] = []  # Every tensor of the latest call, by number.
-        self.results: Sequence[Any] = ()
-        self.gradients: list[Any] = []  # Of the latest backward pass, unless tensors hold theirs.
-        self.observed: list[list[Any]] = []  # The types that each node returned.
-        self._as_stated = True  # Whether the current step has the graph's own shapes.
+    program: Program
+    values: Sequence[Any] = ()  # Every tensor of the latest call, by number.
+    results: Sequence[Any] = ()
+    gradients: Sequence[Any] = ()  # Of the latest backward pass, unless tensors hold theirs.
+    observed: Sequence[Any] = ()  # The types that each node returned.
+    _as_stated = True  # Whether the current step has the graph's own shapes.
 
     @abstractmethod
     def step(self, step: Call, sources: Sequence[Source]) -> None:
         """Runs one step of the plan. Raises Stop."""
 
     @abstractmethod
-    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        """A node's outputs, and their types before any later write to them. Raises Stop."""
+    def run_nodes(self, sources: Sequence[Any]) -> list[Any]:
+        """Every tensor of one call of the model, by number. Raises Stop."""
 
     def run(self) -> Result:
         try:
@@ -51,8 +50,27 @@ class Execution(ABC):
             return stop.result
         return VALID
 
+    def _fit(self, index: int, outputs: list[Any]) -> list[Any]:
+        """A node may name more outputs than its call returns, if nothing reads the others."""
+        node, first = self.program.nodes[index], len(self.values)
+        missing = range(first + len(outputs), first + len(node.outputs))
+        if missing and not used_tensors(self.program).isdisjoint(missing):
+            message = f"the call returned {len(outputs)} tensors, and the graph needs more"
+            raise Stop(Result(Outcome.INVALID, message, index))
+        return as_declared(node, outputs)
+
+
+class NodeByNode(Execution):
+    """An execution that calls each node from Python."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    @abstractmethod
+    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        """A node's outputs, and their types before any later write to them. Raises Stop."""
+
     def run_nodes(self, sources: Sequence[Any]) -> list[Any]:
-        """Every tensor of one call of the model, by number."""
         self.values = values = list(sources)
         observed = []
         for index, node in enumerate(self.program.nodes):
@@ -62,15 +80,6 @@ class Execution(ABC):
         if self._as_stated or not self.observed:
             self.observed = observed
         return values
-
-    def _fit(self, index: int, outputs: list[Any]) -> list[Any]:
-        """A node may name more outputs than its call returns, if nothing reads the others."""
-        node, first = self.program.nodes[index], len(self.values)
-        missing = range(first + len(outputs), first + len(node.outputs))
-        if missing and not used_tensors(self.program).isdisjoint(missing):
-            message = f"the call returned {len(outputs)} tensors, and the graph needs more"
-            raise Stop(Result(Outcome.INVALID, message, index))
-        return as_declared(node, outputs)
 
 
 class EagerBackend(Backend):
@@ -93,9 +102,12 @@ class EagerBackend(Backend):
     def execute(self, program: Program) -> tuple[Result, Execution]:
         """`run`, for a caller that wants the tensors too."""
         execution = self.execution(program)
+        return self._finish(execution), execution
+
+    def _finish(self, execution: Execution) -> Result:
         if (result := execution.run()) is VALID:
             self._observed = execution.observed
-        return result, execution
+        return result
 
     def observed_types(self) -> list[list[TensorType | None]]:
         return list(self._observed)

@@ -11,7 +11,7 @@ from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import recipes
-from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
+from neuri.libraries.common.execution import EagerBackend, NodeByNode, Stop, check_source, checked
 from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.keras import importer
 from neuri.libraries.keras.adapter import allowed, helpers, network
@@ -27,7 +27,7 @@ def source_tensor(source: Source) -> Any:
     return helpers.tensor(values_of(source))
 
 
-class KerasExecution(Execution):
+class KerasExecution(NodeByNode):
     """The layers last for all the steps of the plan. `results` are those of a step's first call.
 
     It can be called and has weights and losses, so `helpers` can train it as they do a model.

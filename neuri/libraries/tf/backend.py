@@ -11,7 +11,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source
 from neuri.libraries.common import recipes
-from neuri.libraries.common.execution import EagerBackend, Execution, Stop, check_source, checked
+from neuri.libraries.common.execution import EagerBackend, NodeByNode, Stop, check_source, checked
 from neuri.libraries.common.source_arrays import key_of, values_of
 from neuri.libraries.tf.adapter import calls, helpers
 from neuri.libraries.tf.adapter.parameters import parameters_of
@@ -44,7 +44,7 @@ class TensorCache:
         return kept
 
 
-class TensorFlowExecution(Execution):
+class TensorFlowExecution(NodeByNode):
     """Each step starts from the graph's own weights."""
 
     def __init__(self, program: Program, cache: TensorCache) -> None:

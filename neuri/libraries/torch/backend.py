@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ import torch.fx.experimental.symbolic_shapes
 from torch import Tensor
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
+from neuri._core import Interpreter
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.graph.outcome import Result
+from neuri.graph.outcome import VALID, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
 from neuri.libraries.common import execution, recipes
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
@@ -59,12 +61,36 @@ def _guarded(function: Callable[..., Any], *args: Any) -> Any:
 class TorchExecution(Execution):
     """Weights and layers last for all the steps of the plan."""
 
-    def __init__(self, program: Program, cache: tensors.TensorCache) -> None:
-        super().__init__(program)
+    def __init__(self, graph: Graph, cache: tensors.TensorCache, interpreter: Interpreter) -> None:
+        self._graph = graph
+        self._runs_once = graph.runs_once
         self._cache = cache
+        self._interpreter = interpreter
         self._layers: dict[int, torch.nn.Module] = {}
         self._weights: dict[int, Tensor] = {}
         self._parameters: list[Tensor] = []
+
+    @cached_property
+    def program(self) -> Program:  # type: ignore[override]
+        return self._graph.program()
+
+    @cached_property
+    def results(self) -> Sequence[Any]:  # type: ignore[override]
+        """Those of a graph that runs once. A `step` sets its own."""
+        has_run = self.values and len(self.observed) == len(self._graph)
+        return [self.values[index] for index in self.program.returns] if has_run else ()
+
+    def run(self) -> Result:
+        """Most graphs run once, and making their `program` would cost as much as a node."""
+        if not self._runs_once:
+            return super().run()
+        try:
+            sources = self._interpreter.sources(self._graph, self._source)
+            torch.default_generator.manual_seed(recipes.SEED)
+            self.run_nodes(sources)
+        except Stop as stop:
+            return stop.result
+        return VALID
 
     def step(self, step: Call, sources: Sequence[Source]) -> None:
         updates, rate = recipes.training(step) if step.name == "train" else (1, None)
@@ -111,37 +137,34 @@ class TorchExecution(Execution):
         except Exception as error:
             raise _OurError(error) from None
 
-    def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        function = calls.resolve(node.api)
-        args = calls.substitute(node.args, values)
-        kwargs = node.kwargs and calls.substitute_keywords(node.kwargs, values)
-        layer = node.layer and calls.layer_arguments(node.layer, values)
-        try:
-            if layer:
-                function = self._layer(index, function, layer, args, kwargs)
-            result = calls.invoke(function, args, kwargs)
-        except Exception as error:
-            raise Stop(errors.EAGER.result(error, index)) from None
-        if type(result) is Tensor:  # The usual case, kept short since this is hot.
-            return [result], [_type_of(result, index)]
-        outputs = helpers.tensors(result)
-        return outputs, [_type_of(output, index) for output in outputs]
+    def run_nodes(self, sources: Sequence[Any]) -> list[Any]:
+        self.values = values = list(sources)
+        observed: list[Any] = []
+        error = self._interpreter.call_nodes(self._graph, values, observed, calls.invoke, self)
+        if error is not None:
+            raise Stop(errors.EAGER.result(error, len(observed)))
+        if self._as_stated or not self.observed:
+            self.observed = observed
+        return values
 
-    def _layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
-        layer_args, layer_kwargs, state = layer
+    def outputs(self, index: int, result: Any, declared: int) -> tuple[list[Any], list[Any]]:
+        outputs = helpers.tensors(result)
+        types = [_type_of(output, index) for output in outputs]
+        return outputs if len(outputs) == declared else self._fit(index, outputs), types
+
+    def layer(self, index: int, kind: Any, layer: Any, args: Any, kwargs: Any) -> torch.nn.Module:
+        layer_args, layer_kwargs, state, takes_tensors = layer
         built = self._layers.get(index)
-        if built is None:
-            # A tensor given to the constructor belongs to one call, and so does that layer.
-            if helpers.tensors([*layer_args, *layer_kwargs.values()]):
-                built = helpers.in_dtype_of(
-                    kind(*layer_args, **layer_kwargs), args, *kwargs.values()
-                )
-            else:
-                with _outside_modes() if self.program.modes else nullcontext():
-                    built = self._layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
-                    calls.fit_layer(built, args, kwargs)
+        if takes_tensors:  # They belong to one call, and so does the layer.
+            built = helpers.in_dtype_of(kind(*layer_args, **layer_kwargs), args, *kwargs.values())
+        elif built is None:
+            with nullcontext() if self._runs_once or not self.program.modes else _outside_modes():
+                built = self._layers[index] = calls.build_layer(kind, layer_args, layer_kwargs)
+                calls.fit_layer(built, args, kwargs)
+            if not self._runs_once:
                 self._parameters += built.parameters()
-        calls.bind(built, state)
+        if state:
+            calls.bind(built, state)
         return built
 
     def _backward(self) -> None:
@@ -184,6 +207,9 @@ class TorchBackend(EagerBackend):
         for file in custom.files():
             torch.ops.load_library(file)
         self._cache = cache or tensors.TensorCache()
+        self._interpreter = Interpreter(
+            calls.resolve, calls.constant, self._cache.copier, Tensor, recipes.MAX_ELEMENTS
+        )
 
     def preload(self) -> None:
         # Operators written in Python, modes and layouts import these on first use.
@@ -222,7 +248,10 @@ class TorchBackend(EagerBackend):
         return errors.EAGER.result(error)
 
     def execution(self, program: Program) -> TorchExecution:
-        return TorchExecution(program, self._cache)
+        return TorchExecution(Graph(program), self._cache, self._interpreter)
+
+    def run(self, graph: Graph) -> Result:
+        return self._finish(TorchExecution(graph, self._cache, self._interpreter))
 
     def observed_types(self) -> list[list[TensorType | None]]:
         return [[each and tensors.tensor_type(*each) for each in node] for node in self._observed]

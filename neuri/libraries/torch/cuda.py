@@ -62,6 +62,9 @@ class _DeviceCache(TensorCache):
         super().__init__()
         self._device = device
 
+    def copier(self, source: Source, most: int) -> None:
+        return None
+
     def dense(self, source: Source) -> Tensor:
         with torch.device("cpu"):
             tensor = super().dense(source)

@@ -4,7 +4,7 @@ import torch
 from neuri.graph.outcome import VALID, Outcome
 from neuri.graph.program import Node, Ref, TensorType
 from neuri.libraries.registry import library
-from neuri.libraries.torch.adapter import calls, helpers
+from neuri.libraries.torch.adapter import calls, helpers, tensors
 from tests.libraries.torch.agreement import graph_of
 
 X = "input x: float32[2, 3] grad\n"
@@ -62,7 +62,7 @@ def test_classify_tells_our_errors_from_the_librarys(backend):
         backend.classify(ours.value)
 
 
-@pytest.mark.parametrize(("module", "name"), [(calls, "substitute"), (helpers, "cotangent")])
+@pytest.mark.parametrize(("module", "name"), [(calls, "resolve"), (helpers, "cotangent")])
 def test_run_raises_our_errors(monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
@@ -115,3 +115,19 @@ def test_an_operator_is_documented_if_any_of_its_spellings_is(backend):
     documented = ["torch.relu_", "torch.max_pool2d", "torch.Tensor.__add__", "torch.nn.Linear"]
     assert all(map(backend.is_documented, documented))
     assert not any(map(backend.is_documented, ["torch.grid_sampler_2d", "torch.ops.aten.slice"]))
+
+
+@pytest.mark.parametrize("recipe", ["normal(seed=3)", "uniform(1, 5)", "integers(0, 9)", "full(2)"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "bfloat16", "float64", "complex64"])
+def test_the_cores_copies_of_sources_are_fresh_and_as_the_script_makes_them(backend, recipe, dtype):
+    for shape in ([], [5], [2, 3], [0, 2], [3, 43], [2048], [2049], [2, 3]):
+        program = graph_of(f"input x: {dtype}{shape} = {recipe}\ny = torch.clone(x)").program()
+        x = backend.execute(program)[1].values[0]
+        assert torch.equal(x, tensors.values_of(program.sources[0]))
+        assert x.untyped_storage().nbytes() == x.nbytes and not x._is_view()
+        x.zero_()
+
+
+def test_a_nested_result_has_no_type(backend):
+    assert backend.run(graph_of("input x: float32[2, 3] layout(nested)\ny = torch.neg(x)")) is VALID
+    assert backend.observed_types() == [[None]]

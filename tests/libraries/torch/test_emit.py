@@ -90,10 +90,15 @@ def test_script_and_direct_execution_agree(backend, tmp_path, name, typed):
 @pytest.mark.parametrize("dtype", dtypes.NAMES)
 def test_every_source_agrees(backend, tmp_path, dtype):
     roles = itertools.cycle(["const", "input", "const", "weight"])
+    # A graph holds only finite bounds, the lower first.
+    recipes = [
+        each for each in RECIPES if len(each.args) < 2 or -1e18 < each.args[0] < each.args[1]
+    ]
+    recipes += [Call("uniform", (-1e300, 1e300)), Call("distinct", (-(2**62), 2**62))]
     placements = [*PLACEMENTS, ((9, 9), None, 0), ((2, 1), None, 0)]
     sources = [
         Source(next(roles), TensorType(dtype, shape), recipe, strides, offset)
-        for recipe, (shape, strides, offset) in itertools.product(RECIPES, placements)
+        for recipe, (shape, strides, offset) in itertools.product(recipes, placements)
     ]
     sources.append(Source("const", TensorType(dtype, (2, 1)), Call("literal", (-1e9, 0.5))))
     program = Program("torch", tuple(sources), (), tuple(range(len(sources))))

@@ -6,7 +6,8 @@ import torch
 from neuri.graph import Graph
 from neuri.graph.outcome import VALID, Outcome
 from neuri.libraries.registry import library
-from neuri.libraries.torch.adapter import calls, kinds
+from neuri.libraries.torch.adapter import kinds
+from neuri.libraries.torch.backend import TorchExecution
 from tests.libraries.torch.agreement import fingerprint, graph_of, run_script
 
 MODEL = """input x: float32[2, 3] grad = normal(seed=1)
@@ -76,10 +77,9 @@ def test_a_mode_blames_the_node_that_refuses(backend):
 
 
 def test_our_error_inside_a_mode_is_not_the_librarys(backend, monkeypatch):
-    monkeypatch.setattr(calls, "substitute", lambda *_: 1 / 0)
-    monkeypatch.setattr(calls, "substitute_keywords", lambda *_: {})
+    monkeypatch.setattr(TorchExecution, "outputs", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        backend.run(graph_of(CUBE + "under jvp()"))
+        backend.run(graph_of("input x: float32[2]\na, b = torch.unbind(x)\nunder jvp()"))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tests.libraries.torch.agreement import fingerprint
 
 INF = math.inf
 RECIPES = [
-    Call("normal", (), {"seed": -3}),
+    Call("normal", (), {"seed": 2**63 - 1}),
     Call("uniform", (-0.5, 0.5)),
     Call("uniform", (-INF, INF)),
     Call("integers", (0, 5)),

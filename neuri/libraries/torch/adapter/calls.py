@@ -39,7 +39,7 @@ def _absent(api: str) -> None:
 
 
 def substitute(arguments: Sequence[Argument], values: Sequence[Any]) -> list[Any]:
-    """The arguments as torch takes them. The common kinds come first, since this is hot."""
+    """The arguments as torch takes them."""
     return [
         values[each.index]
         if (kind := type(each)) is Ref
@@ -65,15 +65,19 @@ def _convert(argument: Argument, values: Sequence[Any]) -> Any:
         return substitute(argument, values)
     if kind is tuple:
         return tuple(substitute(argument, values))
-    if kind is DType:
-        return DTYPES[argument.name]
     if kind is slice:
         return slice(*substitute((argument.start, argument.stop, argument.step), values))
-    if kind is Name:
-        if argument.path not in allowed.CONSTANTS:
-            raise UserError(f"{argument.path} is not an allowed constant")
-        return _look_up(argument.path)
+    if kind is DType or kind is Name:
+        return constant(argument)
     raise TypeError(f"{argument!r} is not an argument")
+
+
+def constant(argument: DType | Name) -> Any:
+    if isinstance(argument, DType):
+        return DTYPES[argument.name]
+    if argument.path not in allowed.CONSTANTS:
+        raise UserError(f"{argument.path} is not an allowed constant")
+    return _look_up(argument.path)
 
 
 def invoke(function: Callable[..., Any], args: Sequence[Any], kwargs: Keywords) -> Any:

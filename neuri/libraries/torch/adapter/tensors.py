@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -114,6 +114,18 @@ class TensorCache:
         if placement:
             return kept.clone().as_strided(source.type.shape, *placement).detach()
         return kept.clone()
+
+    def copier(self, source: Source, most: int) -> Callable[[int, tuple[int, ...]], Tensor] | None:
+        """Makes what `dense` does, for this dtype and recipe and up to `most` elements."""
+        if source.recipe.name not in _STREAMS:
+            return None
+        longest = source._replace(type=TensorType(source.type.dtype, (most,)))
+        cut = self._from_stream(longest).narrow_copy
+
+        def copy(count: int, shape: tuple[int, ...]) -> Tensor:
+            return cut(0, 0, count) if len(shape) == 1 else cut(0, 0, count).resize_(shape)
+
+        return copy
 
     def _from_stream(self, source: Source) -> Tensor:
         dtype, shape = source.type

@@ -1,0 +1,1 @@
+"""The faults that anyone may read. Each is followed by its witness."""

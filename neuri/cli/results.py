@@ -48,8 +48,14 @@ def findings(folder: Campaign, dismissed: DismissedFlag = False, as_json: JsonFl
         return
     with Store(folder) as store:
         found, pending = store.findings.best_first(), store.status().pending
+        related = store.findings.related()
     if as_json:
-        print_json([asdict(each) | {"lineage": lineage.steps(each.lineage)} for each in found])
+        print_json(
+            [
+                asdict(each) | {"lineage": lineage.steps(each.lineage), "related": related[each.id]}
+                for each in found
+            ]
+        )
         return
     for finding in found:
         if finding.state is not State.OPEN:
@@ -57,6 +63,8 @@ def findings(folder: Campaign, dismissed: DismissedFlag = False, as_json: JsonFl
             out.print(f"{finding.id}  ({state})  {finding.title}\n", style="dim")
             continue
         print_finding(finding)
+        if related[finding.id]:
+            out.print(f"  may have the same cause as {', '.join(related[finding.id])}")
         out.print(f"  {finding.reproducer}\n")
     command = neuri_command("triage", folder)
     waiting = f" {pending} more suspects await triage: {command}" if pending else ""

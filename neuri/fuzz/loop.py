@@ -103,7 +103,7 @@ class Loop(ABC):
             deaths = self._deaths.get(graph.apis[-1], 0)
             if graph.digest % (1 << min(deaths // 2, 8)):
                 return True
-        return self._known is not None and self._known.contains(graph, target)
+        return self._known is not None and self._known.avoids(graph, target)
 
     def is_duplicate(self, suspect: Suspect) -> bool:
         return self._known is not None and self._known.duplicate(suspect) is not None

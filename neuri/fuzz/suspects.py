@@ -95,7 +95,7 @@ class Suspects:
         return self._lost_seconds + seconds
 
     def add(self, suspect: Suspect, evidence: str) -> None:
-        signature = suspect_signature(suspect)
+        signature = suspect_signature(suspect) + (self.known.remark(suspect) if self.known else "")
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)
@@ -105,6 +105,9 @@ class Suspects:
             self._store.findings.count_duplicate(duplicate)
         is_due = not (excused or duplicate) and (not earlier or earlier + 1 in _LOOK_AGAIN)
         if signature in self._pending or signature in self._postponed or (earlier and not is_due):
+            # Triage has cut the trigger out of a case with these very operators, or is about to.
+            if not excused and (likely := self.known and self.known.likely(suspect)):
+                self._store.findings.count_duplicate(likely[0].id)
             return
         copy_arrays(suspect.graph, self._store.folder.arrays, mend=True)
         record = _record(signature, suspect)

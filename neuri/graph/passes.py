@@ -7,7 +7,7 @@ from contextlib import suppress
 from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot, keep
-from neuri.graph.program import Call, Node, Program
+from neuri.graph.program import Call, Node, Program, Source
 
 
 def parts(
@@ -56,6 +56,32 @@ def without_literals(program: Program) -> Iterator[Graph]:
         if sources != program.sources:
             dense = tuple(each._replace(strides=None, offset=0) for each in sources)
             yield from graphs_of(program._replace(sources=each) for each in (dense, sources))
+
+
+def with_small_extents(program: Program) -> Iterator[Graph]:
+    """With every extent at most 1, then 2, then 3. One success saves a step for each axis."""
+    if any("shapes" in step.kwargs for step in program.plan):
+        return
+    nodes = tuple(each._replace(outputs=(None,) * len(each.outputs)) for each in program.nodes)
+    for most in 1, 2, 3:
+        sources = tuple(_cropped(each, most) for each in program.sources)
+        if sources != program.sources:
+            yield from graphs_of([program._replace(sources=sources, nodes=nodes)])
+
+
+def _cropped(source: Source, most: int) -> Source:
+    """A literal keeps its first values, and strides keep the order of the axes in memory."""
+    shape, recipe = tuple(min(extent, most) for extent in source.type.shape), source.recipe
+    if shape == source.type.shape or recipe.name == "file":
+        return source
+    if recipe.name == "literal":
+        recipe = recipe._replace(args=recipe.args[: math.prod(shape)])
+    strides = source.strides
+    if strides:
+        order = sorted(range(len(shape)), key=strides.__getitem__)
+        inner = (order[: order.index(axis)] for axis in range(len(shape)))
+        strides = tuple(math.prod(shape[each] for each in axes) for axes in inner)
+    return source._replace(type=source.type._replace(shape=shape), recipe=recipe, strides=strides)
 
 
 def with_one_extreme(program: Program, index: int) -> Iterator[Graph]:

@@ -14,7 +14,7 @@ from neuri._core import Rules, simpler
 from neuri.graph import Graph
 
 # With more nodes than this, a batch wastes more on the graphs after a success than it shares.
-_BATCH_NODES = 16
+_BATCH_NODES = 24
 
 
 @dataclass
@@ -31,16 +31,19 @@ class Reducer:
     rejected: set[int] = field(default_factory=set)  # Digests, so that none is tried twice.
 
     def once(self, candidates: Iterable[Graph]) -> Graph | None:
-        """Moves to the first candidate for which the predicate holds, and returns it."""
+        """Moves to the first candidate for which the predicate holds, and returns it.
+
+        If several of a batch hold, it takes the smallest.
+        """
         fresh = (each for each in candidates if each.digest not in self.rejected)
         while self._may_go_on() and (batch := self._batch(fresh)):
             self.attempts -= len(batch)
             results = list(zip(batch, self.predicate(batch), strict=True))
             self.rejected.update(each.digest for each, holds in results if not holds)
-            for candidate, holds in results:
-                if holds:
-                    self.graph = self.annotate(candidate)
-                    return candidate
+            if held := [each for each, holds in results if holds]:
+                candidate = min(held, key=_size) if len(held) > 1 else held[0]
+                self.graph = self.annotate(candidate)
+                return candidate
         return None
 
     def repeat(self, propose: Callable[[Graph], Iterable[Graph]], *, resume: bool = False) -> None:
@@ -68,6 +71,10 @@ class Reducer:
             if is_full or len(batch) >= min(self.batch_size, self.attempts):
                 break
         return batch
+
+
+def _size(graph: Graph) -> tuple[int, int]:
+    return len(graph), sum(math.prod(each.type.shape) for each in graph.program().sources)
 
 
 def shrink(

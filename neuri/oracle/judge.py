@@ -19,6 +19,7 @@ from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracle.evidence import Evidence
 from neuri.oracle.excuses import Comparison, explain, explain_by_relation
 from neuri.oracle.failures import explain_failure
+from neuri.oracle.forms import form_of
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.third_opinion import opinion
 from neuri.oracle.traits import apply_traits
@@ -36,6 +37,7 @@ _PLAINEST_WEIGHT = 4
 _SMALL_GRAPH = 3
 # Another graph's results match the target's if they leave only this share of the difference.
 _NEARER = 0.03
+_KEPT_RUNS = 12
 # The share of a batch's time limit that one voter's run gets, so that a hang is blamed on it.
 _VOTER_SHARE = 1 / 16
 
@@ -88,6 +90,8 @@ class Judge:
         self.executor: Executor = library.executor(cache)
         self._library = library
         self._rules = rules
+        # The latest ones, by digest and pipeline. They spare `imitated` a compile.
+        self._wrong_runs: dict[tuple[int, Pipeline], Run] = {}
         self.voters = Peers(library, cache, array_folders, coverage)
         self._peers = Peers(library, cache, array_folders)
 
@@ -145,7 +149,9 @@ class Judge:
         """The index of the first other graph whose eager results the target gives for `graph`."""
         loaded = self.load(graph)
         expected = self.executor.eager(loaded)
-        [actual] = self.executor.run([(loaded, pipeline)], lambda _: nullcontext(), True)
+        actual: Run | None = self._wrong_runs.get((graph.digest, pipeline))
+        if actual is None:
+            [actual] = self.executor.run([(loaded, pipeline)], lambda _: nullcontext(), True)
         if isinstance(expected, Failure) or isinstance(actual, Failure):
             return None
         limit = _NEARER * largest_gap(expected, actual)
@@ -198,7 +204,11 @@ class Judge:
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
             trials += [_Trial(position, case, loaded, each, loaded, expected) for each in pipelines]
         for trial, actual in zip(trials, self._run(target, trials, around, quick), strict=True):
-            verdicts[trial.position].append(self._against_reference(target, trial, actual))
+            verdict = self._against_reference(target, trial, actual)
+            verdicts[trial.position].append(verdict)
+            if verdict.fault and isinstance(actual, Observation) and isinstance(trial.case, Graph):
+                self._wrong_runs = dict(list(self._wrong_runs.items())[1 - _KEPT_RUNS :])
+                self._wrong_runs[trial.case.digest, trial.pipeline] = actual
         return verdicts
 
     def _against_reference(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
@@ -353,9 +363,8 @@ def _result_verdict(
             if related:
                 third = opinion(result, sides, lambda: evidence.precise, relation.trusts_float64)
                 message = " ".join([f"{message}.\n{third}", *sides.remarks])
-            return Verdict(
-                Outcome.FAULT, result.kind, message, place=result.place, other=result.other
-            )
+            verdict = Verdict(Outcome.FAULT, result.kind, message, place=result.place)
+            return replace(verdict, other=result.other, form=form_of(result, expected, actual))
         if not verdict.unexamined and (result == UNEXAMINED or not verdict.dismissed):
             message = describe(difference, expected, actual, sides.ways, subject)
             verdict = excused(Verdict(Outcome.VALID, difference.kind, message), result)

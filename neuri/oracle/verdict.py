@@ -43,6 +43,7 @@ class Verdict:
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
     blame: Blame | None = None  # Set only by a vote.
+    form: frozenset[str] = frozenset()  # Of wrong values: see `neuri.oracle.forms`.
 
     @property
     def fault(self) -> bool:

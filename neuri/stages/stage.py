@@ -19,6 +19,10 @@ from neuri.stages.relation import Relation
 # library's executor and stages look inside.
 LoadedCase: TypeAlias = Any
 
+# Parts of a compiler that can be switched off, such as `the lowering of argmax`, in groups. If
+# parts of several groups mend a fault, those of the first are taken for its cause.
+Parts: TypeAlias = list[list[str]]
+
 # The variant of an eager target that compares with `Executor.precise`.
 PRECISION = "precision"
 # A script that shows a hang gives up after this long. Anything shorter is a slow compile.
@@ -57,6 +61,11 @@ class Stage(Protocol):
     panels: Mapping[str, tuple[Voter, ...]] = {}
     # Variants whose reference may be another than the plain eager run. `run` gives the other side.
     relations: Mapping[str, Relation] = {}
+
+    # Slow imports that its scripts share, and that change nothing about how they run.
+    script_imports: tuple[str, ...] = ()
+    # The library's modules that translate single operators. Triage looks there for shared helpers.
+    translators: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return self.name
@@ -104,6 +113,14 @@ class Stage(Protocol):
     def run_batch(self, executor: Any, jobs: Sequence[Job]) -> Sequence[Run]:
         """Override it if cases can share some of their cost."""
         return [self.run(executor, job) for job in jobs]
+
+    def without(self, part: str | None) -> AbstractContextManager[Parts]:
+        """A context in which `run` goes without one part of the compiler, or with all of them.
+
+        By its end, its value lists the parts that the run used. Triage takes two wrong results
+        for one fault if the same part mends both. A compiler need not have such switches.
+        """
+        return nullcontext([])
 
     def reproducer(self, program: Program, claim: "Claim", device: str | None) -> str:
         """A script that does what `run` does, and exits non-zero while the claim holds.

@@ -1,6 +1,8 @@
 """The index of findings. Triage writes their folders."""
 
+import json
 import shutil
+from contextlib import suppress
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -65,6 +67,18 @@ class Findings(Table):
             return finding.state is State.OPEN, finding.valid, finding.kind in WRONG_RESULTS
 
         return sorted(self.all(), key=rank, reverse=True)
+
+    def related(self) -> dict[str, list[str]]:
+        """For each finding, the others that may have the same cause."""
+        related: dict[str, list[str]] = {each.id: [] for each in self.all()}
+        for id in related:
+            for path in (self._folder.findings / id / name for name in (_RECOGNISER, _RETIRED)):
+                # A user may have deleted the folder. Triage reports a file that is damaged.
+                with suppress(OSError, ValueError, AttributeError, TypeError):
+                    for other in related.keys() & json.loads(path.read_bytes()).get("related", ()):
+                        related[id].append(other)
+                        related[other].append(id)
+        return {id: sorted(set(others)) for id, others in related.items()}
 
     def stale(self) -> list[FindingRecord]:
         """The findings whose reproducers have not run on this build of their library."""

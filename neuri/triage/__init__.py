@@ -14,15 +14,16 @@ that holds the investigator imports no framework.
 `investigator.known` is an immutable, picklable `Known`, replaced whenever it grows, and read back
 from the findings folder on a restart. It answers without running anything:
 
-    known.duplicate(suspect)        # The id of a finding with the same signature, or None.
-    known.contains(graph, target)   # Whether the search should avoid the graph.
+    known.duplicate(suspect)      # The id of a finding with the same error site, or None.
+    known.likely(suspect)         # A finding whose trigger a wrong result has, or None.
+    known.avoids(graph, target)   # Whether the search should skip the graph.
 """
 
 from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.triage.executor import Stopped
 from neuri.triage.finding import Dismissed, Duplicate, Finding, Suspect
-from neuri.triage.identity import Known
 from neuri.triage.investigator import Investigator
+from neuri.triage.known import Known
 from neuri.triage.suppressions import Suppressions
 
 __all__ = [

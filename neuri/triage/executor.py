@@ -2,9 +2,7 @@
 
 import os
 import signal
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
@@ -20,11 +18,11 @@ from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.judge import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
-from neuri.stages.stage import Pipeline
+from neuri.stages.stage import Parts, Pipeline
+from neuri.triage import scripts
+from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
-
-_STDERR_TAIL = 20_000  # A compiler's error can have pages of context after its first line.
 
 
 class Stopped(Exception):
@@ -37,6 +35,35 @@ class _Worker(Judge):
     def __init__(self, library: Library, cache: Path, array_folders: Sequence[Path]) -> None:
         super().__init__(library, cache, None, array_folders)
         self._backend = library.load()
+
+    def without(
+        self,
+        target: str,
+        pipeline: Pipeline,
+        cases: Sequence[Case],
+        off: Sequence[str | None],
+        quick: bool,
+    ) -> list[tuple[Verdict, Parts]]:
+        """Judges each case without its part of `off`, and notes which parts it used."""
+        used: list[Parts] = [[] for _ in cases]
+
+        @contextmanager
+        def switched(position: int) -> Iterator[None]:
+            parts: Parts = []
+            try:
+                with pipeline.stage.without(off[position]) as parts:
+                    yield
+            finally:  # A call whose kernels are not built yet ends in an exception.
+                used[position] += [group for group in parts if group not in used[position]]
+
+        return list(zip(self.judge(target, cases, switched, pipeline, quick), used, strict=True))
+
+    def traced(
+        self, target: str, pipeline: Pipeline, graphs: Sequence[Graph], quick: bool
+    ) -> list[tuple[Verdict, Trace]]:
+        tracers = [LineTracer(pipeline.stage.translators, self._library.name) for _ in graphs]
+        verdicts = self.judge(target, graphs, lambda at: tracers[at].recording(), pipeline, quick)
+        return [(verdict, each.trace) for verdict, each in zip(verdicts, tracers, strict=True)]
 
     def plain(self, case: Case) -> Verdict:
         if isinstance(case, ModelFile):
@@ -85,6 +112,8 @@ class RemoteExecutor:
         )
         self._server: Server | None = None
         self._pool: Pool | None = None
+        self._script_servers: dict[tuple[str, ...], Server] = {}  # By what they have imported.
+        self._parts: dict[tuple[int, Pipeline], Parts] = {}  # By a failing graph's digest.
         self._warm: set[str] = set()
         self._stopped = Event()
 
@@ -95,18 +124,22 @@ class RemoteExecutor:
         self.close()
 
     def close(self) -> None:
-        if self._server:
-            self._server.close()
+        for server in self._servers:
+            server.close()
 
     def stop(self) -> None:
         """For any thread: ends the current work, which then raises Stopped."""
         self._stopped.set()
-        if self._server and (pid := self._server.pid):
+        for pid in filter(None, (server.pid for server in self._servers)):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
     def cpu_seconds(self) -> float:
-        return self._server.total_cpu_seconds() if self._server else 0.0
+        return sum(server.total_cpu_seconds() for server in self._servers)
+
+    @property
+    def _servers(self) -> list[Server]:
+        return list(filter(None, [self._server, *self._script_servers.values()]))
 
     def warm_up(self, target: str) -> None:
         if target not in self._warm:
@@ -129,8 +162,10 @@ class RemoteExecutor:
         seconds: float,
         quick: bool = True,
     ) -> list[Verdict]:
-        quick = quick and not self.library.targets[target].tuning.thorough_share
-        result = self._ask(seconds, Judge.judge, target, cases, None, pipeline, quick)
+        if not quick:
+            result = self._ask(seconds, Judge.judge, target, cases, None, pipeline, False)
+        else:
+            result = self._noting_parts(target, pipeline, cases, seconds)
         if not isinstance(result, Death):
             return result
         if len(cases) > 1:
@@ -138,6 +173,46 @@ class RemoteExecutor:
         if self.plain(cases[0], seconds).fault:
             return [Verdict(Outcome.INVALID, message="the reference run dies")]
         return [death_verdict(result, pipeline.variant)]
+
+    def _noting_parts(
+        self, target: str, pipeline: Pipeline, cases: Sequence[Case], seconds: float
+    ) -> list[Verdict] | Death:
+        off, quick = [None] * len(cases), self._allows_quick(target)
+        results = self._ask(seconds, _Worker.without, target, pipeline, cases, off, quick)
+        if isinstance(results, Death):
+            return results
+        for case, (verdict, parts) in zip(cases, results, strict=True):
+            if verdict.fault and isinstance(case, Graph):
+                self._parts[case.digest, pipeline] = parts
+        return [verdict for verdict, _ in results]
+
+    def parts(self, graph: Graph, pipeline: Pipeline) -> Parts:
+        """The parts of the compiler that a graph used when `judge` found its fault."""
+        return self._parts.get((graph.digest, pipeline), [])
+
+    def judge_without(
+        self, target: str, pipeline: Pipeline, graph: Graph, parts: Sequence[str], seconds: float
+    ) -> list[Verdict]:
+        """A verdict for each part of the compiler, with that part switched off."""
+        graphs, quick = [graph] * len(parts), self._allows_quick(target)
+        results = self._ask(seconds, _Worker.without, target, pipeline, graphs, parts, quick)
+        if isinstance(results, Death):
+            return [death_verdict(results)] * len(parts)
+        return [verdict for verdict, _ in results]
+
+    def traced(
+        self, target: str, pipeline: Pipeline, graphs: Sequence[Graph], seconds: float
+    ) -> list[tuple[Verdict, Trace]]:
+        """Each graph's verdict, with the lines of the compiler's Python code that it ran."""
+        results = self._ask(
+            seconds, _Worker.traced, target, pipeline, graphs, self._allows_quick(target)
+        )
+        if not isinstance(results, Death):
+            return results
+        return [(self.judge(target, pipeline, [each], seconds)[0], {}) for each in graphs]
+
+    def _allows_quick(self, target: str) -> bool:
+        return not self.library.targets[target].tuning.thorough_share
 
     def imitated(
         self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph], seconds: float
@@ -164,12 +239,26 @@ class RemoteExecutor:
         result = self._ask(seconds, _Worker.graph_of, file, arrays.resolve())
         return f"recording it ended in: {result}" if isinstance(result, Death) else result
 
-    def run_script(self, path: Path, seconds: float) -> tuple[int, str] | Death:
-        """Its exit status and error output, from a new interpreter."""
+    def run_script(
+        self, path: Path, seconds: float, imports: tuple[str, ...] = ()
+    ) -> tuple[int, str] | Death:
+        """Its exit status and error output, from a new interpreter.
+
+        With `imports`, that is a fork of an interpreter that has only imported those modules.
+        """
         self._cache.mkdir(parents=True, exist_ok=True)
         environment = self.library.environment(self._cache)
         with self._running() as (server, _):
-            return server.run(_run_script, path.resolve(), environment, seconds=seconds)
+            if not imports:
+                return server.run(
+                    scripts.in_new_interpreter, path.resolve(), environment, seconds=seconds
+                )
+            if imports not in self._script_servers:
+                self._script_servers[imports] = Server(
+                    scripts.preload, imports, env=environment, limits=self._limits
+                )
+            server = self._script_servers[imports]
+            return server.run(scripts.after_imports, path.resolve(), environment, seconds=seconds)
 
     def sanitize(self, path: Path, seconds: float) -> str:
         """What compute-sanitizer says of a script. Empty without it, or without a GPU."""
@@ -214,16 +303,3 @@ def _answer(worker: _Worker, _: Channel, question: tuple[Callable[..., T], Seque
 
 def _sanitize(_: _Worker, __: Channel, path: Path) -> str:
     return sanitizer.report(path)
-
-
-def _run_script(
-    _: _Worker, __: Channel, path: Path, variables: Mapping[str, str]
-) -> tuple[int, str]:
-    done = subprocess.run(
-        [sys.executable, str(path)],
-        env={**os.environ, **variables},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        check=False,
-    )
-    return done.returncode, done.stderr[-_STDERR_TAIL:].decode(errors="replace")

@@ -33,6 +33,12 @@ class Fault:
     pipeline: Pipeline | None  # None if the plain eager run is what fails.
     verdict: Verdict
     as_if: AsIf | None = None  # The argument that the target seems to overlook.
+    minimal: bool = False  # Reduction has tried every simpler graph.
+    parts: frozenset[str] = frozenset()  # Of the compiler. Switching any one off mends it.
+
+    @property
+    def variant(self) -> str:
+        return self.pipeline.variant if self.pipeline else ""
 
     @property
     def stage(self) -> str:
@@ -61,6 +67,7 @@ class Finding:
     node: str  # The API of the first node that goes wrong.
     nodes: int
     lineage: str
+    related: tuple[str, ...] = ()  # The ids of earlier findings that may have the same cause.
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
-"""Says when two faults are the same. The more is known of a fault, the better the answer.
+"""Names faults. The more is known of a fault, the better its name.
 
-| Known of it       | Named by            | Compared by        | To                               |
-|-------------------|---------------------|--------------------|----------------------------------|
-| Its verdict       | `crash_signature`   | `same_fault`       | keep a reduction on one fault    |
-| Its whole graph   | `suspect_signature` | `Known.duplicate`  | spare a suspect its triage       |
-| Its reduced graph | `signature`         | `Known.same_cause` | make one finding of each cause   |
+| Known of it       | Named by            | Compared by          | To                             |
+|-------------------|---------------------|----------------------|--------------------------------|
+| Its verdict       | `crash_signature`   | `same_fault`         | keep a reduction on one fault  |
+| Its whole graph   | `suspect_signature` | `known.Known`        | spare a suspect its triage     |
+| Its reduced graph | `signature`         | `duplicates.Matcher` | make one finding of each cause |
 
 A finding's id is a hash of its signature, and campaigns store all three kinds of signature. So no
 change here may alter their text.
@@ -12,18 +12,13 @@ change here may alter their text.
 
 import hashlib
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
-from neuri.graph import Graph
 from neuri.graph.program import Program
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
-from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.process import sanitizers
 from neuri.triage.finding import Fault, Suspect, symptom_of
-from neuri.triage.shared_causes import shared_cause
-from neuri.triage.triggers import Trigger, first_present, trigger_of
 
 PLUMBING = "plumbing"
 _SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
@@ -50,8 +45,8 @@ _RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
 _CALLER = re.compile(r"^ [a-z_]+(\(\))?: (?=.{20})")
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
-# One fault can show as any of these, depending on the arguments.
-_WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
+# The variants of the eager targets whose faults had ids before signatures named a relation.
+_UNNAMED_VARIANTS = {"", "default", "scalar", "contiguous", "out-of-place", "precision"}
 
 
 def crash_signature(verdict: Verdict) -> str | None:
@@ -96,25 +91,23 @@ def suspect_signature(suspect: Suspect) -> str:
     """A campaign keeps one suspect of each signature waiting."""
     verdict, apis = suspect.verdict, " ".join(sorted(set(suspect.graph.apis)))
     about = crash_signature(verdict) or f"{symptom_of(verdict)} of {apis}"
-    return f"{suspect.target} {about}"
+    return f"{suspect.target}{_relation(suspect.target, verdict.variant)} {about}"
 
 
 def signature(fault: Fault, library: Library) -> str:
     """Names the cause of a reduced fault, as in `torch inductor wrong-gradient: avgpool`.
 
     The first of these that is known decides: the step that a vote blames, an overlooked argument,
-    a cause that many operators share, the crash signature, and the operators.
+    the crash signature, and the operators.
     """
     name, verdict = fault.graph.library, fault.verdict
-    if step := _blamed_step(verdict, library):
+    if step := blamed_step(verdict, library):
         return f"{name} {fault.stage} {step}"
     if as_if := fault.as_if:
         argument = f"{library.operator(as_if.api)}'s {as_if.kind}"
-        unusual = _unusual_operators(fault.graph.program(), library) or ["arithmetic"]
+        unusual = unusual_operators(fault.graph.program(), library) or ["arithmetic"]
         return f"{name} {fault.stage} overlooks {argument}: {unusual[-1]}"
     stack = crash_signature(verdict) if sanitizers.is_report(verdict.message) else None
-    if not stack and (shared := shared_cause(fault, library)):
-        return f"{name} {fault.stage} {shared}"
     if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{name} {crash_signature(verdict)}"
     shown, cause = symptom_of(verdict), _blamed_operators(fault.graph.program(), library)
@@ -123,107 +116,18 @@ def signature(fault: Fault, library: Library) -> str:
         cause = "arithmetic"  # One pass drops all that does nothing, such as `x * 1` or `x += 0`.
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # `EluGrad` is `Elu`'s gradient.
         shown, cause = "wrong-gradient", cause.removesuffix("grad")
-    return f"{name} {fault.stage} {shown}: {cause}"
+    return f"{name} {fault.stage}{_relation(fault.target, fault.variant)} {shown}: {cause}"
+
+
+def _relation(target: str, variant: str) -> str:
+    return f" {variant}" if target.endswith(".eager") and variant not in _UNNAMED_VARIANTS else ""
 
 
 def identifier(signature: str) -> str:
     return hashlib.sha256(signature.encode()).hexdigest()[:10]
 
 
-@dataclass(frozen=True)
-class KnownFault:
-    """What recognises further cases of one finding."""
-
-    id: str
-    signature: str
-    symptom: str
-    stage: str
-    suppressed: bool = False
-    crash_signatures: frozenset[str] = frozenset()
-    triggers: frozenset[Trigger] = frozenset()
-
-
-@dataclass(frozen=True)
-class Known:
-    """The faults found so far. It answers without running anything."""
-
-    library: Library
-    faults: tuple[KnownFault, ...] = ()
-
-    def __getitem__(self, id: str) -> KnownFault:
-        return next(each for each in self.faults if each.id == id)
-
-    def duplicate(self, suspect: Suspect) -> str | None:
-        """The id of the finding that the suspect is most likely another case of."""
-        verdict, crash = suspect.verdict, crash_signature(suspect.verdict)
-        by_crash = (each for each in self.faults if crash in each.crash_signatures)
-        if id := self._same_step(verdict) or _first_id(by_crash):
-            return id
-        # Only a death can have a new crash signature and an old cause: memory that was corrupted.
-        if crash and (verdict.kind not in DEATHS or sanitizers.is_report(verdict.message)):
-            return None
-        alike = (each for each in self.faults if each.symptom == symptom_of(verdict))
-        return self._triggered(alike, suspect.graph, suspect.target)
-
-    def contains(self, graph: Graph, target: str) -> bool:
-        """Whether the graph has the trigger of a fault that this target would run into."""
-        return self._triggered(self.faults, graph, target) is not None
-
-    def same_cause(self, fault: Fault) -> str | None:
-        """The id of the finding whose cause a reduced fault shares."""
-        if _blamed_step(fault.verdict, self.library):
-            return self._same_step(fault.verdict)
-        named = signature(fault, self.library)
-        if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
-            return _first_id(each for each in self.faults if each.signature == named)
-        # The fault of one operator may show only through another, which then comes last.
-        operators = _unusual_operators(fault.graph.program(), self.library)
-        names = {named, *(f"{named.rpartition(': ')[0]}: {operator}" for operator in operators)}
-        if fault.as_if:  # The same operators have another fault for each argument.
-            return _first_id(each for each in self.faults if each.signature in names)
-        # One operator that fails alike in one stage, in the code for another rank or with another
-        # message, still lacks one check.
-        symptom = symptom_of(fault.verdict)
-        alike = _WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom}
-        for known in self.faults:
-            blamed = any(not each.isdisjoint(operators) for each in known.triggers)
-            if known.signature in names or (
-                blamed and known.stage == fault.stage and known.symptom in alike
-            ):
-                return known.id
-        return None
-
-    def with_case(self, known: KnownFault, fault: Fault, suspect: Suspect) -> "Known":
-        """With `known`, new or not, able to recognise this suspect and its reduced fault too."""
-        trigger = trigger_of(fault, suspect.graph, self.library)
-        crashes = map(_neighbouring_signatures, (suspect.verdict, fault.verdict))
-        known = replace(
-            known,
-            crash_signatures=known.crash_signatures.union(*crashes),
-            triggers=known.triggers.union([] if trigger is None else [trigger]),
-        )
-        others = tuple(each for each in self.faults if each.id != known.id)
-        return replace(self, faults=(*others, known))
-
-    def _same_step(self, verdict: Verdict) -> str | None:
-        """Without a majority several voters are blamed, and one may be known to be wrong."""
-        step = _blamed_step(verdict, self.library)
-        voters = set(verdict.blame.voters if verdict.blame and step else ())
-        alike = (each for each in self.faults if each.signature.endswith(f" {step}"))
-        return _first_id(each for each in alike if voters.intersection(each.stage.split()))
-
-    def _triggered(self, faults: Iterable[KnownFault], graph: Graph, target: str) -> str | None:
-        stages = self.library.targets[target].culprits
-        reachable = (each for each in faults if stages.issuperset(each.stage.split(" or ")))
-        triggers = ((each.id, trigger) for each in reachable for trigger in each.triggers)
-        return first_present(triggers, graph, self.library)
-
-
-def _first_id(faults: Iterable[KnownFault]) -> str | None:
-    return next((each.id for each in faults), None)
-
-
-def _neighbouring_signatures(verdict: Verdict) -> list[str]:
+def neighbouring_signatures(verdict: Verdict) -> list[str]:
     """Its crash signature, and those of the assertions beside it, which guard the same call."""
     own = crash_signature(verdict)
     if own and (found := re.fullmatch(rf"({Kind.ASSERTION} at .*):(\d+)", own)):
@@ -239,7 +143,7 @@ def _general(message: str) -> str:
     return f"{kind}:{text}"[:_MESSAGE_LENGTH]
 
 
-def _blamed_step(verdict: Verdict, library: Library) -> str | None:
+def blamed_step(verdict: Verdict, library: Library) -> str | None:
     """For a wrong result that a vote has pinned on one step, such as `backward result: dense`."""
     if verdict.blame is None or verdict.kind not in WRONG_RESULTS:
         return None
@@ -247,13 +151,13 @@ def _blamed_step(verdict: Verdict, library: Library) -> str | None:
     return f"{verdict.blame.phase} {what}: {library.operator(verdict.blame.api)}"
 
 
-def _unusual_operators(program: Program, library: Library) -> list[str]:
+def unusual_operators(program: Program, library: Library) -> list[str]:
     """Those of no common family, such as arithmetic. They are the likeliest cause."""
     return [library.operator(n.api) for n in program.nodes if library.family(n.api) is None]
 
 
 def _blamed_operators(program: Program, library: Library) -> str:
-    if unusual := _unusual_operators(program, library):
+    if unusual := unusual_operators(program, library):
         return unusual[-1]
     if program.modes:
         return f"under {program.modes[-1].name}"

@@ -3,29 +3,35 @@
 import signal
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Self
 
 from neuri import gpu
 from neuri._core import Rules
 from neuri.files import merge_folder
-from neuri.graph import find_arrays_in
+from neuri.graph import Graph, find_arrays_in
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import Death, DeathKind
-from neuri.process.watched import standalone
+from neuri.process.watched import standalone, watched_files
 from neuri.stages.stage import HANG_SECONDS, Claim
 from neuri.stages.target import ALONE
-from neuri.triage import identity, report
+from neuri.triage import identity, report, triggers
 from neuri.triage.check import unless_excused
+from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
-from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect, symptom_of
-from neuri.triage.identity import Known, KnownFault
+from neuri.triage.experiments import Experiments
+from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
+from neuri.triage.known import Known, KnownFault
+from neuri.triage.needs import needs_of
 from neuri.triage.reduction import Reduction, is_accepted
+from neuri.triage.released_ids import released_ids
 from neuri.triage.suppressions import Suppressions
 
 NOT_REPEATED = Dismissed("not repeated in a fresh process")
@@ -37,6 +43,10 @@ SUPPRESSED = Dismissed("suppressed")
 STAGING = ".neuri-staging-"
 # Of a reduction's time, the share for extents and arguments, which only tidy the reproducer.
 _TIDYING = 0.25
+# Of a graph with more nodes, single nodes and pairs are tried before the whole.
+_COMPILED_WHOLE = 6
+# How many known triggers are cut out of one suspect.
+_MOST_CUTS = 4
 
 
 class Investigator:
@@ -58,6 +68,10 @@ class Investigator:
         self._findings = findings.resolve()
         self._rules = rules
         self._suppressions = suppressions or Suppressions()
+        self._experiments = Experiments(self.executor, rules)
+        # By finding: what has been unusual in its reduced cases, and how many asked to be reduced.
+        self._marks: dict[str, set[str]] = {}
+        self._looks: Counter[str] = Counter()
         self._own_seconds = 0.0
         self.known = Known(self._library, report.read_known(findings, library.name))
 
@@ -87,46 +101,110 @@ class Investigator:
 
     def reduce(self, suspect: Suspect, seconds: float) -> Finding | Dismissed:
         """Makes a finding of the suspect, even if its cause is known."""
-        fault = self._repeat(suspect)
-        if isinstance(fault, Dismissed):
-            return fault
-        return self._file(self._reduced(fault, seconds, lambda _: True), suspect)
+        reduction = self._repeat(suspect)
+        if isinstance(reduction, Dismissed):
+            return reduction
+        fault = self._reduced(reduction, seconds, lambda _: False)
+        fault = replace(fault, parts=self._experiments.mending_parts(fault))
+        return self._file(fault, suspect, identity.signature(fault, self._library))
 
     def _investigate(self, suspect: Suspect, seconds: float) -> Finding | Duplicate | Dismissed:
+        """A wrong result is a duplicate only if it is right without the known triggers."""
         if is_excused(suspect.verdict, suspect.graph):
             return Dismissed(HUGE_ARGUMENT)
         if id := self.known.duplicate(suspect):
             return self._duplicate(id)
-        fault = self._repeat(suspect)
-        if isinstance(fault, Dismissed):
-            return fault
-        fault = self._reduced(fault, seconds, lambda so_far: not self.known.same_cause(so_far))
+        result: Finding | Duplicate | Dismissed | None = None
+        for _ in range(_MOST_CUTS):
+            found, nodes = self._identify(suspect, seconds)
+            if isinstance(found, Dismissed) and result and not found.withheld:
+                break
+            result = found
+            if not nodes or (rest := self._without(nodes, suspect)) is None:
+                break
+            suspect = rest
+        assert result is not None
+        return result
+
+    def _identify(
+        self, suspect: Suspect, seconds: float
+    ) -> tuple[Finding | Duplicate | Dismissed, list[int]]:
+        """If it is a known wrong result, also gives the nodes of the suspect that trigger it."""
+        if likely := self.known.likely(suspect):
+            known, trigger = likely
+            nodes = triggers.nodes_of(trigger, suspect.graph, self._library)
+            if not self._deserves_a_look(known, suspect, nodes):
+                return self._duplicate(known.id), nodes
+        reduction = self._repeat(suspect)
+        if isinstance(reduction, Dismissed):
+            return reduction, []
+        fault = self._reduced(
+            reduction, seconds, lambda so_far: bool(Matcher(self.known, so_far).without_running())
+        )
         # If several nodes are left, one computes a huge operand: a small one is a literal by now.
         is_stuck = fault.pipeline is None and fault.kind in (Kind.HANG, Kind.MEMORY)
         if is_stuck and len(fault.graph) > 1:
-            return Dismissed(HUGE_ARGUMENT)
-        if id := self.known.same_cause(fault):
-            self._remember(self.known[id], fault, suspect)
-            return self._duplicate(id)
-        return self._file(fault, suspect)
+            return Dismissed(HUGE_ARGUMENT), []
+        matcher = Matcher(self.known, fault)
+        id, related = matcher.match(self._experiments)
+        if id is None:
+            return self._file_as_new(matcher, suspect, related), []
+        self._remember(self.known[id], fault, suspect)
+        operators = frozenset(map(self._library.operator, fault.graph.apis))
+        return self._duplicate(id), triggers.nodes_of(operators, suspect.graph, self._library)
+
+    def _deserves_a_look(self, known: KnownFault, suspect: Suspect, nodes: list[int]) -> bool:
+        """Whether to reduce a case with a known trigger, whose nodes may have a second fault.
+
+        Of the cases whose arguments have something new, the 1st, 2nd, 4th, 8th... are reduced.
+        """
+        if self._library.targets[suspect.target].eager:
+            return False
+        first = Graph.parse(known.graph) if known.graph else suspect.graph
+        seen = self._marks.setdefault(known.id, triggers.marks_of(range(len(first)), first))
+        marks = triggers.marks_of(nodes, suspect.graph)
+        # A trigger that says nothing about the arguments cannot tell two faults apart.
+        is_vague = len(nodes) == 1 and not needs_of(first.program(), True).general
+        if marks <= seen and not is_vague:
+            return False
+        self._looks[known.id] += 1
+        if self._looks[known.id].bit_count() > 1:
+            return False
+        seen |= marks
+        return True
+
+    def _without(self, nodes: list[int], suspect: Suspect) -> Suspect | None:
+        """What is left of a wrong result without these nodes, if that is still wrong."""
+        verdict, target = suspect.verdict, self._library.targets[suspect.target]
+        if verdict.kind not in WRONG_RESULTS or verdict.blame or len(nodes) == len(suspect.graph):
+            return None
+        pipeline = target.pipeline(verdict.variant or target.variants[0])
+        fault = Fault(suspect.graph, target.name, pipeline, verdict)
+        if (rest := self._reduction(fault).without(nodes)) is None:
+            return None
+        self.executor.warm_up(target.name)
+        [verdict] = self.executor.judge(target.name, pipeline, [rest], self._limit(target.name))
+        return replace(suspect, graph=rest, verdict=verdict) if verdict.fault else None
+
+    def _reduction(self, fault: Fault) -> Reduction:
+        return Reduction(self.executor, self._rules, fault, self._limit(fault.target))
 
     def _reduced(
-        self, fault: Fault, seconds: float, worth_tidying: Callable[[Fault], bool]
+        self, reduction: Reduction, seconds: float, is_known: Callable[[Fault], bool]
     ) -> Fault:
-        reduction = Reduction(self.executor, self._rules, fault, self._limit(fault.target))
         in_time = self._deadline(seconds)
-        reduction.find_first_stage()
+        reduction.find_first_stage(thoroughly=False)
         reduction.find_overlooked_argument()
         # One faulty rewrite gives many suspects. If it is known, one compile shows that.
-        if reduction.fault.as_if and not worth_tidying(reduction.fault):
+        if reduction.fault.as_if and is_known(reduction.fault):
             return reduction.fault
         reduction.drop_nodes(in_time)
         if reduction.move_upstream():
             reduction.drop_nodes(in_time)
         reduction.replace_operators(in_time)
-        reduction.find_first_stage()
+        reduction.find_first_stage(thoroughly=False)
         reduction.find_overlooked_argument()
-        if worth_tidying(reduction.fault):
+        if not is_known(reduction.fault):
             soon = self._deadline(seconds * _TIDYING)
             reduction.simplify(lambda: soon() and in_time())
             reduction.find_first_stage()
@@ -145,14 +223,14 @@ class Investigator:
     def _duplicate(self, id: str) -> Duplicate | Dismissed:
         return SUPPRESSED if self.known[id].suppressed else Duplicate(id)
 
-    def _repeat(self, suspect: Suspect) -> Fault | Dismissed:
+    def _repeat(self, suspect: Suspect) -> Reduction | Dismissed:
         """The fault as it shows when the graph runs alone."""
         graph, eager = suspect.graph, self._library.eager
         verdict = self.executor.plain(graph, self._limit(eager))
         if is_excused(verdict, graph):
             return Dismissed(HUGE_ARGUMENT)
         if verdict.fault:
-            return Fault(graph, eager, None, verdict)
+            return self._reduction(Fault(graph, eager, None, verdict))
         if suspect.target == eager and not suspect.verdict.variant:
             return NOT_REPEATED
         target, limit = self._library.targets[suspect.target], self._limit(suspect.target)
@@ -161,27 +239,52 @@ class Investigator:
         named = suspect.verdict.variant
         reason = None
         for variant in [named] if named else self.executor.variants(target.name, graph, limit):
-            pipeline = target.pipeline(variant)
-            [verdict] = self.executor.judge(target.name, pipeline, [graph], limit)
-            verdict = unless_excused(self.executor, graph, verdict, lambda: self._rules, limit)
+            suspected = Fault(graph, target.name, target.pipeline(variant), suspect.verdict)
+            reduction = self._reduction(suspected)
+            is_large = len(graph) > _COMPILED_WHOLE and not (target.eager or target.panels)
+            if is_large and suspected.kind in WRONG_RESULTS and reduction.try_small_parts():
+                if self._unless_excused(reduction.fault).fault:
+                    return reduction
+                reduction.fault = suspected
+            reduction.repeat()
+            verdict = self._unless_excused(reduction.fault)
             if verdict.fault:
-                return Fault(graph, target.name, pipeline, verdict)
+                return reduction
             if verdict.dismissed and verdict.kind in DEATHS:  # Each other variant would die too.
                 return Dismissed(verdict.dismissed)
             reason = reason or verdict.dismissed
         return Dismissed(reason) if reason else NOT_REPEATED
+
+    def _unless_excused(self, fault: Fault) -> Verdict:
+        limit = self._limit(fault.target)
+        return unless_excused(self.executor, fault.graph, fault.verdict, lambda: self._rules, limit)
 
     def _remember(self, known: KnownFault, fault: Fault, suspect: Suspect) -> None:
         self.known = self.known.with_case(known, fault, suspect)
         if not known.suppressed and (self._findings / known.id).is_dir():
             report.write_known(self._findings / known.id, self.known[known.id])
 
-    def _file(self, fault: Fault, suspect: Suspect) -> Finding | Dismissed:
-        finding = self._finding(fault, suspect.lineage)
-        known = KnownFault(finding.id, finding.signature, symptom_of(fault.verdict), fault.stage)
-        if self._suppressions.cover(finding.id, finding.title):
-            self._remember(replace(known, suppressed=True), fault, suspect)
-            return replace(SUPPRESSED, withheld=finding)
+    def _file_as_new(
+        self, matcher: Matcher, suspect: Suspect, related: frozenset[str]
+    ) -> Finding | Dismissed:
+        """The first fault with a signature keeps it. A second one's also has its evidence."""
+        plain, longer = matcher.signatures()
+        taken = {each.signature for each in self.known.faults}
+        # An earlier campaign may have found the two in the other order.
+        is_listed = self._suppressions.cover(identity.identifier(longer), "")
+        names = chain([] if is_listed else [plain], [longer], (f"{longer} {n}" for n in count(2)))
+        signature = next(each for each in names if each not in taken)
+        return self._file(matcher.fault, suspect, signature, related)
+
+    def _file(
+        self, fault: Fault, suspect: Suspect, signature: str, related: frozenset[str] = frozenset()
+    ) -> Finding | Dismissed:
+        known = replace(KnownFault.of(fault, signature), related=related)
+        finding = self._finding(fault, known, suspect.lineage)
+        for id in finding.id, *released_ids(fault):
+            if self._suppressions.cover(id, finding.title):
+                self._remember(replace(known, suppressed=True), fault, suspect)
+                return replace(SUPPRESSED, withheld=replace(finding, id=id))
         limit = self._limit(fault.target)
         if fault.pipeline and fault.kind not in DEATHS:
             [verdict] = self.executor.judge(
@@ -198,7 +301,9 @@ class Investigator:
             folder.mkdir()
             report.write_case(folder, fault.graph, self._script(fault, finding.title))
             patience = min(8 * limit, HANG_SECONDS) if fault.kind is Kind.HANG else 0
-            ending = self.executor.run_script(folder / report.REPRODUCER, max(2 * limit, patience))
+            ending = self.executor.run_script(
+                folder / report.REPRODUCER, max(2 * limit, patience), self._script_imports(fault)
+            )
             if not _shows(fault.verdict, ending):
                 return NOT_BY_SCRIPT
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
@@ -208,22 +313,26 @@ class Investigator:
         self._remember(known, fault, suspect)
         return finding
 
-    def _finding(self, fault: Fault, lineage: str) -> Finding:
-        named = identity.signature(fault, self._library)
-        id = identity.identifier(named)
+    def _script_imports(self, fault: Fault) -> tuple[str, ...]:
+        """A death, or a start of the GPU, needs an interpreter of its own."""
+        can_share = fault.kind not in DEATHS and not (self._library.gpus or watched_files())
+        return fault.pipeline.stage.script_imports if fault.pipeline and can_share else ()
+
+    def _finding(self, fault: Fault, known: KnownFault, lineage: str) -> Finding:
         return Finding(
-            id=id,
+            id=known.id,
             title=report.title(fault, self._library),
             target=fault.target,
             kind=str(fault.kind),
-            signature=named,
+            signature=known.signature,
             valid=fault.pipeline is not None or is_accepted(fault.graph, self._rules),
-            reproducer=self._findings / id / report.REPRODUCER,
+            reproducer=self._findings / known.id / report.REPRODUCER,
             stage=fault.stage,
-            variant=fault.pipeline.variant if fault.pipeline else "",
+            variant=fault.variant,
             node=report.first_wrong_node(fault, self._library),
             nodes=len(fault.graph),
             lineage=lineage,
+            related=tuple(sorted(known.related)),
         )
 
     def _script(self, fault: Fault, title: str) -> str:

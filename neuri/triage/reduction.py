@@ -1,7 +1,7 @@
 """Makes a fault's graph as small, and its settings as plain, as they can be."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from neuri.graph import Graph, passes
 from neuri.graph.cut import Snapshot
 from neuri.graph.program import Call, Program
 from neuri.graph.reducer import Reducer
+from neuri.graph.uses import inputs_of, producers
 from neuri.libraries.common import control
 from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
@@ -18,13 +19,17 @@ from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
-from neuri.triage.finding import Fault
+from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import same_fault
+from neuri.triage.needs import needs_of
 
 # Most faults need only one node, so this many are first tried alone, the unusual ones first.
 _TRIED_ALONE = 12
 # In a reduced graph of at most this many nodes, the earlier ones are checked without the later.
 _MOST_UPSTREAM = 4
+# A batch shares about a second of building, and wastes the compiles that follow a success. So its
+# size is adjusted until it takes this many CPU seconds.
+_BATCH_SECONDS = 2.0
 
 
 class Reduction:
@@ -41,23 +46,50 @@ class Reduction:
         self._target = self._library.targets[fault.target]
         self._verdicts: dict[tuple[int, Pipeline | None], Verdict] = {}  # By a graph's digest.
         self._rejected: dict[Pipeline | None, set[int]] = defaultdict(set)
+        most = self._target.tuning.reduction_batch
+        is_forward = all(step.name == "forward" for step in self._program.plan)
+        self._batch_size = most if is_forward else min(most, 2)
 
-    def find_first_stage(self) -> None:
-        """Earlier stages are also cheaper, so the rest of the reduction runs in that one."""
+    def repeat(self) -> bool:
+        """Whether the graph fails, in any way, in the fault's pipeline. That becomes the fault."""
+        [verdict] = self._judged([self.fault.graph], self.fault.pipeline)
+        self.fault = replace(self.fault, verdict=verdict)
+        return verdict.fault
+
+    def try_small_parts(self) -> bool:
+        """Moves to one or two nodes that give a wrong result. A large graph is slow to compile."""
+        suspected = self.fault.verdict
+
+        def is_alike(verdict: Verdict) -> bool:
+            if suspected.place is None:  # A stored suspect may be a wrong gradient, too.
+                return verdict.fault and verdict.kind is suspected.kind
+            return same_fault(suspected, verdict)
+
+        return self._reducer(is_same=is_alike).once(self._small_parts()) is not None
+
+    def find_first_stage(self, thoroughly: bool = True) -> None:
+        """Earlier stages are also cheaper, so the rest of the reduction runs in that one.
+
+        Unless `thoroughly`, a stage that is right is taken to show that those before it are.
+        """
         if (last := self.fault.pipeline) is None or self._target.eager:
             return
-        stages = self._target.stages
+        stages = self._target.stages[: self._target.stages.index(last.stage) + 1]
         for variant in dict.fromkeys([self._target.variants[0], last.variant]):
-            for stage in stages[: stages.index(last.stage) + 1]:
-                pipeline = Pipeline(stage, variant)
-                if pipeline == last:
-                    return
-                if self._reducer(pipeline=pipeline).once([self.fault.graph]) is not None:
-                    return
+            pipelines = [Pipeline(stage, variant) for stage in stages]
+            pipelines = [each for each in pipelines if each != last]
+            may_show = pipelines and (thoroughly or self._shows_in(pipelines[-1]))
+            if may_show and any(map(self._shows_in, pipelines)):
+                return
+
+    def _shows_in(self, pipeline: Pipeline) -> bool:
+        return self._reducer(pipeline=pipeline).once([self.fault.graph]) is not None
 
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
-        self._reducer(in_time).once(self._single_nodes())
-        self._reducer().once(passes.plainer_plans(self._program))
+        if len(self.fault.graph) > 2:
+            self._reducer(in_time).once(self._small_parts())
+        self._reducer().once(self._plainer_plans())
+        self._judge_ahead()
         reducer = self._reducer(in_time)
         if self.fault.as_if:  # A cut breaks a rewrite's pattern, where leaving a node out may not.
             reducer.repeat(self._fewer_nodes, resume=True)
@@ -83,6 +115,8 @@ class Reduction:
 
     def replace_operators(self, in_time: Callable[[], bool]) -> None:
         """Leaves only the unusual operators that the fault needs, as those name its cause."""
+        if len(self.fault.graph) == 1 and not needs_of(self._program, False).general:
+            return  # Nothing but the operator is left to be the cause.
         for index in reversed(range(len(self.fault.graph))):
             stand_ins = self._library.stand_ins(self._program.nodes[index])
             self._reducer(in_time).once(passes.with_stand_ins(self._program, index, stand_ins))
@@ -90,6 +124,8 @@ class Reduction:
     def simplify(self, in_time: Callable[[], bool]) -> None:
         """Literals go even if the time is up."""
         self._reducer().once(passes.without_literals(self._program))
+        if self.fault.pipeline:  # An eager crash may be that of a call that no longer fits.
+            self._reducer(in_time).once(passes.with_small_extents(self._program))
         for index in range(len(self._program.sources)):
             self._reducer().once(passes.with_one_extreme(self._program, index))
         explained = self.fault
@@ -99,6 +135,13 @@ class Reduction:
         # A graph that is one argument from a right one says more than a slightly smaller one.
         if explained.as_if and not self.fault.as_if:
             self.fault = explained
+        else:
+            self.fault = replace(self.fault, minimal=in_time())
+
+    def without(self, nodes: Collection[int]) -> Graph | None:
+        """The graph with the real results of these nodes as inputs, if any node is left."""
+        rest = [index for index in range(len(self.fault.graph)) if index not in nodes]
+        return next(passes.parts(self._program, [rest], self._snapshots()), None) if rest else None
 
     def find_overlooked_argument(self) -> None:
         """Only a fusion needs this: the fault of one node is told apart by its operator."""
@@ -117,14 +160,38 @@ class Reduction:
     def _program(self) -> Program:
         return self.fault.graph.program()
 
-    def _single_nodes(self) -> Iterator[Graph]:
-        apis, family = [node.api for node in self._program.nodes], self._library.family
-        if len(apis) < 2:
-            return iter(())
+    def _small_parts(self) -> Iterator[Graph]:
+        """Single nodes, and then pairs of which one reads the other. Each kind is tried once."""
+        program, family = self._program, self._library.family
+        apis, maker = self.fault.graph.apis, producers(program)
         order = sorted(range(len(apis)), key=lambda i: (bool(family(apis[i])), apis.count(apis[i])))
         if blame := self.fault.verdict.blame:
             order.sort(key=lambda index: index != blame.node)
-        return passes.parts(self._program, ([i] for i in order[:_TRIED_ALONE]), self._snapshots())
+        reads = ((maker[tensor], i) for i in order for tensor in inputs_of(program.nodes[i]))
+        pairs = [(first, second) for first, second in reads if first is not None]
+        choices: list[Sequence[int]] = []
+        for group in [(index,) for index in order], pairs:
+            distinct: dict[tuple[str, ...], Sequence[int]] = {}
+            for nodes in group:
+                distinct.setdefault(tuple(apis[index] for index in nodes), nodes)
+            choices += list(distinct.values())[:_TRIED_ALONE]
+        return passes.parts(program, choices, self._snapshots())
+
+    def _plainer_plans(self) -> Iterator[Graph]:
+        needs_backward = symptom_of(self.fault.verdict) == "wrong-gradient"
+        for graph in passes.plainer_plans(self._program):
+            if not needs_backward or graph.program().plan != (Call("forward"),):
+                yield graph
+
+    def _judge_ahead(self) -> None:
+        """Judges in one batch what the next few passes will ask about a graph of two nodes."""
+        graph, program = self.fault.graph, self._program
+        if len(graph) == 2 and self._size_of_batch(self.fault.pipeline) > 2:
+            graphs = [*self._without_a_chunk(1, graph), *self._fewer_nodes(graph)]
+            graphs += passes.parts(program, [[0]])
+            for index, node in enumerate(program.nodes):
+                graphs += passes.with_stand_ins(program, index, self._library.stand_ins(node))
+            self._judged(list(filter(self._is_allowed, graphs)), self.fault.pipeline)
 
     def _without_a_chunk(self, size: int, graph: Graph) -> Iterator[Graph]:
         if len(graph) > 1:
@@ -141,7 +208,10 @@ class Reduction:
         return self._executor.intermediates(graphs[0], self._seconds) if graphs else []
 
     def _reducer(
-        self, in_time: Callable[[], bool] = lambda: True, pipeline: Pipeline | None = None
+        self,
+        in_time: Callable[[], bool] = lambda: True,
+        pipeline: Pipeline | None = None,
+        is_same: Callable[[Verdict], bool] | None = None,
     ) -> Reducer:
         """One that keeps `self.fault` up to date. It judges in the fault's pipeline, by default."""
         pipeline = pipeline or self.fault.pipeline
@@ -149,7 +219,9 @@ class Reduction:
         def show_the_fault(graphs: list[Graph]) -> list[bool]:
             allowed = [each for each in graphs if self._is_allowed(each)]
             verdicts = dict(zip(allowed, self._judged(allowed, pipeline), strict=True))
-            return [g in verdicts and same_fault(self.fault.verdict, verdicts[g]) for g in graphs]
+            reducer.batch_size = self._size_of_batch(pipeline)
+            holds = is_same or partial(same_fault, self.fault.verdict)
+            return [each in verdicts and holds(verdicts[each]) for each in graphs]
 
         def adopt(graph: Graph) -> Graph:
             verdict = self._verdicts[graph.digest, pipeline]
@@ -159,13 +231,16 @@ class Reduction:
             )
             return self.fault.graph
 
-        # Only a target's last stage has a cost that a batch can share.
-        is_last = pipeline is not None and pipeline.stage == self._target.stages[-1]
-        size = self._target.tuning.reduction_batch if is_last else 1
-        rejected = self._rejected[pipeline]
-        return Reducer(
+        size, rejected = self._size_of_batch(pipeline), self._rejected[pipeline]
+        reducer = Reducer(
             self.fault.graph, show_the_fault, adopt, size, in_time=in_time, rejected=rejected
         )
+        return reducer
+
+    def _size_of_batch(self, pipeline: Pipeline | None) -> int:
+        """Only a target's last stage has a cost that a batch can share."""
+        is_last = pipeline is not None and pipeline.stage == self._target.stages[-1]
+        return self._batch_size if is_last else 1
 
     def _is_allowed(self, graph: Graph) -> bool:
         """Reduction must not bring in a huge argument, or make an eager crash's calls invalid."""
@@ -177,9 +252,17 @@ class Reduction:
         )
 
     def _judged(self, graphs: list[Graph], pipeline: Pipeline | None) -> list[Verdict]:
-        new = [each for each in graphs if (each.digest, pipeline) not in self._verdicts]
+        unique = {each.digest: each for each in graphs}.values()
+        new = [each for each in unique if (each.digest, pipeline) not in self._verdicts]
         if pipeline and new:
+            start = self._executor.cpu_seconds()
             verdicts = self._executor.judge(self.fault.target, pipeline, new, self._seconds)
+            if len(new) >= self._batch_size and pipeline.stage == self._target.stages[-1]:
+                seconds = max(self._executor.cpu_seconds() - start, _BATCH_SECONDS / 100)
+                affordable = max(round(len(new) * _BATCH_SECONDS / seconds), 2)
+                if not any(each.fault for each in verdicts):  # More misses are likely to follow.
+                    affordable = max(affordable, 2 * len(new))
+                self._batch_size = min(affordable, self._target.tuning.reduction_batch)
         else:
             verdicts = [self._executor.plain(each, self._seconds) for each in new]
         for graph, verdict in zip(new, verdicts, strict=True):

@@ -11,7 +11,7 @@ import jinja2
 
 from neuri import __version__
 from neuri.errors import UserError
-from neuri.graph import SUFFIX, Graph, copy_arrays
+from neuri.graph import SUFFIX, Graph, copy_arrays, read_graph
 from neuri.graph.uses import producers
 from neuri.libraries.common.library import Library
 from neuri.oracle.verdict import WRONG_RESULTS
@@ -19,10 +19,12 @@ from neuri.process import sanitizers
 from neuri.stages.observation import Role
 from neuri.text import public
 from neuri.triage.finding import Fault, Finding, symptom_of
-from neuri.triage.identity import PLUMBING, KnownFault, error_site
+from neuri.triage.identity import PLUMBING, error_site
+from neuri.triage.known import KnownFault
 
 GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
 _RECORD = "known.json"
+_SETS = ("variants", "related", "form", "parts")  # Of a `KnownFault`. JSON has only lists.
 _OUTPUT_LINES = 12
 _TITLE_LENGTH, _TITLE_APIS = 140, 4
 
@@ -67,7 +69,7 @@ def title(fault: Fault, library: Library) -> str:
     }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
     if fault.as_if:
         what += f", as if {fault.as_if.api.rpartition('.')[2]} had another argument"
-    variant = fault.pipeline.variant if fault.pipeline else ""
+    variant = fault.variant
     where = fault.stage if variant in ("default", "") else f"{fault.stage}, {variant}"
     if blame:
         where = ", ".join(filter(None, (blame.who, blame.phase)))
@@ -95,6 +97,7 @@ def write_report(
         finding=finding,
         verdict=fault.verdict,
         as_if=fault.as_if,
+        parts=sorted(fault.parts),
         earlier_stages=stages[: stages.index(fault.pipeline.stage)] if fault.pipeline else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
         output=sanitizers.excerpt(output)
@@ -123,6 +126,8 @@ def write_known(folder: Path, known: KnownFault) -> None:
     record = asdict(known)  # The file keeps the keys that earlier releases wrote.
     record["clues"] = sorted(record.pop("crash_signatures"))
     record["patterns"] = sorted(map(sorted, record.pop("triggers")))
+    record |= {name: sorted(record[name]) for name in _SETS}
+    del record["graph"]  # It has its own file.
     draft = folder / f"{_RECORD}.new"
     draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     draft.replace(folder / _RECORD)
@@ -135,7 +140,17 @@ def read_known(findings: Path, library: str) -> tuple[KnownFault, ...]:
             record = json.loads(path.read_bytes())
             crashes = frozenset(record.pop("clues"))
             triggers = frozenset(map(frozenset, record.pop("patterns")))
+            record |= {name: frozenset(record.get(name, ())) for name in _SETS}
+            record["graph"] = _graph_text(path.with_name(GRAPH))
             faults.append(KnownFault(**record, crash_signatures=crashes, triggers=triggers))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{path} is damaged: delete it ({error})") from error
     return tuple(each for each in faults if each.signature.startswith(f"{library} "))
+
+
+def _graph_text(path: Path) -> str:
+    """Empty if the user has deleted or broken the file. The fault is still known without it."""
+    try:
+        return read_graph(path).text()
+    except UserError:
+        return ""

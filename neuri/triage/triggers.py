@@ -6,8 +6,8 @@ fault needs all that survived reduction, so a graph with every feature probably 
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeAlias, TypeVar
 
 from neuri.graph import Graph
 from neuri.graph.program import DType, Node, Program, Source, TensorType
@@ -15,6 +15,7 @@ from neuri.graph.uses import arguments_of, inputs_of, producers, tensor_types
 from neuri.libraries.common.library import Library
 from neuri.triage.finding import Fault
 
+T = TypeVar("T")
 Trigger: TypeAlias = frozenset[str]
 
 _WITHOUT = " without the argument "
@@ -32,19 +33,35 @@ def trigger_of(fault: Fault, original: Graph, library: Library) -> Trigger | Non
     return trigger
 
 
-def first_present(
-    triggers: Iterable[tuple[str, Trigger]], graph: Graph, library: Library
-) -> str | None:
-    """Given pairs of an id and a trigger, the id of the first that the graph has."""
+def present(
+    triggers: Iterable[tuple[T, Trigger]], graph: Graph, library: Library
+) -> Iterator[tuple[T, Trigger]]:
+    """Given pairs of a fault and a trigger, those whose trigger the graph has."""
     operators = {library.operator(api) for api in graph.apis}
     # The eager loop asks about every graph, and the names of operators rule out nearly all.
     possible = [
-        (id, trigger)
-        for id, trigger in triggers
+        (fault, trigger)
+        for fault, trigger in triggers
         if all(" " in feature or feature in operators for feature in trigger)
     ]
-    present = _features(graph.program(), library) if possible else frozenset()
-    return next((id for id, trigger in possible if _fits(trigger, present, graph)), None)
+    features = _features(graph.program(), library) if possible else frozenset()
+    return (pair for pair in possible if _fits(pair[1], features, graph))
+
+
+def nodes_of(trigger: Trigger, graph: Graph, library: Library) -> list[int]:
+    """Nodes without which the graph lacks the trigger: the unusual ones, if it names any."""
+    named = [i for i, api in enumerate(graph.apis) if library.operator(api) in trigger]
+    return [i for i in named if library.family(graph.apis[i]) is None] or named
+
+
+def marks_of(nodes: Collection[int], graph: Graph) -> set[str]:
+    """All that is unusual about the arguments of these nodes."""
+    program = graph.program()
+    types, marks = tensor_types(program), set[str]()
+    for node in (program.nodes[index] for index in nodes):
+        marks.update(_argument_marks(node))
+        marks.update(*(operand_marks(program, types, tensor) for tensor in inputs_of(node)))
+    return marks
 
 
 def _fits(trigger: Trigger, present: frozenset[str], graph: Graph) -> bool:
@@ -78,10 +95,8 @@ def _features(program: Program, library: Library) -> frozenset[str]:
     for name, node in zip(names, program.nodes, strict=True):
         marks = set(_argument_marks(node))
         for tensor in inputs_of(node):
-            marks.update(_type_marks(types[tensor]))
-            if (index := maker[tensor]) is None:
-                marks.update(_source_marks(program.sources[tensor]))
-            else:
+            marks.update(operand_marks(program, types, tensor))
+            if (index := maker[tensor]) is not None:
                 marks.add(f"after {names[index]}")
         features.update(f"{name} {mark}" for mark in marks)
     return frozenset(features)
@@ -90,6 +105,18 @@ def _features(program: Program, library: Library) -> frozenset[str]:
 def _argument_marks(node: Node) -> Iterator[str]:
     for key, value in {**node.kwargs, **(node.layer.kwargs if node.layer else {})}.items():
         yield f"{key}={value}" if isinstance(value, bool | str) else f"{key}="
+    yield from value_marks(node)
+
+
+def operand_marks(
+    program: Program, types: Sequence[TensorType | None], tensor: int
+) -> Iterator[str]:
+    yield from _type_marks(types[tensor])
+    if tensor < len(program.sources):
+        yield from _source_marks(program.sources[tensor])
+
+
+def value_marks(node: Node) -> Iterator[str]:
     for argument in arguments_of(node):
         if isinstance(argument, DType):
             yield f"to {_dtype_class(argument.name)}"

@@ -15,7 +15,8 @@ class Finding:
     target: str
     kind: str
     stage: str
-    signature: str
+    signature: str = ""
+    released: str = ""
     variant: str = ""
     id: str = ""
     claim: dict = field(default_factory=dict)

@@ -22,7 +22,9 @@ from neuri.triage import identity
 from neuri.triage.check import Check, Refused, check
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
+from neuri.triage.identity import identifier
 from neuri.triage.reduction import Reduction
+from neuri.triage.released_ids import released_ids
 from tests.pipelines import through
 
 _rules = cache(load_rules)
@@ -41,6 +43,7 @@ class Report:
     # Only for a fault of a graph: what triage calls it, unreduced, and what its script must show.
     signature: str = ""
     id: str = ""
+    released: Sequence[str] = ()  # Other ids that suppress it.
     claim: dict | None = None
 
 
@@ -100,7 +103,12 @@ class Checker:
         named = identity.signature(reduction.fault, library)
         parts = {"place": verdict.place, "other": verdict.other, "blame": verdict.blame}
         claim = {name: _as_toml(part) for name, part in parts.items() if part}
-        return {"signature": named, "id": identity.identifier(named), "claim": claim}
+        return {
+            "signature": named,
+            "id": identifier(named),
+            "released": released_ids(fault),
+            "claim": claim,
+        }
 
 
 def _as_toml(fields: tuple) -> list:

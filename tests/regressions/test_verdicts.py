@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.regressions.index import CASES, FINDINGS
-from tests.regressions.judge import Checker
+from tests.regressions.judge import Checker, identifier
 
 pytestmark = pytest.mark.slow
 
@@ -95,7 +95,10 @@ def test_a_published_fault_is_reported_under_its_id(check, finding):
     report = check(finding, variant=finding.variant)
     assert (report.verdict, report.kind) == ("fault", finding.kind), report
     assert (report.stage, report.variant) == (finding.stage, finding.variant), report
-    assert (report.signature, report.id) == (finding.signature, finding.id or finding.name), report
+    if finding.released:
+        assert identifier(finding.released) in report.released, report
+    else:
+        assert (report.signature, report.id) == (finding.signature, finding.id or finding.name)
     assert report.claim == finding.claim, report
 
 

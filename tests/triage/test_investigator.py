@@ -145,7 +145,7 @@ def test_other_cases_of_one_cause_are_duplicates(triage, tmp_path):
     by_pattern = chain("flip(_)", "abs(_)", "neg(_)", "relu(_)", source="int32[4, 4]")
 
     known = pickle.loads(pickle.dumps(triage.known))
-    assert known.duplicate(Suspect(by_pattern, "fake.compiler", WRONG)) == first.id
+    assert known.likely(Suspect(by_pattern, "fake.compiler", WRONG))[0].id == first.id
     assert triage.investigate(Suspect(by_pattern, "fake.compiler", WRONG)) == Duplicate(first.id)
     assert known.contains(by_pattern, "fake.compiler")
     assert not known.contains(by_pattern, "fake.eager")

@@ -11,7 +11,7 @@ from neuri.gpu import Gpus, gpus_for
 from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
-from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, TensorType
+from neuri.graph.program import Idioms, LayerSpace, Node, Source, TensorType
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.tracing import Catalogue
@@ -228,10 +228,6 @@ class Library(Protocol):
 
         The group `plumbing` is for those that only reshape, copy or make constants.
         """
-        return None
-
-    def shared_cause(self, program: Program, kind: str, message: str) -> str | None:
-        """For a reduced fault of this `Kind`, a known mistake that shows through many operators."""
         return None
 
     def stand_ins(self, node: Node) -> Iterable[Node]:

@@ -20,7 +20,6 @@ from neuri.libraries.keras.adapter.signatures import MERGES, PREFIX
 from neuri.libraries.keras.adapter.stand_ins import stand_ins
 from neuri.libraries.keras.stages import cuda, eager, onnx, vote
 from neuri.libraries.keras.trace import KerasCatalogue
-from neuri.libraries.tf.adapter.operators import shared_cause
 from neuri.libraries.torch import TorchLibrary
 from neuri.process.installed import package_files
 from neuri.stages.stage import Claim
@@ -48,7 +47,6 @@ class KerasLibrary(Library):
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"
     stand_ins = staticmethod(stand_ins)
     # TensorFlow's hold here too, since XLA compiles for two of the backends.
-    shared_cause = staticmethod(shared_cause)
 
     def own_targets(self) -> Sequence[Target]:
         return eager.TARGET, *vote.targets(on_gpu=bool(self.gpus)), onnx.TARGET

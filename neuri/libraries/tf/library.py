@@ -58,7 +58,6 @@ class TensorFlowLibrary(Library):
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
-    shared_cause = staticmethod(operators.shared_cause)
     stand_ins = staticmethod(operators.stand_ins)
 
     def own_targets(self) -> Sequence[Target]:

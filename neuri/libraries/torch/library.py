@@ -75,7 +75,6 @@ class TorchLibrary(Library):
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
-    shared_cause = staticmethod(operators.shared_cause)
     stand_ins = staticmethod(stand_ins)
 
     def own_targets(self) -> Sequence[Target]:

@@ -1,11 +1,10 @@
-"""Groups findings by cause: one name for all versions of an operator, and for shared mistakes."""
+"""Groups findings by cause: one name for all versions of an operator."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from operator import gt
 
-from neuri.graph.program import Node, Program, Ref
+from neuri.graph.program import Node, Ref
 
 # Each line is an operator and its other names, or its mirror image, which shares its code.
 _SYNONYMS = """
@@ -65,16 +64,3 @@ def stand_ins(node: Node) -> Iterator[Node]:
     tensors = [each for each in node.kwargs.values() if isinstance(each, Ref)]
     if len(node.outputs) == 1 and tensors and family(node.api) is None:
         yield Node("tf.raw_ops.AddV2", (), {"x": tensors[0], "y": tensors[0]}, (None,))
-
-
-def shared_cause(program: Program, kind: str, message: str) -> str | None:
-    # XLA gives an op that has no rule for a shape such as `f32[<=4]` the bound as the extent.
-    if kind == "exception" and re.search(r"[\[,]<=\d+[\],]", message):
-        return "a data-dependent extent taken for its bound"
-    # The padding then comes out negative, in one routine for all the windowed ops of a rank.
-    for node in program.nodes if kind.startswith("wrong") else ():
-        steps, window = node.kwargs.get("strides"), node.kwargs.get("ksize")
-        is_same = node.kwargs.get("padding") == "SAME"
-        if is_same and steps and window and any(map(gt, steps, window)):
-            return f"SAME padding, and a stride past a window of rank {len(window)}"
-    return None

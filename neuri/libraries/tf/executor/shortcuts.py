@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,21 @@ def _flag_functions() -> tuple[Any, Any] | None:
 
 
 def set_xla_flags(quick: bool) -> None:
+    _set_flags(f"{_QUICK_FLAGS} {_USERS_FLAGS}" if quick else _USERS_FLAGS)
+
+
+@contextmanager
+def without_xla_pass(name: str) -> Iterator[None]:
+    before = os.environ.get("XLA_FLAGS", "")
+    _set_flags(f"{before} --xla_disable_hlo_passes={name}")
+    try:
+        yield
+    finally:
+        _set_flags(before)
+
+
+def _set_flags(flags: str) -> None:
     """XLA reads its flags once. Without a way to take them back, they stay the user's."""
-    flags = f"{_QUICK_FLAGS} {_USERS_FLAGS}" if quick else _USERS_FLAGS
     if flags != os.environ.get("XLA_FLAGS", "") and (functions := _flag_functions()):
         reset, parse = functions
         os.environ["XLA_FLAGS"] = flags

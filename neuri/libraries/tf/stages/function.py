@@ -1,6 +1,7 @@
 """`tf.graph`: `tf.function`, without and with Grappler's rewrites."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from neuri.libraries.tf.data import errors
@@ -13,11 +14,23 @@ from neuri.libraries.tf.stages.base import (
 )
 from neuri.libraries.tf.stages.reproducer import Lines
 from neuri.stages.observation import Run
-from neuri.stages.stage import Job
+from neuri.stages.stage import Job, Parts
 from neuri.stages.target import Target, Tuning
 
+_OPTIMISERS = {
+    f"Grappler's {name}": name
+    for name in (
+        "remapping",
+        "arithmetic_optimization",
+        "constant_folding",
+        "shape_optimization",
+        "dependency_optimization",
+        "loop_optimization",
+    )
+}
 
-class Grappler(Compilation):
+
+class _Traced(Compilation):
     runner, errors = "the graph executor", errors.GRAPH
 
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
@@ -27,7 +40,20 @@ class Grappler(Compilation):
         return tf_function(function, variant)
 
 
-class WithoutGrappler(Grappler):
+class Grappler(_Traced):
+    @contextmanager
+    def without(self, part: str | None) -> Iterator[Parts]:
+        import tensorflow as tf
+
+        names = [_OPTIMISERS[part]] if part else []
+        tf.config.optimizer.set_experimental_options(dict.fromkeys(names, False))
+        try:
+            yield [list(_OPTIMISERS)]
+        finally:
+            tf.config.optimizer.set_experimental_options(dict.fromkeys(names))
+
+
+class WithoutGrappler(_Traced):
     def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         import tensorflow as tf
 

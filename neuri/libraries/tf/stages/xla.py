@@ -1,6 +1,7 @@
 """`tf.xla`: XLA compiles the whole function, or the clusters that the graph executor gives it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -8,8 +9,13 @@ from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
 from neuri.libraries.tf.stages.function import FUNCTION, GRAPPLER
 from neuri.libraries.tf.stages.reproducer import Lines
-from neuri.stages.stage import Job, LoadedCase
+from neuri.stages.stage import Job, LoadedCase, Parts
 from neuri.stages.target import Target, Tuning
+
+_PASSES = {
+    f"XLA's {name}": name
+    for name in ("algsimp", "constant_folding", "simplify-while-loops", "fusion")
+}
 
 
 class Xla(Compilation):
@@ -20,6 +26,13 @@ class Xla(Compilation):
         # XLA compiles for the actual shapes, so only the gradients' Python code sees open ones.
         variants = [each for each in variants if case.backward or each != "dynamic"]
         return super().suitable(case, variants)
+
+    @contextmanager
+    def without(self, part: str | None) -> Iterator[Parts]:
+        from neuri.libraries.tf.executor import shortcuts
+
+        with shortcuts.without_xla_pass(_PASSES[part]) if part else nullcontext():
+            yield [list(_PASSES)]
 
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
         import tensorflow as tf

@@ -1,10 +1,8 @@
-"""Groups findings by cause: one name for all spellings of an operator, and for shared mistakes."""
+"""Groups findings by cause: one name for all spellings of an operator."""
 
 import re
 from functools import cache
 
-from neuri.graph.program import Program
-from neuri.graph.uses import tensors_in
 from neuri.libraries.torch.adapter import spellings
 
 # Each line is an operator and its other names, or its mirror image, which shares its code.
@@ -89,19 +87,3 @@ def operator(api: str) -> str:
     # `AvgPool2d` and `avg_pool3d` are both `avgpool`.
     name = re.sub(r"[123]d", "", name.lower().replace("_", "")).removesuffix("loss")
     return _CANONICAL.get(name, name)
-
-
-def shared_cause(program: Program, kind: str, message: str) -> str | None:
-    # Many operators share the code that takes `out=`, or the habit of not checking it.
-    outs = {each for node in program.nodes for each in tensors_in(node.kwargs.get("out"))}
-    if outs and kind == "internal-assertion" and len({s.layout for s in program.sources}) > 1:
-        return "out= of another layout"
-    if outs and re.search(r"with symbolic sizes|only concrete integers", message):
-        return "out= with symbolic extents"
-    is_strided = any(source.strides for at, source in enumerate(program.sources) if at in outs)
-    if is_strided and "SIGABRT" in message:
-        return "out= with other strides"
-    # Such a layer makes its weights in its first call, and so under the mode.
-    if kind == "crash" and len(program.modes) == 1 and any("Lazy" in n.api for n in program.nodes):
-        return "a lazy layer under a mode"
-    return None

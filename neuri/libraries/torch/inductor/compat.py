@@ -165,6 +165,17 @@ DEFINITIONS = Feature(
     "torch._C._SetExcludeDispatchKeyGuard",
 )
 
+# For triage.
+BISECTOR = "torch._inductor.compiler_bisector.CompilerBisector"
+PASS_OBSERVER = "torch.fx.passes.graph_transform_observer.GraphTransformObserver"
+SWITCHES = Feature(
+    "switching parts of the compiler off to tell faults apart",
+    PATTERN_ENTRY,
+    f"{BISECTOR}.disable_subsystem",
+    f"{PASS_OBSERVER}.apply_gm_pass",
+    f"{PASS_OBSERVER}.apply_graph_pass",
+)
+
 
 def graphs_compiled() -> int:
     """How many graphs Dynamo has given to a backend since its counters were cleared."""

@@ -13,7 +13,7 @@ import ctypes
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 from unittest import mock
 
@@ -100,6 +100,12 @@ class _Kernel:
             self.error = error
 
 
+@lru_cache(maxsize=1024)
+def _kernel(types: tuple[str, ...], source: str) -> _Kernel:
+    """A built kernel stays loaded, and a reduction meets the same ones again and again."""
+    return _Kernel(types, source)
+
+
 class KernelBatch:
     def __init__(self) -> None:
         self._kernels: dict[str, _Kernel] = {}
@@ -113,7 +119,10 @@ class KernelBatch:
             words = all(each.endswith(("*", "int64_t")) for each in types)
             if not (words and _OPENING.match(source)):
                 return build_now(compiler, types, source)
-            return self._kernels.setdefault(source, _Kernel(types, source))
+            kernel = _kernel(tuple(types), source)
+            if source not in self._kernels:
+                kernel.error = None  # The machine may have been the cause.
+            return self._kernels.setdefault(source, kernel)
 
         with mock.patch.object(builder, "cpp_pybinding", collect):
             yield

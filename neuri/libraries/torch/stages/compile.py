@@ -4,6 +4,7 @@ import importlib.util
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_RANDOM, SETTINGS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.stages.observation import Run
-from neuri.stages.stage import Job, Script
+from neuri.stages.stage import Job, Parts, Script
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
@@ -28,6 +29,13 @@ class Compile(TorchStage):
     """`torch.compile` with one of the backends that it knows by name."""
 
     takes_transforms = True
+    script_imports: tuple[str, ...] = ("torch._inductor.compile_fx",)
+    translators: tuple[str, ...] = (
+        "torch._decomp",
+        "torch._refs",
+        "torch._inductor.decomposition",
+        "torch._inductor.lowering",
+    )
     warm_variants: tuple[str, ...] = _VARIANTS
 
     def __init__(self, name: str, backend: str) -> None:
@@ -49,6 +57,11 @@ class Compile(TorchStage):
 
     def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
         return executor.compiler.run(jobs, self._compile, self.errors)
+
+    def without(self, part: str | None) -> AbstractContextManager[Parts]:
+        from neuri.libraries.torch.inductor import switches
+
+        return switches.without(part)
 
     def _compile(self, job: Job, model: Any) -> Callable[..., Any]:
         import torch
@@ -152,6 +165,8 @@ class _Added(Compile):
     def __init__(self, entry: EntryPoint) -> None:
         super().__init__(entry.name, entry.value)
         self._entry = entry
+        self.script_imports = ()  # Its package may have to be imported first.
+        self.translators = ()
 
     def backend(self) -> Any:
         return plugins.load(self._entry, Callable, f"torch.{self.name}")
@@ -196,7 +211,7 @@ INDUCTOR_TARGET = Target(
         weight=48,
         usual_seconds=0.4,
         batch_size=32,
-        reduction_batch=6,
+        reduction_batch=12,
         costly=frozenset({"dynamic"}),
         preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
         rate_limits={"max-autotune": 600},

@@ -1,0 +1,186 @@
+"""Decides whether a reduced fault is a known one. In doubt, the two are kept apart, as related.
+
+| Known fault         | Is the same if                                                           |
+|---------------------|--------------------------------------------------------------------------|
+| An error            | It has the same site                                                     |
+| The same operator's | No evidence separates them: the mending parts, the needs, the form       |
+| Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from neuri.graph import Graph
+from neuri.oracle import Kind, forms
+from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.process import sanitizers
+from neuri.triage import identity, lines
+from neuri.triage.experiments import Experiments
+from neuri.triage.finding import Fault, symptom_of
+from neuri.triage.known import Known, KnownFault
+from neuri.triage.needs import Needs, needs_of
+
+# One fault can show as any of these, depending on the arguments.
+_WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
+# How many faults of other operators one is compared with by running code.
+_MOST_COMPARED = 4
+
+
+class Match(NamedTuple):
+    id: str | None
+    related: frozenset[str] = frozenset()
+
+
+class Matcher:
+    """Compares one reduced fault with those that are known."""
+
+    def __init__(self, known: Known, fault: Fault) -> None:
+        self.fault = fault
+        self._known = known
+        self._library = library = known.library
+        self._signature = identity.signature(fault, library)
+        self._operators = identity.unusual_operators(fault.graph.program(), library)
+        self._needs = needs_of(fault.graph.program(), fault.minimal)
+        self._is_compiled = fault.pipeline is not None and not library.targets[fault.target].eager
+
+    def without_running(self) -> str | None:
+        """The id of a known fault that this one is, however much further it could be reduced."""
+        fault, faults = self.fault, self._known.faults
+        if identity.blamed_step(fault.verdict, self._library):
+            return self._known.same_step(fault.verdict)
+        if fault.as_if:  # The same operators have another fault for each argument.
+            return next((each.id for each in faults if self._is_named(each)), None)
+        if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
+            return next((each.id for each in faults if each.signature == self._signature), None)
+        site = identity.crash_signature(fault.verdict)
+        for each in faults:
+            if site in each.crash_signatures or (site and each.signature == self._signature):
+                return each.id
+        return next((x.id for x in self._of_its_operator() if self._is_surely(x)), None)
+
+    def match(self, experiments: Experiments) -> Match:
+        """Afterwards, `self.fault` has the parts that mend it, unless it needed no such run."""
+        if id := self.without_running():
+            return Match(id)
+        self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
+        near = [each for each in self._known.faults if self._is_near(each)]
+        if not (fault.as_if or fault.verdict.blame or sanitizers.is_report(fault.verdict.message)):
+            for each in self._of_its_operator():
+                if self._is_same_in_one_operator(each, experiments):
+                    return Match(each.id)
+            others = self._of_other_operators()
+            others.sort(key=lambda x: not (x.parts & fault.parts or x.form & fault.verdict.form))
+            for each in others[:_MOST_COMPARED]:
+                if self._has_common_cause(each, experiments):
+                    return Match(each.id)
+        return Match(None, frozenset(each.id for each in near if not each.suppressed))
+
+    def signatures(self) -> tuple[str, str]:
+        """Its signature, and a longer one for when another fault has that already."""
+        fault = self.fault
+        evidence = [fault.variant, str(self._needs), *sorted(fault.parts | fault.verdict.form)]
+        return self._signature, f"{self._signature} ({'; '.join(filter(None, evidence))})"
+
+    def _is_named(self, known: KnownFault) -> bool:
+        """The fault of one operator may show only through another, which then comes last."""
+        start = self._signature.rpartition(": ")[0]
+        names = {self._signature, *(f"{start}: {operator}" for operator in self._operators)}
+        return known.signature in names or known.signature.rpartition(" (")[0] in names
+
+    def _shows_alike(self, known: KnownFault) -> bool:
+        symptom = symptom_of(self.fault.verdict)
+        if known.stage != self.fault.stage:
+            return False
+        if not self._is_compiled and self.fault.kind in WRONG_RESULTS:
+            return known.is_wrong_result  # One relation's output is another's gradient.
+        return known.symptom in (_WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom})
+
+    def _of_its_operator(self) -> list[KnownFault]:
+        return [
+            each
+            for each in self._known.faults
+            if self._is_named(each)
+            or (self._shows_alike(each) and not each.operators.isdisjoint(self._operators))
+        ]
+
+    def _of_other_operators(self) -> list[KnownFault]:
+        """Those that nothing is known to separate from this one. Errors have their sites."""
+        fault, own = self.fault, self._of_its_operator()
+        if not (self._is_compiled if fault.kind in WRONG_RESULTS else fault.kind is Kind.CRASH):
+            return []
+        return [
+            each
+            for each in self._known.faults
+            if each.graph
+            and each not in own
+            and self._shows_alike(each)
+            and not self._needs.unlike(_needs(each))
+            and not forms.conflict(each.form, fault.verdict.form, not each.parts & fault.parts)
+        ]
+
+    def _is_near(self, known: KnownFault) -> bool:
+        fault = self.fault
+        if self._is_named(known) or known.parts & fault.parts:
+            return True
+        if not known.operators.isdisjoint(self._operators):
+            return known.stage == fault.stage or known.target == fault.target
+        if not (known.graph and self._shows_alike(known) and fault.kind in WRONG_RESULTS):
+            return False
+        return bool(known.form & fault.verdict.form) and self._has_equal_needs(known)
+
+    def _has_equal_needs(self, known: KnownFault) -> bool:
+        return self._needs.general == _needs(known).general
+
+    def _is_surely(self, known: KnownFault) -> bool:
+        """For a known fault of the same operator."""
+        fault = self.fault
+        if fault.kind in DEATHS:
+            return True
+        if self._is_compiled or fault.kind not in WRONG_RESULTS:
+            return False
+        return fault.variant in known.variants or not known.variants
+
+    def _is_same_in_one_operator(self, known: KnownFault, experiments: Experiments) -> bool:
+        fault = self.fault
+        if not known.graph:
+            return True
+        graph, needs = Graph.parse(known.graph), _needs(known)
+        if fault.kind not in WRONG_RESULTS:
+            # The code for another rank has another site, and yet lacks the same check.
+            return needs.apis.isdisjoint(self._needs.apis) and not self._needs.unlike(needs)
+        if not self._is_compiled:  # Two relations may see one fault.
+            pairs = (fault.graph, known.variant), (graph, fault.variant)
+            return any(experiments.shows_in(fault, *pair) for pair in pairs)
+        if self._needs.unlike(needs) or forms.conflict(known.form, fault.verdict.form):
+            return False
+        if fault.parts and known.parts:
+            return not _any_rank(fault.parts).isdisjoint(_any_rank(known.parts))
+        if fault.parts or needs.apis != self._needs.apis or not (fault.minimal and known.minimal):
+            return True
+        # The library's own code branches on all that is incidental, such as a rank.
+        traces = (
+            {line: callers for line, callers in each.items() if not self._is_librarys(line)}
+            for each in experiments.traces(fault, known)
+        )
+        return not lines.part_ways(*traces)
+
+    def _is_librarys(self, line: lines.Line) -> bool:
+        return line.module.partition(".")[0] == self._library.name
+
+    def _has_common_cause(self, known: KnownFault, experiments: Experiments) -> bool:
+        fault, equal_needs = self.fault, self._has_equal_needs(known)
+        if fault.parts and fault.parts == known.parts:
+            return True
+        is_alike = equal_needs or known.form & fault.verdict.form
+        if is_alike and fault.kind in WRONG_RESULTS and experiments.shared_helper(fault, known):
+            return True
+        is_unusual = self._needs.general or known.variant == fault.variant not in ("", "default")
+        return bool(equal_needs and is_unusual) and experiments.is_general(fault)
+
+
+def _needs(known: KnownFault) -> Needs:
+    return needs_of(Graph.parse(known.graph).program(), known.minimal)
+
+
+def _any_rank(parts: frozenset[str]) -> set[str]:
+    return {part.replace("1d", "2d").replace("3d", "2d") for part in parts}

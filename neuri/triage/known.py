@@ -1,0 +1,162 @@
+"""The faults found so far, and what can be said of a suspect without running anything."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from neuri.graph import Graph
+from neuri.libraries.common.library import Library
+from neuri.oracle import Verdict, forms
+from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.process import sanitizers
+from neuri.triage import identity
+from neuri.triage.finding import Fault, Suspect, symptom_of
+from neuri.triage.triggers import Trigger, present, trigger_of
+
+# The search still runs one in this many graphs that have a known trigger, since the operators may
+# have a second fault. A death costs a worker, and so as much as hundreds of eager runs.
+_RUN_ONE_IN, _RUN_ONE_DEATH_IN = 8, 128
+
+
+@dataclass(frozen=True)
+class KnownFault:
+    """What recognises further cases of one finding."""
+
+    id: str
+    signature: str
+    symptom: str
+    stage: str
+    suppressed: bool = False
+    crash_signatures: frozenset[str] = frozenset()
+    triggers: frozenset[Trigger] = frozenset()
+    variants: frozenset[str] = frozenset()  # Those in which it has shown.
+    related: frozenset[str] = frozenset()  # Earlier findings that may have the same cause.
+    # The rest is about its first case, and is as on `Fault`. Earlier releases kept only the graph.
+    graph: str = ""
+    target: str = ""
+    variant: str = ""
+    form: frozenset[str] = frozenset()
+    parts: frozenset[str] = frozenset()
+    minimal: bool = False
+
+    @staticmethod
+    def of(fault: Fault, signature: str) -> "KnownFault":
+        return KnownFault(
+            identity.identifier(signature),
+            signature,
+            symptom_of(fault.verdict),
+            fault.stage,
+            graph=fault.graph.text(),
+            target=fault.target,
+            variant=fault.variant,
+            form=fault.verdict.form,
+            parts=fault.parts,
+            minimal=fault.minimal,
+        )
+
+    @property
+    def operators(self) -> set[str]:
+        return {feature for each in self.triggers for feature in each if " " not in feature}
+
+    @property
+    def is_wrong_result(self) -> bool:
+        return self.symptom == "wrong-gradient" or self.symptom in WRONG_RESULTS
+
+
+@dataclass(frozen=True)
+class Known:
+    library: Library
+    faults: tuple[KnownFault, ...] = ()
+
+    def __getitem__(self, id: str) -> KnownFault:
+        return next(each for each in self.faults if each.id == id)
+
+    def duplicate(self, suspect: Suspect) -> str | None:
+        """The id of the finding whose error site, or blamed step, the suspect has."""
+        verdict, crash = suspect.verdict, identity.crash_signature(suspect.verdict)
+        by_crash = (each for each in self.faults if crash in each.crash_signatures)
+        if id := self.same_step(verdict) or _first_id(by_crash):
+            return id
+        # Only a death can have a new crash signature and an old cause: memory that was corrupted.
+        if verdict.kind not in DEATHS or sanitizers.is_report(verdict.message):
+            return None
+        alike = (each for each in self.faults if each.symptom == symptom_of(verdict))
+        return _first_id(each for each, _ in self._triggered(alike, suspect.graph, suspect.target))
+
+    def likely(self, suspect: Suspect) -> tuple[KnownFault, Trigger] | None:
+        """A finding whose trigger a wrong result has. Only a run can tell if that is all."""
+        verdict, graph = suspect.verdict, suspect.graph
+        if verdict.kind not in WRONG_RESULTS or verdict.blame:
+            return None
+        if self.library.targets[suspect.target].eager:  # The operator and the relation decide.
+            operators = set(identity.unusual_operators(graph.program(), self.library))
+            for each in self.faults:
+                shared = each.operators & operators
+                is_alike = each.stage == "eager" and each.is_wrong_result
+                if shared and is_alike and verdict.variant in each.variants:
+                    return each, frozenset(shared)
+        alike = (
+            each
+            for each in self.faults
+            if each.symptom == symptom_of(verdict)
+            and (each.stage != "eager" or verdict.variant in each.variants)
+        )
+        for each, trigger in self._triggered(alike, graph, suspect.target):
+            # Other nodes may change the form of the error.
+            is_bare = trigger.issuperset(map(self.library.operator, graph.apis))
+            if not (is_bare and forms.conflict(each.form, verdict.form)):
+                return each, trigger
+        return None
+
+    def remark(self, suspect: Suspect) -> str:
+        """Ends a wrong result's signature, so that known cases crowd out no others."""
+        if likely := self.likely(suspect):
+            return f", like {likely[0].id}"
+        if identity.crash_signature(suspect.verdict) or suspect.verdict.kind in DEATHS:
+            return ""
+        operators = set(map(self.library.operator, suspect.graph.apis))
+        near = (x for x in self.faults if x.is_wrong_result and operators >= x.operators > set())
+        return "".join(f", unlike {id}" for id in sorted(each.id for each in near))
+
+    def contains(self, graph: Graph, target: str) -> bool:
+        """Whether the graph has the trigger of a fault that this target would run into."""
+        return any(self._triggered(self.faults, graph, target))
+
+    def avoids(self, graph: Graph, target: str) -> bool:
+        """Whether the search should skip the graph."""
+        draw = graph.digest >> 32  # Its low bits pick the variant.
+        return any(
+            draw % (_RUN_ONE_DEATH_IN if each.symptom in DEATHS else _RUN_ONE_IN)
+            for each, _ in self._triggered(self.faults, graph, target)
+        )
+
+    def with_case(self, known: KnownFault, fault: Fault, suspect: Suspect) -> "Known":
+        """With `known`, new or not, able to recognise this suspect and its reduced fault too."""
+        trigger = trigger_of(fault, suspect.graph, self.library)
+        crashes = map(identity.neighbouring_signatures, (suspect.verdict, fault.verdict))
+        known = replace(
+            known,
+            crash_signatures=known.crash_signatures.union(*crashes),
+            triggers=known.triggers.union([] if trigger is None else [trigger]),
+            variants=known.variants.union([fault.variant]),
+        )
+        others = tuple(each for each in self.faults if each.id != known.id)
+        return replace(self, faults=(*others, known))
+
+    def same_step(self, verdict: Verdict) -> str | None:
+        """Without a majority several voters are blamed, and one may be known to be wrong."""
+        step = identity.blamed_step(verdict, self.library)
+        voters = set(verdict.blame.voters if verdict.blame and step else ())
+        alike = (each for each in self.faults if each.signature.endswith(f" {step}"))
+        return _first_id(each for each in alike if voters.intersection(each.stage.split()))
+
+    def _triggered(
+        self, faults: Iterable[KnownFault], graph: Graph, target: str
+    ) -> Iterator[tuple[KnownFault, Trigger]]:
+        stages = self.library.targets[target].culprits
+        reachable = (each for each in faults if stages.issuperset(each.stage.split(" or ")))
+        pairs = ((each, trigger) for each in reachable for trigger in each.triggers)
+        return present(pairs, graph, self.library)
+
+
+def _first_id(faults: Iterable[KnownFault]) -> str | None:
+    return next((each.id for each in faults), None)

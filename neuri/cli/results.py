@@ -75,10 +75,12 @@ def findings(folder: Campaign, dismissed: DismissedFlag = False, as_json: JsonFl
 
 
 def _list_dismissed(folder: Path, as_json: bool) -> None:
+    from neuri.oracle.verdict import UNEXAMINED
     from neuri.store import Store
 
     with Store(folder) as store:
-        samples, counts = store.dismissals.all(), Counter(store.status().dismissed)
+        samples, status = store.dismissals.all(), store.status()
+    counts = Counter(status.dismissed) + Counter({UNEXAMINED: status.tally.unexamined})
     samples.sort(key=lambda each: (-counts[each.reason], each.reason, each.target))
     if as_json:
         print_json([asdict(each) | {"cases": counts[each.reason]} for each in samples])
@@ -91,7 +93,7 @@ def _list_dismissed(folder: Path, as_json: bool) -> None:
             command = neuri_command("check", Path(each.graph))
             out.print(f"    {command} --target {shlex.quote(each.target)}")
         out.print()
-    out.print(f"{len(samples)} kept of {counts.total():,} dismissed.")
+    out.print(f"{len(samples)} kept of {counts.total():,} cases.")
 
 
 def export(

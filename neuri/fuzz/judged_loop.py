@@ -23,6 +23,7 @@ from neuri.graph import Graph, lineage
 from neuri.graph.outcome import Outcome
 from neuri.oracle import Judge, Verdict
 from neuri.oracle.peers import Coverage
+from neuri.oracle.verdict import UNEXAMINED
 from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
 from neuri.store.changes import Compared, Kept, OurBug
@@ -167,8 +168,8 @@ class JudgedLoop(Loop):
         suspect = Suspect(candidate.graph, target.name, verdict, candidate.lineage)
         if verdict.fault:
             self.channel.send(suspect)
-        elif verdict.dismissed:
-            self.channel.send(Excused(verdict.dismissed, suspect))
+        elif verdict.dismissed or verdict.unexamined:
+            self.channel.send(Excused(verdict.dismissed or UNEXAMINED, suspect))
         untested = verdict.outcome is Outcome.VALID and not verdict.tested
         outcome, new_sites = Outcome.UNSUPPORTED if untested else verdict.outcome, 0
         if hits and outcome is not Outcome.VALID:

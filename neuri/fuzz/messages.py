@@ -76,7 +76,7 @@ class SliceOver(NamedTuple):
 
 
 class Excused(NamedTuple):
-    """The oracle saw a difference, and decided that it is no fault."""
+    """The oracle saw a difference, and found it no fault, or could not examine it."""
 
     reason: str
     suspect: Suspect

@@ -17,7 +17,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.oracle.verdict import UNEXAMINED, WRONG_RESULTS
 from neuri.process import ServerLost
 from neuri.rules import load_rules
 from neuri.store import Dismissal, FindingRecord, State, Store, SuspectRecord
@@ -117,7 +117,8 @@ class Suspects:
 
     def dismiss(self, reason: str, suspect: Suspect) -> None:
         """Counts the case, and may keep it as a sample."""
-        self.dismissed[reason] += 1
+        if reason != UNEXAMINED:  # That is an outcome, which the target's tally counts.
+            self.dismissed[reason] += 1
         verdict = suspect.verdict
         shown = verdict.variant, verdict.kind, verdict.message
         self._store.dismissals.offer(Dismissal(reason, suspect.target, suspect.graph, *shown))

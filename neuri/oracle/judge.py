@@ -28,7 +28,7 @@ from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.relation import Relation, Sides, Way
-from neuri.stages.stage import PRECISION, LoadedCase, Pipeline
+from neuri.stages.stage import PRECISION, Job, LoadedCase, Pipeline
 from neuri.stages.target import Target
 
 # The default variant is drawn this many times as often as another, since most users run it.
@@ -268,7 +268,8 @@ class Judge:
     def _run_in_peer(self, target: Target, trial: _Trial) -> Run | Death:
         environment = trial.pipeline.stage.environments[trial.pipeline.variant]
         # Less than the whole batch has, so that a hang is put down to the peer.
-        return self._peers.ask(environment, _run_eager, trial.case, target.time_limit / 4)
+        job = trial.case, trial.pipeline
+        return self._peers.ask(environment, _run_stage, job, target.time_limit / 4)
 
     def _verdict(self, target: Target, trial: _Trial, actual: Run | Death) -> Verdict:
         executor, loaded, variant = self.executor, trial.reference, trial.pipeline.variant
@@ -304,8 +305,9 @@ def _load(executor: Executor, case: Case) -> LoadedCase:
     return executor.load(case)
 
 
-def _run_eager(peer: Peer, case: Case) -> Run:
-    return peer.executor.eager(_load(peer.executor, case))
+def _run_stage(peer: Peer, job: tuple[Case, Pipeline]) -> Run:
+    case, (stage, variant) = job
+    return stage.run(peer.executor, Job(_load(peer.executor, case), variant))
 
 
 def gravest(verdicts: Sequence[Verdict]) -> Verdict:

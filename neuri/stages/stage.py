@@ -54,7 +54,7 @@ class Stage(Protocol):
     name: str  # Findings store it, and their ids depend on it.
     errors: ErrorTable  # What its exceptions mean.
     uses_gpu: bool = True  # If False, it runs on the CPU even with `--device cuda`.
-    # Variants that are the plain eager run, in a process that starts with these variables.
+    # Variants whose `run` is in a process that starts with these variables.
     environments: Mapping[str, Mapping[str, str]] = {}
     # Variants that compare voters with each other, and not a run with the plain eager one. Each
     # has its voters, the cheapest first. They run by `Executor.traced`, and not by `run`.

@@ -25,6 +25,11 @@ def helper_source(code: str, *modules: str) -> list[str]:
     return [each.text for name, each in known.items() if name in needed]
 
 
+def defined_names(module: str) -> set[str]:
+    """Of its functions and classes. It imports no module."""
+    return set(_definitions(module))
+
+
 @lru_cache(maxsize=1024)
 def evaluated(expression: str, modules: tuple[str, ...]) -> Any:
     """The value of an expression of our own, as a script that carries the modules would find it."""

@@ -29,7 +29,6 @@ def tensor_type(tensor: Any) -> TensorType | None:
     return None if name is None else TensorType(name, tensor._shape_tuple())
 
 
-@cache
 def resolve(api: str) -> Callable[..., Any]:
     if api not in allowed.apis():
         raise UserError(f"{api} is not an allowed tensor operator")

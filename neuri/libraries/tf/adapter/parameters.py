@@ -5,7 +5,7 @@ Weights are constants, so that converters fold and fuse them, unless the plan ne
 
 from typing import NamedTuple
 
-from neuri.graph.program import Program
+from neuri.graph.program import Call, Program
 from neuri.libraries.common.recipes import wants_grad
 
 
@@ -27,3 +27,9 @@ def parameters_of(program: Program) -> Parameters:
         if watched or source.role == "input":
             found.sources.append(index)
     return found
+
+
+def as_function(program: Program) -> Program:
+    """The program with one forward call, and with every source as an argument of its model."""
+    sources = tuple(each._replace(role="input") for each in program.sources)
+    return program._replace(sources=sources, plan=(Call("forward"),))

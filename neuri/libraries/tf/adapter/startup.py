@@ -22,6 +22,8 @@ ONE_THREAD = dict.fromkeys(
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 # We turn oneDNN off, since its default depends on the CPU. Set this to 1 to test its kernels.
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+# How many threads a kernel may use. Only the peer of the relation `threads` has more than one.
+THREADS = "NEURI_TF_THREADS"
 
 
 def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
@@ -32,9 +34,9 @@ def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
     warnings.simplefilter("ignore")
     tensorflow = importlib.import_module("tensorflow")
     with contextlib.suppress(RuntimeError):  # Too late, if this process has run an op.
-        tensorflow.config.threading.set_intra_op_parallelism_threads(1)
+        tensorflow.config.threading.set_intra_op_parallelism_threads(int(os.getenv(THREADS, "1")))
         tensorflow.config.threading.set_inter_op_parallelism_threads(1)
-    if gpus is None:
+    if gpus is None and os.environ[ONEDNN] != "1":  # oneDNN's rewrites act on those functions.
         _call_kernels_directly()
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

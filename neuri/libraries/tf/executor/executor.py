@@ -21,6 +21,7 @@ from neuri.stages.observation import Run
 
 class TensorFlowExecutor(ObservingExecutor):
     case_of_file = staticmethod(loading.of_file)
+    in_way = staticmethod(loading.in_way)
     observe = staticmethod(observe)
     intercepting = staticmethod(intercepting)
     new_audit, new_noise = Audit, Noise

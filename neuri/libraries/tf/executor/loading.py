@@ -12,14 +12,16 @@ import tensorflow as tf
 
 from neuri.graph.program import Program
 from neuri.libraries.common import plan, recipes
+from neuri.libraries.common.carried import evaluated
 from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
-from neuri.libraries.tf.adapter.parameters import parameters_of
+from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
 from neuri.libraries.tf.audit.intercept import is_inexact
 from neuri.libraries.tf.importer import model_file
+from neuri.stages.relation import Relation, Way
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,15 @@ class LoadedCase:
     variables: Sequence[Any] = ()
     reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
-    of_graph: bool = False
+    program: Program | None = None  # None for a model file.
     quantises: bool = False  # It has a FakeQuant op.
     # Makes the case again, with equal inputs and with equal variables on the current device.
     remake: Callable[[], "LoadedCase"] | None = None
     skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
+
+    @property
+    def of_graph(self) -> bool:
+        return self.program is not None
 
     @property
     def backward(self) -> bool:
@@ -64,8 +70,22 @@ def of_program(program: Program) -> LoadedCase:
     every = [loaded(call) for call in plan.calls(program)]
     quantises = any("FakeQuant" in node.api for node in program.nodes)
     return LoadedCase(
-        model, every, watched, weights, flat=not program.modes, of_graph=True, quantises=quantises
+        model, every, watched, weights, flat=not program.modes, program=program, quantises=quantises
     )
+
+
+def one_call(case: LoadedCase) -> LoadedCase:
+    """One forward call, with every source of a graph as an argument."""
+    if case.program:
+        case = of_program(as_function(case.program))
+    return replace(case, calls=[LoadedCall(case.calls[0].inputs, False)])
+
+
+def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
+    case = one_call(case)
+    wrap = evaluated(f"lambda model: {(way.wrap or '{}').format('model')}", relation.helpers)
+    model = wrap(case.model)
+    return replace(case, model=lambda *inputs: tf.nest.flatten(model(*inputs)))
 
 
 def of_file(path: Path, backward: bool, like: LoadedCase | None = None) -> LoadedCase:

@@ -1,6 +1,6 @@
 """Writes the script that shows a fault to TensorFlow's maintainers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from neuri.graph.program import DType, Program
@@ -11,7 +11,9 @@ from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import emit
-from neuri.libraries.tf.adapter.parameters import parameters_of
+from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
+from neuri.libraries.tf.adapter.startup import THREADS
+from neuri.libraries.tf.relations.base import WAYS, TensorFlowRelation
 from neuri.stages.observation import Place, Role
 from neuri.stages.stage import PRECISION, Claim, Script
 
@@ -45,6 +47,37 @@ def reproducer(
     definitions = [_with_gradients(program)] if any(call.backward for call in calls) else []
     script = Script(main, target("model").imports, [_HELPERS], definitions)
     return write(emit.module_source, program, claim, script, emit.ONE_THREAD)
+
+
+def relation_reproducer(
+    program: Program,
+    claim: Claim,
+    relation: TensorFlowRelation,
+    environment: Mapping[str, str] | None,
+) -> str:
+    """With an `environment`, the way under test runs in a process that starts with it."""
+    reference, tested = relation.ways(program)[:2]
+    expected, actual = (
+        f"[y.numpy() for y in tf.nest.flatten({(way.wrap or '{}').format('model')}(*inputs))]"
+        for way in (reference, tested)
+    )
+    imports, opening = [*relation.imports], [*emit.ONE_THREAD]
+    if environment:
+        actual = f"in_new_process(lambda: {actual}, {dict(environment)})"
+        imports += [f"import {name}" for name in ("pickle", "subprocess", "sys", "tempfile")]
+        if THREADS in environment:
+            opening[0] = opening[0].replace("(1)", f'(int(os.getenv("{THREADS}", "1")))')
+    main = ["inputs = example_inputs()", f"actual = {actual}", f"expected = {expected}"]
+    if claim.compares and claim.place:
+        number = claim.place.number
+        main += [
+            f"expected, actual = np.asarray(expected[{number}]), np.asarray(actual[{number}])",
+            f'print("{reference.name}:", expected)',
+            f'print("{tested.name}:", actual)',
+            f"{relation.assertion}(actual, expected)",
+        ]
+    script = Script(main, imports, [*relation.helpers, f"{WAYS}.comparing"])
+    return write(emit.module_source, as_function(program), claim, script, opening)
 
 
 def _without_constants(program: Program) -> Program:

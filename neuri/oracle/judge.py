@@ -230,8 +230,14 @@ class Judge:
     def _sides(self, trial: _Trial, relation: Relation, actual: Observation) -> Sides:
         load = partial(self.executor.in_way, trial.loaded, relation)
 
+        ways: list[Way] = []
+        runs: list[Run] = []
+
         def run(way: Way) -> Run:
-            return self.executor.eager(load(way))
+            if way not in ways:  # Each result that differs may ask for the same run.
+                runs.append(self.executor.eager(load(way)))
+                ways.append(way)
+            return runs[ways.index(way)]
 
         return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run, load, [])
 

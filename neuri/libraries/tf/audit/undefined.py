@@ -92,6 +92,9 @@ def _unspecified(op: Op, outputs: list[Any]) -> Iterator[Taint]:
         yield Taint(Reason.RANDOM)
     if op.name == "Lu" and op.inputs[0].dtype.is_complex:  # Pivots go by one norm or another.
         yield Taint(Reason.TIES)
+    if op.name == "BlockLSTM":  # Past the last step, it fills only the cells and the outputs.
+        late = np.arange(outputs[0].shape[0])[:, None, None] >= int(op.inputs[0])
+        yield from (Taint(Reason.UNINITIALISED, late, output) for output in (0, 2, 3, 4, 5))
     if op.name == "Empty" and not op["init"]:
         yield Taint(Reason.UNINITIALISED)
     if op["compute_uv"] is False or op["compute_v"] is False:
@@ -149,6 +152,11 @@ def _domains(op: Op) -> Iterator[Taint]:
         colours = doubles(op.inputs[0])
         yield Taint(Reason.DOMAIN, (colours < 0) | (colours > 1), operand=0)
         yield Taint(Reason.DOMAIN, op.name == "AdjustHue" and abs(doubles(op.inputs[1])) > 1)
+    elif op.name == "SoftmaxCrossEntropyWithLogits":  # Each row must be a distribution.
+        labels = np.atleast_1d(doubles(op.inputs[1]))
+        yield Taint(Reason.DOMAIN, not np.allclose(labels.sum(-1), 1, atol=0.05))
+    elif op.name in ("LRN", "LRNGrad"):  # The base of its power must be positive.
+        yield Taint(Reason.DOMAIN, (op["alpha"] or 0) < 0 or (op["bias"] or 0) < 0)
     elif op.name == "Mean":
         yield Taint(Reason.DOMAIN, 0 in op.inputs[0].shape)
     elif op.name == "SqrtGrad":

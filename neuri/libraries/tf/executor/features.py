@@ -111,6 +111,12 @@ class Features:
         growing = batching.growing(inputs)
         if not any(growing) or not all(x.shape.num_elements() for x in inputs):
             return []
+        # Integers of another shape or dtype may be indices, which would then no longer fit.
+        tensors = [x for x in inputs if x.shape.rank]
+        if len({(x.dtype, *x.shape) for x in tensors}) > 1 and any(
+            x.dtype.is_integer for x in tensors
+        ):
+            return []
         larger = [
             tf.TensorSpec([3 * x.shape[0], *x.shape[1:]], x.dtype) if grows else x
             for x, grows in zip(inputs, growing, strict=True)

@@ -83,7 +83,8 @@ def one_call(case: LoadedCase) -> LoadedCase:
 
 def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
     case = one_call(case)
-    wrap = evaluated(f"lambda model: {(way.wrap or '{}').format('model')}", relation.helpers)
+    modules = (__name__, *relation.helpers)  # The first gives the name `tf`.
+    wrap = evaluated(f"lambda model: {(way.wrap or '{}').format('model')}", modules)
     model = wrap(case.model)
     return replace(case, model=lambda *inputs: tf.nest.flatten(model(*inputs)))
 

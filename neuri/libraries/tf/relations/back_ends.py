@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Program
 from neuri.libraries.tf.adapter.startup import ONEDNN, THREADS
-from neuri.libraries.tf.relations.base import WAYS, Features, TensorFlowRelation
+from neuri.libraries.tf.relations.base import WAYS, XLA, Features, TensorFlowRelation
 from neuri.stages.relation import Way
 
 
@@ -20,7 +20,7 @@ class OneDnn(TensorFlowRelation):
         return features.is_function and features.has_onednn_kernel and os.getenv(ONEDNN) != "1"
 
     def ways(self, program: Program | None) -> Sequence[Way]:
-        return Way("Eigen's kernels"), Way("oneDNN's kernels")
+        return Way("Eigen's kernels"), Way("oneDNN's kernels"), XLA
 
 
 class Threads(TensorFlowRelation):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from neuri.stages.relation import Relation
+from neuri.stages.relation import Relation, Way
 
 if TYPE_CHECKING:  # Relations take the name from here, since its module imports TensorFlow.
     from neuri.libraries.tf.executor.features import Features as Features
@@ -10,6 +10,8 @@ else:
     Features = Any
 
 WAYS = f"{__package__}.ways"
+# A third opinion that shares no kernel with eager mode.
+XLA = Way("XLA", "tf.function({}, jit_compile=True, autograph=False)")
 
 
 class TensorFlowRelation(Relation):

@@ -22,6 +22,7 @@ class Reverse(TensorFlowRelation):
     name = "reverse-mode"
     helpers = (f"{WAYS}.derivatives", f"{WAYS}.smoothness")
     assertion = "assert_same_derivative"
+    is_numerical = True  # Whether the reference is finite differences.
 
     def suits(self, features: Features) -> bool:
         return features.is_function and features.case.backward and bool(features.case.watched)
@@ -34,6 +35,9 @@ class Reverse(TensorFlowRelation):
             Way("reverse mode", f"reverse_mode({arguments})"),
             Way("a smaller step", f"differences({arguments}, ahead=0.3, behind=0.3)"),
         )
+
+    def subject(self, place: Place) -> str:
+        return f"the derivative of {place}"
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         import numpy as np
@@ -48,7 +52,7 @@ class Reverse(TensorFlowRelation):
         yield INEXACT, excess <= 0
         if (marks := _result(sides, place, "marks")) is not None:
             yield NO_DERIVATIVE, marks & Mark.KINK > 0
-            yield DECLARED, marks & Mark.DECLARED > 0
+            yield DECLARED, marks & (Mark.DECLARED | Mark.OWN * self.is_numerical) > 0
         ahead, behind = (
             _result(sides, place, "differences", f", {side}=0") for side in ("behind", "ahead")
         )
@@ -63,6 +67,7 @@ class Forward(Reverse):
     """Its reference is reverse mode, so that one wrong gradient is not reported twice."""
 
     name = "forward-mode"
+    is_numerical = False
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         differences, reverse, _ = super().ways(program)
@@ -79,6 +84,9 @@ class SecondOrder(Reverse):
             Way(name, way.wrap.format(gradient))
             for name, way in zip(names, super().ways(program), strict=True)
         ]
+
+    def subject(self, place: Place) -> str:
+        return f"the derivative of gradient {place.number}"
 
 
 def _arguments(program: Program | None) -> str:

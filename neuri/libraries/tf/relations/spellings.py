@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Program
 from neuri.libraries.common.carried import defined_names
-from neuri.libraries.tf.relations.base import WAYS, Features, TensorFlowRelation
+from neuri.libraries.tf.relations.base import WAYS, XLA, Features, TensorFlowRelation
 from neuri.libraries.tf.adapter.operators import op_name
 from neuri.stages.relation import Way
 
@@ -21,7 +21,7 @@ class Spelling(TensorFlowRelation):
         assert program is not None
         spelt = defined_names(*self.helpers) & {op_name(node.api) for node in program.nodes}
         table = ", ".join(f"{name}={name}" for name in sorted(spelt))
-        return Way("its definition in other ops", f"respelt({{}}, {table})"), Way("the op")
+        return Way("its definition in other ops", f"respelt({{}}, {table})"), Way("the op"), XLA
 
 
 RELATIONS = (Spelling(),)

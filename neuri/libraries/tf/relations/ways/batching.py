@@ -58,7 +58,8 @@ def copies(tensors: Sequence[Any], elements: int) -> int:
 
 
 def repeated(parts: Sequence[Any], count: int) -> Any:
-    return tf.tile(tf.concat(parts, 0), [count] + [1] * (parts[0].shape.rank - 1))
+    rows = tf.concat(parts, 0)
+    return tf.gather(rows, np.tile(np.arange(rows.shape[0]), count))
 
 
 def by_slices(model: Model, elements: int = 70_000) -> Model:

@@ -29,6 +29,8 @@ class Mark(IntFlag):
     KINK = 1  # An op whose one-sided differences disagree.
     DECLARED = 2  # An op that gives no gradient, or one that is not meant to be its derivative.
     WRONG = 4  # An op whose own gradient is not its derivative.
+    # No such op, in a model file. That may define a gradient itself, or pass values through NumPy.
+    OWN = 8
 
 
 def marks(model: Model, watched: Watched) -> Model:
@@ -48,8 +50,7 @@ def marks(model: Model, watched: Watched) -> Model:
         paths = _paths(calls, {id(inputs[i]): i for i in places})
         rows = np.array([[paths[id(y)].get(i, 0) for i in places] for y in results], np.int32)
         if watched is None:
-            # A model file may define a gradient itself, or pass values through NumPy.
-            rows[rows & Mark.WRONG == 0] |= Mark.DECLARED
+            rows[rows & Mark.WRONG == 0] |= Mark.OWN
         return [tf.constant(row) for row in rows]
 
     return call

@@ -128,7 +128,7 @@ def describe(
     gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
     worst = tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
     return (
-        f"{place} differs in {difference.elements.sum()} of {gaps.size} elements: at "
+        f"{subject or place} differs in {difference.elements.sum()} of {gaps.size} elements: at "
         f"{list(worst)} it is {theirs.data[worst]!s}{here}, and {there} {ours.data[worst]!s}"
         + (f". It must be {difference.law}" if difference.law else "")
     )

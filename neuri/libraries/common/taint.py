@@ -75,11 +75,12 @@ class BaseAudit:
 
     def annotated(self, value: Value, tensor: Any) -> Value:
         """The value of a tensor, or of a Python number, with what the audit knows of it."""
-        codes = np.broadcast_to(self._read(tensor), value.data.shape).astype(np.int32)
-        if not codes.any() and not self._shape_code(tensor):
+        read = np.asarray(self._read(tensor), np.int32)  # An empty tensor has a code too.
+        codes = np.broadcast_to(read, value.data.shape)
+        if not read.any() and not self._shape_code(tensor):
             return value
         own = codes & CODE_BITS
-        found = {*np.unique(own).tolist(), self._shape_code(tensor)} - {0}
+        found = {*np.unique(read & CODE_BITS).tolist(), self._shape_code(tensor)} - {0}
         return replace(
             value,
             undefined={_REASONS[code]: own == code for code in found if not is_chosen(code)},

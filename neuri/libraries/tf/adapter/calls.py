@@ -1,7 +1,7 @@
 """Calls a graph's nodes on tensors, eager or symbolic."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np

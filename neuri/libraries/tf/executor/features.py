@@ -30,7 +30,7 @@ class Features:
 
     @cached_property
     def is_function(self) -> bool:
-        """Whether it has inputs, and its results depend on them alone: a relation calls it often."""
+        """Whether it has inputs, and its results depend on them alone, however often it runs."""
         if program := self.case.program:
             return bool(program.sources) and not program.modes
         run = observe(self.case, Setup())

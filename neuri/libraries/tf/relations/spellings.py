@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Program
 from neuri.libraries.common.carried import defined_names
-from neuri.libraries.tf.relations.base import WAYS, XLA, Features, TensorFlowRelation
 from neuri.libraries.tf.adapter.operators import op_name
+from neuri.libraries.tf.relations.base import WAYS, XLA, Features, TensorFlowRelation
 from neuri.stages.relation import Way
 
 

@@ -23,6 +23,7 @@ PIPELINES = [
     for name, target in LIBRARY.targets.items()
     for stage in target.stages
     for variant in (target.variants if stage == target.stages[-1] else target.variants[:1])
+    if variant not in stage.relations  # Those have tests of their own.
 ]
 OUTPUT = Place(0, Role.OUTPUT, 0)
 

@@ -21,7 +21,7 @@ def examples(x: Any) -> Any:
 
 
 def of_example(model: Model, inputs: Sequence[Any], example: Sequence[Any], alone: int) -> Any:
-    """The results for the example, and then for each of its first tensors among the other inputs."""
+    """The results for the example, then for each of its first tensors among the other inputs."""
     mixes = [[*inputs[:i], example[i], *inputs[i + 1 :]] for i in range(alone)]
     return tf.nest.flatten([model(*arguments) for arguments in [example, *mixes]])
 
@@ -37,7 +37,7 @@ def looped(model: Model, alone: int) -> Model:
 
 def vectorized(model: Model, alone: int) -> Model:
     def call(*inputs):
-        @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+        @tf.autograph.experimental.do_not_convert
         def body(example):
             return of_example(model, inputs, example, alone)
 

@@ -54,9 +54,9 @@ def random_like(x: Any, seed: int) -> Any:
 def direction(x: Any, seed: int) -> Any:
     values = np.asarray(x.numpy()).astype(complex if x.dtype.is_complex else float)
     v = random_like(x, seed) * np.maximum(1, np.nan_to_num(np.abs(values), posinf=1))
-    if values.ndim > 1 and values.shape[-1] == values.shape[-2]:
-        if np.allclose(values, values.swapaxes(-1, -2).conj(), 1e-3):
-            v = (v + v.swapaxes(-1, -2).conj()) / 2  # An op may require a Hermitian matrix.
+    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2]
+    if is_square and np.allclose(values, values.swapaxes(-1, -2).conj(), 1e-3):
+        v = (v + v.swapaxes(-1, -2).conj()) / 2  # An op may require a Hermitian matrix.
     return tf.constant(np.asarray(v).astype(x.dtype.as_numpy_dtype))
 
 
@@ -83,8 +83,8 @@ def weighted(changes: Sequence[Any], results: Sequence[Any]) -> list[Any]:
 
 
 def differences(model: Model, watched: Watched, ahead: float = 1, behind: float = 1) -> Model:
-    def call(*inputs):
-        inputs, results = widest(model, inputs)
+    def call(*given):
+        inputs, results = widest(model, given)
         h, columns = step(inputs + results), []
         for i in places(inputs, watched):
             v = direction(inputs[i], i)
@@ -100,25 +100,25 @@ def differences(model: Model, watched: Watched, ahead: float = 1, behind: float 
 
 
 def reverse_mode(model: Model, watched: Watched) -> Model:
-    def call(*inputs):
-        inputs, _ = widest(model, inputs)
+    def call(*given):
+        inputs, _ = widest(model, given)
         sources = {i: tf.identity(inputs[i]) for i in places(inputs, watched)}
         with tf.GradientTape(persistent=True) as tape:
             tape.watch(sources)
             results = tf.nest.flatten(model(*(sources.get(i, x) for i, x in enumerate(inputs))))
         gradients = [
-            tape.gradient(y, sources, weights(y, k)) if inexact(y) else {}
+            tape.gradient(y, sources, weights(y, k)) if inexact(y) else dict.fromkeys(sources)
             for k, y in enumerate(results)
         ]
-        columns = [[dot(g.get(i), direction(inputs[i], i)) for g in gradients] for i in sources]
+        columns = [[dot(g[i], direction(inputs[i], i)) for g in gradients] for i in sources]
         return by_result(columns, precision(inputs + results))
 
     return call
 
 
 def forward_mode(model: Model, watched: Watched) -> Model:
-    def call(*inputs):
-        inputs, results = widest(model, inputs)
+    def call(*given):
+        inputs, results = widest(model, given)
         columns = []
         for i in places(inputs, watched):
             x = tf.identity(inputs[i])

@@ -1,7 +1,7 @@
 """Tells where the chain rule need not hold, by trying each op of a run on its own operands.
 
-`sqrt(x * x) ** 2` is smooth at 0, but its `sqrt` is not, so a NaN there is no fault. If every op has
-a derivative, the gradient must be right, even at a point as special as a zero under `cumprod`.
+`sqrt(x * x) ** 2` is smooth at 0, but its `sqrt` is not, so a NaN there is no fault. If every op
+has a derivative, the gradient must be right, even at a point as special as a zero under `cumprod`.
 Only the oracle calls this, so no script carries it.
 """
 

@@ -3,7 +3,6 @@
 One that lacks a keyword is not used for calls that give it.
 """
 
-# ruff: noqa: N802
 # A script has no names for the types of the arguments, which are tensors or an op's attributes.
 # mypy: disable-error-code="no-untyped-def, no-untyped-call"
 
@@ -15,7 +14,7 @@ import tensorflow as tf
 
 
 def respelt(model, **spellings):
-    """The model, with these functions in place of the ops of `tf.raw_ops` that they are named for."""
+    """The model, with these functions in place of the ops of `tf.raw_ops` of their names."""
 
     def either(op, spelling):
         keywords = inspect.signature(spelling).parameters.keys()

@@ -65,6 +65,8 @@ class Comparer:
         if self._is_meaningful(graph) and (reference := self._reference(comparison, verdicts)):
             suitable = [each for each in reference.variants if each not in comparison.tried]
             left = self._yields.ranked(suitable, random)
+            # Another process takes seconds to start after each death, so a first visit avoids it.
+            left.sort(key=lambda each: each in self._target.stages[-1].environments)
             while left and (is_second or not compared):
                 tried += (left.pop(0),)
                 running = comparison._replace(tried=tried, relation=tried[-1], compared=compared)
@@ -111,7 +113,7 @@ class Comparer:
         candidate, relation, start = running.candidate, running.relation, self._clock()
         self._begin(running)
         verdict = self._guarded(candidate, lambda: reference.judge(relation))
-        self._yields.charge(relation, self._clock() - start or USUAL_SECONDS)
+        self._yields.charge(relation, self._clock() - start or USUAL_SECONDS, verdict.compared)
         is_new = self._report(candidate, verdict)
         return verdict, self._yields.credit(relation, candidate.graph) if is_new else 0.0
 

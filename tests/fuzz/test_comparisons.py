@@ -111,6 +111,15 @@ def test_a_relation_that_repeats_one_fault_gets_less_time_and_never_none():
     assert drawn["finds"] == 1000 and 50 < drawn["repeats"] < 200
 
 
+def test_a_relation_that_is_mostly_refused_is_seldom_tried_first():
+    yields, random = RelationYields(["refused", "runs"]), Random(0)
+    for number in range(100):
+        yields.charge("refused", 0.001, compared=number < 2)
+        yields.charge("runs", 0.003)
+    firsts = Counter(yields.ranked(["refused", "runs"], random)[0] for _ in range(1000))
+    assert 0 < firsts["refused"] < 200
+
+
 def test_only_a_verdict_on_values_counts_as_compared():
     assert Verdict(Outcome.VALID).compared and Verdict(Outcome.FAULT, Kind.VALUE).compared
     others = [

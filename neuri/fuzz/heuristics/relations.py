@@ -22,7 +22,7 @@ _MOST_SECONDS = 1.0
 class RelationYields:
     def __init__(self, relations: Sequence[str]) -> None:
         self._columns = {name: column for column, name in enumerate(relations)}
-        self._finds, self._seconds, self._runs = shared_array(3, len(relations))
+        self._finds, self._seconds, self._runs, self._compared = shared_array(4, len(relations))
         self._suspects = SharedCounter()  # By relation and operator.
 
     def draw(self, suitable: Sequence[str], random: Random) -> list[str]:
@@ -33,13 +33,19 @@ class RelationYields:
         ]
 
     def ranked(self, suitable: Sequence[str], random: Random) -> list[str]:
-        """All of them, in an order where each comes first in proportion to its chance."""
-        waits = [random.expovariate(each) for each in self._chances(suitable)]
+        """All of them, in an order where each comes first in proportion to its chance.
+
+        One that the library mostly refuses, such as a layout with few kernels, comes later.
+        """
+        columns = [self._columns[name] for name in suitable]
+        compares = (self._compared[columns] + 1) / (self._runs[columns] + 1)
+        waits = [random.expovariate(each) for each in self._chances(suitable) * compares]
         return [name for _, name in sorted(zip(waits, suitable, strict=True))]
 
-    def charge(self, relation: str, seconds: float) -> None:
+    def charge(self, relation: str, seconds: float, compared: bool = True) -> None:
         self._seconds[self._columns[relation]] += min(seconds, _MOST_SECONDS)
         self._runs[self._columns[relation]] += 1
+        self._compared[self._columns[relation]] += compared
 
     def credit(self, relation: str, suspect: Graph) -> float:
         """Books a suspect, and returns how new it is, from 0 to 1.

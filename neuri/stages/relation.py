@@ -74,7 +74,10 @@ class Relation:
         return str(place)
 
     def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
-        """A model, and statements that give it to the library's own checker, if there is one."""
+        """A model, and a few statements that check it, such as by the library's own checker.
+
+        Triage prefers this short script, if it shows the fault.
+        """
         return None
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:

@@ -299,12 +299,17 @@ class Investigator:
         with tempfile.TemporaryDirectory(dir=self._findings, prefix=STAGING) as staging:
             folder = Path(staging, finding.id)
             folder.mkdir()
-            report.write_case(folder, fault.graph, self._script(fault, finding.title))
             patience = min(8 * limit, HANG_SECONDS) if fault.kind is Kind.HANG else 0
-            ending = self.executor.run_script(
-                folder / report.REPRODUCER, max(2 * limit, patience), self._script_imports(fault)
-            )
-            if not _shows(fault.verdict, ending):
+            for script in self._scripts(fault, finding.title):
+                report.write_case(folder, fault.graph, script)
+                ending = self.executor.run_script(
+                    folder / report.REPRODUCER,
+                    max(2 * limit, patience),
+                    self._script_imports(fault),
+                )
+                if _shows(fault.verdict, ending):
+                    break
+            else:
                 return NOT_BY_SCRIPT
             output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
             sanitized = self.executor.sanitize(folder / report.REPRODUCER, 8 * limit)
@@ -335,13 +340,16 @@ class Investigator:
             related=tuple(sorted(known.related)),
         )
 
-    def _script(self, fault: Fault, title: str) -> str:
+    def _scripts(self, fault: Fault, title: str) -> list[str]:
+        """A relation's short script, if it has one, and then the one that does all that we did."""
         verdict, limit = fault.verdict, self._limit(fault.target)
         baseline = fault.kind is Kind.VALUE and self.executor.runs_precisely(fault.graph, limit)
         claim = Claim(
             title, fault.pipeline, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
         )
-        return standalone(self._library.reproducer(fault.graph, claim), verdict.message)
+        claims = claim._replace(by_checker=True), claim
+        scripts = dict.fromkeys(self._library.reproducer(fault.graph, each) for each in claims)
+        return [standalone(each, verdict.message) for each in scripts]
 
 
 def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:

@@ -157,6 +157,16 @@ class Features:
         return options
 
     @cached_property
+    def calls_inner_operators(self) -> bool:
+        """Whether a graph calls ATen directly, which leaves many checks to its callers."""
+        nodes = self.case.program.nodes if self.case.program else ()
+        return any(node.api.startswith("torch.ops.aten.") for node in nodes)
+
+    @cached_property
+    def has_complex(self) -> bool:
+        return any(each.is_complex() for each in self.tensors)
+
+    @cached_property
     def layers(self) -> list[torch.nn.Module]:
         return list(self._model.modules())
 

@@ -4,13 +4,29 @@ from collections.abc import Sequence
 from functools import cache
 
 from neuri.graph.program import Program
+from neuri.graph.uses import tensor_types
 from neuri.libraries.torch.relations.base import SUBSTITUTES, WAYS, TorchRelation
+from neuri.libraries.torch.relations.one_call import comparison, one_call
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
 from neuri.stages.observation import Observation, Place
 from neuri.stages.relation import Cleared, Relation, Sides, Way
 
 _HELPERS = (REWRITES, SUBSTITUTES, f"{WAYS}.definitions")
+_ON_FAKE_TENSORS = """\
+model, inputs = Model(), example_inputs()
+expected = [(y.shape, y.dtype) for y in tensors(model(*inputs))]
+with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+    actual = [(y.shape, y.dtype) for y in tensors(model(*inputs))]
+assert actual == expected, f"the kernel gives {expected}, and the meta kernel {actual}\""""
+
+
+def _has_definitions(features: Features) -> bool:
+    from neuri.libraries.torch.inductor import compat
+
+    if features.calls_inner_operators or not compat.DEFINITIONS.available:
+        return False
+    return features.has_own_results and bool(features.kernels)
 
 
 class _Definition(TorchRelation):
@@ -50,10 +66,22 @@ class Decomposition(_Definition):
     def suits(self, features: Features) -> bool:
         from neuri.libraries.torch.inductor import compat
 
-        if not (compat.DEFINITIONS.available and features.has_own_results):
+        if not _has_definitions(features):
             return False
-        table = compat.find(compat.DEFINITION_TABLE)
-        return any(each in table for each in features.kernels)
+        return any(each in compat.find(compat.DEFINITION_TABLE) for each in features.kernels)
+
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        # `Decompositions` has none of the care that `Decomposed` takes of conjugates and buffers.
+        if not (call := one_call(program)) or any(
+            "complex" in kind.dtype for kind in tensor_types(call) if kind
+        ):
+            return None
+        return call, [
+            "model, inputs = Model(), example_inputs()",
+            "expected = model(*inputs)",
+            "with Decompositions():\n    actual = model(*inputs)",
+            *comparison("the kernel", "the decomposition"),
+        ]
 
 
 @cache
@@ -69,13 +97,11 @@ class Reference(_Definition):
     outputs_only = True  # The primitives that references call have no derivatives.
 
     def suits(self, features: Features) -> bool:
-        from neuri.libraries.torch.inductor import compat
-
-        if not (compat.DEFINITIONS.available and features.has_own_results):
+        if not _has_definitions(features):
             return False
         # A function with a kernel of its own name has that reference as its decomposition.
         own = {each.overloadpacket.__name__.removeprefix("special_") for each in features.kernels}
-        return bool(own) and not _referenced_names().isdisjoint(features.names - own)
+        return not _referenced_names().isdisjoint(features.names - own)
 
 
 class Meta(TorchRelation):
@@ -87,9 +113,10 @@ class Meta(TorchRelation):
     trusts_float64 = False
 
     def suits(self, features: Features) -> bool:
-        from neuri.libraries.torch.inductor import compat
+        return _has_definitions(features)
 
-        return compat.DEFINITIONS.available and features.has_own_results and bool(features.kernels)
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        return (call := one_call(program)) and (call, [_ON_FAKE_TENSORS])
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         return Way("the kernel"), Way("the meta kernel", context="AsMetaKernels()")

@@ -16,7 +16,9 @@ class Size(TorchRelation):
     trusts_float64 = False
 
     def suits(self, features: Features) -> bool:
-        return features.has_own_results and features.has_free_axes and bool(features.kernels)
+        if features.calls_inner_operators or not features.has_own_results:
+            return False
+        return features.has_free_axes and bool(features.kernels)
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         return (

@@ -5,9 +5,11 @@ import pkgutil
 from collections.abc import Sequence
 from functools import cache
 
-from neuri.graph.program import Program
-from neuri.libraries.torch.adapter import allowed, spellings
+from neuri.graph.program import Node, Program, Ref
+from neuri.libraries.common.syntax import tuple_of
+from neuri.libraries.torch.adapter import allowed, spellings, syntax
 from neuri.libraries.torch.relations.base import SUBSTITUTES, WAYS, TorchRelation
+from neuri.libraries.torch.relations.one_call import comparison, one_call
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
 from neuri.stages.relation import Relation, Way
@@ -53,6 +55,26 @@ class _Respelling(TorchRelation):
             called = (api for api in allowed.apis() if _last(api) in features.names)
             found = any(_matters(self, api) for api in called)
         return found and features.has_own_results
+
+    def statements(self, node: Node, names: list[str]) -> list[str]:
+        """Python that sets `actual` by this call of the other form. It may use `expected`."""
+        return [f"actual = {syntax.call(node, names)}"]
+
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        call = one_call(program)
+        node = program.nodes[0] if call else None
+        if not (call and node and node.args and call.sources) or node.layer:
+            return None
+        if (other := _other(self, node.api)) is None:
+            return None
+        names = [f"x{number}" for number in range(len(call.sources))]
+        first, second = (way.name for way in self.ways(program))
+        return call, [
+            f"{tuple_of(names)} = example_inputs()",
+            f"expected = Model()({', '.join(names)})",
+            *self.statements(node._replace(api=other), names),
+            *comparison(first, second, ", check_dtype=False" * isinstance(self, Out)),
+        ]
 
     def table(self, program: Program | None) -> str:
         """A dict, as Python, from each function that the case may call to its other form."""
@@ -126,6 +148,15 @@ class Out(_Respelling):
     def matters(self, api: str, other: str) -> bool:
         return _takes(other, "out")
 
+    def suits(self, features: Features) -> bool:
+        return super().suits(features) and (self._like != "conjugated" or features.has_complex)
+
+    def statements(self, node: Node, names: list[str]) -> list[str]:
+        like = self._like
+        out = f"{like}(expected)" if len(node.outputs) == 1 else f"tuple(map({like}, expected))"
+        node = node._replace(kwargs={**node.kwargs, "out": Ref(len(names))})
+        return [f"actual = {out}", syntax.call(node, [*names, "actual"])]
+
     def ways(self, program: Program | None) -> Sequence[Way]:
         context = f"IntoOut({self.table(program)}, {self._like})"
         return Way("the plain call"), Way(f"out= into {self._words}", context=context)
@@ -136,11 +167,21 @@ class InPlace(_Respelling):
         self.name, self._like, self._words = name, like, words
 
     def other(self, api: str) -> str | None:
-        # These ask for it by `inplace=True`.
-        return api if api.startswith(_FUNCTIONAL) else next(iter(_forms(api, "in_place")), None)
+        if api.startswith(_FUNCTIONAL):  # These ask for it by `inplace=True`.
+            return api
+        return min(_forms(api, "in_place"), key=lambda each: ".Tensor." not in each, default=None)
 
     def matters(self, api: str, other: str) -> bool:
         return api != other or _takes(api, "inplace")
+
+    def statements(self, node: Node, names: list[str]) -> list[str]:
+        first = syntax.value(node.args[0], names)
+        kwargs = {**node.kwargs, "inplace": True} if syntax.uses_functional(node) else node.kwargs
+        node = node._replace(args=(Ref(len(names)), *node.args[1:]), kwargs=kwargs)
+        return [
+            f"actual = {self._like}({first}).copy_({first})",
+            syntax.call(node, [*names, "actual"]),
+        ]
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         context = f"InPlace({self.table(program)}, {self._like})"
@@ -210,9 +251,10 @@ RELATIONS: tuple[Relation, ...] = (
     OutOfPlace(),
     InPlace("in-place", "row_major", "a copy"),
     InPlace("in-place-strided", "with_gaps", "a strided copy"),
-    Out("out", "row_major", "a used tensor"),
+    Out("out", "wider", "a tensor of the same or a wider dtype"),
     Out("out-transposed", "transposed", "a transposed tensor"),
     Out("out-strided", "with_gaps", "a strided tensor"),
+    Out("out-conjugated", "conjugated", "a conjugated tensor"),
     Alias(),
     Layer(),
     Foreach(),

@@ -44,6 +44,23 @@ def related(judge, tmp_path):
 
 
 @pytest.fixture
+def short_script(tmp_path):
+    """Gives a relation's short script for a graph's text, and whether that script fails."""
+
+    def script_of(relation, text):
+        graph, path = Graph.parse(f"neuri-graph 1 torch\n{text}"), tmp_path / "short.py"
+        claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", by_checker=True)
+        path.write_text(script := LIBRARY.reproducer(graph, claim))
+        try:
+            runpy.run_path(str(path), run_name="__main__")
+        except AssertionError:
+            return script, True
+        return script, False
+
+    return script_of
+
+
+@pytest.fixture
 def plant():
     """Replaces the CPU kernel of an ATen operator until the test ends."""
     with torch.library._scoped_library("aten", "IMPL") as library, warnings.catch_warnings():

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from neuri.graph import Graph
 from neuri.oracle.verdict import Kind
 
 SINH = "input x: float32[3, 4]\ny = torch.sinh(x)"
@@ -63,3 +64,18 @@ def test_a_kernel_must_give_the_type_that_its_meta_kernel_predicts(related, plan
     assert related("meta", SINH).tested and not related("meta", SINH).fault
     plant("sinh", kernel)
     assert related("meta", SINH).kind is kind
+
+
+@pytest.mark.parametrize("variant", ["decomposition", "meta"])
+def test_one_call_gets_a_short_script(short_script, plant, variant):
+    script, fails = short_script(variant, SINH)
+    assert "EachOperator" not in script and not fails
+    plant("sinh", lambda x: x.double())
+    assert short_script(variant, SINH)[1]
+
+
+def test_an_inner_operator_is_not_held_to_its_definition(judge):
+    """It does not check its arguments, so the two sides may differ on invalid ones."""
+    model = "input x: float32[3, 3]\ny = torch.ops.aten._weight_norm(x, x, 0)"
+    variants = judge.variants("torch.eager", Graph.parse(f"neuri-graph 1 torch\n{model}"))
+    assert not {"decomposition", "meta", "size"} & set(variants)

@@ -100,3 +100,37 @@ def test_the_optimiser_of_a_model_file_is_compared(judge, tmp_path, monkeypatch)
 )
 def test_a_form_that_changes_nothing_does_not_suit(judge, call, variant):
     assert variant not in variants(judge, f"{MATRIX}y = {call}")
+
+
+def test_out_may_be_wider_or_conjugated(related, plant):
+    def kernel(x, out):
+        y = (x.exp() - (-x).exp()) / 2
+        return out.copy_(y if out.dtype == y.dtype else 0 * y)
+
+    plant("sinh.out", kernel)
+    assert related("out", f"{MATRIX}y = torch.sinh(x)").fault
+    assert not related("out", "input x: float64[3]\ny = torch.sinh(x)").fault
+    product = "input x: complex64[3, 3]\ny = torch.mm(x, x)"
+    assert not related("out-conjugated", product).fault
+    plant("mm.out", lambda x, y, out: out.copy_((x[..., None] * y).sum(1).conj_physical()))
+    assert related("out-conjugated", product).fault
+
+
+@pytest.mark.parametrize(
+    ("variant", "kernel", "line"),
+    [
+        ("out-strided", "sinh.out", "torch.sinh(x0, out=actual)"),
+        ("in-place-strided", "sinh_", "actual.sinh_()"),
+    ],
+)
+def test_one_call_gets_a_script_without_modes(short_script, plant, variant, kernel, line):
+    model = "weight x: float32[3, 4] grad\ny = torch.sinh(x)\nrun backward()"
+    script, fails = short_script(variant, model)
+    assert line in script and "Mode)" not in script and not fails
+    plant(kernel, lambda x, out=None: x if out is None else out)
+    assert short_script(variant, model)[1]
+
+
+def test_the_short_script_has_an_out_for_each_result(short_script):
+    script, fails = short_script("out-transposed", f"{MATRIX}y, i = torch.Tensor.sort(x)")
+    assert "tuple(map(transposed, expected))" in script and not fails

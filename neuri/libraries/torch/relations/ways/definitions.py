@@ -14,6 +14,7 @@ from neuri.libraries.torch.executor.rewrites import widen
 from neuri.libraries.torch.relations.ways.substitutes import (
     EachFunction,
     EachOperator,
+    narrowed,
     operands_of,
     unless_refused,
     with_operands,
@@ -33,6 +34,13 @@ class Decomposed(EachOperator):
             pairs = zip(result[1:], other[1:], strict=False)
             return other[0], *(z if types_of(y) == types_of(z) else y for y, z in pairs)
         return other
+
+
+class Decompositions(torch.utils._python_dispatch.TorchDispatchMode):
+    """Calls each operator's decomposition in its place."""
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return torch._decomp.decomposition_table.get(operator, operator)(*args, **(kwargs or {}))
 
 
 class DecomposedInFloat64(Decomposed):
@@ -94,11 +102,6 @@ class ReferencesInFloat64(References):
 
 def widened(args: Any, kwargs: Any) -> Any:
     return torch.utils._pytree.tree_map(widen, (args, kwargs))
-
-
-def narrowed(wide: Any, result: Any) -> Any:
-    dtypes = (y.dtype for y in operands_of(result))
-    return with_operands(lambda y: y.to(next(dtypes, y.dtype)), wide)
 
 
 def on_meta(operator: Any, args: Any, kwargs: Any) -> Any:

@@ -139,6 +139,8 @@ def independent_rows(
     if not x.numel() or not x.ndim:
         return []
     if torch.Tag.pointwise in operator.tags:
+        if torch.is_grad_enabled() and x.dtype == torch.int64:
+            return []  # Most of these only make the cotangents, at half of a run's cost.
         inner = min(range(x.ndim), key=lambda at: (x.shape[at] < 2, x.stride(at)))
         axes = {number: y.ndim - x.ndim + inner for number, y in enumerate(results)}
         fits = all(y.numel() and y.shape[inner - x.ndim] == x.shape[inner] for y in results)

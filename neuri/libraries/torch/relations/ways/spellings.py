@@ -14,22 +14,33 @@ from neuri.libraries.torch.relations.ways.substitutes import (
     EachFunction,
     EachOperator,
     are_new,
+    narrowed,
     substituted,
     unless_refused,
 )
 
 
 def row_major(x: torch.Tensor) -> torch.Tensor:
-    """Like `x`, and full of values that a kernel must overwrite."""
-    return x.new_full(x.shape, 3)
+    return x.new_full(x.shape, 3)  # A kernel must overwrite these values.
+
+
+def wider(x: torch.Tensor) -> torch.Tensor:
+    dtype = {torch.float32: torch.float64, torch.complex64: torch.complex128}.get(x.dtype)
+    return x.new_full(x.shape, 3, dtype=dtype)
 
 
 def transposed(x: torch.Tensor) -> torch.Tensor:
-    return row_major(x.mT).mT if x.ndim > 1 else row_major(x)
+    return x.new_full(x.shape[::-1], 3).permute([*range(x.ndim)][::-1])
+
+
+def conjugated(x: torch.Tensor) -> torch.Tensor:
+    return (row_major(x.mT).mT if x.ndim > 1 else row_major(x)).conj()
 
 
 def with_gaps(x: torch.Tensor) -> torch.Tensor:
-    return x.new_full((*x.shape, 2), 3)[..., 1]
+    """A slice of a larger tensor, of which no two axes can be merged."""
+    larger = x.new_full([*(n + (n > 1) for n in x.shape), 2], 3)
+    return larger[(*(slice(n) for n in x.shape), 1)]
 
 
 class IntoOut(EachFunction):
@@ -46,7 +57,7 @@ class IntoOut(EachFunction):
             self.like(result) if isinstance(result, torch.Tensor) else tuple(map(self.like, result))
         )
         other(*args, **{**kwargs, "out": out})
-        return out
+        return narrowed(out, result)
 
 
 class InPlace(EachFunction):

@@ -25,6 +25,12 @@ def with_operands(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
     return change(value) if isinstance(value, torch.Tensor) else value
 
 
+def narrowed(wide: Any, result: Any) -> Any:
+    """In the dtypes of the result."""
+    dtypes = (y.dtype for y in operands_of(result))
+    return with_operands(lambda y: y.to(next(dtypes, y.dtype)), wide)
+
+
 def is_dense(x: torch.Tensor) -> bool:
     unusual = x.is_nested or x.is_quantized or x.is_meta or x.is_neg() or x._is_zerotensor()
     return x.layout == torch.strided and not unusual

@@ -181,7 +181,9 @@ def unrepeatable(case: Comparison) -> Cleared:
 def neither_finite(case: Comparison) -> Cleared:
     """It is only for what arithmetic made: an infinity that was copied is exact."""
     if case.audited and Reason.EITHER in case.audited.undefined:
-        neither = ~np.isfinite(case.eager.data) & ~np.isfinite(case.target.data)
+        ours, theirs = case.eager.data, case.target.data
+        neither = ~np.isfinite(ours) & ~np.isfinite(theirs)
+        neither &= np.iscomplexobj(ours) | (ours != -theirs)  # An infinity keeps its sign.
         yield Reason.EITHER, neither & case.audited.undefined[Reason.EITHER]
 
 

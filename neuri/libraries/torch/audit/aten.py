@@ -76,6 +76,7 @@ class Call:
         # Both `aten::add` and `aten::add_` are `add`.
         self.name: str = schema.name.partition("::")[2].removesuffix("_")
         self.is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
+        self.is_view |= self.name.startswith("unsafe_split")  # Its schema hides that.
         self.moves = self.is_view or self.name in MOVES or torch.Tag.view_copy in operator.tags
         self.elementwise = torch.Tag.pointwise in operator.tags or _is_elementwise(self.name)
         self.arguments: dict[str, Any] = {}
@@ -91,7 +92,8 @@ class Call:
             if writes:
                 self.written += tensors(value)
                 self.updates.add(parameter.name)
-            if not (parameter.is_out or (position == 0 and self._ignores_first(writes))):
+            is_scratch = parameter.is_out or (parameter.name == "noise" and writes)
+            if not (is_scratch or (position == 0 and self._ignores_first(writes))):
                 self.read += tensors(value)
                 self.roles += [parameter.name] * (len(self.read) - len(self.roles))
 

@@ -43,7 +43,7 @@ class Choice(NamedTuple):
 def choice(call: Call, outputs: list[Tensor]) -> Choice | None:
     if not any(each.numel() for each in outputs):
         return None
-    for rule in (_random, _picks, _duplicates, _factors):
+    for rule in (_random, _picks, _duplicates, _searches, _factors):
         if found := rule(call, outputs):
             return found
     return None
@@ -174,6 +174,20 @@ def _writes(call: Call, result: Tensor) -> tuple[Array, Array]:
     return to_array(places), np.broadcast_to(to_array(values), places.shape)
 
 
+def _searches(call: Call, outputs: list[Tensor]) -> Choice | None:
+    """In unsorted values, a search may end at any place."""
+    if call.name not in ("searchsorted", "bucketize"):
+        return None
+    edges = np.atleast_1d(
+        to_doubles(call["boundaries" if call.name == "bucketize" else "sorted_sequence"])
+    )
+    if call["sorter"] is not None:
+        edges = np.take_along_axis(edges, np.atleast_1d(to_array(call["sorter"])), -1)
+    if (edges[..., 1:] >= edges[..., :-1]).all() and not np.isnan(edges).any():
+        return None
+    return Choice(Reason.UNSORTED, laws.Drawn({0: to_array(outputs[0])}, 0, edges.shape[-1], True))
+
+
 def _factors(call: Call, outputs: list[Tensor]) -> Choice | None:
     if call.name not in _FACTORS:
         return None
@@ -181,7 +195,8 @@ def _factors(call: Call, outputs: list[Tensor]) -> Choice | None:
     if not free:
         return None
     matrix = to_doubles(call.read[0])
-    if call.name == "geqrf" or call.written or not np.abs(matrix).max() < _LARGEST_FACTORED:
+    overwritten = any(each is call.read[0] for each in call.written)
+    if call.name == "geqrf" or overwritten or not np.abs(matrix).max() < _LARGEST_FACTORED:
         return Choice(Reason.SIGN, None, free)
     return Choice(Reason.SIGN, _factored(call, matrix, free, outputs))
 

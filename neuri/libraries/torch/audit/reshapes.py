@@ -4,6 +4,9 @@ Strides decide that, and an operator seldom promises those of its result. So aft
 a write to `a.reshape(-1)` may or may not change `a`.
 """
 
+from itertools import accumulate
+from operator import mul
+
 from torch import Tensor
 
 from neuri.libraries.torch.adapter.arrays import is_plain, storage_key
@@ -18,15 +21,25 @@ class Reshapes:
 
     def ambiguously_written(self, call: Call, outputs: list[Tensor]) -> list[Tensor]:
         """The tensors that the call may or may not change. It must see every call, in order."""
-        if call.name in ("view", "_unsafe_view"):
+        if call.name in ("view", "_unsafe_view") and _joins_axes(call.read[0], outputs[0]):
             made = self._from_strided.get(storage_key(call.read[0]), [])
             for each in made:
                 self._reshaped.setdefault(storage_key(each), []).extend(made)
-        elif not (call.is_view or call.written) and any(map(is_strided, call.read)):
+        elif not (call.is_view or call.written or call.name == "_unsafe_view") and any(
+            map(is_strided, call.read)
+        ):
             copied = call.read[:1] if call.name == "clone" else []
             for output in filter(storage_key, outputs):
                 self._from_strided[storage_key(output)] = [output, *copied]
         return [x for each in call.written for x in self._reshaped.get(storage_key(each), [])]
+
+
+def _joins_axes(base: Tensor, view: Tensor) -> bool:
+    """Splitting an axis, or adding one of extent 1, never needs a copy."""
+    if not is_plain(base):
+        return False
+    before, after = ({1, *accumulate(each.shape, mul)} for each in (base, view))
+    return not before <= after
 
 
 def is_strided(tensor: Tensor) -> bool:

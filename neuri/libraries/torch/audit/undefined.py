@@ -26,9 +26,10 @@ _INTEGER_ARITHMETIC = names("""
     floor_divide index_add linalg_cross mm mul mv neg pow prod rsub scatter_add sub sum trace vdot
 """)
 _SHIFTS = names("__ilshift_ __irshift_ __lshift_ __rshift_ bitwise_left_shift bitwise_right_shift")
-# IEEE 754 says where these give an infinity, and that they pass a NaN on.
+# IEEE 754 or C says where these give an infinity, and that they pass a NaN on.
 _EXACT_INFINITIES = names("""
-    _log_softmax add cumsum div exp log log10 log1p log2 mean mul reciprocal rsub sqrt sub sum
+    _log_softmax add atanh cosh cumsum div erfinv exp exp2 expm1 log log10 log1p log2 logit mean mul
+    reciprocal rsqrt rsub sinh special_xlog1py sqrt sub sum xlogy
 """)
 
 
@@ -117,15 +118,6 @@ def _special_values(call: Call) -> Iterator[Taint]:
             huge = finite & (size > np.sqrt(limits.max))
             huge &= values.real > 0 if call.name in _MASKED else True
             yield Taint(Reason.EXTREME, huge, operand=number)
-
-
-def _searches(call: Call) -> Iterator[Taint]:
-    if call.name in ("searchsorted", "bucketize"):
-        edges = to_doubles(call["boundaries" if call.name == "bucketize" else "sorted_sequence"])
-        if call["sorter"] is not None and edges.ndim:
-            edges = np.take_along_axis(edges, to_array(call["sorter"]), -1)
-        in_order = (np.diff(np.atleast_1d(edges)) >= 0).all() and not np.isnan(edges).any()
-        yield Taint(Reason.UNSORTED, not in_order)
 
 
 def _casts(call: Call) -> Iterator[Taint]:
@@ -230,7 +222,6 @@ _RULES = (
     _uninitialised,
     _overlaps,
     _special_values,
-    _searches,
     _casts,
     _tolerated,
     _interpolations,

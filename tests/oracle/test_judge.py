@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from neuri.graph import Graph
 from neuri.oracle import Judge
 from tests import fake_library
 from tests.fake_library import chain
@@ -51,3 +52,12 @@ def test_eager_mode_is_not_blamed_for_having_fewer_digits_than_float64(judge):
         "precision",
         "rounding",
     )
+
+
+def test_a_trait_excuses_only_the_results_that_come_from_its_operator(judge):
+    text = "neuri-graph 1 fake\ninput x: float32[5, 7]\nr = fake.jitter(x)\na = fake.abs({})\n"
+    beside, after = (
+        Graph.parse(text.format(each) + "n = fake.neg(a)\nreturn n, r") for each in "xr"
+    )
+    verdicts = judge.judge("fake.compiler", [beside, after])
+    assert [(v.fault, v.dismissed) for v in verdicts] == [(True, None), (False, "randomness")]

@@ -84,7 +84,7 @@ class Law:
 
 
 class Drawn(Law):
-    """A result, such as a random one, lies between its bounds. Equal bounds make an element exact."""
+    """A result, as of `rand`, lies between its bounds. Equal bounds make an element exact."""
 
     def __init__(
         self, outputs: Outputs, low: Any = -np.inf, high: Any = np.inf, whole: bool = False

@@ -32,6 +32,10 @@ COMPILERS = ErrorTable(
     (Outcome.UNSUPPORTED, r"(?i)frozen storage|cannot input a tensor|which is not a known type"),
     # An error that tells the model's author what to do instead declares a limit.
     (Outcome.UNSUPPORTED, r"(?i)\b(please|pls),? (register|wrap|rewrite|mark|annotate|specify)\b"),
+    (Outcome.UNSUPPORTED, r"(?i)(must|should) be registered as|if you need this functionality"),
+    # So does one that forbids something, since eager mode has run the same model.
+    (Outcome.UNSUPPORTED, r"(?i)currently (banned|not allowed|cannot)|we don't capture"),
+    (Outcome.UNSUPPORTED, r"(?i)\bmutat.*(not allowed|during export)"),
     # `torch.compile(fullgraph=True)` says so when it is turned off, as by TORCH_COMPILE_DISABLE.
     (Outcome.UNSUPPORTED, r"found no compiled frames"),
     # A guess about an extent that depends on data, such as `u0 >= 1`, proved wrong.

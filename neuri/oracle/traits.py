@@ -1,4 +1,4 @@
-"""Dismisses a wrong value if a rule marks an operator that it comes from as `random` or the like."""
+"""Dismisses a wrong value if it comes from an operator that a rule marks `random` or the like."""
 
 from neuri._core import Rules
 from neuri.graph import Graph

@@ -15,12 +15,13 @@ from neuri.fuzz.settings import Settings
 from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import registered
 from neuri.oracle import Kind, Verdict
+from neuri.stages.observation import Failure
 from neuri.store import Store
 from neuri.triage import Investigator, Suspect
 from tests import fake_library as fake
 from tests.coverage.sample import needs_traps
 from tests.fuzz.fixtures import campaign, library, seeds
-from tests.fuzz.guided_fake import Listener
+from tests.fuzz.guided_fake import GuidedFake, Listener
 
 __all__ = ["campaign", "library", "seeds"]
 pytestmark = needs_traps
@@ -74,6 +75,33 @@ def test_a_waiting_suspect_is_inconclusive_until_triage(neuri, leave_waiting, tm
     with pytest.raises(UserError, match="not a campaign"):
         neuri("triage", "typo")
     assert not (tmp_path / "typo").exists()
+
+
+class _Unauditable(fake.FakeExecutor):
+    def audit(self, program):
+        return Failure("RuntimeError: it does not run under an audit")
+
+
+class _UnauditableLibrary(GuidedFake):
+    def executor(self, cache):
+        return _Unauditable()
+
+
+@pytest.mark.slow
+def test_an_unexamined_difference_is_no_pass_and_no_dismissal(campaign, library, seeds, tmp_path):
+    wrong = seeds / "good.graph"
+    wrong.write_text(fake.chain("abs(_)", "neg(_)").text())
+    options = ["--target", "fake.compiler", "--json"]
+    out = str(tmp_path / "out")
+    search = ["--out", out, "--jobs", "1", "--runs", "1", "--rules", str(tmp_path / "fake.rules")]
+    with registered(_UnauditableLibrary(library.file)):
+        checked = CliRunner().invoke(app, ["check", str(wrong), *options])
+        status = json.loads(
+            CliRunner().invoke(app, ["mutate", str(seeds), *search, *options]).stdout
+        )
+    assert (checked.exit_code, json.loads(checked.stdout)["verdict"]) == (4, "not-examined")
+    assert (status["unexamined"], status["findings"], status["dismissed"]) == (1, 0, {})
+    assert "could not be examined" in CliRunner().invoke(app, ["status", out]).stdout
 
 
 @pytest.mark.slow

@@ -63,7 +63,7 @@ def test_the_page_shows_a_running_campaign_and_its_text_stays_text(
     [page] = texts("body")
     assert browser.title == "out: neuri report" and "still running" in page
     assert texts(".tiles b")[1::3] == [f"{status.sites:,}", f"{status.tally.runs:,}"]
-    assert texts(".tiles div")[2].startswith("0%") and "compared" in texts(".tiles div")[2]
+    assert texts(".tiles div")[2].startswith("0.0%") and "compared" in texts(".tiles div")[2]
     assert not texts("script, img, link, iframe")
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert "Layer inputs" in page and "fake.relu" in page and "Unreached" in page

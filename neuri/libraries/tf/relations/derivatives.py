@@ -54,7 +54,8 @@ class Reverse(TensorFlowRelation):
             yield NO_DERIVATIVE, marks & Mark.KINK > 0
             yield DECLARED, marks & (Mark.DECLARED | Mark.OWN * self.is_numerical) > 0
         ahead, behind = (
-            _result(sides, place, "differences", f", {side}=0") for side in ("behind", "ahead")
+            _result(sides, place, "differences", steps)
+            for steps in (", ahead=1, behind=0", ", ahead=0, behind=0.5")
         )
         if ahead is not None and behind is not None:
             with np.errstate(invalid="ignore", over="ignore"):

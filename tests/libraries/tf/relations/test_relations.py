@@ -12,7 +12,7 @@ from neuri.stages.observation import Place, Role
 from neuri.stages.stage import Claim
 from tests.libraries.tf.relations import planted
 from tests.libraries.tf.relations.planted import EAGER, LIBRARY
-from tests.libraries.tf.stages.cases import graph
+from tests.libraries.tf.stages.cases import graph, judge
 
 pytestmark = pytest.mark.skipif(not LIBRARY.version(), reason="TensorFlow is not installed")
 
@@ -34,6 +34,7 @@ INNOCENT = [
     (NO_DERIVATIVE, f"{ZERO}; s = Square(x=x); y = Sqrt(x=s)"),
     (NO_DERIVATIVE, f"{ZERO}; a = Relu(features=x); n = Neg(x=x); b = Relu(features=n); "
      "y = Sub(x=a, y=b)"),
+    (NO_DERIVATIVE, f"{ZERO}; y = Sign(x=x)"),
     (DECLARED, f"{X}; s = StopGradient(input=x); y = Mul(x=x, y=s)"),
     (DECLARED, f"{X}; y = FakeQuantWithMinMaxArgs(inputs=x, num_bits=3)"),
     (None, "input x: float32[3, 3] grad = positive_definite(); y = Cholesky(input=x)"),
@@ -103,6 +104,11 @@ def test_a_case_gets_the_relations_that_suit_it(ask, file):
     }
     assert suiting("tf.cumsum(x)") == plain - {"size"}
     assert suiting("x * n.assign_add(1.0)", "n = tf.Variable(0.0)") == {"precision"}
+
+
+def test_a_relation_that_does_not_hold_blames_nothing(ask):
+    job = EAGER.name, EAGER.pipeline("size"), graph(f"{X}; y = Cumsum(x=x, axis=0)")
+    assert ask(judge, job).outcome == "unsupported"
 
 
 @pytest.mark.slow

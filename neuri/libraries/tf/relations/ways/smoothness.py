@@ -83,7 +83,8 @@ def _own_marks(op: Op, place: int, outputs: list[Any]) -> Iterator[int | None]:
         return
     h, v = derivatives.step([x, *outputs]), derivatives.direction(x, 0)
     try:
-        sides = [op.run(_with(op, place, x + t * v)) for t in (h, -h)]
+        # The steps differ, or a symmetric jump, as of `sign`, would have equal slopes.
+        sides = [op.run(_with(op, place, x + t * v)) for t in (h, -h / 2)]
     except tf.errors.OpError:
         yield from (Mark.KINK for _ in outputs)
         return
@@ -91,12 +92,13 @@ def _own_marks(op: Op, place: int, outputs: list[Any]) -> Iterator[int | None]:
         if not y.shape == after.shape == before.shape:
             yield Mark.KINK
             continue
-        ahead, behind = (doubles(after) - doubles(y)) / h, (doubles(y) - doubles(before)) / h
+        ahead = (doubles(after) - doubles(y)) / h
+        behind = (doubles(y) - doubles(before)) / (h / 2)
         # A smooth op's differ by about h, and those at a kink by about the slope.
         if not (np.abs(ahead - behind) < np.sqrt(h) * (1 + np.abs(ahead))).all():
             yield Mark.KINK
         elif inexact(y):
-            yield _gradient_mark(op, place, number, v, (ahead + behind) / 2)
+            yield _gradient_mark(op, place, number, v, (ahead + 2 * behind) / 3)
         else:
             yield Mark.KINK if ahead.any() else None
 

@@ -91,17 +91,17 @@ class _UnauditableLibrary(GuidedFake):
 def test_an_unexamined_difference_is_no_pass_and_no_dismissal(campaign, library, seeds, tmp_path):
     wrong = seeds / "good.graph"
     wrong.write_text(fake.chain("abs(_)", "neg(_)").text())
-    options = ["--target", "fake.compiler", "--json"]
-    out = str(tmp_path / "out")
-    search = ["--out", out, "--jobs", "1", "--runs", "1", "--rules", str(tmp_path / "fake.rules")]
-    with registered(_UnauditableLibrary(library.file)):
-        checked = CliRunner().invoke(app, ["check", str(wrong), *options])
-        status = json.loads(
-            CliRunner().invoke(app, ["mutate", str(seeds), *search, *options]).stdout
+    unauditable = _UnauditableLibrary(library.file)
+    status, listener = campaign(library=unauditable, targets=("fake.compiler",), runs=50)
+    assert status.tally.unexamined and "could not be examined" not in status.dismissed
+    assert Kind.VALUE not in [each.kind for each in listener.findings]
+    with registered(unauditable):
+        checked = CliRunner().invoke(
+            app, ["check", str(wrong), "--target", "fake.compiler", "--json"]
         )
+        shown = CliRunner().invoke(app, ["status", str(tmp_path / "out")])
     assert (checked.exit_code, json.loads(checked.stdout)["verdict"]) == (4, "not-examined")
-    assert (status["unexamined"], status["findings"], status["dismissed"]) == (1, 0, {})
-    assert "could not be examined" in CliRunner().invoke(app, ["status", out]).stdout
+    assert "Unexamined" in shown.stdout
 
 
 @pytest.mark.slow

@@ -65,6 +65,7 @@ class NodeByNode(Execution):
 
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.values, self.gradients = [], []
 
     @abstractmethod
     def call(self, index: int, node: Node, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:

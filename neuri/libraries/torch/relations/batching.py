@@ -1,11 +1,12 @@
 """`torch.vmap` must give what a loop gives."""
 
+import math
 from collections.abc import Sequence
 
 from neuri.graph.program import Program
-from neuri.graph.uses import tensor_types
+from neuri.graph.uses import tensor_types, tensors_in
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
-from neuri.libraries.torch.relations.derivatives import DENSE, may_have_derivative
+from neuri.libraries.torch.relations.derivatives import DENSE, may_have_derivative, uses_out
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.relation import Way
 
@@ -23,8 +24,8 @@ class Batching(TorchRelation):
         program = features.case.program
         if program and (program.modes or any(each.layout not in DENSE for each in program.sources)):
             return False
-        if program and any(node.kwargs.get("out") is not None for node in program.nodes):
-            return False  # `vmap` refuses it.
+        if program and (uses_out(program) or resizes(program)):
+            return False
         if features.sees_strides or not (program or features.is_plain):
             return False
         given = [each for each in program.sources if each.role != "const"] if program else None
@@ -56,6 +57,17 @@ class BatchedGradients(Batching):
         program = features.case.program
         has_gradients = features.case.backward and (not program or may_have_derivative(program))
         return has_gradients and super().suits(features)
+
+
+def resizes(program: Program) -> bool:
+    """Whether an in-place call has a target of the wrong size, which some kernels tolerate."""
+    types = tensor_types(program)
+    for node in program.nodes:
+        if node.api.endswith("_") and not node.api.endswith("__"):
+            kinds = [*node.outputs[:1], *(types[n] for n in tensors_in(node.args)[:1])]
+            if len({math.prod(kind.shape) for kind in kinds if kind}) > 1:
+                return True
+    return False
 
 
 def _returns_axes(program: Program) -> bool:

@@ -24,7 +24,7 @@ _NAMES = {
     "forward": "forward mode",
     "nested_forward": "forward mode",
 }
-_CASTS = re.compile(r"\.(float|half|bfloat16|cfloat)$")
+_CASTS = re.compile(r"\.(float|half|bfloat16|cfloat|chalf)$")
 
 
 class Derivative(TorchRelation):
@@ -139,16 +139,21 @@ class OfFiles(Derivative):
         return features.case.program is None and super().suits(features)
 
 
+def uses_out(program: Program) -> bool:
+    """`out=` is documented to support neither autograd nor `vmap`."""
+    return any(node.kwargs.get("out") is not None for node in program.nodes)
+
+
 def may_have_derivative(program: Program) -> bool:
     """Whether inexact values can flow from an input or a weight to a result."""
+    if uses_out(program):
+        return False
     types = tensor_types(program)
     flows = [
         (each.grad or each.role == "input") and dtypes.differentiable(each.type.dtype)
         for each in program.sources
     ]
     for node in program.nodes:
-        if node.kwargs.get("out") is not None:
-            return False  # Autograd refuses it.
         reached = bool(node.layer) or any(flows[n] for n in tensors_in(*arguments_of(node)))
         for kind in types[len(flows) :][: len(node.outputs)]:
             flows.append(reached and (kind is None or dtypes.differentiable(kind.dtype)))

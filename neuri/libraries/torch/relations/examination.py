@@ -145,7 +145,7 @@ class Examiner:
         if arguments.change_gradient or any(surrogates):
             return STOPPED
         for restricted in _restrictions(function, point, arguments.take_log_probabilities):
-            if not self._gap(restricted, point, _SEEDS[0]):
+            if self._together(restricted, point):
                 return STRUCTURE
         return ""
 
@@ -216,6 +216,11 @@ def _hermitian(lower: Tensor) -> Tensor:
     return half + half.mH
 
 
+def _factor(lower: Tensor) -> Tensor:
+    """Triangular with a real diagonal, as a Cholesky factor is."""
+    return _hermitian(lower).tril()
+
+
 def _restrictions(function: Function, point: Point, normalised: bool) -> Iterator[Function]:
     """The function, with its operands kept within a structure that it may take for granted.
 
@@ -225,20 +230,20 @@ def _restrictions(function: Function, point: Point, normalised: bool) -> Iterato
         yield lambda first, *rest: function(first.log_softmax(-1), *rest)
     here = function(*point)
     shapes: list[tuple[Callable[[Tensor], Tensor], ...]] = [
-        (torch.tril, _hermitian),
-        (torch.triu, lambda x: _hermitian(x.mH)),
+        (torch.tril, _hermitian, _factor),
+        (torch.triu, lambda x: _hermitian(x.mH), lambda x: _factor(x.mH).mH),
     ]
     for number, x in enumerate(point):
         if x.ndim < 2 or not 1 < x.shape[-1] == x.shape[-2]:
             continue
-        for triangle, mirror in shapes:
+        for triangle, *others in shapes:
             changed = triangle(x) + random_like([x], 0)[0] * (1 - triangle(torch.ones_like(x)))
             try:
                 ignores = _equal(here, function(*point[:number], changed, *point[number + 1 :]))
             except RuntimeError:  # It read the other triangle, and refused it.
                 continue
             if ignores:
-                yield from (_composed(function, number, each) for each in (triangle, mirror))
+                yield from (_composed(function, number, each) for each in (triangle, *others))
 
 
 def _composed(function: Function, number: int, shape: Callable[[Tensor], Tensor]) -> Function:

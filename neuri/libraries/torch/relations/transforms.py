@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Call, Program
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
-from neuri.libraries.torch.relations.derivatives import DENSE
+from neuri.libraries.torch.relations.derivatives import DENSE, uses_out
+from neuri.libraries.torch.relations.batching import resizes
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.observation import Place
 from neuri.stages.relation import Cleared, Sides, Way
@@ -24,6 +25,9 @@ _OTHERS = {
 # These change no result, so the reference may drop them with the mode that they enclose.
 _NEUTRAL = ("dispatch_mode", "functionalize", "threads", "deterministic", "without_onednn")
 
+# The reference cannot be widened under the first. The others detach their inputs.
+_OPAQUE = {"autocast", "optimizer", "gradients"}
+
 
 class Transform(TorchRelation):
     name = "transform"
@@ -34,8 +38,13 @@ class Transform(TorchRelation):
         program = features.case.program
         if not program or not (modes := _from_first_transform(program)):
             return False
-        if modes[0].name not in _OTHERS or features.modes & {"autocast", "optimizer"}:
+        name, inner = modes[0].name, {each.name for each in modes[1:]}
+        if name not in _OTHERS or inner & _OPAQUE or uses_out(program) or resizes(program):
             return False
+        if name != "vmap" and "inference_mode" in inner:
+            return False
+        if features.modes >= {"forward_ad", "functionalize"}:
+            return False  # Every tangent is then lost, and each operator would be blamed.
         return all(each.layout in DENSE for each in program.sources) and not features.sees_strides
 
     def ways(self, program: Program | None) -> Sequence[Way]:

@@ -40,8 +40,8 @@ class InFloat64(torch.overrides.TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if name == "view" and isinstance(args[-1], torch.dtype):
             raise NotImplementedError("the bits of a value depend on its precision")
-        casts = {"float": "double", "half": "double", "bfloat16": "double", "cfloat": "cdouble"}
-        function = getattr(torch.Tensor, casts[name]) if name in casts else function
+        if name in ("float", "half", "bfloat16", "cfloat", "chalf"):
+            function = torch.Tensor.cdouble if name.startswith("c") else torch.Tensor.double
         args, kwargs = torch.utils._pytree.tree_map(wide, (args, kwargs or {}))
         result = function(*args, **kwargs)
         return wide(result) if torch.is_tensor(result) else result

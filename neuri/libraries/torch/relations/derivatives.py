@@ -75,7 +75,8 @@ class Derivative(TorchRelation):
     def _way(self, outer: str, program: Program | None, casts: bool) -> Way:
         name, methods = _NAMES[outer], outer
         if inner := self._inner:
-            name += f" {'of' if 'differences' in outer else 'over'} {_NAMES[inner]}"
+            if outer != "long_differences":
+                name += f" {'of' if outer == 'differences' else 'over'} {_NAMES[inner]}"
             # Dual tensors cost a third as much, and serve wherever nothing is nested.
             is_nested = inner == outer == "nested_forward"
             methods += f", {inner if is_nested else inner.removeprefix('nested_')}"
@@ -103,6 +104,10 @@ class Derivative(TorchRelation):
         return f"{what}, in {dtype},"
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
+        results = [each.data.tobytes() for each in sides.actual.values.values()]
+        if place.number == OWN_DTYPES and results[OWN_DTYPES] == results[0]:
+            yield "as in float64", True  # That result has been judged, and gives the reason.
+            return
         case = sides.load(sides.ways[1])
         casts = bool(case.program and _casts(case.program))
         reason, culprit = self._examine(case, place.number, casts)

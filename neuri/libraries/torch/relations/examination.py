@@ -6,8 +6,10 @@ difference is a fault if one call is smooth there and has a wrong derivative. It
 nothing is irregular about any call, as when views and writes go wrong only together.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -42,11 +44,12 @@ STOPPED = "gradient stopped or replaced on purpose"
 STRUCTURE = "operand of an assumed structure"
 EXTREME = "no ordinary point"
 NEGLIGIBLE = "negligible error"
+LOW_PRECISION = "low precision"
 UNEXAMINED = "could not be examined"
 
 _RELATIVE, _ABSOLUTE = 1e-3, 1e-5  # As in `gradcheck`.
 _HUGE = 1e6  # Beyond this, an operand rounds much of the step away.
-_SEEDS = (0, 10)
+_SEEDS = (0, 10, 20)  # Each gives other directions. One may by chance miss what is wrong.
 # Arguments of ATen that are documented to change the gradient, or to leave some of it out.
 _GRADIENT_OPTIONS: dict[str, Callable[[Call], bool]] = {
     "padding_idx": lambda call: call["padding_idx"] not in (None, -1),
@@ -55,6 +58,12 @@ _GRADIENT_OPTIONS: dict[str, Callable[[Call], bool]] = {
     "full_matrices": lambda call: (
         call["full_matrices"] and call["compute_uv"] and len(set(call["A"].shape[-2:])) > 1
     ),
+}
+# What the documentation requires of a call's tensors, where only its derivative relies on that.
+_DOMAINS: dict[str, Callable[..., Tensor]] = {
+    "polar": lambda size, angle: size >= 0,
+    "soft_margin_loss": lambda _, target: target.abs() == 1,
+    "poisson_nll_loss": lambda _, target: target >= 0,
 }
 
 
@@ -86,7 +95,7 @@ class Examiner:
                 return Finding(culprit=call.name)
             reason = reason or found or ""
         if self.narrow:
-            return Finding(reason or "low precision")
+            return Finding(reason or LOW_PRECISION)
         reasons = (_guarded(self._irregularity, call) for call in calls)
         reason = reason or next(filter(None, reasons), "")
         return Finding(reason or _guarded(self._together, function, point) or "")
@@ -101,7 +110,7 @@ class Examiner:
         if not all(y.isfinite().all() for y in outputs):
             return EXTREME
         function, point = of_variables(call, _connected(call.operands, outputs))
-        if not point or not self._gap(function, point, _SEEDS[0]):
+        if not point or not any(self._gap(function, point, seed) for seed in _SEEDS[:2]):
             return None
         if not all((x.abs() < _HUGE).all() for x in filter(is_inexact, call.operands)):
             return EXTREME
@@ -109,13 +118,14 @@ class Examiner:
 
     def _together(self, function: Function, point: Point) -> str:
         """Why the function's derivative may differ from its differences; "" for no reason."""
-        for seed in _SEEDS:
-            if not (gap := self._gap(function, point, seed)):
-                return NEGLIGIBLE
+        gaps = list(islice(filter(None, (self._gap(function, point, each) for each in _SEEDS)), 2))
+        if len(gaps) < 2:
+            return NEGLIGIBLE
+        for gap in gaps:
             if reason := smoothness.doubt(gap.problem, gap.size):
                 return reason
-            if self.narrow and not abs(gap.slope) < torch.finfo(point[0].dtype).max ** 0.5:
-                return EXTREME
+            if self.narrow and not _is_well_conditioned(gap, point):
+                return LOW_PRECISION
         return ""
 
     def _gap(self, function: Function, point: Point, seed: int) -> _Gap | None:
@@ -133,6 +143,9 @@ class Examiner:
 
     def _design(self, call: Recorded, function: Function, point: Point) -> str:
         """Why a smooth call's derivative may be meant to differ from the true one."""
+        domain = _DOMAINS.get(call.name.rpartition(".")[2])
+        if domain and not domain(*call.operands[:2]).all():
+            return str(Reason.DOMAIN)
         with torch.no_grad(), _Arguments() as arguments, Audit() as audit:
             outputs = call(*call.operands)
         values = [audit.annotated(Value("", to_array(y)), y) for y in outputs]
@@ -163,6 +176,16 @@ def _guarded(test: Callable[..., str | None], *arguments: Any) -> str | None:
         return test(*arguments)
     except (RuntimeError, ValueError, IndexError, AssertionError):
         return UNEXAMINED
+
+
+def _is_well_conditioned(gap: _Gap, point: Point) -> bool:
+    """Whether the point's own dtypes can hold the derivative, and their rounding leaves it be."""
+    limits = max((torch.finfo(x.dtype) for x in point), key=lambda each: each.eps)
+    scalar, arguments, direction = gap.problem
+    noise = [x * y for x, y in zip(arguments, random_like(arguments, 1), strict=True)]
+    nearby = smoothness.value(differences(scalar, direction), moved(arguments, noise, limits.eps))
+    is_steady = 4 * abs(nearby - gap.slope) < gross_error(point) * (1 + abs(gap.slope))
+    return is_steady and abs(gap.slope) < math.sqrt(limits.max)
 
 
 def _connected(operands: Point, outputs: Point) -> list[Tensor]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Call, Program
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
-from neuri.libraries.torch.relations.derivatives import DENSE, uses_out
 from neuri.libraries.torch.relations.batching import resizes
+from neuri.libraries.torch.relations.derivatives import DENSE, uses_out
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.observation import Place
 from neuri.stages.relation import Cleared, Sides, Way

@@ -131,6 +131,7 @@ INNOCENT = [
     ("F.embedding(torch.tensor([0, 1]), x, padding_idx=0)", "torch.randn(3, 2)", STOPPED),
     ("torch.linalg.cholesky(x)", DEFINITE, STRUCTURE),
     ("torch.linalg.eigvalsh(x, 'U')", "torch.randn(3, 3)", STRUCTURE),
+    ("torch.polar(x, x)", "-torch.ones(3)", "operands outside the documented domain"),
     ("torch.normal(x, 1.0)", "torch.randn(3)", "randomness"),
 ]
 
@@ -183,3 +184,9 @@ def test_an_overflow_in_the_dtype_of_the_model_is_reported(on_file, monkeypatch)
 def test_a_model_file_gets_reverse_over_forward_too(on_file, monkeypatch):
     plant(monkeypatch, "sin", bent_sine)
     assert on_file("reverse-over-forward", "torch.sin(x)").fault
+
+
+def test_ill_conditioning_in_the_dtype_of_the_model_is_no_fault(on_file):
+    hilbert = "1 / (torch.arange(6.0)[:, None] + torch.arange(6.0) + 1)"
+    verdict = on_file("forward-over-forward", "torch.linalg.inv(x)", hilbert)
+    assert verdict.dismissed and not verdict.fault

@@ -1,5 +1,6 @@
 """The path from a suspect to a finding."""
 
+import re
 import signal
 import tempfile
 import time
@@ -360,7 +361,7 @@ def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
     if status in (0, -signal.SIGKILL):
         return False
     if verdict.kind in WRONG_RESULTS:
-        return "\nAssertionError" in errors
+        return bool(re.search(r"\nAssertionError|GradcheckError: .*Jacobian.* mismatch", errors))
     if verdict.kind is Kind.CRASH:
         if gpu.lost_context(errors):
             return True

@@ -89,6 +89,21 @@ def test_a_finding_is_a_folder_whose_script_fails(triage):
     assert triage.cpu_seconds() > 0
 
 
+@pytest.mark.parametrize("shows_it", [True, False])
+def test_a_script_uses_the_librarys_checker_if_that_shows_the_fault(triage, monkeypatch, shows_it):
+    checker = "raise type('GradcheckError', (Exception,), {})('Jacobian mismatch')\n"
+    checker, own = checker if shows_it else "pass\n", fake_library.FakeLibrary.reproducer
+    monkeypatch.setattr(
+        fake_library.FakeLibrary,
+        "reproducer",
+        lambda self, graph, claim: checker if claim.by_checker else own(self, graph, claim),
+    )
+
+    finding = triage.investigate(Suspect(chain("abs(_)", "neg(_)"), "fake.compiler", WRONG))
+
+    assert (finding.reproducer.read_text() == checker) is shows_it
+
+
 def test_a_cut_turns_an_intermediate_into_an_input(triage):
     graph = chain("relu(_)", "mul(_, _)", "abs(_)", "neg(_)", source="float32[1, 3] = full(2.0)")
     snapshots = triage.executor.intermediates(graph, 10)

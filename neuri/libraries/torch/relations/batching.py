@@ -14,7 +14,7 @@ from neuri.stages.relation import Way
 class Batching(TorchRelation):
     """`options` are those of `over_batch`. It takes `least` tensors to differ from the others."""
 
-    helpers = ("neuri.libraries.torch.adapter.modes", f"{WAYS}.functions", f"{WAYS}.batching")
+    helpers = (f"{WAYS}.functions", f"{WAYS}.batching")
     outputs_only = True
 
     def __init__(self, name: str, options: str, least: int = 1) -> None:
@@ -83,5 +83,5 @@ RELATIONS = (
     # would make a campaign blame every operator that gives one.
     OfFiles("vmap-leading", "out_dims=-1, size=3"),
     OfFiles("vmap-last", "chosen=slice(-1, None)", least=3),
-    BatchedGradients("vmap-gradients", "dims=(1, 0), transform=vjp"),
+    BatchedGradients("vmap-gradients", "dims=(1, 0), transform=with_gradients"),
 )

@@ -1,5 +1,6 @@
 """Reverse mode and forward mode must give what central differences give, also in second order."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -82,7 +83,7 @@ class Derivative(TorchRelation):
             methods += f", {inner if is_nested else inner.removeprefix('nested_')}"
         if program is None:
             return Way(name, f"derivatives({{}}, {methods})")
-        wrap = f"derivative({{}}, {methods}{', casts=True' * casts})"
+        wrap = f"derivative({{}}, {methods}{', within=in_float64' * casts})"
         return Way(name, wrap, program=program._replace(modes=()) if program.modes else None)
 
     def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
@@ -104,9 +105,8 @@ class Derivative(TorchRelation):
         return f"{what}, in {dtype},"
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
-        results = [each.data.tobytes() for each in sides.actual.values.values()]
-        if place.number == OWN_DTYPES and results[OWN_DTYPES] == results[0]:
-            yield "as in float64", True  # That result has been judged, and gives the reason.
+        if _repeats_the_first(sides, place):
+            yield "as the first result", True  # That has been judged, and gives the reason.
             return
         case = sides.load(sides.ways[1])
         casts = bool(case.program and _casts(case.program))
@@ -142,6 +142,15 @@ class OfFiles(Derivative):
 
     def suits(self, features: Features) -> bool:
         return features.case.program is None and super().suits(features)
+
+
+def _repeats_the_first(sides: Sides, place: Place) -> bool:
+    """Whether a model file's further derivative differs only as the first one does."""
+    first = place._replace(number=0)
+    ours, theirs = (each.values[first].data for each in (sides.expected, sides.actual))
+    if place.number == OWN_DTYPES:
+        return sides.actual.values[place].data.tobytes() == theirs.tobytes()
+    return place != first and not math.isclose(ours, theirs, rel_tol=1e-5, abs_tol=1e-6)
 
 
 def uses_out(program: Program) -> bool:
@@ -215,6 +224,12 @@ RELATIONS = (
         "gradient",
         f"{_GRADGRADCHECK}, {_ONLY_MIXED})",
     ),
-    Derivative("forward-over-forward", "nested_forward", "reverse", "nested_forward"),
+    Derivative(
+        "forward-over-forward",
+        "nested_forward",
+        "reverse",
+        "nested_forward",
+        "check_forward_over_forward({})",
+    ),
     OfFiles("reverse-over-forward", "reverse", "nested_forward", "nested_forward"),
 )

@@ -97,14 +97,14 @@ def test_a_graph_without_a_differentiable_result_is_skipped(judge):
     assert not {*FIRST, *SECOND} & {*judge.variants(EAGER.name, graph)}
 
 
-@pytest.mark.parametrize("relation", [*FIRST, *SECOND[:2]])
-def test_a_script_can_use_the_checker_of_pytorch(monkeypatch, tmp_path, relation):
+@pytest.mark.parametrize("relation", FIRST + SECOND)
+def test_a_script_can_use_a_checker(monkeypatch, tmp_path, relation):
     claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", by_checker=True)
     script = tmp_path / "repro.py"
     script.write_text(LIBRARY.reproducer(Graph.parse(f"neuri-graph 1 torch\n{SINE}"), claim))
     runpy.run_path(str(script), run_name="__main__")
     plant(monkeypatch, "sin", steep_sine if relation in FIRST else bent_sine)
-    with pytest.raises(RuntimeError, match=r"Jacobian.* mismatch"):
+    with pytest.raises((RuntimeError, AssertionError), match=r"Jacobian.* mismatch|not close"):
         runpy.run_path(str(script), run_name="__main__")
 
 
@@ -131,6 +131,7 @@ INNOCENT = [
     ("F.embedding(torch.tensor([0, 1]), x, padding_idx=0)", "torch.randn(3, 2)", STOPPED),
     ("torch.linalg.cholesky(x)", DEFINITE, STRUCTURE),
     ("torch.linalg.eigvalsh(x, 'U')", "torch.randn(3, 3)", STRUCTURE),
+    ("torch.cholesky_inverse(x)", "torch.randn(3, 3)", STRUCTURE),
     ("torch.polar(x, x)", "-torch.ones(3)", "operands outside the documented domain"),
     ("torch.normal(x, 1.0)", "torch.randn(3)", "randomness"),
 ]
@@ -190,3 +191,27 @@ def test_ill_conditioning_in_the_dtype_of_the_model_is_no_fault(on_file):
     hilbert = "1 / (torch.arange(6.0)[:, None] + torch.arange(6.0) + 1)"
     verdict = on_file("forward-over-forward", "torch.linalg.inv(x)", hilbert)
     assert verdict.dismissed and not verdict.fault
+
+
+def test_a_model_with_a_cast_keeps_its_nested_tangents(related):
+    text = "input x: float32[3] grad\nh = torch.Tensor.half(x)\ny = torch.sin(h)\nrun backward()"
+    verdict = related("forward-over-forward", text)
+    assert verdict.compared and not verdict.fault
+
+
+def test_a_wrong_first_derivative_is_not_reported_again_in_second_order(related, monkeypatch):
+    plant(monkeypatch, "sin", lambda x: (2 * x - x.detach()).sin())
+    assert related("reverse-mode", SINE).fault
+    verdict = related("reverse-over-reverse", SINE)
+    assert verdict.dismissed == "follows from a wrong first derivative"
+
+
+def test_a_fault_that_no_call_shows_alone_is_reported(related, monkeypatch):
+    plant(monkeypatch, "sin", lambda x: steep_sine(x) if x._is_view() else x.sin())
+    verdict = related("reverse-mode", "input x: float32[3, 4]\nv = torch.t(x)\ny = torch.sin(v)")
+    assert verdict.fault and "alone" not in verdict.message
+
+
+def test_reading_only_the_diagonal_assumes_no_structure(on_file, monkeypatch):
+    plant(monkeypatch, "trace", lambda x: (2 * x - x.detach()).trace())
+    assert on_file("reverse-mode", "torch.trace(x)").fault

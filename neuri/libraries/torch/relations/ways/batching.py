@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from neuri.libraries.torch.adapter.helpers import is_inexact
-from neuri.libraries.torch.adapter.modes import Function
+from neuri.libraries.torch.adapter.modes import Function, vjp
 from neuri.libraries.torch.relations.ways.functions import as_function
 
 
@@ -42,6 +42,20 @@ def contiguous_loop(function: Function, in_dims: Sequence[int | None], out_dims:
     return loop(lambda *given: function(*(x.contiguous() for x in given)), in_dims, out_dims)
 
 
+def with_gradients(function: Function, given: Sequence[Tensor]) -> Function:
+    """It also gives the gradients of those of the given tensors that require one."""
+    places = [n for n, x in enumerate(given) if x.requires_grad]
+
+    def call(*members):
+        def narrowed(*chosen):
+            variables = dict(zip(places, chosen, strict=True))
+            return function(*(variables.get(n, x) for n, x in enumerate(members)))
+
+        return vjp(narrowed)(*(members[n] for n in places))
+
+    return call
+
+
 def over_batch(
     model: Any,
     mapper: Any,
@@ -60,7 +74,7 @@ def over_batch(
         for n in range(len(given))[chosen]:
             in_dims[n] = min(dims[n % len(dims)], given[n].ndim)
             batch[n] = torch.stack([member(batch[n], k) for k in range(size)], in_dims[n])
-        function = transform(function) if transform else function
+        function = transform(function, given) if transform else function
         return mapper(function, tuple(in_dims), out_dims)(*batch)
 
     return call

@@ -27,7 +27,7 @@ Problem: TypeAlias = tuple[Scalar, Point, Point]
 def wide(x: Any) -> Any:
     """A tensor or a dtype in 64 bits."""
     if torch.is_tensor(x):
-        return x.to(wide(x.dtype))
+        return x if x.dtype == wide(x.dtype) else x.to(wide(x.dtype))
     if isinstance(x, torch.dtype) and (x.is_floating_point or x.is_complex):
         return torch.complex128 if x.is_complex else torch.float64
     return x
@@ -115,10 +115,11 @@ def nested_forward(function: Scalar, direction: Point) -> Scalar:
 
 def of_variables(function: Function, given: Point) -> tuple[Function, list[Tensor]]:
     """The function of just those tensors that require a gradient, and their values."""
+    constants = [None if x.requires_grad else x for x in given]
 
     def narrowed(*point):
         variables = iter(point)
-        return function(*(next(variables) if x.requires_grad else x for x in given))
+        return function(*(next(variables) if x is None else x for x in constants))
 
     return narrowed, [x.detach().clone() for x in given if x.requires_grad]
 
@@ -156,15 +157,33 @@ def differentiable(model: torch.nn.Module, inputs: Any) -> tuple[Function, list[
     return of_variables(function, [wide(x) for x in given])
 
 
-def derivative(model: Any, outer: Method, inner: Method | None = None, casts: bool = False) -> Any:
+def derivative(model: Any, outer: Method, inner: Method | None = None, within: Any = None) -> Any:
     """The model's derivative along a random direction; with `inner`, its second derivative."""
 
     @torch.enable_grad()
     def call(*inputs):
         function, point = differentiable(model, inputs)
-        scalar, arguments, direction = problem(
-            in_float64(function) if casts else function, point, inner
-        )
+        function = within(function) if within else function
+        scalar, arguments, direction = problem(function, point, inner)
         return outer(scalar, direction)(*arguments).detach()
 
     return call
+
+
+def check_forward_over_forward(model: Any, inputs: Point) -> None:
+    """`gradgradcheck` has no such option."""
+    point = tuple(x.detach() for x in inputs if x.requires_grad)
+    u, v = (tuple(random_like(point, seed)) for seed in (1, 2))
+
+    def function(*point):
+        variables = iter(point)
+        outputs = model(*(next(variables) if x.requires_grad else x for x in inputs))
+        return [y for y in tensors(outputs) if is_inexact(y)]
+
+    def tangents(*point):
+        return torch.func.jvp(function, point, u)[1]
+
+    ahead, behind = (tangents(*moved(point, v, step)) for step in (1e-6, -1e-6))
+    expected = [(a - b) / 2e-6 for a, b in zip(ahead, behind, strict=True)]
+    actual = torch.func.jvp(tangents, point, v)[1]
+    torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-5)  # As in `gradgradcheck`.

@@ -25,6 +25,7 @@ from neuri.libraries.torch.relations.ways.derivatives import (
 from neuri.libraries.torch.relations.ways.functions import as_function
 
 _MOST_ALONE = 6  # Each costs as much as the derivative in all variables.
+_SMALL = 100_000  # Elements. A larger model gets no variable alone.
 
 
 def gross_error(point: Point) -> float:
@@ -59,6 +60,7 @@ def derivatives(model: Any, outer: Method, inner: Method | None = None) -> Calla
         variables = [x for x in as_function(model, inputs)[1] if x.requires_grad]
         is_exact = outer in (differences, long_differences) or all(wide(x) is x for x in variables)
         count = min(len(variables), _MOST_ALONE) if len(variables) > 1 else 0
+        count *= sum(x.numel() for x in variables) <= _SMALL
         with torch.enable_grad():
             whole = one(inputs, 0)
             narrow = whole if is_exact else one(inputs, OWN_DTYPES, whole)

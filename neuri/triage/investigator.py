@@ -368,4 +368,6 @@ def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
         return status < 0 or "Traceback" not in errors or "died with" in errors
     if verdict.kind in DEATHS:
         return status < 0 or "Timeout" in errors or "MemoryError" in errors
+    if "INTERNAL ASSERT" in verdict.message:  # A checker may raise another error of that type.
+        return "INTERNAL ASSERT" in errors
     return verdict.message.partition(":")[0] in errors

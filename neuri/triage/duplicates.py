@@ -2,7 +2,7 @@
 
 | Known fault         | Is the same if                                                           |
 |---------------------|--------------------------------------------------------------------------|
-| An error            | It has the same site                                                     |
+| Any error           | It has the same site                                                     |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 """
@@ -37,6 +37,7 @@ class Matcher:
     def __init__(self, known: Known, fault: Fault) -> None:
         self.fault = fault
         self._known = known
+        self._related: set[str] = set()
         self._library = library = known.library
         self._signature = identity.signature(fault, library)
         self._operators = identity.unusual_operators(fault.graph.program(), library)
@@ -63,17 +64,18 @@ class Matcher:
         if id := self.without_running():
             return Match(id)
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
-        near = [each for each in self._known.faults if self._is_near(each)]
-        if not (fault.as_if or fault.verdict.blame or sanitizers.is_report(fault.verdict.message)):
+        self._related.update(each.id for each in self._known.faults if self._is_near(each))
+        step = identity.blamed_step(fault.verdict, self._library)
+        if not (fault.as_if or step or sanitizers.is_report(fault.verdict.message)):
             for each in self._of_its_operator():
                 if self._is_same_in_one_operator(each, experiments):
                     return Match(each.id)
             others = self._of_other_operators()
-            others.sort(key=lambda x: not (x.parts & fault.parts or x.form & fault.verdict.form))
+            others.sort(key=self._likeness, reverse=True)
             for each in others[:_MOST_COMPARED]:
                 if self._has_common_cause(each, experiments):
                     return Match(each.id)
-        return Match(None, frozenset(each.id for each in near if not each.suppressed))
+        return Match(None, frozenset(x for x in self._related if not self._known[x].suppressed))
 
     def signatures(self) -> tuple[str, str]:
         """Its signature, and a longer one for when another fault has that already."""
@@ -104,19 +106,23 @@ class Matcher:
         ]
 
     def _of_other_operators(self) -> list[KnownFault]:
-        """Those that nothing is known to separate from this one. Errors have their sites."""
+        """Those that nothing is known to separate from this one."""
         fault, own = self.fault, self._of_its_operator()
-        if not (self._is_compiled if fault.kind in WRONG_RESULTS else fault.kind is Kind.CRASH):
+        if fault.verdict.blame or not (self._is_compiled or fault.kind is Kind.CRASH):
             return []
         return [
             each
             for each in self._known.faults
             if each.graph
             and each not in own
-            and self._shows_alike(each)
+            and (each.stage, each.symptom) == (fault.stage, symptom_of(fault.verdict))
             and not self._needs.unlike(_needs(each))
             and not forms.conflict(each.form, fault.verdict.form, not each.parts & fault.parts)
         ]
+
+    def _likeness(self, known: KnownFault) -> tuple[bool, ...]:
+        parts, form = known.parts & self.fault.parts, known.form & self.fault.verdict.form
+        return self._has_equal_needs(known), bool(parts), bool(form)
 
     def _is_near(self, known: KnownFault) -> bool:
         fault = self.fault
@@ -169,13 +175,28 @@ class Matcher:
 
     def _has_common_cause(self, known: KnownFault, experiments: Experiments) -> bool:
         fault, equal_needs = self.fault, self._has_equal_needs(known)
-        if fault.parts and fault.parts == known.parts:
+        # One pass has many rewrites, so the needs must agree as well.
+        is_proven = fault.minimal and known.minimal
+        if fault.parts and fault.parts == known.parts and (equal_needs or not is_proven):
             return True
         is_alike = equal_needs or known.form & fault.verdict.form
         if is_alike and fault.kind in WRONG_RESULTS and experiments.shared_helper(fault, known):
             return True
-        is_unusual = self._needs.general or known.variant == fault.variant not in ("", "default")
-        return bool(equal_needs and is_unusual) and experiments.is_general(fault)
+        if not (equal_needs and self._has_telling_arguments(known)):
+            return False
+        failing, passing = experiments.siblings(fault)
+        is_crossed = not known.operators.isdisjoint(failing)
+        if is_crossed:
+            self._related.add(known.id)
+        return len(failing) >= max(2, len(passing)) or (is_crossed and not passing)
+
+    def _has_telling_arguments(self, known: KnownFault) -> bool:
+        """Whether the arguments might be the cause. Two error sites take a stronger hint."""
+        needs = self._needs
+        if self.fault.kind in (Kind.EXCEPTION, Kind.ASSERTION):
+            return any(each.startswith(("under ", "out=")) for each in needs.general)
+        in_one_variant = known.variant == self.fault.variant not in ("", "default")
+        return bool(needs.general or in_one_variant or needs.keywords & _needs(known).keywords)
 
 
 def _needs(known: KnownFault) -> Needs:

@@ -11,8 +11,7 @@ from neuri.oracle import Verdict
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.stages.stage import Pipeline
 from neuri.triage.executor import RemoteExecutor
-from neuri.triage.finding import Fault
-from neuri.triage.identity import same_fault
+from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.known import KnownFault
 from neuri.triage.lines import Line, Trace, shared_helper
 
@@ -20,6 +19,7 @@ from neuri.triage.lines import Line, Trace, shared_helper
 _MOST_PARTS, _SIBLINGS = 12, 7
 # A reduced call may be outside the rules. For this many siblings, an eager run then decides.
 _TRIED_EAGERLY = 20
+_PLAIN = "a plain call"  # The sibling that keeps only the operand, and not the other arguments.
 
 
 class Experiments:
@@ -29,7 +29,7 @@ class Experiments:
         self._rules = rules
         self._traces: dict[tuple[int, Pipeline], Trace] = {}
         self._passing: set[Line] = set()  # Lines that some case has run, and been right.
-        self._siblings_verdicts: dict[tuple[int, Pipeline | None], list[Verdict]] = {}
+        self._siblings_verdicts: dict[tuple[int, Pipeline | None], dict[str, Verdict]] = {}
 
     def mending_parts(self, fault: Fault) -> frozenset[str]:
         """The parts of the compiler without any one of which the result is right."""
@@ -71,15 +71,17 @@ class Experiments:
         controls: list[Verdict] = []
         for graph in fault.graph, Graph.parse(known.graph):
             if shared_helper(*traces, self._passing):
-                controls += self._try_siblings(fault, graph)
+                controls += self._try_siblings(fault, graph).values()
         # Without a case that passes, all of the compiler would seem to be a helper.
         return shared_helper(*traces, self._passing) if any(map(_passes, controls)) else None
 
-    def is_general(self, fault: Fault) -> bool:
-        """Whether most other operators fail alike on these arguments, which then are the cause."""
-        verdicts = self._try_siblings(fault, fault.graph)
-        failing = sum(same_fault(fault.verdict, each) for each in verdicts)
-        return failing >= max(2, sum(map(_passes, verdicts)))
+    def siblings(self, fault: Fault) -> tuple[set[str], set[str]]:
+        """The other operators that fail alike on the fault's arguments, and those that pass."""
+        verdicts = self._try_siblings(fault, fault.graph).items()
+        symptom = symptom_of(fault.verdict)
+        failing = {name for name, each in verdicts if each.fault and symptom_of(each) == symptom}
+        passing = {name for name, each in verdicts if _passes(each)}
+        return failing - {_PLAIN}, passing - {_PLAIN}
 
     def _trace(self, fault: Fault, graph: Graph, pipeline: Pipeline) -> Trace:
         key = graph.digest, pipeline
@@ -90,40 +92,42 @@ class Experiments:
             self._traces[key] = trace if verdict.fault else {}
         return self._traces[key]
 
-    def _try_siblings(self, fault: Fault, graph: Graph) -> list[Verdict]:
+    def _try_siblings(self, fault: Fault, graph: Graph) -> dict[str, Verdict]:
         key, limit = (graph.digest, fault.pipeline), self._limit(fault)
         if key not in self._siblings_verdicts:
-            siblings = self._siblings(graph, limit)
+            by_operator = self._siblings(graph, limit)
+            siblings = list(by_operator.values())
             if fault.pipeline:
                 runs = self._executor.traced(fault.target, fault.pipeline, siblings, limit)
             else:
                 runs = [(self._executor.plain(each, limit), {}) for each in siblings]
             self._passing.update(*(trace for verdict, trace in runs if _passes(verdict)))
-            self._siblings_verdicts[key] = [verdict for verdict, _ in runs]
+            self._siblings_verdicts[key] = {
+                name: verdict for name, (verdict, _) in zip(by_operator, runs, strict=True)
+            }
         return self._siblings_verdicts[key]
 
-    def _siblings(self, graph: Graph, limit: float) -> list[Graph]:
+    def _siblings(self, graph: Graph, limit: float) -> dict[str, Graph]:
         """The graph with other operators in the place of its last unusual one.
 
         Those with like names come first, as they share the most code with it.
         """
         program, library = graph.program(), self._library
         if not program.nodes:
-            return []
+            return {}
         index = max(range(len(graph)), key=lambda i: (not library.family(graph.apis[i]), i))
         node = program.nodes[index]
         node = node._replace(outputs=(None,) * len(node.outputs))
         apis = sorted(self._apis, key=lambda api: -SequenceMatcher(None, api, node.api).ratio())
         others = passes.with_stand_ins(program, index, (node._replace(api=api) for api in apis))
-        siblings = list(passes.with_stand_ins(program, index, islice(library.stand_ins(node), 1)))
-        seen = {library.operator(node.api)}
+        plain = passes.with_stand_ins(program, index, islice(library.stand_ins(node), 1))
+        siblings, own = dict(zip([_PLAIN], plain, strict=False)), library.operator(node.api)
         for place, other in enumerate(others):
-            if (operator := library.operator(other.apis[index])) in seen:
+            if (operator := library.operator(other.apis[index])) == own or operator in siblings:
                 continue
             is_valid = self._rules.predict(other)[index].verdict == "accepted"
             if is_valid or (place < _TRIED_EAGERLY and self._runs(other, limit)):
-                seen.add(operator)
-                siblings.append(other)
+                siblings[operator] = other
                 if len(siblings) == _SIBLINGS:
                     break
         return siblings

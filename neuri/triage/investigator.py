@@ -48,6 +48,8 @@ _TIDYING = 0.25
 _COMPILED_WHOLE = 6
 # How many known triggers are cut out of one suspect.
 _MOST_CUTS = 4
+# Of a finding's cases with new kinds of arguments, so many are reduced. Then the 8th, 16th... are.
+_SURE_LOOKS = 6
 
 
 class Investigator:
@@ -72,7 +74,7 @@ class Investigator:
         self._experiments = Experiments(self.executor, rules)
         # By finding: what has been unusual in its reduced cases, and how many asked to be reduced.
         self._marks: dict[str, set[str]] = {}
-        self._looks: Counter[str] = Counter()
+        self._looks: Counter[tuple[str, bool]] = Counter()
         self._own_seconds = 0.0
         self.known = Known(self._library, report.read_known(findings, library.name))
 
@@ -157,19 +159,21 @@ class Investigator:
     def _deserves_a_look(self, known: KnownFault, suspect: Suspect, nodes: list[int]) -> bool:
         """Whether to reduce a case with a known trigger, whose nodes may have a second fault.
 
-        Of the cases whose arguments have something new, the 1st, 2nd, 4th, 8th... are reduced.
+        The first cases with arguments of a new kind are reduced, and then ever fewer.
         """
         if self._library.targets[suspect.target].eager:
             return False
         first = Graph.parse(known.graph) if known.graph else suspect.graph
         seen = self._marks.setdefault(known.id, triggers.marks_of(range(len(first)), first))
         marks = triggers.marks_of(nodes, suspect.graph)
+        is_new = not marks <= seen
         # A trigger that says nothing about the arguments cannot tell two faults apart.
         is_vague = len(nodes) == 1 and not needs_of(first.program(), True).general
-        if marks <= seen and not is_vague:
+        if not (is_new or is_vague):
             return False
-        self._looks[known.id] += 1
-        if self._looks[known.id].bit_count() > 1:
+        self._looks[known.id, is_new] += 1
+        looks = self._looks[known.id, is_new]
+        if looks.bit_count() > 1 and not (is_new and looks <= _SURE_LOOKS):
             return False
         seen |= marks
         return True

@@ -10,6 +10,7 @@ from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
 from neuri.triage import identity
 from neuri.triage.finding import Fault, Suspect, symptom_of
+from neuri.triage.needs import needs_of
 from neuri.triage.triggers import Trigger, present, trigger_of
 
 # The search still runs one in this many graphs that have a known trigger, since the operators may
@@ -110,7 +111,9 @@ class Known:
     def remark(self, suspect: Suspect) -> str:
         """Ends a wrong result's signature, so that known cases crowd out no others."""
         if likely := self.likely(suspect):
-            return f", like {likely[0].id}"
+            is_compiled = not self.library.targets[suspect.target].eager
+            unusual = needs_of(suspect.graph.program(), False).general if is_compiled else ()
+            return ", ".join(["", f"like {likely[0].id}", *sorted(unusual)])
         if identity.crash_signature(suspect.verdict) or suspect.verdict.kind in DEATHS:
             return ""
         operators = set(map(self.library.operator, suspect.graph.apis))

@@ -1,15 +1,25 @@
 """From suspects to findings: as many findings as there are planted faults."""
 
 import json
+import math
+import time
+from contextlib import closing
 from importlib.metadata import EntryPoint
 
 import pytest
 
+from neuri.cli.results import findings
+from neuri.fuzz.settings import Settings
+from neuri.fuzz.suspects import Suspects
 from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import registered
 from neuri.libraries.torch.library import TorchLibrary
 from neuri.libraries.torch.stages.compile import DECOMPOSITIONS, DYNAMO, Compile, added_target
+from neuri.oracle import Kind, Verdict
 from neuri.rules import load_rules
 from neuri.stages.target import Target
+from neuri.store import Status, Store
 from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Suppressions, Suspect
 from tests import fake_library
 from tests.fake_library import chain
@@ -94,6 +104,31 @@ def test_the_search_spends_less_on_a_known_trigger_but_not_nothing(triage):
     investigate(triage, "fake.opaque", chain("roll(_, -2)"))
     graphs = [chain("roll(_, -2)", source=f"float32[{n}, 7]") for n in range(1, 200)]
     assert 10 < sum(not triage.known.avoids(each, "fake.opaque") for each in graphs) < 50
+
+
+def test_a_campaign_finds_a_second_fault_behind_many_cases_of_the_first(tmp_path, capsys):
+    library, verdict = PlantedLibrary(), Verdict(Outcome.FAULT, Kind.VALUE, variant="default")
+    graphs = [chain("roll(_, -2)", source=f"float32[{n}, 7]") for n in range(1, 7)]
+    graphs.append(chain("roll(_, 2)", source="int32[5, 7]"))
+    out = tmp_path / "out"
+    with registered(library), Store(out, write=True) as store:
+        with closing(
+            Suspects(library, store, Settings(out=out, cache=tmp_path), pytest.fail)
+        ) as suspects:
+            suspects._rules = fake_library.rules()
+            for graph in graphs:
+                suspects.add(Suspect(graph, "fake.opaque", verdict), "")
+                while suspects.busy or suspects.investigate_next(math.inf):
+                    suspects.collect()
+                    time.sleep(0.02)
+        store.commit(Status())
+
+    findings(out, as_json=True)
+    first, second = json.loads(capsys.readouterr().out)
+    assert (first["hits"], second["hits"]) == (6, 1)
+    assert (first["related"], second["related"]) == ([second["id"]], [first["id"]])
+    findings(out)
+    assert f"may have the same cause as {second['id']}" in capsys.readouterr().out
 
 
 def test_a_second_fault_is_suppressed_by_its_id_even_if_it_comes_first(tmp_path):

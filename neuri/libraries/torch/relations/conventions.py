@@ -34,6 +34,7 @@ _DOMAINS: dict[str, Callable[..., Tensor]] = {
     "polar": lambda size, angle: size >= 0,
     "soft_margin_loss": lambda _, target: target.abs() == 1,
     "poisson_nll_loss": lambda _, target: target >= 0,
+    "ctc_loss": lambda scores, target: (target > 0).all() & (scores.logsumexp(-1).abs() < 1e-2),
 }
 
 

@@ -215,3 +215,10 @@ def test_a_fault_that_no_call_shows_alone_is_reported(related, monkeypatch):
 def test_reading_only_the_diagonal_assumes_no_structure(on_file, monkeypatch):
     plant(monkeypatch, "trace", lambda x: (2 * x - x.detach()).trace())
     assert on_file("reverse-mode", "torch.trace(x)").fault
+
+
+@pytest.mark.parametrize("scores", ["x", "x.log_softmax(-1)"])
+def test_a_loss_may_assume_log_probabilities(on_file, scores):
+    body = f"F.ctc_loss({scores}, torch.tensor([[1, 2]]), [5], [2]) * x.detach().sum()"
+    verdict = on_file("reverse-mode", body, "torch.randn(5, 1, 3)")
+    assert verdict.dismissed and not verdict.fault

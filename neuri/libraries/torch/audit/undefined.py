@@ -150,6 +150,8 @@ def _tolerated(call: Call) -> Iterator[Taint]:
         yield Taint(Reason.TOLERATED, call["input"].shape[:2] != (call["N"], call["C"]))
     if call.name == "where":  # Any other dtype is deprecated.
         yield Taint(Reason.TOLERATED, call["condition"].dtype != torch.bool)
+    if "masked_index" in call.name:
+        yield Taint(Reason.TOLERATED, call["mask"].dtype != torch.bool)
     if isinstance(index := call["index"], Tensor):
         yield Taint(Reason.TOLERATED, is_inexact(index))
 

@@ -49,6 +49,11 @@ def one_undefined():
     return made
 
 
+def masked_by_integers():
+    ones = torch.ones(2, dtype=torch.int64)
+    return torch.ops.aten._unsafe_masked_index_put_accumulate(ones, ones, [ones], ones)
+
+
 def updated_lists():
     first, second = torch.ones(2, 3), torch.ones(2, 3)
     torch._foreach_add_([first, second], [torch.ones(2, 3), one_undefined()])
@@ -151,6 +156,7 @@ def test_a_defined_result_is_not_doubted(function):
         ("randomness", [Use.INDEX, Use.SHAPE], lambda: torch.ones(9)[torch.rand(9) < 2]),
         ("randomness", [Use.SHAPE], lambda: torch.ones(len(torch.rand(9).nonzero()))),
         ("randomness", [Use.INDEX], lambda: torch.ones(3)[torch.randint(3, (2,))]),
+        ("merely tolerates", [Use.ARGUMENT], masked_by_integers),
         ("overlapping write", [], lambda: torch.ones(4).unfold(0, 2, 1)[0].add_(1)),
     ],
 )

@@ -20,13 +20,20 @@ class Evidence:
         precise: Callable[[], Run],
         noisy: Callable[[], Iterator[Run]],
         replay: Callable[[Guide], Run] = lambda guide: Failure("there is no way to replay it"),
+        again: Callable[[], Run] | None = None,
     ) -> None:
+        self._again = again
         self._audit, self._precise, self._noisy, self._replay = audit, precise, noisy, replay
         self._choices: dict[int, Choices] = {}
 
     @cached_property
     def audit(self) -> Run:
         return self._audit()
+
+    @cached_property
+    def again(self) -> Run:
+        """A second plain run. An audit is none if it intercepts operators, which changes paths."""
+        return self._again() if self._again else self.audit
 
     @cached_property
     def precise(self) -> Run:

@@ -173,9 +173,8 @@ def lawful_choice(case: Comparison) -> Cleared:
 
 
 def unrepeatable(case: Comparison) -> Cleared:
-    """The audited run is a second eager run, so it should have given the same values."""
-    if isinstance(case.evidence.audit, Observation):
-        yield "eager mode is not repeatable", case.within_reach(case.audit)
+    if isinstance(case.evidence.again, Observation):
+        yield "eager mode is not repeatable", case.within_reach(case.evidence.again)
 
 
 def neither_finite(case: Comparison) -> Cleared:

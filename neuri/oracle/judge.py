@@ -287,6 +287,7 @@ class Judge:
             lambda: executor.precise(loaded),
             lambda: executor.noisy(loaded),
             lambda guide: executor.replay(loaded, guide),
+            lambda: executor.eager(loaded),
         )
         if isinstance(actual, Failure):
             if target.eager and not actual.internal and not (relation and relation.must_run):

@@ -96,6 +96,7 @@ class Observation:
     aliases: set[tuple[Place, Place]] = field(default_factory=set)
     # Those of `aliases` that a view operator promises.
     views: set[tuple[Place, Place]] = field(default_factory=set)
+    written: set[Place] = field(default_factory=set)  # The inputs that a call wrote to.
     # Set by an audit: why nothing at all is promised, since some taint could not be followed.
     control_taints: list[str] = field(default_factory=list)
     uses: dict[Use, str] = field(default_factory=dict)  # Set by an audit, each with the reason.

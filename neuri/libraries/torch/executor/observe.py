@@ -136,10 +136,12 @@ def _call(
     if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
         observation.blank = False
     owners = note(Role.INPUT, inputs) | note(Role.STATE, state_of(model))
+    changed = (n for n, now in enumerate(_versions(inputs)) if now != versions[n])
+    observation.written |= {Place(call, Role.INPUT, number) for number in changed}
     for place, other in _aliases(outputs, owners):
         observation.aliases.add((place, other))
-        unwritten = other.role is Role.INPUT and owners[other]._version == versions[other.number]
-        if unwritten and outputs[place]._is_view() and outputs[place] is not owners[other]:
+        of_input = other.role is Role.INPUT
+        if of_input and outputs[place]._is_view() and outputs[place] is not owners[other]:
             observation.views.add((place, other))
     if planned.backward:
         with setup.context():

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from neuri.graph.program import Program
-from neuri.libraries.torch.stages.base import Conversion, Features
-from neuri.stages.stage import Script
+from neuri.libraries.torch.stages.base import Conversion, Features, TorchExecutor
+from neuri.stages.observation import Observation, Run
+from neuri.stages.stage import Job, Script
 from neuri.stages.target import Target, Tuning
 
 # What `free_axes` gives, in a script.
@@ -30,6 +31,15 @@ class Export(Conversion):
             return features.one_trace and features.has_free_axes
         # A decomposed program writes to its buffers last, after autograd has saved them.
         return features.one_trace and not (variant == "decomposed" and features.case.backward)
+
+    def run(self, executor: TorchExecutor, job: Job) -> Run:
+        run = super().run(executor, job)
+        if job.variant == "decomposed" and isinstance(run, Observation) and run.written:
+            # It is functional by design: a view of a written input is a view of the new value.
+            eager = executor.eager(job.case)
+            views = eager.views if isinstance(eager, Observation) else ()
+            run.aliases |= {pair for pair in views if pair[1] in run.written}
+        return run
 
     def export(self, model: Any, inputs: tuple[Any, ...], variant: str) -> Any:
         import torch

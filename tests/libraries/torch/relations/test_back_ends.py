@@ -1,6 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 ATTENTION = "torch.nn.functional.scaled_dot_product_attention(x, x, x)"
 CALLS = {
@@ -20,6 +21,7 @@ CALLS = {
         ("attention", "scaled_dot_product_attention", "", torch.backends.cuda.flash_sdp_enabled),
         ("deterministic", "pad", "", torch.are_deterministic_algorithms_enabled),
         ("inference", "gelu", "inference_mode()", torch.is_inference_mode_enabled),
+        ("dispatch-mode", "gelu", "dispatch_mode()", is_in_torch_dispatch_mode),
     ],
 )
 def test_a_kernel_that_is_wrong_in_one_setting_is_reported(

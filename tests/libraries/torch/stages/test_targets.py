@@ -287,3 +287,14 @@ def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):
     text = "input x: float32[]\na = torch.Tensor.new_tensor(x, [1])\nb = torch.Tensor.mul_(a, 2)"
     case = judge.load(graph(text))
     assert LIBRARY.targets["torch.script"].suitable(case) == ["script"]
+
+
+def test_a_view_of_a_written_input_is_promised_unless_the_target_is_functional(judge):
+    model = graph(
+        "input x: float32[4]\na = torch.Tensor.add_(x, 1)\nb = torch.narrow(x, 0, 1, 2)\nreturn b"
+    )
+    view = Place(0, Role.OUTPUT, 0), Place(0, Role.INPUT, 0)
+    assert view in judge.executor.eager(judge.load(model)).views
+    pipeline = through("torch", "export", "decomposed")
+    [verdict] = judge.judge("torch.export", [model], pipeline=pipeline)
+    assert verdict.tested and not verdict.fault

@@ -146,6 +146,10 @@ def _tolerated(call: Call) -> Iterator[Taint]:
         yield Taint(Reason.TOLERATED, any(isinstance(f, float) and f % 1 != 0 for f in factors))
     if isinstance(window := call["kernel_size"], list | tuple):
         yield Taint(Reason.TOLERATED, min(window, default=1) < 1)
+    if call.name.startswith("grid_sampler"):  # With any other code, the kernel writes nothing.
+        yield Taint(
+            Reason.TOLERATED, not {call["interpolation_mode"], call["padding_mode"]} <= {0, 1, 2}
+        )
     if call.name == "native_group_norm":  # The kernel checks only the product of these extents.
         yield Taint(Reason.TOLERATED, call["input"].shape[:2] != (call["N"], call["C"]))
     if call.name == "where":  # Any other dtype is deprecated.

@@ -163,10 +163,6 @@ class Features:
         return any(node.api.startswith("torch.ops.aten.") for node in nodes)
 
     @cached_property
-    def has_complex(self) -> bool:
-        return any(each.is_complex() for each in self.tensors)
-
-    @cached_property
     def layers(self) -> list[torch.nn.Module]:
         return list(self._model.modules())
 

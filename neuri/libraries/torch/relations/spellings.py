@@ -139,8 +139,9 @@ class Alias(_Respelling):
 class Out(_Respelling):
     outputs_only = True  # Autograd refuses `out=`.
 
-    def __init__(self, name: str, like: str, words: str) -> None:
+    def __init__(self, name: str, like: str, words: str, only: tuple[str, ...] = ()) -> None:
         self.name, self._like, self._words = name, like, words
+        self._only = only  # If any, the case must have a tensor of one of these dtypes.
 
     def other(self, api: str) -> str | None:
         return api if api.startswith(_FUNCTIONAL) else next(iter(_forms(api, "out")), None)
@@ -149,7 +150,9 @@ class Out(_Respelling):
         return _takes(other, "out")
 
     def suits(self, features: Features) -> bool:
-        return super().suits(features) and (self._like != "conjugated" or features.has_complex)
+        if not super().suits(features):
+            return False
+        return not self._only or any(str(x.dtype).endswith(self._only) for x in features.tensors)
 
     def statements(self, node: Node, names: list[str]) -> list[str]:
         like = self._like
@@ -251,10 +254,11 @@ RELATIONS: tuple[Relation, ...] = (
     OutOfPlace(),
     InPlace("in-place", "row_major", "a copy"),
     InPlace("in-place-strided", "with_gaps", "a strided copy"),
-    Out("out", "wider", "a tensor of the same or a wider dtype"),
+    Out("out", "row_major", "a used tensor"),
+    Out("out-wider", "wider", "a wider dtype", only=("float32", "complex64")),
     Out("out-transposed", "transposed", "a transposed tensor"),
     Out("out-strided", "with_gaps", "a strided tensor"),
-    Out("out-conjugated", "conjugated", "a conjugated tensor"),
+    Out("out-conjugated", "conjugated", "a conjugated tensor", only=("complex64", "complex128")),
     Alias(),
     Layer(),
     Foreach(),

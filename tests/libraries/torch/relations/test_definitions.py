@@ -40,8 +40,15 @@ def test_a_decomposition_may_be_less_accurate(related, monkeypatch):
         "input x: float32[4, 3]\ny = torch.nn.BatchNorm1d(3)(x)",
         "input x: float64[5, 6]\ninput w: float64[6]\n"
         "y, m, s = torch.native_group_norm(x, w, w, 1, 6, 5, 1, 2.0)",
+        "input x: float32[1, 2, 3, 2]\ny = torch.grid_sampler_2d(x, x, 3, 0, True)",
     ],
-    ids=["lazy conjugation", "buffers for the backward pass", "hidden writes", "tolerated extents"],
+    ids=[
+        "lazy conjugation",
+        "buffers for the backward pass",
+        "hidden writes",
+        "tolerated extents",
+        "a tolerated mode",
+    ],
 )
 def test_a_healthy_operator_agrees_with_its_decomposition(related, model):
     assert not related("decomposition", model).fault

@@ -94,6 +94,7 @@ def test_the_optimiser_of_a_model_file_is_compared(judge, tmp_path, monkeypatch)
         ("torch.Tensor.view(x, [12])", "out"),
         ("torch.nn.functional.softplus(x)", "in-place"),
         ("torch.sin(x)", "alias"),
+        ("torch.sin(x)", "out-conjugated"),
         ("torch.nn.Linear(4, 2)(x)", "layer"),
         ("torch.sin(x)", "fused-optimizer"),
     ],
@@ -108,8 +109,8 @@ def test_out_may_be_wider_or_conjugated(related, plant):
         return out.copy_(y if out.dtype == y.dtype else 0 * y)
 
     plant("sinh.out", kernel)
-    assert related("out", f"{MATRIX}y = torch.sinh(x)").fault
-    assert not related("out", "input x: float64[3]\ny = torch.sinh(x)").fault
+    assert related("out-wider", f"{MATRIX}y = torch.sinh(x)").fault
+    assert not related("out", f"{MATRIX}y = torch.sinh(x)").fault
     product = "input x: complex64[3, 3]\ny = torch.mm(x, x)"
     assert not related("out-conjugated", product).fault
     plant("mm.out", lambda x, y, out: out.copy_((x[..., None] * y).sum(1).conj_physical()))

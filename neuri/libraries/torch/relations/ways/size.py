@@ -155,17 +155,26 @@ def independent_rows(
     return found
 
 
+def kind_of(x: torch.Tensor) -> Any:
+    return x.dtype, x.ndim, x.is_contiguous(), x.numel() > 32768
+
+
 class Resized(EachOperator):
     """Small operands are repeated until they are large, and large ones are cut into slices."""
 
     def __init__(self, elements: int = 34000, slices: int = 37) -> None:
         super().__init__()
         self.elements, self.slices = elements, slices
+        self.seen = {""}  # Each kind of call is tried once, since a loop may make hundreds.
 
     def again(self, operator: Any, args: Any, kwargs: Any, result: Any) -> Any:
         results = operands_of(result)
         if any(y.dtype == torch.complex32 or "float8" in str(y.dtype) for y in results):
             return None  # Too few operators take these.
+        kind = repr((operator, with_operands(kind_of, (args, kwargs))))
+        if kind in self.seen:
+            return None
+        self.seen.add(kind)
         for rows, axes in independent_rows(operator, args, kwargs, results):
             if rows.shape.numel() > 32768:  # From this size, threads share the work.
                 changed = rows.in_slices(axes, self.slices)

@@ -49,16 +49,27 @@ class OutOfPlace(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = getattr(function, "__name__", "")
-        target = result = None
-        if isinstance(kwargs.get("out"), torch.Tensor):
+        target: Any = None
+        result: Any = None
+        if kwargs.get("out") is not None:
             plain = {key: value for key, value in kwargs.items() if key != "out"}
             target, result = kwargs["out"], function(*args, **plain)
+        elif kwargs.get("inplace") and args:
+            plain = {**kwargs, "inplace": False}
+            target, result = args[0], function(args[0].clone(), *args[1:], **plain)
         elif name.endswith("_") and args and callable(getattr(torch.Tensor, name[:-1], None)):
             # The backward pass may need the operands as they were.
             operands = [each.clone() if each is args[0] else each for each in args]
             target, result = args[0], getattr(torch.Tensor, name[:-1])(*operands, **kwargs)
-        if target is None or result is None or result._is_view() or name == "detach_":
+        several = isinstance(target, tuple | list)
+        pairs = [*zip(target, result, strict=False)] if several else [(target, result)]
+        if name == "detach_" or not all(can_take(*pair, "out" in kwargs) for pair in pairs):
             return function(*args, **kwargs)
-        if (result.dtype, result.shape) != (target.dtype, target.shape):
-            return function(*args, **kwargs)
-        return target.copy_(result)
+        written = [(x if x.shape == y.shape else x.resize_(y.shape)).copy_(y) for x, y in pairs]
+        return type(result)(written) if several else written[0]
+
+
+def can_take(target: Any, result: Any, resizes: bool) -> bool:
+    if not isinstance(result, torch.Tensor) or result._is_view() or result.dtype != target.dtype:
+        return False
+    return bool(result.shape == target.shape or (resizes and not target.numel()))

@@ -25,6 +25,9 @@ class OutOfPlace(TorchRelation):
     def suits(self, features: Features) -> bool:
         if not (features.is_ordinary and features.writes) or features.sees_strides:
             return False
+        # Sparse tensors may share their values, which `out=` overwrites and `copy_` replaces.
+        if features.operators > 1 and not features.is_plain:
+            return False
         # Autograd does not see a write by `out=`, but does see the `copy_` that replaces it.
         # And some of torch's wrappers drop their `out=` before a function mode sees the call.
         return "out=" not in features.names or (

@@ -135,3 +135,30 @@ def test_one_call_gets_a_script_without_modes(short_script, plant, variant, kern
 def test_the_short_script_has_an_out_for_each_result(short_script):
     script, fails = short_script("out-transposed", f"{MATRIX}y, i = torch.Tensor.sort(x)")
     assert "tuple(map(transposed, expected))" in script and not fails
+
+
+@pytest.mark.parametrize(
+    ("model", "kernel", "mistake"),
+    [
+        ("input o: float32[0]\ny = torch.sinh(x, out=o)", "sinh.out", lambda x, out: out),
+        ("y = torch.nn.functional.silu(x, inplace=True)", "silu_", lambda x: x),
+        (
+            "input a: float32[4]\ninput b: float32[4]\ny, z = torch.aminmax(x, dim=0, out=(a, b))",
+            "aminmax.out",
+            lambda x, min, max, **_: (min, max),
+        ),
+    ],
+    ids=["resized", "keyword", "tuple"],
+)
+def test_each_way_to_ask_for_a_write_is_rewritten(related, plant, model, kernel, mistake):
+    verdict = related("out-of-place", MATRIX + model)
+    assert verdict.tested and not verdict.fault
+    plant(kernel, mistake)
+    assert related("out-of-place", MATRIX + model).fault
+
+
+def test_a_write_to_a_sparse_tensor_is_rewritten_only_if_it_shares_no_values(judge):
+    sparse = "input x: float32[4, 4] layout(sparse_coo)\n"
+    assert "out-of-place" in variants(judge, f"{sparse}y = torch.Tensor.neg_(x)")
+    shared = f"{sparse}y = torch.permute(x, [1, 0])\nz = torch.neg(x, out=y)"
+    assert "out-of-place" not in variants(judge, shared)

@@ -63,13 +63,15 @@ class Comparer:
         verdicts: list[Verdict] = []
         left: list[str] = []
         if self._is_meaningful(graph) and (reference := self._reference(comparison, verdicts)):
-            suitable = [each for each in reference.variants if each not in comparison.tried]
-            left = self._yields.ranked(suitable, random)
+            untried = [each for each in self._target.variants if each not in comparison.tried]
+            left = self._yields.ranked(untried, random)
             # Another process takes seconds to start after each death, so a first visit avoids it.
             left.sort(key=lambda each: each in self._target.stages[-1].environments)
             while left and (is_second or not compared):
-                tried += (left.pop(0),)
-                running = comparison._replace(tried=tried, relation=tried[-1], compared=compared)
+                if not reference.suitable([relation := left.pop(0)]):
+                    continue
+                tried += (relation,)
+                running = comparison._replace(tried=tried, relation=relation, compared=compared)
                 verdicts.append(self._try(reference, running)[0])
                 compared |= verdicts[-1].compared
         self._end(comparison, verdicts)
@@ -80,7 +82,7 @@ class Comparer:
         comparison, start, novelty = Comparison(candidate), self._clock(), 0.0
         verdicts: list[Verdict] = []
         if reference := self._reference(comparison, verdicts):
-            for relation in self._yields.draw(reference.variants, random):
+            for relation in self._yields.draw(reference.suitable(self._target.variants), random):
                 verdict, credit = self._try(reference, comparison._replace(relation=relation))
                 verdicts.append(verdict)
                 novelty += credit

@@ -70,7 +70,7 @@ class _Trial:
 class Reference:
     """A case that has had its reference run, and can now be judged in one variant at a time."""
 
-    variants: list[str]  # Those that suit it.
+    suitable: Callable[[Sequence[str]], list[str]]  # Those of the given variants that suit it.
     judge: Callable[[str], Verdict]
 
 
@@ -143,7 +143,7 @@ class Judge:
             [run] = self._run(description, [trial], lambda _: nullcontext(), True)
             return self._with_traits(self._against_reference(description, trial, run), case)
 
-        return Reference(description.suitable(loaded), judge)
+        return Reference(partial(description.stages[-1].suitable, loaded), judge)
 
     def imitated(self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph]) -> int | None:
         """The index of the first other graph whose eager results the target gives for `graph`."""
@@ -201,6 +201,8 @@ class Judge:
             if isinstance(expected, Failure):
                 verdicts[position].append(refusal_verdict(expected))
                 continue
+            if pipeline and target.eager and not pipeline.stage.suitable(loaded, pipeline[1:]):
+                continue  # Reduction may reach a graph for which the relation does not hold.
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
             trials += [_Trial(position, case, loaded, each, loaded, expected) for each in pipelines]
         for trial, actual in zip(trials, self._run(target, trials, around, quick), strict=True):

@@ -6,11 +6,12 @@ Like a stage, a relation is pickled, and its module imports neither the library 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from neuri.graph.program import Program
 from neuri.stages.observation import Array, Observation, Place, Run
 
+T = TypeVar("T")
 # Pairs of a reason, as users see it, and a mask of the elements that it clears. True is all.
 Cleared: TypeAlias = Iterator[tuple[str, Array | bool]]
 
@@ -83,3 +84,13 @@ class Relation:
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         """The wrong values that this relation alone allows, as where there is no derivative."""
         yield from ()
+
+
+_latest: list[Any] = [None, None]
+
+
+def features_of(case: Any, make: Callable[[Any], T]) -> T:
+    """`make(case)`, kept for the latest case, since its relations are asked about one by one."""
+    if _latest[0] is not case:
+        _latest[:] = case, make(case)
+    return cast(T, _latest[1])

@@ -39,8 +39,6 @@ class LoadedCase:
     # Makes the case again, with equal inputs and with equal variables on the current device.
     remake: Callable[[], "LoadedCase"] | None = None
     skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
-    # Whether each relation suits it, as far as that has been worked out.
-    suits: dict[str, bool] = field(default_factory=dict, init=False)
 
     @property
     def of_graph(self) -> bool:

@@ -7,7 +7,8 @@ from neuri.libraries.tf.relations import RELATIONS
 from neuri.libraries.tf.relations.back_ends import ENVIRONMENTS
 from neuri.libraries.tf.stages.base import TensorFlowExecutor, TensorFlowStage
 from neuri.libraries.tf.stages.reproducer import Lines, relation_reproducer
-from neuri.stages.observation import Failure, Run
+from neuri.stages.observation import Run
+from neuri.stages.relation import features_of
 from neuri.stages.stage import PRECISION, Claim, Job, LoadedCase
 from neuri.stages.target import Target, Tuning
 
@@ -20,16 +21,11 @@ class Eager(TensorFlowStage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         from neuri.libraries.tf.executor.features import Features
 
-        features = Features(case)
-        for name in (RELATIONS.keys() & variants) - case.suits.keys():
-            case.suits[name] = RELATIONS[name].suits(features)
-        return [each for each in variants if case.suits.get(each, True)]
+        features = features_of(case, Features)
+        return [v for v in variants if v not in RELATIONS or RELATIONS[v].suits(features)]
 
     def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         if relation := RELATIONS.get(job.variant):
-            # Reduction may reach a graph for which the relation does not hold.
-            if not self.suitable(job.case, [job.variant]):
-                return Failure(f"{job.variant} does not suit the model", unsupported=True)
             tested = relation.ways(job.case.program)[1]
             return executor.eager(executor.in_way(job.case, relation, tested))
         return executor.precise(job.case) if job.variant == PRECISION else executor.eager(job.case)

@@ -51,6 +51,12 @@ class Mode(Setting):
         return features.modes == {self.mode}
 
 
+class DispatchMode(Mode):
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        """The mode is the reference, since the oracle's own runs of that have such a mode too."""
+        return super().ways(program)[::-1]
+
+
 RELATIONS = (
     Scalar(),
     Setting(
@@ -76,6 +82,6 @@ RELATIONS = (
         r"(?i)index|put|scatter|item__|gather|interpolate|upsample|pad|embedding",
     ),
     Mode("functionalize", "functionalize", "the plain run", Way("functionalize")),
-    Mode("dispatch-mode", "dispatch_mode", "the plain run", Way("a dispatch mode")),
+    DispatchMode("dispatch-mode", "dispatch_mode", "the plain run", Way("a dispatch mode")),
     Mode("inference", "inference_mode", "the plain run", Way("inference mode"), outputs_only=True),
 )

@@ -7,6 +7,7 @@ from neuri.libraries.torch.relations import RELATIONS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.reproducer import in_float64, relation_reproducer
 from neuri.stages.observation import Run
+from neuri.stages.relation import features_of
 from neuri.stages.stage import PRECISION, Claim, Job, LoadedCase, Script
 from neuri.stages.target import Target, Tuning
 
@@ -33,7 +34,7 @@ class Eager(TorchStage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         from neuri.libraries.torch.executor.features import Features
 
-        features = Features(case)
+        features = features_of(case, Features)
         return [each for each in variants if features.is_comparable and self.suits(features, each)]
 
     def suits(self, features: Features, variant: str) -> bool:

@@ -1,6 +1,10 @@
 import pytest
 import torch
 
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from tests.pipelines import through
+
 STRIDED = "input x: float32[3, 4] strides(1, 3)\ny = torch.cumsum(x, 0)"
 
 
@@ -72,3 +76,13 @@ def test_a_quantised_result_may_be_one_step_off_and_no_more(related, monkeypatch
 
     monkeypatch.setattr(torch, "tanh", three_steps_off)
     assert related("quantised", text).fault
+
+
+def test_a_relation_is_not_tried_where_it_does_not_hold(judge):
+    """Reduction names the relation, and may have come to a graph that reads its input's memory."""
+    text = "input x: float32[3, 4] strides(1, 3)\ny = torch.as_strided(x, [2], [1])"
+    graph = Graph.parse(f"neuri-graph 1 torch\n{text}")
+    [verdict] = judge.judge(
+        "torch.eager", [graph], pipeline=through("torch", "eager", "contiguous")
+    )
+    assert verdict.outcome is Outcome.UNSUPPORTED

@@ -113,11 +113,9 @@ def _forms(api: str, form: str) -> list[str]:
 
 
 def _takes(api: str, keyword: str) -> bool:
-    """Whether its signature has the keyword. That of a native function is in its docstring."""
-    function = pkgutil.resolve_name(api)
-    if inspect.isfunction(function) and keyword in inspect.signature(function).parameters:
-        return True
-    return f"{keyword}=None)" in (function.__doc__ or "")
+    from neuri.libraries.torch.relations.ways.spellings import documents
+
+    return documents(pkgutil.resolve_name(api), keyword)
 
 
 class Alias(_Respelling):
@@ -141,6 +139,7 @@ class Alias(_Respelling):
 
 class Out(_Respelling):
     outputs_only = True  # Autograd refuses `out=`.
+    imports = ("import inspect",)
 
     def __init__(self, name: str, like: str, words: str, only: tuple[str, ...] = ()) -> None:
         self.name, self._like, self._words = name, like, words

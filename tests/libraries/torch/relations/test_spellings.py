@@ -162,3 +162,9 @@ def test_a_write_to_a_sparse_tensor_is_rewritten_only_if_it_shares_no_values(jud
     assert "out-of-place" in variants(judge, f"{sparse}y = torch.Tensor.neg_(x)")
     shared = f"{sparse}y = torch.permute(x, [1, 0])\nz = torch.neg(x, out=y)"
     assert "out-of-place" not in variants(judge, shared)
+
+
+def test_an_undocumented_out_is_not_tried(related, plant):
+    plant("gelu.out", lambda x, approximate="none", *, out: out)
+    model = f"{MATRIX}y = torch.nn.functional.gelu(x)\nz = torch.sin(y)"
+    assert related("out", model).tested and not related("out", model).fault

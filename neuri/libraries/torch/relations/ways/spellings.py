@@ -43,6 +43,13 @@ def with_gaps(x: torch.Tensor) -> torch.Tensor:
     return larger[(*(slice(n) for n in x.shape), 1)]
 
 
+def documents(function: Any, keyword: str) -> bool:
+    """Whether its signature has the keyword. That of a native function is in its docstring."""
+    if inspect.isfunction(function) and keyword in inspect.signature(function).parameters:
+        return True
+    return f"{keyword}=None)" in (function.__doc__ or "")
+
+
 class IntoOut(EachFunction):
     """Calls each function with `out=`."""
 
@@ -53,6 +60,8 @@ class IntoOut(EachFunction):
         self.like = like
 
     def again(self, other: Any, args: Any, kwargs: Any, result: Any) -> Any:
+        if not documents(other, "out"):
+            return None
         out = (
             self.like(result) if isinstance(result, torch.Tensor) else tuple(map(self.like, result))
         )

@@ -72,6 +72,7 @@ class _Poll:
         self._step, self._place, self._runs = step, place, runs
         magnified = min(_MAGNIFICATION * input_error, _GROSS)
         self._share = max(_limits(step, runs.values())[1], magnified)
+        self._same_inputs = not input_error
         # A copy of equal inputs has no error at all.
         self._exact = step.reach is Reach.NONE and not input_error and place.role is Role.ACTIVATION
 
@@ -164,6 +165,11 @@ class _Poll:
             extreme = np.asarray(~(np.abs(value.data) <= near_overflow(value.dtype)))
             roles = {place.role, self._place.role}
             reach = self._step.reach if roles == {Role.ACTIVATION} else Reach.ALL
+            if reach is Reach.ELEMENT and self._same_inputs and value.dtype not in _LIMITS:
+                # IEEE 754 fixes a sum or product with an infinity. A NaN may be simplified away.
+                result = values[self._place].data
+                reached |= np.isnan(result) & extreme.any() if result.shape == shape else True
+                extreme = np.asarray(extreme & ~np.isinf(value.data))
             if reach is Reach.ELEMENT and extreme.shape == shape:
                 reached |= extreme
             elif reach is Reach.SAMPLE and shape and extreme.shape[:1] == shape[:1]:

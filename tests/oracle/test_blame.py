@@ -66,7 +66,7 @@ def test_of_operands_that_are_not_finite_only_a_hidden_nan_is_a_fault():
     "reach, changed, fault",
     [
         (Reach.NONE, (0, 0), True),
-        (Reach.ELEMENT, (0, 0), False),
+        (Reach.ELEMENT, (0, 0), True),
         (Reach.ELEMENT, (0, 1), True),
         (Reach.SAMPLE, (0, 1), False),
         (Reach.SAMPLE, (1, 0), True),
@@ -80,6 +80,11 @@ def test_an_infinite_operand_excuses_only_what_it_reaches(reach, changed, fault)
     right, odd = (trace(first, x=x, reach=reach) for first in (x, wrong))
     verdict = vote(a=right, b=odd, c=right)
     assert (verdict.blame.who if fault else verdict.dismissed) == ("b" if fault else EXTREME)
+
+
+def test_a_huge_operand_excuses_its_own_element():
+    right, odd = (trace(y, x=(3e38, 1), reach=Reach.ELEMENT) for y in ((np.inf, 1), (3e38, 1)))
+    assert vote(a=right, b=odd, c=right).dismissed == EXTREME
 
 
 def test_a_promised_shape_beats_the_majority():

@@ -57,6 +57,10 @@ class Audit(BaseAudit):
         law, reason = laws.law_of(op, outputs, clean) or (None, None)
         if law is laws.NO_LAW:
             taints += undefined.lawless(op)
+        if op.name in laws.SUMMING:
+            others = [taint for taint in taints if taint.reason is not Reason.DOMAIN]
+            law = laws.bounded(op, outputs) if len(others) < len(taints) else laws.NO_LAW
+            taints, reason = others, Reason.DOMAIN
         self._note_taints(taints, law, reason)
 
         # Moved codes would show only the last of several writes, and garbage where there is none.

@@ -32,6 +32,8 @@ _BOUNDS = {
 }
 # The values of a gradient op's second operand at which the function has no derivative.
 _KINKS = {"LeakyReluGrad": [0], "Relu6Grad": [0, 6], "SeluGrad": [0]}
+# Each of their results sums some elements of this operand, whatever it does outside their domain.
+SUMMING = {"MaxPoolGrad": 2, "MaxPool3DGrad": 2, "IRFFT": 0, "IRFFT2D": 0, "IRFFT3D": 0}
 
 
 class OneOf(Law):
@@ -77,6 +79,12 @@ def law_of(op: Op, outputs: list[Any], clean: bool) -> tuple[Law, Reason] | None
         return None
     usable = 0 not in outputs[0].shape and (clean or reason is not Reason.SIGN)
     return make(op, outputs) if usable else NO_LAW, reason
+
+
+def bounded(op: Op, outputs: list[Any]) -> Law:
+    """For an op of `SUMMING` outside its domain. A spectrum's mirrored half counts too."""
+    bound = 2 * np.abs(doubles(op.inputs[SUMMING[op.name]])).sum()
+    return laws.Drawn({0: doubles(outputs[0])}, -bound, bound)
 
 
 def _unbounded(op: Op, outputs: list[Any]) -> Law:

@@ -57,7 +57,8 @@ CASES = {
     "product": (f"{WITH_NAN}; input w: float32[2, 2] = normal(); y = MatMul(a=x, b=w)", "not finite", {0: ((0, 1), 9)}, {0: ((1, 1), 9)}),
     "beside a tainted index": (f"{UNCASTABLE}; i = Sign(x=a); y = OneHot(indices=i, depth=2, on_value=1.0, off_value=0.0); z = Neg(x=x); return y, z", "cast", {0: ((0, 0, 0), 1)}, {1: ((1, 1), 9)}),
     "pooled tie": ("input x: float32[1, 1, 4, 1] grad = literal(5, 5, 1, 2); y = MaxPool(input=x, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding=\"VALID\"); return y; run backward()", "ties", {-1: ((0, 0, 0), 0)}, {-1: ((0, 0, 2), 9)}),
-    "spectrum": ("input x: float32[2, 4] = normal(); input z: complex64[2, 3] = normal(); f = RFFT2D(input=x, fft_length=[2, 4]); a = IRFFT2D(input=z, fft_length=[2, 4]); b = IRFFT2D(input=f, fft_length=[2, 4]); return a, b", "domain", {0: (0, 9)}, {1: (0, 9)}),
+    "spectrum": ("input x: float32[2, 4] = normal(); input z: complex64[2, 3] = normal(); f = RFFT2D(input=x, fft_length=[2, 4]); a = IRFFT2D(input=z, fft_length=[2, 4]); b = IRFFT2D(input=f, fft_length=[2, 4]); return a, b", "domain", {0: (0, 2)}, {1: (0, 9)}),
+    "foreign maxima": ("input x: float32[1, 1, 2, 1] = normal(); input g: float32[1, 1, 1, 1] = full(2); y = MaxPoolGrad(orig_input=x, orig_output=g, grad=g, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding=\"VALID\")", "domain", {0: (0, 0)}, {0: (0, nan)}),
     "branch": ("input x: float32[2] = literal(nan, 1); input w: float32[1] = full(1); y = Neg(x=w); under cond(taken=True)", "not finite", {0: (0, 0)}, "AssertionError: wrong stride"),
     "no branch": ("input x: float32[] = full(nan); input w: float32[] = full(1); a = Less(x=x, y=w); y = Neg(x=w); return a, y", "not finite", {0: ((), True)}, {1: ((), 0)}),
 }

@@ -105,8 +105,6 @@ class Reference(_Definition):
 
 
 class Meta(TorchRelation):
-    """Strides are left out: PyTorch's tests hold a meta kernel to them only on CUDA."""
-
     name = "meta"
     helpers = _HELPERS
     outputs_only = True
@@ -122,4 +120,24 @@ class Meta(TorchRelation):
         return Way("the kernel"), Way("the meta kernel", context="AsMetaKernels()")
 
 
-RELATIONS: tuple[Relation, ...] = (Decomposition(), Reference(), Meta())
+class MetaStrides(Meta):
+    """For row-major operands only. With others, PyTorch's tests check strides only on CUDA."""
+
+    name = "meta-strides"
+
+    def suits(self, features: Features) -> bool:
+        return super().suits(features) and not features.strided
+
+    def subject(self, place: Place) -> str:
+        return f"the list of strides of {place}"
+
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        statements = _ON_FAKE_TENSORS.replace("(y.shape, y.dtype)", "strides_that_matter(y)")
+        return (call := one_call(program)) and (call, [statements])
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        wrap = "strides_of({})"
+        return Way("the kernel", wrap), Way("the meta kernel", wrap, "InMetaStrides()")
+
+
+RELATIONS: tuple[Relation, ...] = (Decomposition(), Reference(), Meta(), MetaStrides())

@@ -73,6 +73,12 @@ def test_a_kernel_must_give_the_type_that_its_meta_kernel_predicts(related, plan
     assert related("meta", SINH).kind is kind
 
 
+def test_a_kernel_must_give_the_strides_that_its_meta_kernel_predicts(related, plant):
+    assert related("meta-strides", SINH).compared
+    plant("sinh", lambda x: x.t().contiguous().t())
+    assert "the list of strides of output 0 differs" in related("meta-strides", SINH).message
+
+
 @pytest.mark.parametrize("variant", ["decomposition", "meta"])
 def test_one_call_gets_a_short_script(short_script, plant, variant):
     script, fails = short_script(variant, SINH)

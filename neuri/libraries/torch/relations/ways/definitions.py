@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from neuri.libraries.torch.adapter.arrays import to_array
+from neuri.libraries.torch.adapter.helpers import tensors
 from neuri.libraries.torch.executor.rewrites import widen
 from neuri.libraries.torch.relations.ways.substitutes import (
     EachFunction,
@@ -137,3 +138,33 @@ class AsMetaKernels(EachOperator):
             return y.to(dtype) if y.shape == shape else torch.zeros(shape, dtype=dtype)
 
         return with_operands(retyped, result)
+
+
+def strides_that_matter(y: torch.Tensor) -> list[int]:
+    if y.layout != torch.strided or y.is_nested or not y.numel():
+        return []
+    return [stride * (extent > 1) for stride, extent in zip(y.stride(), y.shape, strict=True)]
+
+
+def strides_of(model: Any) -> Any:
+    return lambda *inputs: [torch.tensor(strides_that_matter(y)) for y in tensors(model(*inputs))]
+
+
+class InMetaStrides(EachOperator):
+    """A result of row-major operands gets the strides that a fake tensor predicts."""
+
+    def chosen(self, result: Any, other: Any) -> Any:
+        return result if other is None else other
+
+    def again(self, operator: Any, args: Any, kwargs: Any, result: Any) -> Any:
+        if all(y.ndim < 2 for y in operands_of(result)):
+            return None
+        if not all(x.is_contiguous() and 1 not in x.shape for x in operands_of((args, kwargs))):
+            return None
+        predicted = unless_refused(on_fake_tensors, operator, args, kwargs)
+        if predicted is None or types_of(predicted) != types_of(result):
+            return None
+        models = iter(operands_of(predicted))
+        return with_operands(
+            lambda y: y.new_empty_strided(y.shape, next(models).stride()).copy_(y), result
+        )

@@ -79,7 +79,10 @@ class EachOperator(torch.utils._python_dispatch.TorchDispatchMode):
             return result
         # Inside a dispatch mode, operators would otherwise ignore a lazy conjugation.
         with torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.Conjugate, False):
-            return substituted(result, self.again(operator, args, kwargs, result))
+            return self.chosen(result, self.again(operator, args, kwargs, result))
+
+    def chosen(self, result: Any, other: Any) -> Any:
+        return substituted(result, other)
 
     def again(self, operator: Any, args: Any, kwargs: Any, result: Any) -> Any:
         raise NotImplementedError

@@ -228,6 +228,8 @@ class FakeBackend:
     def is_documented(self, api):
         return True
 
+    has_defined_results = is_documented
+
     def tensor(self, source):
         return make(source)
 

@@ -92,12 +92,8 @@ class Comparer:
         self._loop.proposers[self._target.name].reward(candidate, seconds, True, finds)
 
     def _is_meaningful(self, graph: Graph) -> bool:
-        """An undocumented operator checks few of its arguments, so the rules must accept them."""
-        if not self._chooser.can_compare(graph):
-            return False
-        if all(map(self._loop.backend.is_documented, graph.apis)):
-            return True
-        return all(each.verdict == "accepted" for each in self._loop.catalogue.rules.predict(graph))
+        defined = all(map(self._loop.backend.has_defined_results, graph.apis))
+        return defined and self._chooser.can_compare(graph)
 
     def _reference(self, comparison: Comparison, verdicts: list[Verdict]) -> Reference | None:
         """If the reference run fails, its verdict is added to `verdicts` instead."""

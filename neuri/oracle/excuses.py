@@ -169,7 +169,12 @@ def lawful_choice(case: Comparison) -> Cleared:
             for _, elements in _undefined(run.values[case.difference.place]):
                 cleared = cleared | elements
         yield from ((reason, mask & cleared) for reason, mask in chosen.items())
-    yield from ((reason, mask & case.varies_freely(runs)) for reason, mask in chosen.items())
+    free = case.varies_freely(runs)
+    if np.any(free) and tolerance(case.eager.dtype):
+        # Many hidden choices combine here, so the replays may lack a rare value of some element.
+        moved = np.max([separation(case.eager.data, case.data_of(run)) for run in runs], axis=0)
+        free = free | (case.gap <= np.max(moved, where=free & np.isfinite(moved), initial=0))
+    yield from ((reason, mask & free) for reason, mask in chosen.items())
 
 
 def unrepeatable(case: Comparison) -> Cleared:

@@ -25,14 +25,14 @@ def opinion(
             continue
         ours, theirs = (_gap(difference, run, each) for each in (sides.expected, sides.actual))
         if ours < _NEARER * theirs and name == _FLOAT64 and not trusts_float64:
-            return f"Which is wrong is open, though {first} gives the same in float64."
+            return f"Which is wrong is open, though the result of {first} is the same in float64."
         if ours < _NEARER * theirs:
-            return f"The result of {second} is wrong, since {name} agrees with {first}."
+            return f"The result of {second} is wrong: a third run, with {name}, gives the other."
         if theirs < _NEARER * ours:
-            return f"The result of {first} is wrong, since {name} agrees with {second}."
+            return f"The result of {first} is wrong: a third run, with {name}, gives the other."
         asked.append(name)
     if asked:
-        return f"Which is wrong is open: {' or '.join(asked)} agrees with neither."
+        return f"Which is wrong is open: a third run, with {' or '.join(asked)}, gives neither."
     return "Which is wrong is open: no third way runs this model."
 
 

@@ -29,6 +29,10 @@ class Backend(Protocol):
     def is_documented(self, api: str) -> bool:
         """An undocumented API leaves checks to its callers, so a call that runs may be invalid."""
 
+    def has_defined_results(self, api: str) -> bool:
+        """Whether relations hold for every call of the API that runs."""
+        return self.is_documented(api)
+
     def tensor(self, source: Source) -> Any:
         """A fresh tensor with the source's values, strides and gradient flag."""
 

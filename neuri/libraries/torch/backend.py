@@ -225,6 +225,10 @@ class TorchBackend(EagerBackend):
         spellings = [calls.resolve(api), *filter(callable, twins)]
         return not api.startswith("torch.ops.") and any(each.__doc__ for each in spellings)
 
+    def has_defined_results(self, api: str) -> bool:
+        # Optimisers rely on the foreach operators, which check their arguments.
+        return self.is_documented(api) or "._foreach_" in api
+
     def tensor(self, source: Source) -> Tensor:
         tensor = self._cache.dense(source)
         if source.layout:

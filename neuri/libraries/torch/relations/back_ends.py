@@ -52,6 +52,8 @@ class Mode(Setting):
 
 
 class DispatchMode(Mode):
+    trusts_float64 = False
+
     def ways(self, program: Program | None) -> Sequence[Way]:
         """The mode is the reference, since the oracle's own runs of that have such a mode too."""
         return super().ways(program)[::-1]

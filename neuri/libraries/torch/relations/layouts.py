@@ -89,6 +89,8 @@ class Layout(TorchRelation):
     def suits(self, features: Features) -> bool:
         if features.sees_strides or features.calls(r"^is_(sparse|mkldnn|quantized)|_dim$"):
             return False
+        if features.writes and features.operators > 1:
+            return False  # What is a view of a dense tensor may be a copy of another.
         converts = features.is_ordinary and features.is_plain and features.has_inexact_inputs
         return converts or _has(features.case.program, self.layouts)
 

@@ -43,3 +43,10 @@ def test_members_differ_and_stay_valid(number):
     assert torch.equal(member(offsets, number), offsets)
     assert member(indices, number).tolist() != [2, 0, 1]
     assert sorted(member(indices, number).tolist()) == [0, 1, 2]
+
+
+def test_a_rare_outcome_of_many_hidden_draws_is_no_fault(related):
+    layer = "y = torch.nn.TransformerDecoderLayer(12, 1, 0, 0.5, bias=False)(x, x)"
+    mode = 'under vmap(axis=0, inputs=slice(None, None, None), randomness="different")'
+    text = f"input x: bfloat16[3, 4, 12] = normal(seed=0)\n{layer}\n{mode}"
+    assert related("transform", text).dismissed == "randomness"

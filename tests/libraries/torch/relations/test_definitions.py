@@ -11,7 +11,7 @@ def test_a_wrong_kernel_is_blamed(related, plant):
     assert related("decomposition", SINH).tested and not related("decomposition", SINH).fault
     plant("tril", lambda x, diagonal=0: x.triu(diagonal))
     message = related("decomposition", "input x: float32[3, 4]\ny = torch.tril(x)").message
-    assert "The result of the kernel is wrong, since NumPy agrees with the decomposition" in message
+    assert "The result of the kernel is wrong: a third run, with NumPy, gives the other" in message
 
 
 def test_a_wrong_decomposition_is_blamed(related, monkeypatch):

@@ -46,3 +46,8 @@ def test_a_row_wise_kernel_that_drops_late_rows_is_reported(related, plant, shap
 def test_rows_that_depend_on_each_other_or_on_their_place_are_left_alone(related, call):
     verdict = related("size", f"input x: float32[3, 4] grad\ny = {call}\nrun backward()")
     assert verdict.tested and not verdict.fault
+
+
+def test_rows_that_depend_on_each_other_only_where_they_match_are_not_independent(related):
+    sources = "input x: bfloat16[495] = normal(seed=5)\ninput y: bfloat16[5, 4, 495, 5]\n"
+    assert not related("size", sources + "z = torch.isin(x, y)").fault

@@ -95,6 +95,20 @@ class Rows:
                     found[number] = grown[0]
         return found if after else None
 
+    def has_partner(self, given: torch.Tensor, other: torch.Tensor, number: int, axis: int) -> bool:
+        """Whether the row that differs most changes in the company of some few other rows.
+
+        The small experiment misses rows that depend on each other only if they match, as in `isin`.
+        """
+        by_row = gaps(given, other).movedim(axis, 0).reshape(self.extent, -1).amax(1)
+        row = by_row.argmax()[None]
+        if self.pointwise or self.extent <= 64 or by_row.max() < 1e-4:
+            return False
+        companies = [row.repeat(63), *torch.arange(self.extent).split(63)]
+        runs = (self.run(torch.cat([row, rows])) for rows in companies)
+        found = [run[number].select(axis, 0) for run in runs if run]
+        return any(gaps(y, found[0]).max() > by_row.max() / 2 for y in found)
+
     def other_values(self) -> Any:
         """Zeros hide that rows depend on each other, and so do values below a threshold."""
         generator = torch.Generator().manual_seed(0)
@@ -180,6 +194,8 @@ class Resized(EachOperator):
                 changed = rows.in_slices(axes, self.slices)
             else:
                 changed = rows.in_large(results, axes, self.elements)
+            if any(rows.has_partner(results[n], y, n, axes[n]) for n, y in changed.items()):
+                continue
             if changed and (
                 rows.pointwise or rows.independent(rows.other_values()) in (None, axes)
             ):

@@ -241,7 +241,7 @@ class Judge:
                 ways.append(way)
             return runs[ways.index(way)]
 
-        return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run, load, [])
+        return Sides(relation.ways(trial.loaded.program), trial.expected, actual, run, load, [], [])
 
     def _with_traits(self, verdict: Verdict, case: Case) -> Verdict:
         if self._rules is None or not isinstance(case, Graph):
@@ -359,7 +359,7 @@ def _result_verdict(
     related: tuple[Relation, Sides] | None,
 ) -> Verdict:
     against_precise = variant == PRECISION
-    unrelated = Sides((), expected, actual, lambda _: expected, lambda _: None, [])
+    unrelated = Sides((), expected, actual, lambda _: expected, lambda _: None, [], [])
     relation, sides = related or (Relation(), unrelated)
     excuses = partial(relation.excuses, sides)
     verdict = Verdict(Outcome.VALID)
@@ -375,6 +375,7 @@ def _result_verdict(
                 third = opinion(result, sides, lambda: evidence.precise, relation.trusts_float64)
                 message = " ".join([f"{message}.\n{third}", *sides.remarks])
             verdict = Verdict(Outcome.FAULT, result.kind, message, place=result.place)
+            verdict = replace(verdict, culprit=next(reversed(sides.culprits), ""))
             return replace(verdict, other=result.other, form=form_of(result, expected, actual))
         if not verdict.unexamined and (result == UNEXAMINED or not verdict.dismissed):
             message = describe(difference, expected, actual, sides.ways, subject)

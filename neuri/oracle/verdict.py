@@ -42,6 +42,7 @@ class Verdict:
     place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
+    culprit: str = ""  # The API of a call that is wrong by itself, which may lie inside a layer.
     blame: Blame | None = None  # Set only by a vote.
     form: frozenset[str] = frozenset()  # Of wrong values: see `neuri.oracle.forms`.
 

@@ -40,6 +40,7 @@ class Sides(NamedTuple):
     run: Callable[[Way], Run]  # Runs the case in any further way.
     load: Callable[[Way], Any]  # Gives the library's loaded case, to look into its model.
     remarks: list[str]  # An excuse that fails may add a sentence to the report.
+    culprits: list[str]  # It may also name the API of a call that goes wrong by itself.
 
 
 class Relation:

@@ -111,6 +111,8 @@ def signature(fault: Fault, library: Library) -> str:
     if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{name} {crash_signature(verdict)}"
     shown, cause = symptom_of(verdict), _blamed_operators(fault.graph.program(), library)
+    if verdict.culprit and any(node.layer for node in fault.graph.program().nodes):
+        cause = library.operator(verdict.culprit)  # Many layers call one faulty function.
     families = set(map(library.family, fault.graph.apis))
     if fault.kind is Kind.ALIASING and "arithmetic" in families and None not in families:
         cause = "arithmetic"  # One pass drops all that does nothing, such as `x * 1` or `x += 0`.

@@ -178,3 +178,16 @@ def test_the_id_that_a_release_gave_a_class_of_faults_still_suppresses(finding):
     pipeline = through(graph.library, finding.stage, finding.variant) if finding.variant else None
     fault = Fault(graph, finding.target, pipeline, verdict)
     assert identifier(finding.released) in released_ids(fault)
+
+
+def test_a_layer_is_named_by_the_call_inside_it_that_is_wrong_by_itself():
+    def named(call, culprit):
+        graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2, 2]\ny = {call}")
+        place = Place(0, Role.OUTPUT, 0)
+        verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=place, culprit=culprit)
+        pipeline = through("torch", "eager", "forward-mode")
+        return signature(Fault(graph, "torch.eager", pipeline, verdict), known_library("torch"))
+
+    layer, norm = "torch.nn.TransformerEncoderLayer(2, 1)(x)", "torch.nn.functional.layer_norm"
+    alone = named(f"{norm}(x, [2])", norm)
+    assert named(layer, norm) == alone != named(layer, "torch.nn.functional.gelu")

@@ -116,6 +116,7 @@ class Derivative(TorchRelation):
             if isinstance(run := sides.run(other), Observation):
                 sides.remarks.append(f"By {other.name} it is {run.values[place].data}.")
         if culprit:
+            sides.culprits.append(culprit)
             sides.remarks.append(f"{culprit} shows it alone, on the operands that it got.")
         yield reason, bool(reason)
 

@@ -72,7 +72,7 @@ class Choices:
     def _replayed(self) -> Iterator[Observation]:
         ran = False
         for number in range(REPLAYS):
-            run = self._replay(Guide(number, self._shown, self._same_draws))
+            run = self._replay(Guide(number, self._shown, self._same_draws, self._actual.clamps))
             if isinstance(run, Observation):
                 ran = True
                 yield run

@@ -104,6 +104,7 @@ class Observation:
     laws: list[tuple[int, Any]] = field(default_factory=list)
     random_states: list[int] = field(default_factory=list)  # A hash of it after each call.
     keeps_draws: bool = False  # The target says that it draws random numbers as eager mode does.
+    clamps: bool = False  # The target may depart from IEEE 754 for infinities, as TFLite does.
     # Set by an audit: some operator met a value that is not finite, even one that nothing reads.
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.

@@ -29,6 +29,7 @@ class Guide:
     run: int = 0
     shown: Mapping[int, Shown] = field(default_factory=dict)  # By the law's number in the run.
     same_draws: bool = False  # The target drew eager mode's random numbers.
+    clamps: bool = True  # The target may depart from IEEE 754 for infinities.
 
 
 class Draw:

@@ -197,6 +197,13 @@ def output_codes(
     return codes
 
 
+def over_last_axes(batch: Array, shape: tuple[int, ...]) -> Array:
+    """Each code over the last axes of an output. One that lacks the batch's axes is a stand-in."""
+    if shape[: batch.ndim] != batch.shape:
+        return np.full(shape, batch.max(initial=0))
+    return np.broadcast_to(batch.reshape(batch.shape + (1,) * (len(shape) - batch.ndim)), shape)
+
+
 def _merged(codes: Array, more: Array, by_element: bool) -> Array:
     fits = more.ndim <= codes.ndim and all(
         ours in (1, theirs)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from neuri.errors import UserError
 from neuri.graph.outcome import Result
 from neuri.graph.program import Argument, Call, DType, Name, Node, Program, Ref, TensorType
-from neuri.graph.uses import mapped
+from neuri.graph.uses import mapped, used_tensors
 from neuri.libraries.common.control import refusal
 from neuri.libraries.common.execution import as_declared, under_modes
 from neuri.libraries.tf.adapter import allowed, control
@@ -19,8 +19,8 @@ from neuri.stages.errors import raise_if_ours
 
 DTYPES: dict[str, Any] = {name: tf.as_dtype(name) for name in allowed.DTYPES}
 DTYPE_NAMES: dict[Any, str] = {dtype: name for name, dtype in DTYPES.items()}
-# Our functions that do nothing but pass the graph's arguments to the library.
-_LIBRARY_CALLS = frozenset({"invoke", "absent", "backward", "descend"})
+# Our functions that do nothing but pass the graph's arguments to the library, or refuse the graph.
+_LIBRARY_CALLS = frozenset({"invoke", "absent", "too_few", "backward", "descend"})
 
 
 def tensor_type(tensor: Any) -> TensorType | None:
@@ -38,6 +38,10 @@ def resolve(api: str) -> Callable[..., Any]:
 
 def absent(what: str) -> NoReturn:
     raise NotImplementedError(f"TensorFlow {tf.__version__} has no {what}")
+
+
+def too_few(count: int) -> NoReturn:
+    raise ValueError(f"the call returned {count} tensors, and the graph needs more")
 
 
 def call(node: Node, values: Sequence[Any]) -> list[Any]:
@@ -82,7 +86,11 @@ def run_nodes(program: Program, sources: Sequence[Any]) -> list[Any]:
     """Every tensor of the program by number, given its sources. It works under `tf.function`."""
     values = list(sources)
     for node in program.nodes:
-        values += as_declared(node, call(node, values))
+        outputs = call(node, values)
+        missing = range(len(values) + len(outputs), len(values) + len(node.outputs))
+        if missing and not used_tensors(program).isdisjoint(missing):
+            too_few(len(outputs))
+        values += as_declared(node, outputs)
     return values
 
 

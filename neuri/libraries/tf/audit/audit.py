@@ -29,6 +29,7 @@ class Audit(BaseAudit):
         # By a tensor's id: the tensor, which keeps its id taken, its codes, and that of its shape.
         self._codes: dict[int, tuple[Any, Array, int]] = {}
         self._makers: undefined.Makers = {}
+        self._has_weights = False  # An op of `kinds.WEIGHTED` has run.
 
     def __call__(self, op: Op) -> list[Any]:
         outputs = op.run()
@@ -42,19 +43,21 @@ class Audit(BaseAudit):
             return outputs
         if op.name in kinds.SHAPE_READERS:
             inherited = [_NONE] * len(inherited)
+        if (unread := kinds.SHAPE_OPERANDS.get(op.name)) is not None:
+            inherited[unread] = _NONE
         shape = max([*shapes, self._steering(op, inherited)])
         if shape:
             self._note_use(Use.SHAPE, shape)
 
         taints = undefined.before(op, self._makers)
         for taint in taints:
-            if taint.operand is not None:
+            if taint.operand is not None and taint.operand != unread:
                 own = np.asarray(taint.elements) * np.uint8(CODES[taint.reason])
                 inherited[taint.operand] = _merged(inherited[taint.operand], own)
         taints += undefined.after(op, outputs)
         clean = all(taint.reason is Reason.SCRATCH for taint in taints)
         clean = clean and not any(map(strongest, inherited))
-        law, reason = laws.law_of(op, outputs, clean) or (None, None)
+        law, reason = laws.law_of(op, outputs, clean, self._is_ieee(op)) or (None, None)
         if law is laws.NO_LAW:
             taints += undefined.lawless(op)
         if op.name in laws.SUMMING:
@@ -87,6 +90,12 @@ class Audit(BaseAudit):
             self._note_use(Use.BRANCH, self._read(tensor))
             self._taint_control(self._read(tensor))
 
+    def _is_ieee(self, op: Op) -> bool:
+        """Only a replay knows the target. It must see every op, in order."""
+        self._has_weights |= bool(kinds.WEIGHTED.search(op.name))
+        may_fold = self._has_weights and op.name in ("Div", "Mul", "RealDiv")
+        return self.guide is not None and not (self.guide.clamps or may_fold)
+
     def _steering(self, op: Op, inherited: list[Array]) -> int:
         """The code of the operands that decide the outputs' shapes. Notes how each one is used."""
         shape = 0
@@ -97,7 +106,7 @@ class Audit(BaseAudit):
                 self._note_use(Use.DIVISOR, code)
             is_data = is_inexact(tensor) or op.name in kinds.ELEMENTWISE or op.name == "Select"
             is_data = is_data or (op.name in kinds.FOLLOWED and place in op.data_places)
-            if not is_data:
+            if not is_data and op.name != "OneHot":  # It takes any index.
                 self._note_use(Use.INDEX, code)
             if op.name in kinds.STEERED or not (is_data or kinds.INDICES.get(op.name) == place):
                 shape = max(shape, code)

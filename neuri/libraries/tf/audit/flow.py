@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.libraries.common.taint import CODE_BITS, output_codes
+from neuri.libraries.common.taint import CODE_BITS, output_codes, over_last_axes
 from neuri.libraries.tf.audit import kinds
 from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, tensor_like
 from neuri.stages.observation import Array
@@ -32,14 +32,19 @@ def _followed(op: Op, inherited: list[Array], outputs: list[Any]) -> list[Array]
     if op.name in kinds.MOVES and op.name not in ("Bitcast", "ReadVariableOp"):
         return _moved(op, plain if op.name in kinds.ROUTED else operands)
     if op.name in kinds.REDUCTIONS:
-        axes = tuple({int(axis) % max(plain[0].ndim, 1) for axis in op.inputs[1].numpy().ravel()})
-        return [plain[0].max(axes if plain[0].ndim else None).reshape(outputs[0].shape)]
+        return [reduced(op, plain[0], outputs[0])]
     if op.name in kinds.LAST_AXES and not any(each.any() for each in plain[1:]):
-        batch = plain[0].max(tuple(range(-kinds.LAST_AXES[op.name], 0)))
-        return [_spread(batch, tuple(each.shape)) for each in outputs]
+        batch = plain[0].max(tuple(range(plain[0].ndim))[-kinds.LAST_AXES[op.name] :])
+        return [over_last_axes(batch, tuple(each.shape)) for each in outputs]
     if op.name in kinds.SUMS and is_inexact(outputs[0]):
         return _reached_by_nan(op, plain)
     return None
+
+
+def reduced(op: Op, marks: Array, output: Any) -> Array:
+    """For each result of a reduction, the highest mark among the elements that it reads."""
+    axes = tuple({int(axis) % max(marks.ndim, 1) for axis in op.inputs[1].numpy().ravel()})
+    return np.asarray(marks.max(axes if marks.ndim else None, initial=0)).reshape(output.shape)
 
 
 def _moved(op: Op, operands: list[Array]) -> list[Array] | None:
@@ -65,10 +70,3 @@ def _reached_by_nan(op: Op, operands: list[Array]) -> list[Array] | None:
     ]
     code = max(each.max(initial=0) for each in operands)
     return [np.asarray(np.isnan(doubles(each)) * code) for each in op.run(inputs)]
-
-
-def _spread(batch: Array, shape: tuple[int, ...]) -> Array:
-    """Each code over the last axes of an output. One that lacks the batch's axes is a stand-in."""
-    if shape[: batch.ndim] != batch.shape:
-        return np.full(shape, batch.max())
-    return np.broadcast_to(batch.reshape(batch.shape + (1,) * (len(shape) - batch.ndim)), shape)

@@ -9,6 +9,11 @@ def names(text: str) -> frozenset[str]:
 
 # Ops that look only at their operand's shape.
 SHAPE_READERS = names("OnesLike Rank Shape ShapeN Size ZerosLike")
+# The place of an operand of which only the shape is read.
+SHAPE_OPERANDS = {
+    "MaxPoolGradWithArgmax": 0,
+    **dict.fromkeys(names("ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad"), 1),
+}
 # Ops that copy the elements of their first operand, to places that its values do not decide.
 REARRANGING = names("""
     BatchToSpace BatchToSpaceND BroadcastTo DepthToSpace EnsureShape ExpandDims Gather GatherNd
@@ -55,11 +60,22 @@ ELEMENTWISE = (
         SqrtGrad SquaredDifference Tan Tanh TanhGrad TruncateDiv TruncateMod Xdivy Xlog1py Xlogy
         Zeta
     """)
+    | names("""
+        BesselI0 BesselI1 BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1
+        Dawsn Expint FresnelCos FresnelSin IgammaGradA InvGrad SoftplusGrad SoftsignGrad Spence
+    """)
 )
 # Elementwise ops whose result for an infinite operand is the same by any algorithm.
 IEEE = (ELEMENTARY | _EXACT_ELEMENTWISE) - names(
     "AddN BiasAdd Cast ClipByValue Complex NextAfter Relu6Grad"
 )
+# For an infinite operand these give their limit, unless the target approximates, as TFLite does.
+LIMITS = names("""
+    Acosh Asinh Atan Atan2 Cosh Elu Erf Erfc Exp Expm1 Log Log1p Max Mean Min Rsqrt Selu Sigmoid
+    Sinh Softplus SquaredDifference Sum Tanh
+""")
+# A compiler may fold a later factor into their weights, where an infinity makes NaN of each sum.
+WEIGHTED = re.compile(r"Conv|MatMul|Einsum|BatchNorm")
 DIVISIONS = names("Div FloorDiv FloorMod Mod RealDiv TruncateDiv TruncateMod")
 # Even a stateless generator may use another algorithm under XLA.
 RANDOM = re.compile(
@@ -84,14 +100,22 @@ LAST_AXES = {
     **dict.fromkeys(
         names("Cholesky Eig Lu MatrixDeterminant MatrixInverse Qr SelfAdjointEig Svd"), 2
     ),
+    **dict.fromkeys(names("FFT2D IFFT2D IRFFT2D RFFT2D LogMatrixDeterminant MatrixSquareRoot"), 2),
+    **dict.fromkeys(names("FFT3D IFFT3D IRFFT3D RFFT3D AdjustContrast Dilation2D MaxPool"), 3),
+    **dict.fromkeys(names("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor"), 3),
+    **dict.fromkeys(names("DrawBoundingBoxes ScaleAndTranslate"), 3),
+    "MaxPool3D": 4,
 }
 # Each element of their result is a sum of products of some of their operands' elements.
 SUMS = names("""
-    AvgPool BatchMatMul BiasAdd Conv2D Cumsum DepthwiseConv2dNative Einsum MatMul ScatterNd
-    SegmentSum TensorScatterAdd TensorScatterSub UnsortedSegmentSum
+    AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad BatchMatMul BiasAdd BiasAddGrad Conv2D
+    Conv2DBackpropInput Conv3D Conv3DBackpropInput Cross Cumprod Cumsum DepthwiseConv2dNative
+    DepthwiseConv2dNativeBackpropInput Einsum MatMul ScatterNd SegmentMean SegmentProd SegmentSum
+    SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum TensorScatterAdd TensorScatterSub
+    UnsortedSegmentProd UnsortedSegmentSum
 """)
 # Ops whose data, even if it is integer, is known to be no index and no extent.
-FOLLOWED = MOVES | REDUCTIONS | SUMS | frozenset(LAST_AXES) | names("Cumprod MaxPool")
+FOLLOWED = MOVES | REDUCTIONS | SUMS | frozenset(LAST_AXES)
 # Ops whose results' shapes depend on their operands' values.
 STEERED = names("""
     Bincount DenseBincount DynamicPartition ListDiff NonMaxSuppression Range Unique

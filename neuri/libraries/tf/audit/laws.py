@@ -5,6 +5,7 @@ where these values leave no choice, or no law fits them, the op gets `NO_LAW`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ml_dtypes import finfo
 from neuri.libraries.common import laws
 from neuri.libraries.common.laws import Draw, Law, Outputs, Shown
 from neuri.libraries.common.taint import Reason
-from neuri.libraries.tf.audit import kinds
+from neuri.libraries.tf.audit import kinds, undefined
 from neuri.libraries.tf.audit.intercept import Op, array_of, doubles, tensor_like
 from neuri.stages.observation import Array
 
@@ -59,22 +60,28 @@ class OneOf(Law):
 class Unbounded(Law):
     """An infinite result may be clamped, or be NaN by another formula. It is never moderate."""
 
-    def __init__(self, result: Array, largest: float) -> None:
-        super().__init__({0: result}, {0: np.isinf(result)})
+    def __init__(self, result: Array, free: Array, largest: float) -> None:
+        super().__init__({0: result}, {0: free})
         self._least = np.sqrt(largest)
 
     def follow(self, shown: Shown) -> Shown:
         return self._or_eager(0, shown, ~(np.abs(shown[0].data) < self._least))
 
 
-def law_of(op: Op, outputs: list[Any], clean: bool) -> tuple[Law, Reason] | None:
-    """`clean` says that the operands have no taint. None for an op that never has a law."""
+def law_of(op: Op, outputs: list[Any], clean: bool, ieee: bool) -> tuple[Law, Reason] | None:
+    """None for an op that never has a law.
+
+    `clean` says that the operands have no taint, and `ieee` that the target gives what IEEE 754
+    prescribes for an infinite one.
+    """
     if op.name in _LAWS:
         make, reason = _LAWS[op.name]
     elif kinds.RANDOM.search(op.name):
         make, reason = _drawn, Reason.RANDOM
     elif op.name in kinds.IEEE and outputs[0].dtype.is_floating:
-        make, reason = _unbounded, Reason.NOT_FINITE
+        make, reason = partial(_unbounded, ieee=ieee), Reason.NOT_FINITE
+    elif undefined.has_limits(op):
+        make, reason = partial(_limit, ieee=ieee), Reason.NOT_FINITE
     else:
         return None
     usable = 0 not in outputs[0].shape and (clean or reason is not Reason.SIGN)
@@ -87,9 +94,18 @@ def bounded(op: Op, outputs: list[Any]) -> Law:
     return laws.Drawn({0: doubles(outputs[0])}, -bound, bound)
 
 
-def _unbounded(op: Op, outputs: list[Any]) -> Law:
+def _unbounded(op: Op, outputs: list[Any], ieee: bool) -> Law:
     result, largest = doubles(outputs[0]), float(finfo(outputs[0].dtype.as_numpy_dtype).max)
-    return Unbounded(result, largest) if np.isinf(result).any() else NO_LAW
+    if not (free := np.isinf(result)).any():
+        return NO_LAW
+    # An overflow or a division by zero stays free, since another formula may avoid it.
+    exact = undefined.from_infinities(op, outputs[0]) & ieee
+    return Unbounded(result, free & ~exact, largest)
+
+
+def _limit(op: Op, outputs: list[Any], ieee: bool) -> Law:
+    reached = undefined.from_infinities(op, outputs[0])
+    return Law({0: doubles(outputs[0])}, {0: reached & (not ieee)}) if reached.any() else NO_LAW
 
 
 def _drawn(op: Op, outputs: list[Any]) -> Law:

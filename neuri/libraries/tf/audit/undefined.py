@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 from ml_dtypes import finfo
 
-from neuri.libraries.common.taint import Reason, Taint, out_of_range
-from neuri.libraries.tf.audit import kinds
+from neuri.libraries.common.taint import Reason, Taint, out_of_range, output_codes
+from neuri.libraries.tf.audit import flow, kinds
 from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, tensor_like
 from neuri.stages.observation import Array
 
@@ -188,6 +188,8 @@ def _special_operands(op: Op) -> Iterator[Taint]:
         settled = op.name.endswith("Softmax") & (values.real < 0)  # Attention masks must work.
         if _is_ieee(op):
             settled = np.isinf(values) | ((size > 1) & (op.name in kinds.EXACT))
+        elif has_limits(op):
+            settled = np.isinf(values)
         yield Taint(Reason.NOT_FINITE, ~np.isfinite(values) & ~settled, operand=place)
         # An algorithm may square its operands, or add them up in any order.
         largest = float(np.finfo(np.float64 if limits.bits == 64 else np.float32).max)
@@ -205,7 +207,8 @@ def _special_results(op: Op, outputs: list[Any]) -> Iterator[Taint]:
             size = np.abs(doubles(output))
             yield Taint(Reason.NOT_FINITE, np.isnan(size), number)
             if not _is_ieee(op):  # TFLite clamps infinities. For the other ops, a law allows that.
-                yield Taint(Reason.NOT_FINITE, np.isinf(size), number)
+                limit = has_limits(op) and from_infinities(op, output)
+                yield Taint(Reason.NOT_FINITE, np.isinf(size) & np.logical_not(limit), number)
             if not _is_simple(op):  # A factor may overflow where the result does not.
                 bound = float(finfo(output.dtype.as_numpy_dtype).max) / _HEADROOM
                 yield Taint(Reason.EXTREME, np.isfinite(size) & (size > bound), number)
@@ -217,6 +220,20 @@ def _is_simple(op: Op) -> bool:
 
 def _is_ieee(op: Op) -> bool:
     return op.name in kinds.IEEE and not any(each.dtype.is_complex for each in op.inputs)
+
+
+def has_limits(op: Op) -> bool:
+    return op.name in kinds.LIMITS and op.inputs[0].dtype.is_floating
+
+
+def from_infinities(op: Op, output: Any) -> Array:
+    """The results of a reduction or an elementwise op that have an infinite operand."""
+    infinite = [np.isinf(doubles(each)) for each in op.inputs]
+    if op.name in kinds.REDUCTIONS:
+        return flow.reduced(op, infinite[0], output)
+    # The kernel of a gradient op may take operands that do not broadcast.
+    codes = [each.astype(np.uint8) for each in infinite]
+    return output_codes(tuple(output.shape), 0, codes, [], elementwise=True).astype(bool)
 
 
 def _casts(op: Op, outputs: list[Any]) -> Iterator[Taint]:
@@ -233,7 +250,8 @@ def _integer_overflow(op: Op, outputs: list[Any]) -> Iterator[Taint]:
     dtype = outputs[0].dtype
     if op.name in ("LeftShift", "RightShift"):
         values, amounts = map(doubles, op.inputs)
-        lost = op.name == "LeftShift" and out_of_range(values * 2.0**amounts, dtype)
+        signed = op.name == "LeftShift" and not dtype.is_unsigned
+        lost = signed and out_of_range(values * 2.0**amounts, dtype)
         yield Taint(Reason.OVERFLOW, (amounts < 0) | (amounts >= 8 * dtype.size) | lost)
     elif op.name in kinds.DIVISIONS - _INTEGER_ARITHMETIC:
         yield Taint(Reason.OVERFLOW, out_of_range(np.abs(doubles(op.inputs[0])), dtype))

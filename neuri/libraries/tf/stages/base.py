@@ -14,7 +14,7 @@ from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
 from neuri.libraries.tf.stages.reproducer import Lines, reproducer
-from neuri.stages.observation import Run
+from neuri.stages.observation import Observation, Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Stage
 
 if TYPE_CHECKING:  # Stages take the name from here, since its module imports TensorFlow.
@@ -54,6 +54,7 @@ class Compilation(TensorFlowStage):
 
     runner: str  # What runs the compiled model. It is the origin of the errors in `errors`.
     compiles_late = False  # The runner compiles too, so its errors come before any values.
+    clamps = True  # See `Observation.clamps`. An unknown runtime may do so.
 
     @abstractmethod
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
@@ -76,7 +77,10 @@ class Compilation(TensorFlowStage):
 
         shortcuts.set_xla_flags(job.quick)
         with job.watching():
-            return executor.observe(job.case, Setup(partial(self._compiled, job)))
+            run = executor.observe(job.case, Setup(partial(self._compiled, job)))
+        if isinstance(run, Observation):
+            run.clamps = self.clamps
+        return run
 
     def _compiled(self, job: Job, function: Function) -> Function:
         by_shapes: dict[Any, Function] = {}

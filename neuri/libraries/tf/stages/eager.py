@@ -7,7 +7,7 @@ from neuri.libraries.tf.relations import RELATIONS
 from neuri.libraries.tf.relations.back_ends import ENVIRONMENTS
 from neuri.libraries.tf.stages.base import TensorFlowExecutor, TensorFlowStage
 from neuri.libraries.tf.stages.reproducer import Lines, relation_reproducer
-from neuri.stages.observation import Run
+from neuri.stages.observation import Observation, Run
 from neuri.stages.relation import features_of
 from neuri.stages.stage import PRECISION, Claim, Job, LoadedCase
 from neuri.stages.target import Target, Tuning
@@ -27,7 +27,10 @@ class Eager(TensorFlowStage):
     def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         if relation := RELATIONS.get(job.variant):
             tested = relation.ways(job.case.program)[1]
-            return executor.eager(executor.in_way(job.case, relation, tested))
+            run = executor.eager(executor.in_way(job.case, relation, tested))
+            if isinstance(run, Observation):
+                run.clamps = True  # Another formula may make something else of an infinity.
+            return run
         return executor.precise(job.case) if job.variant == PRECISION else executor.eager(job.case)
 
     def script(self, function: str, variant: str) -> Lines:

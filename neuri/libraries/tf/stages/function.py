@@ -32,6 +32,7 @@ _OPTIMISERS = {
 
 class _Traced(Compilation):
     runner, errors = "the graph executor", errors.GRAPH
+    clamps = False
 
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
         return trace(function, specs, job)  # type: ignore[no-any-return]

@@ -20,7 +20,7 @@ _PASSES = {
 
 class Xla(Compilation):
     runner, errors = "XLA", errors.XLA
-    compiles_late = True
+    compiles_late, clamps = True, False
 
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         # XLA compiles for the actual shapes, so only the gradients' Python code sees open ones.

@@ -9,6 +9,18 @@ from torch import Tensor
 from neuri.stages.observation import Array
 
 _NATIVE_FLOATS = (torch.float16, torch.float32, torch.float64)
+_COMPRESSED = {
+    **dict.fromkeys(
+        (torch.sparse_csr, torch.sparse_bsr), (Tensor.crow_indices, Tensor.col_indices)
+    ),
+    **dict.fromkeys(
+        (torch.sparse_csc, torch.sparse_bsc), (Tensor.ccol_indices, Tensor.row_indices)
+    ),
+}
+
+
+class InvalidTensor(RuntimeError):
+    """The library made a tensor that cannot be read."""
 
 
 def dtype_name(tensor: Tensor) -> str:
@@ -29,6 +41,7 @@ def to_array(tensor: Tensor) -> Array:
     tensor = tensor.detach()
     if tensor.is_nested:
         return np.concatenate([to_array(part).ravel() for part in tensor.unbind()] or [np.zeros(0)])
+    _check_invariants(tensor)
     if tensor.is_quantized:
         tensor = tensor.dequantize()
     if tensor.dtype == torch.complex32:
@@ -39,6 +52,20 @@ def to_array(tensor: Tensor) -> Array:
         tensor = tensor.to_dense()
     # `numpy()` makes a storage unresizable, which the model might notice.
     return np.asarray(tensor.clone(memory_format=torch.contiguous_format).numpy(force=True))
+
+
+def _check_invariants(tensor: Tensor) -> None:
+    """Kernels trust the indices of a sparse tensor, and crash on wrong ones."""
+    try:
+        if tensor.layout == torch.sparse_coo:
+            parts = tensor._indices(), tensor._values()
+            torch._validate_sparse_coo_tensor_args(*parts, tensor.shape)
+        elif tensor.layout in _COMPRESSED:
+            indices = (each(tensor) for each in _COMPRESSED[tensor.layout])
+            validate: Any = torch._validate_sparse_compressed_tensor_args
+            validate(*indices, tensor.values(), tensor.shape, tensor.layout)
+    except RuntimeError as error:
+        raise InvalidTensor(f"a sparse result breaks its invariants: {error}") from None
 
 
 def to_doubles(tensor: Tensor) -> Array:

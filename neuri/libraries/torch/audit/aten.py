@@ -1,5 +1,6 @@
 """Calls of ATen operators, as a dispatch mode sees them, and what kinds of operator there are."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from neuri.libraries.torch.adapter.arrays import InvalidTensor
 from neuri.libraries.torch.adapter.helpers import tensors
 
 
@@ -54,6 +56,8 @@ class DispatchModeBug(BaseException):
 def our_code() -> Iterator[None]:
     try:
         yield
+    except InvalidTensor:
+        raise
     except Exception as error:
         raise DispatchModeBug(repr(error)) from error
 
@@ -108,6 +112,8 @@ class Call:
     def exact(self) -> bool:
         if self.name in ("index_put", "put", "scatter"):
             return not (self["accumulate"] or self["reduce"])
+        if self.name == "linalg_vector_norm":  # The largest or the least magnitude.
+            return abs(self["ord"]) == math.inf and not (self["self"].is_complex() or self["dtype"])
         return self.moves or self.name in SELECTS or (self.name == "round" and not self["decimals"])
 
     @property

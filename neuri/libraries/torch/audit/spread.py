@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from neuri.libraries.common.taint import CODE_BITS, output_codes
+from neuri.libraries.common.taint import CODE_BITS, output_codes, over_last_axes
 from neuri.libraries.torch.adapter.arrays import is_plain, to_array
 from neuri.libraries.torch.audit.aten import Call, names
 from neuri.stages.observation import Array
@@ -35,7 +35,45 @@ _PASS_NAN_ON = names("""
     convolution_backward cumprod cumsum embedding_dense_backward index_add index_put
     max_pool2d_with_indices max_pool2d_with_indices_backward max_pool3d_with_indices mm mv
     native_batch_norm native_group_norm native_layer_norm scatter_add trace unfold_backward
+""") | names("""
+    _adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward linalg_cross
+    reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward
+    replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward
 """)
+# They lack the tag `pointwise`. A loss is elementwise unless it is reduced to one number.
+_BY_ELEMENT = names("""
+    _prelu_kernel binary_cross_entropy binary_cross_entropy_backward
+    binary_cross_entropy_with_logits elu_backward hardshrink_backward hardsigmoid_backward hardswish
+    hardswish_backward hardtanh_backward huber_loss huber_loss_backward leaky_relu_backward
+    log_sigmoid_backward log_sigmoid_forward mish_backward mse_loss mse_loss_backward native_dropout
+    rrelu_with_noise rrelu_with_noise_backward smooth_l1_loss smooth_l1_loss_backward
+    soft_margin_loss soft_margin_loss_backward softplus_backward softshrink_backward
+""")
+# Operators that take so many last axes of their first operand at a time.
+_LAST_AXES = {
+    "upsample_linear1d": 1,
+    **dict.fromkeys(
+        names("""
+            _linalg_det _linalg_eigh _linalg_slogdet _linalg_svd _upsample_bicubic2d_aa
+            _upsample_bilinear2d_aa adaptive_max_pool2d fractional_max_pool2d grid_sampler_2d
+            linalg_cholesky_ex linalg_eig linalg_inv_ex linalg_lu linalg_lu_factor_ex linalg_qr
+            upsample_bicubic2d upsample_bilinear2d
+        """),
+        2,
+    ),
+    **dict.fromkeys(
+        names("adaptive_max_pool3d fractional_max_pool3d grid_sampler_3d upsample_trilinear3d"), 3
+    ),
+}
+# By operator and output, the parameters whose values that output does not depend on.
+_INDEPENDENT = {
+    ("histogram", 1): names("weight"),
+    ("native_batch_norm_backward", 2): names("input weight save_mean save_invstd"),
+    ("native_group_norm_backward", 2): names("input mean rstd weight"),
+    ("native_layer_norm_backward", 2): names("input mean rstd weight bias"),
+    ("nll_loss2d_forward", 1): names("self"),
+    ("nll_loss_forward", 1): names("self"),
+}
 
 
 def spread(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[Array]:
@@ -43,14 +81,23 @@ def spread(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[Arr
     if not any(each.any() for each in operands):
         return [np.zeros((), np.int32)] * len(outputs)
     if all(map(is_plain, [*call.read, *outputs])):
-        for rule in (_by_position, _copied, _moved, _by_rows, _poisoned):
+        for rule in (_by_position, _copied, _moved, _by_rows, _by_last_axes, _poisoned):
             if (codes := rule(call, outputs, operands)) is not None:
                 return codes
-    return [_merged(each, operands, call.elementwise) for each in outputs]
+    by_element = call.elementwise or call.name in _BY_ELEMENT
+    return [
+        _merged(output, _read_for(call, number, operands), by_element)
+        for number, output in enumerate(outputs)
+    ]
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:
     return () if tensor.is_nested else tuple(tensor.shape)
+
+
+def _read_for(call: Call, output: int, operands: list[Array]) -> list[Array]:
+    unread = _INDEPENDENT.get((call.name, output), ())
+    return [each for role, each in zip(call.roles, operands, strict=True) if role not in unread]
 
 
 def _merged(output: Tensor, operands: list[Array], by_element: bool) -> Array:
@@ -101,6 +148,14 @@ def _by_rows(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[A
     codes = _merged(call.read[0], operands, by_element=True)
     rows = codes.max(tuple(np.atleast_1d(call["dim"])), keepdims=True, initial=0)
     return [rows if each.ndim == rows.ndim else rows.reshape(each.shape) for each in outputs]
+
+
+def _by_last_axes(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[Array] | None:
+    if call.name not in _LAST_AXES or any(each.any() for each in operands[1:]):
+        return None
+    codes = _merged(call.read[0], operands, by_element=True)
+    batch = codes.max(tuple(range(-_LAST_AXES[call.name], 0)), initial=0)
+    return [over_last_axes(batch, shape_of(each)) for each in outputs]
 
 
 def _poisoned(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[Array] | None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neuri.libraries.common.taint import Reason, Taint, out_of_range
+from neuri.libraries.common.taint import Reason, Taint, out_of_range, over_last_axes
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.arrays import is_plain, to_array, to_doubles
 from neuri.libraries.torch.adapter.helpers import is_inexact
@@ -51,7 +51,11 @@ def after(call: Call, outputs: list[Tensor]) -> Iterator[Taint]:
             if made.any():
                 yield Taint(Reason.EITHER, made, number)
     if call.name.endswith("_ex") and outputs[-1].any():  # LAPACK's status.
-        yield Taint(Reason.UNINITIALISED)
+        failed = to_array(outputs[-1]) != 0
+        if "solve" in call.name:  # Its batch is broadcast with that of another operand.
+            failed = np.asarray(True)
+        for number, output in enumerate(outputs):
+            yield Taint(Reason.UNINITIALISED, over_last_axes(failed, tuple(output.shape)), number)
 
 
 def reaches_outside(call: Call) -> bool:

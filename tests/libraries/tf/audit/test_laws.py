@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy import inf, nan, s_
 
+from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import known_library
 from neuri.oracle import Judge
 from neuri.process import Pool, Server
@@ -26,6 +27,12 @@ TIED = "input x: float32[3] = literal(5, 1, 5); i = ArgMax(input=x, dimension=0)
 SQUARE = "input x: float32[2, 2] = literal(4, 1, 1, 2)"
 UNCASTABLE = "input x: float32[2, 2] = literal(1e12, 1, 2, 3); a = Cast(x=x, DstT=int32)"
 WITH_NAN = "input x: float32[2, 2] = literal(nan, 1, 2, 3)"
+INFINITE = "input x: float32[1] = full(2); const c: float32[] = full(inf); y = Mul(x=x, y=c)"
+
+
+class Clamped(dict):
+    """A change by a target that may clamp infinities."""
+
 
 # The graph, the reason, a lawful change and an unlawful one. A change is an error's message, or for
 # some outputs their elements and new values.
@@ -50,7 +57,18 @@ CASES = {
     "beside a random part": (f"{SEED}; input x: float32[2] = normal(); r = StatelessRandomUniform(shape=[2], seed=s); a = Exp(x=r); y = ConcatV2(values=[a, x], axis=0)", "random", {0: (0, 2.5)}, {0: (2, 2.5)}),
     "kink": ("input g: float32[1] = full(2); input x: float32[1] = full(0); y = Relu6Grad(gradients=g, features=x)", "domain", {0: (0, 2)}, {0: (0, 1)}),
     "crossed bounds": ("input x: float32[1] = full(0); input a: float32[1] = full(3); input b: float32[1] = full(2); y = ClipByValue(t=x, clip_value_min=a, clip_value_max=b)", "domain", {0: (0, 2)}, {0: (0, 0)}),
-    "infinite product": ("input x: float32[1] = full(2); const c: float32[] = full(inf); y = Mul(x=x, y=c)", "not finite", {0: (0, 3e38)}, {0: (0, 2)}),
+    "infinite product": (INFINITE, "not finite", Clamped({0: (0, 3e38)}), Clamped({0: (0, 2)})),
+    "exact infinity": (INFINITE, "not finite", Clamped({0: (0, nan)}), {0: (0, nan)}),
+    "limit": (f"{INFINITE}; s = Sum(input=y, axis=0); z = Atan(x=s)", "not finite", Clamped({0: ((), 0)}), {0: ((), 0)}),
+    "overflow": ("input x: float16[2] = literal(300, inf); y = Square(x=x)", "not finite", {0: (0, 65504)}, {0: (1, 65504)}),
+    "pole": ("input x: float32[2] = literal(0, inf); y = Log(x=x)", "not finite", {0: (0, -88)}, {0: (1, 88)}),
+    "folded infinity": (f"{SQUARE}; const c: float32[] = full(inf); a = Mul(x=x, y=c); m = MatMul(a=x, b=x); b = Mul(x=m, y=c); return a, b", "not finite", {1: (0, nan)}, {0: (0, nan)}),
+    "special function": (f"{WITH_NAN}; y = BesselI1(x=x)", "not finite", {0: ((0, 0), 9)}, {0: ((0, 1), 9)}),
+    "other image": ("input x: float32[2, 1, 2, 1] = literal(nan, 1, 2, 3); y = ResizeBilinear(images=x, size=[1, 4])", "not finite", {0: ((0, 0, 3), 9)}, {0: ((1, 0, 3), 9)}),
+    "running product": (f"{WITH_NAN}; y = Cumprod(x=x, axis=0)", "not finite", {0: ((1, 0), 9)}, {0: ((1, 1), 9)}),
+    "only its shape": ("input x: float32[1, 1, 2, 1] = full(nan); input g: float32[1, 1, 2, 1] = full(1); a = Neg(x=x); y = ResizeBilinearGrad(grads=g, original_image=a); return a, y", "not finite", {0: (0, 9)}, {1: (0, 9)}),
+    "unsigned shift": ("input x: uint8[2] = full(200); input n: uint8[2] = literal(8, 1); y = LeftShift(x=x, y=n)", "shift", {0: (0, 9)}, {0: (1, 9)}),
+    "tied one-hot": (f"{TIED}; y = OneHot(indices=i, depth=3, on_value=1.0, off_value=0.0)", "ties", {0: FLIP}, "InvalidArgumentError: index out of bounds"),
     "copied infinity": ("input x: float32[2] = literal(-inf, 0); a = Log(x=x); y = Pack(values=[a, x])", "not finite", {0: ((0, 0), inf)}, {0: ((1, 0), nan)}),
     "reduction": (f"{UNCASTABLE}; y = Max(input=a, axis=1)", "cast", {0: (0, 7)}, {0: (1, 7)}),
     "softmax": (f"{WITH_NAN}; y = Softmax(logits=x)", "not finite", {0: ((0, 1), 1)}, {0: ((1, 1), 1)}),
@@ -77,6 +95,7 @@ class Changing(Stage):
         if isinstance(self.change, str):
             return Failure(self.change)
         run = executor.eager(job.case)
+        run.clamps = isinstance(self.change, Clamped)
         for place, value in run.values.items():
             if edit := self.change.get(-1 if place.role == "gradient" else place.number):
                 data = value.data.copy()
@@ -103,3 +122,8 @@ def test_a_lawful_result_is_cleared_and_an_unlawful_one_reported(verdict, name):
     cleared, reported = verdict(text, lawful), verdict(text, unlawful)
     assert re.search(reason, cleared.dismissed or ""), cleared
     assert reported.fault, reported
+
+
+def test_a_graph_that_returns_a_missing_output_is_invalid(verdict):
+    found = verdict(f"{SQUARE}; a, b = IdentityN(input=[x]); return a, b", {})
+    assert found.outcome is Outcome.INVALID and "needs more" in found.message, found

@@ -66,7 +66,32 @@ def written_after_reshape():
     return torch.cat([other * 2, made.flatten()])
 
 
+def slice_written_after_reshape(made):
+    made[:, :2].reshape(-1).add_(1)
+    return made
+
+
+def beside_a_singular_matrix():
+    return torch.linalg.inv_ex(tensor([[[0.0]], [[2.0]]])).inverse
+
+
+def histogram_of_nan():
+    return torch.histogram(tensor([1.0, 2.0]), 2, weight=tensor([NAN, 1.0]))
+
+
 UNDEFINED = [
+    ("uninitialised", [1], lambda: F.hardswish(one_undefined())),
+    (
+        "uninitialised",
+        [1],
+        lambda: F.mse_loss(one_undefined(), torch.ones(3).expand(2, 3), reduction="none"),
+    ),
+    ("uninitialised", [0], lambda: F.mse_loss(one_undefined(), torch.ones(2, 3))),
+    ("uninitialised", [0, 1], lambda: F.interpolate(one_undefined()[None], 2, mode="linear")),
+    ("uninitialised", [0], beside_a_singular_matrix),
+    ("not finite", [0], lambda: torch.linalg.det(tensor([[[INF]], [[2.0]]]))),
+    ("not finite", [0, 1], lambda: histogram_of_nan().hist),
+    ("reshape", [*range(6)], lambda: slice_written_after_reshape(torch.ones(3, 2).t() + 1)),
     ("uninitialised", [7], lambda: torch.cat([torch.ones(2, 3), one_undefined()])),
     ("uninitialised", [4], lambda: one_undefined().flip(0)),
     ("uninitialised", [2], lambda: F.pad(one_undefined(), (1, 0), value=7.0)),
@@ -111,6 +136,8 @@ UNDEFINED = [
 ]
 
 DEFINED = [
+    lambda: histogram_of_nan().bin_edges,
+    lambda: slice_written_after_reshape(torch.ones(2, 3) + 1),
     lambda: tensor([7, 1, 7]).argmax(),
     lambda: torch.ones(0).mul_(3),
     lambda: torch.func.jvp(

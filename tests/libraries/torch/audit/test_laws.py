@@ -62,6 +62,8 @@ ROWS = {
     "write to a split": (None, TIED, "a.unsafe_split(9)[0].fill_(2); return a", "return a.fill_(2)", "return a"),
     "floor division": (None, "tensor([2.]).double(), tensor([.2], dtype=float64)", "return a // b", "return a * 4.5", "return (a / b).floor()"),
     "computed dividend": ("rounding", "tensor([2.]).double(), tensor([.2], dtype=float64)", "return a.log().exp() // b", "return a * 5", "return a * 8"),
+    "largest magnitude": (None, TIED, "return torch.linalg.vector_norm(a, inf) == 9", "return a.max() == 9", "return a.max() != 9"),
+    "other norm": ("rounding", "tensor([3., 4.])", "return torch.linalg.vector_norm(a) == 5", "return tensor(False)"),
     "whole numbers": (None, TIED, "return a + 15 >= b", "return b - a <= 15", "return a + 15 > b"),
 }  # fmt: skip
 
@@ -104,3 +106,11 @@ def test_randomness_is_no_excuse_where_the_same_numbers_were_drawn(judge):
     assert set(judge(TIED, model, halved)) == {"randomness"}
     assert set(judge(TIED, model, halved, keeps_draws=True)) == {None}
     assert set(judge(TIED, model, AGAIN + halved, keeps_draws=True)) == {"randomness"}
+
+
+@pytest.mark.parametrize("run", ["eager", "audit"])
+def test_an_invalid_sparse_result_is_refused_and_not_read(tmp_path, run):
+    body = "return sparse_csc_tensor([0, 1], [2**40], [1.], (1, 1), check_invariants=False)"
+    executor = library("torch").executor(tmp_path)
+    case = executor.read_model(Case("invalid", "", "ones(1)", body).write(tmp_path), False)
+    assert "breaks its invariants" in getattr(executor, run)(case).message

@@ -34,7 +34,10 @@ _BOUNDS = {
 # The values of a gradient op's second operand at which the function has no derivative.
 _KINKS = {"LeakyReluGrad": [0], "Relu6Grad": [0, 6], "SeluGrad": [0]}
 # Each of their results sums some elements of this operand, whatever it does outside their domain.
-SUMMING = {"MaxPoolGrad": 2, "MaxPool3DGrad": 2, "IRFFT": 0, "IRFFT2D": 0, "IRFFT3D": 0}
+SUMMING = {
+    **dict.fromkeys(kinds.names("MaxPool3DGrad MaxPool3DGradGrad MaxPoolGrad MaxPoolGradGrad"), 2),
+    **dict.fromkeys(kinds.names("IRFFT IRFFT2D IRFFT3D"), 0),
+}
 
 
 class OneOf(Law):

@@ -57,9 +57,13 @@ class Noise:
     def __call__(self, op: Op) -> list[Any]:
         if op.name in kinds.MOVES:
             return op.run()
-        exact = op.name in kinds.EXACT and not any(each.dtype.is_complex for each in op.inputs)
+        is_complex = any(each.dtype.is_complex for each in op.inputs)
+        exact = op.name == "Cast" or (op.name in kinds.EXACT and not is_complex)
         outputs = op.run(None if exact else _map_inexact(self._operand, op.inputs))
-        rounds = not exact or op.name == "Cast"
+        rounds = not exact
+        if op.name == "Cast" and is_numeric(op.inputs[0]) and is_inexact(outputs[0]):
+            # It has no error if the new dtype holds every value.
+            rounds = bool((doubles(op.inputs[0]) != doubles(outputs[0])).any())
         return _map_inexact(lambda output: self._result(op, output, rounds), outputs)
 
     def _operand(self, tensor: Any) -> Any:

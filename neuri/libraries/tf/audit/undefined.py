@@ -25,6 +25,8 @@ _INTEGER_ARITHMETIC = kinds.names("""
     SquaredDifference Sub Sum TensorScatterAdd TensorScatterSub UnsortedSegmentProd
     UnsortedSegmentSum
 """)
+# Flushing an operand to 0 changes their result by no more than that operand.
+_ADDITIONS = kinds.names("Add AddN BiasAdd Mean Sub Sum")
 # The outputs that are defined up to a sign, a phase or an order.
 _FACTORS = {"Eig": (0, 1), "Qr": (0, 1), "SelfAdjointEig": (1,), "Svd": (1, 2)}
 # A result within this factor of its dtype's largest value counts as near overflow.
@@ -195,7 +197,8 @@ def _special_operands(op: Op) -> Iterator[Taint]:
         largest = float(np.finfo(np.float64 if limits.bits == 64 else np.float32).max)
         bound = largest / 4 if _is_simple(op) and not tensor.dtype.is_complex else np.sqrt(largest)
         huge = (size > bound) & np.isfinite(values) & ~settled
-        tiny = (size > 0) & (size < max(1 / bound, float(limits.tiny)))
+        # A subnormal float16 is an ordinary number in float32, in which kernels compute.
+        tiny = (size > 0) & (size < 1 / bound) & (op.name not in _ADDITIONS)
         yield Taint(Reason.EXTREME, huge | tiny, operand=place)
 
 

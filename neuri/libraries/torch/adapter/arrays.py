@@ -9,14 +9,7 @@ from torch import Tensor
 from neuri.stages.observation import Array
 
 _NATIVE_FLOATS = (torch.float16, torch.float32, torch.float64)
-_COMPRESSED = {
-    **dict.fromkeys(
-        (torch.sparse_csr, torch.sparse_bsr), (Tensor.crow_indices, Tensor.col_indices)
-    ),
-    **dict.fromkeys(
-        (torch.sparse_csc, torch.sparse_bsc), (Tensor.ccol_indices, Tensor.row_indices)
-    ),
-}
+_SPARSE = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
 
 
 class InvalidTensor(RuntimeError):
@@ -41,7 +34,8 @@ def to_array(tensor: Tensor) -> Array:
     tensor = tensor.detach()
     if tensor.is_nested:
         return np.concatenate([to_array(part).ravel() for part in tensor.unbind()] or [np.zeros(0)])
-    _check_invariants(tensor)
+    if tensor.layout in _SPARSE and not _has_valid_indices(tensor):
+        raise InvalidTensor(f"a {tensor.layout} result breaks its invariants")
     if tensor.is_quantized:
         tensor = tensor.dequantize()
     if tensor.dtype == torch.complex32:
@@ -54,18 +48,32 @@ def to_array(tensor: Tensor) -> Array:
     return np.asarray(tensor.clone(memory_format=torch.contiguous_format).numpy(force=True))
 
 
-def _check_invariants(tensor: Tensor) -> None:
-    """Kernels trust the indices of a sparse tensor, and crash on wrong ones."""
-    try:
-        if tensor.layout == torch.sparse_coo:
-            parts = tensor._indices(), tensor._values()
-            torch._validate_sparse_coo_tensor_args(*parts, tensor.shape)
-        elif tensor.layout in _COMPRESSED:
-            indices = (each(tensor) for each in _COMPRESSED[tensor.layout])
-            validate: Any = torch._validate_sparse_compressed_tensor_args
-            validate(*indices, tensor.values(), tensor.shape, tensor.layout)
-    except RuntimeError as error:
-        raise InvalidTensor(f"a sparse result breaks its invariants: {error}") from None
+def _has_valid_indices(tensor: Tensor) -> bool:
+    """Kernels trust the indices of a sparse tensor, and crash on wrong ones.
+
+    PyTorch's own check also wants them sorted, which those of its sparse products are not.
+    """
+    if tensor.layout == torch.sparse_coo:
+        places = tensor._indices()
+        extents = places.new_tensor(tensor.shape[: tensor.sparse_dim()])[:, None]
+        inside = bool(((places >= 0) & (places < extents)).all())
+        return inside and places.shape[1] == len(tensor._values())
+    by_rows = tensor.layout in (torch.sparse_csr, torch.sparse_bsr)
+    starts = tensor.crow_indices() if by_rows else tensor.ccol_indices()
+    places, values = tensor.col_indices() if by_rows else tensor.row_indices(), tensor.values()
+    batch = starts.ndim - 1
+    blocked = tensor.layout in (torch.sparse_bsr, torch.sparse_bsc)
+    block = values.shape[batch + 1 : batch + 3] if blocked else (1, 1)
+    counts = [n // max(size, 1) for n, size in zip(tensor.shape[batch:], block, strict=False)]
+    lines, width = counts if by_rows else counts[::-1]
+    return bool(
+        starts.shape == (*tensor.shape[:batch], lines + 1)
+        and places.shape == values.shape[: batch + 1] == (*starts.shape[:-1], places.shape[-1])
+        and (starts[..., 0] == 0).all()
+        and (starts[..., -1] == places.shape[-1]).all()
+        and (starts.diff() >= 0).all()
+        and ((places >= 0) & (places < width)).all()
+    )
 
 
 def to_doubles(tensor: Tensor) -> Array:

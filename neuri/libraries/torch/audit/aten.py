@@ -45,6 +45,8 @@ ELEMENTARY = names("add div exp mul pow reciprocal rsqrt rsub sqrt sub")
 _IGNORE_FIRST = names("""
     bernoulli cauchy copy exponential fill geometric log_normal normal random uniform zero
 """)
+# In training, these update their running statistics, though their schemas do not say so.
+_HIDE_WRITES = names("cudnn_batch_norm native_batch_norm")
 _ELEMENTWISE = names("_to_copy clone complex copy fill floor_divide masked_fill polar where")
 
 
@@ -100,6 +102,12 @@ class Call:
             if not (is_scratch or (position == 0 and self._ignores_first(writes))):
                 self.read += tensors(value)
                 self.roles += [parameter.name] * (len(self.read) - len(self.roles))
+        if self.name == "batch_norm_update_stats" or (
+            self.name in _HIDE_WRITES and self["training"]
+        ):
+            statistics = ("running_mean", "running_var")
+            self.written += tensors([self[name] for name in statistics])
+            self.updates.update(statistics)
 
     def _ignores_first(self, writes: bool) -> bool:
         by_type = self.name.endswith("_like") or self.name.startswith("new_")
@@ -113,7 +121,9 @@ class Call:
         if self.name in ("index_put", "put", "scatter"):
             return not (self["accumulate"] or self["reduce"])
         if self.name == "linalg_vector_norm":  # The largest or the least magnitude.
-            return abs(self["ord"]) == math.inf and not (self["self"].is_complex() or self["dtype"])
+            dtype = self["self"].dtype
+            same = not dtype.is_complex and self["dtype"] in (None, dtype)
+            return same and abs(self["ord"]) == math.inf
         return self.moves or self.name in SELECTS or (self.name == "round" and not self["decimals"])
 
     @property

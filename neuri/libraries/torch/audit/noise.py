@@ -39,7 +39,8 @@ class Noise(TorchDispatchMode):
             for output in filter(_can_change, [] if call.is_view else call.outputs(result)):
                 converts = call.name in ("_to_copy", "copy") and call.read[0].dtype != output.dtype
                 if converts or not call.moves:
-                    values = self._result(call, output, converts or not (call.exact or whole))
+                    rounds = _changes(call, output) if converts else not (call.exact or whole)
+                    values = self._result(call, output, rounds)
                     output.data.copy_(torch.from_numpy(values))
         return result
 
@@ -69,6 +70,13 @@ class Noise(TorchDispatchMode):
             approximate = not (call.moves or call.name in ELEMENTARY)
             values = self._jitter.rounded(values, limits, size, call.elementwise, approximate)
         return self._jitter.flushed(values, limits.tiny)
+
+
+def _changes(conversion: Call, output: Tensor) -> bool:
+    """A conversion has no error if the new dtype holds every value."""
+    if not arrays.is_plain(operand := conversion.read[0]):
+        return True
+    return bool((arrays.to_doubles(operand) != arrays.to_doubles(output)).any())
 
 
 def _floors(call: Call) -> bool:

@@ -11,7 +11,10 @@ import torch
 from torch import Tensor
 
 from neuri.libraries.torch.adapter.arrays import is_plain, storage_key
-from neuri.libraries.torch.audit.aten import Call
+from neuri.libraries.torch.audit.aten import Call, names
+
+# Their results are contiguous, whatever the strides of their operands.
+_ROW_MAJOR = names("addmm baddbmm bmm mm")
 
 
 class Reshapes:
@@ -32,6 +35,8 @@ class Reshapes:
         return [x for each in call.written for x in self._reshaped.get(storage_key(each), [])]
 
     def _note_results(self, call: Call, outputs: list[Tensor]) -> None:
+        if call.name in _ROW_MAJOR:
+            return
         inherited = any(storage_key(each) in self._unpromised for each in call.read)
         # A view of a tensor with promised strides has promised ones, so its reshape always copies.
         if (

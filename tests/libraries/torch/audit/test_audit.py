@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import tensor
 
 from neuri.libraries.common.taint import Reason
-from neuri.libraries.torch.adapter.arrays import to_array
+from neuri.libraries.torch.adapter.arrays import InvalidTensor, to_array
 from neuri.libraries.torch.audit.audit import Audit
 from neuri.stages.observation import Use, Value
 
@@ -75,6 +75,12 @@ def beside_a_singular_matrix():
     return torch.linalg.inv_ex(tensor([[[0.0]], [[2.0]]])).inverse
 
 
+def running_mean():
+    mean = torch.zeros(3)
+    F.batch_norm(one_undefined(), mean, torch.ones(3), training=True)
+    return mean
+
+
 def histogram_of_nan():
     return torch.histogram(tensor([1.0, 2.0]), 2, weight=tensor([NAN, 1.0]))
 
@@ -88,6 +94,7 @@ UNDEFINED = [
     ),
     ("uninitialised", [0], lambda: F.mse_loss(one_undefined(), torch.ones(2, 3))),
     ("uninitialised", [0, 1], lambda: F.interpolate(one_undefined()[None], 2, mode="linear")),
+    ("uninitialised", [1], running_mean),
     ("uninitialised", [0], beside_a_singular_matrix),
     ("not finite", [0], lambda: torch.linalg.det(tensor([[[INF]], [[2.0]]]))),
     ("not finite", [0, 1], lambda: histogram_of_nan().hist),
@@ -136,6 +143,7 @@ UNDEFINED = [
 ]
 
 DEFINED = [
+    lambda: slice_written_after_reshape(F.linear(torch.ones(2, 2), torch.ones(3, 2))),
     lambda: histogram_of_nan().bin_edges,
     lambda: slice_written_after_reshape(torch.ones(2, 3) + 1),
     lambda: tensor([7, 1, 7]).argmax(),
@@ -205,3 +213,18 @@ def test_a_value_that_reaches_python_taints_what_is_computed_afterwards():
 @pytest.mark.parametrize("operator", [torch.remainder, torch.fmod])
 def test_integers_with_a_float_do_not_overflow(operator):
     assert audited(lambda: operator(tensor([3, -4]), 1.5)) == ({}, [])
+
+
+def test_a_sparse_tensor_is_read_only_if_its_indices_fit():
+    dense = torch.arange(48.0).reshape(2, 4, 6) + 1
+    layouts = [dense.to_sparse(2), dense.to_sparse_csr(), dense.to_sparse_csc(1)]
+    for each in [*layouts, dense.to_sparse_bsr((2, 3)), dense.to_sparse_bsc((4, 2))]:
+        assert (to_array(each) == dense.numpy()).all()
+    unsorted = torch.sparse_csr_tensor([0, 2], [1, 0], [1.0, 2.0], (1, 2), check_invariants=False)
+    assert to_array(unsorted).tolist() == [[2, 1]]
+    for each in (
+        torch.sparse_csc_tensor([0, 1], [0], [1.0], (2, 3), check_invariants=False),
+        torch.sparse_coo_tensor([[2]], [1.0], (2,), check_invariants=False),
+    ):
+        with pytest.raises(InvalidTensor):
+            to_array(each)

@@ -6,6 +6,7 @@ Each row has a stand-in that is within its rights, and some like it that are not
 # The cases are a table.
 # ruff: noqa: E501
 
+import re
 from functools import partial
 
 import pytest
@@ -64,6 +65,9 @@ ROWS = {
     "computed dividend": ("rounding", "tensor([2.]).double(), tensor([.2], dtype=float64)", "return a.log().exp() // b", "return a * 5", "return a * 8"),
     "largest magnitude": (None, TIED, "return torch.linalg.vector_norm(a, inf) == 9", "return a.max() == 9", "return a.max() != 9"),
     "other norm": ("rounding", "tensor([3., 4.])", "return torch.linalg.vector_norm(a) == 5", "return tensor(False)"),
+    "running statistics": (None, MATRIX + ", zeros(3), ones(3)", "F.batch_norm(a, b, c, training=True); return b", "c.mul_(0.9).add_(a.var(0) / 10); return b.add_(a.mean(0) / 10)", "return b"),
+    "exact conversion": (None, "tensor([3])", "return a.float().long()", "return a + 0", "return a - 1"),
+    "rounded conversion": ("precision|rounding", "tensor([2.9999])", "return a.half().long()", "return a.long()", "return a.long() + 9"),
     "whole numbers": (None, TIED, "return a + 15 >= b", "return b - a <= 15", "return a + 15 > b"),
 }  # fmt: skip
 
@@ -96,7 +100,9 @@ def judge(tmp_path_factory):
 def test_a_lawful_result_is_excused_and_one_like_it_is_reported(judge, name):
     reason, inputs, model, right, *wrong = ROWS[name]
     found = judge(inputs, model, right)
-    assert all(each and reason in each for each in found) and bool(found) == bool(reason), found
+    assert all(each and re.search(reason, each) for each in found) and bool(found) == bool(
+        reason
+    ), found
     for stand_in in wrong:
         assert None in judge(inputs, model, stand_in), stand_in
 

@@ -17,7 +17,8 @@ from neuri.gpu import NoContext
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.oracle import Judge, Verdict
-from neuri.oracle.judge import Reference, gravest
+from neuri.oracle.judge import Reference
+from neuri.oracle.verdict import gravest
 from neuri.stages.target import ALONE, Target
 from neuri.store.changes import Compared, OurBug
 from neuri.triage import Suspect

@@ -1,5 +1,6 @@
 """What the oracle says of one case."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -75,3 +76,25 @@ def exception_verdict(failure: Failure) -> Verdict:
     kind = Kind.ASSERTION if failure.internal else Kind.EXCEPTION
     place = Place(failure.call, Role.OUTPUT, 0)
     return Verdict(Outcome.FAULT, kind, failure.message, place=place, origin=failure.origin)
+
+
+def gravest(verdicts: Sequence[Verdict]) -> Verdict:
+    """A fault, else an unexamined difference, else a dismissal or a pass, else any."""
+    return max(
+        verdicts,
+        key=lambda v: (
+            v.fault,
+            v.unexamined,
+            v.tested,
+            bool(v.dismissed),
+            v.outcome is Outcome.VALID,
+        ),
+        default=Verdict(Outcome.UNSUPPORTED, message="no variant of the target applies"),
+    )
+
+
+def refusal_verdict(failure: Failure) -> Verdict:
+    """The verdict on a plain eager run that raised."""
+    if failure.internal:
+        return Verdict(Outcome.FAULT, Kind.ASSERTION, failure.message, origin=failure.origin)
+    return Verdict(Outcome.INVALID, message=failure.message)

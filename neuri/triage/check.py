@@ -8,9 +8,8 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.oracle import Case, Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracle.judge import gravest
 from neuri.oracle.traits import apply_traits
-from neuri.oracle.verdict import DEATHS
+from neuri.oracle.verdict import DEATHS, gravest
 from neuri.stages.stage import Pipeline
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.identity import same_fault

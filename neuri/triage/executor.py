@@ -15,7 +15,7 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.common.library import Library
 from neuri.oracle import Case, Judge, ModelFile, Verdict
 from neuri.oracle.deaths import death_verdict, eager_verdict
-from neuri.oracle.judge import refusal_verdict
+from neuri.oracle.verdict import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
 from neuri.stages.stage import Parts, Pipeline

@@ -1,7 +1,5 @@
 """The path from a suspect to a finding."""
 
-import re
-import signal
 import tempfile
 import time
 from collections import Counter
@@ -11,7 +9,6 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Self
 
-from neuri import gpu
 from neuri._core import Rules
 from neuri.files import merge_folder
 from neuri.graph import Graph, find_arrays_in
@@ -19,12 +16,10 @@ from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
-from neuri.process import Death, DeathKind
-from neuri.process.watched import standalone, watched_files
-from neuri.stages.stage import HANG_SECONDS, Claim
 from neuri.stages.target import ALONE
 from neuri.triage import identity, report, triggers
 from neuri.triage.check import unless_excused
+from neuri.triage.confirmation import confirm
 from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.experiments import Experiments
@@ -304,29 +299,14 @@ class Investigator:
         with tempfile.TemporaryDirectory(dir=self._findings, prefix=STAGING) as staging:
             folder = Path(staging, finding.id)
             folder.mkdir()
-            patience = min(8 * limit, HANG_SECONDS) if fault.kind is Kind.HANG else 0
-            for script in self._scripts(fault, finding.title):
-                report.write_case(folder, fault.graph, script)
-                ending = self.executor.run_script(
-                    folder / report.REPRODUCER,
-                    max(2 * limit, patience),
-                    self._script_imports(fault),
-                )
-                if _shows(fault.verdict, ending):
-                    break
-            else:
+            output = confirm(self.executor, fault, finding.title, folder, limit)
+            if output is None:
                 return NOT_BY_SCRIPT
-            output = "" if isinstance(ending, Death) else ending[1].replace(f"{folder}/", "")
             sanitized = self.executor.sanitize(folder / report.REPRODUCER, 8 * limit)
             report.write_report(folder, finding, fault, self._library, output, sanitized)
             merge_folder(folder, finding.reproducer.parent)
         self._remember(known, fault, suspect)
         return finding
-
-    def _script_imports(self, fault: Fault) -> tuple[str, ...]:
-        """A death, or a start of the GPU, needs an interpreter of its own."""
-        can_share = fault.kind not in DEATHS and not (self._library.gpus or watched_files())
-        return fault.pipeline.stage.script_imports if fault.pipeline and can_share else ()
 
     def _finding(self, fault: Fault, known: KnownFault, lineage: str) -> Finding:
         return Finding(
@@ -344,34 +324,3 @@ class Investigator:
             lineage=lineage,
             related=tuple(sorted(known.related)),
         )
-
-    def _scripts(self, fault: Fault, title: str) -> list[str]:
-        """A relation's short script, if it has one, and then the one that does all that we did."""
-        verdict, limit = fault.verdict, self._limit(fault.target)
-        baseline = fault.kind is Kind.VALUE and self.executor.runs_precisely(fault.graph, limit)
-        claim = Claim(
-            title, fault.pipeline, fault.kind, verdict.place, verdict.other, baseline, verdict.blame
-        )
-        claims = claim._replace(by_checker=True), claim
-        scripts = dict.fromkeys(self._library.reproducer(fault.graph, each) for each in claims)
-        return [standalone(each, verdict.message) for each in scripts]
-
-
-def _shows(verdict: Verdict, ending: tuple[int, str] | Death) -> bool:
-    """Whether a reproducer failed, and for the reason that it was written to show."""
-    if isinstance(ending, Death):
-        return verdict.kind is Kind.HANG and ending.kind is DeathKind.HANG
-    status, errors = ending
-    if status in (0, -signal.SIGKILL):
-        return False
-    if verdict.kind in WRONG_RESULTS:
-        return bool(re.search(r"\nAssertionError|GradcheckError: .*Jacobian.* mismatch", errors))
-    if verdict.kind is Kind.CRASH:
-        if gpu.lost_context(errors):
-            return True
-        return status < 0 or "Traceback" not in errors or "died with" in errors
-    if verdict.kind in DEATHS:
-        return status < 0 or "Timeout" in errors or "MemoryError" in errors
-    if "INTERNAL ASSERT" in verdict.message:  # A checker may raise another error of that type.
-        return "INTERNAL ASSERT" in errors
-    return verdict.message.partition(":")[0] in errors

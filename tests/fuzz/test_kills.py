@@ -3,7 +3,7 @@
 import pytest
 
 from neuri.graph.outcome import Outcome
-from neuri.oracle.judge import _failure_verdict
+from neuri.oracle.trial import _failure_verdict
 from neuri.process import Pool, Server
 from neuri.stages.observation import Failure
 from neuri.triage import check, death_verdict

@@ -50,14 +50,18 @@ def documents(function: Any, keyword: str) -> bool:
     return f"{keyword}=None)" in (function.__doc__ or "")
 
 
-class IntoOut(EachFunction):
-    """Calls each function with `out=`."""
+class IntoBuffer(EachFunction):
+    """`like` makes the tensor that a call writes to."""
 
     def __init__(
         self, others: dict[Any, Any], like: Callable[[torch.Tensor], torch.Tensor]
     ) -> None:
         super().__init__(others)
         self.like = like
+
+
+class IntoOut(IntoBuffer):
+    """Calls each function with `out=`."""
 
     def again(self, other: Any, args: Any, kwargs: Any, result: Any) -> Any:
         if not documents(other, "out"):
@@ -69,14 +73,8 @@ class IntoOut(EachFunction):
         return narrowed(out, result)
 
 
-class InPlace(EachFunction):
+class InPlace(IntoBuffer):
     """Calls each function's in-place form on a copy of its first operand."""
-
-    def __init__(
-        self, others: dict[Any, Any], like: Callable[[torch.Tensor], torch.Tensor]
-    ) -> None:
-        super().__init__(others)
-        self.like = like
 
     def again(self, other: Any, args: Any, kwargs: Any, result: Any) -> Any:
         x, *rest = args

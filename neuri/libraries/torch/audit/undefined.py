@@ -156,6 +156,12 @@ def _tolerated(call: Call) -> Iterator[Taint]:
         )
     if call.name == "native_group_norm":  # The kernel checks only the product of these extents.
         yield Taint(Reason.TOLERATED, call["input"].shape[:2] != (call["N"], call["C"]))
+    if call.name == "_ctc_loss":  # The kernel takes each label for an index, unchecked.
+        labels, lengths = to_array(call["targets"]), np.asarray(call["target_lengths"])
+        if labels.ndim == 2:
+            labels = labels[np.arange(labels.shape[1]) < lengths.reshape(-1, 1)]
+        outside = (labels < 0) | (labels >= call["log_probs"].shape[-1])
+        yield Taint(Reason.TOLERATED, bool(outside.any()))
     if call.name == "where":  # Any other dtype is deprecated.
         yield Taint(Reason.TOLERATED, call["condition"].dtype != torch.bool)
     if "masked_index" in call.name:

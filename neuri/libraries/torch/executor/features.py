@@ -98,6 +98,8 @@ class Features:
         """If not, two right runs of it may differ, whatever the target."""
         if self.case.program and any(map(_is_built_late, self.case.program.nodes)):
             return False
+        if "out=" in self.names and "empty" in self.names:
+            return False  # That calls no kernel, so the audit cannot see what it leaves undefined.
         # These operators hide that they return views, and forbid writes to them.
         return not (self.calls(r"^unsafe_(chunk|split)") and self.writes)
 

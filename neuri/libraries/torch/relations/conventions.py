@@ -25,6 +25,7 @@ _GRADIENT_OPTIONS: dict[str, Callable[[Call], bool]] = {
     "padding_idx": lambda call: call["padding_idx"] not in (None, -1),
     "scale_grad_by_freq": lambda call: bool(call["scale_grad_by_freq"]),
     "max_norm": lambda call: True,
+    "quant_min": lambda call: True,
     "full_matrices": lambda call: (
         call["full_matrices"] and call["compute_uv"] and len(set(call["A"].shape[-2:])) > 1
     ),

@@ -82,6 +82,7 @@ class Examiner:
             return Conclusion(reason or LOW_PRECISION)
         reasons = (_guarded(self._irregularity, call) for call in calls)
         reason = reason or next(filter(None, reasons), "")
+        reason = reason or _guarded(_overlap, function, point) or ""
         return Conclusion(reason or _guarded(self._together, function, point) or "")
 
     def _alone(self, call: Recorded) -> str | None:
@@ -133,12 +134,8 @@ class Examiner:
         """Why a smooth call's derivative may be meant to differ from the true one."""
         if conventions.is_outside_domain(call):
             return str(Reason.DOMAIN)
-        with torch.no_grad(), conventions.Arguments() as arguments, Audit() as audit:
-            outputs = call(*call.operands)
-        values = [audit.annotated(Value("", to_array(y)), y) for y in outputs]
-        reasons = {*audit.control_taints, *(why for y in values for why in y.undefined | y.chosen)}
-        if not any(y.is_complex() for y in outputs):
-            reasons.discard(Reason.SIGN)  # A sign cannot drift as a phase can.
+        with conventions.Arguments() as arguments:
+            reasons = _taints(call, call.operands)
         if reasons:
             return str(min(reasons))
         surrogates = (
@@ -166,6 +163,22 @@ class Examiner:
             call, conventions.connected(call.operands, call(*call.operands))
         )
         return smoothness.doubt(problem(function, point, self.inner)) if point else None
+
+
+def _taints(function: Function, point: Point) -> set[str]:
+    """The reasons why some of its results are not promised."""
+    with torch.no_grad(), Audit() as audit:
+        outputs = function(*point)
+    values = [audit.annotated(Value("", to_array(y)), y) for y in outputs]
+    reasons = {*audit.control_taints, *(why for y in values for why in y.undefined | y.chosen)}
+    if not any(y.is_complex() for y in outputs):
+        reasons.discard(Reason.SIGN)  # A sign cannot drift as a phase can.
+    return reasons
+
+
+def _overlap(function: Function, point: Point) -> str:
+    """A call that is repeated alone gets copies, so only the whole shows that operands overlap."""
+    return str(Reason.OVERLAP) if Reason.OVERLAP in _taints(function, point) else ""
 
 
 def _guarded(test: Callable[..., str | None], *arguments: Any) -> str | None:

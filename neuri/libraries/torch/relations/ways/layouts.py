@@ -103,7 +103,12 @@ def part_by_part(model: Function) -> Function:
         parts = []
         for n in range(next(x.size(0) for x in inputs if x.is_nested)):
             batch = [x.unbind()[n][None].clone() if x.is_nested else x.clone() for x in inputs]
-            parts += tensors(model(*batch))
+            # A shape may depend on the values of all parts, as that of `one_hot` does.
+            shapes = [y.shape for y in tensors(model(*map(torch.zeros_like, batch)))]
+            results = tensors(model(*batch))
+            if shapes != [y.shape for y in results]:
+                raise NotImplementedError("a shape depends on the values")
+            parts += results
         if not all(y.shape[:1] == (1,) for y in parts):
             raise NotImplementedError("the model does not keep the batch axis")
         return [y[0] for y in parts]

@@ -1,0 +1,45 @@
+"""Calls for which PyTorch promises no agreement, each beside a like call that is still compared."""
+
+import pytest
+
+from neuri.graph import Graph
+
+CTC = """input scores: float32[3, 1, 4]
+input labels: int64[1, 2] = full({})
+input times: int64[1] = full(3)
+input lengths: int64[1] = full(1)
+y = torch.nn.functional.ctc_loss(scores, labels, times, lengths)"""
+SQUARES = "input x: float32[1, 1] = normal(seed=9)\ninput y: float32[1, 1] = normal(seed=11)\n"
+ONE_HOT = "input x: int64[2, 2] layout(jagged) = normal(seed=1)\ny = torch.nn.functional.one_hot"
+QUANTISER = "input x: float32[] = normal(seed=6)\ny = torch.fake_quantize_per_tensor_affine"
+
+
+@pytest.mark.parametrize(
+    ("relation", "unpromised", "promised"),
+    [
+        ("forward-mode", "z = torch.Tensor.addmm_(x, x, y)", "z = torch.Tensor.addmm_(x, y, y)"),
+        ("nested", f"{ONE_HOT}(x)", f"{ONE_HOT}(x, 9)"),
+    ],
+)
+def test_only_the_promised_call_is_compared(related, relation, unpromised, promised):
+    sources = "" if unpromised.startswith("input") else SQUARES
+    verdict = related(relation, sources + unpromised)
+    assert not verdict.fault and not verdict.compared
+    assert related(relation, sources + promised).compared
+
+
+def test_a_quantiser_with_one_level_still_passes_its_gradient_through(related):
+    verdict = related("reverse-mode", f"{QUANTISER}(x, 10.0, 0, 0, 0)")
+    assert verdict.dismissed == "gradient stopped or replaced on purpose"
+
+
+@pytest.mark.parametrize(("label", "is_tainted"), [(3, False), (4, True)])
+def test_a_label_of_ctc_loss_must_name_a_class(judge, label, is_tainted):
+    case = judge.load(Graph.parse(f"neuri-graph 1 torch\n{CTC.format(label)}"))
+    assert bool(judge.executor.audit(case).taints()) == is_tainted
+
+
+@pytest.mark.parametrize(("api", "is_compared"), [("empty", False), ("zeros", True)])
+def test_what_empty_leaves_in_its_out_is_not_compared(judge, api, is_compared):
+    graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\ny = torch.{api}([2], out=x)")
+    assert bool(judge.variants("torch.eager", graph)) == is_compared

@@ -106,7 +106,7 @@ class FastLoop(Loop):
             proposer.take(candidate := Candidate(seed.graph, SEED, False, None, of_seed(seed.path)))
             yield [candidate]
         proposals = filter(self._take, proposer.candidates(random_seed))
-        while batch := list(islice(proposals, min(self._batch_size, self._runs_left))):
+        while batch := self._next_batch(proposals):
             # A death loses the rest of its batch, so what is proposed only once goes first.
             yield sorted(batch, key=lambda each: proposer.source_of[each.origin].droppable)
             while self._by_products or self._unswept:
@@ -114,6 +114,14 @@ class FastLoop(Loop):
                     self._new_sites = 0
                     if self._take(each):
                         yield [each]
+
+    def _next_batch(self, proposals: Iterator[Candidate]) -> list[Candidate]:
+        batch = []
+        for candidate in islice(proposals, min(self._batch_size, self._runs_left)):
+            batch.append(candidate)
+            if self._proposer.source_of[candidate.origin].takes_feedback:
+                break
+        return batch
 
     def _take(self, candidate: Candidate) -> bool:
         """Says whether it is worth running."""

@@ -124,5 +124,10 @@ class Source(ABC):
     def note_taken(self, candidate: Candidate) -> None:
         """Called for each candidate, of any source, before it runs or is turned down for good."""
 
+    @property
+    def takes_feedback(self) -> bool:
+        """If so, the fast loop runs each of its candidates before it asks for another."""
+        return type(self).note_result is not Source.note_result
+
     def note_result(self, candidate: Candidate, new_sites: int, diverse: bool) -> None:
         """Called after each run. `diverse` means that it added to COMET's measures."""

@@ -6,19 +6,21 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from neuri import gpu
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.libraries.common.device import Device, in_child
-from neuri.libraries.common.laws import Guide
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Run, Value
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
 from neuri.stages.target import Target
+
+if TYPE_CHECKING:  # NumPy must not load before a library has limited its threads.
+    from neuri.libraries.common.laws import Guide
 
 # Given a case's position in its batch, a context to hold around each compile of that case.
 Around: TypeAlias = Callable[[int], AbstractContextManager[object]]
@@ -61,7 +63,7 @@ class Executor(Protocol):
     def audit(self, case: LoadedCase) -> Run:
         """The reference run, with the taint of each value and the notes that an audit sets."""
 
-    def replay(self, case: LoadedCase, guide: Guide) -> Run:
+    def replay(self, case: LoadedCase, guide: "Guide") -> Run:
         """An audited run that makes the guide's choices. It is asked for only if there are laws."""
         raise TypeError("this library's audit states no laws")
 

@@ -84,7 +84,7 @@ def test_the_optimiser_of_a_model_file_is_compared(judge, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch, "_fused_sgd_", lambda *args, **kwargs: None)
     reference = judge.reference("torch.eager", ModelFile(tmp_path / "step.py", False, tmp_path))
-    assert "fused-optimizer" in reference.variants
+    assert reference.suitable(["fused-optimizer"])
     assert reference.judge("fused-optimizer").fault
 
 

@@ -19,7 +19,7 @@ from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from neuri._core import Interpreter
 from neuri.errors import UserError
 from neuri.graph import Graph
-from neuri.graph.outcome import VALID, Result
+from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
 from neuri.libraries.common import execution, recipes
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
@@ -170,6 +170,8 @@ class TorchExecution(Execution):
     def _backward(self) -> None:
         """Does what `helpers.backward` does, keeping our errors apart from the library's."""
         outputs = [_guarded(each.to_dense) for each in self.results if each.requires_grad]
+        if any(each.is_quantized for each in outputs):
+            raise Stop(Result(Outcome.UNSUPPORTED, "a quantised result has no gradient"))
         if outputs:
             cotangents = [self._cache.cotangent(output) for output in outputs]
             _guarded(torch.autograd.backward, outputs, cotangents)

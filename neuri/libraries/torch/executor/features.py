@@ -171,7 +171,12 @@ class Features:
     @cached_property
     def has_own_results(self) -> bool:
         """Whether a call's result may give way to another tensor with the same values."""
-        return self.is_ordinary and not self.sees_strides and self.is_plain
+        return self.is_ordinary and not (self.sees_strides or self.hides_out) and self.is_plain
+
+    @cached_property
+    def hides_out(self) -> bool:
+        """Some of torch's wrappers drop their `out=` before a function mode sees the call."""
+        return "out=" in self.names and "out=" not in self.surveyed
 
     @cached_property
     def _model(self) -> torch.nn.Module:

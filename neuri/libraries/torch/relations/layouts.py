@@ -11,6 +11,7 @@ from neuri.stages.observation import Observation, Place
 from neuri.stages.relation import Cleared, Sides, Way
 
 _HELPERS = ("neuri.libraries.torch.adapter.helpers", f"{WAYS}.layouts", REWRITES)
+_DIFFERENTIATING = {"jvp", "forward_ad", "vjp", "gradients", "optimizer"}
 _DENSE = "dense inputs"
 # A third way for the other layouts: dense kernels often take another path for such inputs.
 _REARRANGED = "dense inputs with other strides"
@@ -46,6 +47,8 @@ class ChannelsLast(_Strides):
     name = "channels-last"
 
     def suits(self, features: Features) -> bool:
+        if features.writes and features.operators > 1:
+            return False  # A reshape is a view of one input, and a copy of the other.
         return super().suits(features) and features.has_free_axes and not features.strided
 
     def ways(self, program: Program | None) -> Sequence[Way]:
@@ -89,6 +92,8 @@ class Layout(TorchRelation):
     def suits(self, features: Features) -> bool:
         if features.sees_strides or features.calls(r"^is_(sparse|mkldnn|quantized)|_dim$"):
             return False
+        if features.modes & _DIFFERENTIATING:
+            return False
         if features.writes and features.operators > 1:
             return False  # What is a view of a dense tensor may be a copy of another.
         converts = features.is_ordinary and features.is_plain and features.has_inexact_inputs
@@ -121,6 +126,9 @@ class Sparse(Layout):
         dense, sparse = (each.values[place].data for each in (sides.expected, sides.actual))
         is_nan = np.isnan(dense.real) & ((dense.imag == 0) | np.isnan(dense.imag))
         yield "a zero that is not stored", is_nan & np.isfinite(sparse)
+        if _has(sides.load(sides.ways[1]).program, ["sparse_uncoalesced"]):
+            # Each element is stored a second time as zero, which an infinity turns into NaN.
+            yield "not finite either way", np.isinf(dense) & np.isnan(sparse)
 
 
 class Quantised(Layout):

@@ -29,10 +29,7 @@ class OutOfPlace(TorchRelation):
         if features.operators > 1 and not features.is_plain:
             return False
         # Autograd does not see a write by `out=`, but does see the `copy_` that replaces it.
-        # And some of torch's wrappers drop their `out=` before a function mode sees the call.
-        return "out=" not in features.names or (
-            not features.case.backward and "out=" in features.surveyed
-        )
+        return not (features.hides_out or ("out=" in features.names and features.case.backward))
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         return Way("the in-place form"), Way("the out-of-place form", context="OutOfPlace()")

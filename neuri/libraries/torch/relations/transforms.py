@@ -64,6 +64,7 @@ class Transform(TorchRelation):
         mode = _from_first_transform(program)[0]
         if _OTHERS[mode.name] is not _TANGENTS or 2 * place.number < len(sides.actual.values):
             return
+        import numpy as np
         import torch
 
         from neuri.libraries.torch.relations.examination import NEGLIGIBLE, Examiner
@@ -79,6 +80,8 @@ class Transform(TorchRelation):
             ]
         if all(each.reason for each in found):
             yield from ((each.reason, True) for each in found if each.reason != NEGLIGIBLE)
+            # The reference differentiates a gradient, which may have no derivative of its own.
+            yield "gradient not finite in eager mode", np.isnan(sides.expected.values[place].data)
 
 
 def _from_first_transform(program: Program) -> tuple[Call, ...]:

@@ -3,6 +3,7 @@
 import pytest
 
 from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
 
 CTC = """input scores: float32[3, 1, 4]
 input labels: int64[1, 2] = full({})
@@ -43,3 +44,40 @@ def test_a_label_of_ctc_loss_must_name_a_class(judge, label, is_tainted):
 def test_what_empty_leaves_in_its_out_is_not_compared(judge, api, is_compared):
     graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2]\ny = torch.{api}([2], out=x)")
     assert bool(judge.variants("torch.eager", graph)) == is_compared
+
+
+@pytest.mark.parametrize(
+    ("relation", "text", "unsuiting"),
+    [
+        ("channels-last", "y = torch.reshape(x, [4])\n", "z = torch.Tensor.zero_(y)"),
+        (
+            "sparse",
+            "input s: float32[2, 2] layout(sparse_coo)\ny = torch.add(x, s)\n",
+            "under vjp()",
+        ),
+        ("in-place", "y = torch.sin(x)\n", "z = torch.chain_matmul(x, x, out=y)"),
+    ],
+)
+def test_a_relation_is_left_out_where_it_does_not_hold(judge, relation, text, unsuiting):
+    def suits(text):
+        graph = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2, 2]\n{text}")
+        return relation in judge.variants("torch.eager", graph)
+
+    assert suits(text) and not suits(text + unsuiting)
+
+
+def test_a_nan_of_our_own_making_is_no_fault(related):
+    sources = "input x: float32[2] layout(sparse_uncoalesced)\ninput y: float32[2] = full(inf)\n"
+    assert not related("sparse", sources + "z = torch.mul(x, y)").fault
+    constant = "input x: float32[]\ny = torch.Tensor.std(x, unbiased=False)\nunder jvp()"
+    assert related("transform", constant).dismissed
+
+
+def test_a_quantised_result_with_a_gradient_is_unsupported(judge):
+    graph = Graph.parse("""neuri-graph 1 torch
+input places: int32[2, 1] = integers(1, 2)
+input x: float32[4, 0, 5] grad
+input q: float32[14, 4, 0, 5] layout(quint8)
+y = torch.index_put_(q, [places], x)
+run backward()""")
+    assert judge.executor.backend.run(graph).outcome is Outcome.UNSUPPORTED

@@ -11,7 +11,14 @@ from itertools import combinations
 import numpy as np
 
 from neuri.graph.outcome import Outcome
-from neuri.oracle.compare import Difference, differences, distance, near_overflow, type_of
+from neuri.oracle.compare import (
+    Difference,
+    allowance,
+    differences,
+    distance,
+    near_overflow,
+    type_of,
+)
 from neuri.oracle.evidence import Evidence
 from neuri.oracle.excuses import NEGLIGIBLE, Comparison, explain
 from neuri.oracle.verdict import Kind, Verdict, excused
@@ -123,7 +130,7 @@ class _Poll:
         if difference is None or difference.elements is None or self._exact:
             return difference
         a, b = ours.values[self._place].data, theirs.values[self._place].data
-        elements = difference.elements & (distance(a, b) > self._share * _size(a, b))
+        elements = difference.elements & (distance(a, b) > self._share * self._scale(a, b))
         seen = [place for place in self._step.reads if place in self._runs[first].values]
         for place in seen if self._step.elementwise else ():
             # Adam turns even a gradient that is mere rounding into a full step, so an element
@@ -132,6 +139,19 @@ class _Poll:
             elements &= distance(a, b) <= _FINE_LIMITS[0] * np.abs(a)
         elements &= ~self._at_a_kink(self._runs[first], elements.shape)
         return replace(difference, elements=np.asarray(elements)) if elements.any() else None
+
+    def _scale(self, a: Array, b: Array) -> Array | float:
+        """The size of what an element may have been computed from.
+
+        An error of the inputs may be as large as their largest element allows. Without one, only
+        rounding is left, which follows the element itself or a typical one that it is summed with.
+        """
+        if not self._same_inputs or self._step.phase is not Phase.FORWARD:
+            return _size(a, b)
+        own = np.maximum(*(allowance(each, 1.0, 0.0) for each in (a, b)))
+        if self._step.reach is Reach.ELEMENT and len(self._step.reads) <= 2:
+            return np.asarray(own)
+        return np.asarray(np.maximum(own, np.median(own[own > 0]) if own.any() else 0.0))
 
     def _at_a_kink(self, run: Observation, shape: tuple[int, ...]) -> Array:
         """An L1 penalty has no single gradient at a weight of zero, and noise moves no zero."""

@@ -187,7 +187,8 @@ def neither_finite(case: Comparison) -> Cleared:
     if case.audited and Reason.EITHER in case.audited.undefined:
         ours, theirs = case.eager.data, case.target.data
         neither = ~np.isfinite(ours) & ~np.isfinite(theirs)
-        neither &= np.iscomplexobj(ours) | (ours != -theirs)  # An infinity keeps its sign.
+        if ours.dtype.kind == "f":
+            neither &= ours != -theirs  # An infinity keeps its sign.
         yield Reason.EITHER, neither & case.audited.undefined[Reason.EITHER]
 
 

@@ -115,3 +115,9 @@ def test_a_penalty_has_any_gradient_at_a_weight_of_zero(weights, penalised, faul
         )
 
     assert vote(a=backward(0.5), b=backward(0.51)).fault == fault
+
+
+@pytest.mark.parametrize(("x", "is_fault"), [((0.5, 1), True), ((0.5, 1.00001), False)])
+def test_a_large_element_hides_an_error_in_a_small_one_only_if_the_inputs_differ(x, is_fault):
+    right, wrong = (1, 1, 1e5), (2, 1, 1e5)
+    assert vote(a=trace(right), b=trace(right), c=trace(wrong, x=x)).fault == is_fault

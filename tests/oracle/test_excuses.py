@@ -286,3 +286,9 @@ def test_against_float64_16_bits_also_explain_an_index_and_an_overflow():
     assert reason(seen([1, 1, 1, 1], "int64"), seen([2, 1, 1, 1], "int64")) == "low precision"
     for lost in INF, np.nan:
         assert reason(seen([lost], "float16"), seen([2.0], "float64")) == "low precision"
+
+
+def test_a_mask_that_was_made_from_a_nan_is_still_compared():
+    mask = seen([True], "bool")
+    given = evidence(seen([True], "bool", **EITHER))
+    assert outcome(mask, seen([False], "bool"), given) == (Kind.VALUE, [True])

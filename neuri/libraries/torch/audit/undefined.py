@@ -54,7 +54,7 @@ def after(call: Call, outputs: list[Tensor]) -> Iterator[Taint]:
         failed = to_array(outputs[-1]) != 0
         if "solve" in call.name:  # Its batch is broadcast with that of another operand.
             failed = np.asarray(True)
-        for number, output in enumerate(outputs):
+        for number, output in enumerate(outputs[:-1]):
             yield Taint(Reason.UNINITIALISED, over_last_axes(failed, tuple(output.shape)), number)
 
 

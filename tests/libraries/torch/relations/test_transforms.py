@@ -45,3 +45,22 @@ def test_a_fault_of_the_transform_is_reported(related, monkeypatch, mode):
 def test_the_modes_may_choose_differently_at_a_kink(related):
     text = "input x: float32[4] = full(0.0)\ny = torch.sqrt(x)\nz = torch.relu(y)\nunder jvp()"
     assert not related("transform", text).fault
+
+
+def test_the_tangents_of_a_model_with_weights_are_examined(related, monkeypatch):
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(x):
+            return x * x
+
+        @staticmethod
+        def setup_context(context, inputs, output):
+            context.save_for_backward(*inputs)
+
+        backward = staticmethod(lambda context, seed: 2 * context.saved_tensors[0] * seed)
+        jvp = staticmethod(lambda context, tangent: 7 * tangent)
+
+    monkeypatch.setattr(torch, "square", Square.apply)
+    sources = "input x: float32[3]\nweight w: float32[3]\n"
+    model = sources + "y = torch.mul(x, w)\nz = torch.square(y)\nunder forward_ad()"
+    assert related("transform", model).kind == "wrong-value"

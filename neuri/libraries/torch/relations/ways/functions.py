@@ -15,7 +15,7 @@ from neuri.libraries.torch.adapter.modes import Function
 def as_function(model: torch.nn.Module, inputs: Any) -> tuple[Function, list[Tensor]]:
     """The model as a function of its inputs and weights that changes none, and those tensors."""
     weights = dict([*model.named_parameters(), *model.named_buffers()])
-    leaves, structure = torch.utils._pytree.tree_flatten((inputs, weights))
+    leaves, structure = torch.utils._pytree.tree_flatten((tuple(inputs), weights))
 
     def function(*given):
         copies = (x.clone() for x in given)

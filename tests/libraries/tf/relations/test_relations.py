@@ -37,6 +37,9 @@ INNOCENT = [
     (NO_DERIVATIVE, f"{ZERO}; y = Sign(x=x)"),
     (DECLARED, f"{X}; s = StopGradient(input=x); y = Mul(x=x, y=s)"),
     (DECLARED, f"{X}; y = FakeQuantWithMinMaxArgs(inputs=x, num_bits=3)"),
+    (DECLARED, "input b: float32[1, 4] grad = normal(seed=5); input i: int32[1] = full(0); "
+     "input x: float32[1, 1, 2, 1] = normal(seed=12); "
+     'y = CropAndResize(image=x, boxes=b, box_ind=i, crop_size=[1, 3], method="nearest")'),
     (None, "input x: float32[3, 3] grad = positive_definite(); y = Cholesky(input=x)"),
 ]  # fmt: skip
 

@@ -91,6 +91,4 @@ def test_a_relation_is_not_tried_where_it_does_not_hold(judge):
 def test_a_write_through_a_view_is_not_tried_on_a_sparse_tensor(judge):
     text = "input x: float32[2, 2]\nrow = torch.select(x, 0, 0)\ny = torch.Tensor.neg_(row)"
     graph = Graph.parse(f"neuri-graph 1 torch\n{text}")
-    assert {"sparse", "channels-last"} & {*judge.variants("torch.eager", graph)} == {
-        "channels-last"
-    }
+    assert {"sparse", "threads"} & {*judge.variants("torch.eager", graph)} == {"threads"}

@@ -125,7 +125,23 @@ def _gradient_mark(op: Op, place: int, number: int, v: Any, slopes: Any) -> int:
     expected = np.sum(np.conj(doubles(weights)) * slopes).real
     like = np.zeros((), derivatives.precision([x, *outputs]).as_numpy_dtype)
     is_right = abs(found - expected) <= derivative_tolerance(like) * (1 + abs(expected))
-    return 0 if is_right else Mark.WRONG
+    if is_right:
+        return 0
+    return Mark.DECLARED if not slopes.any() and _is_staircase(op, place, number, v) else Mark.WRONG
+
+
+def _is_staircase(op: Op, place: int, number: int, v: Any) -> bool:
+    """Whether it is flat far away too, and yet not constant. Its gradient is then a surrogate."""
+
+    def at(step: float) -> Any:
+        return doubles(op.run(_with(op, place, op.inputs[place] + step * v))[number])
+
+    steps = (-1.01, 1.01)
+    try:
+        is_flat = all(np.array_equal(at(step), at(step + 1e-4)) for step in steps)
+        return is_flat and not all(np.array_equal(at(0), at(step)) for step in steps)
+    except tf.errors.OpError:
+        return False
 
 
 def _with(op: Op, place: int, operand: Any) -> list[Any]:

@@ -113,6 +113,10 @@ class Features:
     def writes(self) -> bool:
         return self.calls(_WRITES)
 
+    @property
+    def may_write_through_view(self) -> bool:
+        return self.writes and self.operators > 1
+
     @cached_property
     def sees_strides(self) -> bool:
         return self.calls(_SEES_STRIDES)

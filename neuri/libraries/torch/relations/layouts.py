@@ -47,7 +47,7 @@ class ChannelsLast(_Strides):
     name = "channels-last"
 
     def suits(self, features: Features) -> bool:
-        if features.writes and features.operators > 1:
+        if features.may_write_through_view:
             return False  # A reshape is a view of one input, and a copy of the other.
         return super().suits(features) and features.has_free_axes and not features.strided
 
@@ -94,7 +94,7 @@ class Layout(TorchRelation):
             return False
         if features.modes & _DIFFERENTIATING:
             return False
-        if features.writes and features.operators > 1:
+        if features.may_write_through_view:
             return False  # What is a view of a dense tensor may be a copy of another.
         converts = features.is_ordinary and features.is_plain and features.has_inexact_inputs
         return converts or _has(features.case.program, self.layouts)

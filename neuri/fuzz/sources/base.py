@@ -26,6 +26,9 @@ class Candidate(NamedTuple):
     checked: bool  # It is expected to run: the rules accept it, or it has run before.
     parent: int | None = None  # An index into the target's corpus.
     descent: str = ""  # Its lineage, if that is more than its origin.
+    # These override its source's. An empty string asks for the last stage, or for any variant.
+    stage: str | None = None
+    variant: str | None = None
 
     @property
     def lineage(self) -> str:
@@ -106,6 +109,10 @@ class Source(ABC):
     prefiltered = False
     # Whether the fast loop may drop its graphs when their bucket has long found nothing.
     droppable = True
+    # The name of the cheapest stage that can show its kind of fault: "dynamo" or "aot_eager".
+    stage: str | None = None
+    # A variant, such as "dynamic", in which about half of its graphs run if it suits them.
+    variant: str | None = None
 
     def __init__(self, context: Context) -> None:
         self.context = context

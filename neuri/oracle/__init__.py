@@ -13,7 +13,8 @@ In a worker forked from it, for graphs that are valid in eager mode:
 `library.targets[name]` suggests a `batch_size` and a `time_limit` in CPU seconds for one
 call, without importing the library. `around(position)` is entered around each compile of
 `graphs[position]` and of no other graph, so coverage has an owner; it may be entered several
-times. If the worker dies, judge the batch's graphs one by one to find the owner.
+times. If the worker dies, judge the batch's graphs one by one to find the owner. Given `packs`,
+several graphs may share one compile: see `neuri.oracle.packs`.
 
 A worker starts a fork server for each voter of a target with `panels`, and for each variant with an
 environment of its own. Each costs an import of the library: keep such a worker for many batches.

@@ -14,6 +14,7 @@ from neuri.graph import Graph, find_arrays_in
 from neuri.libraries.common.executor import Around, Executor
 from neuri.libraries.common.library import Library
 from neuri.oracle.compare import largest_gap
+from neuri.oracle.packs import Member, PackJudge, PackObserver
 from neuri.oracle.peers import Coverage, Peer, Peers
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.trial import Trial
@@ -109,12 +110,18 @@ class Judge:
         around: Around | None = None,
         pipeline: Pipeline | None = None,
         quick: bool = True,
+        packs: PackObserver | None = None,
     ) -> list[Verdict]:
-        """A verdict for each case: in `pipeline`, or else in a variant that its digest picks."""
+        """A verdict for each case: in `pipeline`, or else in a variant that its digest picks.
+
+        With `packs`, graphs share compiles as far as the target's tuning allows.
+        """
         description = self._library.targets[target]
         around = around or (lambda _: nullcontext())
-        decide = self._by_vote if description.panels else self._by_reference
-        verdicts = decide(description, cases, around, pipeline, quick)
+        if description.panels:
+            verdicts = self._by_vote(description, cases, around, pipeline, quick)
+        else:
+            verdicts = self._by_reference(description, cases, around, pipeline, quick, packs)
         return [
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
@@ -182,6 +189,7 @@ class Judge:
         around: Around,
         pipeline: Pipeline | None,
         quick: bool,
+        packs: PackObserver | None,
     ) -> list[list[Verdict]]:
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         entries: list[_Entry] = []
@@ -196,6 +204,17 @@ class Judge:
             pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
             trials = (Trial(self.executor, target, each, loaded, expected) for each in pipelines)
             entries += [_Entry(position, case, each) for each in trials]
+        if packs and target.tuning.pack_nodes:
+            members = [
+                Member(position, case, trial, partial(around, position))
+                for position, case, trial in entries
+                if isinstance(case, Graph)
+                and trial.pipeline.variant not in trial.pipeline.stage.environments
+            ]
+            settled = PackJudge(self.executor, packs, quick).verdicts(members)
+            for position, verdict in settled.items():
+                verdicts[position].append(verdict)
+            entries = [each for each in entries if each.position not in settled]
         runs = self._run(target, entries, around, quick)
         for (position, case, trial), actual in zip(entries, runs, strict=True):
             verdicts[position].append(verdict := trial.verdict(actual))

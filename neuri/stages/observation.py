@@ -109,6 +109,7 @@ class Observation:
     met_not_finite: bool = False
     # The target ran the model, or some call of it, without compiling anything.
     fell_back: bool = False
+    nodes_to_blame: frozenset[int] = frozenset()  # For that, if known. A pack is split by them.
     # The model returned nothing that can be compared, and wrote to no input or state.
     blank: bool = False
     skipped: set[str] = field(default_factory=set)  # The types of results that are not in `values`.
@@ -132,6 +133,7 @@ class Failure:
     compiling: bool = False  # It was raised before any values were computed.
     building: bool = False  # It was raised while a kernel was built or loaded.
     call: int = 0  # Which call of the model raised.
+    nodes_to_blame: frozenset[int] = frozenset()  # If known. A pack is split by them.
     step: TracedStep | None = None  # Of a traced run: where it was raised, if that is known.
     before: Observation | None = None  # Of a traced run: the steps that came before.
 

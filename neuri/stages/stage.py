@@ -37,6 +37,8 @@ class Job(NamedTuple):
     quick: bool = True  # The stage may use cheaper settings than a user has.
     # Gives a context to hold around each compile. What is reached inside is the case's coverage.
     watching: Callable[[], AbstractContextManager[object]] = nullcontext
+    # The case is a pack of graphs. If any part of it is not compiled, its run must say `fell_back`.
+    is_pack: bool = False
 
 
 class Voter(NamedTuple):

@@ -18,6 +18,10 @@ class Tuning:
     batch_size: int = 16  # How many graphs a campaign judges at once.
     # False if the graphs of a batch share no cost. Judged one at a time, a death loses only one.
     batched: bool = True
+    # Above 0, a campaign joins graphs of a batch into packs of up to this many nodes, and compiles
+    # each pack as one model. It does so only in `packed_variants`.
+    pack_nodes: int = 0
+    packed_variants: frozenset[str] = frozenset({"default"})
     reduction_batch: int = 1  # How many candidates a reduction judges at once.
     # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
     most_nodes: int = 10
@@ -83,5 +87,5 @@ class Target:
             return replace(self, stages=(*self.stages, cuda), variants=("default",))
         if not self.stages[-1].uses_gpu:
             return self
-        tuning = replace(self.tuning, reduction_batch=1, prefilter=None)
+        tuning = replace(self.tuning, pack_nodes=0, reduction_batch=1, prefilter=None)
         return replace(self, stages=(cuda, *self.stages), tuning=tuning)

@@ -12,9 +12,11 @@ from neuri import gpu
 from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
+from neuri.graph.packing import Pack
+from neuri.libraries.common import recipes
 from neuri.libraries.common.device import Device, in_child
 from neuri.stages.errors import ErrorTable
-from neuri.stages.observation import Failure, Run, Value
+from neuri.stages.observation import Failure, Role, Run, Value
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
 from neuri.stages.target import Target
@@ -87,6 +89,15 @@ class Executor(Protocol):
         """A case of which every run, even an audit, goes that way. It may be `case` itself."""
         raise TypeError("this library has no relations")
 
+    def owners(self, case: LoadedCase, pack: Pack) -> dict[Role, list[int]]:
+        """For each role in a run of the pack's `case`, the member that each place belongs to.
+
+        As it is, it suits a library that shows results, and the gradients that the graph asks for.
+        """
+        sources = zip(pack.program.sources, pack.source_owners, strict=True)
+        gradients = [owner for source, owner in sources if recipes.wants_grad(source)]
+        return {Role.OUTPUT: pack.result_owners, Role.GRADIENT: gradients}
+
     def load(self, graph: Graph) -> LoadedCase:
         self.start_device()
         return self.case_of_graph(graph)
@@ -120,6 +131,9 @@ class Executor(Protocol):
             (stage, Job(case, variant, quick, partial(around, number)))
             for number, (case, (stage, variant)) in enumerate(cases)
         ]
+        return self.run_jobs(jobs)
+
+    def run_jobs(self, jobs: Sequence[tuple[Stage, Job]]) -> list[Run]:
         if self.device:
             return [self._run_on_gpu(self.device, stage, job) for stage, job in jobs]
         runs: list[Run] = []

@@ -1,0 +1,48 @@
+"""Joins independent graphs into one, a pack, so that they can share a compile."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from neuri.graph.program import Node, Program
+from neuri.graph.uses import renumbered
+
+
+class Pack(NamedTuple):
+    """The joined program has its members' sources, nodes and results, each in the same order."""
+
+    program: Program
+    source_owners: list[int]  # The member that each source came from.
+    node_owners: list[int]
+    result_owners: list[int]
+
+
+def can_pack(program: Program) -> bool:
+    """A mode would wrap the other members too.
+
+    With other extents a compiler gives equal ones the same symbol, so one member's guard would
+    specialise another.
+    """
+    reshaped = any("shapes" in step.kwargs for step in program.plan)
+    return bool(program.nodes) and not (program.modes or reshaped)
+
+
+def packed(members: Sequence[Program]) -> Pack:
+    """The members must have equal plans."""
+    sources = [source for member in members for source in member.sources]
+    nodes: list[Node] = []
+    returns: list[int] = []
+    next_source, next_output = 0, len(sources)
+    for member in members:
+        outputs = sum(len(node.outputs) for node in member.nodes)
+        numbers = [
+            *range(next_source, next_source := next_source + len(member.sources)),
+            *range(next_output, next_output := next_output + outputs),
+        ]
+        nodes += (renumbered(node, dict(enumerate(numbers))) for node in member.nodes)
+        returns += (numbers[each] for each in member.returns)
+    return Pack(
+        members[0]._replace(sources=tuple(sources), nodes=tuple(nodes), returns=tuple(returns)),
+        [owner for owner, member in enumerate(members) for _ in member.sources],
+        [owner for owner, member in enumerate(members) for _ in member.nodes],
+        [owner for owner, member in enumerate(members) for _ in member.returns],
+    )

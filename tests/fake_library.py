@@ -362,7 +362,8 @@ class Compiler(Eager):
         with job.watching():
             run = _observe(job.case, lambda: compiled(job.case, self.name))
         if isinstance(run, Observation):
-            run.fell_back = all(node.api == "fake.copy" for node in job.case.nodes)
+            copies = [node.api == "fake.copy" for node in job.case.nodes]
+            run.fell_back = any(copies) if job.is_pack else all(copies)
         return run
 
     def evaluation(self):

@@ -5,7 +5,6 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from neuri.fuzz.chooser import Chooser
 from neuri.fuzz.comparer import Comparer
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Excused, Notice, TimeSlice
+from neuri.fuzz.packs import Compile, Familiarity, Packs
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.gpu import NoContext
@@ -28,14 +28,6 @@ from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
 from neuri.store.changes import Compared, Kept, OurBug
 from neuri.triage import Suspect
-
-
-@dataclass
-class _Compile:
-    """What compiling one graph of a batch reached, and cost."""
-
-    hits: list[Sites] = field(default_factory=list)
-    seconds: float = 0.0
 
 
 class JudgedLoop(Loop):
@@ -52,6 +44,7 @@ class JudgedLoop(Loop):
         )
         self._eager_corpus: list[Parent] = []
         self._choosers: dict[str, Chooser] = {}
+        self._familiarity = {name: Familiarity() for name in self._targets}
         self._comparer: Comparer | None = None
         self._unusable: dict[str, str] = {}
         self._announced: set[str] = set()  # The targets whose notices this worker has sent.
@@ -113,7 +106,7 @@ class JudgedLoop(Loop):
         return len(batch) * target.tuning.usual_seconds
 
     def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
-        compiles = [_Compile() for _ in batch]
+        compiles = [Compile() for _ in batch]
         seconds = target.time_limit * (1 if target.tuning.batched else ALONE)
         self.channel.begin(pickle.dumps(batch), seconds)
         verdicts = self._verdicts(target, batch, compiles)
@@ -126,10 +119,10 @@ class JudgedLoop(Loop):
             self.proposers[target.name].reward(candidate, cost, ran, new_sites)
 
     def _verdicts(
-        self, target: Target, batch: list[Candidate], compiles: list[_Compile]
+        self, target: Target, batch: list[Candidate], compiles: list[Compile]
     ) -> list[Verdict]:
         @contextmanager
-        def watching(position: int) -> Iterator[None]:
+        def watching(compiled: Compile) -> Iterator[None]:
             self._take()  # Drops the sites of the reference runs, which are not this target's.
             start = time.process_time()  # A compiler may work in threads of its own.
             try:
@@ -138,19 +131,26 @@ class JudgedLoop(Loop):
             finally:
                 sites, seconds = self._judge.voters.take()
                 if not self.config.settings.repeatable:
-                    compiles[position].seconds += time.process_time() - start + seconds
-                compiles[position].hits += [self._take(), sites]
+                    compiled.seconds += time.process_time() - start + seconds
+                compiled.hits += [self._take(), sites]
 
         graphs = [candidate.graph for candidate in batch]
+        quick, packs = not is_thorough(target, graphs), Packs(watching)
         try:
-            quick = not is_thorough(target, graphs)
-            return self._judge.judge(target.name, graphs, watching, quick=quick)
+            verdicts = self._judge.judge(
+                target.name, graphs, lambda at: watching(compiles[at]), quick=quick, packs=packs
+            )
         except (MemoryError, NoContext, UnusableTarget):
             raise
         except Exception:
             if len(batch) == 1:
                 self.channel.send(OurBug(traceback.format_exc(), batch[0].graph))
                 return [Verdict(Outcome.BUG)]
+        else:
+            packs.share_out(graphs, verdicts, compiles, self._familiarity[target.name])
+            for position, graph, verdict in packs.faults:
+                self.channel.send(Suspect(graph, target.name, verdict, batch[position].lineage))
+            return verdicts
         return [
             self._verdicts(target, [candidate], [compiled])[0]
             for candidate, compiled in zip(batch, compiles, strict=True)

@@ -39,11 +39,14 @@ class Graph:
     @property
     def apis(self) -> list[str]: ...
     @property
+    def has_code(self) -> bool:
+        """Whether Python defines its model. It then has no nodes, and the mutators decline it."""
+    @property
     def trains(self) -> bool:
         """Whether the plan has a `train` step."""
     @property
     def runs_once(self) -> bool:
-        """Whether it has no mode, and its plan is just `forward()`."""
+        """Whether it has no mode, code or shared source, and its plan is just `forward()`."""
     @property
     def bucket(self) -> int:
         """The same for graphs that end in one API, and have the same layouts and modes."""

@@ -32,6 +32,7 @@ void bind_graph(py::module_& module) {
           py::is_operator())
       .def("__hash__", [](const Graph& graph) { return int64_t(graph.digest()); })
       .def_property_readonly("library", [](const Graph& graph) { return graph.library.text(); })
+      .def_property_readonly("has_code", [](const Graph& graph) { return !graph.code.empty(); })
       .def_property_readonly("digest", &Graph::digest)
       .def_property_readonly("bucket", &Graph::bucket)
       .def_property_readonly("elements", &Graph::elements)
@@ -42,6 +43,8 @@ void bind_graph(py::module_& module) {
       .def_property_readonly("runs_once",
                              [](const Graph& graph) {
                                return graph.modes.empty() && graph.plan.size() == 1 &&
+                                      graph.code.empty() &&
+                                      std::ranges::none_of(graph.sources, &Source::is_shared) &&
                                       graph.plan[0]->hash() == plain_step(false)->hash();
                              })
       .def_property_readonly("apis",

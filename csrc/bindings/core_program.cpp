@@ -125,7 +125,12 @@ Source pack_source(py::handle given) {
                 .type = observed_type(given.attr("type")),
                 .recipe = pack_call(given.attr("recipe")),
                 .offset = integer_of(given.attr("offset")),
-                .grad = given.attr("grad").cast<bool>()};
+                .grad = given.attr("grad").cast<bool>(),
+                .storage = integer_of(given.attr("storage")),
+                .tensor = integer_of(given.attr("tensor"))};
+  if (const py::object changes = given.attr("changes"); !changes.is_none()) {
+    source.changes = pack_call(changes);
+  }
   if (const py::object strides = given.attr("strides"); !strides.is_none()) {
     for (py::handle stride : strides) source.strides.push_back(integer_of(stride));
   }
@@ -181,14 +186,15 @@ py::object to_source(const Source& source) {
       python.source, python.role_name(source.role), to_python(source.type),
       unpack_call(source.recipe),
       source.strides.empty() ? py::object(py::none()) : integer_tuple(source.strides),
-      source.offset, source.layout ? python.text(source.layout) : py::none(), source.grad);
+      source.offset, source.layout ? python.text(source.layout) : py::none(), source.grad,
+      source.storage, source.tensor, source.changes ? unpack_call(source.changes) : py::none());
 }
 
 py::object to_program(const Graph& graph) {
   return named_tuple(classes().program, classes().text(graph.library),
                      map_tuple(graph.sources, to_source), map_tuple(graph.nodes, unpack_node),
                      integer_tuple(graph.returns), map_tuple(graph.plan, unpack_call),
-                     map_tuple(graph.modes, unpack_call));
+                     map_tuple(graph.modes, unpack_call), py::str(graph.code));
 }
 
 CallPtr to_call(py::handle call) { return pack_call(call); }
@@ -201,6 +207,7 @@ Graph from_program(py::handle program) {
   for (py::handle value : program.attr("returns")) graph.returns.push_back(value_of(value));
   for (py::handle step : program.attr("plan")) graph.plan.push_back(pack_call(step));
   for (py::handle mode : program.attr("modes")) graph.modes.push_back(pack_call(mode));
+  graph.code = normal_code(text_of(program.attr("code")));
   validate(graph);
   return graph;
 }

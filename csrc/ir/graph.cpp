@@ -26,9 +26,38 @@ std::vector<int64_t> strides_like(const std::vector<int64_t>& strides, const Sha
   return made;
 }
 
+bool can_be_scalar(const Source& source) {
+  const auto is_its_type = [&](const auto& type) { return type.second == source.type.dtype; };
+  return !source.type.rank() && !source.grad && std::ranges::any_of(kScalarTypes, is_its_type);
+}
+
 const CallPtr& plain_step(bool backward) {
   static const CallPtr steps[] = {flat_call(words::forward, {}), flat_call(words::backward, {})};
   return steps[backward];
+}
+
+std::string normal_code(std::string_view text) {
+  std::string code;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::string_view line = text.substr(0, end);
+    code.append(line.substr(0, line.find_last_not_of(" \t") + 1)) += '\n';
+    text.remove_prefix(std::min(end + 1 + (text.substr(end, 2) == "\r\n"), text.size()));
+  }
+  code.erase(0, code.find_first_not_of('\n'));
+  if (!code.empty()) code.resize(code.find_last_not_of('\n') + 2);
+  return code;
+}
+
+int Graph::version() const {
+  const auto is_new_source = [](const Source& source) {
+    return source.is_shared() || source.changes || source.layout == words::scalar;
+  };
+  const auto is_new_step = [](const CallPtr& step) {
+    return std::ranges::any_of(words::step_options, [&](Atom key) { return step->keyword(key); });
+  };
+  return 1 + (!code.empty() || std::ranges::any_of(sources, is_new_source) ||
+              std::ranges::any_of(plan, is_new_step));
 }
 
 std::vector<TensorType> Graph::types() const {
@@ -43,6 +72,8 @@ uint64_t Graph::digest() const {
   uint64_t hash = mix(library.hash(), sources.size(), nodes.size(), returns.size());
   for (const Source& source : sources) {
     hash = mix(hash, int(source.role) * 2 + source.grad, source.type.hash(), source.recipe->hash());
+    if (source.changes) hash = mix(hash, source.changes->hash());
+    if (source.is_shared()) hash = mix(hash, source.storage, source.tensor);
     if (source.is_plain()) continue;
     hash = mix(hash, source.offset, source.layout.hash());
     for (int64_t stride : source.strides) hash = mix(hash, stride);
@@ -54,6 +85,7 @@ uint64_t Graph::digest() const {
   for (ValueId value : returns) hash = mix(hash, value);
   for (const CallPtr& step : plan) hash = mix(hash, step->hash());
   for (const CallPtr& mode : modes) hash = mix(hash, mode->hash());
+  for (const char each : code) hash = mix(hash, uint8_t(each));
   return hash;
 }
 

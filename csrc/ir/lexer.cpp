@@ -25,6 +25,8 @@ bool is_alphanumeric(std::string_view text) {
          std::ranges::all_of(text, [](char c) { return is_letter(c) || is_digit(c); });
 }
 
+}  // namespace
+
 bool is_utf8(std::string_view text) {
   for (size_t i = 0; i < text.size();) {
     const unsigned char lead = text[i++];
@@ -41,8 +43,6 @@ bool is_utf8(std::string_view text) {
   }
   return true;
 }
-
-}  // namespace
 
 bool is_identifier(std::string_view text) { return is_alphanumeric(text) && is_letter(text[0]); }
 bool is_state_key(std::string_view text) { return all_parts(text, is_alphanumeric); }

@@ -11,6 +11,7 @@ namespace neuri {
 // Deep enough for any real argument, and shallow enough for the stack.
 constexpr int kMaxNesting = 64;
 
+bool is_utf8(std::string_view text);
 bool is_identifier(std::string_view text);
 bool is_dotted_name(std::string_view text);
 // Such as "layers.0.bias".

@@ -10,12 +10,12 @@ namespace {
 
 class GraphParser {
  public:
-  explicit GraphParser(Lexer& lexer) : lexer_(lexer) {}
+  GraphParser(Lexer& lexer, std::string_view text) : lexer_(lexer), text_(text) {}
 
   Graph parse() {
     graph_.library = lexer_.header("graph", kGraphFormatVersion);
     lexer_.end_statement();
-    while (lexer_.next_statement()) {
+    while (lexer_.next_statement() && !code()) {
       statement();
       validate_size(graph_, size_t(outputs_));
       lexer_.end_statement();
@@ -37,6 +37,17 @@ class GraphParser {
     for (ValueId& value : values) {
       if (value < 0) value = ValueId(graph_.sources.size()) + ~value;
     }
+  }
+
+  // A line with just the word "code" makes the rest of the file Python.
+  bool code() {
+    const char next = lexer_.peek();
+    if (!lexer_.at("code") || (next && next != '#' && next != '\r' && next != '\n')) return false;
+    const size_t end = std::min(text_.find_first_of("\r\n", lexer_.offset()), text_.size());
+    graph_.code = normal_code(text_.substr(end));
+    if (graph_.code.empty()) throw FormatError("no Python follows the word code");
+    validate_code(graph_);
+    return true;
   }
 
   void statement() {
@@ -71,30 +82,60 @@ class GraphParser {
     Source source{.role = role};
     const std::string_view name = lexer_.word("a name");
     lexer_.expect(":");
-    source.type = type();
+    if (!scalar_type(source)) source.type = type();
     while (!lexer_.at_line_end() && !lexer_.at("=")) option(source);
-    source.recipe = lexer_.accept("=") ? parse_call(lexer_) : flat_call(words::normal, {});
+    source.recipe = lexer_.accept("=") ? recipe(source) : flat_call(words::normal, {});
     validate_source(source);
     define(name, ValueId(graph_.sources.size()));
     graph_.sources.push_back(std::move(source));
   }
 
+  bool scalar_type(Source& source) {
+    for (const auto& [name, dtype] : kScalarTypes) {
+      if (lexer_.peek() == '[' || !lexer_.accept(name)) continue;
+      source.type.dtype = dtype;
+      source.layout = words::scalar;
+      return true;
+    }
+    return false;
+  }
+
+  // A scalar's recipe may be just its value.
+  CallPtr recipe(const Source& source) {
+    const bool is_call = lexer_.type() == Lexer::Type::Word && lexer_.peek() == '(';
+    if (source.layout != words::scalar || is_call) return parse_call(lexer_);
+    if (lexer_.accept("True")) return flat_call(words::full, {Token::of(Kind::Bool, 1)});
+    if (lexer_.accept("False")) return flat_call(words::full, {Token::of(Kind::Bool, 0)});
+    return flat_call(words::full, {lexer_.number()});
+  }
+
+  int64_t bracketed_integer() {
+    lexer_.expect("(");
+    const int64_t number = lexer_.integer();
+    lexer_.expect(")");
+    return number;
+  }
+
   void option(Source& source) {
     if (lexer_.accept("grad")) {
       source.grad = true;
+    } else if (lexer_.accept("storage")) {
+      source.storage = bracketed_integer();
+    } else if (lexer_.accept("tensor")) {
+      source.tensor = bracketed_integer();
+    } else if (lexer_.at("changes")) {
+      source.changes = parse_call(lexer_);
     } else if (lexer_.accept("strides")) {
       lexer_.expect("(");
       lexer_.list_until(")", [&] { source.strides.push_back(lexer_.integer()); });
     } else if (lexer_.accept("offset")) {
-      lexer_.expect("(");
-      source.offset = lexer_.integer();
-      lexer_.expect(")");
+      source.offset = bracketed_integer();
     } else if (lexer_.accept("layout")) {
       lexer_.expect("(");
       source.layout = Atom(lexer_.word("a layout"));
       lexer_.expect(")");
     } else {
-      lexer_.unexpected("strides, offset, layout, grad or '='");
+      lexer_.unexpected("strides, offset, layout, storage, tensor, changes, grad or '='");
     }
   }
 
@@ -140,6 +181,7 @@ class GraphParser {
   }
 
   Lexer& lexer_;
+  const std::string_view text_;
   Graph graph_;
   std::unordered_map<std::string_view, ValueId> names_;
   std::vector<size_t> step_lines_;
@@ -152,7 +194,7 @@ class GraphParser {
 Graph parse_graph(std::string_view text, const std::string& origin) {
   Lexer lexer(text);
   Graph graph;
-  lexer.locating_errors(origin, [&] { graph = GraphParser(lexer).parse(); });
+  lexer.locating_errors(origin, [&] { graph = GraphParser(lexer, text).parse(); });
   return graph;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/graph.h"
 #include "ir/lexer.h"
+#include "ir/words.h"
 
 namespace neuri {
 namespace {
@@ -11,7 +12,7 @@ class Printer {
   explicit Printer(const Graph& graph) : graph_(graph) {}
 
   std::string print() {
-    put("neuri-graph ", kGraphFormatVersion, " ", graph_.library.text(), "\n");
+    put("neuri-graph ", graph_.version(), " ", graph_.library.text(), "\n");
     ValueId next = 0;
     for (const Source& source : graph_.sources) print_source(source, next++);
     for (const Node& node : graph_.nodes) {
@@ -20,9 +21,11 @@ class Printer {
       operand_ = node.operands.data();
       call(*node.call);
     }
-    put(graph_.returns.empty() ? "return" : "return ");
-    join(graph_.returns, [&](ValueId value) { name(value); });
-    put("\n");
+    if (graph_.code.empty()) {
+      put(graph_.returns.empty() ? "return" : "return ");
+      join(graph_.returns, [&](ValueId value) { name(value); });
+      put("\n");
+    }
     for (const CallPtr& mode : graph_.modes) {
       put("under ");
       call(*mode);
@@ -31,6 +34,7 @@ class Printer {
       put("run ");
       call(*step);
     }
+    if (!graph_.code.empty()) put("code\n", graph_.code);
     return std::move(out_);
   }
 
@@ -71,16 +75,32 @@ class Printer {
 
   void print_source(const Source& source, ValueId value) {
     put(kRoleNames[size_t(source.role)], " ");
-    declare(value, source.type);
+    const bool is_scalar = source.layout == words::scalar;
+    declare(value, is_scalar ? TensorType{} : source.type);
+    for (const auto& [type, dtype] : kScalarTypes) {
+      if (is_scalar && dtype == source.type.dtype) put(": ", type);
+    }
     if (!source.strides.empty()) {
       put(" strides(");
       join(source.strides, [&](int64_t stride) { put(stride); });
       put(")");
     }
     if (source.offset) put(" offset(", source.offset, ")");
-    if (source.layout) put(" layout(", source.layout.text(), ")");
+    if (source.layout && !is_scalar) put(" layout(", source.layout.text(), ")");
+    if (source.storage) put(" storage(", source.storage, ")");
+    if (source.tensor) put(" tensor(", source.tensor, ")");
+    if (source.changes) {
+      token_ = source.changes->tokens().data();
+      children(" changes(", ")");
+    }
     put(source.grad ? " grad = " : " = ");
-    call(*source.recipe);
+    const Tokens& recipe = source.recipe->tokens();
+    if (!is_scalar || source.recipe->name() != words::full || recipe.size() != 2) {
+      return call(*source.recipe);
+    }
+    token_ = &recipe[1];
+    argument();
+    put("\n");
   }
 
   void call(const Call& printed) {

@@ -11,6 +11,7 @@ namespace {
 // Room for the embedding table of a real language model, and no more.
 constexpr int64_t kMaxElements = int64_t(1) << 28;
 constexpr int64_t kMaxTrainingSteps = 100;
+constexpr size_t kMaxCodeBytes = 1 << 16;
 
 void require(bool holds, const char* cause) {
   if (!holds) throw FormatError(cause);
@@ -141,12 +142,34 @@ void validate_source(const Source& source) {
     require(is_identifier(source.layout.text()), "a layout's name is one word");
     require(source.strides.empty() && source.offset == 0, "only a dense tensor has strides");
   }
+  require(source.layout != words::scalar || can_be_scalar(source),
+          "a scalar is a bool, an int or a float, and has no gradient");
+  require(source.storage >= 0 && source.tensor >= 0, "a label is a whole number, from 1");
+  require(!source.layout || !source.is_shared(), "only a dense tensor can be shared");
+  if (const CallPtr& changes = source.changes) {
+    const char* usage = "changes() takes keywords, each with a list of plain values";
+    require(changes->name() == words::changes && !changes->is_layer() && !changes->tensor_count(),
+            usage);
+    validate_group(changes->tokens(), 0, false);
+    for (size_t start : changes->arguments()) {
+      require(changes->tokens()[start].key && changes->tokens()[start].kind == Kind::List, usage);
+    }
+    for (const Token& token : changes->tokens()) require(token.kind != Kind::Name, usage);
+  }
   validate_recipe(*source.recipe);
   if (source.recipe->name() != words::literal) return;
   if (const size_t given = positional(*source.recipe).size(); int64_t(given) != shape.elements()) {
     throw FormatError("the literal has " + std::to_string(given) + " values, and the shape has " +
                       std::to_string(shape.elements()) + " elements");
   }
+}
+
+void validate_code(const Graph& graph) {
+  if (graph.code.empty()) return;
+  require(graph.nodes.empty() && graph.returns.empty() && graph.modes.empty(),
+          "a graph with code has no nodes, no return and no modes");
+  require_at_most(graph.code.size(), kMaxCodeBytes, "code", "bytes");
+  require(is_utf8(graph.code) && graph.code.find('\0') == std::string::npos, "code is UTF-8 text");
 }
 
 void validate_call(const Call& call) {
@@ -180,6 +203,12 @@ void validate_step(const Call& step, const std::vector<Source>& sources) {
     const Token& token = step.tokens()[start];
     if (token.key == words::shapes) {
       validate_shapes(step.tokens(), start, sources);
+    } else if (std::ranges::count(words::step_options, token.key)) {
+      // The library checks the value.
+      for (size_t i = start; i < end_of(step.tokens(), start); ++i) {
+        const Kind kind = step.tokens()[i].kind;
+        require(kind != Kind::Tensor && kind != Kind::Name, "a step takes plain values");
+      }
     } else if (name == words::train && token.key == words::steps) {
       require(token.kind == Kind::Int && token.number > 0 && token.number <= kMaxTrainingSteps,
               "steps is a whole number from 1 to 100");
@@ -188,7 +217,8 @@ void validate_step(const Call& step, const std::vector<Source>& sources) {
       require(token.kind == Kind::String, "a loss or an optimizer is named by a string");
     } else {
       require(name == words::train && token.key == words::rate && token.is_number(),
-              "a step takes shapes=, and train also steps=, rate=, loss= and optimizer=");
+              "a step takes shapes=, change=, seed= and the like, and train also steps=, rate=, "
+              "loss= and optimizer=");
     }
   }
 }
@@ -206,6 +236,7 @@ void validate(const Graph& graph) {
   }
   validate_size(graph, defined - graph.sources.size());
   require(std::ranges::all_of(graph.returns, is_defined), "a result does not exist");
+  validate_code(graph);
   require(!graph.plan.empty(), "the plan is empty");
   for (const CallPtr& step : graph.plan) validate_step(*step, graph.sources);
   for (const CallPtr& mode : graph.modes) validate_mode(*mode);

@@ -12,4 +12,10 @@ inline const Atom normal{"normal"}, uniform{"uniform"}, integers{"integers"}, di
 inline const Atom forward{"forward"}, backward{"backward"}, train{"train"}, shapes{"shapes"},
     steps{"steps"}, rate{"rate"}, loss{"loss"}, optimizer{"optimizer"};
 
+// Of format 2: the layout of a Python number, and the keywords that any step may have.
+inline const Atom scalar{"scalar"}, changes{"changes"};
+inline const Atom step_options[] = {
+    Atom("change"), Atom("seed"),  Atom("values"), Atom("training"), Atom("grad_mode"),
+    Atom("before"), Atom("write"), Atom("feed"),   Atom("hook"),     Atom("autocast")};
+
 }  // namespace neuri::words

@@ -143,7 +143,10 @@ Graph Draft::finish() const {
   for (ValueId value = 0; size_t(value) < values.size(); ++value) {
     if (!source(value) || !read[value]) continue;
     number[value] = next++;
-    graph.sources.push_back(*source(value));
+    Source& kept = graph.sources.emplace_back(*source(value));
+    // An edit may have left a source with options that do not go together.
+    if (kept.layout == words::scalar && !can_be_scalar(kept)) kept.layout = {};
+    if (kept.layout) kept.storage = kept.tensor = 0;
   }
   graph.nodes.reserve(steps.size());
   for (const Step& step : steps) {

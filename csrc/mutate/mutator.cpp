@@ -68,6 +68,7 @@ std::span<const MutatorKind> mutator_kinds() { return kKinds; }
 
 std::optional<Mutant> Mutator::mutate(const std::shared_ptr<const Graph>& parent,
                                       const MutatorKind& kind, const Graph& donor, int places) {
+  if (!parent->code.empty()) return std::nullopt;
   if (parent != parent_) {
     prepared_ = Draft(*parent, rules_);
     prepared_.drop_other_shapes();

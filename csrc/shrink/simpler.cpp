@@ -14,7 +14,8 @@ using Step = Draft::Step;
 int64_t oddities(const Source& source) {
   return !source.strides.empty() + bool(source.offset) + bool(source.layout) + source.grad +
          (source.role != Role::Input) + (source.recipe->name() != words::normal) +
-         (source.type.dtype != DType::Float32);
+         (source.type.dtype != DType::Float32) + bool(source.storage) + bool(source.tensor) +
+         bool(source.changes);
 }
 
 // Compared in this order: nodes, plan, sources' size, sources, oddities, arguments, results.
@@ -170,6 +171,8 @@ class Simplifier {
     offer([&] { return draft_.drop_gradients(), true; });
     offer([&] { return draft_.plan = {plain_step(draft_.differentiates())}, true; });
     for (size_t i = 0; i < parent_.plan.size(); ++i) {
+      if (parent_.plan.size() > 1)
+        offer([&] { return draft_.plan.erase(draft_.plan.begin() + i), true; });
       const Call& step = *parent_.plan[i];
       for (size_t start : step.arguments()) {
         if (step.tokens()[start].key == words::shapes) continue;
@@ -180,9 +183,13 @@ class Simplifier {
 
   void reshape_source(ValueId value, const TensorType& type) {
     const Source old = *draft_.source(value);
-    if (type == old.type) return;
+    if (type == old.type || old.layout == words::scalar) return;
     const ValueId made = editor_.fresh(type, value);
     draft_.redirect(value, made, 0);
+    if (Source& source = *draft_.source(made); !source.layout) {
+      source.storage = old.storage, source.tensor = old.tensor, source.changes = old.changes;
+      if (old.is_shared()) source.offset = old.offset;
+    }
     if (old.recipe->name() == words::literal && is_inexact(type.dtype)) {
       // A special value that the fault needs is then kept, if it comes early.
       const std::vector<size_t> starts = old.recipe->arguments();
@@ -264,6 +271,8 @@ class Simplifier {
     const Source& source = *parent_.source(value);
     if (!source.is_plain())
       change([](Source& s) { s.strides.clear(), s.offset = 0, s.layout = {}; });
+    if (source.is_shared()) change([](Source& s) { s.storage = s.tensor = 0; });
+    if (source.changes) change([](Source& s) { s.changes = nullptr; });
     if (source.grad) change([](Source& s) { s.grad = false; });
     if (source.role != Role::Input) change([](Source& s) { s.role = Role::Input; });
     if (source.recipe->name() != words::normal)
@@ -336,7 +345,7 @@ class Simplifier {
 }  // namespace
 
 std::vector<Graph> simpler(const Graph& graph, const Rules& rules) {
-  return Simplifier(graph, rules).run();
+  return graph.code.empty() ? Simplifier(graph, rules).run() : std::vector<Graph>();
 }
 
 }  // namespace neuri

@@ -46,14 +46,23 @@ class Call(NamedTuple):
     kwargs: dict[str, Argument] = {}  # noqa: RUF012 (never written to)
 
 
+# The layout of a source that is a Python bool, int or float: a 0-d `bool`, `int64` or `float64`.
+SCALAR = "scalar"
+
+
 class Source(NamedTuple):
     role: str  # input, weight or const
     type: TensorType
     recipe: Call
     strides: tuple[int, ...] | None = None  # None is row-major.
     offset: int = 0
-    layout: str | None = None  # None is dense.
+    layout: str | None = None  # None is dense, and SCALAR is a Python number.
     grad: bool = False
+    # Sources with the same label above 0 share their storage, or are one tensor.
+    storage: int = 0
+    tensor: int = 0
+    # `changes(KEY=[...], ...)`: what the input becomes in the steps that say `change=`.
+    changes: Call | None = None
 
 
 class Layer(NamedTuple):
@@ -79,6 +88,7 @@ class Program(NamedTuple):
     returns: tuple[int, ...]
     plan: tuple[Call, ...] = (Call("forward"),)
     modes: tuple[Call, ...] = ()  # What the whole model runs under, the outermost first.
+    code: str = ""  # Python that defines the model, in place of nodes. See `neuri.code`.
 
 
 class Idioms(NamedTuple):

@@ -21,6 +21,7 @@ _TOLERANCES = {
     "complex64": (1.3e-6, 1e-5),
     "complex128": (1e-7, 1e-7),
 }
+_LONGEST_TEXT = 300  # Of a Python value in a message.
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +77,16 @@ def mismatches(expected: Value, actual: Value) -> Array:
 def differences(expected: Observation, actual: Observation, dtypes: bool) -> Iterator[Difference]:
     """Every difference: types before values, which follow from them, and aliasing last."""
     alike = []
+    for place, each in expected.values.items():  # Python's values decide which tensors there are.
+        if each.text and each.text != actual.values.get(place, each).text:
+            yield Difference(Kind.VALUE, place, elements=np.array(True))
     for place in {**expected.values, **actual.values}:
         ours, theirs = expected.values.get(place), actual.values.get(place)
         if ours is None or theirs is None or ours.data.shape != theirs.data.shape:
             yield Difference(Kind.SHAPE, place)
         elif dtypes and ours.dtype != theirs.dtype:
             yield Difference(Kind.DTYPE, place)
-        else:
+        elif not ours.text:
             alike.append((place, ours, theirs))
     for place, ours, theirs in alike:
         if ours.data.tobytes() != theirs.data.tobytes():
@@ -123,6 +127,10 @@ def describe(
     ours, theirs = expected.values.get(place), actual.values.get(place)
     if ours is None or theirs is None or difference.elements is None:
         return f"{place} is {type_of(theirs)}{here}, and {there} {type_of(ours)}"
+    if ours.text:
+        after = f"after call {place.call + 1}, " if place.call else ""
+        was = ours.text.partition(" is ")[2]
+        return f"{after}{theirs.text[:_LONGEST_TEXT]}{here}, and {there} {was[:_LONGEST_TEXT]}"
     if subject not in ("", str(place)) and not ours.data.shape:
         return f"{subject} is {theirs.data!s}{here}, and {there} {ours.data!s}"
     gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)

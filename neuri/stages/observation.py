@@ -1,5 +1,6 @@
 """What one run of a model showed, in terms that belong to no library."""
 
+import zlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -11,6 +12,9 @@ if TYPE_CHECKING:  # NumPy must not load before a library has limited its thread
 else:
     Array = Any
 
+# The nth Python value that is noted has its text at n times this, and its numbers after that.
+OUTLINE_PARTS = 1000
+
 
 class Role(StrEnum):
     OUTPUT = "output"
@@ -18,6 +22,7 @@ class Role(StrEnum):
     STATE = "state"  # A parameter or buffer as it is after the call.
     GRADIENT = "gradient"
     ACTIVATION = "activation"  # A tensor inside the model, by its number in the graph.
+    PYTHON = "python"  # A part of one of the values that `code.module.state` lists.
     LOSS = "loss"
     PENALTY = "penalty"  # What a node's regularisers add to the loss.
 
@@ -70,6 +75,13 @@ class Value:
     # Which element of a law's outputs each element is a copy of, or zero. See `Observation.laws`.
     origins: Array | None = None
     unshaped: str | None = None  # The one of those reasons that decided its shape too.
+    text: str = ""  # Of a Python value. `data` is then its hash.
+
+    @staticmethod
+    def of_text(text: str) -> "Value":
+        import numpy as np
+
+        return Value("int64", np.array(zlib.crc32(text.encode())), text=text)
 
 
 @dataclass(frozen=True, slots=True)

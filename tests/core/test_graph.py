@@ -67,8 +67,8 @@ def test_an_untidy_file_reads_like_a_clean_one(untidy, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
-        ("neuri-graph 1 torch\n", "", 1, "first line such as 'neuri-graph 1 torch'"),
-        ("graph 1", "graph 2", 1, "version 2, and this neuri reads versions 1 to 1"),
+        ("neuri-graph 1 torch\n", "", 1, "first line such as 'neuri-graph 2 torch'"),
+        ("graph 1", "graph 3", 1, "version 3, and this neuri reads versions 1 to 2"),
         ("float32[2, 3]", "float[2, 3]", 2, "expected a dtype such as float32, found 'float'"),
         ("[2, 3]", "[2, -3]", 2, "extents, from 0"),
         ("[2, 3]", "[99999, 99999]", 2, "at most 2^28 elements"),

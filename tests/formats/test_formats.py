@@ -28,6 +28,27 @@ def test_a_graph_of_version_1():
     assert program.plan[2].kwargs["optimizer"] == "Adam"
 
 
+def test_a_graph_of_version_2():
+    graph = read_graph(HERE / "graph-2.graph")
+    program = graph.program()
+    assert (
+        graph.digest
+        == 0x405CF41BABA17EC2
+        == Graph.parse(graph.text()).digest
+        == Graph(program).digest
+    )
+    assert [(each.storage, each.tensor) for each in program.sources[:3]] == [(1, 0), (1, 2), (1, 2)]
+    assert program.sources[3].changes.kwargs == {"value": [0.25, 2.0]}
+    assert [step.kwargs for step in program.plan] == [{}, {"change": 1}, {"change": 2, "seed": 1}]
+    assert program.code.startswith("class Model(")
+
+
+def test_a_graph_is_written_in_the_oldest_version_that_holds_it():
+    for version in 1, 2:
+        text = read_graph(HERE / f"graph-{version}.graph").text()
+        assert text.startswith(f"neuri-graph {version} torch")
+
+
 def test_rules_of_version_1():
     rules = Rules("torch")
     assert add_file(rules, HERE / "rules-1.rules") == "2.13.0"

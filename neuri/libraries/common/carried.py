@@ -52,6 +52,20 @@ def _uses(tree: ast.AST) -> frozenset[str]:
     return frozenset(called | (read - bound))
 
 
+class _Unannotating(ast.NodeTransformer):
+    def visit_arg(self, node: ast.arg) -> ast.arg:
+        return ast.arg(node.arg)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        if node.value is None:
+            return node
+        return ast.copy_location(ast.Assign([node.target], node.value), node)
+
+
 @cache
 def _definitions(module: str) -> dict[str, _Definition]:
     spec = find_spec(module)
@@ -62,12 +76,10 @@ def _definitions(module: str) -> dict[str, _Definition]:
     for definition in ast.parse(text).body:
         if not isinstance(definition, ast.FunctionDef | ast.ClassDef):
             continue
-        for node in ast.walk(definition):
-            if isinstance(node, ast.arg):
-                node.annotation = None
-            elif isinstance(node, ast.FunctionDef):
-                node.returns = None
-        if isinstance(definition, ast.ClassDef):
+        inner = (node for statement in definition.body for node in ast.walk(statement))
+        has_annotated_body = any(getattr(node, "annotation", None) for node in inner)
+        _Unannotating().visit(definition)
+        if isinstance(definition, ast.ClassDef) or has_annotated_body:
             source = ast.unparse(definition)
         else:  # The body is taken as it is written, to keep its comments.
             decorators = [f"@{ast.unparse(each)}" for each in definition.decorator_list]

@@ -23,6 +23,7 @@ from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
 from neuri.libraries.common import execution, recipes
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.adapter import (
     allowed,
     calls,
@@ -34,8 +35,11 @@ from neuri.libraries.torch.adapter import (
     tensors,
 )
 from neuri.libraries.torch.data import errors
+from neuri.libraries.torch.executor import loading
+from neuri.libraries.torch.executor.observe import observe
 from neuri.libraries.torch.importer.proof import import_model
 from neuri.stages.errors import raise_if_ours
+from neuri.stages.observation import Failure
 
 _RUNNERS = ("calls", "helpers", "tensors")
 _OUR_MODULES = (__name__, *(f"{__package__}.adapter.{name}" for name in _RUNNERS))
@@ -200,6 +204,16 @@ def _outside_modes() -> Iterator[None]:
         yield
 
 
+def _run_code(program: Program) -> Result:
+    for source in program.sources:
+        if tensors.footprint(source) > recipes.MAX_ELEMENTS:
+            return Result(Outcome.UNSUPPORTED, "a source is too large to test")
+    run = observe(loading.of_program(program), Setup())
+    if isinstance(run, Failure):
+        return Result(Outcome.FAULT if run.internal else Outcome.INVALID, run.message)
+    return VALID
+
+
 class TorchBackend(EagerBackend):
     describe = staticmethod(tensors.describe)
 
@@ -257,6 +271,9 @@ class TorchBackend(EagerBackend):
         return TorchExecution(Graph(program), self._cache, self._interpreter)
 
     def run(self, graph: Graph) -> Result:
+        if graph.has_code:
+            self._observed = ()
+            return _run_code(graph.program())
         return self._finish(TorchExecution(graph, self._cache, self._interpreter))
 
     def observed_types(self) -> list[list[TensorType | None]]:

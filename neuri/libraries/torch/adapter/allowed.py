@@ -5,11 +5,12 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from neuri.graph.program import Argument, DType, Name, Node, Program, Ref, Source
+from neuri.code.words import Vocabulary
+from neuri.graph.program import SCALAR, Argument, DType, Name, Node, Program, Ref, Source
 from neuri.graph.uses import leaves
 from neuri.libraries.common import dtypes
 from neuri.libraries.common.allowed import api_refusal, program_refusal
-from neuri.libraries.torch.adapter import custom, kinds
+from neuri.libraries.torch.adapter import custom, kinds, vocabulary
 from neuri.process.watched import watched_files
 
 PROPERTIES = frozenset(f"torch.Tensor.{name}" for name in ("T", "mT", "H", "mH", "real", "imag"))
@@ -57,11 +58,21 @@ def is_layer(api: str) -> bool:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    return program_refusal(program, "torch", _source_refusal, node_refusal, kinds.mode_refusal)
+    checks = _source_refusal, node_refusal, kinds.mode_refusal
+    return program_refusal(program, "torch", *checks, code_vocabulary)
+
+
+@cache
+def code_vocabulary() -> Vocabulary:
+    return vocabulary.vocabulary(apis(), CONSTANTS, _device_refusal)
+
+
+def _device_refusal(text: str) -> str | None:
+    return "only the device cpu is allowed" if _OTHER_DEVICE.fullmatch(text) else None
 
 
 def _source_refusal(source: Source) -> str | None:
-    is_known = source.layout is None or source.layout in kinds.LAYOUTS
+    is_known = source.layout in (None, SCALAR) or source.layout in kinds.LAYOUTS
     return None if is_known else f"there is no layout {source.layout}"
 
 

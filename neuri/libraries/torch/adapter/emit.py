@@ -5,8 +5,9 @@ output of a node.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from neuri.code import module
 from neuri.graph.program import Argument, DType, Node, Program, Source, TensorType
 from neuri.graph.uses import leaves, tensors_in, used_tensors
 from neuri.libraries.common import dtypes, recipes
@@ -23,7 +24,7 @@ _HAS_STATE = re.compile(
 
 
 class _TorchEmitter(Emitter):
-    helpers = tuple(f"{__package__}.{name}" for name in ("helpers", "modes", "control"))
+    helpers = tuple(f"{__package__}.{name}" for name in ("helpers", "modes", "control", "outline"))
     read_array = (
         "torch.from_numpy(numpy.load({path})).flatten().reshape(shape).to(dtype, copy=True)"
     )
@@ -33,6 +34,9 @@ class _TorchEmitter(Emitter):
         lines = [*imports, *["import numpy"] * bool(recipes.array_names(program)), "import torch"]
         if any(map(syntax.uses_functional, program.nodes)):
             lines.append("import torch.nn.functional as F")
+        if program.code:
+            needed = module.imports(program.code, allowed.code_vocabulary())
+            lines = [each for each in needed if "torch" not in each] + lines + needed
         if files := custom.files(program):
             lines += ["", *(f"torch.ops.load_library({syntax.value(file)})" for file in files)]
         return list(dict.fromkeys(lines))
@@ -56,7 +60,7 @@ class _TorchEmitter(Emitter):
                 "results = model(*inputs)",
             ]
             if step.name != "forward":
-                call = [*call, "backward(results)"]
+                call = [*call, f"backward({numbers_in(program, 'results')})"]
                 if index or step.name == "train":
                     call.insert(0, "model.zero_grad()")
             if step.name == "train":
@@ -70,14 +74,24 @@ class _TorchEmitter(Emitter):
 script, module_source = _TorchEmitter().script, _TorchEmitter().module_source
 
 
-def model_source(program: Program, name: str) -> str:
-    return _Model(program).source(name)
+def model_source(program: Program, name: str, weights: Mapping[int, str] | None = None) -> str:
+    """`weights` has, by the number of a source, what to write instead of its recipe."""
+    if program.code:
+        made = [source_expression(each) for each in program.sources if each.role == "weight"]
+        return module.with_weights(program.code, made)
+    return _Model(program, weights or {}).source(name)
+
+
+def numbers_in(program: Program, results: str) -> str:
+    """An expression for the tensors in a model's results. Code may return any object."""
+    return f"outline({results})[1]" if program.code else results
 
 
 class _Model:
     """The class of one program."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, weights: Mapping[int, str]) -> None:
+        self._weights = weights
         self._program = program
         self._used = used_tensors(program)
         self._names: list[str] = []
@@ -115,7 +129,7 @@ class _Model:
             self._init += [f"self.{name} = {kept}"] if kept else []
             self._forward.append(f"{name} = {made}")
         elif role == "weight":
-            made = source_expression(source)
+            made = self._weights.get(index) or source_expression(source)
             if recipes.wants_grad(source):
                 self._init.append(f"{name} = torch.nn.Parameter({made})")
             elif in_parameter_slot:

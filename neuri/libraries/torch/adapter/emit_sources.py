@@ -2,7 +2,7 @@
 
 import math
 
-from neuri.graph.program import DType, Source
+from neuri.graph.program import SCALAR, DType, Source
 from neuri.libraries.common import recipes
 from neuri.libraries.common.syntax import nested
 from neuri.libraries.torch.adapter import kinds, syntax
@@ -14,6 +14,10 @@ _LISTED_ELEMENTS = 64
 def source_expression(source: Source) -> str:
     """The code that makes the tensor, with its strides and layout, but no gradient flag."""
     values = _values(source)
+    if source.layout == SCALAR:
+        name, args, _ = recipes.helper_call(source)
+        kind = {"bool": bool, "int64": int, "float64": float}[source.type.dtype]
+        return syntax.value(kind(args[0])) if name == "full" else f"{values}.item()"
     if placement := recipes.placement(source):
         strides, offset = placement
         options = {"offset": offset} if offset else {}
@@ -52,4 +56,6 @@ def _values(source: Source) -> str:
 
 
 def _with_layout(dense: str, source: Source) -> str:
+    if source.layout == SCALAR:
+        return f"{dense}.item()"
     return kinds.LAYOUTS[source.layout].format(dense) if source.layout else dense

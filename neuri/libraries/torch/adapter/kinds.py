@@ -2,7 +2,7 @@
 
 from itertools import chain, product
 
-from neuri.graph.program import Call, DType, Program
+from neuri.graph.program import SCALAR, Call, DType, Program
 from neuri.libraries.common import control
 
 _SPARSE = ("sparse_coo", "sparse_csr", "sparse_csc")
@@ -21,7 +21,7 @@ LAYOUTS = {
     "negated": "torch._neg_view(-{}).detach()",
 }
 # The layouts whose results the oracle can judge. It cannot widen or perturb the others.
-COMPARABLE = (None, *_SPARSE, "mkldnn")
+COMPARABLE = (None, SCALAR, *_SPARSE, "mkldnn")
 # The modes of `torch.func` that Dynamo traces.
 TRANSFORMS = frozenset({"vmap", "vjp", "jvp"})
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from neuri.errors import UserError
-from neuri.graph.program import Source, TensorType
+from neuri.graph.program import SCALAR, Source, TensorType
 from neuri.libraries.common import dtypes, recipes
 from neuri.libraries.common.source_arrays import read_array
 from neuri.libraries.torch.adapter import helpers, kinds
@@ -75,6 +75,8 @@ def with_layout(tensor: Tensor, layout: str) -> Tensor:
 
 @cache
 def _conversion(layout: str) -> Any:
+    if layout == SCALAR:
+        return Tensor.item
     if layout not in kinds.LAYOUTS:
         raise UserError(f"there is no layout {layout}")
     return eval(f"lambda x: {kinds.LAYOUTS[layout].format('x')}", {**vars(helpers), "__name__": ""})

@@ -33,7 +33,8 @@ class _Compiled:
 
     def __init__(self, job: Job, compile: Compile, errors: ErrorTable) -> None:
         self._job = job
-        self._case = replace(job.case, make_model=self._restored_model)
+        keeps_state = job.case.keeps_state
+        self._case = job.case if keeps_state else replace(job.case, make_model=self._restored_model)
         self._setup = Setup(partial(compile, job), self._calling, errors=errors)
         self._graphs = 0
         self._has_run = False
@@ -67,7 +68,7 @@ class _Compiled:
 
     def prime(self) -> Failure | None:
         """Compiles for each kind of call, so that their kernels can be built together."""
-        calls = list(self._case.calls)
+        calls = [] if self._case.keeps_state else list(self._case.calls)
         for call in dict.fromkeys(calls):
             with suppress(Unbuilt):
                 run = observe(replace(self._case, calls=[call]), self._setup)

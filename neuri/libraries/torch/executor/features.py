@@ -128,7 +128,7 @@ class Features:
     @cached_property
     def names(self) -> set[str]:
         """The last part of each operator's name, and `out=` if a keyword asks for a write."""
-        if program := self.case.program:
+        if program := self.case.nodes:
             names = {node.api.rpartition(".")[2] for node in program.nodes}
             keywords = [
                 {**node.kwargs, **(node.layer.kwargs if node.layer else {})}
@@ -156,7 +156,7 @@ class Features:
     def optimizer_options(self) -> set[str]:
         """The names of the options of the optimisers that it steps."""
         options: set[str] = set()
-        if not self.case.program or "optimizer" in self.modes:
+        if not self.case.nodes or "optimizer" in self.modes:
             hook = register_optimizer_step_pre_hook(lambda each, *_: options.update(each.defaults))
             with hook:
                 observe(replace(self.case, calls=self.case.calls[:1]), Setup())
@@ -214,7 +214,7 @@ class Features:
     @cached_property
     def operators(self) -> int:
         """How many calls a graph has, or how many different functions a model file calls."""
-        return len(self.case.program.nodes if self.case.program else self.names)
+        return len(self.case.nodes.nodes if self.case.nodes else self.names)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -233,6 +233,8 @@ class Features:
     @cached_property
     def keeps_python_state(self) -> bool:
         """Whether a model that has run differs from a new one that is given its tensors."""
+        if self.case.keeps_state:
+            return True
         if self.case.program or not _same_outputs(self.run, observe(self.case, Setup())):
             return False
         used = self.case.model()

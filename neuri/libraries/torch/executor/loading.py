@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from neuri.code import module as code
 from neuri.graph.program import Program
 from neuri.libraries.common import plan, recipes
 from neuri.libraries.common.carried import evaluated
@@ -48,24 +49,42 @@ class LoadedCase:
         return tuple(self.calls[0].inputs())
 
     @property
+    def nodes(self) -> Program | None:
+        """The program, if its nodes tell what the model calls. A file or code must be run."""
+        return None if self.program is None or self.program.code else self.program
+
+    @property
+    def keeps_state(self) -> bool:
+        """Whether it is code that may change more than tensors, so that each run needs its own."""
+        return bool(self.program and self.program.code and code.keeps_state(self.program.code))
+
+    @property
     def backward(self) -> bool:
         return any(call.backward for call in self.calls)
 
 
 def of_program(program: Program) -> LoadedCase:
-    name = f"neuri_model_{next(_serial)}"
-    source, file = emit.module_source(program), f"{name}.py"
-    # TorchScript reads the source back.
-    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    module = sys.modules[name] = types.ModuleType(name)
-    exec(compile(source, file, "exec"), vars(module))
+    source, names = emit.module_source(program), list[str]()
+
+    def load() -> types.ModuleType:
+        names.append(name := f"neuri_model_{next(_serial)}")
+        file = f"{name}.py"
+        # TorchScript reads the source back.
+        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+        module = sys.modules[name] = types.ModuleType(name)
+        exec(compile(source, file, "exec"), vars(module))
+        return module
+
+    module = load()
     calls = [
         LoadedCall(getattr(module, inputs_function(program, call.step)), call.backward, call.rate)
         for call in plan.calls(program)
     ]
-    case = LoadedCase(module.Model, calls, program)
-    weakref.finalize(case, _forget, name, file)
-    return case
+    # A run may leave state in the code's classes and default arguments.
+    anew = program.code and code.keeps_state(program.code)
+    make_model = (lambda: load().Model()) if anew else lambda: module.Model()
+    weakref.finalize(make_model, _forget, names)
+    return LoadedCase(make_model, calls, program)
 
 
 def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
@@ -83,9 +102,10 @@ def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:
     return replace(model, calls=calls, way=setup, outputs_only=relation.outputs_only)
 
 
-def _forget(name: str, file: str) -> None:
-    sys.modules.pop(name, None)
-    linecache.cache.pop(file, None)
+def _forget(names: list[str]) -> None:
+    for name in names:
+        sys.modules.pop(name, None)
+        linecache.cache.pop(f"{name}.py", None)
 
 
 def of_file(path: Path, backward: bool) -> LoadedCase:

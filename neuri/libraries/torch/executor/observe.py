@@ -1,5 +1,6 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,6 +13,7 @@ from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch.utils._pytree import tree_map
 
+from neuri.code import module as code
 from neuri.errors import UserError
 from neuri.libraries.common import recipes
 from neuri.libraries.common.executor import Setup
@@ -20,11 +22,12 @@ from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import helpers
 from neuri.libraries.torch.adapter.arrays import dtype_name, is_plain, storage_key, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
+from neuri.libraries.torch.adapter.outline import outline
 from neuri.libraries.torch.audit.aten import DispatchModeBug
 from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.executor.loading import LoadedCase
-from neuri.stages.observation import Array, Observation, Place, Role, Run, Value
+from neuri.stages.observation import OUTLINE_PARTS, Array, Observation, Place, Role, Run, Value
 
 _LARGE = 1000  # Elements.
 
@@ -40,8 +43,9 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
         if setup.convert:
             _convert_state(model, setup.convert)
         function = setup.prepare(model) if setup.prepare else model
+        state = code.state(case.program.code) if case.program and case.program.code else []
         for call, planned in enumerate(case.calls):
-            _call(model, function, planned, setup, call, observation)
+            _call(model, function, planned, setup, call, observation, state)
     except (UserError, MemoryError):
         raise
     except DispatchModeBug as error:  # Now that it has left the model, it is raised as our own.
@@ -108,7 +112,9 @@ def _call(
     setup: Setup,
     call: int,
     observation: Observation,
+    state: list[str],
 ) -> None:
+    """`state` has an expression for each Python value to note after the call."""
     arguments = tree_map(setup.convert, planned.inputs()) if setup.convert else planned.inputs()
     inputs, parameters = tensors_of(arguments), list(model.parameters())
     writable = [*inputs, *state_of(model)]
@@ -116,8 +122,8 @@ def _call(
     for parameter in parameters:
         parameter.grad = None
 
-    def note(role: Role, values: Any) -> dict[Place, Tensor]:
-        places = {Place(call, role, number): each for number, each in enumerate(values)}
+    def note(role: Role, values: Any, first: int = 0) -> dict[Place, Tensor]:
+        places = {Place(call, role, number): each for number, each in enumerate(values, first)}
         for place, each in places.items():
             if isinstance(each, Tensor):
                 before = observation.values.get(place._replace(call=call - 1))
@@ -132,7 +138,7 @@ def _call(
     torch.default_generator.manual_seed(recipes.SEED)
     with torch.set_grad_enabled(planned.backward), setup.context():
         results = function(*arguments)
-    outputs = note(Role.OUTPUT, leaves_of(results))
+    outputs = note(Role.OUTPUT, outline(results)[1] if state else leaves_of(results))
     if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
         observation.blank = False
     owners = note(Role.INPUT, inputs) | note(Role.STATE, state_of(model))
@@ -147,6 +153,13 @@ def _call(
         with setup.context():
             helpers.backward(list(outputs.values()))
         note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
+    for number, name in enumerate(state):  # Last, since the backward pass runs hooks.
+        names = {**vars(sys.modules[type(model).__module__]), "outputs": results, "model": model}
+        text, numbers = outline(names.get(name))
+        place = Place(call, Role.PYTHON, number * OUTLINE_PARTS)
+        observation.values[place] = Value.of_text(f"{name} is {text}")
+        note(Role.PYTHON, numbers[: OUTLINE_PARTS - 1] if number else (), place.number + 1)
+        observation.blank = False
     observation.random_states.append(zlib.crc32(torch.default_generator.get_state().numpy().data))
     if planned.rate is not None:
         with setup.context():

@@ -131,7 +131,7 @@ class Inductor(Compile):
 
 def _applies_a_matrix(features: Features) -> bool:
     """The C++ templates take a product whose last operand is a weight, of at most 32 bits."""
-    if (program := features.case.program) is None:
+    if (program := features.case.nodes) is None:
         return features.calls(_MULTIPLIES_MATRICES)
     matrices = {
         index

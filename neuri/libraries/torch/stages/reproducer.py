@@ -4,14 +4,15 @@ It follows what they ask of fuzzers: default tolerances, a float64 baseline, and
 state on both sides. The oracle has already ruled out tied indices.
 """
 
-from neuri.graph.program import Call, DType, Program
+from neuri.code import module
+from neuri.graph.program import SCALAR, Call, DType, Program
 from neuri.graph.uses import leaves, tensor_types
 from neuri.libraries.common import dtypes, plan
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import emit, syntax
-from neuri.stages.observation import Place, Role
+from neuri.stages.observation import OUTLINE_PARTS, Place, Role
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import PRECISION, Claim, Script
 
@@ -20,9 +21,11 @@ ONE_THREAD = ["torch.set_num_threads(1)"]
 _PLACEMENT = "neuri.libraries.torch.adapter.placement"
 REWRITES = "neuri.libraries.torch.executor.rewrites"
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
+_UNWRAPPED = 'getattr(model, "_orig_mod", model)'
 _DOUBLE = """\
 def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x"""
+    is_float = torch.is_tensor(x) and x.is_floating_point()
+    return x.detach().double().requires_grad_(x.requires_grad) if is_float else x"""
 
 
 def reproducer(program: Program, claim: Claim, device: str | None, target: Script) -> str:
@@ -38,7 +41,7 @@ def reproducer(program: Program, claim: Claim, device: str | None, target: Scrip
     main += _switch_to(device, program, calls) if device else []
     main += target.main
     main += [f"torch.{device}.synchronize()"] if device else []
-    main += _comparison(claim, baseline, device) if claim.compares else []
+    main += _comparison(program, claim, baseline, device) if claim.compares else []
 
     body = "\n".join(main)
     run = _run_function(program, claim, calls, _widens(body))
@@ -119,7 +122,7 @@ def _run_function(
         )
         lines.append(emit.SEED_STATEMENT)
         if call.backward:
-            lines += [call_it, "backward(outputs)"]
+            lines += [call_it, f"backward({emit.numbers_in(program, 'outputs')})"]
         elif claim.pipeline:
             lines += ["with torch.no_grad():", f"    {call_it}"]
         else:
@@ -135,6 +138,10 @@ def _result(program: Program, claim: Claim, wraps: bool) -> str:
     assert claim.place is not None
     if wraps and claim.place.role is Role.OUTPUT:
         return f"tensors(outputs)[{claim.place.number}]"
+    if _is_python(program, claim):
+        number = claim.place.number // OUTLINE_PARTS if claim.place.role is Role.PYTHON else 0
+        name = module.state(program.code)[number]
+        return f"outline({_UNWRAPPED if name == 'model' else name})"
     tensor = _tensor(program, claim.place)
     if claim.other is None:
         return tensor
@@ -142,8 +149,18 @@ def _result(program: Program, claim: Claim, wraps: bool) -> str:
     return f"{tensor}.untyped_storage().data_ptr() == {other}.untyped_storage().data_ptr()"
 
 
+def _is_python(program: Program, claim: Claim) -> bool:
+    """Whether the script compares a Python value, with all the tensors in it."""
+    roles = (Role.PYTHON, Role.OUTPUT)
+    return bool(program.code and claim.place and claim.place.role in roles and not claim.other)
+
+
 def _tensor(program: Program, place: Place) -> str:
-    number, inputs = place.number, sum(each.role == "input" for each in program.sources)
+    given = [each for each in program.sources if each.role == "input"]
+    positions = [at for at, each in enumerate(given) if each.layout != SCALAR]
+    number, inputs = place.number, len(positions)
+    if place.role is Role.OUTPUT and program.code:
+        return f"outline(outputs)[1][{number}]"
     if place.role is Role.OUTPUT:
         return (
             "outputs" if len(program.returns) == 1 and not program.modes else f"outputs[{number}]"
@@ -151,8 +168,9 @@ def _tensor(program: Program, place: Place) -> str:
     if place.role is Role.STATE:
         return f"[*model.parameters(), *model.buffers()][{number}]"
     if place.role is Role.INPUT:
-        return f"inputs[{number}]"
-    leaf = f"inputs[{number}]" if number < inputs else f"[*model.parameters()][{number - inputs}]"
+        return f"inputs[{positions[number]}]"
+    parameter = f"[*model.parameters()][{number - inputs}]"
+    leaf = f"inputs[{positions[number]}]" if number < inputs else parameter
     return f"torch.zeros_like({leaf}) if {leaf}.grad is None else {leaf}.grad"
 
 
@@ -170,12 +188,13 @@ def in_float64(program: Program, name: str) -> list[str]:
         and not source.type.dtype.startswith("complex")
         for source in program.sources
     )
-    if simple and not any(node.api.endswith(_CONVERSIONS) for node in program.nodes):
+    converts = program.code or any(node.api.endswith(_CONVERSIONS) for node in program.nodes)
+    if simple and not converts:
         return [f"{name} = run(Model().double(), double)"]
     return ["model = Model()._apply(widen)", "with Float64():", f"    {name} = run(model, widen)"]
 
 
-def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
+def _comparison(program: Program, claim: Claim, baseline: bool, device: str | None) -> list[str]:
     assert claim.pipeline is not None
     stage, variant = claim.pipeline
     name = {"eager": "float64" if variant == PRECISION else variant}.get(stage.name, stage.name)
@@ -184,6 +203,9 @@ def _comparison(claim: Claim, baseline: bool, device: str | None) -> list[str]:
         return [f'assert actual == expected, f"{claim.place} {said}"']
     lines = ['print("eager:", expected)', f'print("{name}:", actual)']
     lines += ['print("float64 eager:", exact)'] if baseline else []
+    if _is_python(program, claim):
+        close = "actual[1], expected[1], equal_nan=True" + ", check_device=False" * bool(device)
+        return [*lines, "assert actual[0] == expected[0]", f"torch.testing.assert_close({close})"]
     actual = "actual.to(expected.dtype)" if variant == PRECISION else "actual"
     actual += ".cpu()" if device else ""
     return [*lines, f"torch.testing.assert_close({actual}, expected, equal_nan=True)"]

@@ -1,0 +1,41 @@
+"""Takes Python's values apart for comparison. Scripts carry this text, so it uses only torch."""
+
+from typing import Any
+
+import torch
+
+
+def outline(value: Any) -> tuple[str, list[Any]]:
+    """The value as text, and the tensors and floats that the text leaves out."""
+    numbers: list[Any] = []
+    opened: list[Any] = []
+
+    def text(x: Any) -> str:
+        name = type(x).__name__
+        if isinstance(x, (torch.Tensor, float, complex)):
+            numbers.append(x)
+            return "tensor" if isinstance(x, torch.Tensor) else name
+        is_enum = hasattr(type(x), "__members__")
+        if x is None or is_enum or isinstance(x, (int, str, range, torch.dtype)):
+            return repr(x)
+        if isinstance(x, (set, frozenset)):
+            return f"{name}({sorted(repr(each) for each in x if isinstance(each, (int, str)))})"
+        if not isinstance(x, tuple):
+            for number, other in enumerate(opened):
+                if other is x:
+                    return f"object {number} again"
+        if isinstance(x, dict):
+            opened.append(x)
+            return f"{name}({', '.join(f'{text(key)}: {text(x[key])}' for key in x)})"
+        if isinstance(x, (list, tuple)) or name == "deque":
+            opened.extend([] if isinstance(x, tuple) else [x])
+            return f"{name}({', '.join(map(text, x))})"
+        is_own = not type(x).__module__.startswith(("builtins", "torch", "functools", "contextlib"))
+        if not (is_own or isinstance(x, torch.nn.Module)) or not hasattr(x, "__dict__"):
+            return "object"
+        opened.append(x)
+        fields = {**vars(x), **vars(x).get("_modules", {})}
+        keys = [key for key in sorted(fields) if not key.startswith(("_", "torchdynamo"))]
+        return f"{name}({', '.join(f'{key}={text(fields[key])}' for key in keys)})"
+
+    return text(value), numbers

@@ -9,15 +9,17 @@ from neuri.cli.compare import compare
 from neuri.cli.cover import cover
 from neuri.cli.doctor import doctor
 from neuri.cli.examples import epilog
+from neuri.cli.findings import findings, mark
 from neuri.cli.generate import generate
 from neuri.cli.import_ import import_
 from neuri.cli.infer import infer
 from neuri.cli.mutate import mutate
 from neuri.cli.paths import expanding_paths
 from neuri.cli.patterns import patterns
+from neuri.cli.recheck import recheck
 from neuri.cli.reduce import reduce
 from neuri.cli.report import report
-from neuri.cli.results import export, findings, status
+from neuri.cli.results import export, status
 from neuri.cli.rules import rules
 from neuri.cli.triage import triage
 
@@ -27,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     epilog=epilog("mutate", "report", "check"),
 )
-_CAMPAIGNS = (mutate, triage, status, findings, report, export, cmin)
+_CAMPAIGNS = (mutate, triage, status, findings, mark, recheck, report, export, cmin)
 for _command in (
     *_CAMPAIGNS,
     check,

@@ -82,4 +82,4 @@ def mutate(
         out.print()
         print_next_steps(status, settings.out)
         out.print("Go on from here:      the same command again")
-    conclude(status, options.get("fail-on-finding", False))
+    conclude(status, settings.out, options.get("fail-on-finding", False))

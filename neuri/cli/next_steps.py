@@ -9,18 +9,29 @@ from typing import TYPE_CHECKING
 from neuri.cli.output import out
 
 if TYPE_CHECKING:
-    from neuri.store import FindingRecord, Status
+    from neuri.store import Status
+    from neuri.store.review import Reviewed
+
+
+_BEST = 3  # How many findings the end of a campaign shows.
+
+
+def open_findings(folder: Path) -> list["Reviewed"]:
+    """Best first, and without those that the user has marked."""
+    from neuri.store import Store
+    from neuri.store.review import review
+
+    with Store(folder) as store:
+        return [each for each in review(store) if each.is_open]
 
 
 def print_next_steps(status: "Status", folder: Path) -> None:
-    from neuri.store import Store
-
-    if status.findings:
-        with Store(folder) as store:
-            best = store.findings.best_first()[0]
-        out.print("The best finding:")
-        print_finding(best)
-        out.print(f"\nSee it fail:          {_python()} {_typed(Path(best.reproducer))}")
+    if best := open_findings(folder)[:_BEST] if status.findings else []:
+        out.print("The best findings:" if best[1:] else "The best finding:")
+        for each in best:
+            print_finding(each)
+        script = _typed(Path(best[0].record.reproducer))
+        out.print(f"\nSee it fail:          {_python()} {script}")
     if status.findings or status.fixed:
         out.print(f"Read the findings:    {neuri_command('findings', folder)}")
     if status.pending:
@@ -28,10 +39,12 @@ def print_next_steps(status: "Status", folder: Path) -> None:
     out.print(f"See it in a browser:  {neuri_command('report', folder)}")
 
 
-def print_finding(finding: "FindingRecord") -> None:
-    graph = "a valid graph" if finding.valid else "a graph outside the rules"
-    out.print(f"{finding.id}  {finding.title}", style="bold")
-    out.print(f"  {finding.kind} in {finding.target}, on {graph}; seen {finding.hits:,}x")
+def print_finding(finding: "Reviewed") -> None:
+    record, rank = finding.record, finding.rank
+    out.print(f"{record.id}  {record.title}", style="bold")
+    out.print(f"  {rank.level} rank: {rank.why}")
+    new = "; new in the latest run" * finding.is_new
+    out.print(f"  {record.kind} in {record.target}; seen {record.hits:,}x{new}")
 
 
 def neuri_command(name: str, folder: Path) -> str:

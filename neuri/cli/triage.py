@@ -35,4 +35,4 @@ def triage(
     else:
         out.print(f"Findings: {status_view.findings(status)}.\n")
         print_next_steps(status, folder)
-    conclude(status, fail_on_finding)
+    conclude(status, folder, fail_on_finding)

@@ -72,6 +72,7 @@ def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
         store = resources.enter_context(Store(settings.out, write=True))
         memory = resources.enter_context(closing(SharedMemory()))
         store_options(store, settings)
+        store.begin_run()
         follow_suppressions(store, suppressions)
         corpora = []
         for library in libraries:

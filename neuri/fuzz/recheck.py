@@ -14,9 +14,7 @@ from neuri.store import FindingRecord, State, Store
 from neuri.triage import Suppressions, report
 from neuri.triage.check import Refused, check, why_untested
 from neuri.triage.executor import RemoteExecutor
-
-# A crash is tried several times, since corrupted memory does not end every run.
-_CRASH_RUNS = 3
+from neuri.triage.other_build import CRASH_RUNS
 
 
 def restate(finding: FindingRecord, suppressions: Suppressions) -> FindingRecord:
@@ -49,7 +47,7 @@ def is_fixed(executor: RemoteExecutor, finding: FindingRecord, rules: Callable[[
 
     Raises UserError if this build shows neither that nor a fault.
     """
-    runs = _CRASH_RUNS if finding.kind == Kind.CRASH else 1
+    runs = CRASH_RUNS if finding.kind == Kind.CRASH else 1
     try:
         return all(_passes(executor, finding, rules) for _ in range(runs))
     except UserError as error:

@@ -10,7 +10,8 @@ from neuri.report import chart
 from neuri.report.picture import Picture, picture
 from neuri.report.reach import reach_of
 from neuri.report.templates import fill
-from neuri.store import FindingRecord, Moment, Status, Store, Tally
+from neuri.store import Moment, Status, Store, Tally
+from neuri.store.review import Reviewed, in_families, review
 from neuri.triage.report import GRAPH
 
 _MOST_NODES_PICTURED = 60
@@ -18,7 +19,7 @@ _LONGEST_SCRIPT = 100_000
 
 
 class Shown(NamedTuple):
-    record: FindingRecord
+    reviewed: Reviewed
     picture: Picture | str  # Or why there is none.
     script: str
 
@@ -26,28 +27,29 @@ class Shown(NamedTuple):
 def render(folder: Path, progress: Progress) -> str:
     with Store(folder) as store:
         status = store.status()
-        findings = store.findings.best_first()
+        findings = review(store)
         return fill(
             "page.html.jinja",
             name=store.folder.root.name,
             running=store.folder.is_claimed(),
             status=status,
-            findings=list(map(_shown, findings)),
+            families=[list(map(_shown, family)) for family in in_families(findings)],
+            open_findings=[each for each in findings if each.is_open],
             charts=_charts(store.history()),
             origins=_origins(status),
             reaches=[reach_of(store, library, progress) for library in status.libraries],
         )
 
 
-def _shown(finding: FindingRecord) -> Shown:
-    path = Path(finding.reproducer)
+def _shown(finding: Reviewed) -> Shown:
+    path = Path(finding.record.reproducer)
     try:
         script = path.read_text(encoding="utf-8", errors="replace")
         graph = parse_file(str(path.with_name(GRAPH)))
     except (OSError, UserError):
         return Shown(finding, "The files of this finding are missing or damaged.", "")
     if len(script) > _LONGEST_SCRIPT:
-        script = f"{script[:_LONGEST_SCRIPT]}\n# The rest is in findings/{finding.id}/{path.name}."
+        script = f"{script[:_LONGEST_SCRIPT]}\n# The rest is in {path.name}."
     if len(graph) > _MOST_NODES_PICTURED:
         return Shown(finding, f"Its {len(graph)} calls are too many to draw.", script)
     return Shown(finding, picture(graph.program()), script)

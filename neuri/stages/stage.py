@@ -55,6 +55,7 @@ class Stage(Protocol):
 
     name: str  # Findings store it, and their ids depend on it.
     errors: ErrorTable  # What its exceptions mean.
+    deprecated: bool = False  # Its makers have deprecated it, so its findings rank low.
     uses_gpu: bool = True  # If False, it runs on the CPU even with `--device cuda`.
     # Variants whose `run` is in a process that starts with these variables.
     environments: Mapping[str, Mapping[str, str]] = {}

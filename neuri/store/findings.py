@@ -56,18 +56,6 @@ class Findings(Table):
     def all(self) -> list[FindingRecord]:
         return self._select("1")
 
-    def best_first(self) -> list[FindingRecord]:
-        """Open ones come first, then those with valid arguments, then silently wrong results.
-
-        Maintainers are the likelier to fix those. Equal ones are in the order they were found.
-        """
-        from neuri.oracle.verdict import WRONG_RESULTS  # It would slow `neuri status` down.
-
-        def rank(finding: FindingRecord) -> tuple[bool, ...]:
-            return finding.state is State.OPEN, finding.valid, finding.kind in WRONG_RESULTS
-
-        return sorted(self.all(), key=rank, reverse=True)
-
     def related(self) -> dict[str, list[str]]:
         """For each finding, the others that may have the same cause."""
         related: dict[str, list[str]] = {each.id: [] for each in self.all()}

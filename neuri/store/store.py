@@ -21,7 +21,7 @@ from neuri.store.dismissals import Dismissals
 from neuri.store.entries import Entries
 from neuri.store.findings import Findings
 from neuri.store.folder import Folder
-from neuri.store.records import Dismissal, Moment, Status
+from neuri.store.records import Dismissal, Moment, State, Status
 from neuri.store.suspects import Suspects
 from neuri.store.table import short_hash
 
@@ -72,6 +72,13 @@ class Store:
     def status(self) -> Status:
         stored = self.get("status")
         return Status.from_stored(stored) if stored else Status()
+
+    def begin_run(self) -> None:
+        """What is found or fixed from now on is new, until a campaign runs again."""
+        self.put("before_run", {each.id: each.state for each in self.findings.all()})
+
+    def states_before_run(self) -> dict[str, State]:
+        return {id: State(state) for id, state in self.get("before_run", {}).items()}
 
     def history(self) -> list[Moment]:
         rows = self._database.execute("SELECT * FROM history ORDER BY rowid")

@@ -18,11 +18,11 @@ _STDERR_TAIL = 20_000  # A compiler's error can have pages of context after its 
 
 
 def in_new_interpreter(
-    _: object, __: Channel, path: Path, variables: Mapping[str, str]
+    _: object, __: Channel, path: Path, variables: Mapping[str, str], python: str = sys.executable
 ) -> tuple[int, str]:
     """The script's exit status and error output."""
     done = subprocess.run(
-        [sys.executable, str(path)],
+        [python, str(path)],
         env={**os.environ, **variables},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -17,8 +17,8 @@ _FOUND = [
     ("fixed", "wrong-value", True, State.FIXED),
     ("invalid", "wrong-value", False, State.OPEN),
     ("crash", "crash", True, State.OPEN),
-    ("best", "wrong-shape", True, State.OPEN),
-    ("later", "wrong-value", True, State.OPEN),
+    ("later", "wrong-shape", True, State.OPEN),
+    ("best", "wrong-value", True, State.OPEN),
 ]
 
 
@@ -43,8 +43,8 @@ def test_findings_are_listed_best_first(neuri):
 
 def test_a_campaign_ends_with_the_best_finding_and_what_to_type(neuri, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    ending = neuri("mutate", "--out", "my out").partition("The best finding:\n")[2]
-    assert ending.startswith("best  a title\n  wrong-shape in fake.eager, on a valid graph")
+    ending = neuri("mutate", "--out", "my out").partition("The best findings:\n")[2]
+    assert ending.startswith("best  a title\n  high rank: silently wrong values")
     steps = dict(line.split(":  ", 1) for line in ending.splitlines() if ":  " in line)
     python = sys.executable
     assert shlex.split(steps["See it fail"]) == [python, "my out/findings/best/repro.py"]

@@ -1,7 +1,7 @@
 """What the engine needs from a library."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -84,6 +84,7 @@ class Library(Protocol):
     install_command: str
     idioms: Idioms
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
+    everyday: Path | None = None  # A file that lists operators for `is_everyday`.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
     # The targets and the GPUs that `set_up_for` was given.
@@ -206,6 +207,12 @@ class Library(Protocol):
         """Whether the API trusts its callers. A crash on invalid arguments is then no fault."""
         return False
 
+    def is_everyday(self, api: str) -> bool:
+        """Whether ordinary models use its operator. A fault that needs another ranks lower."""
+        if self.everyday is None:
+            return True
+        return self.family(api) is not None or self.operator(api) in _words_of(self.everyday)
+
     def can_compare(self, graph: Graph) -> bool:
         """Whether the oracle can tell rounding from wrong in it. Only relations get the others."""
         return True
@@ -245,6 +252,12 @@ class Library(Protocol):
 
     def load(self) -> Backend:
         """Imports the library, set to one thread, without starting a thread pool."""
+
+
+@cache
+def _words_of(file: Path) -> frozenset[str]:
+    lines = file.read_text().splitlines()
+    return frozenset(word for line in lines for word in line.partition("#")[0].split())
 
 
 def no_native_files(library: Library) -> str:

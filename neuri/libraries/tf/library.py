@@ -51,6 +51,7 @@ _IDIOMS = Idioms(
 class TensorFlowLibrary(Library):
     name = "tf"
     audited_traits = frozenset({"random", "unordered", "uninitialised", "sign"})
+    everyday = Path(__file__).with_name("data") / "everyday.txt"
     idioms = _IDIOMS
     model_imports = ("tensorflow",)
     saved_formats = "a SavedModel folder"

@@ -68,6 +68,7 @@ _CUDA_FILES = ("lib/libtorch_cuda.so", "lib/libtorch_cuda_linalg.so")
 
 class TorchLibrary(Library):
     name = "torch"
+    everyday = Path(__file__).with_name("data") / "everyday.txt"
     idioms = _IDIOMS
     model_imports = ("torch",)
     has_toolchain = True

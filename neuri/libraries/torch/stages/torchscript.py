@@ -16,6 +16,7 @@ _FROM_DATA = r"^((new_|as_)?tensor|asarray|from_numpy)$"
 
 
 class TorchScript(Conversion):
+    deprecated = True
     warm_variants = _VARIANTS
 
     def suits(self, features: Features, variant: str) -> bool:

@@ -120,6 +120,10 @@ def describe(
     """The `ways` name the two sides of a relation, and `subject` the result that differs."""
     here, there = (f" by {ways[1].name}", f"by {ways[0].name}") if ways else ("", "in eager mode")
     place = difference.place
+    if difference.other and difference.other.call < place.call:
+        if (place, difference.other) in actual.aliases:
+            return f"a later call changes {difference.other}, and in eager mode does not"
+        return f"a later call leaves {difference.other} alone, and in eager mode changes it"
     if difference.kind is Kind.ALIASING:
         if (place, difference.other) in actual.aliases:
             return f"{place} shares storage with {difference.other}, and in eager mode does not"

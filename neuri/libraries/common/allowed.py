@@ -8,7 +8,7 @@ from itertools import chain
 from neuri.code import grammar
 from neuri.code.words import Vocabulary
 from neuri.graph.program import Call, Node, Program, Source
-from neuri.libraries.common import recipes
+from neuri.libraries.common import recipes, steps
 
 
 def program_refusal(
@@ -35,7 +35,7 @@ def program_refusal(
         map(node_refusal, program.nodes),
         map(mode_refusal, program.modes),
     )
-    return next(filter(None, problems), None) or recipes.plan_problem(program)
+    return next(filter(None, problems), None) or steps.problem(program, source_refusal)
 
 
 @lru_cache(maxsize=256)

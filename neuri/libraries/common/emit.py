@@ -6,7 +6,7 @@ from typing import Protocol
 from neuri.errors import UserError
 from neuri.graph import array_path
 from neuri.graph.program import Node, Program, Source
-from neuri.libraries.common import recipes
+from neuri.libraries.common import recipes, steps
 from neuri.libraries.common.carried import helper_source
 from neuri.libraries.common.syntax import Speller, block, tuple_of
 
@@ -53,7 +53,7 @@ class Emitter(Protocol):
         if problem := self.refusal(program):
             raise UserError(problem)
         makers = {"example_inputs": program.sources} | {
-            inputs_function(program, index): recipes.step_sources(program, step)
+            inputs_function(program, index): steps.step_sources(program, step)
             for index, step in enumerate(program.plan)
         }
         parts = [self.model(program)]
@@ -77,8 +77,9 @@ class Emitter(Protocol):
 
 def inputs_function(program: Program, step: int) -> str:
     """The name of the emitted function that makes the model's arguments for a step of the plan."""
-    reshaped = "shapes" in program.plan[step].kwargs
-    return f"inputs_of_call_{step + 1}" if reshaped else "example_inputs"
+    keywords = [steps.input_keywords(each) for each in program.plan]
+    first = keywords.index(keywords[step])
+    return f"inputs_of_call_{first + 1}" if keywords[step] else "example_inputs"
 
 
 def name_outputs(node: Node, names: list[str], used: Collection[int]) -> list[str]:

@@ -9,7 +9,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
 from neuri.graph.uses import used_tensors
-from neuri.libraries.common import recipes
+from neuri.libraries.common import recipes, steps
 from neuri.libraries.common.library import Backend
 
 
@@ -28,7 +28,7 @@ class Execution(ABC):
     results: Sequence[Any] = ()
     gradients: Sequence[Any] = ()  # Of the latest backward pass, unless tensors hold theirs.
     observed: Sequence[Any] = ()  # The types that each node returned.
-    _as_stated = True  # Whether the current step has the graph's own shapes.
+    _as_stated = True  # Whether the current step has the graph's own inputs.
 
     @abstractmethod
     def step(self, step: Call, sources: Sequence[Source]) -> None:
@@ -39,11 +39,11 @@ class Execution(ABC):
         """Every tensor of one call of the model, by number. Raises Stop."""
 
     def run(self) -> Result:
+        if problem := steps.problem(self.program, recipes.problem):
+            raise UserError(problem)
         try:
             for step in self.program.plan:
-                if step.name not in recipes.STEP_OPTIONS:
-                    raise UserError(f"there is no step {step.name}")
-                sources = recipes.step_sources(self.program, step)
+                sources = steps.step_sources(self.program, step)
                 self._as_stated = sources is self.program.sources
                 self.step(step, sources)
         except Stop as stop:

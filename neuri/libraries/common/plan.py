@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from neuri.graph.program import Program
+from neuri.graph.value_steps import own_steps
 from neuri.libraries.common import recipes
 from neuri.stages.stage import Claim
 
@@ -26,15 +27,20 @@ class LoadedCall(NamedTuple):
     inputs: Any  # The library's `LoadedCase` says in what form.
     backward: bool
     rate: float | None = None
+    # For PyTorch: Python statements to run first, and expressions for contexts to hold around it.
+    preparation: str = ""
+    contexts: tuple[str, ...] = ()
+    reuses_code: bool = False  # It is of a value step, which is not worth another compile.
 
 
 def calls(program: Program) -> list[PlannedCall]:
     planned: list[PlannedCall] = []
+    own = own_steps(program)
     for index, step in enumerate(program.plan):
         updates, rate = recipes.training(step) if step.name == "train" else (1, None)
         planned += (PlannedCall(index, step.name != "forward", rate, n > 0) for n in range(updates))
-    if len(program.plan) > 1:
-        planned.append(planned[0])  # It meets the code that was recompiled for the later steps.
+        if 1 < own == index + 1:
+            planned.append(planned[0])  # It meets the code that was recompiled for the later steps.
     return planned if len(planned) >= LEAST_CALLS else planned * LEAST_CALLS
 
 

@@ -1,4 +1,4 @@
-"""Checks and interprets a graph's recipes and plan, for the backend and the emitter alike."""
+"""Checks and interprets a graph's recipes, for the backend and the emitter alike."""
 
 import math
 import re
@@ -24,17 +24,12 @@ _PARAMETERS = {
     "special": (),
     "full": ("value",),
     "literal": (),
+    "cycled": (),  # Its values over and over. Only a step's `values=` makes this recipe.
     "file": ("name",),
 }
 _ARRAY_NAME = re.compile(r"[0-9a-f]{16,64}\.npy")
 # Whole numbers are drawn as int64 values, and the exclusive bound must be one too.
 _DRAWABLE = (-(2**63), 2**63 - 2)
-STEP_OPTIONS = {
-    "forward": {"shapes"},
-    "backward": {"shapes"},
-    "train": {"shapes", "steps", "rate"},
-}
-_MAX_UPDATES = 100  # A test case needs a few; more would only look like a hang.
 
 
 def problem(source: Source) -> str | None:
@@ -44,6 +39,8 @@ def problem(source: Source) -> str | None:
         return f"there is no recipe {name}"
     if not isinstance(kwargs.get("seed", 0), int):
         return f"the seed of {name}() must be a whole number"
+    if name == "cycled":
+        return None
     if name == "literal":
         count = math.prod(source.type.shape)
         if len(args) != count or not all(isinstance(each, int | float | complex) for each in args):
@@ -73,6 +70,9 @@ def helper_call(source: Source) -> Call:
     values = _values(source.recipe)
     if name == "literal":
         return Call(name, ([dtypes.fit(each, dtype) for each in args],))
+    if name == "cycled":
+        whole = len(args) == math.prod(source.type.shape)
+        return Call("literal" if whole else name, (list(args),))
     if name == "full":
         return Call(name, (dtypes.fit(values[0], dtype),))
     if name == "file":
@@ -138,45 +138,9 @@ def with_shape(source: Source, shape: Sequence[int]) -> Source:
     return source._replace(type=kind, strides=strides, recipe=recipe)
 
 
-def step_sources(program: Program, step: Call) -> Sequence[Source]:
-    """The program's sources as one step of its plan sees them."""
-    if "shapes" not in step.kwargs:
-        return program.sources
-    shapes = iter(step.kwargs["shapes"])
-    return [
-        with_shape(each, next(shapes)) if each.role == "input" else each for each in program.sources
-    ]
-
-
 def training(step: Call) -> tuple[int, float]:
     """The number of updates and the learning rate of a `train` step."""
     return step.kwargs.get("steps", 2), step.kwargs.get("rate", 0.1)
-
-
-def plan_problem(program: Program) -> str | None:
-    """What is wrong with the program's plan."""
-    inputs = sum(source.role == "input" for source in program.sources)
-    return next(filter(None, (_step_problem(step, inputs) for step in program.plan)), None)
-
-
-def _step_problem(step: Call, inputs: int) -> str | None:
-    if step.name not in STEP_OPTIONS:
-        return f"there is no step {step.name}"
-    options = STEP_OPTIONS[step.name]
-    if step.args or step.kwargs.keys() - options:
-        return f"{step.name}() takes only the keywords {', '.join(sorted(options))}"
-    updates, rate = training(step)
-    if type(updates) is not int or not 1 <= updates <= _MAX_UPDATES:
-        return f"train() takes from 1 to {_MAX_UPDATES} steps"
-    if not isinstance(rate, int | float):
-        return "the rate of train() must be a number"
-    shapes = step.kwargs.get("shapes", [()] * inputs)
-    if not isinstance(shapes, list | tuple) or len(shapes) != inputs:
-        return f"shapes= needs one shape for each of the {inputs} inputs"
-    for shape in shapes:
-        if not isinstance(shape, list | tuple) or any(type(n) is not int or n < 0 for n in shape):
-            return "each of shapes= is a list of extents"
-    return None
 
 
 def volume(shape: Sequence[int]) -> int:

@@ -78,6 +78,10 @@ def special(shape: Shape, dtype: str, seed: int) -> Any:
     return (pairs.view("complex128") if "complex" in dtype else pairs)[..., 0].astype(dtype)
 
 
+def cycled(shape: Shape, dtype: str, values: Sequence[complex]) -> Any:
+    return np.resize(np.array(values, dtype), shape)
+
+
 def cotangent(shape: Shape, dtype: str) -> Any:
     """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
     values = (np.arange(np.prod(shape, dtype=int)) * 3 % 7 + 1) / 4

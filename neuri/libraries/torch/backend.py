@@ -21,7 +21,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
-from neuri.libraries.common import execution, recipes
+from neuri.libraries.common import execution, recipes, steps
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.adapter import (
@@ -204,8 +204,11 @@ def _outside_modes() -> Iterator[None]:
         yield
 
 
-def _run_code(program: Program) -> Result:
-    for source in program.sources:
+def _run_as_script(program: Program) -> Result:
+    """For what only the emitted Python can do: code, and the circumstances of a call."""
+    if problem := allowed.refusal(program):
+        raise UserError(problem)
+    for source in (each for step in program.plan for each in steps.step_sources(program, step)):
         if tensors.footprint(source) > recipes.MAX_ELEMENTS:
             return Result(Outcome.UNSUPPORTED, "a source is too large to test")
     run = observe(loading.of_program(program), Setup())
@@ -273,7 +276,11 @@ class TorchBackend(EagerBackend):
     def run(self, graph: Graph) -> Result:
         if graph.has_code:
             self._observed = ()
-            return _run_code(graph.program())
+            return _run_as_script(graph.program())
+        if not graph.runs_once and steps.has_circumstances(program := graph.program()):
+            first = Call("forward", (), steps.input_keywords(program.plan[0]))
+            result = self._finish(self.execution(program._replace(plan=(first,))))  # For the types.
+            return _run_as_script(program) if result is VALID else result
         return self._finish(TorchExecution(graph, self._cache, self._interpreter))
 
     def observed_types(self) -> list[list[TensorType | None]]:

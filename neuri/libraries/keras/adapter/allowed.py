@@ -23,7 +23,6 @@ OPS = tuple(f"keras.ops.{name}" for name in _OP_NAMES.split())
 _CALL_KEYWORDS = frozenset(
     {"mask", "initial_state", "attention_mask", "use_causal_mask", "return_attention_scores"}
 )
-_TRAINING_KEYWORDS = ("loss", "optimizer")
 
 
 @cache
@@ -33,13 +32,8 @@ def apis() -> frozenset[str]:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    # `plan.problem` checks the keywords that only Keras's steps have.
-    plain = tuple(
-        step._replace(kwargs={k: v for k, v in step.kwargs.items() if k not in _TRAINING_KEYWORDS})
-        for step in program.plan
-    )
     checks = (_source_refusal, node_refusal, lambda mode: f"Keras has no mode {mode.name}")
-    return program_refusal(program._replace(plan=plain), "keras", *checks) or plan.problem(program)
+    return program_refusal(program, "keras", *checks) or plan.problem(program)
 
 
 def _source_refusal(source: Source) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from neuri.graph.program import Argument, DType, Node, Program, Ref, Source, TensorType
 from neuri.graph.uses import used_tensors
-from neuri.libraries.common import recipes, source_arrays
+from neuri.libraries.common import recipes, source_arrays, steps
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import Speller, block, tuple_of
 from neuri.libraries.keras.adapter import allowed, backends
@@ -42,7 +42,7 @@ class KerasEmitter(Emitter):
         names = [f"x{index}" for index in range(len(program.sources))]
         types: list[TensorType | None] = [source.type for source in program.sources]
         # Layers are built for the first call, and the graph states no types for other shapes.
-        as_stated = "shapes" not in program.plan[0].kwargs
+        as_stated = not steps.changes_types(program.plan[0])
         used = used_tensors(program)
         init = ["super().__init__(autocast=False)"]
         body = [f"{tuple_of(names)} = inputs"]

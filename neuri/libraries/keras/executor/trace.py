@@ -13,8 +13,8 @@ import keras
 import numpy as np
 
 from neuri.graph.program import Call, Program, Source, TensorType
-from neuri.libraries.common import recipes
 from neuri.libraries.common.source_arrays import values_of
+from neuri.libraries.common.steps import input_keywords, step_sources
 from neuri.libraries.keras.adapter import helpers, network, plan
 from neuri.libraries.keras.executor import standalone
 from neuri.libraries.keras.executor.compilers import compiled
@@ -66,7 +66,7 @@ def _before(case: LoadedCase, node: int) -> Observation | None:
     program = case.program
     head = program._replace(nodes=program.nodes[:node], returns=(), plan=program.plan[:1])
     if head.plan[0].name == "train":
-        kwargs = {key: value for key, value in head.plan[0].kwargs.items() if key == "shapes"}
+        kwargs = input_keywords(head.plan[0])
         head = head._replace(plan=(Call("backward", (), kwargs),))
     run = trace(replace(case, program=head))
     if isinstance(run, Failure):
@@ -135,9 +135,9 @@ class _Tracer:
 
     def _prepared(self, call: plan.PlannedCall) -> Callable[[int], None]:
         """A function that makes this call, and notes it under the number that it is given."""
-        sources = recipes.step_sources(self._program, self._program.plan[call.step])
+        sources = step_sources(self._program, self._program.plan[call.step])
         given = self._case.program
-        given_sources = recipes.step_sources(given, given.plan[call.step])
+        given_sources = step_sources(given, given.plan[call.step])
         types = self._types(sources)
         floats = {
             number: kind

@@ -11,11 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from neuri.graph.program import Program
-from neuri.libraries.common import plan, recipes
+from neuri.libraries.common import plan
 from neuri.libraries.common.carried import evaluated
 from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.common.source_arrays import values_of
+from neuri.libraries.common.steps import step_sources
 from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
 from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
@@ -59,7 +60,7 @@ def of_program(program: Program) -> LoadedCase:
         return calls.results(program, sources, partial(calls.run_nodes, program))
 
     def inputs(step: int) -> list[Any]:
-        described = recipes.step_sources(program, program.plan[step])
+        described = step_sources(program, program.plan[step])
         as_stated = described is program.sources
         return [tf.constant(arrays[n] if as_stated else values_of(described[n])) for n in numbers]
 

@@ -87,7 +87,7 @@ class Compilation(TensorFlowStage):
 
         def call(*inputs: Any) -> Sequence[Any]:
             specs = self.open_specs(inputs) if job.variant == "dynamic" else inputs
-            shapes = tuple(tuple(each.shape) for each in specs)
+            shapes = tuple((each.dtype, *each.shape) for each in specs)
             if shapes not in by_shapes:
                 by_shapes[shapes] = self.compile(function, specs, job)
             with blaming(self.part):

@@ -9,6 +9,7 @@ from neuri.libraries.common import plan
 from neuri.libraries.common.control import result_count
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
+from neuri.libraries.common.steps import step_sources
 from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import emit
 from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
@@ -106,7 +107,7 @@ def _runs(
 ) -> list[str]:
     _, watched, weights = parameters_of(program)
     lines: list[str] = []
-    compiled = None  # What was compiled last, and for which shapes.
+    compiled = None  # What was compiled last, and for which types.
     function = "model"
     for call in calls:
         function = "with_gradients" if call.backward else "model"
@@ -125,9 +126,10 @@ def _runs(
             continue
         lines.append(f"expected = {function}(*inputs)")
         own = target(function)
-        shapes = program.plan[call.step].kwargs.get("shapes") if own.fixed_shapes else None
-        if own.compile and compiled != (function, shapes):
-            compiled = function, shapes
+        types = [each.type for each in step_sources(program, program.plan[call.step])]
+        fixed = types if own.fixed_shapes else [each.dtype for each in types]
+        if own.compile and compiled != (function, fixed):
+            compiled = function, fixed
             lines.append(own.compile)
         lines.append(_on(device, f"actual = {own.run}"))
     if claim.kind.startswith("wrong") and claim.place:

@@ -13,18 +13,19 @@ from neuri.graph.uses import leaves, tensors_in, used_tensors
 from neuri.libraries.common import dtypes, recipes
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import block
-from neuri.libraries.torch.adapter import allowed, custom, syntax
+from neuri.libraries.torch.adapter import allowed, custom, emit_calls, syntax
 from neuri.libraries.torch.adapter.emit_sources import constant, source_expression
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 
+_CARRIED = ("helpers", "modes", "control", "outline", "between_calls")
 _HAS_STATE = re.compile(
     "Conv|Linear|Bilinear|Norm|Embed|RNN|GRU|LSTM|PReLU|Attention|Transf|WithLoss"
 )
 
 
 class _TorchEmitter(Emitter):
-    helpers = tuple(f"{__package__}.{name}" for name in ("helpers", "modes", "control", "outline"))
+    helpers = tuple(f"{__package__}.{name}" for name in _CARRIED)
     read_array = (
         "torch.from_numpy(numpy.load({path})).flatten().reshape(shape).to(dtype, copy=True)"
     )
@@ -57,16 +58,19 @@ class _TorchEmitter(Emitter):
             call = [
                 f"inputs = {inputs_function(program, index)}()",
                 SEED_STATEMENT,
-                "results = model(*inputs)",
+                emit_calls.in_contexts(program, index, "results = model(*inputs)"),
             ]
+            prepared = emit_calls.preparation(program, index, "results")
+            if step.name != "train":
+                call[1:1] = prepared
             if step.name != "forward":
-                call = [*call, f"backward({numbers_in(program, 'results')})"]
+                call = [*call, f"backward({emit_calls.numbers_in(program, 'results')})"]
                 if index or step.name == "train":
                     call.insert(0, "model.zero_grad()")
             if step.name == "train":
                 updates, rate = recipes.training(step)
                 call.append(f"descend(model.parameters(), rate={syntax.value(rate)})")
-                call = [block(f"for _ in range({updates}):", call)]
+                call = [*prepared, block(f"for _ in range({updates}):", call)]
             lines += ["", *call] if index else call
         return lines
 
@@ -80,11 +84,6 @@ def model_source(program: Program, name: str, weights: Mapping[int, str] | None 
         made = [source_expression(each) for each in program.sources if each.role == "weight"]
         return module.with_weights(program.code, made)
     return _Model(program, weights or {}).source(name)
-
-
-def numbers_in(program: Program, results: str) -> str:
-    """An expression for the tensors in a model's results. Code may return any object."""
-    return f"outline({results})[1]" if program.code else results
 
 
 class _Model:

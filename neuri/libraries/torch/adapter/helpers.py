@@ -84,6 +84,12 @@ def special(shape: Shape, dtype: torch.dtype, seed: int) -> Tensor:
     return (torch.view_as_complex(values) if dtype.is_complex else values).to(dtype, copy=True)
 
 
+def cycled(shape: Shape, dtype: torch.dtype, values: Sequence[complex]) -> Tensor:
+    count = torch.Size(shape).numel()
+    repeated = torch.tensor(values, dtype=dtype).repeat(count // len(values) + 1)
+    return repeated[:count].reshape(shape).clone()
+
+
 def storage_of(values: Tensor, strides: Shape, offset: int) -> Tensor:
     """The flat memory that shows `values` through these strides. Gaps hold zeros."""
     places = torch.tensor(offset)

@@ -43,7 +43,7 @@ _SCRIPT_NAMES = words(
     """example_inputs run model inputs outputs results expected actual exact compiled converted
     double array numpy Path faulthandler"""
 )
-_CARRIED = ("helpers", "modes", "control", "outline", "placement")
+_CARRIED = ("helpers", "modes", "control", "outline", "placement", "between_calls")
 
 
 def vocabulary(

@@ -69,7 +69,7 @@ class _Compiled:
     def prime(self) -> Failure | None:
         """Compiles for each kind of call, so that their kernels can be built together."""
         calls = [] if self._case.keeps_state else list(self._case.calls)
-        for call in dict.fromkeys(calls):
+        for call in dict.fromkeys(each for each in calls if not each.reuses_code):
             with suppress(Unbuilt):
                 run = observe(replace(self._case, calls=[call]), self._setup)
                 if isinstance(run, Failure) and run.compiling:

@@ -86,7 +86,8 @@ class Features:
         self.case = case
         # The names of the graph's `under` lines.
         self.modes = {mode.name for mode in case.program.modes} if case.program else set()
-        # All calls have inputs of the same shapes. A trace or an export is specialised to those.
+        # All calls have equal inputs. A trace or an export is specialised to their shapes, and to
+        # any value that reaches Python.
         self.one_shape = len({call.inputs for call in case.calls}) == 1
 
     def calls(self, pattern: str) -> bool:
@@ -228,7 +229,8 @@ class Features:
     @cached_property
     def one_trace(self) -> bool:
         """Whether one trace or export serves every call. It fixes shapes and Python's values."""
-        return self.one_shape and not self.keeps_python_state
+        has_contexts = any(call.contexts for call in self.case.calls)
+        return self.one_shape and not has_contexts and not self.keeps_python_state
 
     @cached_property
     def keeps_python_state(self) -> bool:

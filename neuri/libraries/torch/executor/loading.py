@@ -15,21 +15,25 @@ from typing import Any
 import torch
 
 from neuri.code import module as code
-from neuri.graph.program import Program
-from neuri.libraries.common import plan, recipes
+from neuri.errors import UserError
+from neuri.graph.program import Call, Program, Source
+from neuri.graph.value_steps import own_steps
+from neuri.libraries.common import plan, recipes, steps
 from neuri.libraries.common.carried import evaluated
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.plan import LoadedCall
-from neuri.libraries.torch.adapter import emit
+from neuri.libraries.torch.adapter import allowed, emit, emit_calls
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.model_file import ModelFile
+from neuri.libraries.torch.adapter.tensors import TensorCache
 from neuri.stages.relation import Relation, Way
 
 # Dynamo remembers which sizes varied by file name, so no two models may share one.
 _serial = itertools.count()
 _PLAIN = Setup()
+_TENSORS = TensorCache()
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,9 @@ class LoadedCase:
 
     @property
     def keeps_state(self) -> bool:
-        """Whether it is code that may change more than tensors, so that each run needs its own."""
+        """Whether a run may change more than tensors, so that each needs its own model."""
+        if any(call.preparation for call in self.calls):
+            return True
         return bool(self.program and self.program.code and code.keeps_state(self.program.code))
 
     @property
@@ -64,7 +70,11 @@ class LoadedCase:
 
 
 def of_program(program: Program) -> LoadedCase:
-    source, names = emit.module_source(program), list[str]()
+    own = own_steps(program)
+    if own < len(program.plan) and (problem := allowed.refusal(program)):
+        raise UserError(problem)
+    # Writing and parsing the value steps' numbers would cost more than their calls do.
+    source, names = emit.module_source(program._replace(plan=program.plan[:own])), list[str]()
 
     def load() -> types.ModuleType:
         names.append(name := f"neuri_model_{next(_serial)}")
@@ -76,15 +86,37 @@ def of_program(program: Program) -> LoadedCase:
         return module
 
     module = load()
-    calls = [
-        LoadedCall(getattr(module, inputs_function(program, call.step)), call.backward, call.rate)
-        for call in plan.calls(program)
-    ]
+
+    def loaded(call: plan.PlannedCall) -> LoadedCall:
+        contexts = tuple(emit_calls.contexts(program, call.step))
+        if call.step >= own:
+            inputs = _with_values(program, program.plan[call.step], module.example_inputs)
+            return LoadedCall(inputs, call.backward, contexts=contexts, reuses_code=True)
+        inputs = getattr(module, inputs_function(program, call.step))
+        statements = [] if call.continues else emit_calls.preparation(program, call.step)
+        return LoadedCall(inputs, call.backward, call.rate, "\n".join(statements), contexts)
+
+    calls = [loaded(call) for call in plan.calls(program)]
     # A run may leave state in the code's classes and default arguments.
     anew = program.code and code.keeps_state(program.code)
     make_model = (lambda: load().Model()) if anew else lambda: module.Model()
     weakref.finalize(make_model, _forget, names)
     return LoadedCase(make_model, calls, program)
+
+
+def _with_values(program: Program, step: Call, declared: Callable[[], Any]) -> Callable[[], Any]:
+    """What makes the inputs of a value step."""
+    pairs = zip(program.sources, steps.step_sources(program, step), strict=True)
+    inputs = [None if new is old else new for old, new in pairs if old.role == "input"]
+
+    def made(source: Source) -> torch.Tensor:
+        return _TENSORS.dense(source).requires_grad_(recipes.wants_grad(source))
+
+    def make() -> list[Any]:
+        kept = inputs if all(inputs) else declared()
+        return [made(new) if new else old for new, old in zip(inputs, kept, strict=True)]
+
+    return make
 
 
 def in_way(case: LoadedCase, relation: Relation, way: Way) -> LoadedCase:

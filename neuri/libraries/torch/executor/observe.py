@@ -3,7 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -19,7 +19,7 @@ from neuri.libraries.common import recipes
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.common.plan import LoadedCall
-from neuri.libraries.torch.adapter import helpers
+from neuri.libraries.torch.adapter import between_calls, helpers
 from neuri.libraries.torch.adapter.arrays import dtype_name, is_plain, storage_key, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
 from neuri.libraries.torch.adapter.outline import outline
@@ -30,6 +30,7 @@ from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.stages.observation import OUTLINE_PARTS, Array, Observation, Place, Role, Run, Value
 
 _LARGE = 1000  # Elements.
+_BETWEEN = {**vars(between_calls), "outline": outline}
 
 _Step: TypeAlias = Callable[[Any], Any]
 
@@ -44,8 +45,13 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
             _convert_state(model, setup.convert)
         function = setup.prepare(model) if setup.prepare else model
         state = code.state(case.program.code) if case.program and case.program.code else []
+        names: dict[str, Any] = {"model": model}
+        earlier: dict[Place, Tensor] = {}
         for call, planned in enumerate(case.calls):
-            _call(model, function, planned, setup, call, observation, state)
+            outputs = _call(model, function, planned, setup, call, observation, state, names)
+            if case.program and not planned.preparation:
+                _note_overwritten(earlier, outputs, setup, observation)
+            earlier = outputs
     except (UserError, MemoryError):
         raise
     except DispatchModeBug as error:  # Now that it has left the model, it is raised as our own.
@@ -113,9 +119,18 @@ def _call(
     call: int,
     observation: Observation,
     state: list[str],
-) -> None:
-    """`state` has an expression for each Python value to note after the call."""
+    names: dict[str, Any],
+) -> dict[Place, Tensor]:
+    """Returns its outputs. `state` has an expression for each Python value to note after the call.
+
+    `names` has the variables of a script's `run`, for the statements between the calls.
+    """
     arguments = tree_map(setup.convert, planned.inputs()) if setup.convert else planned.inputs()
+    if planned.preparation:
+        names["inputs"] = arguments
+        with setup.context():
+            exec(planned.preparation, {**_BETWEEN, **_globals(model)}, names)
+        arguments = names["inputs"]
     inputs, parameters = tensors_of(arguments), list(model.parameters())
     writable = [*inputs, *state_of(model)]
     versions = _versions(writable)
@@ -136,8 +151,12 @@ def _call(
         return {place: each for place, each in places.items() if isinstance(each, Tensor)}
 
     torch.default_generator.manual_seed(recipes.SEED)
-    with torch.set_grad_enabled(planned.backward), setup.context():
-        results = function(*arguments)
+    with torch.set_grad_enabled(planned.backward), setup.context(), ExitStack() as contexts:
+        for expression in planned.contexts:
+            contexts.enter_context(eval(expression, _BETWEEN))
+        if planned.reuses_code and setup.prepare:  # New values may lead Python another way.
+            contexts.enter_context(torch.compiler.set_stance("eager_on_recompile"))
+        results = names["outputs"] = function(*arguments)
     outputs = note(Role.OUTPUT, outline(results)[1] if state else leaves_of(results))
     if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
         observation.blank = False
@@ -154,8 +173,7 @@ def _call(
             helpers.backward(list(outputs.values()))
         note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
     for number, name in enumerate(state):  # Last, since the backward pass runs hooks.
-        names = {**vars(sys.modules[type(model).__module__]), "outputs": results, "model": model}
-        text, numbers = outline(names.get(name))
+        text, numbers = outline({**_globals(model), "outputs": results, "model": model}.get(name))
         place = Place(call, Role.PYTHON, number * OUTLINE_PARTS)
         observation.values[place] = Value.of_text(f"{name} is {text}")
         note(Role.PYTHON, numbers[: OUTLINE_PARTS - 1] if number else (), place.number + 1)
@@ -164,6 +182,23 @@ def _call(
     if planned.rate is not None:
         with setup.context():
             helpers.descend(parameters, planned.rate)
+    return outputs
+
+
+def _globals(model: torch.nn.Module) -> dict[str, Any]:
+    return vars(sys.modules[type(model).__module__])
+
+
+def _note_overwritten(
+    earlier: dict[Place, Tensor], outputs: dict[Place, Tensor], setup: Setup, seen: Observation
+) -> None:
+    """Notes each output of the call before that this call has changed, as by reusing its buffer."""
+    for place, tensor in earlier.items():
+        later = place._replace(call=place.call + 1)
+        if later in outputs and not _same_bits(
+            to_array(setup.shown(tensor)), seen.values[place].data
+        ):
+            seen.aliases.add((later, place))
 
 
 def _versions(tensors: list[Tensor]) -> list[int]:

@@ -11,7 +11,7 @@ from neuri.libraries.common import dtypes, plan
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
-from neuri.libraries.torch.adapter import emit, syntax
+from neuri.libraries.torch.adapter import emit, emit_calls, syntax
 from neuri.stages.observation import OUTLINE_PARTS, Place, Role
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import PRECISION, Claim, Script
@@ -21,7 +21,6 @@ ONE_THREAD = ["torch.set_num_threads(1)"]
 _PLACEMENT = "neuri.libraries.torch.adapter.placement"
 REWRITES = "neuri.libraries.torch.executor.rewrites"
 _CONVERSIONS = (".float", ".half", ".bfloat16", ".cfloat", ".chalf")
-_UNWRAPPED = 'getattr(model, "_orig_mod", model)'
 _DOUBLE = """\
 def double(x):
     is_float = torch.is_tensor(x) and x.is_floating_point()
@@ -120,13 +119,13 @@ def _run_function(
         lines.append(
             f"inputs = [convert(x) for x in {inputs}]" if converts else f"inputs = {inputs}"
         )
-        lines.append(emit.SEED_STATEMENT)
+        lines += [] if call.continues else emit_calls.preparation(program, call.step)
+        no_grad = bool(claim.pipeline) and not call.backward
+        lines += [emit.SEED_STATEMENT, emit_calls.in_contexts(program, call.step, call_it, no_grad)]
+        if claim.other and _is_overwritten(claim) and claim.other.call == number:
+            lines += [f"earlier = {_tensor(program, claim.other)}", "saved = earlier.clone()"]
         if call.backward:
-            lines += [call_it, f"backward({emit.numbers_in(program, 'outputs')})"]
-        elif claim.pipeline:
-            lines += ["with torch.no_grad():", f"    {call_it}"]
-        else:
-            lines.append(call_it)
+            lines.append(f"backward({emit_calls.numbers_in(program, 'outputs')})")
         if call.rate is not None and (number + 1 < len(calls) or not result):
             lines.append(f"descend(model.parameters(), rate={call.rate!r})")
     lines.append(f"return {result or 'outputs'}")
@@ -141,12 +140,18 @@ def _result(program: Program, claim: Claim, wraps: bool) -> str:
     if _is_python(program, claim):
         number = claim.place.number // OUTLINE_PARTS if claim.place.role is Role.PYTHON else 0
         name = module.state(program.code)[number]
-        return f"outline({_UNWRAPPED if name == 'model' else name})"
+        return f"outline({emit_calls.UNWRAPPED if name == 'model' else name})"
     tensor = _tensor(program, claim.place)
     if claim.other is None:
         return tensor
+    if _is_overwritten(claim):
+        return "not torch.allclose(earlier, saved, rtol=0, atol=0, equal_nan=True)"
     other = _tensor(program, claim.other)
     return f"{tensor}.untyped_storage().data_ptr() == {other}.untyped_storage().data_ptr()"
+
+
+def _is_overwritten(claim: Claim) -> bool:
+    return bool(claim.place and claim.other and claim.other.call < claim.place.call)
 
 
 def _is_python(program: Program, claim: Claim) -> bool:
@@ -199,7 +204,8 @@ def _comparison(program: Program, claim: Claim, baseline: bool, device: str | No
     stage, variant = claim.pipeline
     name = {"eager": "float64" if variant == PRECISION else variant}.get(stage.name, stage.name)
     if claim.kind == "aliasing":
-        said = f"shares storage: {{expected}} in eager mode, {{actual}} with {name}"
+        what = "overwrites the call before" if _is_overwritten(claim) else "shares storage"
+        said = f"{what}: {{expected}} in eager mode, {{actual}} with {name}"
         return [f'assert actual == expected, f"{claim.place} {said}"']
     lines = ['print("eager:", expected)', f'print("{name}:", actual)']
     lines += ['print("float64 eager:", exact)'] if baseline else []

@@ -1,0 +1,47 @@
+"""Value steps: steps at the end of a plan that only give the inputs other values.
+
+A compile costs as much as a thousand calls, so a campaign adds them to each graph that it compiles.
+"""
+
+from collections.abc import Callable, Sequence
+
+from neuri.graph import Graph
+from neuri.graph.program import Call, Program
+
+VALUE_KEYWORDS = frozenset({"seed", "values"})
+
+
+def own_steps(program: Program) -> int:
+    """How many steps come before the value steps. The first step is never one."""
+    count = len(program.plan)
+    while count > 1 and _only_gives_values(program.plan[count - 1]):
+        count -= 1
+    return count
+
+
+def _only_gives_values(step: Call) -> bool:
+    return step.name != "train" and bool(step.kwargs) and step.kwargs.keys() <= VALUE_KEYWORDS
+
+
+def with_value_steps(graph: Graph, families: Sequence[str], runs: Callable[[Graph], bool]) -> Graph:
+    """With a step for each family of values, but for those with which the graph no longer runs."""
+    program = graph.program()
+    if not families or own_steps(program) < len(program.plan) or len(program.plan) > 50:
+        return graph
+    name = "forward" if program.plan[0].name == "forward" else "backward"
+
+    def extended(steps: Sequence[Call]) -> Graph:
+        return Graph(program._replace(plan=(*program.plan, *steps)))
+
+    steps = [Call(name, (), {"values": each, "seed": n}) for n, each in enumerate(families, 1)]
+    if runs(whole := extended(steps)):
+        return whole
+    return extended([step for step in steps if runs(extended([step]))])
+
+
+def without_value_steps(graph: Graph) -> Graph:
+    if graph.runs_once:
+        return graph
+    program = graph.program()
+    plan = program.plan[: own_steps(program)]
+    return graph if plan == program.plan else Graph(program._replace(plan=plan))

@@ -36,6 +36,8 @@ class Summary:
     pending: int = 0  # Suspects that await triage.
     untested: tuple[str, ...] = ()  # The named targets that tested no graph in the latest run.
     inconclusive: bool = False  # No finding is open, but some are `pending` or `untested`.
+    compiled: int = 0  # Graphs that a target's last stage compiled, and that were compared.
+    stopped_early: int = 0  # Graphs that were tested only as far as an earlier stage.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +127,8 @@ def _summary(status: Status) -> Summary:
         pending=status.pending,
         untested=tuple(status.untested),
         inconclusive=status.inconclusive,
+        compiled=status.tally.compiled,
+        stopped_early=status.tally.stopped_early,
     )
 
 

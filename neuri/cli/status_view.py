@@ -102,6 +102,11 @@ def panel(status: Status) -> RenderableType:
         rows["Unexamined"] = (
             f"{tally.unexamined:,} of the unsupported differ, and could not be examined"
         )
+    if tally.stopped_early:
+        rows["Stages"] = (
+            f"{tally.compiled:,} graphs compared at their target's last stage, "
+            f"{tally.stopped_early:,} stopped earlier"
+        )
     if status.untested:
         rows["Untested"] = f"{', '.join(status.untested)}, in the latest run"
     for name, text in rows.items():
@@ -127,6 +132,16 @@ def _targets(status: Status) -> Table:
             _share(tally.valid, tally.runs),
             *(f"{count:,}" for count in (tally.faults, tally.fell_back, target.corpus)),
         )
+    return table
+
+
+def _stages(status: Status) -> Table:
+    table = _table("Last stage of", "Compared", "Mean nodes", "With code", "Stopped early")
+    for name, target in status.targets.items():
+        tally = target.tally
+        if tally.compiled or tally.stopped_early:
+            counts = (f"{count:,}" for count in (tally.compiled_code, tally.stopped_early))
+            table.add_row(name, f"{tally.compiled:,}", f"{tally.mean_nodes:.1f}", *counts)
     return table
 
 
@@ -156,6 +171,8 @@ def details(status: Status) -> RenderableType:
             f"{tally.kept:,}",
         )
     parts: list[RenderableType] = [_diversity(status), "", table]
+    if (stages := _stages(status)).row_count:
+        parts = [stages, "", *parts]
     if status.dismissed:
         dismissed = _table("Dismissed because", "Cases")
         for reason, count in status.dismissed.items():

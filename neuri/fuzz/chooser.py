@@ -23,6 +23,10 @@ from neuri.stages.target import Target
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 _PREFILTERED = 24  # The most graphs that the prefilter tries for one place in a batch.
 _PREFILTER_SECONDS = 20  # The time limit of each.
+# Of the graphs that could stop at an earlier stage, this share goes to the last one at once. Faults
+# of views and writes also lie in a compiler's reuse of buffers, and in its scheduling.
+_LAST_STAGE_SHARE = 0.15
+_VARIANT_SHARE = 0.5  # Of the graphs that ask for a variant, the share that gets it.
 _LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
 
 
@@ -33,6 +37,7 @@ class Chooser:
         self._target = target
         self._proposer = loop.proposers[target.name]
         self._tuning = tuning = target.tuning
+        self._rivals = (_PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE) - 1
         self._costs = Costs(tuning.usual_seconds)
         self._support = Support() if tuning.has_limits else None
         self._rate_limits = RateLimits(tuning.rate_limits) if tuning.rate_limits else None
@@ -43,40 +48,53 @@ class Chooser:
         eligible, random = self._eligible(proposer.candidates(work.seed)), Random(work.seed)
         batch: list[Candidate] = []
         size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / tuning.usual_seconds))
+        rivals = self._eligible(proposer.candidates(random.getrandbits(64), rivals=True))
+        start = loop.clock()
         while len(batch) < size and (best := next(eligible, None)):
             source = proposer.source_of[best.origin]
             if self._competes(best):
-                best = max([best, *self._rivals(eligible)], key=self._promise)
+                best = max([best, *islice(rivals, self._rivals)], key=self._promise)
             elif source.prefiltered and self._prefilter:
                 best = self._lead(self._prefilter, source, random) or best
-            proposer.take(best)
+            proposer.take(best := self._routed(best, random))
             if self._target.panels and best.checked:
                 batch.append(best)  # The vote judges refusals too.
             elif loop.run(best).outcome is Outcome.VALID:
                 typed = best._replace(graph=loop.typed(best.graph))
                 if self._is_within_rate_limits(typed):
                     batch.append(typed)
+            before, start = start, loop.clock()
+            proposer.context.yields.spend(best.origin, start - before)
         return batch
 
-    def note(self, graph: Graph, verdict: Verdict, seconds: float) -> None:
+    def _routed(self, candidate: Candidate, random: Random) -> Candidate:
+        """With the stage and the variant that it is to run in."""
+        source = self._proposer.source_of[candidate.origin]
+        stage = source.stage if candidate.stage is None else candidate.stage
+        variant = source.variant if candidate.variant is None else candidate.variant
+        stops = self._target.may_stop_at(stage) and random.random() >= _LAST_STAGE_SHARE
+        is_given = variant and random.random() < _VARIANT_SHARE
+        return candidate._replace(stage=stage if stops else "", variant=variant if is_given else "")
+
+    def note(self, candidate: Candidate, verdict: Verdict, seconds: float) -> None:
+        """Learns from the last stage what the graph's operators cost, and whether it has them."""
+        graph = candidate.graph
         # Control flow is slow or refused whatever is in it, so it says nothing of the operators.
-        if not graph.program().modes:
+        if len(graph) and not (candidate.stage or graph.program().modes):
             self._costs.note(graph, seconds)
             if self._support:
                 self._support.note(graph, verdict, verdict.variant == self._target.variants[0])
 
     def can_compare(self, graph: Graph) -> bool:
-        """Relations say for themselves which modes and layouts suit them."""
-        return bool(self._target.stages[-1].relations) or self._loop.library.can_compare(graph)
+        """Relations say for themselves which modes and layouts suit them. They rewrite nodes."""
+        if self._target.stages[-1].relations:
+            return not graph.has_code
+        return self._loop.library.can_compare(graph)
 
     def _competes(self, candidate: Candidate) -> bool:
         """Whether it has to be small, and to beat rivals."""
         source = self._proposer.source_of[candidate.origin]
         return not (source.aims_at_faults or self._loop.config.search.as_published)
-
-    def _rivals(self, eligible: Iterator[Candidate]) -> Iterator[Candidate]:
-        proposals = _PROPOSALS_PER_VOTE if self._target.panels else _PROPOSALS_PER_PLACE
-        return islice(filter(self._competes, islice(eligible, 8 * proposals)), proposals - 1)
 
     def _promise(self, rival: Candidate) -> float:
         # Without this factor refused operators would always win, since they stay novel for ever.
@@ -101,7 +119,7 @@ class Chooser:
             return True
         # Telling which variants suit a graph may run it.
         self._loop.begin(candidate, self._target.time_limit)
-        variants = self._judge.drawn_variants(self._target.name, candidate.graph)
+        variants = self._judge.drawn_variants(self._target.name, candidate.graph, candidate.route)
         self._loop.channel.end()
         return self._rate_limits.admit(variants)
 

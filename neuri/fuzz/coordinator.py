@@ -320,13 +320,15 @@ class _Coordinator:
                 parts = (tuple(batch[part::_PARTS]) for part in range(_PARTS))
                 queue.retries += filter(None, parts)
                 return
-        suspect = Suspect(victim.graph, target, death_verdict(death, variant), victim.lineage)
+        stage = "" if target == session.library.eager else victim.route.stage
+        verdict = death_verdict(death, variant)
+        suspect = Suspect(victim.graph, target, verdict, victim.lineage, stage)
         if killed:
             session.suspects.dismiss(KILLED, suspect)
             self._audience.warn(f"a worker was {KILLED}. If that goes on, lower --jobs.")
             return
         if not is_counted:
-            queue.stats.count(self._settings.jobs, victim, Outcome.FAULT)
+            queue.stats.count(self._settings.jobs, victim, Outcome.FAULT, early=bool(stage))
         assert queue.pool.server is not None
         hung = death.kind is DeathKind.HANG
         queue.pool.server.call(Loop.charge_death, queue.target, victim, hung)

@@ -41,12 +41,14 @@ def distil(
         library = registry.library(name)
         # Large graphs reach much, and the passes that follow then prefer the small ones.
         ordered = sorted(graphs, key=lambda graph: (-len(graph), graph.elements, graph.digest))
+        # What code is worth shows in a compiler, and not in the eager replay, so all of it stays.
+        code = [graph for graph in ordered if graph.has_code]
         with Minimiser(library, numbering(library), list(arrays)) as minimiser:
-            cover = minimiser.cover(ordered, step)
+            cover = minimiser.cover([each for each in ordered if not each.has_code], step)
         result.graphs += len(graphs)
         result.failed += cover.failed
         result.sites += sum(map(len, cover.sites.values()))
-        result.kept[library.eager] = list(cover.sites)
+        result.kept[library.eager] = [*cover.sites, *code]
     result.graphs += compiled.offered
     result.kept |= {target: list(graphs) for target, graphs in compiled.kept.items()}
     return result

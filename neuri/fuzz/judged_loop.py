@@ -1,10 +1,12 @@
 """The judged loop: has the oracle judge batches of graphs, and keeps those that reach new code."""
 
+import os
 import pickle
 import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,11 +25,30 @@ from neuri.graph import Graph, lineage
 from neuri.graph.outcome import Outcome
 from neuri.oracle import Judge, Verdict
 from neuri.oracle.peers import Coverage
-from neuri.oracle.verdict import UNEXAMINED
+from neuri.oracle.verdict import UNEXAMINED, WRONG_RESULTS
 from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
 from neuri.store.changes import Compared, Kept, OurBug
 from neuri.triage import Suspect
+
+# A batch that took longer than this many times its compiles has paid for a one-off build.
+_MOST_OVERHEAD = 4
+
+
+@dataclass
+class _Run:
+    """A graph on its way through one stage or two."""
+
+    candidate: Candidate
+    verdict: Verdict = field(init=False)  # The latest.
+    seconds: float = 0.0
+    kept: bool = False
+    worth: int = 0  # Of its finds, in sites of code.
+
+    @property
+    def outcome(self) -> Outcome:
+        untested = self.verdict.outcome is Outcome.VALID and not self.verdict.tested
+        return Outcome.UNSUPPORTED if untested else self.verdict.outcome
 
 
 class JudgedLoop(Loop):
@@ -96,27 +117,47 @@ class JudgedLoop(Loop):
             if self._comparer and target.eager:
                 return self._comparer.run_slice(work) * target.tuning.usual_seconds
             batch = list(work.batch) or self._choosers[name].batch(work)
-            parts = [batch] if target.tuning.batched else [[each] for each in batch]
-            for part in filter(None, parts):
-                self._judge_together(target, part)
+            self._judge_batch(target, batch)
         except UnusableTarget as error:  # Some needs are too costly to prove in the warm-up.
             self.channel.end()
             self._give_up(name, error)
             return target.tuning.usual_seconds
         return len(batch) * target.tuning.usual_seconds
 
-    def _judge_together(self, target: Target, batch: list[Candidate]) -> None:
-        compiles = [Compile() for _ in batch]
+    def _judge_batch(self, target: Target, batch: list[Candidate]) -> None:
+        """The earlier stages go first, so that the graphs that they promote join the rest."""
+        last = [_Run(each) for each in batch if not each.stage]
+        for run in self._judged(target, [_Run(each) for each in batch if each.stage]):
+            if run.worth and run.verdict.tested:
+                run.candidate = run.candidate._replace(stage="")
+                last.append(run)
+            else:
+                self._count(target, run)
+        for run in self._judged(target, last):
+            self._count(target, run)
+
+    def _judged(self, target: Target, runs: list[_Run]) -> Iterator[_Run]:
+        for part in filter(None, [runs] if target.tuning.batched else [[each] for each in runs]):
+            self._judge_together(target, part)
+            yield from part
+
+    def _judge_together(self, target: Target, runs: list[_Run]) -> None:
+        batch, compiles = [run.candidate for run in runs], [Compile() for _ in runs]
         seconds = target.time_limit * (1 if target.tuning.batched else ALONE)
         self.channel.begin(pickle.dumps(batch), seconds)
+        start = _cpu_seconds()
         verdicts = self._verdicts(target, batch, compiles)
         self.channel.end()
-        for candidate, verdict, compiled in zip(batch, verdicts, compiles, strict=True):
-            self._choosers[target.name].note(candidate.graph, verdict, compiled.seconds)
-            new_sites = self._conclude(target, candidate, verdict, compiled.hits)
-            cost = compiled.seconds or target.tuning.usual_seconds
-            ran = verdict.tested and not verdict.fault
-            self.proposers[target.name].reward(candidate, cost, ran, new_sites)
+        # Reference runs, excuses and C++ builds are shared out in proportion to the compiles.
+        overhead = (_cpu_seconds() - start) / (sum(each.seconds for each in compiles) or 1)
+        overhead = min(max(overhead, 1), _MOST_OVERHEAD)
+        for run, verdict, compiled in zip(runs, verdicts, compiles, strict=True):
+            run.verdict = verdict
+            run.seconds += compiled.seconds * overhead or target.tuning.usual_seconds
+            self._choosers[target.name].note(run.candidate, verdict, compiled.seconds)
+            self._report(target, run.candidate, verdict)
+            if compiled.hits:
+                self._claim(target, run, np.concatenate(compiled.hits))
 
     def _verdicts(
         self, target: Target, batch: list[Candidate], compiles: list[Compile]
@@ -138,7 +179,12 @@ class JudgedLoop(Loop):
         quick, packs = not is_thorough(target, graphs), Packs(watching)
         try:
             verdicts = self._judge.judge(
-                target.name, graphs, lambda at: watching(compiles[at]), quick=quick, packs=packs
+                target.name,
+                graphs,
+                lambda at: watching(compiles[at]),
+                quick=quick,
+                packs=packs,
+                routes=[each.route for each in batch],
             )
         except (MemoryError, NoContext, UnusableTarget):
             raise
@@ -149,7 +195,7 @@ class JudgedLoop(Loop):
         else:
             packs.share_out(graphs, verdicts, compiles, self._familiarity[target.name])
             for position, graph, verdict in packs.faults:
-                self.channel.send(Suspect(graph, target.name, verdict, batch[position].lineage))
+                self._report(target, batch[position]._replace(graph=graph), verdict)
             return verdicts
         return [
             self._verdicts(target, [candidate], [compiled])[0]
@@ -161,38 +207,48 @@ class JudgedLoop(Loop):
             self.library.gpus.after_run(self.collector)
         return self.collector.take()
 
-    def _conclude(
-        self, target: Target, candidate: Candidate, verdict: Verdict, hits: list[Sites]
-    ) -> int:
-        """Reports and counts the verdict. Returns the number of the graph's new sites."""
-        suspect = Suspect(candidate.graph, target.name, verdict, candidate.lineage)
+    def _report(self, target: Target, candidate: Candidate, verdict: Verdict) -> None:
+        stage = candidate.route.stage
+        suspect = Suspect(candidate.graph, target.name, verdict, candidate.lineage, stage)
         if verdict.fault:
             self.channel.send(suspect)
         elif verdict.dismissed or verdict.unexamined:
             self.channel.send(Excused(verdict.dismissed or UNEXAMINED, suspect))
-        untested = verdict.outcome is Outcome.VALID and not verdict.tested
-        outcome, new_sites = Outcome.UNSUPPORTED if untested else verdict.outcome, 0
-        if hits and outcome is not Outcome.VALID:
-            self.collector.reopen(np.concatenate(hits))
-        elif hits:
-            # No second run confirms the sites, since that would halve the graphs that are tested.
-            sites = self.config.seen.claim(np.concatenate(hits))
-            if new_sites := len(sites):
-                cost = target.tuning.usual_seconds
-                entry = Entry(target.name, candidate.graph, candidate.lineage, cost)
-                self.channel.send(Kept(entry, sites))
-                digest, tried = candidate.graph.digest, (verdict.variant,)
-                self.channel.send(Compared(target.name, digest, tried, verdict.compared, True))
-        stats, fell_back = self.config.stats[target.name], untested and verdict.fell_back
-        stats.count(
+
+    def _claim(self, target: Target, run: _Run, hits: Sites) -> None:
+        """Keeps a graph that passed and has new sites. Those of any other stay open."""
+        graph, verdict = run.candidate.graph, run.verdict
+        if run.outcome is not Outcome.VALID:
+            self.collector.reopen(hits)
+        # No second run confirms the sites, since that would halve the graphs that are tested.
+        elif len(sites := self.config.seen.claim(hits)):
+            run.kept = True
+            run.worth += len(sites)
+            entry = Entry(target.name, graph, run.candidate.lineage, target.tuning.usual_seconds)
+            self.channel.send(Kept(entry, sites))
+            tried = (verdict.variant,)
+            self.channel.send(Compared(target.name, graph.digest, tried, verdict.compared, True))
+
+    def _count(self, target: Target, run: _Run) -> None:
+        """Once for each graph, after the last of its stages."""
+        candidate, verdict, early = run.candidate, run.verdict, bool(run.candidate.stage)
+        self.config.stats[target.name].count(
             self.page,
             candidate,
-            outcome,
-            kept=new_sites > 0,
-            fell_back=fell_back,
+            run.outcome,
+            kept=run.kept,
+            fell_back=verdict.fell_back and run.outcome is Outcome.UNSUPPORTED,
             unexamined=verdict.unexamined,
+            early=early,
+            compiled=not early and verdict.tested and verdict.kind in (None, *WRONG_RESULTS),
         )
-        return new_sites
+        passed = run.outcome is Outcome.VALID
+        self.proposers[target.name].reward(candidate, run.seconds, passed, run.worth)
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    return sum(os.times()[:4])
 
 
 def is_thorough(target: Target, graphs: Sequence[Graph]) -> bool:

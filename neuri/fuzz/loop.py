@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from neuri.coverage import Collector
 from neuri.errors import UserError
-from neuri.fuzz.messages import Config, Deadly, Event, SetAside, SliceOver, TimeSlice
+from neuri.fuzz.messages import Config, Deadly, Event, Found, SetAside, SliceOver, TimeSlice
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate
 from neuri.fuzz.sources.catalogue import Catalogue
@@ -85,6 +85,9 @@ class Loop(ABC):
                 self.catalogue.set_aside(event.number)
             elif isinstance(event, Deadly):
                 self._deaths[event.api] += 1
+            elif isinstance(event, Found):
+                if event.target in self.proposers:
+                    self.proposers[event.target].note_finding(event.origin)
             else:
                 self._known = event
 

@@ -45,8 +45,15 @@ class Deadly(NamedTuple):
     api: str
 
 
+class Found(NamedTuple):
+    """A graph of this origin led to a finding."""
+
+    target: str
+    origin: str
+
+
 # What every server and worker of a library must learn of.
-Event: TypeAlias = Entry | SetAside | Deadly | Known
+Event: TypeAlias = Entry | SetAside | Deadly | Found | Known
 
 
 class Comparison(NamedTuple):

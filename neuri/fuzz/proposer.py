@@ -1,15 +1,18 @@
 """Draws one target's next graph from a strategy's sources, and tells them what became of it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
+
+import numpy as np
 
 from neuri._core import Diversity
 from neuri.fuzz.diversity import open_diversity
 from neuri.fuzz.heuristics.buckets import Buckets
 from neuri.fuzz.heuristics.scheduler import CAPACITY
 from neuri.fuzz.heuristics.shared import RecentDigests
-from neuri.fuzz.heuristics.yields import Yields
+from neuri.fuzz.heuristics.yields import Yields, capped
 from neuri.fuzz.messages import Config
 from neuri.fuzz.sources.base import Candidate, Context, Parent
 from neuri.fuzz.sources.catalogue import Catalogue
@@ -39,7 +42,9 @@ class Proposer:
         """A judged target is given the `eager_corpus`, and the fast loop is not."""
         library, search, target = config.library, config.search, config.library.targets[name]
         self._judged = judged = eager_corpus is not None
+        self._target = target
         self._guided = search.guided
+        self._findings: Counter[str] = Counter()  # By origin.
         self._tried = RecentDigests()
         # A judged target has a `Chooser` instead.
         self._buckets = None if search.as_published or judged else Buckets(ORIGINS)
@@ -80,22 +85,31 @@ class Proposer:
         if self._guided or entry.origin == lineage.SEED:
             self.add_parent(entry, entry.cost)
 
+    def note_finding(self, origin: str) -> None:
+        # A borrowed graph keeps the lineage that it had in the fast loop.
+        self._findings[origin if origin in self.source_of else "borrowed"] += self._guided
+
     def add_parent(self, entry: Entry, cost: float) -> None:
         corpus = self.context.corpus
         if len(corpus) < CAPACITY:
             corpus.append(Parent(entry.graph, entry.lineage, len(corpus)))
-            self.context.scheduler.add(cost)
+            self.context.scheduler.add(cost, reserved=entry.graph.has_code)
             is_seed = entry.origin == lineage.SEED
             for source in self._shares:
-                source.note_parent(corpus[-1], is_seed)
+                if source.takes_code or not entry.graph.has_code:
+                    source.note_parent(corpus[-1], is_seed)
 
-    def candidates(self, seed: int) -> Iterator[Candidate]:
-        """Graphs not tried before. Ends only when the sources can find no more."""
+    def candidates(self, seed: int, rivals: bool = False) -> Iterator[Candidate]:
+        """Graphs not tried before. Ends only when the sources can find no more.
+
+        With `rivals`, the sources that aim at faults are left out.
+        """
         random = Random(seed)
         streams = [(source, source.candidates(random)) for source in self._shares]
-        bounds = list(accumulate(self._weights()))
+        pairs = zip(self._shares, self._weights(), strict=True)
+        bounds = list(accumulate(w * (not (rivals and s.aims_at_faults)) for s, w in pairs))
         misses = 0
-        while misses < _PATIENCE:
+        while misses < _PATIENCE and bounds[-1]:
             for source, stream in random.choices(streams, cum_weights=bounds, k=64):
                 candidate = next(stream, None)
                 if candidate is None or candidate.graph.digest in self._tried:
@@ -148,8 +162,13 @@ class Proposer:
 
     def _weights(self) -> list[float]:
         origins = [source.origins for source in self._shares]
-        steady = [source.aims_at_faults for source in self._shares]
-        weights = self.context.yields.weights(origins, list(self._shares.values()), steady)
+        steady, yields = [source.aims_at_faults for source in self._shares], self.context.yields
+        times = yields.times(origins, list(self._shares.values()), steady)
+        if self._judged:
+            times *= yields.rewards(origins, self._findings)
+            early = np.array([self._target.may_stop_at(each.stage) for each in self._shares])
+            times = capped(times, early, self._target.tuning.early_share)
+        weights = yields.weights(origins, times, catch_up=self._judged)
         for place, source in enumerate(self._shares):
             least, total = source.least_share(), sum(weights)
             if weights[place] < least * total:

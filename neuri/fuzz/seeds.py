@@ -57,5 +57,5 @@ def _check(path: Path, graph: Graph) -> None:
         arrays_of(graph)
     except UserError as error:
         refusal = str(error)
-    if refusal or len(graph) == 0:
+    if refusal or not (len(graph) or graph.has_code):
         raise UserError(f"{path}: {refusal or 'the graph has no nodes'}")

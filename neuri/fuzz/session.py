@@ -10,7 +10,7 @@ from neuri.fuzz.diversity import read_diversity
 from neuri.fuzz.fast_loop import FastLoop
 from neuri.fuzz.judged_loop import JudgedLoop
 from neuri.fuzz.loop import Loop
-from neuri.fuzz.messages import Config, Event, Rejected
+from neuri.fuzz.messages import Config, Event, Found, Rejected
 from neuri.fuzz.opening import Campaign
 from neuri.fuzz.queues import SELF_CHECKS, Queue
 from neuri.fuzz.seeds import Seed
@@ -21,7 +21,7 @@ from neuri.fuzz.suspects import Suspects
 from neuri.fuzz.workers import EventLog, WorkerPool
 from neuri.graph import lineage
 from neuri.rules import shipped_version
-from neuri.store import Entry, Status, Tally, TargetStatus
+from neuri.store import Entry, FindingRecord, State, Status, Tally, TargetStatus
 from neuri.store.changes import Change, Compared, Filed, Kept, Opened
 from neuri.triage import Known
 
@@ -110,6 +110,7 @@ class Session:
         """Passes on the results of triage, of replaying an old corpus, and of culling."""
         if finding := self.suspects.collect():
             self._campaign.audience.announce(finding)
+            self._credit(finding)
         known, eager = self.suspects.known, self.library.eager
         if known is not None and known is not self._posted:
             self._posted = known
@@ -176,6 +177,8 @@ class Session:
 
     def _resume(self) -> None:
         self.fast.stats.move_cursor("record", self.corpus.state["records"])
+        for finding in self._store.findings.all():
+            self._credit(finding)
         backlogs = {queue.target: queue.backlog for queue in self.judged}
         for entry, _, stale in self.corpus.load():
             target, graph = entry.target, entry.graph
@@ -185,6 +188,11 @@ class Session:
                 self._replaying.append(graph.digest)
             elif stale and target in backlogs:
                 backlogs[target].append(Candidate(graph, "borrowed", False, None, entry.lineage))
+
+    def _credit(self, finding: FindingRecord) -> None:
+        """An eager target's sources are credited for their suspects instead."""
+        if finding.state is State.OPEN and finding.target != self.library.eager:
+            self.log.append(Found(finding.target, lineage.origin(finding.lineage)))
 
     def _withdraw(self, is_outdated: Callable[[Event | None], bool]) -> None:
         self.log[:] = [None if is_outdated(event) else event for event in self.log]

@@ -50,6 +50,8 @@ class Stats:
         kept: bool = False,
         fell_back: bool = False,
         unexamined: bool = False,
+        early: bool = False,
+        compiled: bool = False,
     ) -> None:
         counts, row, valid = self._counts, _ROWS[run.origin], outcome is Outcome.VALID
         counts[page, row, _OUTCOMES[outcome]] += 1
@@ -65,6 +67,12 @@ class Stats:
             counts[page, row, _FELL_BACK] += 1
         if unexamined:
             counts[page, row, _FIELDS.index("unexamined")] += 1
+        if early and outcome in (Outcome.VALID, Outcome.FAULT):
+            counts[page, row, _FIELDS.index("stopped_early")] += 1
+        elif compiled:
+            counts[page, row, _FIELDS.index("compiled")] += 1
+            counts[page, row, _FIELDS.index("compiled_nodes")] += len(run.graph)
+            counts[page, row, _FIELDS.index("compiled_code")] += not len(run.graph)
 
     def tallies(self) -> dict[str, Tally]:
         rows = np.sum(self._counts, 0).tolist()

@@ -289,6 +289,7 @@ def _record(signature: str, suspect: Suspect) -> SuspectRecord:
         "message": verdict.message,
         "variant": verdict.variant,
         "origin": verdict.origin,
+        "stage": suspect.stage,
     }
     return SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
 
@@ -302,4 +303,4 @@ def _restored(record: SuspectRecord) -> Suspect:
         stored["variant"],
         origin=stored["origin"],
     )
-    return Suspect(record.graph, record.target, verdict, record.lineage)
+    return Suspect(record.graph, record.target, verdict, record.lineage, stored.get("stage", ""))

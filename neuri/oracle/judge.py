@@ -27,7 +27,7 @@ from neuri.oracle.vote import Vote
 from neuri.process import Death
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job, LoadedCase, Pipeline
-from neuri.stages.target import Target
+from neuri.stages.target import Route, Target
 
 # The default variant is drawn this many times as often as another, since most users run it.
 _PLAINEST_WEIGHT = 4
@@ -98,9 +98,9 @@ class Judge:
     def variants(self, target: str, case: Case) -> list[str]:
         return self._library.targets[target].suitable(self.load(case))
 
-    def drawn_variants(self, target: str, graph: Graph) -> list[str]:
+    def drawn_variants(self, target: str, graph: Graph, route: Route | None = None) -> list[str]:
         """The variants in which `judge` would run the graph."""
-        pipelines = self._pipelines(self._library.targets[target], graph, self.load(graph))
+        pipelines = self._pipelines(self._library.targets[target], graph, self.load(graph), route)
         return [pipeline.variant for pipeline in pipelines]
 
     def judge(
@@ -111,6 +111,7 @@ class Judge:
         pipeline: Pipeline | None = None,
         quick: bool = True,
         packs: PackObserver | None = None,
+        routes: Sequence[Route] = (),  # One for each case, if any. A vote has no use for them.
     ) -> list[Verdict]:
         """A verdict for each case: in `pipeline`, or else in a variant that its digest picks.
 
@@ -121,7 +122,9 @@ class Judge:
         if description.panels:
             verdicts = self._by_vote(description, cases, around, pipeline, quick)
         else:
-            verdicts = self._by_reference(description, cases, around, pipeline, quick, packs)
+            verdicts = self._by_reference(
+                description, cases, around, pipeline, quick, packs, routes
+            )
         return [
             gravest([self._with_traits(verdict, case) for verdict in each])
             for case, each in zip(cases, verdicts, strict=True)
@@ -190,6 +193,7 @@ class Judge:
         pipeline: Pipeline | None,
         quick: bool,
         packs: PackObserver | None,
+        routes: Sequence[Route],
     ) -> list[list[Verdict]]:
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         entries: list[_Entry] = []
@@ -201,7 +205,8 @@ class Judge:
                 continue
             if pipeline and target.eager and not pipeline.stage.suitable(loaded, pipeline[1:]):
                 continue  # Reduction may reach a graph for which the relation does not hold.
-            pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded)
+            route = routes[position] if routes else None
+            pipelines = [pipeline] if pipeline else self._pipelines(target, case, loaded, route)
             trials = (Trial(self.executor, target, each, loaded, expected) for each in pipelines)
             entries += [_Entry(position, case, each) for each in trials]
         if packs and target.tuning.pack_nodes:
@@ -228,17 +233,23 @@ class Judge:
             return verdict
         return apply_traits(verdict, case, self._rules, self._library.audited_traits)
 
-    def _pipelines(self, target: Target, case: Case, loaded: LoadedCase) -> list[Pipeline]:
-        variants = target.suitable(loaded)
-        if variants and isinstance(case, Graph) and not target.eager:
-            if len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
+    def _pipelines(
+        self, target: Target, case: Case, loaded: LoadedCase, route: Route | None = None
+    ) -> list[Pipeline]:
+        variants, (stage, wanted) = target.suitable(loaded), route or Route()
+        if wanted in variants:
+            variants = [wanted]
+        elif variants and isinstance(case, Graph) and not target.eager:
+            if stage:
+                variants = [each for each in variants if each in target.tuning.early_variants]
+            elif len(case) > _SMALL_GRAPH or any(node.layer for node in case.program().nodes):
                 variants = [each for each in variants if each not in target.tuning.costly]
             often = [
                 each for each in variants if each == variants[0] or each in target.tuning.preferred
             ]
             variants = often * (_PLAINEST_WEIGHT - 1) + variants
             variants = [variants[case.digest % len(variants)]]
-        return [target.pipeline(variant) for variant in variants]
+        return [target.pipeline(variant, stage) for variant in variants]
 
     def _run(
         self, target: Target, entries: Sequence[_Entry], around: Around, quick: bool

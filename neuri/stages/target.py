@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from neuri.stages.stage import LoadedCase, Pipeline, Stage, Voter
 
 # One graph gets this share of the time limit of a whole batch.
 ALONE = 0.25
+
+
+class Route(NamedTuple):
+    """How far a campaign wants a graph to run, and in which variant if that suits the graph."""
+
+    stage: str = ""  # The name of an earlier stage. Empty for the last.
+    variant: str = ""  # Empty to have one drawn.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +38,11 @@ class Tuning:
     has_limits: bool = False
     # Variants that cost several times as much as the first. A campaign keeps them for small graphs.
     costly: frozenset[str] = frozenset()
+    # The variants that its earlier stages know. If it has any, a campaign may stop a graph at the
+    # cheapest stage that can show its kind of fault.
+    early_variants: frozenset[str] = frozenset()
+    # The most that the sources of such graphs get of its time.
+    early_share: float = 1.0
     # Variants that suit few graphs. Where one does, it is drawn as often as the first variant.
     preferred: frozenset[str] = frozenset()
     # Variants that cost as much as dozens of graphs. With a limit of 600, the variant runs on the
@@ -69,9 +82,14 @@ class Target:
         voters = (voter.name for panel in self.panels.values() for voter in panel)
         return {*(stage.name for stage in self.stages), *voters}
 
-    def pipeline(self, variant: str) -> Pipeline:
-        """All of its stages, in this variant."""
-        return Pipeline(self.stages[-1], variant)
+    def pipeline(self, variant: str, stage: str = "") -> Pipeline:
+        """Its stages in this variant: as far as the named one, or else all."""
+        named = (each for each in self.stages if each.name == stage)
+        return Pipeline(next(named, self.stages[-1]), variant)
+
+    def may_stop_at(self, stage: str | None) -> bool:
+        """Whether a campaign may run a graph only as far as this stage, which is not the last."""
+        return bool(self.tuning.early_variants) and stage in (x.name for x in self.stages[:-1])
 
     def suitable(self, case: LoadedCase) -> list[str]:
         """The variants that can run the case, and make a difference to it."""

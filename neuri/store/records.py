@@ -90,6 +90,13 @@ class Tally:
     nodes: int = 0
     trained: int = 0  # Valid, with a `train` step.
     unexamined: int = 0  # They differ, and could not be examined; these are among the unsupported.
+    stopped_early: int = (
+        0  # Tested only as far as an earlier stage; among the valid and the faults.
+    )
+    # The last stage compiled them, and their results were compared. Those with code have no nodes.
+    compiled: int = 0
+    compiled_nodes: int = 0
+    compiled_code: int = 0
 
     @property
     def runs(self) -> int:
@@ -97,8 +104,13 @@ class Tally:
 
     @property
     def tested(self) -> int:
-        """The graphs that the target ran to a verdict."""
-        return self.valid + self.faults
+        """The graphs that the target's last stage ran to a verdict."""
+        return self.valid + self.faults - self.stopped_early
+
+    @property
+    def mean_nodes(self) -> float:
+        """Of the compiled graphs that have nodes."""
+        return self.compiled_nodes / max(self.compiled - self.compiled_code, 1)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(add, vars(self).values(), vars(other).values()))

@@ -22,6 +22,7 @@ class Suspect:
     target: str
     verdict: Verdict
     lineage: str = ""
+    stage: str = ""  # The stage that it stopped at, unless that was the target's last.
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,7 @@ class Investigator:
         verdict, target = suspect.verdict, self._library.targets[suspect.target]
         if verdict.kind not in WRONG_RESULTS or verdict.blame or len(nodes) == len(suspect.graph):
             return None
-        pipeline = target.pipeline(verdict.variant or target.variants[0])
+        pipeline = target.pipeline(verdict.variant or target.variants[0], suspect.stage)
         fault = Fault(suspect.graph, target.name, pipeline, verdict)
         if (rest := self._reduction(fault).without(nodes)) is None:
             return None
@@ -239,7 +239,8 @@ class Investigator:
         named = suspect.verdict.variant
         reason = None
         for variant in [named] if named else self.executor.variants(target.name, graph, limit):
-            suspected = Fault(graph, target.name, target.pipeline(variant), suspect.verdict)
+            pipeline = target.pipeline(variant, suspect.stage)
+            suspected = Fault(graph, target.name, pipeline, suspect.verdict)
             reduction = self._reduction(suspected)
             is_large = len(graph) > _COMPILED_WHOLE and not (target.eager or target.panels)
             if is_large and suspected.kind in WRONG_RESULTS and reduction.try_small_parts():

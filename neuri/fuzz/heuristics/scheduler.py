@@ -16,10 +16,14 @@ _LEAST_COST = 1e-4
 class Scheduler:
     def __init__(self) -> None:
         self._size = 0
-        self._finds, self._seconds, self._prior = shared_array(3, CAPACITY)
+        self._finds, self._seconds, self._prior, self._general = shared_array(4, CAPACITY)
 
-    def add(self, cost: float) -> None:
-        """Adds the next place, for a parent that takes `cost` CPU seconds to run."""
+    def add(self, cost: float, reserved: bool = False) -> None:
+        """Adds the next place, for a parent that takes `cost` CPU seconds to run.
+
+        A `reserved` one is drawn only `among` given places.
+        """
+        self._general[self._size] = not reserved
         self._prior[self._size] = _PRIOR_RUNS * max(cost, _LEAST_COST)
         self._size += 1
 
@@ -31,7 +35,10 @@ class Scheduler:
     def draw(self, count: int, seed: int, among: list[int] | None = None) -> list[int]:
         """Places in the corpus, each in proportion to its finds per second so far."""
         weights = self._weights()
-        bounds = np.cumsum(weights if among is None else weights[among])
+        weights = weights * self._general[: self._size] if among is None else weights[among]
+        if not weights.any():
+            return []
+        bounds = np.cumsum(weights)
         points = np.random.default_rng(seed).random(count) * bounds[-1]
         drawn = np.searchsorted(bounds, points)
         return list(map(int, drawn if among is None else np.take(among, drawn)))

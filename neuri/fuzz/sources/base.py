@@ -15,6 +15,7 @@ from neuri.fuzz.heuristics.yields import Yields
 from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.graph import Graph, lineage
 from neuri.libraries.common.library import Backend, Library
+from neuri.stages.target import Route
 
 # Without retries, a mutator that suits few places of a graph would seldom get to act.
 _TRIES = 4
@@ -33,6 +34,11 @@ class Candidate(NamedTuple):
     @property
     def lineage(self) -> str:
         return self.descent or self.origin
+
+    @property
+    def route(self) -> Route:
+        """Of a candidate that a `Chooser` has taken, and so has settled the stage and variant."""
+        return Route(self.stage or "", self.variant or "")
 
 
 class Parent(NamedTuple):
@@ -113,6 +119,9 @@ class Source(ABC):
     stage: str | None = None
     # A variant, such as "dynamic", in which about half of its graphs run if it suits them.
     variant: str | None = None
+    # Whether `note_parent` is called for graphs with code too. The scheduler draws those only
+    # `among` the places that it is given.
+    takes_code = False
 
     def __init__(self, context: Context) -> None:
         self.context = context

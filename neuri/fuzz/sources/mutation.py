@@ -22,9 +22,10 @@ class Mutation(Source):
         context, mutator = self.context, self.context.mutator(random)
         scores = context.yields.scores(MUTATORS) if context.mcmc else [1.0] * len(MUTATORS)
         chain = MutatorChain(scores, random)
-        while context.corpus:
-            for place in context.scheduler.draw(_PARENTS_PER_DRAW, random.getrandbits(64)):
+        while places := context.scheduler.draw(_PARENTS_PER_DRAW, random.getrandbits(64)):
+            for place in places:
                 parent, donor = self._parent(place, random), random.choice(context.corpus).graph
+                donor = parent.graph if donor.has_code else donor
                 is_large = len(parent.graph) > context.largest_parent
                 if is_large and (piece := mutator.mutate(parent.graph, _CROP, donor)):
                     parent = Parent(piece[0], extended(parent.lineage, "crop"), parent.place)

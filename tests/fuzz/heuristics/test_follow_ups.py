@@ -61,7 +61,7 @@ def test_a_steady_origin_keeps_its_share_without_finds():
         yields.charge("hazard", 1.0, 0, False)
 
     def weight(steady):
-        return yields.weights([["rule"], ["hazard"]], [0.5, 0.5], [False, steady])[1]
+        return yields.times([["rule"], ["hazard"]], [0.5, 0.5], [False, steady])[1]
 
     assert weight(steady=False) < 0.1 and weight(steady=True) == 0.5
 

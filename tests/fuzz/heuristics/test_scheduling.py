@@ -1,13 +1,14 @@
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 
 from neuri._core import MUTATORS
 from neuri.fuzz.heuristics.costs import Costs
 from neuri.fuzz.heuristics.mcmc import MutatorChain
 from neuri.fuzz.heuristics.scheduler import Scheduler
-from neuri.fuzz.heuristics.yields import Yields
+from neuri.fuzz.heuristics.yields import Yields, capped
 from neuri.fuzz.queues import split_time
 from neuri.libraries.registry import known_library
 from tests.fake_library import chain
@@ -47,6 +48,41 @@ def test_seeds_are_drawn_by_yield_per_second():
         scheduler.charge(2, 0.05, found=False)
     counts = Counter(scheduler.draw(10_000, seed=0))
     assert counts[0] > counts[3] > counts[1] > counts[2] > 0
+
+
+def test_a_reserved_parent_is_drawn_only_when_it_is_asked_for():
+    scheduler = Scheduler()
+    scheduler.add(1.0, reserved=True)
+    assert scheduler.draw(5, 0) == []
+    scheduler.add(1.0)
+    assert (scheduler.draw(5, 0), scheduler.draw(2, 0, among=[0])) == ([1] * 5, [0, 0])
+
+
+def test_sources_get_their_cpu_time_whatever_a_graph_costs_and_however_many_are_refused():
+    groups, costs, taken = [["rule"], ["hazard"]], [0.1, 1.0], [0.3, 1.0]
+    yields, random, spent = Yields(["rule", "hazard"]), Random(0), [0.0, 0.0]
+    for _ in range(300):
+        weights = yields.weights(groups, np.ones(2), catch_up=True)
+        for at in random.choices([0, 1], weights, k=16):
+            if random.random() < taken[at]:
+                yields.charge(groups[at][0], costs[at], 0, False)
+                spent[at] += costs[at]
+    assert 0.4 < spent[0] / sum(spent) < 0.6
+
+
+def test_findings_earn_a_source_time_and_starve_no_other():
+    groups, yields = [["rule"], ["hazard"]], Yields(["rule", "hazard"])
+    for [origin] in groups:
+        yields.charge(origin, 10.0, 0, False)
+    assert yields.rewards(groups, {}).tolist() == [1, 1]
+    least, most = yields.rewards(groups, {"hazard": 40})
+    assert least == 0.5 and most > 1.5
+
+
+def test_a_cap_scales_down_only_what_exceeds_it():
+    times, among = np.array([6.0, 2.0, 2.0]), np.array([True, True, False])
+    assert capped(times, among, 0.5).tolist() == [1.5, 0.5, 2.0]
+    assert capped(times, among, 1.0).tolist() == times.tolist()
 
 
 def test_an_operator_that_compiled_slowly_makes_its_graphs_dearer():

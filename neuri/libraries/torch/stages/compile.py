@@ -198,7 +198,10 @@ DECOMPOSITIONS = Compile("decompositions", "aot_eager_decomp_partition")
 INDUCTOR = Inductor("inductor", "inductor")
 
 AOT_EAGER_TARGET = Target(
-    "torch.aot_eager", (DYNAMO, AOT_EAGER), _VARIANTS, tuning=Tuning(weight=12, usual_seconds=0.1)
+    "torch.aot_eager",
+    (DYNAMO, AOT_EAGER),
+    _VARIANTS,
+    tuning=Tuning(weight=12, usual_seconds=0.1, early_variants=frozenset(_VARIANTS)),
 )
 INDUCTOR_TARGET = Target(
     "torch.inductor",
@@ -213,6 +216,8 @@ INDUCTOR_TARGET = Target(
         batch_size=32,
         reduction_batch=12,
         costly=frozenset({"dynamic"}),
+        early_variants=frozenset(_VARIANTS),
+        early_share=0.3,
         preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
         rate_limits={"max-autotune": 600},
         prefilter=_EagerDecompositions("decomposing"),

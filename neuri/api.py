@@ -35,7 +35,8 @@ class Summary:
     cpu_seconds: float
     pending: int = 0  # Suspects that await triage.
     untested: tuple[str, ...] = ()  # The named targets that tested no graph in the latest run.
-    inconclusive: bool = False  # No finding is open, but some are `pending` or `untested`.
+    inconclusive: bool = False  # No finding is open, but some are `untested`, or `pending` and due.
+    deferred: int = 0  # Of `pending`, the eager faults that a run on compilers alone has left.
     compiled: int = 0  # Graphs that a target's last stage compiled, and that were compared.
     stopped_early: int = 0  # Graphs that were tested only as far as an earlier stage.
 
@@ -127,6 +128,7 @@ def _summary(status: Status) -> Summary:
         pending=status.pending,
         untested=tuple(status.untested),
         inconclusive=status.inconclusive,
+        deferred=status.deferred,
         compiled=status.tally.compiled,
         stopped_early=status.tally.stopped_early,
     )

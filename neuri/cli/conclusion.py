@@ -19,9 +19,8 @@ def conclude(status: "Status", folder: Path, fail_on_finding: bool) -> None:
         status = replace(status, findings=len(open_findings(folder)))
     gaps = [f"{', '.join(status.untested)} tested nothing"] if status.untested else []
     if fail_on_finding and status.inconclusive:
-        if status.pending:
-            waiting = "suspect awaits" if status.pending == 1 else "suspects await"
-            gaps.append(f"{status.pending:,} {waiting} triage")
+        if due := status.pending - status.deferred:
+            gaps.append(f"{due:,} {'suspect awaits' if due == 1 else 'suspects await'} triage")
         err.print(f"Inconclusive: no finding is open, but {', and '.join(gaps)}.", style="yellow")
         raise typer.Exit(EXIT_INCONCLUSIVE)
     for gap in gaps:

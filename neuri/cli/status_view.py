@@ -71,7 +71,7 @@ def findings(status: Status) -> str:
         if count
     )
     return (
-        f"{status.findings} confirmed, {closed}{status.pending} awaiting triage, "
+        f"{status.findings} confirmed, {closed}{status.pending - status.deferred} awaiting triage, "
         f"{sum(status.dismissed.values()):,} differences dismissed"
     )
 
@@ -102,6 +102,8 @@ def panel(status: Status) -> RenderableType:
         rows["Unexamined"] = (
             f"{tally.unexamined:,} of the unsupported differ, and could not be examined"
         )
+    if status.deferred:
+        rows["Waiting"] = f"{status.deferred:,} suspects of eager mode, left for `neuri triage`"
     if tally.stopped_early:
         rows["Stages"] = (
             f"{tally.compiled:,} graphs compared at their target's last stage, "

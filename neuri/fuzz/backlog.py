@@ -121,6 +121,6 @@ class _Backlog:
             triage_cpu_seconds=before.triage_cpu_seconds + triage,
             dismissed=dict(dismissed.most_common()),
         )
-        count_stored(status, self._store)
+        count_stored(status, self._store, deferred=())
         self._store.commit(status)
         return status

@@ -31,11 +31,11 @@ _SLICE_SECONDS = 0.25
 # Batches start small and grow, so that even a short campaign comes to every target.
 _FIRST_BATCH_SECONDS = 2.0
 _COMMIT_SECONDS = 0.5
-# Triage is promised under a third of the time, and an investigation may take longer than usual.
-_TRIAGE_SHARE = 0.3
-# With more suspects than this waiting, triage gets a larger share, or they would never be seen.
-_BACKLOG, _BACKLOG_SHARE = 8, 0.5
-# With more than this, triage goes before the search, until it has caught up so far.
+# Of the time. New findings earn triage more, up to the larger share.
+_TRIAGE_SHARE = 0.2
+# With more new-looking suspects than this, triage gets that share, or they would never be seen.
+_BACKLOG, _BACKLOG_SHARE = 24, 0.5
+# With more than this of any kind, triage goes before the search, until it has caught up so far.
 _LARGE_BACKLOG = 500
 # The judged loop's server is slow to start, so it waits until its queues are owed this much time,
 _START_UP_SECONDS = 3.0
@@ -153,9 +153,13 @@ class _Coordinator:
     def _start_something(self) -> bool:
         runs = self._runs_left()
         ready = [queue for queue in self._queues if runs > 0 and self._is_ready(queue)]
-        allowance = self._triage_allowance() if ready or self._running else math.inf
+        waiting = sum(each.suspects.waiting for each in self._sessions)
+        allowance = searched = math.inf
+        if (ready or self._running) and waiting <= _LARGE_BACKLOG:
+            searched = sum(queue.spent for queue in self._queues)
+            allowance = self._triage_allowance(searched) if waiting else 0.0
         for session in self._sessions:
-            if estimate := session.suspects.investigate_next(allowance):
+            if estimate := session.suspects.investigate_next(allowance, searched):
                 self._triage_estimate += estimate
                 return True
         if not ready:
@@ -215,16 +219,16 @@ class _Coordinator:
         left = self._settings.runs - done - promised
         return math.ceil(left / (self._settings.jobs - len(self._running)))
 
-    def _triage_allowance(self) -> float:
+    def _triage_allowance(self, searched: float) -> float:
         """How many more CPU seconds triage may take, and stay within its share."""
-        waiting = sum(each.suspects.waiting for each in self._sessions)
-        if waiting > _LARGE_BACKLOG:
-            return math.inf
-        share = _BACKLOG_SHARE if waiting > _BACKLOG else _TRIAGE_SHARE
-        earned = sum(queue.spent for queue in self._queues) * share / (1 - share)
+        suspects = [session.suspects for session in self._sessions]
+        least, most = (searched * share / (1 - share) for share in (_TRIAGE_SHARE, _BACKLOG_SHARE))
+        has_backlog = sum(each.waiting_new for each in suspects) > _BACKLOG
+        extra = math.inf if has_backlog else sum(each.free_seconds for each in suspects)
+        earned = max(least, min(least + extra, most))
         if self._settings.repeatable:
             return earned - self._triage_estimate
-        return earned - sum(session.suspects.cpu_seconds() for session in self._sessions)
+        return earned - sum(each.cpu_seconds() for each in suspects)
 
     def _listen(self, timeout: float) -> None:
         by_process = {running.worker.process: running for running in self._running}

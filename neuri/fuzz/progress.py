@@ -71,7 +71,8 @@ class Progress:
         status.uncompared = sum(len(each.uncompared) for each in corpora)
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
         status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
-        count_stored(status, self._store)
+        eager = (each.library.eager for each in corpora)
+        count_stored(status, self._store, filter(self._settings.leaves_out, eager))
         names = {**self._shares, **status.targets}
         status.targets = {name: status.targets.get(name, TargetStatus()) for name in names}
         for name, target in status.targets.items():
@@ -85,9 +86,11 @@ class Progress:
         return status
 
 
-def count_stored(status: Status, store: Store) -> None:
+def count_stored(status: Status, store: Store, deferred: Iterable[str]) -> None:
+    """`deferred` are the targets whose suspects this run leaves waiting."""
     status.findings, status.fixed, status.suppressed = map(store.findings.count, State)
     status.pending = store.suspects.count_pending()
+    status.deferred = sum(map(store.suspects.count_pending, deferred))
 
 
 def total(parts: Iterable[Status]) -> Status:

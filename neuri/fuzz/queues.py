@@ -12,7 +12,7 @@ from neuri.libraries.common.library import Library
 # Of an eager target's time, the share for comparing it with itself. The rest is the fast loop.
 SELF_CHECKS = 0.45
 # If only compilers were asked for, the fast loop gets this much time for each unit of theirs.
-_FEEDING = 0.1
+_FEEDING = 0.04
 
 
 @dataclass(eq=False)

@@ -46,9 +46,9 @@ class Session:
         self._warn_of_other_version()
         self.suspects = Suspects(library, self._store, campaign.settings, self._warn)
 
-        eager, shares, named = library.eager, campaign.shares, campaign.settings.targets
+        eager, shares = library.eager, campaign.shares
         judged = {name: shares[name] for name in [*library.targets][1:] if name in shares}
-        asked = not named or eager in named
+        asked = not campaign.settings.leaves_out(eager)
         if asked and library.targets[eager].variants:
             judged[eager] = shares[eager] * SELF_CHECKS
         fast = self._pool(FastLoop, [eager], corpus.fast_sites)

@@ -44,6 +44,9 @@ class Settings:
         """Whether estimates of cost stand in for the clock."""
         return self.runs is not None
 
+    def leaves_out(self, target: str) -> bool:
+        return bool(self.targets) and target not in self.targets
+
 
 def usable_jobs(targets: Sequence[str], device: str = "cpu") -> int:
     """As many jobs as both the cores and the memory allow."""

@@ -1,5 +1,6 @@
 """Keeps the suspects of a campaign, and has them investigated one at a time."""
 
+import math
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import TypeAlias
 
 from neuri._core import Rules
 from neuri.errors import UserError
+from neuri.fuzz.heuristics.lookalikes import Look, Lookalikes
 from neuri.fuzz.recheck import is_fixed, restate
 from neuri.fuzz.settings import Settings
 from neuri.graph import Graph, copy_arrays
@@ -37,6 +39,8 @@ _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
+# So much of an investigation that gives a new finding does not count against the share of triage.
+_FREE_SECONDS = 8
 
 # A `FindingRecord` is an earlier finding, in the state that it has on this build.
 _Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
@@ -49,6 +53,7 @@ class Suspects:
         self, library: Library, store: Store, settings: Settings, warn: Callable[[str], None]
     ) -> None:
         self.dismissed: Counter[str] = Counter()
+        self.free_seconds = 0.0
         self._library = library
         self._store = store
         self._settings = settings
@@ -60,7 +65,9 @@ class Suspects:
         self._spent: dict[tuple[str, str], float] = defaultdict(float)
         self._lost_seconds = 0.0
         self._pending: dict[str, Suspect] = {}
-        self._postponed: set[str] = set()  # Their triage failed, so they wait for a later run.
+        self._postponed: set[str] = set()  # They wait for a later run: deferred, or failed.
+        self._lookalikes = Lookalikes(library)
+        self._looks: dict[str, Look] = {}  # Of pending suspects, as of the latest finding.
         self._kills: Counter[str] = Counter()
         self._stale = [each for each in store.findings.stale() if each.target in library.targets]
         self.reload()
@@ -71,11 +78,17 @@ class Suspects:
             self._warn, self._postponed.union(self._pending)
         ):
             if record.target in self._library.targets:
-                self._pending[record.signature] = _restored(record)
+                self._queue(record.signature, _restored(record))
         if self._investigator:
             self._read_known(self._investigator)
         elif self._pending or self._store.findings.all():
             self._start_investigator()
+
+    def _queue(self, signature: str, suspect: Suspect) -> None:
+        if suspect.target == self._library.eager and self._settings.leaves_out(suspect.target):
+            self._postponed.add(signature)
+        else:
+            self._pending[signature] = suspect
 
     @property
     def busy(self) -> bool:
@@ -84,6 +97,19 @@ class Suspects:
     @property
     def waiting(self) -> int:
         return len(self._pending)
+
+    @property
+    def waiting_new(self) -> int:
+        """How many of those that wait are no look-alikes."""
+        return sum(self._familiarity(signature) < 1 for signature in self._pending)
+
+    def _look(self, signature: str) -> Look:
+        if signature not in self._looks:
+            self._looks[signature] = self._lookalikes.look_of(self._pending[signature], self.known)
+        return self._looks[signature]
+
+    def _familiarity(self, signature: str) -> float:
+        return self._lookalikes.familiarity(self._look(signature))
 
     @property
     def known(self) -> Known | None:
@@ -113,7 +139,7 @@ class Suspects:
         record = _record(signature, suspect)
         self._store.suspects.add(record, f"{signature}\n\n{evidence}\n", is_due)
         if is_due:
-            self._pending[signature] = suspect
+            self._queue(signature, suspect)
 
     def dismiss(self, reason: str, suspect: Suspect) -> None:
         """Counts the case, and may keep it as a sample."""
@@ -131,12 +157,12 @@ class Suspects:
             return _PRIVATE
         return None
 
-    def investigate_next(self, allowance: float) -> float:
+    def investigate_next(self, allowance: float, search_seconds: float = math.inf) -> float:
         """Starts on a suspect that should take at most this many CPU seconds, and returns how many.
 
-        It is of the class that has had the least time, so that no class crowds out the others.
-        The findings of an earlier build come before any, and then the faults that are no longer
-        suppressed.
+        The findings of an earlier build come first, and then the faults that are no longer
+        suppressed. Suspects that look new follow, from the class that has had the least time, so
+        that no class crowds out the others. Look-alikes get a part of `search_seconds`.
         """
         if self._stale and not self.busy:
             executor = (self._investigator or self._start_investigator()).executor
@@ -145,15 +171,18 @@ class Suspects:
         if self.busy:
             return 0
         released = [item for item in self._pending.items() if item[0].startswith(RELEASED)]
+        has_time = self._lookalikes.have_time(search_seconds)
         affordable = released or [
-            item for item in self._pending.items() if _usual_cost(item[1]) <= allowance
+            (signature, suspect)
+            for signature, suspect in self._pending.items()
+            if _usual_cost(suspect) <= allowance and (has_time or self._familiarity(signature) < 1)
         ]
         if not affordable:
             return 0
         # Small graphs are cheaper, but one that has waited long comes before them.
         ranks = [
-            (self._spent[_class_of(suspect)], place + len(suspect.graph))
-            for place, (_, suspect) in enumerate(affordable)
+            (int(self._familiarity(name)), self._spent[_class_of(each)], place + len(each.graph))
+            for place, (name, each) in enumerate(affordable)
         ]
         signature, suspect = affordable[ranks.index(min(ranks))]
         investigator = self._investigator or self._start_investigator()
@@ -184,6 +213,7 @@ class Suspects:
         if not signature:
             before, graph = self._stale.pop(0), None
         else:
+            self._book(signature, seconds, not error and isinstance(future.result(), Finding))
             suspect = self._pending.pop(signature)
             before, graph = None, suspect.graph
             if error:
@@ -196,6 +226,13 @@ class Suspects:
             return None
         finding = self._file(future.result())
         return None if finding == before else finding
+
+    def _book(self, signature: str, seconds: float, found: bool) -> None:
+        self._lookalikes.note(self._look(signature), seconds, found)
+        del self._looks[signature]
+        if found:
+            self.free_seconds += min(seconds, _FREE_SECONDS)
+            self._looks.clear()
 
     def _close(self, signature: str, suspect: Suspect, result: _Result) -> None:
         self._store.suspects.close(signature)

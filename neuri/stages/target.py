@@ -89,7 +89,7 @@ class Target:
 
     def may_stop_at(self, stage: str | None) -> bool:
         """Whether a campaign may run a graph only as far as this stage, which is not the last."""
-        return bool(self.tuning.early_variants) and stage in (x.name for x in self.stages[:-1])
+        return bool(self.tuning.early_variants) and stage in [x.name for x in self.stages[:-1]]
 
     def suitable(self, case: LoadedCase) -> list[str]:
         """The variants that can run the case, and make a difference to it."""

@@ -149,6 +149,8 @@ class Status:
     fixed: int = 0
     suppressed: int = 0
     pending: int = 0  # Suspects that await triage.
+    # Of those, the faults of eager mode, if the latest run named only compilers and so left them.
+    deferred: int = 0
     # The targets named for the latest run that tested no graph in it. If none was named, all of
     # them, unless any tested a graph.
     untested: list[str] = field(default_factory=list)
@@ -172,7 +174,7 @@ class Status:
     @property
     def inconclusive(self) -> bool:
         """Whether no finding is open, and yet the campaign has not shown that there is none."""
-        return not self.findings and bool(self.pending or self.untested)
+        return not self.findings and bool(self.pending > self.deferred or self.untested)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:

@@ -101,8 +101,9 @@ class Suspects(Table):
         query = "SELECT DISTINCT target FROM suspects WHERE pending"
         return [target for [target] in self._database.execute(query)]
 
-    def count_pending(self) -> int:
-        return int(self._database.one("SELECT count(*) FROM suspects WHERE pending"))
+    def count_pending(self, target: str | None = None) -> int:
+        query = "SELECT count(*) FROM suspects WHERE pending AND target = coalesce(?, target)"
+        return int(self._database.one(query, target))
 
     def outdate(self, target: str) -> None:
         """On another build, what was dismissed deserves a new look."""

@@ -77,6 +77,16 @@ def test_a_waiting_suspect_is_inconclusive_until_triage(neuri, leave_waiting, tm
     assert not (tmp_path / "typo").exists()
 
 
+def test_a_campaign_on_a_compiler_leaves_eager_crashes_for_later(neuri, crashing):
+    options = "--out out --jobs 1 --rules fake.rules --target fake.compiler --runs 2 --seed 1"
+    code, before = neuri("mutate", "seeds", *options.split(), "--fail-on-finding")
+    assert (code, before["findings"], before["triage_cpu_seconds"]) == (0, 0, 0)
+    assert before["pending"] == before["deferred"] == api.status("out").deferred >= 1
+
+    _, after = neuri("triage", "out")
+    assert (after["pending"], after["deferred"]) == (0, 0) and after["findings"] >= 1
+
+
 class _Unauditable(fake.FakeExecutor):
     def audit(self, program):
         return Failure("RuntimeError: it does not run under an audit")

@@ -165,7 +165,8 @@ class _Added(Compile):
     def __init__(self, entry: EntryPoint) -> None:
         super().__init__(entry.name, entry.value)
         self._entry = entry
-        self.script_imports = ()  # Its package may have to be imported first.
+        # In the script's order, since its package may have to be imported first.
+        self.script_imports = (entry.module, *Compile.script_imports)
         self.translators = ()
 
     def backend(self) -> Any:

@@ -36,6 +36,21 @@ def with_weights(code: str, expressions: Sequence[str]) -> str:
     return b"\n".join(lines).decode()
 
 
+def starting_with(code: str, statements: Sequence[str]) -> str:
+    """The code with simple statements at the start of `Model.__init__`, if it has one."""
+    models = (x for x in _nodes(code) if isinstance(x, ast.ClassDef) and x.name == "Model")
+    methods = (x for model in models for x in model.body if isinstance(x, ast.FunctionDef))
+    init = next((each for each in methods if each.name == "__init__"), None)
+    if not (init and statements):
+        return code
+    lines, first = code.encode().splitlines(), init.body[0]
+    row = min(each.lineno for each in (first, *getattr(first, "decorator_list", ()))) - 1
+    before, rest = lines[row][: first.col_offset], lines[row][first.col_offset :]
+    separator = b"; " if before.strip() else b"\n" + before
+    lines[row] = before + separator.join([*map(str.encode, statements), rest])
+    return b"\n".join(lines).decode()
+
+
 def state(code: str) -> list[str]:
     """Expressions for all that a caller can see after `outputs = model(*inputs)`."""
     names = (name for each in _nodes(code) if isinstance(each, ast.Global) for name in each.names)

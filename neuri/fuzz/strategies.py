@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from neuri.fuzz.settings import Strategy
+from neuri.fuzz.sources.aliasing import ViewsAndWrites
 from neuri.fuzz.sources.base import Source
 from neuri.fuzz.sources.borrowed import Borrowed
 from neuri.fuzz.sources.comet import CometSearch
@@ -41,6 +42,7 @@ _OURS = [
     Weighted(Borrowed, judged=0.2),
     Weighted(NearMisses, judged=0.4),
     Weighted(Hazards, judged=0.4),
+    Weighted(ViewsAndWrites, judged=0.45),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]
 

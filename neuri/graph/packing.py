@@ -20,15 +20,25 @@ def can_pack(program: Program) -> bool:
     """A mode would wrap the other members too.
 
     With other extents a compiler gives equal ones the same symbol, so one member's guard would
-    specialise another.
+    specialise another. A model lists tied weights once, so their owners could not be counted.
     """
     reshaped = any("shapes" in step.kwargs for step in program.plan)
-    return bool(program.nodes) and not (program.modes or reshaped)
+    tied = any(each.tensor and each.role == "weight" for each in program.sources)
+    return bool(program.nodes) and not (program.modes or reshaped or tied)
 
 
 def packed(members: Sequence[Program]) -> Pack:
     """The members must have equal plans."""
-    sources = [source for member in members for source in member.sources]
+    labels: dict[tuple[int, int], int] = {}  # Each member's are its own.
+
+    def label(owner: int, old: int) -> int:
+        return old and labels.setdefault((owner, old), len(labels) + 1)
+
+    sources = [
+        source._replace(storage=label(owner, source.storage), tensor=label(owner, source.tensor))
+        for owner, member in enumerate(members)
+        for source in member.sources
+    ]
     nodes: list[Node] = []
     returns: list[int] = []
     next_source, next_output = 0, len(sources)

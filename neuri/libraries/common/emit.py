@@ -25,6 +25,10 @@ class Emitter(Protocol):
 
     def model(self, program: Program) -> str: ...
 
+    def before_inputs(self, program: Program, sources: Sequence[Source]) -> list[str]:
+        """The statements that the expressions of `inputs` rely on."""
+        return []
+
     def inputs(self, program: Program, sources: Sequence[Source]) -> dict[str, str]:
         """The name of each argument of the model, with the expression that makes it."""
 
@@ -59,7 +63,8 @@ class Emitter(Protocol):
         parts = [self.model(program)]
         for function, sources in makers.items():
             made = self.inputs(program, sources)
-            lines = [f"{name} = {expression}" for name, expression in made.items()]
+            lines = self.before_inputs(program, sources)
+            lines += [f"{name} = {expression}" for name, expression in made.items()]
             parts.append(block(f"def {function}():", [*lines, f"return {tuple_of([*made])}"]))
         parts += [main.strip("\n")] if main else []
         parts = helper_source("\n".join(parts), *self.helpers, *helpers) + parts

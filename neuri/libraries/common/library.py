@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple, Protocol
 
 from neuri._core import Rules
@@ -11,13 +12,25 @@ from neuri.gpu import Gpus, gpus_for
 from neuri.gpu.builds import require_cuda
 from neuri.graph import Graph
 from neuri.graph.outcome import Result
-from neuri.graph.program import Idioms, LayerSpace, Node, Source, TensorType
+from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, TensorType
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.tracing import Catalogue
 from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Stage
 from neuri.stages.target import Target
+
+
+class AliasPrograms(Protocol):
+    """Builds programs of views and writes. Each method gives None if its attempt fails."""
+
+    def generate(self, random: Random) -> Program | None: ...
+
+    def mutate(self, program: Program, random: Random) -> Program | None:
+        """For a program that `generate` or `mutate` gave."""
+
+    def add_to(self, program: Program, random: Random) -> Program | None:
+        """Any graph of nodes, with some views, writes and sharing. It may no longer be valid."""
 
 
 class Backend(Protocol):
@@ -35,6 +48,14 @@ class Backend(Protocol):
 
     def tensor(self, source: Source) -> Any:
         """A fresh tensor with the source's values, strides and gradient flag."""
+
+    def sources(self, program: Program) -> list[Any]:
+        """A fresh tensor for each of its sources. They share what their labels say."""
+        return [self.tensor(source) for source in program.sources]
+
+    def alias_programs(self) -> AliasPrograms | None:
+        """None for a library whose tensors never change."""
+        return None
 
     def call(self, node: Node, values: Sequence[Any]) -> list[Any]:
         """Runs one node, with `values[i]` for `Ref(i)`, and lists the tensors that it returns.

@@ -73,7 +73,7 @@ class ObservingExecutor(Executor):
         program = graph.program()
         snapshots: list[Snapshot | None] = []
         try:
-            values = [self.backend.tensor(source) for source in program.sources]
+            values = self.backend.sources(program)
             snapshots += map(self.snapshot, values)
             for node in program.nodes:
                 outputs = as_declared(node, self.backend.call(node, values))

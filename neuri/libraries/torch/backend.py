@@ -21,7 +21,7 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source, TensorType
-from neuri.libraries.common import execution, recipes, steps
+from neuri.libraries.common import execution, recipes, sharing, steps
 from neuri.libraries.common.execution import EagerBackend, Execution, Stop, under_modes
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.adapter import (
@@ -34,6 +34,8 @@ from neuri.libraries.torch.adapter import (
     modes,
     tensors,
 )
+from neuri.libraries.torch.adapter.shared import SharedTensors
+from neuri.libraries.torch.aliasing.programs import TorchAliasPrograms
 from neuri.libraries.torch.data import errors
 from neuri.libraries.torch.executor import loading
 from neuri.libraries.torch.executor.observe import observe
@@ -41,7 +43,7 @@ from neuri.libraries.torch.importer.proof import import_model
 from neuri.stages.errors import raise_if_ours
 from neuri.stages.observation import Failure
 
-_RUNNERS = ("calls", "helpers", "tensors")
+_RUNNERS = ("calls", "helpers", "shared", "tensors")
 _OUR_MODULES = (__name__, *(f"{__package__}.adapter.{name}" for name in _RUNNERS))
 _CONVERTERS = ("blocked", "uncoalesced", "quantised", "per_channel", "nested")
 # Our functions that do nothing but pass the graph's arguments to the library.
@@ -73,6 +75,7 @@ class TorchExecution(Execution):
         self._layers: dict[int, torch.nn.Module] = {}
         self._weights: dict[int, Tensor] = {}
         self._parameters: list[Tensor] = []
+        self._labelled: dict[int, Tensor] | None = None  # The present call's sources with labels.
 
     @cached_property
     def program(self) -> Program:  # type: ignore[override]
@@ -112,18 +115,34 @@ class TorchExecution(Execution):
         if index in self._weights:
             return self._weights[index]
         execution.check_source(source, tensors.footprint(source))
-        tensor = self._cache.dense(source)
+        if source.storage or source.tensor:
+            tensor = (self._labelled or self._share(self.program.sources))[index]
+        else:
+            tensor = self._cache.dense(source)
         if source.layout:
             tensor = _guarded(tensors.with_layout, tensor, source.layout)
         if source.grad and recipes.wants_grad(source):
             _guarded(tensor.requires_grad_)
         if source.role != "input" and recipes.role(source) == "weight":
             self._weights[index] = tensor
-            if tensor.requires_grad:
+            if tensor.requires_grad and not any(tensor is each for each in self._parameters):
                 self._parameters.append(tensor)
         return tensor
 
+    @cached_property
+    def _shared(self) -> SharedTensors:
+        for step in self.program.plan:
+            for source in steps.step_sources(self.program, step):
+                execution.check_source(source, tensors.footprint(source))
+        return SharedTensors(self.program, self._cache)
+
+    def _share(self, sources: Sequence[Source]) -> dict[int, Tensor]:
+        self._labelled = self._shared.labelled(sources)
+        return self._labelled
+
     def _forward(self, sources: Sequence[Source]) -> None:
+        if sharing.has_labels(sources):
+            self._share(sources)
         values = [self._source(index, each) for index, each in enumerate(sources)]
         torch.default_generator.manual_seed(recipes.SEED)
         if not self.program.modes:
@@ -253,6 +272,13 @@ class TorchBackend(EagerBackend):
         if source.layout:
             tensor = tensors.with_layout(tensor, source.layout)
         return tensor.requires_grad_() if recipes.wants_grad(source) else tensor
+
+    def sources(self, program: Program) -> list[Tensor]:
+        shared = SharedTensors(program, self._cache).labelled(program.sources)
+        return [shared[i] if i in shared else self.tensor(x) for i, x in enumerate(program.sources)]
+
+    def alias_programs(self) -> TorchAliasPrograms:
+        return TorchAliasPrograms(self._cache)
 
     def call(self, node: Node, values: Sequence[Any]) -> list[Tensor]:
         function = calls.resolve(node.api)

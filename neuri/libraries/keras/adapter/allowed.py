@@ -37,6 +37,8 @@ def refusal(program: Program) -> str | None:
 
 
 def _source_refusal(source: Source) -> str | None:
+    if source.storage or source.tensor:
+        return "only PyTorch's sources can be shared: remove storage() and tensor()"
     is_dense = not (source.layout or recipes.placement(source))
     return None if is_dense else "Keras's tensors have no strides, offsets or layouts"
 

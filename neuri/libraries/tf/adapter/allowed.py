@@ -44,6 +44,8 @@ def refusal(program: Program) -> str | None:
 def _source_refusal(source: Source) -> str | None:
     if source.layout or source.strides is not None or source.offset:
         return "TensorFlow has no strides, offsets or layouts"
+    if source.storage or source.tensor:
+        return "only PyTorch's sources can be shared: remove storage() and tensor()"
     if source.type.dtype not in DTYPES:
         return f"TensorFlow has no dtype {source.type.dtype}"
     return None

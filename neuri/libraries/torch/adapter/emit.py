@@ -14,7 +14,8 @@ from neuri.libraries.common import dtypes, recipes
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import allowed, custom, emit_calls, syntax
-from neuri.libraries.torch.adapter.emit_sources import constant, source_expression
+from neuri.libraries.torch.adapter.emit_shared import SharedSources
+from neuri.libraries.torch.adapter.emit_sources import constant
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 
@@ -43,14 +44,15 @@ class _TorchEmitter(Emitter):
         return list(dict.fromkeys(lines))
 
     def model(self, program: Program) -> str:
-        return model_source(program, "Model")
+        return "\n\n\n".join(
+            [*SharedSources(program).definitions(), model_source(program, "Model")]
+        )
+
+    def before_inputs(self, program: Program, sources: Sequence[Source]) -> list[str]:
+        return SharedSources(program).before_inputs(sources)
 
     def inputs(self, program: Program, sources: Sequence[Source]) -> dict[str, str]:
-        return {
-            f"x{index}": source_expression(each) + ".requires_grad_()" * recipes.wants_grad(each)
-            for index, each in enumerate(sources)
-            if each.role == "input"
-        }
+        return {f"x{at}": each for at, each in SharedSources(program).inputs(sources).items()}
 
     def main(self, program: Program) -> list[str]:
         lines = ["torch.set_num_threads(1)", "model = Model()"]
@@ -81,8 +83,11 @@ script, module_source = _TorchEmitter().script, _TorchEmitter().module_source
 def model_source(program: Program, name: str, weights: Mapping[int, str] | None = None) -> str:
     """`weights` has, by the number of a source, what to write instead of its recipe."""
     if program.code:
-        made = [source_expression(each) for each in program.sources if each.role == "weight"]
-        return module.with_weights(program.code, made)
+        shared = SharedSources(program)
+        made = [shared.weight(i) for i, each in enumerate(program.sources) if each.role == "weight"]
+        return module.with_weights(
+            module.starting_with(program.code, shared.before_weights()), made
+        )
     return _Model(program, weights or {}).source(name)
 
 
@@ -95,7 +100,8 @@ class _Model:
         self._used = used_tensors(program)
         self._names: list[str] = []
         self._types: list[TensorType | None] = [each.type for each in program.sources]
-        self._init: list[str] = []
+        self._shared = SharedSources(program)
+        self._init = [] if weights else self._shared.before_weights()
         self._forward: list[str] = []
 
     def source(self, name: str) -> str:
@@ -128,8 +134,10 @@ class _Model:
             self._init += [f"self.{name} = {kept}"] if kept else []
             self._forward.append(f"{name} = {made}")
         elif role == "weight":
-            made = self._weights.get(index) or source_expression(source)
-            if recipes.wants_grad(source):
+            made = self._weights.get(index) or self._shared.weight(index)
+            if recipes.wants_grad(source) and made == self._shared.existing_weight(index):
+                self._init.append(f"{name} = {made}")
+            elif recipes.wants_grad(source):
                 self._init.append(f"{name} = torch.nn.Parameter({made})")
             elif in_parameter_slot:
                 self._init.append(f"{name} = torch.nn.Parameter({made}, requires_grad=False)")

@@ -105,6 +105,12 @@ def strided(values: Tensor, strides: Shape, offset: int = 0) -> Tensor:
     return storage_of(values, strides, offset).as_strided(values.shape, strides, offset).detach()
 
 
+def overwrite(view: Tensor, values: Tensor) -> None:
+    """As `copy_`, but an axis with a stride of 0 takes the first slice."""
+    first = tuple(slice(None if stride else 1) for stride in view.stride())
+    view[first].copy_(values[first])
+
+
 def tensors(result: Any) -> list[Tensor]:
     """The tensors in a result, however they are nested."""
     if isinstance(result, (tuple, list)):

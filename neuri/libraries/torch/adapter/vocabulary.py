@@ -41,7 +41,7 @@ _ATTRIBUTES = words(
 _SETTABLE = words("grad requires_grad training running_mean running_var momentum p")
 _SCRIPT_NAMES = words(
     """example_inputs run model inputs outputs results expected actual exact compiled converted
-    double array numpy Path faulthandler"""
+    double array share_weights numpy Path faulthandler"""
 )
 _CARRIED = ("helpers", "modes", "control", "outline", "placement", "between_calls")
 

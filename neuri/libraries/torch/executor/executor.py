@@ -55,7 +55,7 @@ class TorchExecutor(ObservingExecutor):
 
     def precise(self, case: LoadedCase) -> Run:
         if case.program:
-            return observe(case, Setup(convert=rewrites.widen, context=rewrites.Float64))
+            return observe(case, Setup(convert=rewrites.shared_widen, context=rewrites.Float64))
         twins = Twins()
         return observe(case, Setup(convert=twins.of, context=lambda: twins, shown=twins.shown))
 

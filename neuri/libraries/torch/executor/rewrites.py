@@ -26,6 +26,25 @@ def widen(value: Any) -> Any:
     return wide.requires_grad_(value.requires_grad)
 
 
+def shared_widen(value: Any) -> Any:
+    """As `widen`, for inputs and weights. Those that were one tensor, or shared storage, still do.
+
+    A tensor and its storage each remember their wide twin, which ends with them.
+    """
+    if not isinstance(value, torch.Tensor) or widen(value.dtype) == value.dtype:
+        return value
+    if value.layout != torch.strided or value.is_conj() or value.is_neg() or not value.numel():
+        return widen(value)
+    if not hasattr(value, "wide"):
+        storage: Any = value.untyped_storage()
+        if not hasattr(storage, "wide"):
+            size = storage.nbytes() // value.element_size()
+            storage.wide = widen(value.detach().as_strided([size], [1], 0))
+        wide = storage.wide.as_strided(value.shape, value.stride(), value.storage_offset())
+        vars(value)["wide"] = wide.detach().requires_grad_(value.requires_grad)
+    return vars(value)["wide"]
+
+
 class Float64(torch.utils._python_dispatch.TorchDispatchMode):
     """Keeps every floating-point tensor that the model makes in 64 bits."""
 

@@ -1,7 +1,7 @@
 """Runs a model file in 64 bits, with its tensors sharing storage as they did.
 
-A graph's sources never share storage, and it has no others. A model file's inputs may be views of
-each other, and its model may read and write tensors that it keeps in lists, closures or globals.
+A graph has no tensors but its sources. A model file's inputs may be views of each other in several
+dtypes, and its model may read and write tensors that it keeps in lists, closures or globals.
 """
 
 from typing import Any

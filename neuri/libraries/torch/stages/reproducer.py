@@ -7,7 +7,7 @@ state on both sides. The oracle has already ruled out tied indices.
 from neuri.code import module
 from neuri.graph.program import SCALAR, Call, DType, Program
 from neuri.graph.uses import leaves, tensor_types
-from neuri.libraries.common import dtypes, plan
+from neuri.libraries.common import dtypes, plan, sharing
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
@@ -194,6 +194,9 @@ def in_float64(program: Program, name: str) -> list[str]:
         for source in program.sources
     )
     converts = program.code or any(node.api.endswith(_CONVERSIONS) for node in program.nodes)
+    if sharing.is_used(program):
+        widened = f"    {name} = run(model, shared_widen)"
+        return ["model = Model()._apply(shared_widen)", "with Float64():", widened]
     if simple and not converts:
         return [f"{name} = run(Model().double(), double)"]
     return ["model = Model()._apply(widen)", "with Float64():", f"    {name} = run(model, widen)"]

@@ -82,6 +82,7 @@ def panel(status: Status) -> RenderableType:
     libraries = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
     facts = Table.grid(Column(style="bold", no_wrap=True), Column(), padding=(0, 2))
     kernels = f", {status.kernels:,} GPU kernels" if status.kernels else ""
+    kernels += f", {status.combinations:,} combinations" if status.combinations else ""
     rows = {
         "Campaign": f"{libraries}, {status.strategy}, {_clock(status.seconds)} "
         f"({_clock(status.cpu_seconds)} of CPU)",

@@ -14,6 +14,7 @@ from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
 from neuri.fuzz.chooser import Chooser
+from neuri.fuzz.combinations import Combinations
 from neuri.fuzz.comparer import Comparer
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Excused, Notice, TimeSlice
@@ -77,6 +78,7 @@ class JudgedLoop(Loop):
             self._choosers[name] = Chooser(self, self._judge, target)
             if target.eager:
                 self._comparer = Comparer(self, self._judge, target, self._choosers[name])
+        self._combinations = Combinations(library, self._targets.values(), collector.native_sites)
         if compiles:
             self.arm()
 
@@ -113,6 +115,7 @@ class JudgedLoop(Loop):
             self._announced.add(name)
             for notice in target.stages[-1].notices():
                 self.channel.send(Notice(notice))
+        self._combinations.take()  # Drops those of eager control flow, which uses Dynamo.
         try:
             if self._comparer and target.eager:
                 return self._comparer.run_slice(work) * target.tuning.usual_seconds
@@ -162,9 +165,12 @@ class JudgedLoop(Loop):
     def _verdicts(
         self, target: Target, batch: list[Candidate], compiles: list[Compile]
     ) -> list[Verdict]:
+        noted: list[tuple[Compile, Iterator[str]]] = []
+
         @contextmanager
         def watching(compiled: Compile) -> Iterator[None]:
             self._take()  # Drops the sites of the reference runs, which are not this target's.
+            self._combinations.take()
             start = time.process_time()  # A compiler may work in threads of its own.
             try:
                 with self._tracer.recording():
@@ -174,6 +180,7 @@ class JudgedLoop(Loop):
                 if not self.config.settings.repeatable:
                     compiled.seconds += time.process_time() - start + seconds
                 compiled.hits += [self._take(), sites]
+                noted.append((compiled, self._combinations.take()))
 
         graphs = [candidate.graph for candidate in batch]
         quick, packs = not is_thorough(target, graphs), Packs(watching)
@@ -186,6 +193,8 @@ class JudgedLoop(Loop):
                 packs=packs,
                 routes=[each.route for each in batch],
             )
+            for compiled, names in noted:
+                compiled.hits.append(self._combinations.sites(target.name, names))
         except (MemoryError, NoContext, UnusableTarget):
             raise
         except Exception:
@@ -223,7 +232,7 @@ class JudgedLoop(Loop):
         # No second run confirms the sites, since that would halve the graphs that are tested.
         elif len(sites := self.config.seen.claim(hits)):
             run.kept = True
-            run.worth += len(sites)
+            run.worth += self._combinations.worth(sites)
             entry = Entry(target.name, graph, run.candidate.lineage, target.tuning.usual_seconds)
             self.channel.send(Kept(entry, sites))
             tried = (verdict.variant,)

@@ -60,7 +60,8 @@ class Progress:
                 "sites": each.own_sites,
                 "compared_sites": each.own_compared_sites,
                 "arcs": each.sites.python_count,
-                "kernels": each.sites.kernel_count,
+                "kernels": 0 if each.library.has_combinations else each.sites.kernel_count,
+                "combinations": each.sites.kernel_count if each.library.has_combinations else 0,
             }
             for each in corpora
         }
@@ -71,6 +72,7 @@ class Progress:
         status.uncompared = sum(len(each.uncompared) for each in corpora)
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
         status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
+        status.combinations = sum(each.get("combinations", 0) for each in status.coverage.values())
         eager = (each.library.eager for each in corpora)
         count_stored(status, self._store, filter(self._settings.leaves_out, eager))
         names = {**self._shares, **status.targets}

@@ -5,7 +5,7 @@ and its module is imported before the library has limited its threads. So that m
 neither the library nor NumPy at its top, but inside the methods that need them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -102,6 +102,13 @@ class Stage(Protocol):
         Returns its runs of simple models, if any. If one has failed, the target cannot be tested.
         """
         return []
+
+    def watch_combinations(self) -> Callable[[], Iterator[str]] | None:
+        """Starts noting what arcs cannot show of a compile, such as an operator's dtypes.
+
+        Returns a function that takes what has been noted since its last call.
+        """
+        return None
 
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         """Those of its target's variants that can run the case, and make a difference to it."""

@@ -144,6 +144,7 @@ class Status:
     uncompared: int = 0  # Kept graphs that wait to be compared.
     arcs: int = 0
     kernels: int = 0  # Launched on a GPU.
+    combinations: int = 0  # Such as an operator with a dtype, as a compiler met them.
     coverage: dict[str, dict[str, int]] = field(default_factory=dict)  # The counts, by library.
     findings: int = 0  # The open ones.
     fixed: int = 0

@@ -78,6 +78,10 @@ class TorchLibrary(Library):
     family = staticmethod(operators.family)
     stand_ins = staticmethod(stand_ins)
 
+    @property
+    def has_combinations(self) -> bool:  # type: ignore[override]
+        return not self.gpus
+
     def own_targets(self) -> Sequence[Target]:
         return _TARGETS
 

@@ -3,7 +3,7 @@
 import importlib.util
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -58,6 +58,12 @@ class Compile(TorchStage):
     def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
         return executor.compiler.run(jobs, self._compile, self.errors)
 
+    def watch_combinations(self) -> Callable[[], Iterator[str]]:
+        from neuri.libraries.torch.combinations import hooks
+
+        hooks.watch_dynamo()
+        return hooks.take
+
     def without(self, part: str | None) -> AbstractContextManager[Parts]:
         from neuri.libraries.torch.inductor import switches
 
@@ -98,6 +104,12 @@ class Inductor(Compile):
 
     def backend_option(self) -> str:
         return ""  # It is the default.
+
+    def watch_combinations(self) -> Callable[[], Iterator[str]]:
+        from neuri.libraries.torch.combinations import hooks
+
+        hooks.watch_inductor()
+        return super().watch_combinations()
 
     def notices(self) -> list[str]:
         from neuri.libraries.torch.inductor import compat
@@ -183,7 +195,7 @@ class _Added(Compile):
 
     def warm_up(self, executor: TorchExecutor) -> Sequence[Run]:
         self.backend()  # It is not run: it may lack the sample's operators, or start threads.
-        return DYNAMO.warm_up(executor)
+        return AOT_EAGER.warm_up(executor)  # Most backends build on it.
 
     def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
         # The quick settings are known to be harmless to PyTorch's own backends only.

@@ -26,6 +26,8 @@ _PREFILTER_SECONDS = 20  # The time limit of each.
 # Of the graphs that could stop at an earlier stage, this share goes to the last one at once. Faults
 # of views and writes also lie in a compiler's reuse of buffers, and in its scheduling.
 _LAST_STAGE_SHARE = 0.15
+# Such a graph takes this much of a place, so that enough others share the last stage's C++ build.
+_EARLY_ROOM = 0.25
 _VARIANT_SHARE = 0.5  # Of the graphs that ask for a variant, the share that gets it.
 _LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
 
@@ -50,7 +52,7 @@ class Chooser:
         size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / tuning.usual_seconds))
         rivals = self._eligible(proposer.candidates(random.getrandbits(64), rivals=True))
         start = loop.clock()
-        while len(batch) < size and (best := next(eligible, None)):
+        while _room_of(batch) < size and len(batch) < work.runs and (best := next(eligible, None)):
             source = proposer.source_of[best.origin]
             if self._competes(best):
                 best = max([best, *islice(rivals, self._rivals)], key=self._promise)
@@ -141,3 +143,7 @@ class Chooser:
                 self._proposer.take(candidate)
             else:
                 yield candidate
+
+
+def _room_of(batch: Iterable[Candidate]) -> float:
+    return sum(_EARLY_ROOM if each.stage else 1 for each in batch)

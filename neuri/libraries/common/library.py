@@ -113,7 +113,7 @@ class Library(Protocol):
     gpus: Gpus | None = None
     # Whether its stages give combinations. Their sites have the numbers that a GPU's kernels have,
     # so no build of a library may give both.
-    has_combinations = False
+    has_combinations: bool = False
     # The CPU time of one eager call on small tensors, roughly. Where that is a millisecond or more,
     # it is spent in Python, and the fast loop records the arcs of `python_folders` too.
     call_seconds: float = 5e-5

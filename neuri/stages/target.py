@@ -66,6 +66,8 @@ class Target:
     variants: tuple[str, ...] = ("default",)
     time_limit: float = 120  # CPU seconds after which one batch counts as hung.
     tuning: Tuning = field(default_factory=Tuning)
+    # The variants that everyday use amounts to. A fault that needs another ranks lower.
+    everyday: frozenset[str] = frozenset({"default", "dynamic"})
 
     @property
     def eager(self) -> bool:

@@ -36,8 +36,8 @@ _SYMPTOMS = {
 }
 _ERROR_WORDING = (40, "eager mode refuses the call, with an internal error for an ordinary one")
 _REGRESSION = (30, "a regression")
-# A silent wrong result stays high with one slight oddity, and an error is at best medium.
-_LEAST = {Level.HIGH: 85, Level.MEDIUM: 55}
+# Wrong values stay high with a setting or a mode, and an error is at best medium.
+_LEAST = {Level.HIGH: 90, Level.MEDIUM: 55}
 _EVERYDAY_DTYPES = {"float32", "float64", "float16", "bfloat16", "int64", "int32", "bool"}
 
 
@@ -82,11 +82,12 @@ def rank(finding: Ranked) -> Rank:
 def _oddities(finding: Ranked) -> Iterator[tuple[int, str]]:
     if not finding.valid:
         yield 40, "its arguments may be invalid"
-    if (target := finding.target) and not (target.eager or target.panels):
+    if target := finding.target:
         if any(stage.deprecated for stage in target.stages):
             yield 35, f"{target.name} is deprecated"
-        if finding.variant not in ("", "default", "dynamic", target.variants[0]):
-            yield 10, f"it needs the setting {finding.variant}"
+        if finding.variant and finding.variant not in target.everyday:
+            points, noun = (20, "relation") if target.eager else (10, "setting")
+            yield points, f"it needs the {noun} {finding.variant}"
     if finding.program and finding.library:
         yield from _odd_calls(finding.program, finding.library)
         yield from _odd_tensors(finding.program)

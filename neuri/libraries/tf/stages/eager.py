@@ -50,4 +50,5 @@ TARGET = Target(
     (PRECISION, *RELATIONS),
     time_limit=30,
     tuning=Tuning(weight=25, usual_seconds=0.01, batch_size=32, batched=False),
+    everyday=frozenset({PRECISION, "reverse-mode", "spelling", "size", "onednn", "threads"}),
 )

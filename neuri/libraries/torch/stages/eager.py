@@ -70,4 +70,9 @@ TARGET = Target(
     (*RELATIONS, PRECISION),
     time_limit=60,
     tuning=Tuning(weight=25, usual_seconds=0.01, batch_size=64),
+    everyday=frozenset(
+        """reverse-mode in-place out-of-place out alias layer foreach foreach-optimizer
+        fused-optimizer scalar onednn threads attention precision contiguous channels-last
+        decomposition size""".split()
+    ),
 )

@@ -18,7 +18,7 @@ from neuri.cli.output import JsonFlag, err, print_json, warn
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 from neuri.process import sanitizers
-from neuri.process.watched import watched_files
+from neuri.process.watched import watched_objects
 
 if TYPE_CHECKING:
     from neuri.coverage import Numbering, Progress, Sites
@@ -114,7 +114,7 @@ def _cover_command(
     numbering = _numbering(library, edges)
     with _counting_lines(numbering, lcov) as counters:
         variables = counters.environment()
-        variables |= sanitizers.options(for_people=True) if watched_files() else {}
+        variables |= sanitizers.options(for_people=True) if watched_objects() else {}
         result = measure_command(numbering, command, _STDERR if as_json else None, variables)
         lines = _read_lines(counters, lcov)
     for problem in result.problems:
@@ -244,7 +244,7 @@ def _numbering(library: "Library", edges: bool) -> "Numbering":
     from neuri.coverage import Numbering
     from neuri.libraries.common.library import no_native_files
 
-    if not (files := [*library.native_files(), *watched_files()]):
+    if not (files := [*library.native_files(), *watched_objects()]):
         warn(no_native_files(library))
     with mapping_progress() as progress:
         return Numbering.of(files, progress, True, edges)

@@ -20,6 +20,6 @@ WatchOption = Annotated[
     typer.Option(
         "--watch",
         callback=_watch,
-        help="A further shared library to cover, whose custom operators graphs may call.",
+        help="A shared library to cover, or a Python module. Graphs may call its operators.",
     ),
 ]

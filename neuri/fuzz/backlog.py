@@ -19,7 +19,7 @@ from neuri.fuzz.suspects import Suspects
 from neuri.libraries import registry
 from neuri.libraries.common.library import Library
 from neuri.process import POLL_SECONDS
-from neuri.process.watched import watched_files, watching
+from neuri.process.watched import watched_objects, watching
 from neuri.store import Status, Store
 from neuri.triage import Suppressions
 
@@ -76,7 +76,7 @@ def _require_covered_files(store: Store, library: Library) -> None:
     """Without the campaign's device or custom operators, real faults would be dismissed."""
     used = [name for name in store.status().targets if name in library.targets]
     files = [*library.native_files(), *library.set_up_for(used, "cpu").native_files()]
-    loaded = {path.name for path in (*files, *watched_files())}
+    loaded = {path.name for path in (*files, *watched_objects())}
     for file in store.get(f"library {library.name}", {}).get("files", ()):
         if Path(file).name not in loaded:
             raise UserError(

@@ -20,7 +20,7 @@ from neuri.fuzz.stored_options import store_options
 from neuri.graph import Graph
 from neuri.libraries import registry
 from neuri.libraries.common.library import Library
-from neuri.process.watched import watched_files
+from neuri.process.watched import watched_objects
 from neuri.store import FindingRecord, Status, Store
 from neuri.triage import Suppressions
 
@@ -117,4 +117,4 @@ def set_up(library: Library, settings: Settings) -> Library:
 
 
 def numbering_of(library: Library, progress: MappingProgress | None = None) -> Numbering:
-    return Numbering.of([*library.native_files(), *watched_files()], progress)
+    return Numbering.of([*library.native_files(), *watched_objects()], progress)

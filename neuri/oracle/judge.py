@@ -45,6 +45,7 @@ class ModelFile:
     path: Path  # Absolute.
     backward: bool
     working_folder: Path  # The file may load its weights by a relative path.
+    call: int | None = None  # Of a script, just this call of what it compiles.
 
 
 Case: TypeAlias = Graph | ModelFile
@@ -272,6 +273,8 @@ class Judge:
 def _load(executor: Executor, case: Case) -> LoadedCase:
     if isinstance(case, ModelFile):
         os.chdir(case.working_folder)
+        if case.call is not None:
+            return executor.call_of_script(case.path, case.backward, case.call)
         return executor.read_model(case.path, case.backward)
     return executor.load(case)
 

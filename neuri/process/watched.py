@@ -1,4 +1,4 @@
-"""The further shared objects that the user names with `--watch`, and what loading them takes.
+"""The further shared objects and Python modules that the user names with `--watch`, and what loading them takes.
 
 They are kept in the environment, so that every process of a run knows them.
 """
@@ -43,12 +43,33 @@ def watched_files() -> tuple[Path, ...]:
     return tuple(map(Path, os.environ.get(_FILES, "").splitlines()))
 
 
+def watched_objects() -> tuple[Path, ...]:
+    """Those that have native code to cover."""
+    return tuple(file for file in watched_files() if not is_module(file))
+
+
+def is_module(file: Path) -> bool:
+    return file.suffix == ".py"
+
+
+def module_place(file: Path) -> tuple[Path, str]:
+    """The folder from which a watched module is imported, and its name there."""
+    parts, folder = [] if file.stem == "__init__" else [file.stem], file.parent
+    while (folder / "__init__.py").is_file():
+        parts.insert(0, folder.name)
+        folder = folder.parent
+    return folder, ".".join(parts)
+
+
 @contextmanager
 def watching(files: Sequence[Path]) -> Iterator[None]:
     """Adds the files for this process and those that it starts. Raises UserError."""
     added = [file for file in map(Path.resolve, files) if file not in watched_files()]
     before = {name: os.environ.get(name) for name in (_FILES, _PRELOAD)}
-    preloads = [name for file in added for name in _preloads(file)]
+    for file in filter(is_module, added):
+        if not file.is_file():
+            raise UserError(f"cannot watch {file}: no such file")
+    preloads = [name for file in added if not is_module(file) for name in _preloads(file)]
     if preloads:
         # ASan insists on being the first.
         preloads += re.split("[: ]", before[_PRELOAD] or "")

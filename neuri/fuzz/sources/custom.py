@@ -29,6 +29,8 @@ class CustomOperators(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._apis = apis = context.library.custom_apis()
+        # No rule vouches for most mutants, but a judged target tries each eagerly first.
+        self._is_judged = context.eager_corpus is not None
         # A user whose seeds all call custom operators is not looking for the framework's faults.
         self._share = 1.0 if all(map(self._calls_one, context.seeds)) else 0.5
         rules = context.catalogue.rules
@@ -37,6 +39,13 @@ class CustomOperators(Source):
         # call nothing else. Those are better parents: the rest were kept for the framework's sites.
         self._calling: list[int] = []
         self._pure: list[int] = []
+        # An operator that no seed or rule calls starts from guesses.
+        known = {api for seed in context.seeds for api in seed.apis if api in apis}
+        known.update(rules[index].api for index in self._entries)
+        guesses = (
+            each for api in sorted(apis - known) for each in context.library.sample_calls(api)
+        )
+        self._guesses = [Parent(each, "rule") for each in guesses]
         self._recent: deque[Parent] = deque(maxlen=_RECENT_FINDS)
 
     def least_share(self) -> float:
@@ -54,8 +63,13 @@ class CustomOperators(Source):
 
     def candidates(self, random: Random) -> Candidates:
         context, mutator = self.context, self.context.mutator(random)
-        while self._calling or self._entries:
-            if self._entries and (not self._calling or random.random() < _RULE_SHARE):
+        while self._calling or self._entries or self._guesses:
+            has_more = self._calling or self._entries
+            if self._guesses and (not has_more or random.random() < _RULE_SHARE):
+                guess = random.choice(self._guesses)
+                yield Candidate(guess.graph, "rule", self._is_judged)
+                yield from self._mutants(mutator, guess, random)
+            elif self._entries and (not self._calling or random.random() < _RULE_SHARE):
                 for _ in range(_MUTANTS_PER_PARENT):
                     graph = context.catalogue.instance(random.choice(self._entries), random)
                     yield None if graph is None else Candidate(graph, "rule", True)
@@ -72,7 +86,10 @@ class CustomOperators(Source):
             kinds = _PROBES if random.random() < _PROBE_SHARE else range(len(MUTATORS))
             donor = random.choice(self.context.corpus or [parent]).graph
             mutant = parent.mutant(mutator, random.choice(kinds), donor)
-            yield mutant if mutant and self._calls_one(mutant.graph) else None
+            if mutant and self._calls_one(mutant.graph):
+                yield mutant._replace(checked=mutant.checked or self._is_judged)
+            else:
+                yield None
 
     def _calls_one(self, graph: Graph) -> bool:
         return bool(self._apis) and not self._apis.isdisjoint(graph.apis)

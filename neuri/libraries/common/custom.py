@@ -17,7 +17,7 @@ from neuri.errors import UserError
 from neuri.graph.program import Node, Program
 from neuri.graph.uses import arguments_of
 from neuri.process import sanitizers
-from neuri.process.watched import imports_of, watched_files
+from neuri.process.watched import imports_of, is_module, watched_files
 
 _VERSION = 1  # Raise it to discard the cached lists of operators.
 _LOADING_SECONDS = 600
@@ -33,6 +33,7 @@ class CustomOperators(NamedTuple):
     linked: tuple[str, ...]  # A file is loaded only if it links to a library with such a prefix.
     # Imports the framework, loads a file, and gives each of its APIs with its allow-list line.
     lister: Callable[[str], dict[str, str]]
+    takes_modules: bool = False  # A Python module can define its operators.
 
     def operators(self, watched: tuple[Path, ...] | None = None) -> dict[str, str]:
         return _of_files(self, watched_files() if watched is None else watched)
@@ -59,6 +60,8 @@ def _of_files(custom: CustomOperators, files: tuple[Path, ...]) -> dict[str, str
 
 @cache
 def _of_file(custom: CustomOperators, file: Path) -> dict[str, str]:
+    if is_module(file):  # What it imports may change, so its list is not kept.
+        return _ask_framework(custom, file) if custom.takes_modules else {}
     if not any(name.startswith(custom.linked) for name in imports_of(file).libraries):
         return {}
     from neuri.coverage.site_map import cache_folder  # It imports numpy.

@@ -32,7 +32,7 @@ Around: TypeAlias = Callable[[int], AbstractContextManager[object]]
 class Setup:
     """How a run departs from the plain eager one."""
 
-    prepare: Callable[[Any], Callable[..., Any]] | None = None  # From the model, what is called.
+    prepare: Callable[..., Callable[..., Any]] | None = None  # From the model, what is called.
     context: Callable[[], AbstractContextManager[object]] = nullcontext  # Held around each call.
     annotate: Callable[[Value, Any], Value] = lambda value, tensor: value  # An audit adds taint.
     # For PyTorch: what the run's exceptions mean, and a change to each input and weight.
@@ -55,6 +55,10 @@ class Executor(Protocol):
 
     def case_of_file(self, path: Path, backward: bool) -> LoadedCase:
         """Runs a Python model file. Raises UserError if it is not one."""
+
+    def call_of_script(self, path: Path, backward: bool, call: int) -> LoadedCase:
+        """One call that a script makes of a compiled model. A model file has only its own."""
+        return self.case_of_file(path, backward)
 
     def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
         """A model file's case as a graph, or why no graph can express it."""

@@ -197,6 +197,10 @@ class Library(Protocol):
         """The operators of watched files, to which a campaign gives half of its proposals."""
         return frozenset()
 
+    def sample_calls(self, api: str) -> Iterable[Graph]:
+        """Guesses at calls of a custom operator. The library must have been loaded."""
+        return ()
+
     def pattern_table(self, rules: Rules) -> PatternTable | None:
         """Imports the library, as `load` does."""
         return None
@@ -233,7 +237,7 @@ class Library(Protocol):
 
     def is_everyday(self, api: str) -> bool:
         """Whether ordinary models use its operator. A fault that needs another ranks lower."""
-        if self.everyday is None:
+        if self.everyday is None or api in self.custom_apis():
             return True
         return self.family(api) is not None or self.operator(api) in _words_of(self.everyday)
 

@@ -4,7 +4,7 @@ import importlib.util
 import random
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from itertools import count
@@ -42,7 +42,7 @@ class ModelFile:
         self._module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
         if str(path.parent) not in sys.path:
             sys.path.insert(0, str(path.parent))  # As for a script, its neighbours can be imported.
-        with self.blamed("running the file"), _other_generators_seeded():
+        with self.blamed("running the file"), other_generators_seeded():
             exec(compile(path.read_bytes(), str(path), "exec"), vars(self._module))
         if not callable(getattr(self._module, "example_inputs", None)):
             raise UserError(f"{path}: a model file must define example_inputs()")
@@ -60,9 +60,13 @@ class ModelFile:
         """The model's arguments, made anew from the fixed seed."""
         with self.blamed("example_inputs()"):
             made = self._module.example_inputs()
-        if isinstance(made, dict):
-            raise UserError(f"{self.path}: example_inputs() must return a tuple, not a dict")
+        if isinstance(made, Mapping):
+            return self.by_keyword(made)
         return tuple(made) if isinstance(made, tuple | list) else (made,)
+
+    def by_keyword(self, inputs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The inputs for a model that takes them in order, where the library can make one."""
+        raise UserError(f"{self.path}: example_inputs() must return a tuple, not a dict")
 
     @contextmanager
     def blamed(self, action: str) -> Iterator[None]:
@@ -78,7 +82,7 @@ class ModelFile:
 
 
 @contextmanager
-def _other_generators_seeded() -> Iterator[None]:
+def other_generators_seeded() -> Iterator[None]:
     """So that the file's globals are the same each time that it is run."""
     import numpy as np  # Not before the library has limited its threads.
 

@@ -243,7 +243,7 @@ class TorchBackend(EagerBackend):
         torch.set_num_threads(1)
         warnings.simplefilter("ignore")
         for file in custom.files():
-            torch.ops.load_library(file)
+            custom.load(file)
         self._cache = cache or tensors.TensorCache()
         self._interpreter = Interpreter(
             calls.resolve, calls.constant, self._cache.copier, Tensor, recipes.MAX_ELEMENTS

@@ -16,6 +16,7 @@ from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import allowed, custom, emit, kinds, operators
+from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
 from neuri.libraries.torch.stages.base import TorchStage
@@ -77,6 +78,7 @@ class TorchLibrary(Library):
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
     stand_ins = staticmethod(stand_ins)
+    sample_calls = staticmethod(sample_calls)
 
     @property
     def has_combinations(self) -> bool:  # type: ignore[override]

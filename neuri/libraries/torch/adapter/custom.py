@@ -1,16 +1,44 @@
 """PyTorch's custom operators, which `--watch` adds to the allow-list."""
 
+import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
 from neuri.libraries.common.custom import CustomOperators
+from neuri.process.watched import is_module, module_place
+
+
+def load(file: str) -> None:
+    import torch
+
+    if not is_module(Path(file)):
+        torch.ops.load_library(file)
+        return
+    folder, name = module_place(Path(file))
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.import_module(name)
+
+
+def loading(file: str) -> list[str]:
+    """The statements of a script that do what `load` does."""
+    if not is_module(Path(file)):
+        return [f"torch.ops.load_library({file!r})"]
+    folder, name = module_place(Path(file))
+    is_plain = all(map(str.isidentifier, name.split(".")))
+    importing = f"import {name}" if is_plain else f"__import__({name!r})"
+    return ["import sys", f"sys.path.insert(0, {str(folder)!r})", importing]
 
 
 def _list_operators(file: str) -> dict[str, str]:
     """Each API with how it packs its results, as in `allowed.txt`."""
     import torch
 
+    if is_module(Path(file)):
+        importlib.import_module("torch._inductor.compile_fx")  # It registers operators too.
     before = set(torch._C._dispatch_get_all_op_names())
-    torch.ops.load_library(file)
+    load(file)
     added = set(torch._C._dispatch_get_all_op_names()) - before
     # A file that only adds an overload to an existing operator must not make that one allowed.
     names = {name.partition(".")[0] for name in added} - {name.partition(".")[0] for name in before}
@@ -35,5 +63,5 @@ def _packing(schema: Any) -> str:
     return "list" if kinds == ["List[Tensor]"] else "nested"
 
 
-_CUSTOM = CustomOperators("PyTorch", ("libc10", "libtorch"), _list_operators)
+_CUSTOM = CustomOperators("PyTorch", ("libc10", "libtorch"), _list_operators, takes_modules=True)
 operators, files, refusal = _CUSTOM.operators, _CUSTOM.files, _CUSTOM.refusal

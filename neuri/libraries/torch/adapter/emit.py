@@ -40,7 +40,7 @@ class _TorchEmitter(Emitter):
             needed = module.imports(program.code, allowed.code_vocabulary())
             lines = [each for each in needed if "torch" not in each] + lines + needed
         if files := custom.files(program):
-            lines += ["", *(f"torch.ops.load_library({syntax.value(file)})" for file in files)]
+            lines += ["", *(line for file in files for line in custom.loading(file))]
         return list(dict.fromkeys(lines))
 
     def model(self, program: Program) -> str:

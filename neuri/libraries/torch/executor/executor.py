@@ -50,7 +50,12 @@ class TorchExecutor(ObservingExecutor):
             program = graph.with_types(self.backend.observed_types()).program()
         return loading.of_program(program)
 
+    def call_of_script(self, path: Path, backward: bool, call: int) -> LoadedCase:
+        return loading.of_file(path, backward, call)
+
     def record(self, case: LoadedCase, arrays_folder: Path) -> Recording:
+        if case.script:
+            case = loading.of_file(case.script.path, False, 0)
         return record(case.model(), case.inputs(), arrays_folder, case.backward)
 
     def precise(self, case: LoadedCase) -> Run:

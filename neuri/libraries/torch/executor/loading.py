@@ -27,7 +27,9 @@ from neuri.libraries.torch.adapter import allowed, emit, emit_calls
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.model_file import ModelFile
+from neuri.libraries.torch.adapter.script_file import is_script
 from neuri.libraries.torch.adapter.tensors import TensorCache
+from neuri.libraries.torch.executor.scripts import Script
 from neuri.stages.relation import Relation, Way
 
 # Dynamo remembers which sizes varied by file name, so no two models may share one.
@@ -43,6 +45,7 @@ class LoadedCase:
     program: Program | None = None
     way: Setup = _PLAIN  # For one side of a relation: what every run does, besides its own setup.
     outputs_only: bool = False
+    script: Script | None = None  # It makes its own models and calls.
 
     def model(self) -> torch.nn.Module:
         torch.default_generator.manual_seed(recipes.SEED)
@@ -140,7 +143,14 @@ def _forget(names: list[str]) -> None:
         linecache.cache.pop(f"{name}.py", None)
 
 
-def of_file(path: Path, backward: bool) -> LoadedCase:
+def of_file(path: Path, backward: bool, call: int | None = None) -> LoadedCase:
+    """With a `call`, the case is just that call of a script."""
+    if is_script(path):
+        script = Script(path)
+        if call is None:
+            return LoadedCase(torch.nn.Module, [], script=script)
+        calls = [LoadedCall(lambda: script.call(call)[1], backward)] * plan.LEAST_CALLS
+        return LoadedCase(lambda: script.call(call)[0], calls)
     file, used = ModelFile(path), False
 
     def make_model() -> torch.nn.Module:

@@ -36,6 +36,8 @@ _Step: TypeAlias = Callable[[Any], Any]
 
 
 def observe(case: LoadedCase, setup: Setup) -> Run:
+    if case.script:
+        return case.script.observe(setup)
     call = None
     observation = Observation(blank=True)
     setup = _within(setup, case.way)

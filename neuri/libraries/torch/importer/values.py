@@ -110,6 +110,10 @@ def api_of(function: Any) -> str:
     if getattr(function, "__qualname__", "").startswith(("Tensor.", "TensorBase.")):
         return f"torch.Tensor.{name}"
     known = torch.overrides.resolve_name(function) or f"{function.__module__}.{name}"
+    if isinstance(function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        custom = ".".join(["torch.ops", *str(function).split(".")[:2]])
+        if ".aten." not in custom and custom in allowed.apis():
+            return custom
     operator = f"torch.ops.aten.{name.partition('.')[0]}"  # Without its overload.
     return (
         operator if known.startswith(("torch.", "aten.")) and operator in allowed.apis() else known

@@ -5,6 +5,7 @@ from functools import cache
 
 from neuri.graph.program import Program
 from neuri.graph.uses import tensor_types
+from neuri.libraries.torch.adapter import custom
 from neuri.libraries.torch.relations.base import SUBSTITUTES, WAYS, TorchRelation
 from neuri.libraries.torch.relations.one_call import comparison, one_call
 from neuri.libraries.torch.stages.base import Features
@@ -27,6 +28,12 @@ def _has_definitions(features: Features) -> bool:
     if features.calls_inner_operators or not compat.DEFINITIONS.available:
         return False
     return features.has_own_results and bool(features.kernels)
+
+
+def _calls_custom(features: Features) -> bool:
+    if program := features.case.nodes:
+        return any(node.api in custom.operators() for node in program.nodes)
+    return any(each.namespace != "aten" for each in features.kernels)
 
 
 class _Definition(TorchRelation):
@@ -111,7 +118,7 @@ class Meta(TorchRelation):
     trusts_float64 = False
 
     def suits(self, features: Features) -> bool:
-        return _has_definitions(features)
+        return _has_definitions(features) and not _calls_custom(features)
 
     def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
         return (call := one_call(program)) and (call, [_ON_FAKE_TENSORS])
@@ -140,4 +147,24 @@ class MetaStrides(Meta):
         return Way("the kernel", wrap), Way("the meta kernel", wrap, "InMetaStrides()")
 
 
-RELATIONS: tuple[Relation, ...] = (Decomposition(), Reference(), Meta(), MetaStrides())
+class Registrations(TorchRelation):
+    """A custom operator's fake kernel, and the writes and aliases that its schema declares."""
+
+    name = "opcheck"
+    helpers = (f"{WAYS}.registrations",)
+    outputs_only = must_run = True
+
+    def suits(self, features: Features) -> bool:
+        return _calls_custom(features) and not features.modes and features.is_plain
+
+    def ways(self, program: Program | None) -> Sequence[Way]:
+        return Way("the plain call"), Way("opcheck", context="Opcheck()")
+
+
+RELATIONS: tuple[Relation, ...] = (
+    Decomposition(),
+    Reference(),
+    Meta(),
+    MetaStrides(),
+    Registrations(),
+)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.program import Program
 from neuri.libraries.common.executor import Setup
@@ -34,6 +35,7 @@ class TorchStage(Stage):
     """As it is, the plain eager run. Override `run` and `script` together."""
 
     errors = COMPILERS
+    takes_scripts = False  # It can stand in for each `torch.compile` of a plain script.
     takes_transforms = False  # It can run a model under `vmap`, `grad` and the like.
     # The variants in which the warm-up runs a small model. Such a run must start no thread.
     warm_variants: tuple[str, ...] = ()
@@ -60,6 +62,13 @@ class TorchStage(Stage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         from neuri.libraries.torch.executor.features import Features
 
+        if case.script:
+            if not self.takes_scripts:
+                raise UserError(
+                    f"{case.script.path} has no example_inputs(), so it is taken for a script, "
+                    "and only a target of torch.compile can judge one"
+                )
+            return list(variants[:1])  # The script's own options decide the rest.
         features = Features(case)
         if features.modes & kinds.TRANSFORMS and not self.takes_transforms:
             return []

@@ -28,7 +28,7 @@ _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
 class Compile(TorchStage):
     """`torch.compile` with one of the backends that it knows by name."""
 
-    takes_transforms = True
+    takes_transforms = takes_scripts = True
     script_imports: tuple[str, ...] = ("torch._inductor.compile_fx",)
     translators: tuple[str, ...] = (
         "torch._decomp",
@@ -69,10 +69,12 @@ class Compile(TorchStage):
 
         return switches.without(part)
 
-    def _compile(self, job: Job, model: Any) -> Callable[..., Any]:
+    def _compile(self, job: Job, model: Any, **own: Any) -> Callable[..., Any]:
+        """`own` has a script's keywords. Only Inductor knows `mode` and `options`."""
         import torch
 
-        options = _options(job.case.program, job.variant)
+        known = own.keys() - (() if self.backend() == "inductor" else ("mode", "options"))
+        options = _options(job.case.program, job.variant) | {key: own[key] for key in known}
         return torch.compile(model, backend=self.backend(), **options)  # type: ignore[no-any-return]
 
     def script(self, program: Program, variant: str) -> Script:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from neuri.code.words import words
 from neuri.graph.program import Program
 from neuri.libraries.torch.relations import RELATIONS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
@@ -34,6 +35,8 @@ class Eager(TorchStage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         from neuri.libraries.torch.executor.features import Features
 
+        if case.script:
+            return super().suitable(case, variants)
         features = features_of(case, Features)
         return [each for each in variants if features.is_comparable and self.suits(features, each)]
 
@@ -64,15 +67,15 @@ class Eager(TorchStage):
         return super().reproducer(program, claim, device)
 
 
+_EVERYDAY = words(
+    """reverse-mode in-place out-of-place out alias layer foreach foreach-optimizer fused-optimizer
+    scalar onednn threads attention precision contiguous channels-last decomposition size opcheck"""
+)
 TARGET = Target(
     "torch.eager",
     (Eager("eager"),),
     (*RELATIONS, PRECISION),
     time_limit=60,
     tuning=Tuning(weight=25, usual_seconds=0.01, batch_size=64),
-    everyday=frozenset(
-        """reverse-mode in-place out-of-place out alias layer foreach foreach-optimizer
-        fused-optimizer scalar onednn threads attention precision contiguous channels-last
-        decomposition size""".split()
-    ),
+    everyday=_EVERYDAY,
 )

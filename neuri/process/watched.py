@@ -1,4 +1,4 @@
-"""The further shared objects and Python modules that the user names with `--watch`, and what loading them takes.
+"""The shared objects and modules that `--watch` names, and what loading them takes.
 
 They are kept in the environment, so that every process of a run knows them.
 """

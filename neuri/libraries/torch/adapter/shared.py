@@ -45,7 +45,7 @@ class SharedTensors:
                 tensor = tensor.detach() if grad else tensor
             else:
                 tensor = self._cache.dense(source)
-            made[index] = tensor.requires_grad_(grad)
+            made[index] = tensor.requires_grad_() if grad else tensor
             if is_weight:
                 self._weights[index] = tensor
         return made | {index: made[first] for index, first in same.items()}

@@ -302,7 +302,7 @@ def _targets(node: Node, name: str) -> list[Value]:
 
 def _collides(node: Node, name: str, target: Value, others: list[Value]) -> bool:
     """Whether another operand has some of the written memory, other than element for element."""
-    written, in_step = target.tensor, not any(word in name for word in _OUT_OF_STEP)
+    written, in_step = target.tensor.detach(), not any(word in name for word in _OUT_OF_STEP)
     sharing = [each.tensor for each in others if each.storage == target.storage]
     if not sharing:
         return False

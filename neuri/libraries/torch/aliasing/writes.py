@@ -77,7 +77,7 @@ def _fill(b: Builder, x: Value) -> Value:
 
 def _set_slice(b: Builder, x: Value) -> Value:
     index = operands.subscript(b, x)
-    return b.method("__setitem__", x, index, operand_for(b, Value(x.tensor[index])))
+    return b.method("__setitem__", x, index, operand_for(b, Value(x.tensor.detach()[index])))
 
 
 def _set_chosen(b: Builder, x: Value) -> Value:
@@ -236,7 +236,7 @@ def _scattered_copy(b: Builder, x: Value) -> Value:
     else:
         position = operands.position(b, x.shape[dim])
         args = [dim, position] if name == "select" else [0, *operands.two_axes(b, x)]
-        shape = tuple(getattr(x.tensor, name)(*args).shape)
+        shape = tuple(getattr(x.tensor.detach(), name)(*args).shape)
     return b.function(f"{name}_scatter", x, like(b, shape, x.dtype), *args)
 
 

@@ -121,7 +121,8 @@ class Suspects:
         return self._lost_seconds + seconds
 
     def add(self, suspect: Suspect, evidence: str) -> None:
-        signature = suspect_signature(suspect) + (self.known.remark(suspect) if self.known else "")
+        signature = suspect_signature(suspect, self._library)
+        signature += self.known.remark(suspect) if self.known else ""
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)

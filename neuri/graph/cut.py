@@ -34,7 +34,7 @@ def keep(
         if maker[tensor] is None:
             sources[tensor] = program.sources[tensor]
         elif tensor < len(snapshots) and (snapshot := snapshots[tensor]):
-            sources[tensor] = _frozen(snapshot, backward)
+            sources[tensor] = frozen(snapshot, backward)
         else:
             return None
     numbers = {old: new for new, old in enumerate([*sources, *inside])}
@@ -44,14 +44,14 @@ def keep(
         sources=tuple(sources.values()),
         nodes=tuple(renumbered(program.nodes[index], numbers) for index in sorted(kept)),
         returns=tuple(numbers[tensor] for tensor in returns or inside[-1:]),
-        plan=tuple(_step_for(step, program, sources) for step in program.plan),
+        plan=tuple(step_for(step, program, sources) for step in program.plan),
     )
 
 
-def _frozen(snapshot: Snapshot, backward: bool) -> Source:
-    """An input with the snapshot's values."""
+def frozen(snapshot: Snapshot, backward: bool, most: int = _LITERAL_ELEMENTS) -> Source:
+    """An input with the snapshot's values, if it has at `most` so many."""
     dtype, data, strides = snapshot
-    short = 0 < data.size <= _LITERAL_ELEMENTS
+    short = 0 < data.size <= most
     values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
     recipe = Call("literal", tuple(values.ravel().tolist())) if short else Call("normal")
     if short and len(set(map(repr, recipe.args))) == 1 and values.dtype.kind != "c":
@@ -60,7 +60,7 @@ def _frozen(snapshot: Snapshot, backward: bool) -> Source:
     return Source("input", TensorType(dtype, data.shape), recipe, strides, grad=grad)
 
 
-def _step_for(step: Call, program: Program, sources: dict[int, Source]) -> Call:
+def step_for(step: Call, program: Program, sources: dict[int, Source]) -> Call:
     """A step of the plan may list a shape for each input, and the inputs have changed."""
     if "shapes" not in step.kwargs:
         return step

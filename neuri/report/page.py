@@ -50,6 +50,8 @@ def _shown(finding: Reviewed) -> Shown:
         return Shown(finding, "The files of this finding are missing or damaged.", "")
     if len(script) > _LONGEST_SCRIPT:
         script = f"{script[:_LONGEST_SCRIPT]}\n# The rest is in {path.name}."
+    if graph.has_code:
+        return Shown(finding, "Its model is Python code, which the script shows.", script)
     if len(graph) > _MOST_NODES_PICTURED:
         return Shown(finding, f"Its {len(graph)} calls are too many to draw.", script)
     return Shown(finding, picture(graph.program()), script)

@@ -5,6 +5,7 @@
 | Any error           | It has the same site                                                     |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
+| Of code             | It needs the same constructs: see `code_features.are_alike`              |
 """
 
 from dataclasses import replace
@@ -14,14 +15,13 @@ from neuri.graph import Graph
 from neuri.oracle import Kind, forms
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
-from neuri.triage import identity, lines
+from neuri.triage import code_features, identity, lines
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Fault, symptom_of
+from neuri.triage.identity import WRONG_OUTPUT
 from neuri.triage.known import Known, KnownFault
 from neuri.triage.needs import Needs, needs_of
 
-# One fault can show as any of these, depending on the arguments.
-_WRONG_OUTPUT = {str(Kind.VALUE), str(Kind.SHAPE), str(Kind.DTYPE)}
 # How many faults of other operators one is compared with by running code.
 _MOST_COMPARED = 4
 
@@ -47,6 +47,8 @@ class Matcher:
     def without_running(self) -> str | None:
         """The id of a known fault that this one is, however much further it could be reduced."""
         fault, faults = self.fault, self._known.faults
+        if self._is_named_by_code:
+            return next((each.id for each in faults if self._has_like_code(each)), None)
         if identity.blamed_step(fault.verdict, self._library):
             return self._known.same_step(fault.verdict)
         if fault.as_if:  # The same operators have another fault for each argument.
@@ -64,9 +66,11 @@ class Matcher:
         if id := self.without_running():
             return Match(id)
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
-        self._related.update(each.id for each in self._known.faults if self._is_near(each))
+        near = self._has_near_code if fault.graph.has_code else self._is_near
+        self._related.update(each.id for each in self._known.faults if near(each))
         step = identity.blamed_step(fault.verdict, self._library)
-        if not (fault.as_if or step or sanitizers.is_report(fault.verdict.message)):
+        is_settled = fault.as_if or step or fault.graph.has_code
+        if not (is_settled or sanitizers.is_report(fault.verdict.message)):
             for each in self._of_its_operator():
                 if self._is_same_in_one_operator(each, experiments):
                     return Match(each.id)
@@ -81,7 +85,32 @@ class Matcher:
         """Its signature, and a longer one for when another fault has that already."""
         fault = self.fault
         evidence = [fault.variant, str(self._needs), *sorted(fault.parts | fault.verdict.form)]
+        if fault.graph.has_code:
+            evidence += sorted(filter(code_features.rarity, self._features(fault.graph)))
         return self._signature, f"{self._signature} ({'; '.join(filter(None, evidence))})"
+
+    @property
+    def _is_named_by_code(self) -> bool:
+        return self.fault.graph.has_code and identity.is_named_by_code(self.fault.verdict)
+
+    def _features(self, graph: Graph) -> frozenset[str]:
+        return code_features.features(graph, self._library)
+
+    def _has_like_code(self, known: KnownFault) -> bool:
+        """The symptom does not count, as a wrong value may end in a gradient or an error too."""
+        if not known.has_code or known.stage != self.fault.stage or known.crash_signatures:
+            return False
+        if not known.graph:
+            return known.signature == self._signature
+        theirs = self._features(Graph.parse(known.graph))
+        return code_features.are_alike(self._features(self.fault.graph), theirs)
+
+    def _has_near_code(self, known: KnownFault) -> bool:
+        if known.stage != self.fault.stage:
+            return False
+        ours = self._features(self.fault.graph)
+        theirs = known.operators.union(*map(code_features.of_trigger, known.triggers))
+        return self._is_named(known) or code_features.is_specific(ours & theirs)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""
@@ -95,7 +124,7 @@ class Matcher:
             return False
         if not self._is_compiled and self.fault.kind in WRONG_RESULTS:
             return known.is_wrong_result  # One relation's output is another's gradient.
-        return known.symptom in (_WRONG_OUTPUT if symptom in _WRONG_OUTPUT else {symptom})
+        return known.symptom in (WRONG_OUTPUT if symptom in WRONG_OUTPUT else {symptom})
 
     def _of_its_operator(self) -> list[KnownFault]:
         return [
@@ -114,6 +143,7 @@ class Matcher:
             each
             for each in self._known.faults
             if each.graph
+            and not each.has_code
             and each not in own
             and (each.stage, each.symptom) == (fault.stage, symptom_of(fault.verdict))
             and not self._needs.unlike(_needs(each))
@@ -130,7 +160,8 @@ class Matcher:
             return True
         if not known.operators.isdisjoint(self._operators):
             return known.stage == fault.stage or known.target == fault.target
-        if not (known.graph and self._shows_alike(known) and fault.kind in WRONG_RESULTS):
+        is_comparable = known.graph and not known.has_code and fault.kind in WRONG_RESULTS
+        if not (is_comparable and self._shows_alike(known)):
             return False
         return bool(known.form & fault.verdict.form) and self._has_equal_needs(known)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, Self, TypeVar
 
+from neuri.code.simpler.probes import Seen, Span
 from neuri.gpu import sanitizer
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
@@ -16,10 +17,10 @@ from neuri.libraries.common.library import Library
 from neuri.oracle import Case, Judge, ModelFile, Verdict
 from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.verdict import refusal_verdict
-from neuri.process import POLL_SECONDS, Channel, Death, Limits, Pool, RemoteError, Server
+from neuri.process import POLL_SECONDS, Channel, Death, DeathKind, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
 from neuri.stages.stage import Parts, Pipeline
-from neuri.triage import scripts
+from neuri.triage import rehearsal, scripts
 from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
@@ -91,6 +92,16 @@ class _Worker(Judge):
 
     def graph_of(self, file: ModelFile, arrays: Path) -> Graph | str:
         return self.executor.graph_of(self.load(file), arrays)
+
+    def recorded(self, graph: Graph) -> Graph | None:
+        nodes = self.executor.graph_of(self.load(graph), None)
+        return nodes if isinstance(nodes, Graph) and len(nodes) else None
+
+    def rehearse(self, graph: Graph, lines: float) -> rehearsal.Rehearsal | None:
+        return rehearsal.rehearse(self._library, self.executor, graph, lines)
+
+    def probe(self, graph: Graph, lines: float) -> dict[Span, Seen]:
+        return rehearsal.probe(self._library, self.executor, graph, lines)
 
 
 class RemoteExecutor:
@@ -238,6 +249,20 @@ class RemoteExecutor:
     def graph_of(self, file: ModelFile, arrays: Path, seconds: float) -> Graph | str:
         result = self._ask(seconds, _Worker.graph_of, file, arrays.resolve())
         return f"recording it ended in: {result}" if isinstance(result, Death) else result
+
+    def recorded(self, graph: Graph, seconds: float) -> Graph | None:
+        """The operators that a graph's code calls in its first call, as nodes."""
+        return _unless_dead(self._ask(seconds, _Worker.recorded, graph))
+
+    def rehearse(self, graph: Graph, lines: float, seconds: float) -> rehearsal.Rehearsal | None:
+        """A run that crashes counts as one that shows nothing, since that may be the fault."""
+        result = self._ask(seconds, _Worker.rehearse, graph, lines)
+        if not isinstance(result, Death):
+            return result
+        return rehearsal.Rehearsal(0, {}) if result.kind is DeathKind.CRASH else None
+
+    def probe(self, graph: Graph, lines: float, seconds: float) -> dict[Span, Seen]:
+        return _unless_dead(self._ask(seconds, _Worker.probe, graph, lines)) or {}
 
     def run_script(
         self, path: Path, seconds: float, imports: tuple[str, ...] = ()

@@ -13,14 +13,21 @@ change here may alter their text.
 import hashlib
 import re
 
+from neuri.graph import Graph
 from neuri.graph.program import Program
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.process import sanitizers
+from neuri.triage import code_features
+from neuri.triage.circumstances import circumstances
 from neuri.triage.finding import Fault, Suspect, symptom_of
 
 PLUMBING = "plumbing"
+# One fault can show as any of these, depending on the arguments.
+WRONG_OUTPUT = frozenset({Kind.VALUE, Kind.SHAPE, Kind.DTYPE})
+# The origin of an error that the model's own code raised, with no compiler at work beneath it.
+_CALLS_THE_MODEL = re.compile(r"^$|_dynamo/eval_frame\.py")
 _SOURCE_LINE = re.compile(r"(\w+\.(?:cpp|cc|cu|h))\"?:(\d+)")
 # In these generated files, one template's assertion is repeated for every operator.
 _GENERATED = re.compile(r"/(Register[A-Z][A-Za-z]+)_\d+\.cpp")
@@ -87,10 +94,26 @@ def same_fault(first: Verdict, second: Verdict) -> bool:
     return first.kind is Kind.CRASH or crash_signature(first) == crash_signature(second)
 
 
-def suspect_signature(suspect: Suspect) -> str:
+def is_named_by_code(verdict: Verdict) -> bool:
+    """Whether a fault in code has no site to name it. A wrong value may end in a `KeyError`."""
+    by_the_model = verdict.kind is Kind.EXCEPTION and _CALLS_THE_MODEL.search(verdict.origin)
+    return bool(by_the_model) or crash_signature(verdict) is None
+
+
+def same_fault_in_code(first: Verdict, second: Verdict) -> bool:
+    if second.fault and {symptom_of(first), symptom_of(second)} <= WRONG_OUTPUT:
+        return True
+    return same_fault(first, second)
+
+
+def suspect_signature(suspect: Suspect, library: Library) -> str:
     """A campaign keeps one suspect of each signature waiting."""
     verdict, apis = suspect.verdict, " ".join(sorted(set(suspect.graph.apis)))
     about = crash_signature(verdict) or f"{symptom_of(verdict)} of {apis}"
+    if suspect.graph.has_code and is_named_by_code(verdict):
+        about = f"{symptom_of(verdict)} of {_code(suspect.graph, library)}"
+    elif crash_signature(verdict) is None:
+        about += needing(suspect.graph.program())
     return f"{suspect.target}{_relation(suspect.target, verdict.variant)} {about}"
 
 
@@ -103,12 +126,15 @@ def signature(fault: Fault, library: Library) -> str:
     name, verdict = fault.graph.library, fault.verdict
     if step := blamed_step(verdict, library):
         return f"{name} {fault.stage} {step}"
+    if fault.graph.has_code and is_named_by_code(verdict):
+        shown = "wrong-result" if symptom_of(verdict) in WRONG_OUTPUT else symptom_of(verdict)
+        return f"{name} {fault.stage} {shown}: {_code(fault.graph, library)}"
     if as_if := fault.as_if:
         argument = f"{library.operator(as_if.api)}'s {as_if.kind}"
         unusual = unusual_operators(fault.graph.program(), library) or ["arithmetic"]
         return f"{name} {fault.stage} overlooks {argument}: {unusual[-1]}"
     stack = crash_signature(verdict) if sanitizers.is_report(verdict.message) else None
-    if stack or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
+    if stack or fault.graph.has_code or fault.kind in (Kind.ASSERTION, Kind.EXCEPTION):
         return f"{name} {crash_signature(verdict)}"
     shown, cause = symptom_of(verdict), _blamed_operators(fault.graph.program(), library)
     if verdict.culprit and any(node.layer for node in fault.graph.program().nodes):
@@ -118,7 +144,18 @@ def signature(fault: Fault, library: Library) -> str:
         cause = "arithmetic"  # One pass drops all that does nothing, such as `x * 1` or `x += 0`.
     if fault.kind in WRONG_RESULTS and cause.endswith("grad"):  # `EluGrad` is `Elu`'s gradient.
         shown, cause = "wrong-gradient", cause.removesuffix("grad")
+    cause += needing(fault.graph.program()) if fault.kind in WRONG_RESULTS else ""
     return f"{name} {fault.stage}{_relation(fault.target, fault.variant)} {shown}: {cause}"
+
+
+def _code(graph: Graph, library: Library) -> str:
+    return f"code with {', '.join(code_features.naming(code_features.features(graph, library)))}"
+
+
+def needing(program: Program) -> str:
+    """Such as ` with a changed dtype`. It is empty for a plain call."""
+    found = circumstances(program)
+    return f" with {' and '.join(sorted(found))}" if found else ""
 
 
 def _relation(target: str, variant: str) -> str:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Self
 
@@ -17,14 +17,16 @@ from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.stages.target import ALONE
-from neuri.triage import identity, report, triggers
+from neuri.triage import code_features, identity, report, triggers
 from neuri.triage.check import unless_excused
+from neuri.triage.circumstances import is_circumstance
+from neuri.triage.code_reduction import CodeReduction
 from neuri.triage.confirmation import confirm
 from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
-from neuri.triage.known import Known, KnownFault
+from neuri.triage.known import Known, KnownFault, is_vague
 from neuri.triage.needs import needs_of
 from neuri.triage.reduction import Reduction, is_accepted
 from neuri.triage.released_ids import released_ids
@@ -33,7 +35,10 @@ from neuri.triage.suppressions import Suppressions
 NOT_REPEATED = Dismissed("not repeated in a fresh process")
 QUICK_ONLY = Dismissed("not repeated with the target's own settings")
 NOT_BY_SCRIPT = Dismissed("not repeated by its script")
+KEEPS_STATE = Dismissed("its code keeps state that `Model()` does not reset, so no script shows it")
 SUPPRESSED = Dismissed("suppressed")
+
+_STUCK = (Kind.HANG, Kind.MEMORY)
 
 # The start of the name of a folder in which a finding is being written.
 STAGING = ".neuri-staging-"
@@ -45,6 +50,12 @@ _COMPILED_WHOLE = 6
 _MOST_CUTS = 4
 # Of a finding's cases with new kinds of arguments, so many are reduced. Then the 8th, 16th... are.
 _SURE_LOOKS = 6
+# Code is a duplicate if it is right without each of so many constructs of a known trigger.
+_CONSTRUCTS_CUT = 2
+# Of the cases that a vague trigger seems to explain, one in so many is reduced all the same.
+_VAGUE_LOOK = 3
+# The share of a reduction's time that code gets, as its tries are cheaper than a graph's.
+_CODE_SHARE = 0.4
 
 
 class Investigator:
@@ -103,6 +114,8 @@ class Investigator:
         if isinstance(reduction, Dismissed):
             return reduction
         fault = self._reduced(reduction, seconds, lambda _: False)
+        if isinstance(fault, Dismissed):
+            return fault
         fault = replace(fault, parts=self._experiments.mending_parts(fault))
         return self._file(fault, suspect, identity.signature(fault, self._library))
 
@@ -112,6 +125,11 @@ class Investigator:
             return Dismissed(HUGE_ARGUMENT)
         if id := self.known.duplicate(suspect):
             return self._duplicate(id)
+        if suspect.graph.has_code:
+            narrowed = self._narrowed(suspect)
+            if not isinstance(narrowed, Suspect):
+                return narrowed
+            suspect = narrowed
         result: Finding | Duplicate | Dismissed | None = None
         for _ in range(_MOST_CUTS):
             found, nodes = self._identify(suspect, seconds)
@@ -124,11 +142,43 @@ class Investigator:
         assert result is not None
         return result
 
+    def _narrowed(self, suspect: Suspect) -> Suspect | Duplicate | Dismissed:
+        """Code without the constructs of known faults, and as nodes if those show its fault."""
+        verdict, target = suspect.verdict, self._library.targets[suspect.target]
+        if not verdict.variant:  # Code may well loop for ever in eager mode.
+            return Dismissed(HUGE_ARGUMENT) if verdict.kind in _STUCK else suspect
+        self.executor.warm_up(target.name)
+        pipeline = target.pipeline(verdict.variant, suspect.stage)
+        fault = Fault(suspect.graph, target.name, pipeline, verdict)
+        reduction = CodeReduction(self.executor, self._rules, fault, self._limit(target.name))
+        for known, trigger in self.known.in_code(suspect):
+            if self._explains(trigger, reduction):
+                self._looks[known.id, False] += 1
+                if not is_vague(trigger) or self._looks[known.id, False] % _VAGUE_LOOK != 1:
+                    return self._duplicate(known.id)
+        fault = reduction.as_nodes() or reduction.fault
+        return replace(suspect, graph=fault.graph, verdict=fault.verdict)
+
+    def _explains(self, trigger: triggers.Trigger, reduction: CodeReduction) -> bool:
+        """Whether cuts of the trigger's constructs mend the code. One that does not is kept."""
+        needed = code_features.of_trigger(trigger)
+        if not needed <= code_features.features(reduction.fault.graph, self._library):
+            return False
+        constructs = code_features.rarest_first(x for x in needed if not is_circumstance(x))
+        cuts = filter(None, map(reduction.without_construct, constructs))
+        mended = 0
+        for rest in islice(cuts, _CONSTRUCTS_CUT):
+            if rest.verdict.fault and rest.kind not in DEATHS:
+                reduction.fault = rest
+                return False
+            mended += 1
+        return mended > 0
+
     def _identify(
         self, suspect: Suspect, seconds: float
     ) -> tuple[Finding | Duplicate | Dismissed, list[int]]:
         """If it is a known wrong result, also gives the nodes of the suspect that trigger it."""
-        if likely := self.known.likely(suspect):
+        if not suspect.graph.has_code and (likely := self.known.likely(suspect)):
             known, trigger = likely
             nodes = triggers.nodes_of(trigger, suspect.graph, self._library)
             if not self._deserves_a_look(known, suspect, nodes):
@@ -139,8 +189,10 @@ class Investigator:
         fault = self._reduced(
             reduction, seconds, lambda so_far: bool(Matcher(self.known, so_far).without_running())
         )
+        if isinstance(fault, Dismissed):
+            return fault, []
         # If several nodes are left, one computes a huge operand: a small one is a literal by now.
-        is_stuck = fault.pipeline is None and fault.kind in (Kind.HANG, Kind.MEMORY)
+        is_stuck = fault.pipeline is None and fault.kind in _STUCK
         if is_stuck and len(fault.graph) > 1:
             return Dismissed(HUGE_ARGUMENT), []
         matcher = Matcher(self.known, fault)
@@ -187,11 +239,17 @@ class Investigator:
         return replace(suspect, graph=rest, verdict=verdict) if verdict.fault else None
 
     def _reduction(self, fault: Fault) -> Reduction:
-        return Reduction(self.executor, self._rules, fault, self._limit(fault.target))
+        kind = CodeReduction if fault.graph.has_code else Reduction
+        return kind(self.executor, self._rules, fault, self._limit(fault.target))
 
     def _reduced(
         self, reduction: Reduction, seconds: float, is_known: Callable[[Fault], bool]
-    ) -> Fault:
+    ) -> Fault | Dismissed:
+        if isinstance(reduction, CodeReduction):
+            as_nodes = self._reduce_code(reduction, seconds * _CODE_SHARE, is_known)
+            if as_nodes is None:
+                return reduction.fault if reduction.repeats else KEEPS_STATE
+            reduction = self._reduction(as_nodes)
         in_time = self._deadline(seconds)
         reduction.find_first_stage(thoroughly=False)
         reduction.find_overlooked_argument()
@@ -209,6 +267,23 @@ class Investigator:
             reduction.simplify(lambda: soon() and in_time())
             reduction.find_first_stage()
         return reduction.fault
+
+    def _reduce_code(
+        self, reduction: CodeReduction, seconds: float, is_known: Callable[[Fault], bool]
+    ) -> Fault | None:
+        """Gives the fault in a graph of nodes, if it turns out to need no Python."""
+        in_time = self._deadline(seconds)
+        reduction.find_first_stage(thoroughly=False)
+        reduction.drop_statements(in_time)
+        if as_nodes := reduction.as_nodes():
+            return as_nodes
+        reduction.simplify(in_time)
+        if as_nodes := reduction.as_nodes():
+            return as_nodes
+        reduction.find_first_stage()
+        if not is_known(reduction.fault):
+            reduction.tidy()
+        return None
 
     def _limit(self, target: str) -> float:
         return self._library.targets[target].time_limit * ALONE

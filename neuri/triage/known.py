@@ -8,7 +8,7 @@ from neuri.libraries.common.library import Library
 from neuri.oracle import Verdict, forms
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
-from neuri.triage import identity
+from neuri.triage import code_features, identity
 from neuri.triage.finding import Fault, Suspect, symptom_of
 from neuri.triage.needs import needs_of
 from neuri.triage.triggers import Trigger, present, trigger_of
@@ -56,7 +56,12 @@ class KnownFault:
 
     @property
     def operators(self) -> set[str]:
-        return {feature for each in self.triggers for feature in each if " " not in feature}
+        bare = {feature for each in self.triggers for feature in each if " " not in feature}
+        return bare - {code_features.CODE}
+
+    @property
+    def has_code(self) -> bool:
+        return "\ncode\n" in self.graph or any(code_features.CODE in x for x in self.triggers)
 
     @property
     def is_wrong_result(self) -> bool:
@@ -74,6 +79,8 @@ class Known:
     def duplicate(self, suspect: Suspect) -> str | None:
         """The id of the finding whose error site, or blamed step, the suspect has."""
         verdict, crash = suspect.verdict, identity.crash_signature(suspect.verdict)
+        if suspect.graph.has_code and identity.is_named_by_code(verdict):
+            return None
         by_crash = (each for each in self.faults if crash in each.crash_signatures)
         if id := self.same_step(verdict) or _first_id(by_crash):
             return id
@@ -86,6 +93,8 @@ class Known:
     def likely(self, suspect: Suspect) -> tuple[KnownFault, Trigger] | None:
         """A finding whose trigger a wrong result has. Only a run can tell if that is all."""
         verdict, graph = suspect.verdict, suspect.graph
+        if graph.has_code:
+            return next((each for each in self.in_code(suspect) if not is_vague(each[1])), None)
         if verdict.kind not in WRONG_RESULTS or verdict.blame:
             return None
         if self.library.targets[suspect.target].eager:  # The operator and the relation decide.
@@ -108,12 +117,23 @@ class Known:
                 return each, trigger
         return None
 
+    def in_code(self, suspect: Suspect) -> list[tuple[KnownFault, Trigger]]:
+        """The findings that may explain a suspect with code, the one that needs the most first."""
+        verdict = suspect.verdict
+        if verdict.kind in DEATHS or not identity.is_named_by_code(verdict):
+            return []
+        alike = (each for each in self.faults if not each.crash_signatures)
+        found = self._triggered(alike, suspect.graph, suspect.target)
+        return sorted(found, key=lambda pair: (-_rarity(pair[1]), sorted(pair[1])))
+
     def remark(self, suspect: Suspect) -> str:
         """Ends a wrong result's signature, so that known cases crowd out no others."""
         if likely := self.likely(suspect):
             is_compiled = not self.library.targets[suspect.target].eager
             unusual = needs_of(suspect.graph.program(), False).general if is_compiled else ()
             return ", ".join(["", f"like {likely[0].id}", *sorted(unusual)])
+        if suspect.graph.has_code:
+            return ""
         if identity.crash_signature(suspect.verdict) or suspect.verdict.kind in DEATHS:
             return ""
         operators = set(map(self.library.operator, suspect.graph.apis))
@@ -129,13 +149,17 @@ class Known:
         draw = graph.digest >> 32  # Its low bits pick the variant.
         return any(
             draw % (_RUN_ONE_DEATH_IN if each.symptom in DEATHS else _RUN_ONE_IN)
-            for each, _ in self._triggered(self.faults, graph, target)
+            for each, trigger in self._triggered(self.faults, graph, target)
+            if not is_vague(trigger)
         )
 
     def with_case(self, known: KnownFault, fault: Fault, suspect: Suspect) -> "Known":
         """With `known`, new or not, able to recognise this suspect and its reduced fault too."""
         trigger = trigger_of(fault, suspect.graph, self.library)
-        crashes = map(identity.neighbouring_signatures, (suspect.verdict, fault.verdict))
+        verdicts = [suspect.verdict, fault.verdict]
+        if fault.graph.has_code:
+            verdicts = [each for each in verdicts if not identity.is_named_by_code(each)]
+        crashes = map(identity.neighbouring_signatures, verdicts)
         known = replace(
             known,
             crash_signatures=known.crash_signatures.union(*crashes),
@@ -159,6 +183,16 @@ class Known:
         reachable = (each for each in faults if stages.issuperset(each.stage.split(" or ")))
         pairs = ((each, trigger) for each in reachable for trigger in each.triggers)
         return present(pairs, graph, self.library)
+
+
+def is_vague(trigger: Trigger) -> bool:
+    """Whether it is one that much code has, such as a loop with a graph break."""
+    is_code = code_features.CODE in trigger
+    return is_code and not code_features.is_specific(code_features.of_trigger(trigger))
+
+
+def _rarity(trigger: Trigger) -> int:
+    return sum(map(code_features.rarity, code_features.of_trigger(trigger)))
 
 
 def _first_id(faults: Iterable[KnownFault]) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from neuri.graph.program import Program
 from neuri.graph.uses import inputs_of, tensor_types, tensors_in
+from neuri.triage.circumstances import circumstances
 from neuri.triage.triggers import operand_marks, value_marks
 
 # The reducer moves towards these, so they survive without being needed.
@@ -41,6 +42,7 @@ class Needs:
 
 def needs_of(program: Program, proven: bool) -> Needs:
     marks = {f"under {mode.name}" for mode in program.modes}
+    marks |= circumstances(program)
     keywords: set[str] = set()
     if any("shapes" in step.kwargs for step in program.plan):
         marks.add("other shapes")

@@ -220,12 +220,12 @@ class Reduction:
             allowed = [each for each in graphs if self._is_allowed(each)]
             verdicts = dict(zip(allowed, self._judged(allowed, pipeline), strict=True))
             reducer.batch_size = self._size_of_batch(pipeline)
-            holds = is_same or partial(same_fault, self.fault.verdict)
+            holds = is_same or self._is_same
             return [each in verdicts and holds(verdicts[each]) for each in graphs]
 
         def adopt(graph: Graph) -> Graph:
             verdict = self._verdicts[graph.digest, pipeline]
-            typed = self._executor.typed(graph, self._seconds) if pipeline else None
+            typed = self._executor.typed(graph, self._seconds) if pipeline and len(graph) else None
             self.fault = replace(
                 self.fault, graph=typed or graph, pipeline=pipeline, verdict=verdict
             )
@@ -236,6 +236,9 @@ class Reduction:
             self.fault.graph, show_the_fault, adopt, size, in_time=in_time, rejected=rejected
         )
         return reducer
+
+    def _is_same(self, verdict: Verdict) -> bool:
+        return same_fault(self.fault.verdict, verdict)
 
     def _size_of_batch(self, pipeline: Pipeline | None) -> int:
         """Only a target's last stage has a cost that a batch can share."""

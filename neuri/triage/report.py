@@ -10,16 +10,19 @@ from pathlib import Path
 import jinja2
 
 from neuri import __version__
+from neuri.code.constructs import ARITHMETIC, RESHAPING
 from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, copy_arrays, read_graph
 from neuri.graph.uses import producers
 from neuri.libraries.common.library import Library
-from neuri.oracle.verdict import WRONG_RESULTS
+from neuri.oracle.verdict import WRONG_RESULTS, Kind, Verdict
 from neuri.process import sanitizers
-from neuri.stages.observation import Role
+from neuri.stages.observation import OUTLINE_PARTS, Role
 from neuri.text import public
+from neuri.triage import code_features
+from neuri.triage.circumstances import circumstances, is_circumstance
 from neuri.triage.finding import Fault, Finding, symptom_of
-from neuri.triage.identity import PLUMBING, error_site
+from neuri.triage.identity import PLUMBING, error_site, needing
 from neuri.triage.known import KnownFault
 
 GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
@@ -56,6 +59,9 @@ def title(fault: Fault, library: Library) -> str:
     telling = sorted(dict.fromkeys(apis), key=lambda api: _rank(api, library))[-_TITLE_APIS:]
     names = dict.fromkeys(api.rpartition(".")[2] for api in apis if api in telling)
     operators = " + ".join(names) or "an empty model"
+    if fault.graph.has_code:
+        operators = _constructs(fault.graph, library)
+    operators += needing(fault.graph.program())
     modes = [mode.name for mode in fault.graph.program().modes]
     operators += f" under {' of '.join(modes)}" if modes else ""
     what = {
@@ -67,6 +73,8 @@ def title(fault: Fault, library: Library) -> str:
         "memory": "runs out of memory",
         "internal-assertion": error_site(verdict),
     }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
+    if fault.graph.has_code and verdict.place and fault.kind in WRONG_RESULTS:
+        what = _wrong_in_code(verdict) or what
     if fault.as_if:
         what += f", as if {fault.as_if.api.rpartition('.')[2]} had another argument"
     variant = fault.variant
@@ -76,6 +84,27 @@ def title(fault: Fault, library: Library) -> str:
     return textwrap.shorten(
         public(f"[{where}] {operators}: {what}"), _TITLE_LENGTH, placeholder=" ..."
     )
+
+
+def _constructs(graph: Graph, library: Library) -> str:
+    """Scaffolding is named too if little else is, as in `graph break + for`."""
+    found = [x for x in code_features.features(graph, library) if not is_circumstance(x)]
+    named = code_features.naming(found)
+    if not code_features.is_specific(named):
+        named = code_features.rarest_first(filter(code_features.rarity, found)) or named
+    plain = (each.removeprefix(ARITHMETIC).removeprefix(RESHAPING) for each in named[:_TITLE_APIS])
+    return " + ".join(plain) or "plain code"
+
+
+def _wrong_in_code(verdict: Verdict) -> str | None:
+    """None if the usual words for a tensor say it all."""
+    assert verdict.place is not None
+    number, part = divmod(verdict.place.number, OUTLINE_PARTS)
+    if verdict.place.role is not Role.PYTHON or verdict.kind is Kind.ALIASING:
+        return None
+    where = ["the result", "an attribute", "a global"][min(number, 2)]
+    what = {Kind.SHAPE: "shape", Kind.DTYPE: "dtype"}.get(verdict.kind or Kind.VALUE, "values")
+    return f"wrong {what if part else 'Python value'} in {where}"
 
 
 def write_case(folder: Path, graph: Graph, script: str) -> None:
@@ -97,6 +126,7 @@ def write_report(
         finding=finding,
         verdict=fault.verdict,
         as_if=fault.as_if,
+        needs=_needs(fault.graph, library),
         parts=sorted(fault.parts),
         earlier_stages=stages[: stages.index(fault.pipeline.stage)] if fault.pipeline else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
@@ -113,6 +143,13 @@ def write_report(
         },
     )
     (folder / REPORT).write_text(public(text), encoding="utf-8")
+
+
+def _needs(graph: Graph, library: Library) -> list[str]:
+    if not graph.has_code:
+        return sorted(circumstances(graph.program()))
+    found = code_features.rarest_first(code_features.features(graph, library))
+    return [each.removeprefix(RESHAPING) for each in found if code_features.rarity(each)]
 
 
 def _processor() -> str:

@@ -13,6 +13,8 @@ from neuri.graph import Graph
 from neuri.graph.program import DType, Node, Program, Source, TensorType
 from neuri.graph.uses import arguments_of, inputs_of, producers, tensor_types
 from neuri.libraries.common.library import Library
+from neuri.triage import code_features
+from neuri.triage.circumstances import circumstances
 from neuri.triage.finding import Fault
 
 T = TypeVar("T")
@@ -24,8 +26,15 @@ _HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
 
 def trigger_of(fault: Fault, original: Graph, library: Library) -> Trigger | None:
     """None for a bare `add`, say. That is in most graphs, so the fault must need something else."""
+    if fault.graph.has_code:
+        needed = code_features.features(fault.graph, library)
+        needed &= code_features.features(original, library)
+        kept = list(filter(code_features.rarity, needed))
+        return code_features.as_trigger(kept) if kept else None
     # What reduction brought in, such as a rank of 0, the fault can evidently do without.
-    trigger = _features(fault.graph.program(), library) & _features(original.program(), library)
+    trigger = _features(fault.graph.program(), library)
+    if not original.has_code:
+        trigger &= _features(original.program(), library)
     if len(trigger) <= 1 and None not in map(library.family, fault.graph.apis):
         return None
     if as_if := fault.as_if:  # Or the trigger would match the very graphs that are right.
@@ -37,6 +46,10 @@ def present(
     triggers: Iterable[tuple[T, Trigger]], graph: Graph, library: Library
 ) -> Iterator[tuple[T, Trigger]]:
     """Given pairs of a fault and a trigger, those whose trigger the graph has."""
+    if graph.has_code:
+        of_code = [pair for pair in triggers if code_features.CODE in pair[1]]
+        held = code_features.as_trigger(code_features.features(graph, library) if of_code else ())
+        return (pair for pair in of_code if pair[1] <= held)
     operators = {library.operator(api) for api in graph.apis}
     # The eager loop asks about every graph, and the names of operators rule out nearly all.
     possible = [
@@ -88,6 +101,7 @@ def _features(program: Program, library: Library) -> frozenset[str]:
     features = set(names)
     features.update("plan backward" for step in program.plan if step.name != "forward")
     features.update("plan shapes" for step in program.plan if "shapes" in step.kwargs)
+    features.update(f"called with {each}" for each in circumstances(program))
     features.update(f"under {mode.name}" for mode in program.modes)
     features.update(f"under {mode.name} {mode.args}" for mode in program.modes if mode.args)
     for step in program.plan:

@@ -190,7 +190,7 @@ def test_no_suspect_is_dropped_and_a_large_backlog_goes_before_the_search(
     with Store(tmp_path / "out", write=True) as store:
         settings = Settings(tmp_path / "out", tmp_path)
         with closing(suspects.Suspects(library, store, settings, pytest.fail)) as queue:
-            monkeypatch.setattr(suspects, "suspect_signature", lambda each: each.verdict.message)
+            monkeypatch.setattr(suspects, "suspect_signature", lambda each, _: each.verdict.message)
             for number in range(503):
                 verdict = Verdict(Outcome.FAULT, Kind.CRASH, f"crash {number}")
                 queue.add(Suspect(graph, "fake.eager", verdict), "")

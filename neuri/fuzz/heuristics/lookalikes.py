@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from neuri.graph import lineage
 from neuri.libraries.common.library import Library
-from neuri.triage import Known, Suspect
+from neuri.triage import Known, Suspect, code_features
 from neuri.triage.identity import crash_signature
 
 # Look-alikes may waste this many CPU seconds, times the square root of the search's. That is 8% of
@@ -31,7 +31,7 @@ class Lookalikes:
         self._wasted_seconds = 0.0
 
     def look_of(self, suspect: Suspect, known: Known | None) -> Look:
-        """The findings that it resembles, or else its error, or its operators, or its origin."""
+        """The findings that it resembles, or else its error, operators, constructs or origin."""
         if known and known.duplicate(suspect):
             return Look((), -_TRIES)  # Filing it costs nothing.
         if known and (remark := known.remark(suspect)):
@@ -41,7 +41,12 @@ class Lookalikes:
             return Look((site,))
         apis = suspect.graph.apis
         unusual = [api for api in apis if not self._library.family(api)] or apis
-        names = set(map(self._library.operator, unusual)) or {lineage.origin(suspect.lineage)}
+        names = set(map(self._library.operator, unusual))
+        if suspect.graph.has_code:
+            names.update(
+                code_features.telling(code_features.features(suspect.graph, self._library))
+            )
+        names = names or {lineage.origin(suspect.lineage)}
         return Look(tuple(f"{suspect.target} {suspect.verdict.kind} {x}" for x in sorted(names)))
 
     def familiarity(self, look: Look) -> float:

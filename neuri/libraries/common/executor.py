@@ -60,8 +60,19 @@ class Executor(Protocol):
         """One call that a script makes of a compiled model. A model file has only its own."""
         return self.case_of_file(path, backward)
 
-    def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
-        """A model file's case as a graph, or why no graph can express it."""
+    def graph_of(self, case: LoadedCase, arrays_folder: Path | None) -> Graph | str:
+        """The case of a model file or of code as a graph of nodes, or why none can express it.
+
+        Without a folder, all values are literals.
+        """
+
+    def as_in_script(self, graph: Graph) -> LoadedCase:
+        """A case whose models all come from one module, so that code may keep state in that."""
+        return self.load(graph)
+
+    def snapshot(self, tensor: Any) -> Snapshot | None:
+        """None for a value that no source of a graph can stand in for."""
+        return None
 
     def eager(self, case: LoadedCase) -> Run:
         """The reference run."""

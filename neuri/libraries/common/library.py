@@ -269,6 +269,10 @@ class Library(Protocol):
         """
         return None
 
+    def construct(self, spelling: str) -> str | None:
+        """Its name for a path or an attribute in code: see `neuri.code.constructs.Namer`."""
+        return None
+
     def stand_ins(self, node: Node) -> Iterable[Node]:
         """Commoner operators and plainer spellings to try in the node's place, boldest first."""
         return ()

@@ -35,14 +35,10 @@ class ObservingExecutor(Executor):
         self.device = device
 
     @abstractmethod
-    def record(self, case: LoadedCase, arrays_folder: Path) -> Recording:
+    def record(self, case: LoadedCase, arrays_folder: Path | None) -> Recording:
         """Raises Inexpressible."""
 
-    @abstractmethod
-    def snapshot(self, tensor: Any) -> Snapshot | None:
-        """None for a tensor that no source of a graph can stand in for."""
-
-    def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
+    def graph_of(self, case: LoadedCase, arrays_folder: Path | None) -> Graph | str:
         try:
             return Graph(self.record(case, arrays_folder).program)
         except (Inexpressible, FormatError) as error:

@@ -15,7 +15,7 @@ from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.torch.adapter import allowed, custom, emit, kinds, operators
+from neuri.libraries.torch.adapter import allowed, constructs, custom, emit, kinds, operators
 from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
@@ -77,6 +77,7 @@ class TorchLibrary(Library):
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
+    construct = staticmethod(constructs.construct)
     stand_ins = staticmethod(stand_ins)
     sample_calls = staticmethod(sample_calls)
 

@@ -57,7 +57,7 @@ class KerasExecutor(Executor):
         plan = (Call("backward" if backward else "forward"),)
         return LoadedCase(graph.program()._replace(plan=plan))
 
-    def graph_of(self, case: LoadedCase, arrays_folder: Path) -> Graph | str:
+    def graph_of(self, case: LoadedCase, arrays_folder: Path | None) -> Graph | str:
         return Graph(case.program)
 
     def eager(self, case: LoadedCase) -> Run:

@@ -29,7 +29,7 @@ class TensorFlowExecutor(ObservingExecutor):
     def case_of_graph(self, graph: Graph) -> LoadedCase:
         return loading.of_program(graph.program())
 
-    def record(self, case: LoadedCase, arrays_folder: Path) -> Recording:
+    def record(self, case: LoadedCase, arrays_folder: Path | None) -> Recording:
         case.reset()
         return record(case.model, case.calls[0].inputs, arrays_folder, case.backward)
 

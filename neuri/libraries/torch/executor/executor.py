@@ -53,7 +53,11 @@ class TorchExecutor(ObservingExecutor):
     def call_of_script(self, path: Path, backward: bool, call: int) -> LoadedCase:
         return loading.of_file(path, backward, call)
 
-    def record(self, case: LoadedCase, arrays_folder: Path) -> Recording:
+    def as_in_script(self, graph: Graph) -> LoadedCase:
+        self.start_device()
+        return loading.of_program(graph.program(), one_module=True)
+
+    def record(self, case: LoadedCase, arrays_folder: Path | None) -> Recording:
         if case.script:
             case = loading.of_file(case.script.path, False, 0)
         return record(case.model(), case.inputs(), arrays_folder, case.backward)
@@ -68,7 +72,9 @@ class TorchExecutor(ObservingExecutor):
         with torch.no_grad():
             return super().intermediates(graph)
 
-    def snapshot(self, tensor: torch.Tensor) -> Snapshot | None:
+    def snapshot(self, tensor: object) -> Snapshot | None:
+        if not isinstance(tensor, torch.Tensor) or torch.func.debug_unwrap(tensor) is not tensor:
+            return None
         if not arrays.is_plain(tensor) or arrays.dtype_name(tensor) not in DTYPES:
             return None
         strides = None if tensor.is_contiguous() else tensor.stride()

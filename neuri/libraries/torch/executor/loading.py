@@ -72,7 +72,7 @@ class LoadedCase:
         return any(call.backward for call in self.calls)
 
 
-def of_program(program: Program) -> LoadedCase:
+def of_program(program: Program, one_module: bool = False) -> LoadedCase:
     own = own_steps(program)
     if own < len(program.plan) and (problem := allowed.refusal(program)):
         raise UserError(problem)
@@ -101,7 +101,7 @@ def of_program(program: Program) -> LoadedCase:
 
     calls = [loaded(call) for call in plan.calls(program)]
     # A run may leave state in the code's classes and default arguments.
-    anew = program.code and code.keeps_state(program.code)
+    anew = not one_module and program.code and code.keeps_state(program.code)
     make_model = (lambda: load().Model()) if anew else lambda: module.Model()
     weakref.finalize(make_model, _forget, names)
     return LoadedCase(make_model, calls, program)

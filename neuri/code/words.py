@@ -17,7 +17,7 @@ BUILTINS = words(
     super tuple zip object property staticmethod classmethod NotImplemented Ellipsis
     Exception ArithmeticError AssertionError AttributeError GeneratorExit IndexError KeyError
     LookupError NotImplementedError OverflowError RuntimeError StopIteration TypeError ValueError
-    ZeroDivisionError"""
+    ZeroDivisionError BaseException NameError UnboundLocalError bin chr format hex oct ord"""
 )
 # They may only be called, with a literal for the attribute's name.
 READ_BY_NAME, WRITE_BY_NAME = words("getattr hasattr"), words("setattr delattr")
@@ -25,25 +25,32 @@ READ_BY_NAME, WRITE_BY_NAME = words("getattr hasattr"), words("setattr delattr")
 PATHS = (
     words(
         """ceil floor trunc sqrt exp log log2 log10 pow fabs fmod copysign prod gcd lcm sin cos tan
-        tanh atan2 hypot isnan isinf isfinite isclose pi e inf nan""",
+        tanh atan2 hypot isnan isinf isfinite isclose pi e inf nan isqrt factorial comb perm
+        remainder ldexp modf frexp fsum atan asinh sinh cosh erf degrees radians""",
         "math.{}",
     )
-    | words("OrderedDict defaultdict deque namedtuple Counter ChainMap", "collections.{}")
+    | words(
+        "OrderedDict defaultdict deque namedtuple Counter ChainMap OrderedDict.fromkeys",
+        "collections.{}",
+    )
     | words("contextmanager nullcontext suppress ExitStack", "contextlib.{}")
     | words("partial reduce lru_cache cached_property cmp_to_key", "functools.{}")
     | words(
         """accumulate chain chain.from_iterable combinations compress count cycle dropwhile
         filterfalse groupby islice pairwise permutations product repeat starmap takewhile tee
-        zip_longest""",
+        zip_longest combinations_with_replacement""",
         "itertools.{}",
     )
     | words(
         """add sub mul truediv floordiv mod pow neg pos abs matmul and_ or_ xor not_ truth lt le eq
-        ne gt ge is_ is_not contains getitem setitem delitem itemgetter index iadd isub imul""",
+        ne gt ge is_ is_not contains getitem setitem delitem itemgetter index iadd isub imul
+        invert lshift rshift concat iconcat countOf indexOf length_hint""",
         "operator.{}",
     )
     | words("dataclasses.field dataclasses.replace dataclasses.astuple dataclasses.asdict")
-    | words("copy.copy copy.deepcopy types.SimpleNamespace")
+    | words("copy.copy copy.deepcopy types.SimpleNamespace types.MappingProxyType")
+    | words("heapify heappush heappop heappushpop heapreplace merge nlargest nsmallest", "heapq.{}")
+    | words("random.Random weakref.ref")
 )
 # These make classes from text or from a dict, so they are allowed only in a class statement.
 BASES = words("typing.NamedTuple enum.Enum enum.IntEnum")
@@ -56,12 +63,18 @@ ATTRIBUTES = words(
     discard union intersection difference symmetric_difference issubset issuperset isdisjoint
     most_common join split upper lower strip replace startswith endswith real imag conjugate
     is_integer bit_length start stop step indices send throw close args keywords name value setter
-    enter_context callback _replace _asdict _fields __init__ __name__"""
+    enter_context callback _replace _asdict _fields __init__ __name__ _make __cause__ __context__
+    __suppress_context__ __getitem__ __setitem__ intersection_update difference_update
+    symmetric_difference_update elements subtract bit_count numerator denominator title capitalize
+    swapcase casefold zfill center ljust rjust find rfind rsplit lstrip rstrip removeprefix
+    removesuffix splitlines partition rpartition isdigit isalpha islower isupper isalnum
+    isidentifier randint randrange random uniform choice shuffle sample"""
 )
 SPECIAL_METHODS = words(
     """init post_init call enter exit iter next reversed len getitem setitem delitem missing
     contains bool int float index hash eq ne lt le gt ge neg abs add radd iadd sub rsub isub mul
-    rmul imul truediv matmul getattr setattr repr str""",
+    rmul imul truediv matmul getattr setattr repr str delattr get set invert round floordiv
+    rfloordiv mod pow and or xor lshift""",
     "__{}__",
 )
 # An attribute of the code's own objects is one of these words, or ends in a digit, as `fc1` does.

@@ -77,6 +77,7 @@ class Proposer:
             each.source(self.context): each.judged if judged else each.fast
             for each in search.sources
             if is_compiler or not each.source.aims_at_faults
+            if each.source.suits(library, target)
         }
         self.source_of = {origin: source for source in self._shares for origin in source.origins}
 

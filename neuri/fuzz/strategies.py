@@ -14,6 +14,7 @@ from neuri.fuzz.sources.hazards import Hazards
 from neuri.fuzz.sources.muffin import MuffinModels, MuffinSearch
 from neuri.fuzz.sources.mutation import Mutation
 from neuri.fuzz.sources.near_misses import NearMisses
+from neuri.fuzz.sources.python import Python
 from neuri.fuzz.sources.records import Records
 from neuri.fuzz.sources.single_calls import SingleCalls
 
@@ -43,6 +44,7 @@ _OURS = [
     Weighted(NearMisses, judged=0.4),
     Weighted(Hazards, judged=0.4),
     Weighted(ViewsAndWrites, judged=0.45),
+    Weighted(Python, judged=0.55),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]
 

@@ -15,7 +15,7 @@ from neuri.fuzz.heuristics.yields import Yields
 from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.graph import Graph, lineage
 from neuri.libraries.common.library import Backend, Library
-from neuri.stages.target import Route
+from neuri.stages.target import Route, Target
 
 # Without retries, a mutator that suits few places of a graph would seldom get to act.
 _TRIES = 4
@@ -125,6 +125,11 @@ class Source(ABC):
 
     def __init__(self, context: Context) -> None:
         self.context = context
+
+    @classmethod
+    def suits(cls, library: Library, target: Target) -> bool:
+        """Whether the target can take its graphs."""
+        return True
 
     @abstractmethod
     def candidates(self, random: Random) -> Candidates:

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any, NamedTuple, Protocol
 
 from neuri._core import Rules
+from neuri.code.templates import Dialect
 from neuri.errors import UserError
 from neuri.gpu import Gpus, gpus_for
 from neuri.gpu.builds import require_cuda
@@ -104,6 +105,9 @@ class Library(Protocol):
     name: str
     install_command: str
     idioms: Idioms
+    dialect: Dialect | None = (
+        None  # How to generate code for it, if a compiler of its reads Python.
+    )
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
     everyday: Path | None = None  # A file that lists operators for `is_everyday`.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".

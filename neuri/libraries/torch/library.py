@@ -16,6 +16,7 @@ from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import allowed, constructs, custom, emit, kinds, operators
+from neuri.libraries.torch.adapter.dialect import DIALECT
 from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
@@ -71,6 +72,7 @@ class TorchLibrary(Library):
     name = "torch"
     everyday = Path(__file__).with_name("data") / "everyday.txt"
     idioms = _IDIOMS
+    dialect = DIALECT
     model_imports = ("torch",)
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})

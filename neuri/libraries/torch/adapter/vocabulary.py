@@ -15,12 +15,16 @@ _PATHS = (
         promote_types broadcast_shapes sym_int sym_float sym_max sym_min sym_not sym_ite sym_sqrt
         _check _check_is_size cond while_loop pi inf nan autograd.Function autograd.grad
         utils.checkpoint.checkpoint func.functional_call func.grad func.vmap func.vjp func.jvp vmap
-        _dynamo.graph_break compiler.disable""",
+        _dynamo.graph_break compiler.disable is_autocast_enabled _foreach_add _foreach_add_
+        _foreach_mul _foreach_neg""",
         "torch.{}",
     )
     | words(
         "Module Parameter Buffer Sequential ModuleList ModuleDict ParameterList ParameterDict",
         "torch.nn.{}",
+    )
+    | words(
+        "tree_map tree_map_only tree_leaves tree_flatten tree_unflatten", "torch.utils._pytree.{}"
     )
     | {f"torch.{name}" for name in dtypes.NAMES}
 )
@@ -28,7 +32,7 @@ _ATTRIBUTES = words(
     # Of tensors and dtypes.
     """shape ndim dtype dim size numel stride storage_offset element_size is_contiguous is_leaf
     is_floating_point is_complex grad_fn item tolist requires_grad_ retain_grad register_hook
-    backward itemsize eps tiny min max """
+    backward itemsize eps tiny min max bits nelement cpu """
     # Of modules and their hooks.
     """train eval parameters named_parameters buffers named_buffers children named_children modules
     named_modules add_module register_buffer register_parameter register_forward_hook

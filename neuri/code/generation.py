@@ -1,0 +1,75 @@
+"""Makes a program from nothing: its inputs, its code and its calls."""
+
+import ast
+from collections.abc import Sequence
+from random import Random
+
+from neuri.code import calls
+from neuri.code.builder import Builder
+from neuri.code.templates import Dialect
+from neuri.code.words import WEIGHT
+from neuri.graph.program import SCALAR, Call, Program, Source, TensorType
+
+LOG = "out0"  # The list that `forward` returns, with all that it has logged.
+SHAPES = ((3,), (4,), (2, 3), (3, 2), (2, 2), (1, 3))
+_SCALAR_INPUTS = ("", "", "", "i", "i", "f", "if", "ib")
+_DTYPES = {"i": "int64", "f": "float64", "b": "bool"}
+_GRADIENT_SHARE = 0.12
+_CHANGE_SHARE = 0.7  # Of the programs with state, those whose caller changes it too.
+
+
+def generate(dialect: Dialect, random: Random) -> Program:
+    """Raises Unfillable if the dialect lacks a template that the program needs."""
+    gradients = bool(dialect.gradient_stage) and random.random() < _GRADIENT_SHARE
+    shape = random.choice(SHAPES)
+    kinds = ["t"] * random.choice((1, 1, 2)) + list(random.choice(_SCALAR_INPUTS))
+    sources = tuple(
+        tensor("input", shape, random, gradients) if kind == "t" else _scalar(kind, random)
+        for kind in kinds
+    )
+    plan = (Call("backward" if gradients else "forward"),)
+    tree = skeleton(dialect, [f"{kind}{number}" for number, kind in enumerate(kinds)])
+    changes = random.choice((1, 1, 2)) if random.random() < _CHANGE_SHARE else 0
+    empty = Program(dialect.library, sources, (), (), plan)
+    return completed(empty, tree, random.randint(3, 6), dialect, random, changes)
+
+
+def skeleton(dialect: Dialect, inputs: Sequence[str]) -> ast.Module:
+    [model] = dialect.templates["model"]
+    tensors = ", ".join(name for name in inputs if name.startswith("t")) or "None"
+    return ast.parse(model.text.replace("$inputs", ", ".join(inputs)).replace("$tensors", tensors))
+
+
+def completed(
+    program: Program,
+    tree: ast.Module,
+    statements: int,
+    dialect: Dialect,
+    random: Random,
+    changes: int = 0,
+) -> Program:
+    """The program with the tree as its code, once its holes are filled, and with a new plan."""
+    shape, gradients = program.sources[0].type.shape, calls.has_gradients(program)
+    builder = Builder(dialect, random, _swarm(dialect, random, gradients), shape, gradients)
+    code, sources = builder.fill(tree, statements, changes), program.sources
+    if f"{WEIGHT}(" in code and not any(each.role == "weight" for each in sources):
+        sources += (tensor("weight", shape, random),)
+    return calls.planned(program._replace(sources=sources, code=code), dialect, random)
+
+
+def tensor(role: str, shape: tuple[int, ...], random: Random, grad: bool = False) -> Source:
+    """Of small whole numbers, so that arithmetic on it is exact."""
+    recipe = Call("integers", (-4, 6), {"seed": random.randrange(100)})
+    return Source(role, TensorType("float32", shape), recipe, grad=grad)
+
+
+def _scalar(kind: str, random: Random) -> Source:
+    recipe = Call("full", (random.choice(calls.SCALAR_VALUES[_DTYPES[kind]]),))
+    return Source("input", TensorType(_DTYPES[kind], ()), recipe, layout=SCALAR)
+
+
+def _swarm(dialect: Dialect, random: Random, gradients: bool) -> list[str]:
+    """A few subjects for one program. With all at once, two of one subject would seldom meet."""
+    names = dialect.subject_names(gradients)
+    needed = sorted(dialect.with_gradients) if gradients else []
+    return needed + random.sample(names, min(len(names), random.randint(2, 4)))

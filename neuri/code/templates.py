@@ -1,0 +1,103 @@
+"""Templates: pieces of Python with typed holes, read from one text file for each subject.
+
+A line `-- KIND` is followed by one template a line, and `== KIND` by templates with empty lines
+between them. `rare` after the kind makes them seldom drawn. The kind `do` is a statement.
+docs/programs.md lists the other kinds, and the notation.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from neuri.graph.program import Program
+
+CORE = "core"  # The subject that every program draws on.
+CHOICE = re.compile(r"`([^`]*)`")
+VARIABLE = re.compile(r"(\?\??)([a-z_]+)(\d?)")
+# `e` stands for the kind of a container's elements, which is the same throughout one template.
+_ELEMENT = re.compile(r"(?:(?<=[$?_])e(?![a-z_])|\be(?=\d))(\d?)")
+_SECTION = re.compile(r"^(--|==) (\w+)( rare)?\n", re.MULTILINE)
+_RARE = 0.05
+_HEAVIEST = 4.0
+
+
+class Template(NamedTuple):
+    subject: str
+    text: str
+    weight: float
+    variables: frozenset[str]  # The kinds of the existing variables that it names.
+    has_state: bool  # It adds to `Model.__init__`.
+    needs_model: bool  # It can stand only where `self` is the model.
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a library adds to the templates of plain Python, and what it leaves out."""
+
+    library: str
+    subjects: str  # The package that has its own templates.
+    stage: str  # The stage that reads Python. Only targets that have it get such programs.
+    as_code: Callable[[Program], Program | None]  # The same model, with code in place of nodes.
+    # Whether a call's effects on Python's state must last. If not, programs have no such state.
+    keeps_state: bool = True
+    lacks: str = ""  # A regular expression for the templates, or their subjects, to leave out.
+    gradient_stage: str | None = None  # For programs with a backward pass, if there can be any.
+    # The subjects that need a backward pass, and those that would break it.
+    with_gradients: frozenset[str] = frozenset()
+    without_gradients: frozenset[str] = frozenset()
+    # Keywords for a step, each with the word that shows that code depends on it.
+    circumstances: tuple[tuple[str, dict[str, Any]], ...] = ()
+
+    @cached_property
+    def templates(self) -> dict[str, list[Template]]:
+        """By kind."""
+        found: dict[str, list[Template]] = {}
+        for package in (f"{__package__}.subjects", self.subjects):
+            for kind, template in _read(package):
+                is_lacking = self.lacks and re.search(
+                    self.lacks, f"{template.subject}\n{template.text}"
+                )
+                if not is_lacking and (self.keeps_state or not template.has_state):
+                    found.setdefault(kind, []).append(template)
+        return found
+
+    def subject_names(self, gradients: bool) -> list[str]:
+        names = {each.subject for group in self.templates.values() for each in group}
+        unsuitable = self.without_gradients if gradients else self.with_gradients
+        return sorted(names - unsuitable - {CORE})
+
+
+def _read(package: str) -> Iterator[tuple[str, Template]]:
+    for file in sorted(files(package).iterdir(), key=lambda each: each.name):
+        if not file.name.endswith(".txt"):
+            continue
+        subject = file.name.removesuffix(".txt")
+        parts = _SECTION.split(re.sub(r"(?m)^#.*\n", "", file.read_text()))[1:]
+        for style, kind, rare, body in zip(*[iter(parts)] * 4, strict=True):
+            for text in body.strip().split("\n" if style == "--" else "\n\n"):
+                # A template with many choices stands for several, but must not crowd out the rest.
+                choices = math.prod(each.count(";") + 1 for each in CHOICE.findall(text))
+                weight = min(choices**0.5, _HEAVIEST) * (_RARE if rare else 1)
+                forms = dict.fromkeys(
+                    (_of(element, f"${kind}")[1:], _of(element, text)) for element in "it"
+                )
+                share = weight / len(forms) if len({each for each, _ in forms}) == 1 else weight
+                for each, form in forms:
+                    yield each, _template(subject, form, share)
+
+
+def _of(element: str, text: str) -> str:
+    """Numbers move by five, so that `e1` does not become the template's own `i1`."""
+    return _ELEMENT.sub(lambda x: element + (x[1] and str((int(x[1]) + 5) % 10)), text)
+
+
+def _template(subject: str, text: str, weight: float) -> Template:
+    variables = frozenset(kind for _, kind, _ in VARIABLE.findall(text))
+    outside_classes = re.sub(r"(?m)^class .*(\n .*)*", "", text)
+    needs_model = bool(re.search(r"\bself\b", outside_classes))
+    has_state = "with init:" in text or "??" in text
+    return Template(subject, text, weight, variables, has_state, needs_model)

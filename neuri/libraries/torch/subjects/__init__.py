@@ -1,0 +1,1 @@
+"""The templates of code that needs PyTorch. See `neuri.code.templates`."""

@@ -11,12 +11,16 @@ from neuri.fuzz.sources.custom import CustomOperators
 from neuri.fuzz.sources.gaps import Gaps
 from neuri.fuzz.sources.generation import Generation, NeuriSearch
 from neuri.fuzz.sources.hazards import Hazards
+from neuri.fuzz.sources.loops import FusedLoops
 from neuri.fuzz.sources.muffin import MuffinModels, MuffinSearch
 from neuri.fuzz.sources.mutation import Mutation
 from neuri.fuzz.sources.near_misses import NearMisses
+from neuri.fuzz.sources.parameters import Parameters
 from neuri.fuzz.sources.python import Python
 from neuri.fuzz.sources.records import Records
+from neuri.fuzz.sources.rescaling import Rescaling
 from neuri.fuzz.sources.single_calls import SingleCalls
+from neuri.fuzz.sources.symbolic import SymbolicSizes
 
 
 class Weighted(NamedTuple):
@@ -45,6 +49,10 @@ _OURS = [
     Weighted(Hazards, judged=0.4),
     Weighted(ViewsAndWrites, judged=0.45),
     Weighted(Python, judged=0.55),
+    Weighted(SymbolicSizes, judged=0.35),
+    Weighted(Rescaling, judged=0.15),
+    Weighted(FusedLoops, judged=0.15),
+    Weighted(Parameters, judged=0.3),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]
 

@@ -36,6 +36,10 @@ class Catalogue:
     def has_rules(self) -> bool:
         return bool(self._by_api)
 
+    @property
+    def apis_with_rules(self) -> list[str]:
+        return list(self._symbolic)
+
     def record(self, place: int) -> Graph | None:
         return self.rules.instance(self.records[place], 0, backward=True)
 

@@ -1,11 +1,10 @@
 """Single operators under conditions that compilers often get wrong, such as odd strides."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
 from random import Random
 
 from neuri.fuzz.sources.base import Candidates, Context, Parent, Source
+from neuri.fuzz.sources.common_apis import CommonApis
 
 # From each group, one mutator or none is drawn by these chances. A fault that needs three
 # conditions also shows with a fourth, so stacking them meets more faults than trying each alone.
@@ -22,8 +21,6 @@ _GROUPS = (
         "probe_mode": 0.08,
     },
 )
-# The share of hazards that goes to the seeds' operators, which models use and compilers rewrite.
-_COMMON_SHARE = 0.6
 
 
 class Hazards(Source):
@@ -33,23 +30,16 @@ class Hazards(Source):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._uses: Counter[str] = Counter()  # In how many seeds each API is.
+        self._apis = CommonApis(context.catalogue)
 
     def note_parent(self, parent: Parent, is_seed: bool) -> None:
         if is_seed:
-            self._uses.update(sorted(set(parent.graph.apis)))
+            self._apis.note_seed(parent.graph)
 
     def candidates(self, random: Random) -> Candidates:
         catalogue, mutator = self.context.catalogue, self.context.mutator(random)
-        # An API's weight grows slowly with its uses, since dozens of seeds may spell one fusion.
-        bounds = list(accumulate(uses**0.25 for uses in self._uses.values()))
-        common = list(self._uses)
         while catalogue.has_rules:
-            if common and random.random() < _COMMON_SHARE:
-                [api] = random.choices(common, cum_weights=bounds)
-                graph = catalogue.instance_of(api, random)
-            else:
-                graph = catalogue.any_instance(random)
+            graph = self._apis.instance(random)
             if graph is None:
                 yield None
             else:

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any, NamedTuple, Protocol
 
 from neuri._core import Rules
+from neuri.code.sizes import SizeDialect
 from neuri.code.templates import Dialect
 from neuri.errors import UserError
 from neuri.gpu import Gpus, gpus_for
@@ -124,6 +125,7 @@ class Library(Protocol):
     # The traits that `Executor.audit` follows element by element. For the others, a wrong result
     # is excused if the graph has such an operator anywhere.
     audited_traits: frozenset[str] = frozenset()
+    size_dialect: SizeDialect | None = None  # How its code computes with extents and scalars.
 
     def __init__(self, used: Sequence[str] = (), gpus: Gpus | None = None) -> None:
         """Coverage includes the files that the stages of the `used` targets add."""
@@ -208,6 +210,14 @@ class Library(Protocol):
     def pattern_table(self, rules: Rules) -> PatternTable | None:
         """Imports the library, as `load` does."""
         return None
+
+    def fusable_chain(self, random: Random) -> Program | None:
+        """Operators that its compilers fuse into loops, on tensors of realistic sizes."""
+        return None
+
+    def with_rare_keywords(self, program: Program, random: Random) -> Program:
+        """A program of one call, perhaps with valid keywords that the rules do not know."""
+        return program
 
     def catalogue(self) -> Catalogue:
         """What `neuri infer` needs to learn the library's rules."""

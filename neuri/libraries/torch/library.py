@@ -15,8 +15,18 @@ from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.torch.adapter import allowed, constructs, custom, emit, kinds, operators
+from neuri.libraries.torch.adapter import (
+    allowed,
+    constructs,
+    custom,
+    emit,
+    kinds,
+    loops,
+    operators,
+    sizes,
+)
 from neuri.libraries.torch.adapter.dialect import DIALECT
+from neuri.libraries.torch.adapter.keywords import with_rare_keywords
 from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import stand_ins
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
@@ -82,6 +92,9 @@ class TorchLibrary(Library):
     construct = staticmethod(constructs.construct)
     stand_ins = staticmethod(stand_ins)
     sample_calls = staticmethod(sample_calls)
+    fusable_chain = staticmethod(loops.program)
+    with_rare_keywords = staticmethod(with_rare_keywords)
+    size_dialect = sizes.DIALECT
 
     @property
     def has_combinations(self) -> bool:  # type: ignore[override]

@@ -29,10 +29,18 @@ def keep(
     inside = [tensor for tensor, node in enumerate(maker) if node in kept]
     backward = any(step.name != "forward" for step in program.plan)
 
+    parted = {each.storage for at, each in enumerate(program.sources) if at not in read_inside} - {
+        0
+    }
+
     sources: dict[int, Source] = {}
     for tensor in sorted(read_inside.difference(inside)):
         if maker[tensor] is None:
-            sources[tensor] = program.sources[tensor]
+            sources[tensor] = source = program.sources[tensor]
+            snapshot = snapshots[tensor] if tensor < len(snapshots) else None
+            if source.storage in parted and snapshot:
+                # A partner that is gone may have filled the storage.
+                sources[tensor] = source._replace(recipe=_listed(snapshot) or source.recipe)
         elif tensor < len(snapshots) and (snapshot := snapshots[tensor]):
             sources[tensor] = frozen(snapshot, backward)
         else:
@@ -48,13 +56,19 @@ def keep(
     )
 
 
+def _listed(snapshot: Snapshot, most: int = _LITERAL_ELEMENTS) -> Call | None:
+    dtype, data, _ = snapshot
+    if not 0 < data.size <= most:
+        return None
+    values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
+    return Call("literal", tuple(values.ravel().tolist()))
+
+
 def frozen(snapshot: Snapshot, backward: bool, most: int = _LITERAL_ELEMENTS) -> Source:
     """An input with the snapshot's values, if it has at `most` so many."""
     dtype, data, strides = snapshot
-    short = 0 < data.size <= most
-    values = data.astype("int64") if dtype == "uint64" else data  # A graph's integers are signed.
-    recipe = Call("literal", tuple(values.ravel().tolist())) if short else Call("normal")
-    if short and len(set(map(repr, recipe.args))) == 1 and values.dtype.kind != "c":
+    recipe = _listed(snapshot, most) or Call("normal")
+    if len(set(map(repr, recipe.args))) == 1 and data.dtype.kind != "c":
         recipe = Call("full", recipe.args[:1])
     grad = backward and data.dtype.kind in "fc"
     return Source("input", TensorType(dtype, data.shape), recipe, strides, grad=grad)

@@ -68,7 +68,7 @@ class _DeviceCache(TensorCache):
     def dense(self, source: Source) -> Tensor:
         with torch.device("cpu"):
             tensor = super().dense(source)
-        return placement.tensor_on(self._device, tensor, {})
+        return placement.tensor_on(self._device, tensor)
 
     def cotangent(self, result: Tensor) -> Tensor:
         with torch.device("cpu"):

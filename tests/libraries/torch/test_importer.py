@@ -150,9 +150,42 @@ def test_says_what_is_wrong(backend, tmp_path, body, message):
         backend.import_model(function_file(tmp_path, body), tmp_path)
 
 
-def test_refuses_a_write_to_inputs_that_share_memory(backend, tmp_path):
-    path = function_file(tmp_path, "x.add_(1)\nreturn y * 2", "(x := torch.ones(4), x[1:])")
-    with pytest.raises(UserError, match="memory that two inputs or weights share"):
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        ("(x := torch.arange(4.0), x[1:])", [4, 6, 8]),
+        ("(x := torch.ones(2), x)", [4, 4]),
+        ("((z := torch.tensor([1.0, 1, 5, 5]))[:2], z[2:])", [10, 10]),
+    ],
+)
+def test_inputs_keep_their_sharing(backend, tmp_path, inputs, expected):
+    path = function_file(tmp_path, "x.add_(1)\nreturn y * 2", inputs)
+    program = backend.import_model(path, tmp_path)[0].program()
+    assert all(each.storage or each.tensor for each in program.sources)
+    assert backend.execute(program)[1].results[0].tolist() == expected
+
+
+def test_a_weight_keeps_its_values_if_an_alias_is_written_first(backend, tmp_path):
+    text = """import torch
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("whole", torch.arange(4.0))
+        self.register_buffer("tail", self.whole[2:])
+    def forward(self, x):
+        self.whole.add_(1)
+        return self.tail * x
+def example_inputs():
+    return (torch.ones(2),)
+"""
+    graph, _ = backend.import_model(write(tmp_path, text), tmp_path)
+    assert backend.execute(graph.program())[1].results[0].tolist() == [3, 4]
+
+
+def test_refuses_a_write_to_memory_that_two_dtypes_share(backend, tmp_path):
+    inputs = "(x := torch.ones(4), x.view(torch.int32))"
+    path = function_file(tmp_path, "x.add_(1)\nreturn y * 2", inputs)
+    with pytest.raises(UserError, match="shared across dtypes"):
         backend.import_model(path, tmp_path)
 
 

@@ -86,7 +86,7 @@ class SharedSources:
             lines.append(f"{self._base(key)} = {source_expression(filling)}")
             for source in listed:
                 values = source_expression(source._replace(strides=None, offset=0))
-                lines.append(f"overwrite({self._view(source, key, shared)}, {values})")
+                lines.append(f"put_values({self._view(source, key, shared)}, {values})")
         return lines
 
     def _base(self, key: sharing.Key) -> str:

@@ -105,7 +105,7 @@ def strided(values: Tensor, strides: Shape, offset: int = 0) -> Tensor:
     return storage_of(values, strides, offset).as_strided(values.shape, strides, offset).detach()
 
 
-def overwrite(view: Tensor, values: Tensor) -> None:
+def put_values(view: Tensor, values: Tensor) -> None:
     """As `copy_`, but an axis with a stride of 0 takes the first slice."""
     first = tuple(slice(None if stride else 1) for stride in view.stride())
     view[first].copy_(values[first])

@@ -12,35 +12,36 @@ def full_precision() -> None:
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 
 
-def tensor_on(device: str, tensor: torch.Tensor, storages: dict[Any, Any]) -> torch.Tensor:
+def tensor_on(device: str, tensor: torch.Tensor) -> torch.Tensor:
     """Keeps the strides and the offset, which `to` does not promise.
 
-    `storages` has those moved so far, so that tensors which shared one still do.
+    A storage remembers its copies, so tensors that shared one still do, even an input and a weight.
     """
     moved = tensor.detach()
     if tensor.layout != torch.strided or tensor.is_conj() or tensor.is_neg() or not tensor.numel():
         moved = moved.to(device)
     else:
         size = tensor.untyped_storage().nbytes() // tensor.element_size()
-        key = tensor.untyped_storage().data_ptr(), tensor.dtype
-        if key not in storages:
-            storages[key] = moved.as_strided([size], [1], 0).to(device)
-        moved = storages[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        copies, key = vars(tensor.untyped_storage()), f"{tensor.dtype} on {device}"
+        if key not in copies:
+            copies[key] = moved.as_strided([size], [1], 0).to(device, copy=True)
+        moved = copies[key].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
     return moved.detach().requires_grad_(tensor.requires_grad)
 
 
 def making_on(device: str, make: Callable[[], Any]) -> Callable[[], Any]:
     """Values are drawn on the CPU and then moved, since each device has its own generator."""
 
+    def move(tensor: torch.Tensor) -> torch.Tensor:
+        """A tensor remembers its copy too, so what was one tensor stays one."""
+        if tensor.device.type == device:
+            return tensor
+        if f"on_{device}" not in vars(tensor):
+            vars(tensor)[f"on_{device}"] = tensor_on(device, tensor)
+        moved: torch.Tensor = vars(tensor)[f"on_{device}"]
+        return moved
+
     def made() -> object:
-        copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-        storages: dict[Any, Any] = {}
-
-        def move(tensor: torch.Tensor) -> torch.Tensor:
-            if id(tensor) not in copies:  # What was one tensor stays one.
-                copies[id(tensor)] = tensor, tensor_on(device, tensor, storages)
-            return copies[id(tensor)][1]
-
         with torch.device("cpu"):
             value = make()
         if not isinstance(value, torch.nn.Module):

@@ -55,7 +55,7 @@ class SharedTensors:
         for key, storage in shared.storages.items():
             for source in storage.listed:
                 values = self._cache.dense(source._replace(strides=None, offset=0))
-                helpers.overwrite(_view(bases[key], source), values)
+                helpers.put_values(_view(bases[key], source), values)
         return bases
 
 

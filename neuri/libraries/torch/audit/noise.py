@@ -1,13 +1,13 @@
 """Runs a model with `Jitter`'s noise on the operands and results of each inexact operator."""
 
-from itertools import chain
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.torch.adapter import arrays
@@ -16,7 +16,13 @@ from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, names, our_code
 from neuri.stages.observation import Array
 
 _REMAINDERS = names("fmod remainder")
-_SUMS_AND_PRODUCTS = names("add addmm bmm cumsum dot mm mul mv rsub sub sum")
+# Given whole numbers, these give whole numbers. No partial result is above the sum of the
+# operands' sizes, or above their product.
+_SUMS = _REMAINDERS | names("""
+    _foreach_add _foreach_copy _foreach_neg _foreach_sub _foreach_zero add cumsum index_add
+    index_put put rsub scatter_add scatter_reduce sub sum
+""")
+_PRODUCTS = names("_foreach_mul addcmul addmm addmv bmm dot mm mul mv pow")
 
 
 class Noise(TorchDispatchMode):
@@ -61,7 +67,7 @@ class Noise(TorchDispatchMode):
 
     def _result(self, call: Call, output: Tensor, rounds: bool) -> Array:
         values, limits = arrays.to_doubles(output), torch.finfo(output.dtype)
-        if call.name in _REMAINDERS and isinstance(dividend := call["self"], Tensor):
+        if rounds and call.name in _REMAINDERS and isinstance(dividend := call["self"], Tensor):
             # `a - b * floor(a / b)` has the error of a number as large as `a`.
             sizes = np.nan_to_num(arrays.to_doubles(dividend), posinf=0, neginf=0) * (values != 0)
             values = values + self._jitter.scaled(sizes, limits.eps) - sizes
@@ -87,18 +93,29 @@ def _floors(call: Call) -> bool:
 def _is_whole_arithmetic(call: Call) -> bool:
     """Sums and products of small whole numbers are exact, in any order."""
     inexact = [each for each in call.read if is_inexact(each)]
-    if call.name not in _SUMS_AND_PRODUCTS or not inexact or call["dtype"]:
+    if call.name not in _SUMS | _PRODUCTS or not inexact or call["dtype"]:
         return False
-    numbers = [call[name] for name in ("self", "other", "alpha", "beta")]
+    if call["reduce"] in ("prod", "mean") or (call.name == "pow" and not _is_small_power(call)):
+        return False
+    numbers = tree_leaves([call[name] for name in ("self", "other", "scalar", "scalars")])
     operands = [np.asarray(each) for each in numbers if isinstance(each, int | float | complex)]
-    bound = 1.0  # Of any partial result.
-    for values in chain(operands, map(arrays.to_doubles, call.read)):
-        if not (values == np.round(values.real)).all():
-            return False
-        sizes = np.abs(values)
-        bound *= 1 + float(sizes.max(initial=0) if call.elementwise else sizes.sum())
+    operands += [*map(arrays.to_doubles, call.read)] * (1 + (call.name == "pow"))
+    factors = [call[name] for name in ("alpha", "beta", "value")]
+    scales = [np.asarray(each) for each in factors if isinstance(each, int | float | complex)]
+    if not all((each == np.round(each)).all() for each in (*operands, *scales)):
+        return False
+    in_step = call.elementwise or call.name.startswith("_foreach")
+    sizes = [float(np.abs(x).max(initial=0) if in_step else np.abs(x).sum()) for x in operands]
+    bound = sum(sizes) if call.name in _SUMS else math.prod(1 + each for each in sizes)
+    bound *= math.prod(max(abs(each.item()), 1) for each in scales)
     dtypes = [each.dtype for each in inexact + list(filter(is_inexact, call.written))]
     return all(bound * torch.finfo(each).eps < 1 for each in dtypes)
+
+
+def _is_small_power(call: Call) -> bool:
+    """Only a real square is sure to be computed as a product."""
+    is_number = isinstance(call["exponent"], int | float)
+    return is_number and call["exponent"] in (1, 2) and not call.read[0].is_complex()
 
 
 def _can_change(tensor: Tensor) -> bool:

@@ -36,9 +36,7 @@ COMPILERS = ErrorTable(
     # So does one that forbids something, since eager mode has run the same model.
     (Outcome.UNSUPPORTED, r"(?i)currently (banned|not allowed|cannot)|we don't capture"),
     (Outcome.UNSUPPORTED, r"(?i)\bmutat.*(not allowed|during export)"),
-    # The limits that AOTAutograd declares on views and writes.
-    (Outcome.UNSUPPORTED, r"this behavior is banned in compile|does not yet handle"),
-    (Outcome.UNSUPPORTED, r"aliased inputs that are mutated in the graph|not currently allowed"),
+    (Outcome.UNSUPPORTED, r"this behavior is banned in compile"),
     # `torch.compile(fullgraph=True)` says so when it is turned off, as by TORCH_COMPILE_DISABLE.
     (Outcome.UNSUPPORTED, r"found no compiled frames"),
     # A guess about an extent that depends on data, such as `u0 >= 1`, proved wrong.

@@ -24,6 +24,7 @@ from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import allowed, emit, emit_calls
+from neuri.libraries.torch.adapter.emit_shared import GLOBAL_PREFIX
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.model_file import ModelFile
@@ -102,7 +103,14 @@ def of_program(program: Program, one_module: bool = False) -> LoadedCase:
     calls = [loaded(call) for call in plan.calls(program)]
     # A run may leave state in the code's classes and default arguments.
     anew = not one_module and program.code and code.keeps_state(program.code)
-    make_model = (lambda: load().Model()) if anew else lambda: module.Model()
+
+    def make_model() -> Any:
+        home = load() if anew else module
+        model = home.Model()
+        # The inputs come from the first module, and must share with this model's weights.
+        vars(module).update({k: v for k, v in vars(home).items() if k.startswith(GLOBAL_PREFIX)})
+        return model
+
     weakref.finalize(make_model, _forget, names)
     return LoadedCase(make_model, calls, program)
 

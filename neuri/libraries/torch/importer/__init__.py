@@ -2,6 +2,7 @@
 
 import os
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -20,7 +21,14 @@ from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import allowed, helpers
 from neuri.libraries.torch.adapter.leaves import tensors_of
 from neuri.libraries.torch.adapter.tensors import describe
-from neuri.libraries.torch.importer.values import api_of, argument_of, needed_keywords, source_of
+from neuri.libraries.torch.importer.values import (
+    api_of,
+    argument_of,
+    memory,
+    needed_keywords,
+    source_of,
+    with_labels,
+)
 
 __all__ = ["Inexpressible", "record"]
 
@@ -62,6 +70,12 @@ def record(
     recorder = _Recorder({id(tensor) for tensor in state}, folder, backward)
     for tensor in tensors_of(inputs):
         recorder.add_source(tensor, "input")
+    # Other weights are added on first use. These may be written before that, through an alias.
+    state = [each for each in state if not torch.nn.parameter.is_lazy(each)]
+    owners = Counter(map(memory, [*tensors_of(inputs), *state]))
+    for tensor in state:
+        if memory(tensor) and owners[memory(tensor)] > 1:
+            recorder.add_source(tensor, "weight")
     torch.default_generator.manual_seed(SEED)
     try:
         with around or nullcontext(), recorder:
@@ -83,11 +97,6 @@ def _version(tensor: Tensor) -> int:
     return 0 if tensor.is_inference() else int(tensor._version)
 
 
-def _memory(tensor: Tensor) -> int | None:
-    has_memory = tensor.layout == torch.strided and tensor.numel()
-    return tensor.untyped_storage().data_ptr() if has_memory else None
-
-
 class _Recorder(TorchFunctionMode):
     """Sees each outermost call of the public API.
 
@@ -102,6 +111,7 @@ class _Recorder(TorchFunctionMode):
         self._folder = folder
         self._backward = backward
         self._sources: list[Source] = []
+        self._tensors: list[Tensor] = []  # That of each source.
         self._nodes: list[Node] = []
         self._outputs = 0
         # Holding each tensor keeps its id, and its memory's address, from being used again.
@@ -172,7 +182,7 @@ class _Recorder(TorchFunctionMode):
             # A write under no_grad went through a detached alias, which must not replace it.
             if not (_hidden_from_autograd(tensor) and any(tensor is each for each in given)):
                 self._known[id(tensor)] = tensor, Ref(self._outputs)
-                self._memories.setdefault(_memory(tensor), tensor)
+                self._memories.setdefault(memory(tensor), tensor)
             self._outputs += 1
 
     def _operand(self, tensor: Tensor) -> Ref:
@@ -197,8 +207,11 @@ class _Recorder(TorchFunctionMode):
         reference = Ref(~len(self._sources))
         self._sources.append(source_of(tensor, role, self._folder))
         self._known.setdefault(id(tensor), (tensor, reference))
-        first = self._memories.setdefault(_memory(tensor), tensor)
-        if first is not tensor and _memory(tensor) is not None:
+        self._tensors.append(tensor)
+        first = self._memories.setdefault(memory(tensor), tensor)
+        has_lazy_bit = any(each.is_conj() or each.is_neg() for each in (first, tensor))
+        gets_label = role != "const" and first.dtype == tensor.dtype and not has_lazy_bit
+        if first is not tensor and memory(tensor) is not None and not gets_label:
             self._sharing += [(first, _version(first)), (tensor, _version(tensor))]
         return reference
 
@@ -206,7 +219,7 @@ class _Recorder(TorchFunctionMode):
         if self._problem:
             raise Inexpressible(self._problem)
         if any(_version(tensor) != version for tensor, version in self._sharing):
-            raise Inexpressible("a write to memory that two inputs or weights share")
+            raise Inexpressible("a write to memory that is shared across dtypes, or by a constant")
         if not results:
             raise Inexpressible("a model that returns no tensor")
         returns = [self._reference(tensor).index for tensor in results]
@@ -214,7 +227,7 @@ class _Recorder(TorchFunctionMode):
         numbers = {~n: n for n in range(count)} | {n: count + n for n in range(self._outputs)}
         return Program(
             "torch",
-            tuple(self._sources),
+            tuple(with_labels(self._sources, self._tensors)),
             tuple(renumbered(node, numbers) for node in self._nodes),
             tuple(numbers[number] for number in returns),
             (Call("backward" if self._backward else "forward"),),

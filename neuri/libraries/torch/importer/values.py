@@ -1,7 +1,8 @@
 """Turns a model's tensors and arguments into a graph's."""
 
 import inspect
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -44,6 +45,37 @@ def source_of(tensor: Tensor, role: str, folder: Path | None) -> Source:
         return source._replace(layout=layout)
     strides = None if tensor.stride() == recipes.row_major(kind.shape) else tensor.stride()
     return source._replace(strides=strides, offset=tensor.storage_offset())
+
+
+def with_labels(sources: Sequence[Source], tensors: Sequence[Tensor]) -> list[Source]:
+    """The sources of these tensors, with labels on the inputs and weights that share something."""
+    places = [
+        memory(x) if s.role != "const" else None for s, x in zip(sources, tensors, strict=True)
+    ]
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    for index, (place, tensor) in enumerate(zip(places, tensors, strict=True)):
+        if place and not (tensor.is_conj() or tensor.is_neg()):
+            groups[place, tensor.dtype].append(index)
+    labelled = list(sources)
+    for label, group in enumerate((each for each in groups.values() if len(each) > 1), 1):
+        # The first `full` fills the whole storage, so one with another value must be spelt out.
+        filling = next((sources[i].recipe for i in group if sources[i].recipe.name == "full"), None)
+        for index in group:
+            source, same = sources[index], [i for i in group if tensors[i] is tensors[index]]
+            recipe = source.recipe
+            if recipe.name == "full" and repr(recipe) != repr(filling):
+                recipe = Call("literal", recipe.args * tensors[index].numel())
+            labelled[index] = source._replace(
+                recipe=recipe,
+                storage=label if len(same) < len(group) else 0,
+                tensor=same[0] + 1 if len(same) > 1 else 0,
+            )
+    return labelled
+
+
+def memory(tensor: Tensor) -> int | None:
+    has_memory = tensor.layout == torch.strided and not tensor.is_nested and tensor.numel()
+    return tensor.untyped_storage().data_ptr() if has_memory else None
 
 
 def _recipe(tensor: Tensor, folder: Path | None) -> Call:

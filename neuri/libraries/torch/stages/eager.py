@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from neuri.code.words import words
 from neuri.graph.program import Program
+from neuri.libraries.common import sharing
 from neuri.libraries.torch.relations import RELATIONS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.reproducer import in_float64, relation_reproducer
@@ -45,6 +46,8 @@ class Eager(TorchStage):
             # In float64, `x.double()` returns x itself, so a write to the result would reach x.
             return features.is_ordinary and not (features.calls(_SEES_PRECISION) or features.writes)
         relation = self.relations.get(variant)
+        if relation and features.case.program and sharing.is_used(features.case.program):
+            return False  # A relation copies or converts each input by itself.
         return relation.suits(features) if relation else features.is_ordinary
 
     def run(self, executor: TorchExecutor, job: Job) -> Run:

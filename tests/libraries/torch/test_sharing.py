@@ -15,7 +15,7 @@ CODE = """code
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.log = []
+        self.log1 = []
         self.scale = weight(0)
 
     def forward(self, a):

@@ -159,16 +159,15 @@ class Builder:
             results = helpers.tensors(function(*args, **kwargs))
         except (RuntimeError, IndexError, ValueError) as error:  # Eager mode's refusals.
             raise UnfitError from error
-        outputs = [
-            Value(each) for each in results if not name.startswith("_foreach") or not targets
-        ]
+        outputs = [Value(each) for each in results]
         self._check_results(name, operands, targets, outputs)
         kinds = tuple(tensors.describe(each.tensor) for each in outputs)
         self._steps.append((node._replace(outputs=kinds), outputs))
         self.written += targets
         if name in CHANGE_METADATA:  # Its earlier names no longer have their stated types.
             self.pool = [each for each in self.pool if each.tensor is not operands[0].tensor]
-        if not targets or self.random.random() < 0.15:
+        # A write returns its target, which programs sometimes use. Older foreach writes give None.
+        if not targets or (self.random.random() < 0.15 and not name.startswith("_foreach")):
             self.pool += outputs[:4]
         return outputs
 
@@ -200,7 +199,7 @@ class Builder:
         for output in outputs:
             if not 0 < output.tensor.numel() <= _MOST_ELEMENTS or output.dtype not in LIMITS:
                 raise UnfitError
-            if bases := [each for each in operands if each.storage == output.storage]:
+            if bases := [each for each in (*targets, *operands) if each.storage == output.storage]:
                 output.read_only = bases[0].read_only or arrays.overlaps_itself(output.tensor)
                 output.read_only |= name.startswith("as_strided") and bases[0].is_view
                 output.is_view = bases[0].is_view or output.tensor is not bases[0].tensor

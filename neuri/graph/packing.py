@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from neuri.graph.program import Node, Program
 from neuri.graph.uses import renumbered
+from neuri.graph.value_steps import VALUE_KEYWORDS
+
+_STEADY_KEYWORDS = VALUE_KEYWORDS | {"steps", "rate"}
 
 
 class Pack(NamedTuple):
@@ -19,12 +22,13 @@ class Pack(NamedTuple):
 def can_pack(program: Program) -> bool:
     """A mode would wrap the other members too.
 
-    With other extents a compiler gives equal ones the same symbol, so one member's guard would
-    specialise another. A model lists tied weights once, so their owners could not be counted.
+    A plan that changes more than values tests the guards, and one member's guard would recompile
+    the pack for another that lacks its own. A model lists tied weights once, so their owners could
+    not be counted.
     """
-    reshaped = any("shapes" in step.kwargs for step in program.plan)
+    is_steady = all(step.kwargs.keys() <= _STEADY_KEYWORDS for step in program.plan)
     tied = any(each.tensor and each.role == "weight" for each in program.sources)
-    return bool(program.nodes) and not (program.modes or reshaped or tied)
+    return is_steady and bool(program.nodes) and not (program.modes or program.code or tied)
 
 
 def packed(members: Sequence[Program]) -> Pack:

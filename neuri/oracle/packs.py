@@ -21,6 +21,7 @@ from neuri.stages.stage import Job, Stage
 
 # One graph in this many is compiled alone, since a fault may need a graph with nothing else in it.
 _ALONE_EVERY = 16
+_FEW = 4  # Halving a pack of so few costs more than compiling each member alone.
 
 Watching: TypeAlias = Callable[[], AbstractContextManager[object]]
 
@@ -167,8 +168,10 @@ def _groups(members: Sequence[Member]) -> list[_Group]:
 
 
 def _split(group: _Group, run: Run) -> list[Sequence[Member]]:
-    """Takes out the members that the run blames, or else halves the pack."""
+    """Takes out the members that the run blames, or else divides the pack."""
     if not run.nodes_to_blame:
+        if len(group.members) <= _FEW:
+            return [[each] for each in group.members]
         return _halves(group.members)
     owners = [each for each in group.members for _ in range(len(each.graph))]
     blamed = {owners[node].position: owners[node] for node in run.nodes_to_blame}

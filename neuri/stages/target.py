@@ -43,6 +43,8 @@ class Tuning:
     early_variants: frozenset[str] = frozenset()
     # The most that the sources of such graphs get of its time.
     early_share: float = 1.0
+    # Variants that differ from the first only in quick settings, so `check` leaves them out.
+    only_quick: frozenset[str] = frozenset()
     # Variants that suit few graphs. Where one does, it is drawn as often as the first variant.
     preferred: frozenset[str] = frozenset()
     # Variants that cost as much as dozens of graphs. With a limit of 600, the variant runs on the

@@ -68,6 +68,8 @@ def check(
     limit = description.time_limit * _PATIENCE
     verdicts, tried = [], []
     for variant in executor.variants(target, case, limit):
+        if variant in description.tuning.only_quick and not quick:
+            continue
         tried.append(variant)
         [verdict] = executor.judge(target, description.pipeline(variant), [case], limit, quick)
         verdict = unless_excused(executor, case, verdict, rules, limit)

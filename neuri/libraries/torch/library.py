@@ -161,6 +161,7 @@ class TorchLibrary(Library):
             "TMPDIR": str(cache),  # Inductor keeps its precompiled headers under this.
             "TORCHINDUCTOR_CACHE_DIR": "inductor",  # In the working folder, which is thrown away.
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
+            "SYMPY_CACHE_SIZE": "20000",  # With 1,000, one graph's indices push out another's.
             "TORCHINDUCTOR_VEC_ISA_OK": "1",
         }
 

@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import torch
 
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.executor import toolchain
+from neuri.libraries.torch.executor import packs, toolchain
 from neuri.libraries.torch.executor.observe import observe, saved_state
-from neuri.libraries.torch.inductor import compat, shortcuts
+from neuri.libraries.torch.inductor import compat, overheads, shortcuts
 from neuri.libraries.torch.inductor.cache import hold_headers, scratch_folder
 from neuri.libraries.torch.inductor.kernels import KernelBatch, Unbuilt
-from neuri.libraries.torch.inductor.settings import OWN_RANDOM
+from neuri.libraries.torch.inductor.settings import OWN_FLAGS, OWN_RANDOM
 from neuri.stages.errors import ErrorTable
 from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job
@@ -39,6 +39,9 @@ class _Compiled:
         self._graphs = 0
         self._has_run = False
         self._gave_up = False
+        self._broke = False  # It is a pack, and has a graph break.
+        self._to_blame: frozenset[int] = frozenset()
+        self.is_optimised = job.variant == OWN_FLAGS
 
     @cached_property
     def _model(self) -> tuple[torch.nn.Module, Callable[[], None]]:
@@ -57,7 +60,7 @@ class _Compiled:
         try:
             variant = compat.VARIANTS.get(self._job.variant)
             settings = variant.applied() if variant else nullcontext()
-            with compat.EAGER_RANDOM.applied(), settings, self._job.watching():
+            with compat.EAGER_RANDOM.applied(), settings, self._whole(), self._job.watching():
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
@@ -66,6 +69,25 @@ class _Compiled:
                 self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
             self._has_run = True
 
+    @contextmanager
+    def _whole(self) -> Iterator[None]:
+        """A pack stops at a graph break, since Dynamo might leave the later members to Python."""
+        if not self._job.is_pack:
+            yield
+            return
+        stop_at_breaks = compat.require(compat.STOP_AT_BREAKS)
+        try:
+            with stop_at_breaks(True):
+                yield
+        except Exception as error:
+            self._broke = isinstance(error, compat.require(compat.GRAPH_BREAK))
+            self._to_blame = packs.nodes_named_by(error, self._job.case.program)
+            raise
+
+    def _explained(self, failure: Failure) -> Failure:
+        unsupported = failure.unsupported or self._broke
+        return replace(failure, unsupported=unsupported, nodes_to_blame=self._to_blame)
+
     def prime(self) -> Failure | None:
         """Compiles for each kind of call, so that their kernels can be built together."""
         calls = [] if self._case.keeps_state else list(self._case.calls)
@@ -73,7 +95,7 @@ class _Compiled:
             with suppress(Unbuilt):
                 run = observe(replace(self._case, calls=[call]), self._setup)
                 if isinstance(run, Failure) and run.compiling:
-                    return replace(run, call=calls.index(call))
+                    return self._explained(replace(run, call=calls.index(call)))
         return None
 
     def run(self) -> Run:
@@ -81,7 +103,8 @@ class _Compiled:
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
             run.keeps_draws = compat.EAGER_RANDOM.available and self._job.variant != OWN_RANDOM
-        return run
+            return run
+        return self._explained(run)
 
 
 class Compiler:
@@ -96,6 +119,7 @@ class Compiler:
             weakref.finalize(self, hold_headers(headers).close)
         for settings in _EVERY_COMPILE:
             settings.apply()
+        overheads.read_settings_directly()
 
     def prove_toolchain(self) -> bool:
         """See `toolchain.prove`."""
@@ -105,8 +129,9 @@ class Compiler:
     def run(self, jobs: Sequence[Job], compile: Compile, errors: ErrorTable) -> list[Run]:
         """Raises UserError if a build fails because this machine cannot build any kernel."""
         models = [_Compiled(job, compile, errors) for job in jobs]
-        with self.fresh_state():
-            runs = _together(models) if all(job.quick for job in jobs) else [*map(_alone, models)]
+        run_all = _together if all(job.quick for job in jobs) else _alone
+        with self.fresh_state(), overheads.removed():
+            runs = overheads.on_a_roomy_stack(partial(run_all, models))
         if any(isinstance(run, Failure) and run.building for run in runs):
             self.prove_toolchain()
         return runs
@@ -122,20 +147,29 @@ class Compiler:
                 compat.require(compat.RESET)()
 
 
-def _alone(model: _Compiled) -> Run:
-    compat.require(compat.RESET)()
-    return model.run()
+def _alone(models: Sequence[_Compiled]) -> list[Run]:
+    runs = []
+    for model in models:
+        compat.require(compat.RESET)()
+        runs.append(model.run())
+    return runs
 
 
 def _together(models: Sequence[_Compiled]) -> list[Run]:
-    batch = KernelBatch()
-    collecting = batch.collecting() if compat.KERNEL_BATCHES.available else nullcontext()
-    with collecting, shortcuts.taken():
-        runs: list[Run | None] = [model.prime() for model in models]
+    batches = {optimised: KernelBatch(optimised) for optimised in (False, True)}
+
+    def step(model: _Compiled, action: Callable[[], Run | None]) -> Run | None:
+        batch = batches[model.is_optimised]
+        collecting = batch.collecting() if compat.KERNEL_BATCHES.available else nullcontext()
+        with collecting, suppress(Unbuilt):
+            return action()
+        return None
+
+    with shortcuts.taken():
+        runs = [step(model, model.prime) for model in models]
         # A graph break hides the kernels after it until those before it have run.
         while None in runs:
-            batch.build()
-            for number, model in enumerate(models):
-                with suppress(Unbuilt):
-                    runs[number] = runs[number] or model.run()
+            for batch in batches.values():
+                batch.build()
+            runs = [run or step(model, model.run) for model, run in zip(models, runs, strict=True)]
     return [run for run in runs if run]

@@ -9,6 +9,7 @@ from neuri._core import DTYPES
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import Outcome
+from neuri.graph.packing import Pack
 from neuri.libraries.common.device import Device
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.library import Backend
@@ -17,13 +18,13 @@ from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.audit.audit import Audit
 from neuri.libraries.torch.audit.noise import Noise
-from neuri.libraries.torch.executor import loading, rewrites
+from neuri.libraries.torch.executor import loading, packs, rewrites
 from neuri.libraries.torch.executor.compiler import Compiler
 from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.libraries.torch.executor.observe import observe
 from neuri.libraries.torch.executor.twins import Twins
 from neuri.libraries.torch.importer import record
-from neuri.stages.observation import Run
+from neuri.stages.observation import Role, Run
 
 
 class TorchExecutor(ObservingExecutor):
@@ -49,6 +50,9 @@ class TorchExecutor(ObservingExecutor):
         if untyped and self.backend.run(graph).outcome is Outcome.VALID:
             program = graph.with_types(self.backend.observed_types()).program()
         return loading.of_program(program)
+
+    def owners(self, case: LoadedCase, pack: Pack) -> dict[Role, list[int]]:
+        return packs.owners(case, pack)
 
     def call_of_script(self, path: Path, backward: bool, call: int) -> LoadedCase:
         return loading.of_file(path, backward, call)

@@ -31,6 +31,16 @@ def assign(name: str, value: Any) -> None:
     setattr(_owner(owner), attribute, value)
 
 
+@contextmanager
+def replaced(name: str, value: Any) -> Iterator[None]:
+    original = find(name)
+    assign(name, value)
+    try:
+        yield
+    finally:
+        assign(name, original)
+
+
 @cache
 def _owner(name: str) -> Any:
     return pkgutil.resolve_name(name)
@@ -99,6 +109,8 @@ def _variant(name: str) -> Settings:
 COUNTERS = "torch._dynamo.utils.counters"
 FRESH_CACHE = "torch._inductor.utils.fresh_cache"
 RESET = "torch._dynamo.reset"
+STOP_AT_BREAKS = "torch._dynamo.error_on_graph_break"
+GRAPH_BREAK = "torch._dynamo.exc.Unsupported"
 
 # For every compile.
 ONE_PROCESS = Settings("compiling in one process", {f"{_INDUCTOR}.compile_threads": 1})
@@ -111,6 +123,24 @@ DEFAULT_CACHE = "torch._inductor.runtime.cache_dir_utils.default_cache_dir"
 OWN_HEADERS = Feature(
     "keeping precompiled headers in neuri's cache", HEADER_FOLDER, HEADER_LOCK_FOLDER, DEFAULT_CACHE
 )
+TIME_GUARDS = "torch._dynamo.guards.profile_guard_manager"
+GUARD_TIMING = Feature("skipping the timing of guards", TIME_GUARDS)
+LOG_SETTINGS = "torch._dynamo.utils._scrubbed_inductor_config_for_logging"
+SETTINGS_LOG = Feature("skipping the log of Inductor's settings", LOG_SETTINGS)
+COMPILE_FRAME = "torch._dynamo.convert_frame._compile"
+FRAME_HOOK = Feature("compiling without the frame hook", COMPILE_FRAME)
+UNSET = "torch.utils._config_module._UNSET_SENTINEL"
+CONFIGS = [f"torch.{each}.config._config" for each in ("_dynamo", "_functorch", "_inductor")]
+CONFIGS.append("torch.fx.experimental._config._config")
+CONFIG_ENTRIES = Feature("reading settings directly", UNSET, *CONFIGS)
+RESET_PHILOX = "torch._decomp.decompositions_for_rng.PhiloxState.reset"
+MODES_OFF = "torch._C._DisableTorchDispatch"
+PHILOX = Feature(
+    "skipping the fake state of Philox",
+    RESET_PHILOX,
+    MODES_OFF,
+    "torch._functorch.config.functionalize_rng_ops",
+)
 
 # For a campaign's batches.
 # Then a compiled model draws eager mode's random numbers, and randomness needs no excuse.
@@ -119,10 +149,6 @@ EAGER_RANDOM = Settings("drawing as eager mode does", {f"{_INDUCTOR}.fallback_ra
 NO_GRAPH_CACHES = Settings(
     "turning off the caches of compiled graphs",
     {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
-)
-# Few calls are repeated, so checking and filling this cache costs more than it saves.
-NO_FAKE_TENSOR_CACHE = Settings(
-    "skipping the cache of fake tensors", {"torch._dynamo.config.fake_tensor_cache_enabled": False}
 )
 EARLY_BACKWARD = Settings(
     "building backward kernels with the forward ones",

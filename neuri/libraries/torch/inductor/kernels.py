@@ -5,13 +5,14 @@ loading headers. Here each model is still compiled on its own, so that its error
 are its own, but its kernels are only collected. Calling one that is not built raises `Unbuilt`;
 the caller then builds all that have been collected, and calls the model again.
 
-They are built without optimisation, which is over twice as quick. Triage confirms what that finds
+Most are built without optimisation, which is over twice as quick. Triage confirms what that finds
 with Inductor's own settings.
 """
 
 import ctypes
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, ClassVar
@@ -20,6 +21,8 @@ from unittest import mock
 from neuri.libraries.torch.inductor import compat
 
 _HEADER = "torch/csrc/inductor/cpp_prefix.h"
+# The default linker takes a third of a second to read libtorch's symbols, and gold a tenth.
+_LINKING = ("-fuse-ld=gold",) if shutil.which("ld.gold") else ()
 _OPENING = re.compile(rf'\s*#include <{_HEADER}>\s*extern "C"\s+(?=void\s+kernel\()')
 _PREAMBLE = f"""#include <{_HEADER}>
 extern "C" const char* call(void (*entry)(const int64_t*), const int64_t* arguments) {{
@@ -101,13 +104,14 @@ class _Kernel:
 
 
 @lru_cache(maxsize=1024)
-def _kernel(types: tuple[str, ...], source: str) -> _Kernel:
+def _kernel(types: tuple[str, ...], source: str, optimised: bool) -> _Kernel:
     """A built kernel stays loaded, and a reduction meets the same ones again and again."""
     return _Kernel(types, source)
 
 
 class KernelBatch:
-    def __init__(self) -> None:
+    def __init__(self, optimised: bool = False) -> None:
+        self._optimised = optimised
         self._kernels: dict[str, _Kernel] = {}
 
     @contextmanager
@@ -119,7 +123,7 @@ class KernelBatch:
             words = all(each.endswith(("*", "int64_t")) for each in types)
             if not (words and _OPENING.match(source)):
                 return build_now(compiler, types, source)
-            kernel = _kernel(tuple(types), source)
+            kernel = _kernel(tuple(types), source, self._optimised)
             if source not in self._kernels:
                 kernel.error = None  # The machine may have been the cause.
             return self._kernels.setdefault(source, kernel)
@@ -128,19 +132,26 @@ class KernelBatch:
             yield
 
     def build(self) -> None:
-        _build([each for each in self._kernels.values() if not (each.function or each.error)])
+        _build(_unbuilt(self._kernels.values()), self._optimised)
 
 
-def _build(kernels: list[_Kernel]) -> None:
+def _unbuilt(kernels: Iterable[_Kernel]) -> list[_Kernel]:
+    return [each for each in kernels if not (each.function or each.error)]
+
+
+def _build(kernels: list[_Kernel], optimised: bool) -> None:
     if not kernels:
         return
     source = _PREAMBLE + "".join(each.text(number) for number, each in enumerate(kernels))
     try:
-        with compat.UNOPTIMISED.applied(), compat.NO_LINE_TABLES.applied():
-            # An empty `optimized_code` asks for the optimisation level of wrappers.
-            library = _libraries().load(source, optimized_code="")
+        if optimised:
+            library = _libraries().load(source)
+        else:
+            with compat.UNOPTIMISED.applied(), compat.NO_LINE_TABLES.applied():
+                # An empty `optimized_code` asks for the optimisation level of wrappers.
+                library = _libraries().load(source, extra_flags=_LINKING, optimized_code="")
     except (compat.find(compat.BUILD_ERROR), OSError) as error:
-        _split(kernels, str(error))
+        _split(kernels, str(error), optimised)
     else:
         for number, kernel in enumerate(kernels):
             kernel.bind(library, number)
@@ -148,7 +159,7 @@ def _build(kernels: list[_Kernel]) -> None:
         _libraries().cache.clear()
 
 
-def _split(kernels: list[_Kernel], complaint: str) -> None:
+def _split(kernels: list[_Kernel], complaint: str, optimised: bool) -> None:
     # Warnings name kernels too, so only the function named last before an error is to blame.
     blamed = {
         int(named[-1])
@@ -158,7 +169,7 @@ def _split(kernels: list[_Kernel], complaint: str) -> None:
     if blamed or len(kernels) == 1:
         for number in blamed or {0}:
             kernels[number].build_alone()
-        _build([each for each in kernels if not (each.function or each.error)])
+        _build(_unbuilt(kernels), optimised)
     else:
-        _build(kernels[::2])
-        _build(kernels[1::2])
+        _build(kernels[::2], optimised)
+        _build(kernels[1::2], optimised)

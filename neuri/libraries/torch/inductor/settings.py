@@ -15,6 +15,9 @@ _AFTER_AUTOGRAD = """
 # Every other variant draws eager mode's random numbers, so that the two runs agree.
 EAGER_RANDOM = {"fallback_random": True}
 OWN_RANDOM = "own-random"
+# The default settings. But a campaign, which builds its other kernels unoptimised, gives these
+# Inductor's own flags.
+OWN_FLAGS = "own-flags"
 SETTINGS: dict[str, dict[str, Any]] = {
     "freezing": {"freezing": True},
     "split-cat": {

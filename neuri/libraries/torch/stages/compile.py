@@ -13,13 +13,15 @@ from neuri.graph.program import Program, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_RANDOM, SETTINGS
+from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_FLAGS, OWN_RANDOM, SETTINGS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.stages.observation import Run
 from neuri.stages.stage import Job, Parts, Script
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
+# Four usual graphs save most of a compile's fixed cost, and a pack that fails wastes the rest.
+_PACK_NODES = 18
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
 _DRAWS = r"(?i)rand|dropout|bernoulli|^(normal|uniform|exponential)_?$|rrelu|gumbel"
 _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
@@ -217,21 +219,32 @@ AOT_EAGER_TARGET = Target(
     "torch.aot_eager",
     (DYNAMO, AOT_EAGER),
     _VARIANTS,
-    tuning=Tuning(weight=12, usual_seconds=0.1, early_variants=frozenset(_VARIANTS)),
+    tuning=Tuning(
+        weight=12,
+        usual_seconds=0.1,
+        batch_size=32,
+        pack_nodes=_PACK_NODES,
+        early_variants=frozenset(_VARIANTS),
+    ),
 )
 INDUCTOR_TARGET = Target(
     "torch.inductor",
     (DYNAMO, AOT_EAGER, DECOMPOSITIONS, INDUCTOR),
-    (*_VARIANTS, *SETTINGS),
-    # A batch takes a few seconds. This leaves room for building Inductor's headers, and for the
+    (*_VARIANTS, *SETTINGS, OWN_FLAGS),
+    # A batch takes half a minute. This leaves room for building Inductor's headers, and for the
     # rare graph whose symbolic shapes take a minute to simplify.
     time_limit=240,
     tuning=Tuning(
         weight=48,
-        usual_seconds=0.4,
-        batch_size=32,
+        usual_seconds=0.3,
+        batch_size=96,
         reduction_batch=12,
-        costly=frozenset({"dynamic"}),
+        pack_nodes=_PACK_NODES,
+        packed_variants=frozenset(
+            {"default", "freezing", "split-cat", "parallel", "planned", OWN_FLAGS}
+        ),
+        costly=frozenset({"dynamic", OWN_FLAGS}),
+        only_quick=frozenset({OWN_FLAGS}),
         early_variants=frozenset(_VARIANTS),
         early_share=0.3,
         preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
@@ -243,5 +256,5 @@ INDUCTOR_TARGET = Target(
 
 def added_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.targets`."""
-    tuning = Tuning(weight=20, has_limits=True)
+    tuning = Tuning(weight=20, batch_size=32, pack_nodes=_PACK_NODES, has_limits=True)
     return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

@@ -59,9 +59,9 @@ VARIANTS = {
     },
     "torch.aot_eager": {"reshaped": ["default", "dynamic"]},
     "torch.inductor": {
-        "inference": ["default", "dynamic", "freezing", "parallel", "max-autotune"],
-        "training": ["default", "dynamic", "parallel"],
-        "pieces": ["default", "dynamic", "split-cat", "parallel", "planned"],
+        "inference": ["default", "dynamic", "freezing", "parallel", "max-autotune", "own-flags"],
+        "training": ["default", "dynamic", "parallel", "own-flags"],
+        "pieces": ["default", "dynamic", "split-cat", "parallel", "planned", "own-flags"],
     },
     "torch.script": {
         "inference": ["script", "trace", "optimized"],
@@ -75,7 +75,7 @@ VARIANTS = {
     },
 }
 # These take longest to build.
-SLOW = ("parallel", "planned", "max-autotune")
+SLOW = ("parallel", "own-flags", "planned", "max-autotune")
 CASES = [
     pytest.param(target, name, variant, marks=[pytest.mark.slow] * (variant in SLOW))
     for target, graphs in VARIANTS.items()

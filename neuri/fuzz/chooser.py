@@ -17,6 +17,7 @@ from neuri.fuzz.prefilter import Prefilter
 from neuri.fuzz.sources.base import Candidate, Source
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
+from neuri.graph.value_steps import with_value_steps
 from neuri.oracle import Judge, Verdict
 from neuri.stages.target import Target
 
@@ -64,10 +65,19 @@ class Chooser:
             elif loop.run(best).outcome is Outcome.VALID:
                 typed = best._replace(graph=loop.typed(best.graph))
                 if self._is_within_rate_limits(typed):
-                    batch.append(typed)
+                    batch.append(self._with_many_values(typed))
             before, start = start, loop.clock()
             proposer.context.yields.spend(best.origin, start - before)
         return batch
+
+    def _with_many_values(self, candidate: Candidate) -> Candidate:
+        def runs(graph: Graph) -> bool:
+            return self._loop.run(candidate._replace(graph=graph)).outcome is Outcome.VALID
+
+        # Dynamo alone leaves the values to eager mode's kernels.
+        is_bare = candidate.stage == "dynamo" or self._loop.config.search.as_published
+        families = () if is_bare else self._tuning.value_families
+        return candidate._replace(graph=with_value_steps(candidate.graph, families, runs))
 
     def _routed(self, candidate: Candidate, random: Random) -> Candidate:
         """With the stage and the variant that it is to run in."""

@@ -24,6 +24,7 @@ from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.gpu import NoContext
 from neuri.graph import Graph, lineage
 from neuri.graph.outcome import Outcome
+from neuri.graph.value_steps import without_value_steps
 from neuri.oracle import Judge, Verdict
 from neuri.oracle.peers import Coverage
 from neuri.oracle.verdict import UNEXAMINED, WRONG_RESULTS
@@ -226,7 +227,7 @@ class JudgedLoop(Loop):
 
     def _claim(self, target: Target, run: _Run, hits: Sites) -> None:
         """Keeps a graph that passed and has new sites. Those of any other stay open."""
-        graph, verdict = run.candidate.graph, run.verdict
+        graph, verdict = without_value_steps(run.candidate.graph), run.verdict
         if run.outcome is not Outcome.VALID:
             self.collector.reopen(hits)
         # No second run confirms the sites, since that would halve the graphs that are tested.

@@ -6,6 +6,7 @@ from neuri.fuzz.settings import Strategy
 from neuri.fuzz.sources.aliasing import ViewsAndWrites
 from neuri.fuzz.sources.base import Source
 from neuri.fuzz.sources.borrowed import Borrowed
+from neuri.fuzz.sources.calls import CallSequences
 from neuri.fuzz.sources.comet import CometSearch
 from neuri.fuzz.sources.custom import CustomOperators
 from neuri.fuzz.sources.gaps import Gaps
@@ -53,6 +54,7 @@ _OURS = [
     Weighted(Rescaling, judged=0.15),
     Weighted(FusedLoops, judged=0.15),
     Weighted(Parameters, judged=0.3),
+    Weighted(CallSequences, judged=0.4),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]
 

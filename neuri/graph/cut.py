@@ -7,7 +7,7 @@ from neuri.graph.program import Call, Program, Source, TensorType
 from neuri.graph.uses import inputs_of, producers, renumbered
 
 # A longer literal would make a reproducer unreadable, so such a tensor gets random values.
-_LITERAL_ELEMENTS = 4096
+LITERAL_ELEMENTS = 4096
 
 
 class Snapshot(NamedTuple):
@@ -56,7 +56,7 @@ def keep(
     )
 
 
-def _listed(snapshot: Snapshot, most: int = _LITERAL_ELEMENTS) -> Call | None:
+def _listed(snapshot: Snapshot, most: int = LITERAL_ELEMENTS) -> Call | None:
     dtype, data, _ = snapshot
     if not 0 < data.size <= most:
         return None
@@ -64,7 +64,7 @@ def _listed(snapshot: Snapshot, most: int = _LITERAL_ELEMENTS) -> Call | None:
     return Call("literal", tuple(values.ravel().tolist()))
 
 
-def frozen(snapshot: Snapshot, backward: bool, most: int = _LITERAL_ELEMENTS) -> Source:
+def frozen(snapshot: Snapshot, backward: bool, most: int = LITERAL_ELEMENTS) -> Source:
     """An input with the snapshot's values, if it has at `most` so many."""
     dtype, data, strides = snapshot
     recipe = _listed(snapshot, most) or Call("normal")

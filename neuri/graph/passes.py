@@ -1,6 +1,7 @@
 """Passes of the reducer that the core lacks, since they need real values or a library's advice."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -89,7 +90,9 @@ def with_one_extreme(program: Program, index: int) -> Iterator[Graph]:
     sources, recipe = list(program.sources), program.sources[index].recipe
     if recipe.name == "literal" and recipe.args and "complex" not in sources[index].type.dtype:
         nan = [math.nan] * any(map(math.isnan, recipe.args))
-        for value in (min(recipe.args), max(recipe.args), *nan):
+        # A boundary value, such as 0.5 or a threshold, is there several times.
+        repeated = [value for value, count in Counter(recipe.args).most_common(2) if count > 1]
+        for value in (min(recipe.args), max(recipe.args), *nan, *repeated):
             sources[index] = sources[index]._replace(recipe=Call("full", (value,)))
             yield from graphs_of([program._replace(sources=tuple(sources))])
 

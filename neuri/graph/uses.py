@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from neuri.graph.program import Argument, Layer, Node, Program, Ref, TensorType
+from neuri.graph.program import Argument, Layer, Node, Program, Ref, Source, TensorType
 
 
 def leaves(argument: Argument) -> Iterator[Argument]:
@@ -53,8 +53,24 @@ def renumbered(node: Node, numbers: Mapping[int, int]) -> Node:
     def convert(leaf: Argument) -> Argument:
         return Ref(numbers[leaf.index]) if isinstance(leaf, Ref) else leaf
 
-    args, kwargs, layer = mapped((node.args, node.kwargs, [*(node.layer or ())]), convert)
+    return with_leaves(node, convert)
+
+
+def with_leaves(node: Node, change: Callable[[Argument], Argument]) -> Node:
+    """The node, with each leaf of its arguments, and of its layer's, replaced by `change(leaf)`."""
+    args, kwargs, layer = mapped((node.args, node.kwargs, [*(node.layer or ())]), change)
     return node._replace(args=args, kwargs=kwargs, layer=node.layer and Layer(*layer))
+
+
+def with_source(program: Program, source: Source) -> Program:
+    """With one more source, the last, which nothing reads yet."""
+    new = len(program.sources)
+    numbers = {old: old + (old >= new) for old in range(len(producers(program)))}
+    return program._replace(
+        sources=(*program.sources, source),
+        nodes=tuple(renumbered(node, numbers) for node in program.nodes),
+        returns=tuple(numbers[each] for each in program.returns),
+    )
 
 
 def mapped(argument: Argument, change: Callable[[Argument], Argument]) -> Argument:

@@ -39,6 +39,9 @@ def explain_failure(failure: Failure, evidence: Evidence) -> str | None:
     of_values = bool(_REFUSES_VALUES.search(message))
     if isinstance(audit, Failure):
         return UNEXAMINED if not failure.compiling and (of_values or uses != [Use.BRANCH]) else None
+    if "single memory location" in message:  # Only some of eager mode's kernels check for that.
+        overlaps = any(Reason.OVERLAP in each.undefined for each in audit.values.values())
+        return str(Reason.OVERLAP) if overlaps else None
     reasons = [audit.uses[use] for use in uses if use in audit.uses]
     if of_values:
         marks = [why for each in audit.values.values() for why in (*each.undefined, *each.chosen)]

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from neuri._core import Rules
 from neuri.errors import UserError
 from neuri.graph import Graph, find_arrays_in
+from neuri.graph.value_steps import without_value_steps
 from neuri.libraries.common.executor import Around, Executor
 from neuri.libraries.common.library import Library
 from neuri.oracle.compare import largest_gap
@@ -249,7 +250,7 @@ class Judge:
                 each for each in variants if each == variants[0] or each in target.tuning.preferred
             ]
             variants = often * (_PLAINEST_WEIGHT - 1) + variants
-            variants = [variants[case.digest % len(variants)]]
+            variants = [variants[without_value_steps(case).digest % len(variants)]]
         return [target.pipeline(variant, stage) for variant in variants]
 
     def _run(

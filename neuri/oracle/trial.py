@@ -1,7 +1,8 @@
 """Compares one run of a target with its reference, and looks for excuses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from neuri.graph.outcome import Outcome
 from neuri.libraries.common.executor import Executor
@@ -11,6 +12,7 @@ from neuri.oracle.evidence import Evidence
 from neuri.oracle.excuses import Comparison, explain, explain_by_relation
 from neuri.oracle.failures import explain_failure
 from neuri.oracle.forms import form_of
+from neuri.oracle.per_call import evidence_of, evidence_of_call
 from neuri.oracle.third_opinion import opinion
 from neuri.oracle.verdict import UNEXAMINED, Kind, Verdict, exception_verdict, excused
 from neuri.process import Death
@@ -69,18 +71,16 @@ class Trial:
         relation = self.relation
         if isinstance(actual, Death):
             return death_verdict(actual, variant)
-        evidence = Evidence(
-            lambda: executor.audit(loaded),
-            lambda: executor.precise(loaded),
-            lambda: executor.noisy(loaded),
-            lambda guide: executor.replay(loaded, guide),
-            lambda: executor.eager(loaded),
+        whole = evidence_of(executor, loaded)
+        by_call = relation is None and executor.calls_differ(loaded)
+        evidence = cache(
+            partial(evidence_of_call, executor, loaded, expected) if by_call else lambda _: whole
         )
         if isinstance(actual, Failure):
             if target.eager and not actual.internal and not (relation and relation.must_run):
                 # A variant rewrites the calls, and the library may refuse the new ones.
                 actual = replace(actual, unsupported=True)
-            return replace(_failure_verdict(actual, evidence), variant=variant)
+            return replace(_failure_verdict(actual, evidence(actual.call)), variant=variant)
         related = (relation, self._sides(relation, expected, actual)) if relation else None
         verdict = _result_verdict(expected, actual, evidence, target.eager, variant, related)
         return replace(
@@ -104,7 +104,7 @@ def _failure_verdict(failure: Failure, evidence: Evidence) -> Verdict:
 def _result_verdict(
     expected: Observation,
     actual: Observation,
-    evidence: Evidence,
+    evidence_for: Callable[[int], Evidence],
     eager: bool,
     variant: str,
     related: tuple[Relation, Sides] | None,
@@ -117,13 +117,16 @@ def _result_verdict(
     for difference in differences(expected, actual, relation.same_dtypes and not against_precise):
         if eager and difference.kind is Kind.ALIASING:
             continue  # Whether an operator copies may depend on strides and dtypes.
+        evidence = evidence_for(difference.place.call)
         case = Comparison(difference, expected, actual, evidence, against_precise, excuses)
         result = explain(case) if relation.shares_excuses else explain_by_relation(case)
         subject = relation.subject(difference.place)
         if not isinstance(result, str):
             message = describe(result, expected, actual, sides.ways, subject)
             if related:
-                third = opinion(result, sides, lambda: evidence.precise, relation.trusts_float64)
+                third = opinion(
+                    result, sides, partial(getattr, evidence, "precise"), relation.trusts_float64
+                )
                 message = " ".join([f"{message}.\n{third}", *sides.remarks])
             verdict = Verdict(Outcome.FAULT, result.kind, message, place=result.place)
             verdict = replace(verdict, culprit=next(reversed(sides.culprits), ""))

@@ -56,6 +56,8 @@ class Tuning:
     # Above 0 if quick settings replace a part of the compiler. A campaign then gives this share of
     # one-node graphs the user's settings, and fewer of larger ones. Triage gives them to all.
     thorough_share: float = 0.0
+    # A campaign calls each compiled graph once more for each of these families of boundary values.
+    value_families: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -252,6 +252,7 @@ class Investigator:
             reduction = self._reduction(as_nodes)
         in_time = self._deadline(seconds)
         reduction.find_first_stage(thoroughly=False)
+        reduction.drop_calls(in_time)
         reduction.find_overlooked_argument()
         # One faulty rewrite gives many suspects. If it is known, one compile shows that.
         if reduction.fault.as_if and is_known(reduction.fault):
@@ -274,6 +275,7 @@ class Investigator:
         """Gives the fault in a graph of nodes, if it turns out to need no Python."""
         in_time = self._deadline(seconds)
         reduction.find_first_stage(thoroughly=False)
+        reduction.drop_calls(in_time)
         reduction.drop_statements(in_time)
         if as_nodes := reduction.as_nodes():
             return as_nodes

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from neuri._core import Rules, simpler
-from neuri.graph import Graph, passes
+from neuri.graph import Graph, folding, passes
 from neuri.graph.cut import Snapshot
 from neuri.graph.program import Call, Program
 from neuri.graph.reducer import Reducer
 from neuri.graph.uses import inputs_of, producers
-from neuri.libraries.common import control
+from neuri.libraries.common import control, plan, steps
 from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
@@ -65,6 +65,8 @@ class Reduction:
                 return verdict.fault and verdict.kind is suspected.kind
             return same_fault(suspected, verdict)
 
+        if len(self._program.plan) > 1:  # A part gets the values of the first step.
+            self._reducer(is_same=is_alike).once(self._single_calls())
         return self._reducer(is_same=is_alike).once(self._small_parts()) is not None
 
     def find_first_stage(self, thoroughly: bool = True) -> None:
@@ -84,6 +86,11 @@ class Reduction:
 
     def _shows_in(self, pipeline: Pipeline) -> bool:
         return self._reducer(pipeline=pipeline).once([self.fault.graph]) is not None
+
+    def drop_calls(self, in_time: Callable[[], bool]) -> None:
+        """Leaves one plain call if that is enough, and else the steps that the fault needs."""
+        self._reducer().once(self._single_calls())
+        self._reducer(in_time).repeat(lambda graph: folding.plainer_sequences(graph.program()))
 
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
         if len(self.fault.graph) > 2:
@@ -176,6 +183,11 @@ class Reduction:
                 distinct.setdefault(tuple(apis[index] for index in nodes), nodes)
             choices += list(distinct.values())[:_TRIED_ALONE]
         return passes.parts(program, choices, self._snapshots())
+
+    def _single_calls(self) -> Iterator[Graph]:
+        place, calls = self.fault.verdict.place, plan.calls(self._program)
+        failing = calls[place.call].step if place and place.call < len(calls) else None
+        return folding.single_calls(self._program, steps.step_sources, failing)
 
     def _plainer_plans(self) -> Iterator[Graph]:
         needs_backward = symptom_of(self.fault.verdict) == "wrong-gradient"

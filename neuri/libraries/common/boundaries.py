@@ -18,7 +18,7 @@ from neuri.libraries.common import dtypes
 # does not hide a whole result.
 FAMILIES = {
     "whole": 1.0,
-    "halves": 0.8,
+    "halves": 1.0,  # Arithmetic on them alone is exact, so rounding excuses nothing.
     "ties": 1.0,
     "equal": 1.0,
     "zeros": 0.5,

@@ -104,6 +104,14 @@ class Executor(Protocol):
         """A case of which every run, even an audit, goes that way. It may be `case` itself."""
         raise TypeError("this library has no relations")
 
+    def calls_differ(self, case: LoadedCase) -> bool:
+        """Whether each call gets evidence of its own, from `some_calls`."""
+        return False
+
+    def some_calls(self, case: LoadedCase, start: int, stop: int) -> LoadedCase | None:
+        """A case that makes only these calls, or None if they need those before them."""
+        return None
+
     def owners(self, case: LoadedCase, pack: Pack) -> dict[Role, list[int]]:
         """For each role in a run of the pack's `case`, the member that each place belongs to.
 

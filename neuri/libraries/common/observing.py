@@ -4,6 +4,7 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,14 @@ class ObservingExecutor(Executor):
 
     def eager(self, case: LoadedCase) -> Run:
         return self.observe(case, Setup())
+
+    def calls_differ(self, case: LoadedCase) -> bool:
+        return case.program is not None and len(case.program.plan) > 1
+
+    def some_calls(self, case: LoadedCase, start: int, stop: int) -> LoadedCase | None:
+        if start and any(call.rate is not None or call.preparation for call in case.calls[:stop]):
+            return None
+        return replace(case, calls=case.calls[start:stop])
 
     def audit(self, case: LoadedCase) -> Run:
         return self._audited(case, self.new_audit())

@@ -37,7 +37,7 @@ class Noise(TorchDispatchMode):
         if call.has_no_data:
             return operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
-            whole = _is_whole_arithmetic(call)
+            whole = _is_exact_arithmetic(call)
             if not (call.moves or whole):
                 args, kwargs = tree_map(lambda each: self._operand(call, each), (args, kwargs))
         result = operator(*args, **kwargs)
@@ -90,8 +90,8 @@ def _floors(call: Call) -> bool:
     return call.name == "floor_divide" or (call.name == "div" and call["rounding_mode"] == "floor")
 
 
-def _is_whole_arithmetic(call: Call) -> bool:
-    """Sums and products of small whole numbers are exact, in any order."""
+def _is_exact_arithmetic(call: Call) -> bool:
+    """Sums and products of small whole numbers, halves and quarters are exact, in any order."""
     inexact = [each for each in call.read if is_inexact(each)]
     if call.name not in _SUMS | _PRODUCTS or not inexact or call["dtype"]:
         return False
@@ -102,14 +102,19 @@ def _is_whole_arithmetic(call: Call) -> bool:
     operands += [*map(arrays.to_doubles, call.read)] * (1 + (call.name == "pow"))
     factors = [call[name] for name in ("alpha", "beta", "value")]
     scales = [np.asarray(each) for each in factors if isinstance(each, int | float | complex)]
-    if not all((each == np.round(each)).all() for each in (*operands, *scales)):
+    if not all(_is_whole(4 * each) for each in (*operands, *scales)):
         return False
     in_step = call.elementwise or call.name.startswith("_foreach")
     sizes = [float(np.abs(x).max(initial=0) if in_step else np.abs(x).sum()) for x in operands]
     bound = sum(sizes) if call.name in _SUMS else math.prod(1 + each for each in sizes)
     bound *= math.prod(max(abs(each.item()), 1) for each in scales)
+    bound *= math.prod(1 if _is_whole(each) else 4 for each in (*operands, *scales))  # Quarters.
     dtypes = [each.dtype for each in inexact + list(filter(is_inexact, call.written))]
     return all(bound * torch.finfo(each).eps < 1 for each in dtypes)
+
+
+def _is_whole(values: Array) -> bool:
+    return bool((values == np.round(values)).all())
 
 
 def _is_small_power(call: Call) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from neuri.graph.program import Program, TensorType
 from neuri.graph.uses import inputs_of
 from neuri.libraries.common import plugins
+from neuri.libraries.common.boundaries import FAMILIES
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_FLAGS, OWN_RANDOM, SETTINGS
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
@@ -224,6 +225,7 @@ AOT_EAGER_TARGET = Target(
         usual_seconds=0.1,
         batch_size=32,
         pack_nodes=_PACK_NODES,
+        value_families=(*FAMILIES,),
         early_variants=frozenset(_VARIANTS),
     ),
 )
@@ -240,6 +242,7 @@ INDUCTOR_TARGET = Target(
         batch_size=96,
         reduction_batch=12,
         pack_nodes=_PACK_NODES,
+        value_families=(*FAMILIES,),
         packed_variants=frozenset(
             {"default", "freezing", "split-cat", "parallel", "planned", OWN_FLAGS}
         ),
@@ -256,5 +259,11 @@ INDUCTOR_TARGET = Target(
 
 def added_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.targets`."""
-    tuning = Tuning(weight=20, batch_size=32, pack_nodes=_PACK_NODES, has_limits=True)
+    tuning = Tuning(
+        weight=20,
+        batch_size=32,
+        pack_nodes=_PACK_NODES,
+        has_limits=True,
+        value_families=(*FAMILIES,),
+    )
     return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

@@ -166,7 +166,6 @@ def _may_copy(b: Builder, x: Value) -> Value:
         lambda: one_of(b, "__mul__ __rmul__ __pow__ __floordiv__", x, 1),
         lambda: one_of(b, "__add__ __radd__ __sub__", x, 0),
         lambda: one_of(b, "positive conj resolve_conj resolve_neg conj_physical", x),
-        lambda: b.function("nn.functional.dropout", x, 0.5, training=False),
         lambda: b.function("nn.functional.pad", x, (0, 0)),
         lambda: b.function("cat", [x], dim),
         lambda: b.method("repeat", x, [1] * len(x.shape)),
@@ -179,6 +178,10 @@ def _may_copy(b: Builder, x: Value) -> Value:
         lambda: one_of(b, "round floor ceil trunc", x),
     ]
     return b.random.choice(options)()
+
+
+def _idle_dropout(b: Builder, x: Value) -> Value:
+    return b.function("nn.functional.dropout", x, 0.5, training=False)
 
 
 def _change_metadata(b: Builder, x: Value) -> Value:
@@ -212,4 +215,5 @@ VIEWS: dict[Statement, float] = {
     _as_dtype: 1,
     _complex_part: 12,  # It suits few tensors.
 }
-NEAR_VIEWS: dict[Statement, float] = {_may_copy: 5, _change_metadata: 1}
+# AOTAutograd copies for an idle dropout, and so gets most writes near one wrong. It is kept rare.
+NEAR_VIEWS: dict[Statement, float] = {_may_copy: 5, _idle_dropout: 0.08, _change_metadata: 1}

@@ -30,7 +30,8 @@ _TRIES = 8  # For each statement.
 _MOST_NODES = 28
 _MOST_RESULTS = 5
 # AOTAutograd raises on many programs that write to one of two overlapping inputs and return a view
-# of one. That would hide their other faults, so only this share of them keeps the view.
+# of one. That would hide their other faults, so only this share of them keeps the view. The
+# others return it plus 1, and not a clone, which Inductor would often turn back into the view.
 _SHARED_VIEW_RETURNED = 0.15
 
 
@@ -189,7 +190,7 @@ def _returning(b: Builder, results: list[Value]) -> Program:
     contested = {each.storage for each in b.written if storages.count(each.storage) > 1}
     if b.random.random() > _SHARED_VIEW_RETURNED:
         results = [
-            b.method("clone", each) if each.is_view and each.storage in contested else each
+            b.method("__add__", each, 1) if each.is_view and each.storage in contested else each
             for each in results
         ]
     return b.program(results)

@@ -22,6 +22,7 @@ from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import same_fault
 from neuri.triage.needs import needs_of
+from neuri.triage.thresholds import shrink_extents
 
 # Most faults need only one node, so this many are first tried alone, the unusual ones first.
 _TRIED_ALONE = 12
@@ -133,6 +134,7 @@ class Reduction:
         self._reducer().once(passes.without_literals(self._program))
         if self.fault.pipeline:  # An eager crash may be that of a call that no longer fits.
             self._reducer(in_time).once(passes.with_small_extents(self._program))
+            shrink_extents(self._reducer(in_time), self._rules)
         for index in range(len(self._program.sources)):
             self._reducer().once(passes.with_one_extreme(self._program, index))
         explained = self.fault

@@ -15,6 +15,7 @@ from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import TimeSlice
 from neuri.fuzz.prefilter import Prefilter
 from neuri.fuzz.sources.base import Candidate, Source
+from neuri.fuzz.sources.rescaling import ENLARGED_SHARE, enlarged
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.graph.value_steps import with_value_steps
@@ -57,6 +58,7 @@ class Chooser:
             source = proposer.source_of[best.origin]
             if self._competes(best):
                 best = max([best, *islice(rivals, self._rivals)], key=self._promise)
+                best = self._sometimes_enlarged(best, random)
             elif source.prefiltered and self._prefilter:
                 best = self._lead(self._prefilter, source, random) or best
             proposer.take(best := self._routed(best, random))
@@ -78,6 +80,13 @@ class Chooser:
         is_bare = candidate.stage == "dynamo" or self._loop.config.search.as_published
         families = () if is_bare else self._tuning.value_families
         return candidate._replace(graph=with_value_steps(candidate.graph, families, runs))
+
+    def _sometimes_enlarged(self, candidate: Candidate, random: Random) -> Candidate:
+        """The rules' own extents are too small for a compiler's vector loops."""
+        if self._target.eager or self._target.panels or random.random() >= ENLARGED_SHARE:
+            return candidate
+        self._proposer.skip(candidate.graph)
+        return enlarged(candidate, self._loop.catalogue.rules, random)
 
     def _routed(self, candidate: Candidate, random: Random) -> Candidate:
         """With the stage and the variant that it is to run in."""

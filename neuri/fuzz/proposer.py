@@ -71,7 +71,6 @@ class Proposer:
             mcmc=config.settings.mcmc,
             largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
             most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
-            compiles_python=target.stages[-1].compiles_python,
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {

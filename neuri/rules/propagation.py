@@ -14,26 +14,35 @@ _ANY_VALUES = Call("normal")
 _MOST_ELEMENTS = 1 << 24  # A graph cannot state a much larger source.
 
 
-def output_types(
-    rules: Rules, library: str, node: Node, types: Sequence[TensorType]
+def _output_types(
+    rules: Rules, program: Program, node: Node, types: Sequence[TensorType]
 ) -> list[TensorType] | None:
     """What the call gives on tensors of these types; None unless the rules accept it and know."""
     read = list(dict.fromkeys(inputs_of(node)))
-    sources = tuple(Source("input", types[each], _ANY_VALUES) for each in read)
+    sources = tuple(_operand(program, each, types[each]) for each in read)
     alone = renumbered(node, {old: new for new, old in enumerate(read)})
     alone = alone._replace(outputs=(None,) * len(node.outputs))
     if not node.outputs or any(math.prod(types[each].shape) > _MOST_ELEMENTS for each in read):
         return None
-    [prediction] = rules.predict(Graph(Program(library, sources, (alone,), (len(read),))))
+    [prediction] = rules.predict(Graph(Program(program.library, sources, (alone,), (len(read),))))
     known = list(filter(None, prediction.outputs))
     return known if prediction.verdict == "accepted" and len(known) == len(node.outputs) else None
+
+
+def _operand(program: Program, tensor: int, kind: TensorType) -> Source:
+    """A source keeps its recipe, since a rule may need values such as indices within an axis."""
+    if tensor >= len(program.sources):
+        return Source("input", kind, _ANY_VALUES)
+    source = program.sources[tensor]
+    is_outgrown = kind != source.type and source.recipe.name in ("literal", "file")
+    return Source("input", kind, _ANY_VALUES if is_outgrown else source.recipe)
 
 
 def retyped(rules: Rules, program: Program) -> Program | None:
     """With the types that follow from its sources; None unless the rules accept every call."""
     types, nodes = [each.type for each in program.sources], []
     for node in program.nodes:
-        if (outputs := output_types(rules, program.library, node, types)) is None:
+        if (outputs := _output_types(rules, program, node, types)) is None:
             return None
         nodes.append(node._replace(outputs=tuple(outputs)))
         types += outputs
@@ -69,7 +78,7 @@ def resized(
         outputs: list[TensorType] | None = stated
         if any(old[each] != new[each] for each in read):
             for node, types in islice(_repairs(node, old, new, free, random), _MOST_REPAIRS):  # noqa: B020
-                if outputs := output_types(rules, program.library, node, types):
+                if outputs := _output_types(rules, program, node, types):
                     new = types
                     break
         if outputs is None:

@@ -57,8 +57,6 @@ class Stage(Protocol):
     errors: ErrorTable  # What its exceptions mean.
     deprecated: bool = False  # Its makers have deprecated it, so its findings rank low.
     uses_gpu: bool = True  # If False, it runs on the CPU even with `--device cuda`.
-    # It compiles Python itself, and again when a call differs. Only it gets generated code.
-    compiles_python: bool = False
     # Variants whose `run` is in a process that starts with these variables.
     environments: Mapping[str, Mapping[str, str]] = {}
     # Variants that compare voters with each other, and not a run with the plain eager one. Each

@@ -87,7 +87,6 @@ class Context:
     mcmc: bool  # If not, mutators are drawn evenly.
     largest_parent: int  # In nodes. Of a larger parent, only a piece is mutated.
     most_nodes: int  # Of a generated graph.
-    compiles_python: bool = False  # See `Stage.compiles_python`.
     corpus: list[Parent] = field(default_factory=list)
     scheduler: Scheduler = field(default_factory=Scheduler)  # Draws places in `corpus`.
 

@@ -5,6 +5,7 @@ from random import Random
 
 from neuri.fuzz.sources.base import Candidates, Context, Parent, Source
 from neuri.fuzz.sources.common_apis import CommonApis
+from neuri.fuzz.sources.rescaling import ENLARGED_SHARE, enlarged
 
 # From each group, one mutator or none is drawn by these chances. A fault that needs three
 # conditions also shows with a fourth, so stacking them meets more faults than trying each alone.
@@ -40,10 +41,10 @@ class Hazards(Source):
         catalogue, mutator = self.context.catalogue, self.context.mutator(random)
         while catalogue.has_rules:
             graph = self._apis.instance(random)
-            if graph is None:
-                yield None
-            else:
-                yield Parent(graph, "rule").changed("hazard", mutator, _kinds(random))
+            parent = None if graph is None else Parent(graph, "rule")
+            hazard = parent.changed("hazard", mutator, _kinds(random)) if parent else None
+            is_enlarged = random.random() < ENLARGED_SHARE
+            yield enlarged(hazard, catalogue.rules, random) if hazard and is_enlarged else hazard
 
 
 def _kinds(random: Random) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from random import Random
 
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
-from neuri.fuzz.sources.rescaling import enlarged
+from neuri.fuzz.sources.rescaling import ENLARGED_SHARE, enlarged
 from neuri.graph import Graph
 from neuri.graph.packing import can_pack, packed
 from neuri.graph.program import Argument, Program, Ref
@@ -16,7 +16,6 @@ from neuri.graph.uses import arguments_of
 _CALLS = 4  # In a graph. A compile costs about as much to start as three calls add to it.
 _DRAWS = (2, 4, 8)  # A call is the most unusual of so many.
 _CHANGES = {"all_dtypes": 0.25, "dtype": 0.1, "strides": 0.2, "boundary": 0.1}  # With its chance.
-_ENLARGED_SHARE = 0.25
 _MOST_ELEMENTS = 20_000  # Of one call.
 # An excuse for such a call might cover the others too.
 _UNCHECKABLE = frozenset({"uninitialised", "random"})
@@ -47,7 +46,7 @@ class Parameters(Source):
             kinds = [kind for kind, chance in _CHANGES.items() if random.random() < chance]
             call = Parent(graph, "rule").changed("parameters", mutator, kinds)
             call = call if call and call.checked else Candidate(graph, "parameters", True)
-            if random.random() < _ENLARGED_SHARE:
+            if random.random() < ENLARGED_SHARE:
                 call = enlarged(call, self.context.catalogue.rules, random)
             program = call.graph.program()
             if len(program.nodes) == 1:
@@ -70,7 +69,7 @@ class Parameters(Source):
 
 
 def oddities(call: Graph) -> int:
-    """How many different things the call sets, counting a negative number twice."""
+    """How many different values the call sets, up to four, and one more if any is negative."""
     leaves: list[Argument] = arguments_of(call.program().nodes[0])
     settings = {repr(each) for each in leaves if each and not isinstance(each, Ref)}
     return min(len(settings), 4) + any(each.startswith("-") for each in settings)

@@ -15,6 +15,7 @@ _TRIES = 10
 _BLOCK_NODES = 16  # A seed of up to so many is a whole block of a model, such as attention.
 _LEAST_BLOCK_NODES = 8  # Most smaller seeds spell one pattern of a compiler.
 _CROP = MUTATORS.index("crop")
+ENLARGED_SHARE = 0.3  # Of the graphs that other sources make from the rules for a compiler.
 _SMALL_ELEMENTS = 20_000  # Of a graph that another source made, once it is enlarged.
 
 
@@ -126,6 +127,5 @@ def _with_one_extent(
     found = resized(rules, program, changed, random)
     if found is None or any(math.prod(shape) > extents.MOST_ELEMENTS for shape in found[0]):
         return None
-    return program._replace(
-        sources=tuple(map(with_shape, program.sources, found[0])), nodes=found[1]
-    )
+    sources = tuple(map(with_shape, program.sources, found[0]))
+    return program._replace(sources=sources, nodes=found[1])

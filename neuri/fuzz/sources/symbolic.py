@@ -7,11 +7,14 @@ from neuri.code import sizes
 from neuri.code.arithmetic import Arithmetic, Term
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
 from neuri.fuzz.sources.common_apis import CommonApis
+from neuri.fuzz.sources.python import Python
 from neuri.graph import Graph
 from neuri.graph.program import Name, Program
 from neuri.graph.uses import arguments_of, renumbered, tensor_types
+from neuri.libraries.common.library import Library
 from neuri.libraries.common.recipes import with_shape
 from neuri.rules.propagation import resized, retyped, with_numbers
+from neuri.stages.target import Target
 
 _ARITHMETIC_SHARE = 0.5
 # A lowering meets symbols only at the last stage, so this share of symbolic arguments goes there.
@@ -33,13 +36,17 @@ class SymbolicSizes(Source):
         super().__init__(context)
         self._apis = CommonApis(context.catalogue)
 
+    @classmethod
+    def suits(cls, library: Library, target: Target) -> bool:
+        return bool(library.size_dialect) and Python.suits(library, target)
+
     def note_parent(self, parent: Parent, is_seed: bool) -> None:
         if is_seed:
             self._apis.note_seed(parent.graph)
 
     def candidates(self, random: Random) -> Candidates:
         dialect, mutator = self.context.library.size_dialect, self.context.mutator(random)
-        while dialect and self.context.compiles_python:
+        while dialect:
             if random.random() < _ARITHMETIC_SHARE or not self.context.catalogue.has_rules:
                 yield Candidate(Graph(sizes.program(dialect, random)), "size_arithmetic", True)
             else:

@@ -1,6 +1,5 @@
 """Symbolic sizes, rescaling and fused loops."""
 
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -8,9 +7,10 @@ from random import Random
 
 import pytest
 
-from neuri.fuzz.sources.base import Parent
+from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.fuzz.sources.loops import FusedLoops
-from neuri.fuzz.sources.rescaling import Rescaling, rescaled
+from neuri.fuzz.sources.parameters import Parameters
+from neuri.fuzz.sources.rescaling import Rescaling, enlarged, rescaled
 from neuri.fuzz.sources.symbolic import SymbolicSizes, with_symbols
 from neuri.graph import Graph, extents, read_graph
 from neuri.graph.outcome import Outcome
@@ -25,14 +25,14 @@ rules_of = cache(load_rules)
 
 @pytest.fixture(scope="module")
 def context():
-    return replace(context_of(TORCH, rules_of("torch"), TORCH.load()), compiles_python=True)
+    return context_of(TORCH, rules_of("torch"), TORCH.load())
 
 
 def drawn(source, count):
     return [each.graph for each in islice(filter(None, source.candidates(Random(0))), count)]
 
 
-@pytest.mark.parametrize("source", [SymbolicSizes, Rescaling, FusedLoops])
+@pytest.mark.parametrize("source", [SymbolicSizes, Rescaling, FusedLoops, Parameters])
 def test_graphs_are_allowed_and_nearly_all_run(source, context):
     graphs = drawn(source(context), 100)
     assert not any(map(TORCH.refusal, graphs))
@@ -40,9 +40,8 @@ def test_graphs_are_allowed_and_nearly_all_run(source, context):
     assert [each.digest for each in drawn(source(context), 100)] == [g.digest for g in graphs]
 
 
-def test_only_a_compiler_of_python_gets_code(context):
-    assert drawn(SymbolicSizes(replace(context, compiles_python=False)), 1) == []
-    compilers = {name for name, each in TORCH.targets.items() if each.stages[-1].compiles_python}
+def test_only_a_compiler_of_python_gets_code():
+    compilers = {name for name, each in TORCH.targets.items() if SymbolicSizes.suits(TORCH, each)}
     assert compilers == {"torch.aot_eager", "torch.inductor"}
 
 
@@ -93,3 +92,51 @@ def test_extents_fall_on_both_sides_of_thresholds():
     random = Random(0)
     found = {extents.near_a_threshold(random, 5000) for _ in range(3000)}
     assert found >= {15, 16, 17, 4095, 4096, 4097} and max(found) <= 5000
+
+
+def test_an_enlarged_graph_keeps_its_origin(context):
+    graph = Graph.parse("neuri-graph 1 torch\ninput x: float32[2, 3]\ny = torch.add(x, x)")
+    larger = enlarged(Candidate(graph, "generate", True), rules_of("torch"), Random(0))
+    assert (larger.origin, larger.lineage) == ("generate", "generate rescale")
+    assert max(larger.graph.program().sources[0].type.shape) >= 7
+
+
+@pytest.mark.parametrize(
+    ("call", "keywords"),
+    [
+        ("torch.zeros_like(x)", {"memory_format"}),
+        ("torch.linalg.diagonal(x)", {"dim1"}),
+        ("torch.linalg.vector_norm(x)", {"dtype"}),
+        ("torch.nan_to_num(x, 1.0, 2.0)", {"neginf"}),
+        ("torch.var(x, 1)", {"correction"}),
+        ("torch.var(x, 1, False)", set()),
+        ("F.avg_pool2d(x, 2)", {"ceil_mode", "count_include_pad"}),
+        ("F.cosine_similarity(x, x)", {"eps"}),
+        ("F.smooth_l1_loss(x, x)", {"reduction", "beta"}),
+        ('F.mse_loss(x, x, reduction="sum")', {"weight"}),
+        ("F.scaled_dot_product_attention(x, x, x)", {"scale", "enable_gqa"}),
+        (
+            'F.interpolate(x, scale_factor=1.5, mode="bilinear")',
+            {"recompute_scale_factor", "antialias"},
+        ),
+    ],
+)
+def test_rare_keywords_keep_a_call_valid(call, keywords, context):
+    call = call.replace("F.", "torch.nn.functional.")
+    plain = Graph.parse(f"neuri-graph 1 torch\ninput x: float32[2, 3, 4, 5]\ny = {call}").program()
+    programs = [TORCH.with_rare_keywords(plain, Random(seed)) for seed in range(20)]
+    assert all(context.backend.run(Graph(each)).outcome is Outcome.VALID for each in programs)
+    added = {key for each in programs for key in each.nodes[0].kwargs}
+    assert added - plain.nodes[0].kwargs.keys() == keywords
+
+
+def test_a_call_that_needs_indices_is_rescaled(context):
+    graph = Graph.parse(
+        """neuri-graph 1 torch
+        input x: float32[3, 5]
+        input index: int64[4] = integers(0, 5)
+        y = torch.index_select(x, 1, index)"""
+    )
+    larger = rescaled(graph, rules_of("torch"), Random(0))
+    assert larger.elements > graph.elements
+    assert context.backend.run(larger).outcome is Outcome.VALID

@@ -32,7 +32,6 @@ class Compile(TorchStage):
     """`torch.compile` with one of the backends that it knows by name."""
 
     takes_transforms = takes_scripts = True
-    compiles_python = True
     script_imports: tuple[str, ...] = ("torch._inductor.compile_fx",)
     translators: tuple[str, ...] = (
         "torch._decomp",

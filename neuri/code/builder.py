@@ -5,6 +5,7 @@ Generation starts from a model that is one hole, and mutation from a kept progra
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count
@@ -26,6 +27,8 @@ _VARIABLE_SHARE = 0.75  # Of the others, where there is one.
 _NEW_VARIABLE = 0.15
 _DEEPEST_BLOCK = 3
 _FRAGILE_BREAKS = 0.05
+_SELDOM_SHARE, _REDRAWS = 0.12, 4
+_TYPED_IN_INIT = ("dict_i", "dict_t", "func_i", "func_t", "any")
 _HOLD_TENSORS = re.compile(r"(\w+_)?t|obj")
 
 
@@ -71,7 +74,7 @@ class Builder:
             self._statement(method, Scope(has_model=True))
         self._block([each for each in tree.body if each is not model], Scope())
         for _ in range(changes if self._possible("change", Scope(has_model=True)) else 0):
-            self._statements(f"with top:\n def {CHANGE}1(self): $change", Scope())
+            self._instance(self._renamed(f"with top:\n def {CHANGE}1(self): $change"), Scope())
         # A decorator or a base class must be defined first, and new definitions use no old ones.
         tree.body[:0] = self._definitions
         declare(tree)
@@ -124,7 +127,7 @@ class Builder:
         for kind, text in new:
             fold = f"fold_{kind}" in templates and tensors and random.random() < 0.5
             if (group := f"{'fold' if fold else 'show'}_{kind}") in templates:
-                value = self._renamed(self._choose(templates[group]).text).replace("$this", text)
+                value = self._pick(templates[group], inner).replace("$this", text)
                 if fold:
                     into = random.choice(tensors)
                     # The remainder keeps values exact, and the factor makes their order show.
@@ -137,8 +140,8 @@ class Builder:
 
     def _wrapped(self, body: list[ast.stmt], scope: Scope) -> list[ast.stmt]:
         """The statements inside a construct that runs them, in the place of its `pass`."""
-        template = self._choose(self._suitable("wrap", scope))
-        made = self._statements(template.text, scope.inner())
+        text = self._pick(self._suitable("wrap", scope), scope)
+        made = self._instance(text, scope.inner())
         scope.own.extend(each for line in body for each in bound_by(line))
         for node in ast.walk(ast.Module(made, [])):
             for key in ("body", "orelse", "finalbody"):
@@ -147,16 +150,13 @@ class Builder:
                     if isinstance(each, ast.Pass):
                         setattr(node, key, [*block[:at], *body, *block[at + 1 :]])  # type: ignore[index]
                         return made
-        raise AssertionError(f"no pass in {template.text}")
+        raise AssertionError(f"no pass in {text}")
 
     def _drawn(self, kind: str, scope: Scope) -> list[ast.stmt]:
         templates = (self._possible if kind == "change" else self._suitable)(kind, scope)
         if kind == "do" and scope.is_fragile and self._random.random() > _FRAGILE_BREAKS:
             templates = [each for each in templates if each.subject != BREAKS]
-        return self._statements(self._of_a_subject(templates).text, scope)
-
-    def _statements(self, template: str, scope: Scope) -> list[ast.stmt]:
-        return self._instance(self._renamed(template), scope)
+        return self._instance(self._pick(templates, scope), scope)
 
     def _instance(self, text: str, scope: Scope) -> list[ast.stmt]:
         before: list[ast.stmt] = []
@@ -189,16 +189,17 @@ class Builder:
             for each in self._possible(kind, scope)
             if not (each.subject == BREAKS and (scope.is_fragile or scope.in_init))
         ]
-        # The state starts from plain values, since `__init__` is not compiled.
-        chance = 0 if scope.in_init or depth >= len(_COMPOUND) else _COMPOUND[depth]
+        # `__init__` is not compiled, so only the types of the containers that it makes matter.
+        is_plain = scope.in_init and (depth or kind not in _TYPED_IN_INIT)
+        chance = 0 if is_plain or depth >= len(_COMPOUND) else _COMPOUND[depth]
         if compound and (random.random() < chance or not (plain or names)):
-            text = self._renamed(self._of_a_subject(compound).text)
+            text = self._pick(compound, scope)
         elif names and (not plain or random.random() < _VARIABLE_SHARE):
             text = self._recent(names)
         elif kind == "t" and scope.in_init:
             text = "weight(0)"
         else:
-            text = self._renamed(self._choose(plain).text)
+            text = self._pick(plain, scope)
         [value] = self._parsed(text, scope, None)
         assert isinstance(value, ast.Expr), text
         return self._filled(value.value, scope, depth + 1)  # type: ignore[no-any-return]
@@ -248,8 +249,8 @@ class Builder:
             homes = [each for each in homes if not each.has_state]
         elif is_state or kind == "out":
             homes = [each for each in homes if each.has_state] or homes
-        text = self._choose(homes).text.replace("KIND", kind.upper()).replace("kind", kind)
-        before += self._statements(text, scope)
+        text = self._pick(homes, scope).replace("KIND", kind.upper()).replace("kind", kind)
+        before += self._instance(text, scope)
         return [each for each in self._named(kind, scope) if each not in names][-1]
 
     def _visible(self, scope: Scope) -> list[Variable]:
@@ -273,18 +274,20 @@ class Builder:
         kinds = {each.kind for each in self._visible(scope)}
         return [each for each in self._suitable(kind, scope) if each.variables <= kinds]
 
-    def _of_a_subject(self, templates: list[Template]) -> Template:
-        """Each subject is as likely as the next, unless it has few templates of the kind."""
-        totals: dict[str, float] = {}
-        for each in templates:
-            totals[each.subject] = totals.get(each.subject, 0) + each.weight
-        weights = [each.weight / totals[each.subject] ** 0.5 for each in templates]
-        return self._choose(templates, weights)
-
-    def _choose(self, templates: list[Template], weights: list[float] | None = None) -> Template:
+    def _pick(self, templates: list[Template], scope: Scope) -> str:
+        """One of them, ready to be parsed. A subject with many is only a little more likely."""
         if not templates:
             raise Unfillable
-        return self._random.choices(templates, weights or [each.weight for each in templates])[0]
+        totals: dict[str, float] = defaultdict(float)
+        for each in templates:
+            totals[each.subject] += each.weight
+        weights = [each.weight / totals[each.subject] ** 0.5 for each in templates]
+        seldom = not scope.in_init and self._dialect.seldom
+        for template in self._random.choices(templates, weights, k=_REDRAWS):
+            text = self._renamed(template.text)
+            if not (seldom and re.search(seldom, text)) or self._random.random() < _SELDOM_SHARE:
+                break
+        return text
 
 
 _NAME_FIELDS = ("id", "attr", "name", "arg")

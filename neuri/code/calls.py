@@ -16,8 +16,8 @@ SCALAR_VALUES = {
     "bool": (False, True),
 }
 # Each step may cost a compile, and a plan's first step is repeated at its end.
-_MOST_STEPS = 4
-_CIRCUMSTANCE_SHARE = 0.08
+_MOST_STEPS, _MOST_BACKWARD_STEPS = 4, 2
+_CIRCUMSTANCE_SHARE = 0.03
 
 
 def has_gradients(program: Program) -> bool:
@@ -42,7 +42,8 @@ def planned(program: Program, dialect: Dialect, random: Random) -> Program:
     random.shuffle(options)
     name = "backward" if has_gradients(program) else "forward"
     steps = [Call(name), *(Call(name, (), each) for each in options)]
-    return program._replace(sources=sources, plan=tuple(steps[:_MOST_STEPS]))
+    most = _MOST_STEPS if name == "forward" else _MOST_BACKWARD_STEPS
+    return program._replace(sources=sources, plan=tuple(steps[:most]))
 
 
 def _with_changes(source: Source, random: Random) -> Source:

@@ -31,7 +31,9 @@ def generate(dialect: Dialect, random: Random) -> Program:
     tree = skeleton(dialect, [f"{kind}{number}" for number, kind in enumerate(kinds)])
     changes = random.choice((1, 1, 2)) if random.random() < _CHANGE_SHARE else 0
     empty = Program(dialect.library, sources, (), (), plan)
-    return completed(empty, tree, random.randint(3, 6), dialect, random, changes)
+    # A backward pass makes each operator several times as dear to compile.
+    statements = random.randint(2, 3) if gradients else random.randint(3, 6)
+    return completed(empty, tree, statements, dialect, random, changes)
 
 
 def skeleton(dialect: Dialect, inputs: Sequence[str]) -> ast.Module:

@@ -135,8 +135,11 @@ def _wrap_part(tree: ast.Module, block: list[ast.stmt], random: Random) -> None:
     nodes = (each for each in ast.walk(tree) if getattr(each, "lineno", line) < line)
     earlier = {getattr(each, "id", None) or getattr(each, "arg", None) for each in nodes}
     names = sorted({name for each in part for name in assigned(each)} - earlier - {"_"})
-    bindings = ast.parse(" = ".join([*names, "None"])).body if names else []
-    block[start:end] = [*bindings, ast.With([ast.withitem(_name("wrap"))], part)]
+    binding = " = ".join([*names, "None\n"]) if names else ""
+    *before, wrap = ast.parse("\n" * line + f"{binding}with wrap: pass").body
+    assert isinstance(wrap, ast.With)
+    wrap.body = part
+    block[start:end] = [*before, wrap]
 
 
 def _splice(tree: ast.Module, donor: Program, random: Random) -> int:

@@ -1,8 +1,7 @@
 """Templates: pieces of Python with typed holes, read from one text file for each subject.
 
 A line `-- KIND` is followed by one template a line, and `== KIND` by templates with empty lines
-between them. `rare` after the kind makes them seldom drawn. The kind `do` is a statement.
-docs/programs.md lists the other kinds, and the notation.
+between them. The kind `do` is a statement. docs/programs.md has the other kinds and the notation.
 """
 
 import math
@@ -20,8 +19,7 @@ CHOICE = re.compile(r"`([^`]*)`")
 VARIABLE = re.compile(r"(\?\??)([a-z_]+)(\d?)")
 # `e` stands for the kind of a container's elements, which is the same throughout one template.
 _ELEMENT = re.compile(r"(?:(?<=[$?_])e(?![a-z_])|\be(?=\d))(\d?)")
-_SECTION = re.compile(r"^(--|==) (\w+)( rare)?\n", re.MULTILINE)
-_RARE = 0.05
+_SECTION = re.compile(r"^(--|==) (\w+)\n", re.MULTILINE)
 _HEAVIEST = 4.0
 
 
@@ -45,6 +43,8 @@ class Dialect:
     # Whether a call's effects on Python's state must last. If not, programs have no such state.
     keeps_state: bool = True
     lacks: str = ""  # A regular expression for the templates, or their subjects, to leave out.
+    # One for constructs to draw seldom, such as those at which the compiler stops tracing.
+    seldom: str = ""
     gradient_stage: str | None = None  # For programs with a backward pass, if there can be any.
     # The subjects that need a backward pass, and those that would break it.
     with_gradients: frozenset[str] = frozenset()
@@ -77,11 +77,11 @@ def _read(package: str) -> Iterator[tuple[str, Template]]:
             continue
         subject = file.name.removesuffix(".txt")
         parts = _SECTION.split(re.sub(r"(?m)^#.*\n", "", file.read_text()))[1:]
-        for style, kind, rare, body in zip(*[iter(parts)] * 4, strict=True):
+        for style, kind, body in zip(*[iter(parts)] * 3, strict=True):
             for text in body.strip().split("\n" if style == "--" else "\n\n"):
                 # A template with many choices stands for several, but must not crowd out the rest.
                 choices = math.prod(each.count(";") + 1 for each in CHOICE.findall(text))
-                weight = min(choices**0.5, _HEAVIEST) * (_RARE if rare else 1)
+                weight = min(choices**0.5, _HEAVIEST)
                 forms = dict.fromkeys(
                     (_of(element, f"${kind}")[1:], _of(element, text)) for element in "it"
                 )

@@ -64,14 +64,21 @@ ATTRIBUTES = words(
     most_common join split upper lower strip replace startswith endswith real imag conjugate
     is_integer bit_length start stop step indices send throw close args keywords name value setter
     enter_context callback _replace _asdict _fields __init__ __name__ _make __cause__ __context__
-    __suppress_context__ __getitem__ __setitem__ intersection_update difference_update
+    __suppress_context__ intersection_update difference_update
     symmetric_difference_update elements subtract bit_count numerator denominator title capitalize
     swapcase casefold zfill center ljust rjust find rfind rsplit lstrip rstrip removeprefix
     removesuffix splitlines partition rpartition isdigit isalpha islower isupper isalnum
     isidentifier randint randrange random uniform choice shuffle sample"""
 )
+# Operators in their long spelling. Those that reach an attribute by its name are not among them.
+ATTRIBUTES |= words(
+    """len contains getitem setitem delitem iter next reversed call new add sub rsub mul rmul
+    floordiv mod and or ror xor iadd isub ior iand ixor neg abs invert int float index round eq ne
+    lt le gt ge str repr""",
+    "__{}__",
+)
 SPECIAL_METHODS = words(
-    """init post_init call enter exit iter next reversed len getitem setitem delitem missing
+    """new init post_init call enter exit iter next reversed len getitem setitem delitem missing
     contains bool int float index hash eq ne lt le gt ge neg abs add radd iadd sub rsub isub mul
     rmul imul truediv matmul getattr setattr repr str delattr get set invert round floordiv
     rfloordiv mod pow and or xor lshift""",

@@ -12,9 +12,11 @@ def outline(value: Any) -> tuple[str, list[Any]]:
 
     def text(x: Any) -> str:
         name = type(x).__name__
+        if name == "ndarray":
+            x = torch.as_tensor(x.copy())
         if isinstance(x, (torch.Tensor, float, complex)):
             numbers.append(x)
-            return "tensor" if isinstance(x, torch.Tensor) else name
+            return "tensor" if isinstance(x, torch.Tensor) and name != "ndarray" else name
         is_enum = hasattr(type(x), "__members__")
         if x is None or is_enum or isinstance(x, (int, str, range, torch.dtype)):
             return repr(x)

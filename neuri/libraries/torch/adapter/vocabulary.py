@@ -8,6 +8,11 @@ from neuri.libraries.common.carried import defined_names
 
 _FUNCTIONAL, _METHOD = "torch.nn.functional.", "torch.Tensor."
 
+_IMPORTS = {
+    "np": "import numpy as np",
+    "torch": "import torch",
+    "F": "import torch.nn.functional as F",
+}
 _PATHS = (
     words(
         """Tensor Size dtype tensor as_tensor scalar_tensor is_tensor is_grad_enabled finfo iinfo
@@ -16,7 +21,10 @@ _PATHS = (
         _check _check_is_size cond while_loop pi inf nan autograd.Function autograd.grad
         utils.checkpoint.checkpoint func.functional_call func.grad func.vmap func.vjp func.jvp vmap
         _dynamo.graph_break compiler.disable is_autocast_enabled _foreach_add _foreach_add_
-        _foreach_mul _foreach_neg""",
+        _foreach_mul _foreach_neg _assert from_numpy is_inference_mode_enabled
+        compiler.nested_compile_region compiler.assume_constant_result _dynamo.nonstrict_trace
+        profiler.record_function nn.attention.sdpa_kernel nn.attention.SDPBackend.MATH
+        nn.LazyLinear ops.aten.add.Tensor ops.aten.sub""",
         "torch.{}",
     )
     | words(
@@ -26,13 +34,18 @@ _PATHS = (
     | words(
         "tree_map tree_map_only tree_leaves tree_flatten tree_unflatten", "torch.utils._pytree.{}"
     )
+    | words(
+        """float32 float64 int64 full ones abs negative floor sign rint flip flipud copy
+        maximum minimum add subtract where clip roll cumsum sort stack prod sum argmax""",
+        "np.{}",
+    )
     | {f"torch.{name}" for name in dtypes.NAMES}
 )
 _ATTRIBUTES = words(
     # Of tensors and dtypes.
     """shape ndim dtype dim size numel stride storage_offset element_size is_contiguous is_leaf
     is_floating_point is_complex grad_fn item tolist requires_grad_ retain_grad register_hook
-    backward itemsize eps tiny min max bits nelement cpu """
+    backward itemsize eps tiny min max bits nelement cpu numpy astype """
     # Of modules and their hooks.
     """train eval parameters named_parameters buffers named_buffers children named_children modules
     named_modules add_module register_buffer register_parameter register_forward_hook
@@ -42,7 +55,7 @@ _ATTRIBUTES = words(
     """apply save_for_backward saved_tensors needs_input_grad mark_dirty mark_non_differentiable
     set_materialize_grads"""
 )
-_SETTABLE = words("grad requires_grad training running_mean running_var momentum p")
+_SETTABLE = words("grad requires_grad training running_mean running_var momentum p negative_slope")
 _SCRIPT_NAMES = words(
     """example_inputs run model inputs outputs results expected actual exact compiled converted
     double array share_weights numpy Path faulthandler"""
@@ -58,7 +71,7 @@ def vocabulary(
     # A script loads a custom operator's library only for the nodes that call it.
     own = {each for each in apis if not each.startswith("torch.ops.") or ".aten." in each}
     return Vocabulary(
-        {"torch": "import torch", "F": "import torch.nn.functional as F"},
+        _IMPORTS,
         frozenset({*_PATHS, *constants, *own, *short}),
         _ATTRIBUTES | {each for each in methods if not each.startswith("_")},
         _SETTABLE,

@@ -237,6 +237,12 @@ class Builder:
         read = self._read()
         return [each for each in self.pool if each.source is None and each not in read]
 
+    def unused_partners(self) -> list[Value]:
+        """The sources that share storage with another, and that nothing has read."""
+        read, storages = self._read(), [each.storage for each in self.sources]
+        unused = (each for each in self.sources if each in self.pool and each not in read)
+        return [each for each in unused if storages.count(each.storage) > 1]
+
     def _read(self) -> set[Value]:
         parts = [(n.args, *n.kwargs.values(), *_layer_parts(n)) for n, _ in self._steps]
         return set(_values_in(parts))

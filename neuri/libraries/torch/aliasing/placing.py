@@ -12,7 +12,7 @@ from neuri.libraries.torch.aliasing.operands import factors, whole_numbers
 # other. The larger ones fill several vector registers.
 _COUNTS = (24, 24, 24, 24, 24, 12, 16, 36, 48, 64, 144)
 _DTYPES = {"float32": 60, "int64": 14, "int32": 8, "float64": 6, "complex64": 6, "float16": 4}
-_SHARED = 0.38
+_SHARED = 0.3
 
 
 def first_sources(random: Random, grad: bool) -> list[Source]:

@@ -48,6 +48,8 @@ class TorchAliasPrograms(AliasPrograms):
             kinds.insert(random.randint(1, count - 1), WRITES)
             for kind in kinds:
                 _add_statement(b, kind)
+            for source in b.unused_partners():  # Such a source would be dropped.
+                _add_statement(b, random.choice((READS, READS, WRITES)), source)
             return self._checked(_returning(b, _results(b)))
         return None
 

@@ -222,7 +222,8 @@ AOT_EAGER_TARGET = Target(
     tuning=Tuning(
         weight=12,
         usual_seconds=0.1,
-        batch_size=32,
+        batch_size=64,
+        costly=frozenset({"dynamic"}),
         pack_nodes=_PACK_NODES,
         value_families=(*FAMILIES,),
         early_variants=frozenset(_VARIANTS),
@@ -260,7 +261,8 @@ def added_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.targets`."""
     tuning = Tuning(
         weight=20,
-        batch_size=32,
+        batch_size=64,
+        costly=frozenset({"dynamic"}),
         pack_nodes=_PACK_NODES,
         has_limits=True,
         value_families=(*FAMILIES,),

@@ -8,7 +8,7 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
-from neuri.cli.results import findings
+from neuri.cli.findings import findings
 from neuri.fuzz.settings import Settings
 from neuri.fuzz.suspects import Suspects
 from neuri.graph import Graph

@@ -3,12 +3,16 @@
 A compile costs as much as a thousand calls, so a campaign adds them to each graph that it compiles.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 from neuri.graph import Graph
 from neuri.graph.program import Call, Program
+from neuri.graph.uses import tensor_types
 
 VALUE_KEYWORDS = frozenset({"seed", "values"})
+_MOST_ELEMENTS = 1 << 15  # In all its tensors. With more, a call is no longer cheap.
+_MOST_STEPS = 100  # The format's limit.
 
 
 def own_steps(program: Program) -> int:
@@ -26,7 +30,10 @@ def _only_gives_values(step: Call) -> bool:
 def with_value_steps(graph: Graph, families: Sequence[str], runs: Callable[[Graph], bool]) -> Graph:
     """With a step for each family of values, but for those with which the graph no longer runs."""
     program = graph.program()
-    if not families or own_steps(program) < len(program.plan) or len(program.plan) > 50:
+    if not families or own_steps(program) < len(program.plan):
+        return graph
+    elements = sum(math.prod(each.shape) for each in tensor_types(program) if each)
+    if elements > _MOST_ELEMENTS or len(program.plan) + len(families) > _MOST_STEPS:
         return graph
     name = "forward" if program.plan[0].name == "forward" else "backward"
 

@@ -5,6 +5,7 @@ import torch
 
 from neuri.fuzz.settings import compile_cache
 from neuri.graph import Graph, folding
+from neuri.graph.cut import keep
 from neuri.graph.outcome import Outcome
 from neuri.graph.packing import packed
 from neuri.graph.reducer import Reducer
@@ -15,6 +16,7 @@ from neuri.libraries.torch import TorchLibrary
 from neuri.libraries.torch.stages.base import Conversion
 from neuri.libraries.torch.stages.compile import Compile
 from neuri.oracle import Judge, Kind
+from neuri.stages.observation import Place, Role
 from neuri.stages.stage import Claim, Pipeline, Script
 
 TARGET = "torch.aot_eager"
@@ -68,6 +70,29 @@ def test_a_step_on_which_eager_mode_raises_is_dropped(judge):
     families = {step.kwargs.get("values") for step in graph.program().plan}
     assert "zeros" not in families and "halves" in families
     assert without_value_steps(graph).digest == parse(body).digest
+
+
+def test_a_graph_whose_calls_are_costly_gets_none(judge):
+    assert many(judge, "input x: float32[300, 300] = normal()\ny = torch.mm(x, x)").runs_once
+
+
+def test_a_scalar_input_is_an_operand_in_every_kind_of_run(judge):
+    graph = parse("""input n: int = 2
+input s: float = 0.5
+input x: float16[4] grad = normal()
+a = torch.mul(s, x)
+b = torch.nn.Linear(4, 3)(a)
+c = torch.narrow(b, 0, 1, n)
+return c, s
+run backward()""")
+    executor = judge.executor
+    assert executor.backend.run(graph).outcome is Outcome.VALID
+    case = executor.load(graph)
+    for run in executor.audit(case), executor.precise(case), next(executor.noisy(case)):
+        assert run.values[Place(0, Role.OUTPUT, 0)].data.shape == (2,)
+    part = Graph(keep(graph.program(), [2], executor.intermediates(graph)))
+    assert executor.backend.run(part).outcome is Outcome.VALID
+    assert [each.layout for each in part.program().sources] == ["scalar", None]
 
 
 def test_a_pack_gives_each_member_the_values_that_it_has_alone(judge):

@@ -192,7 +192,8 @@ class TorchExecution(Execution):
 
     def _backward(self) -> None:
         """Does what `helpers.backward` does, keeping our errors apart from the library's."""
-        outputs = [_guarded(each.to_dense) for each in self.results if each.requires_grad]
+        results = helpers.tensors(self.results)  # Without scalar inputs that are returned.
+        outputs = [_guarded(each.to_dense) for each in results if each.requires_grad]
         if any(each.is_quantized for each in outputs):
             raise Stop(Result(Outcome.UNSUPPORTED, "a quantised result has no gradient"))
         if outputs:

@@ -57,5 +57,11 @@ TARGET = Target(
     (FUNCTION, Lite("tflite"), Lite("xnnpack")),
     ("default", "builtin", "dynamic"),
     time_limit=30,
-    tuning=Tuning(weight=25, usual_seconds=0.05, batched=False, has_limits=True),
+    tuning=Tuning(
+        weight=25,
+        usual_seconds=0.05,
+        batched=False,
+        has_limits=True,
+        value_families=("halves", "zeros", "constants"),
+    ),
 )

@@ -81,6 +81,7 @@ TARGET = Target(
         usual_seconds=0.06,
         batched=False,
         has_limits=True,
+        value_families=("halves", "zeros"),
         costly=frozenset({"clustered"}),
         thorough_share=0.25,
     ),

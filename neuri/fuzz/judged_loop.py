@@ -141,7 +141,12 @@ class JudgedLoop(Loop):
             self._count(target, run)
 
     def _judged(self, target: Target, runs: list[_Run]) -> Iterator[_Run]:
-        for part in filter(None, [runs] if target.tuning.batched else [[each] for each in runs]):
+        together: list[_Run] = []
+        alone: list[_Run] = []  # As a graph that has drawn the user's settings must be.
+        for run in runs:
+            shares = target.tuning.batched and not is_thorough(target, [run.candidate.graph])
+            (together if shares else alone).append(run)
+        for part in filter(None, [together, *([each] for each in alone)]):
             self._judge_together(target, part)
             yield from part
 

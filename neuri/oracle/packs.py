@@ -1,7 +1,8 @@
 """Judges several graphs by one compile of their pack.
 
-A pack can only pass its members. One that seems wrong is judged again alone, and a pack that raises
-or falls back is split. A fault that no member shows alone is reported on the pack's own graph.
+A pack can only pass its members, or show them unsupported. One that seems wrong is judged again
+alone, and a pack that raises or falls back is split. A fault that no member shows alone is reported
+on the pack's own graph.
 """
 
 from collections import Counter, defaultdict
@@ -108,6 +109,8 @@ class PackJudge:
         if group.graph is None:
             self._verdicts[members[0].position] = group.trial.verdict(run)
             return []
+        if isinstance(run, Failure) and run.refusals:
+            return _groups(self._not_refused(members, run))
         if not isinstance(run, Observation) or run.fell_back:
             return [part for each in _split(group, run) for part in _groups(each)]
         again = []
@@ -116,6 +119,18 @@ class PackJudge:
             if verdict.fault or verdict.unexamined:
                 again.append(_Group([member], member.trial))
         return again
+
+    def _not_refused(self, members: Sequence[Member], run: Failure) -> list[Member]:
+        """A member with a refused node is unsupported, which needs no compile of its own."""
+        owners = _node_owners(members)
+        messages: dict[int, list[str]] = defaultdict(list)
+        for node, message in run.refusals.items():
+            messages[owners[node].position].append(message)
+        for member in members:
+            if own := messages.get(member.position):
+                refusal = replace(run, message="; ".join(dict.fromkeys(own)))
+                self._verdicts[member.position] = member.trial.verdict(refusal)
+        return [each for each in members if each.position not in messages]
 
     def _examine_results(self, group: _Group, run: Observation, again: list[_Group]) -> None:
         if group.graph is None:
@@ -173,9 +188,13 @@ def _split(group: _Group, run: Run) -> list[Sequence[Member]]:
         if len(group.members) <= _FEW:
             return [[each] for each in group.members]
         return _halves(group.members)
-    owners = [each for each in group.members for _ in range(len(each.graph))]
+    owners = _node_owners(group.members)
     blamed = {owners[node].position: owners[node] for node in run.nodes_to_blame}
     return _without(group.members, list(blamed.values()))
+
+
+def _node_owners(members: Sequence[Member]) -> list[Member]:
+    return [each for each in members for _ in range(len(each.graph))]
 
 
 def _halves(members: Sequence[Member]) -> list[Sequence[Member]]:

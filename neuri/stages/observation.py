@@ -147,6 +147,8 @@ class Failure:
     building: bool = False  # It was raised while a kernel was built or loaded.
     call: int = 0  # Which call of the model raised.
     nodes_to_blame: frozenset[int] = frozenset()  # If known. A pack is split by them.
+    # Those of them that the library has declared unsupported, each with its message.
+    refusals: dict[int, str] = field(default_factory=dict)
     step: TracedStep | None = None  # Of a traced run: where it was raised, if that is known.
     before: Observation | None = None  # Of a traced run: the steps that came before.
 

@@ -11,7 +11,7 @@ from neuri.errors import UserError
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.adapter import helpers
 from neuri.libraries.tf.audit.intercept import array_of, is_inexact
-from neuri.libraries.tf.executor.failures import failure
+from neuri.libraries.tf.executor.failures import failure, located
 from neuri.libraries.tf.executor.loading import LoadedCase
 from neuri.stages.observation import Observation, Place, Role, Run, Value
 
@@ -47,7 +47,8 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
         except (UserError, MemoryError):
             raise
         except Exception as error:
-            return replace(failure(error), call=call)
+            failed = replace(failure(error), call=call)
+            return located(failed, error, case.program) if case.program else failed
         for role, tensors in ((Role.OUTPUT, results[:count]), (Role.GRADIENT, results[count:])):
             for number, tensor in enumerate(tensors):
                 data = array_of(setup.shown(tensor))

@@ -4,9 +4,10 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import tensorflow as tf
 from tensorflow.lite.python import lite
@@ -22,6 +23,7 @@ _QUICK_FLAGS = (
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
     "--xla_cpu_parallel_codegen_split_count=1"
 )
+_create_op_without_stack = partial(ops._create_c_op, extract_traceback=False)
 _USERS_FLAGS = os.environ.get("XLA_FLAGS", "")
 
 
@@ -64,10 +66,13 @@ class FlatFunction:
 
     def __init__(self, function: Callable[..., Any], specs: Sequence[Any], jit: bool) -> None:
         self.graph = graph = func_graph.FuncGraph("model")
-        with graph.as_default():
+        with graph.as_default(), mock.patch.object(ops, "_create_c_op", _create_op_without_stack):
             self.inputs = graph.inputs = [graph_placeholder(x.dtype, x.shape) for x in specs]
             results = function(*self.inputs)
-            self.outputs = graph.outputs = [tf.raw_ops.Identity(input=each) for each in results]
+            # An error about a result then names the op that made it.
+            self.outputs = graph.outputs = [
+                tf.raw_ops.Identity(input=each, name=f"{each.op.name}/result") for each in results
+            ]
         self._attributes = {"_XlaMustCompile": True, "_noinline": True} if jit else {}
         self._atomic: Any = None
 

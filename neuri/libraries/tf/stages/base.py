@@ -1,7 +1,6 @@
 """What a stage of TensorFlow derives from.
 
-None has a warm-up, since any compile starts threads. And none has batches: a compile's cost is in
-its kernels, so each graph is compiled alone.
+None has a warm-up, since any compile starts threads.
 """
 
 from abc import abstractmethod
@@ -14,7 +13,7 @@ from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
 from neuri.libraries.tf.stages.reproducer import Lines, reproducer
-from neuri.stages.observation import Observation, Run
+from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Claim, Job, LoadedCase, Stage
 
 if TYPE_CHECKING:  # Stages take the name from here, since its module imports TensorFlow.
@@ -66,6 +65,10 @@ class Compilation(TensorFlowStage):
 
         return helpers.any_extents(inputs)
 
+    def doomed_nodes(self, program: Program) -> frozenset[int]:
+        """Those that will most likely be refused. Their graphs leave a pack before it is traced."""
+        return frozenset()
+
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         has_extents = any(each.shape.rank for each in case.calls[0].inputs)
         reads_extents = case.of_graph and not case.flat  # A graph's modes do.
@@ -75,6 +78,8 @@ class Compilation(TensorFlowStage):
     def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         from neuri.libraries.tf.executor import shortcuts
 
+        if job.is_pack and (doomed := self.doomed_nodes(job.case.program)):
+            return Failure("a member must run alone", unsupported=True, nodes_to_blame=doomed)
         shortcuts.set_xla_flags(job.quick)
         with job.watching():
             run = executor.observe(job.case, Setup(partial(self._compiled, job)))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from neuri.graph.program import Program
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
 from neuri.libraries.tf.stages.base import Compilation, Function, trace
@@ -12,6 +13,7 @@ from neuri.stages.stage import Job, LoadedCase
 from neuri.stages.target import Target, Tuning
 
 _CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
+_VARIANTS = ("default", "builtin", "dynamic")
 
 
 class Lite(Compilation):
@@ -30,10 +32,15 @@ class Lite(Compilation):
 
         return helpers.any_batch(inputs)
 
+    def doomed_nodes(self, program: Program) -> frozenset[int]:
+        from neuri.libraries.tf.executor import culprits
+
+        return culprits.without_tflite_inputs(program)
+
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
         import tensorflow as tf
 
-        from neuri.libraries.tf.executor import helpers, shortcuts
+        from neuri.libraries.tf.executor import culprits, helpers, shortcuts
 
         concrete = trace(function, specs, job)
         converter: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
@@ -43,7 +50,12 @@ class Lite(Compilation):
             content = converter([concrete]).convert()
         with blaming(self.part):
             interpreter = helpers.load_tflite(content, self._uses_xnnpack(job.variant))
-        return lambda *inputs: helpers.run_tflite(interpreter, inputs)
+
+        def run(*inputs: Any) -> Sequence[Any]:
+            with culprits.noting_tflite_op(interpreter):
+                return helpers.run_tflite(interpreter, inputs)
+
+        return run
 
     def script(self, function: str, variant: str) -> Lines:
         dynamic = variant == "dynamic"
@@ -55,12 +67,15 @@ class Lite(Compilation):
 TARGET = Target(
     "tf.tflite",
     (FUNCTION, Lite("tflite"), Lite("xnnpack")),
-    ("default", "builtin", "dynamic"),
+    _VARIANTS,
     time_limit=30,
     tuning=Tuning(
         weight=25,
-        usual_seconds=0.05,
-        batched=False,
+        usual_seconds=0.03,
+        batch_size=32,
+        # The converter's start costs as much as 20 nodes, and each refusal repeats the whole pack.
+        pack_nodes=40,
+        packed_variants=frozenset(_VARIANTS),
         has_limits=True,
         value_families=("halves", "zeros", "constants"),
     ),

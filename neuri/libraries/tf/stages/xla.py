@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache
 from typing import Any
 
+from neuri.graph.program import Program
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
 from neuri.libraries.tf.stages.function import FUNCTION, GRAPPLER
@@ -34,6 +34,11 @@ class Xla(Compilation):
         with shortcuts.without_xla_pass(_PASSES[part]) if part else nullcontext():
             yield [list(_PASSES)]
 
+    def doomed_nodes(self, program: Program) -> frozenset[int]:
+        from neuri.libraries.tf.executor import culprits
+
+        return culprits.without_xla_kernel(program)
+
     def compile(self, function: Function, specs: Sequence[Any], job: Job) -> Function:
         import tensorflow as tf
 
@@ -57,18 +62,11 @@ class Xla(Compilation):
 def _require_xla_kernels(concrete: Any) -> None:
     """Clustering silently leaves an op without one to the graph executor, which tests no XLA."""
     from neuri.libraries.tf.adapter.calls import absent
+    from neuri.libraries.tf.executor.culprits import xla_kernels
 
     for name in sorted({op.type for op in concrete.graph.get_operations()} - {"Placeholder"}):
-        if not _has_xla_kernel(name):
+        if not xla_kernels(name):
             absent(f"XLA kernel for {name}")
-
-
-@cache
-def _has_xla_kernel(op: str) -> bool:
-    from tensorflow.python.framework import kernels
-
-    registered = kernels.get_registered_kernels_for_op(op).kernel
-    return any(kernel.device_type == "XLA_CPU_JIT" for kernel in registered)
 
 
 TARGET = Target(
@@ -79,7 +77,7 @@ TARGET = Target(
     tuning=Tuning(
         weight=35,
         usual_seconds=0.06,
-        batched=False,
+        pack_nodes=25,  # Most of the cost is in each kernel, so larger packs save no more.
         has_limits=True,
         value_families=("halves", "zeros"),
         costly=frozenset({"clustered"}),

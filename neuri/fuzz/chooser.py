@@ -10,7 +10,6 @@ from random import Random
 
 from neuri.fuzz.heuristics.costs import Costs
 from neuri.fuzz.heuristics.rate_limits import RateLimits
-from neuri.fuzz.heuristics.support import Support
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import TimeSlice
 from neuri.fuzz.prefilter import Prefilter
@@ -43,7 +42,7 @@ class Chooser:
         self._tuning = tuning = target.tuning
         self._rivals = (_PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE) - 1
         self._costs = Costs(tuning.usual_seconds)
-        self._support = Support() if tuning.has_limits else None
+        self._support = self._proposer.support
         self._rate_limits = RateLimits(tuning.rate_limits) if tuning.rate_limits else None
         self._prefilter = Prefilter(judge, loop.library, target) if tuning.prefilter else None
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from random import Random
 
@@ -12,6 +13,8 @@ from neuri.fuzz.diversity import open_diversity
 from neuri.fuzz.heuristics.buckets import Buckets
 from neuri.fuzz.heuristics.scheduler import CAPACITY
 from neuri.fuzz.heuristics.shared import RecentDigests
+from neuri.fuzz.heuristics.support import Support
+from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields, capped
 from neuri.fuzz.messages import Config
 from neuri.fuzz.sources.base import Candidate, Context, Parent
@@ -19,6 +22,7 @@ from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.fuzz.strategies import ORIGINS
 from neuri.graph import Graph, lineage
 from neuri.libraries.common.library import Backend
+from neuri.rules import load_rules
 from neuri.store import Entry
 
 _GENERATED_NODES = 8
@@ -57,6 +61,9 @@ class Proposer:
         elif judged:
             diversity = Diversity(catalogue.space)  # Of the self-checks, which is not stored.
 
+        self.support = Support() if judged and target.tuning.has_limits else None
+        settings = config.settings
+        load = partial(load_rules, library.name, settings.rules, settings.inferred_rules)
         most_nodes = target.tuning.most_nodes
         self.context = Context(
             library=library,
@@ -71,6 +78,7 @@ class Proposer:
             mcmc=config.settings.mcmc,
             largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
             most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
+            supported=self.support and SupportedRules(load, self.support),
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {

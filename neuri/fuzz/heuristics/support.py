@@ -15,6 +15,7 @@ from neuri.oracle import Verdict
 _SECOND_CHANCE = 0.002
 # An operator that is refused with a well supported dtype seldom works with another.
 _OPERATOR_WEIGHT = 4
+_LACKING = 0.25  # A chance this low takes one clear refusal, or several unclear ones.
 _USUAL_RANK = 4  # Kernels often stop here, so a higher rank counts as another dtype.
 _WORD = re.compile(r"\w+")
 
@@ -43,6 +44,11 @@ class Support:
         cells = {_use(api, "", "forward").operator for api in graph.apis}
         never = (max(self._rate(cell), _SECOND_CHANCE) for cell in cells if not self._passes[cell])
         return draw >= math.prod(never) or draw >= self.chance(graph)
+
+    def lacks(self, api: str) -> bool:
+        """Whether the target has refused the operator, and has never run it."""
+        cell = _use(api, "", "forward").operator
+        return not self._passes[cell] and self._rate(cell) <= _LACKING
 
     def note(self, graph: Graph, verdict: Verdict, is_default: bool) -> None:
         if verdict.outcome is Outcome.UNSUPPORTED:

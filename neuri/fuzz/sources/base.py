@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from neuri._core import MUTATORS, Diversity, Mutator
 from neuri.fuzz.heuristics.scheduler import Scheduler
+from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields
 from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.graph import Graph, lineage
@@ -87,6 +88,7 @@ class Context:
     mcmc: bool  # If not, mutators are drawn evenly.
     largest_parent: int  # In nodes. Of a larger parent, only a piece is mutated.
     most_nodes: int  # Of a generated graph.
+    supported: SupportedRules | None = None  # For a target that refuses many operators.
     corpus: list[Parent] = field(default_factory=list)
     scheduler: Scheduler = field(default_factory=Scheduler)  # Draws places in `corpus`.
 

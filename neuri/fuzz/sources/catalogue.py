@@ -29,7 +29,7 @@ class Catalogue:
         self.records: list[int] = [index for index in interleaved if index is not None]
         self._symbolic = dict(symbolic)
         self._by_api = list(symbolic.values())
-        self._set_aside: set[int] = set()
+        self.wrong: set[int] = set()  # The rules that have been set aside.
         self._strikes: Counter[int] = Counter()
 
     @property
@@ -54,15 +54,15 @@ class Catalogue:
         return self.instance(random.choice(forms), random) if forms else None
 
     def instance(self, index: int, random: Random) -> Graph | None:
-        if index in self._set_aside:
+        if index in self.wrong:
             return None
         # The solver prefers common dtypes, and each of the others has kernels of its own.
         row = random.randrange(self.rules[index].dtype_rows) if random.random() < 0.3 else None
         return self.rules.instance(index, random.getrandbits(64), row, random.random() < 0.5)
 
     def set_aside(self, index: int) -> None:
-        if index not in self._set_aside:
-            self._set_aside.add(index)
+        if index not in self.wrong:
+            self.wrong.add(index)
             self.rules.set_aside(index)
 
     def strike(self, graph: Graph, node: int) -> int | None:

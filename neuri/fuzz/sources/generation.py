@@ -1,19 +1,28 @@
 """Graphs that the rules generate from nothing, as NeuRI does."""
 
+from itertools import cycle
 from random import Random
 
 from neuri._core import Generator
 from neuri.fuzz.sources.base import Candidate, Candidates, Source
+
+# For each graph of the operators that a target has. It turns most of these down unseen, and the
+# rest give refused operators another chance.
+_FROM_ALL_RULES = 6
 
 
 class Generation(Source):
     origins = ("generate",)
 
     def candidates(self, random: Random) -> Candidates:
-        catalogue = self.context.catalogue
-        generator = Generator(catalogue.rules, random.getrandbits(64), self.context.library.idioms)
+        catalogue, supported = self.context.catalogue, self.context.supported
+        idioms = self.context.library.idioms
+        whole = narrow = Generator(catalogue.rules, random.getrandbits(64), idioms)
+        if rules := supported and supported.current(catalogue.wrong):
+            narrow = Generator(rules, random.getrandbits(64), idioms)
+        turns = cycle([narrow, *[whole] * _FROM_ALL_RULES])
         while catalogue.has_rules:
-            graphs = [generator.generate(nodes) for nodes in self.sizes(random)]
+            graphs = [next(turns).generate(nodes) for nodes in self.sizes(random)]
             yield from (Candidate(graph, "generate", True) for graph in graphs)
 
     def sizes(self, random: Random) -> list[int]:

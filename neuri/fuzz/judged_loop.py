@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class JudgedLoop(Loop):
             if self._comparer and target.eager:
                 return self._comparer.run_slice(work) * target.tuning.usual_seconds
             batch = list(work.batch) or self._choosers[name].batch(work)
-            self._judge_batch(target, batch)
+            self._judge_batch(_for_retries(target) if work.batch else target, batch)
         except UnusableTarget as error:  # Some needs are too costly to prove in the warm-up.
             self.channel.end()
             self._give_up(name, error)
@@ -141,10 +141,11 @@ class JudgedLoop(Loop):
             self._count(target, run)
 
     def _judged(self, target: Target, runs: list[_Run]) -> Iterator[_Run]:
+        shares_cost = target.tuning.batched or target.tuning.pack_nodes
         together: list[_Run] = []
         alone: list[_Run] = []  # As a graph that has drawn the user's settings must be.
         for run in runs:
-            shares = target.tuning.batched and not is_thorough(target, [run.candidate.graph])
+            shares = shares_cost and not is_thorough(target, [run.candidate.graph])
             (together if shares else alone).append(run)
         for part in filter(None, [together, *([each] for each in alone)]):
             self._judge_together(target, part)
@@ -152,7 +153,7 @@ class JudgedLoop(Loop):
 
     def _judge_together(self, target: Target, runs: list[_Run]) -> None:
         batch, compiles = [run.candidate for run in runs], [Compile() for _ in runs]
-        seconds = target.time_limit * (1 if target.tuning.batched else ALONE)
+        seconds = target.time_limit * (1 if target.tuning.batched or len(runs) > 1 else ALONE)
         self.channel.begin(pickle.dumps(batch), seconds)
         start = _cpu_seconds()
         verdicts = self._verdicts(target, batch, compiles)
@@ -259,6 +260,12 @@ class JudgedLoop(Loop):
         )
         passed = run.outcome is Outcome.VALID
         self.proposers[target.name].reward(candidate, run.seconds, passed, run.worth)
+
+
+def _for_retries(target: Target) -> Target:
+    """Packs would take several more deaths to find the graph that kills a worker."""
+    tuning = target.tuning
+    return target if tuning.batched else replace(target, tuning=replace(tuning, pack_nodes=0))
 
 
 def _cpu_seconds() -> float:

@@ -24,7 +24,8 @@ class Tuning:
     weight: float = 10  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.2  # To judge one graph, for a campaign that must not read the clock.
     batch_size: int = 16  # How many graphs a campaign judges at once.
-    # False if the graphs of a batch share no cost. Judged one at a time, a death loses only one.
+    # False if the graphs of a batch share no cost but that of their packs. They are then judged one
+    # at a time, so that a death loses only one: always without packs, and else after a death.
     batched: bool = True
     # Above 0, a campaign joins graphs of a batch into packs of up to this many nodes, and compiles
     # each pack as one model. It does so only in `packed_variants`.

@@ -77,6 +77,7 @@ TARGET = Target(
     tuning=Tuning(
         weight=35,
         usual_seconds=0.06,
+        batched=False,
         pack_nodes=25,  # Most of the cost is in each kernel, so larger packs save no more.
         has_limits=True,
         value_families=("halves", "zeros"),

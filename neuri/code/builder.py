@@ -20,7 +20,7 @@ from neuri.code.templates import CHOICE, CORE, VARIABLE, Dialect, Template
 HOLE = "HOLE_"  # With a kind, the name that stands for an expression. `...` stands for statements.
 BREAKS = "breaks"  # The subject whose templates interrupt a compiler's tracing.
 
-_OWN_NAME = re.compile(r"(?<!math\.)(?<!torch\.)(?<![\w?])([A-Za-z][A-Za-z_]*)(\d)\b")
+_OWN_NAME = re.compile(r"(?<!math\.)(?<!torch\.)(?<!tf\.)(?<![\w?])([A-Za-z][A-Za-z_]*)(\d)\b")
 # By an expression's depth, the chance that it is more than a variable or a literal.
 _COMPOUND = (0.75, 0.35, 0.12)
 _VARIABLE_SHARE = 0.75  # Of the others, where there is one.

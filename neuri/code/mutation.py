@@ -15,7 +15,7 @@ from neuri.graph.program import Program
 
 # Compile time grows with a program's length, so above this mutators only shorten or alter it.
 _MOST_LINES = 70
-_NUMBERED = re.compile(r"(?<!math\.)(?<!torch\.)\b([A-Za-z][A-Za-z_]*)(\d+)\b")
+_NUMBERED = re.compile(r"(?<!math\.)(?<!torch\.)(?<!tf\.)\b([A-Za-z][A-Za-z_]*)(\d+)\b")
 # Any member of a group can stand for any other.
 _OPERATORS = (
     (ast.Add, ast.Sub),
@@ -281,7 +281,8 @@ def _is_typed(name: str, dialect: Dialect) -> bool:
 
 def _is_listed(node: ast.AST) -> bool:
     """Whether it is a library's name that ends in a number, as `torch.float32` does."""
-    return isinstance(node, ast.Attribute) and ast.unparse(node).startswith(("math.", "torch."))
+    roots = ("math.", "torch.", "tf.")
+    return isinstance(node, ast.Attribute) and ast.unparse(node).startswith(roots)
 
 
 def _name(name: str) -> ast.Name:

@@ -45,6 +45,7 @@ class Dialect:
     lacks: str = ""  # A regular expression for the templates, or their subjects, to leave out.
     # One for constructs to draw seldom, such as those at which the compiler stops tracing.
     seldom: str = ""
+    lacking_targets: frozenset[str] = frozenset()  # They have the `stage`, but take no code.
     gradient_stage: str | None = None  # For programs with a backward pass, if there can be any.
     # The subjects that need a backward pass, and those that would break it.
     with_gradients: frozenset[str] = frozenset()

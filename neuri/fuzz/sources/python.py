@@ -32,7 +32,10 @@ class Python(Source):
 
     @classmethod
     def suits(cls, library: Library, target: Target) -> bool:
-        return bool(library.dialect and library.dialect.stage == target.stages[0].name)
+        dialect = library.dialect
+        if dialect is None or target.name in dialect.lacking_targets:
+            return False
+        return dialect.stage == target.stages[0].name
 
     def note_parent(self, parent: Parent, is_seed: bool) -> None:
         place, graph = len(self.context.corpus) - 1, parent.graph

@@ -8,14 +8,18 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from neuri.graph import Graph
-from neuri.graph.outcome import Outcome, Result
+from neuri.graph.outcome import VALID, Outcome, Result
 from neuri.graph.program import Call, Node, Program, Source
 from neuri.libraries.common import recipes
 from neuri.libraries.common.execution import EagerBackend, NodeByNode, Stop, check_source, checked
+from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.source_arrays import key_of, values_of
 from neuri.libraries.tf.adapter import calls, helpers
 from neuri.libraries.tf.adapter.parameters import parameters_of
+from neuri.libraries.tf.executor import loading
+from neuri.libraries.tf.executor.observe import observe
 from neuri.libraries.tf.importer.model_file import import_model
+from neuri.stages.observation import Failure
 
 # A mutant shares most sources with its parent, so a few thousand tensors catch nearly all repeats.
 _CACHE_BYTES = 32 << 20
@@ -91,6 +95,16 @@ class TensorFlowExecution(NodeByNode):
                 inputs = helpers.descend(inputs, by_place, weights, rate)
 
 
+def _run_code(program: Program) -> Result:
+    if any(recipes.volume(each.type.shape) > recipes.MAX_ELEMENTS for each in program.sources):
+        return Result(Outcome.UNSUPPORTED, "a source is too large to test")
+    run = observe(loading.of_program(program), Setup())
+    if not isinstance(run, Failure):
+        return VALID
+    refused = Outcome.UNSUPPORTED if run.unsupported else Outcome.INVALID
+    return Result(Outcome.FAULT if run.internal else refused, run.message)
+
+
 class TensorFlowBackend(EagerBackend):
     """Every op of `tf.raw_ops` counts as documented: it is public, and must check its arguments."""
 
@@ -113,6 +127,9 @@ class TensorFlowBackend(EagerBackend):
         # A kernel is built once for each set of attributes. Building it in every run makes those
         # sites repeat, so that a campaign can claim them and stops trapping at them.
         context.context().clear_kernel_cache()
+        if graph.has_code:
+            self._observed = ()
+            return _run_code(graph.program())
         return super().run(graph)
 
     def import_model(self, path: Path, folder: Path) -> tuple[Graph, list[str]]:

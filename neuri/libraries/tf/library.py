@@ -12,7 +12,8 @@ from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.tf.adapter import allowed, custom, emit, operators
+from neuri.libraries.tf.adapter import allowed, custom, emit, operators, vocabulary
+from neuri.libraries.tf.adapter.dialect import DIALECT
 from neuri.libraries.tf.adapter.startup import import_tensorflow
 from neuri.libraries.tf.stages import eager, function, tflite, xla
 from neuri.libraries.tf.stages.base import TensorFlowStage
@@ -53,12 +54,14 @@ class TensorFlowLibrary(Library):
     audited_traits = frozenset({"random", "unordered", "uninitialised", "sign"})
     everyday = Path(__file__).with_name("data") / "everyday.txt"
     idioms = _IDIOMS
+    dialect = DIALECT
     model_imports = ("tensorflow",)
     saved_formats = "a SavedModel folder"
     call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
+    construct = staticmethod(vocabulary.construct)
     stand_ins = staticmethod(operators.stand_ins)
 
     def own_targets(self) -> Sequence[Target]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
-from neuri.graph.program import Argument, DType, Name, Node, Program, Ref, Source
+from neuri.graph.program import SCALAR, Argument, DType, Name, Node, Program, Ref, Source
 from neuri.graph.uses import leaves
 from neuri.libraries.common import recipes
 from neuri.libraries.common.allowed import api_refusal, program_refusal
@@ -39,6 +39,8 @@ def refusal(program: Program) -> str | None:
 def _source_refusal(source: Source) -> str | None:
     if source.storage or source.tensor:
         return "only PyTorch's sources can be shared: remove storage() and tensor()"
+    if source.layout == SCALAR:
+        return "a graph for Keras has no scalar sources; use a 0-d tensor"
     is_dense = not (source.layout or recipes.placement(source))
     return None if is_dense else "Keras's tensors have no strides, offsets or layouts"
 

@@ -6,11 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from neuri.graph.program import DType, Name, Node, Program, Source
+from neuri.code.words import Vocabulary
+from neuri.graph.program import SCALAR, DType, Name, Node, Program, Source
 from neuri.graph.uses import arguments_of
 from neuri.libraries.common import control, dtypes
 from neuri.libraries.common.allowed import api_refusal, program_refusal
-from neuri.libraries.tf.adapter import custom
+from neuri.libraries.tf.adapter import custom, vocabulary
 from neuri.process.watched import watched_files
 
 PREFIX = "tf.raw_ops."
@@ -38,11 +39,28 @@ def _apis(watched: tuple[Path, ...]) -> dict[str, Op]:
 
 def refusal(program: Program) -> str | None:
     """Why the program may not run."""
-    return program_refusal(program, "tf", _source_refusal, node_refusal, control.refusal)
+    checks = _source_refusal, node_refusal, control.refusal
+    return program_refusal(program, "tf", *checks, code_vocabulary) or _role_refusal(program)
+
+
+@cache
+def code_vocabulary() -> Vocabulary:
+    return vocabulary.vocabulary(_apis(()))  # A script loads custom ops only for nodes.
+
+
+def _role_refusal(program: Program) -> str | None:
+    for source in program.sources:
+        if source.layout == SCALAR and not (program.code and source.role == "input"):
+            return "in TensorFlow a scalar can only be an input of code; use a 0-d tensor"
+        if program.code and source.role == "weight" and source.grad:
+            return "TensorFlow's code gets gradients only for its inputs"
+    if program.code and any(step.name == "train" for step in program.plan):
+        return "TensorFlow's code has no step train(); let it update a tf.Variable"
+    return None
 
 
 def _source_refusal(source: Source) -> str | None:
-    if source.layout or source.strides is not None or source.offset:
+    if source.layout not in (None, SCALAR) or source.strides is not None or source.offset:
         return "TensorFlow has no strides, offsets or layouts"
     if source.storage or source.tensor:
         return "only PyTorch's sources can be shared: remove storage() and tensor()"

@@ -20,7 +20,18 @@ from neuri.stages.errors import raise_if_ours
 DTYPES: dict[str, Any] = {name: tf.as_dtype(name) for name in allowed.DTYPES}
 DTYPE_NAMES: dict[Any, str] = {dtype: name for name, dtype in DTYPES.items()}
 # Our functions that do nothing but pass the graph's arguments to the library, or refuse the graph.
-_LIBRARY_CALLS = frozenset({"invoke", "absent", "too_few", "backward", "descend"})
+_LIBRARY_CALLS = frozenset(
+    {
+        "invoke",
+        "absent",
+        "too_few",
+        "backward",
+        "descend",
+        "reset",
+        "call_forward",
+        "beyond_autograph",
+    }
+)
 
 
 def tensor_type(tensor: Any) -> TensorType | None:

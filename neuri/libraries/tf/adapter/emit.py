@@ -7,7 +7,8 @@ output of a node.
 import os
 from collections.abc import Sequence
 
-from neuri.graph.program import Program, Source
+from neuri.code import module
+from neuri.graph.program import SCALAR, Program, Source
 from neuri.graph.uses import used_tensors
 from neuri.libraries.common import recipes, source_arrays
 from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, returning, unpacking
@@ -19,6 +20,8 @@ from neuri.libraries.tf.adapter.startup import ONEDNN
 SYNTAX = Speller(
     lambda name: f"tf.dtypes.experimental.{name}" if name.startswith("float8") else f"tf.{name}"
 )
+NEW_MODEL = "as_function(Model())"
+_CARRIED = ("helpers", "control", "results")
 ONE_THREAD = [
     "tf.config.threading.set_intra_op_parallelism_threads(1)",
     "tf.config.threading.set_inter_op_parallelism_threads(1)",
@@ -26,16 +29,25 @@ ONE_THREAD = [
 
 
 class _TensorFlowEmitter(Emitter):
-    helpers = (source_arrays.HELPERS, f"{__package__}.helpers", f"{__package__}.control")
+    helpers = (source_arrays.HELPERS, *(f"{__package__}.{name}" for name in _CARRIED))
     refusal = staticmethod(allowed.refusal)
 
     def header(self, program: Program, imports: list[str], code: str) -> list[str]:
+        needed = module.imports(program.code, allowed.code_vocabulary()) if program.code else []
+        imports = [*(each for each in needed if "tensorflow" not in each), *imports]
         lines = dict.fromkeys(["import os", *imports, *["import numpy as np"] * ("np." in code)])
         setting = f"os.environ.setdefault({SYNTAX.arguments((ONEDNN, os.getenv(ONEDNN, '0')), {})})"
         return [*lines, "", setting, "import tensorflow as tf", *custom.loading_statements(program)]
 
     def model(self, program: Program) -> str:
-        """The function `model`, which takes the sources of `parameters_of(program)`."""
+        """The function `model`, which takes the sources of `parameters_of(program)`.
+
+        For code, it is the class `Model`, from which `NEW_MODEL` makes such a function.
+        """
+        if program.code:
+            weights = [_tensor(each) for each in program.sources if each.role == "weight"]
+            code = module.with_weights(program.code, weights)
+            return f"{code}\n\n\nModel.__call__ = Model.forward"
         names = [_name(index, source) for index, source in enumerate(program.sources)]
         parameters, used = parameters_of(program).sources, used_tensors(program)
         body = [
@@ -55,7 +67,7 @@ class _TensorFlowEmitter(Emitter):
 
     def main(self, program: Program) -> list[str]:
         _, watched, weights = parameters_of(program)
-        lines = [*ONE_THREAD]
+        lines = [*ONE_THREAD, *[f"model = {NEW_MODEL}"] * bool(program.code)]
         for index, step in enumerate(program.plan):
             call = "results = model(*inputs)"
             if step.name != "forward":
@@ -77,4 +89,6 @@ def _name(index: int, source: Source) -> str:
 
 
 def _tensor(source: Source) -> str:
+    if source.layout == SCALAR:
+        return SYNTAX.value(source_arrays.values_of(source).item())
     return f"tf.constant({source_arrays.expression(source)})"

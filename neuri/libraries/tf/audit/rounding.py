@@ -12,6 +12,9 @@ from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, is_numer
 
 # These ops' results depend on the dtype's bits, so they have no more precise form.
 _BOUND_TO_DTYPE = kinds.names("Bitcast NextAfter")
+# On small whole numbers they round nothing, in any order. Generated code branches on their results.
+_EXACT_ON_WHOLE = kinds.names("Add AddN Cumsum FloorDiv FloorMod Mul Sub Sum")
+_SMALL = 2**12
 
 
 class Precise:
@@ -57,6 +60,9 @@ class Noise:
     def __call__(self, op: Op) -> list[Any]:
         if op.name in kinds.MOVES:
             return op.run()
+        is_whole = op.name in _EXACT_ON_WHOLE and all(map(_is_small_and_whole, op.inputs))
+        if is_whole and all(map(_is_small_and_whole, outputs := op.run())):
+            return outputs
         is_complex = any(each.dtype.is_complex for each in op.inputs)
         exact = op.name == "Cast" or (op.name in kinds.EXACT and not is_complex)
         outputs = op.run(None if exact else _map_inexact(self._operand, op.inputs))
@@ -77,6 +83,13 @@ class Noise:
             approximate = op.name not in kinds.ELEMENTARY and op.name not in kinds.EXACT
             values = self._jitter.rounded(values, limits, size, elementwise, approximate)
         return self._jitter.flushed(values, float(limits.tiny))
+
+
+def _is_small_and_whole(tensor: Any) -> bool:
+    if tensor.dtype not in (tf.float32, tf.float64):
+        return bool(tensor.dtype.is_integer)
+    values = doubles(tensor)
+    return bool(((values == np.trunc(values)) & (np.abs(values) <= _SMALL)).all())
 
 
 def _with_own_limits(twin: Any, output: Any) -> Any:

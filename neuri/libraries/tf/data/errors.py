@@ -40,6 +40,14 @@ _COMPILER_LIMITS = ErrorTable(
 # Any other error comes from an op's shape function, which states what the op takes.
 TRACING = ErrorTable(_COMPILER_LIMITS, _FAILED_CHECKS, (Outcome.UNSUPPORTED, r""))
 
+# For a graph's code, which eager mode has run. Python that raises only once converted is a fault.
+AUTOGRAPH = ErrorTable(
+    _COMPILER_LIMITS,
+    _FAILED_CHECKS,
+    # A symbolic tensor can do less than an eager one, and shape functions ask more than kernels.
+    (Outcome.UNSUPPORTED, r"(?i)tensor|dtype|shape|\brank\b|\bop\b"),
+)
+
 XLA = ErrorTable(
     _COMPILER_LIMITS,
     _FAILED_CHECKS,

@@ -66,6 +66,8 @@ def noting_tflite_op(interpreter: Any) -> Iterator[None]:
 
 def without_xla_kernel(program: Program) -> frozenset[int]:
     """XLA names only the first such node, and only once the model has been traced."""
+    if not xla_kernels.__wrapped__("Tanh"):  # The first compile of a process registers them all.
+        return frozenset()
     types = tensor_types(program)
 
     def has_kernel(node: Node) -> bool:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.libraries.common.executor import Setup
@@ -38,5 +40,5 @@ class TensorFlowExecutor(ObservingExecutor):
         return observe(case, Setup(context=lambda: intercepting(precise), shown=precise.twin))
 
     def snapshot(self, tensor: Any) -> Snapshot | None:
-        kind = calls.tensor_type(tensor)
+        kind = calls.tensor_type(tensor) if isinstance(tensor, tf.Tensor) else None
         return kind and Snapshot(kind.dtype, array_of(tensor), None)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from neuri.graph.program import Program
+from neuri.graph.program import SCALAR, Program, Source
 from neuri.libraries.common import plan
 from neuri.libraries.common.carried import evaluated
 from neuri.libraries.common.leaves import is_numeric, type_names
@@ -21,6 +21,7 @@ from neuri.libraries.tf.adapter import calls
 from neuri.libraries.tf.adapter.leaves import leaves_of
 from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
 from neuri.libraries.tf.audit.intercept import is_inexact
+from neuri.libraries.tf.executor.code import Code
 from neuri.libraries.tf.importer import model_file
 from neuri.stages.relation import Relation, Way
 
@@ -36,14 +37,15 @@ class LoadedCase:
     reset: Callable[[], None] = lambda: None  # Restores the variables and the random state.
     flat: bool = True  # It has no variable, function or loop that a converter must freeze.
     program: Program | None = None  # None for a model file.
+    code: Code | None = None  # Of a graph that has code.
     quantises: bool = False  # It has a FakeQuant op.
     # Makes the case again, with equal inputs and with equal variables on the current device.
     remake: Callable[[], "LoadedCase"] | None = None
     skipped: set[str] = field(default_factory=set)  # The types of results that `model` leaves out.
 
     @property
-    def of_graph(self) -> bool:
-        return self.program is not None
+    def of_nodes(self) -> bool:
+        return self.program is not None and self.code is None
 
     @property
     def backward(self) -> bool:
@@ -51,6 +53,29 @@ class LoadedCase:
 
 
 def of_program(program: Program) -> LoadedCase:
+    return _of_code(program) if program.code else _of_nodes(program)
+
+
+def _of_code(program: Program) -> LoadedCase:
+    code, (numbers, watched, _) = Code(program), parameters_of(program)
+
+    def argument(source: Source) -> Any:
+        values = values_of(source)
+        return values.item() if source.layout == SCALAR else tf.constant(values)
+
+    def loaded(call: plan.PlannedCall) -> LoadedCall:
+        sources = step_sources(program, program.plan[call.step])
+        return LoadedCall([argument(sources[number]) for number in numbers], call.backward)
+
+    def model(*inputs: Any) -> list[Any]:
+        return code.function(*inputs)
+
+    every = [loaded(call) for call in plan.calls(program)]
+    case = LoadedCase(model, every, watched, reset=code.reset, flat=False, program=program)
+    return replace(case, code=code)
+
+
+def _of_nodes(program: Program) -> LoadedCase:
     numbers, watched, weights = parameters_of(program)
     arrays = [values_of(source) for source in program.sources]
 

@@ -24,7 +24,12 @@ def observe(case: LoadedCase, setup: Setup) -> Run:
     prepare = setup.prepare or (lambda function: function)
     functions = cache(lambda backward: prepare(_function(case, backward)))
     differentiated = len(case.watched) + len(_trainable(case))
-    case.reset()
+    try:
+        case.reset()
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:  # A graph's code makes its model here.
+        return failure(error)
     inputs: Sequence[Any] = ()
     for call, planned in enumerate(case.calls):
         # A graph has no state, so in eager mode the same call gives the same again.

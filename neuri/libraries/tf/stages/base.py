@@ -5,6 +5,7 @@ None has a warm-up, since any compile starts threads.
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -24,6 +25,7 @@ else:
 Function: TypeAlias = Callable[..., Sequence[Any]]  # From tensors to a list of tensors.
 
 _TRACING = Part("tracing", errors.TRACING, compiles=True)
+_CONVERTING = Part("AutoGraph", errors.AUTOGRAPH, compiles=True)
 
 
 class TensorFlowStage(Stage):
@@ -70,8 +72,10 @@ class Compilation(TensorFlowStage):
         return frozenset()
 
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
+        if case.code:  # It may read extents, and `jit_scope` does not reach into its functions.
+            return [each for each in variants if each == "default"]
         has_extents = any(each.shape.rank for each in case.calls[0].inputs)
-        reads_extents = case.of_graph and not case.flat  # A graph's modes do.
+        reads_extents = case.of_nodes and not case.flat  # A graph's modes do.
         dynamic = has_extents and not reads_extents
         return [each for each in variants if dynamic or each != "dynamic"]
 
@@ -85,6 +89,7 @@ class Compilation(TensorFlowStage):
             run = executor.observe(job.case, Setup(partial(self._compiled, job)))
         if isinstance(run, Observation):
             run.clamps = self.clamps
+            run.fell_back = bool(job.case.code and not job.case.code.is_converted)
         return run
 
     def _compiled(self, job: Job, function: Function) -> Function:
@@ -92,7 +97,7 @@ class Compilation(TensorFlowStage):
 
         def call(*inputs: Any) -> Sequence[Any]:
             specs = self.open_specs(inputs) if job.variant == "dynamic" else inputs
-            shapes = tuple((each.dtype, *each.shape) for each in specs)
+            shapes = tuple(map(_signature, specs))
             if shapes not in by_shapes:
                 by_shapes[shapes] = self.compile(function, specs, job)
             with blaming(self.part):
@@ -105,18 +110,25 @@ class Compilation(TensorFlowStage):
         return Part(self.runner, self.errors, self.compiles_late)
 
 
+def _signature(argument: Any) -> object:
+    """Each value of a Python number is traced anew."""
+    return (argument.dtype, *argument.shape) if hasattr(argument, "shape") else repr(argument)
+
+
 def trace(function: Function, specs: Sequence[Any], job: Job, jit: bool = False) -> Any:
     """The concrete function. With `jit`, XLA compiles all of it."""
     import tensorflow as tf
 
-    from neuri.libraries.tf.executor import shortcuts
+    from neuri.libraries.tf.executor import autograph, shortcuts
 
-    with blaming(_TRACING):
-        if job.quick and job.case.flat:
+    case = job.case
+    with blaming(_CONVERTING if case.code else _TRACING):
+        if job.quick and case.flat:
             return shortcuts.FlatFunction(function, specs, jit)
-        # AutoGraph rewrites only Python's own loops and branches, and a graph has none.
-        traced = tf.function(function, autograph=not job.case.of_graph, jit_compile=jit or None)
-        return traced.get_concrete_function(*specs)
+        # AutoGraph rewrites only Python's own loops and branches, and nodes have none.
+        traced = tf.function(function, autograph=not case.of_nodes, jit_compile=jit or None)
+        with autograph.leaving_no_files(), case.code.tracing() if case.code else nullcontext():
+            return traced.get_concrete_function(*specs)
 
 
 def tf_function(arguments: str, variant: str) -> Lines:

@@ -21,6 +21,8 @@ class Eager(TensorFlowStage):
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         from neuri.libraries.tf.executor.features import Features
 
+        if case.code:  # Relations rewrite nodes, or call a model that has no state.
+            return []
         features = features_of(case, Features)
         return [v for v in variants if v not in RELATIONS or RELATIONS[v].suits(features)]
 

@@ -42,10 +42,12 @@ def reproducer(
     if claim.variant == PRECISION:
         program = _without_constants(program)
     main, runs = [*target("model").settings], _runs(program, claim, calls, device, target)
+    if program.code:  # Each side has variables of its own.
+        main += [f"{name} = {emit.NEW_MODEL}" for name in ("model", "eager")]
     if device:
         main.append("tf.config.experimental.enable_tensor_float_32_execution(False)")
     main += [block('with tf.device("CPU"):', runs)] if device else runs
-    definitions = [_with_gradients(program)] if any(call.backward for call in calls) else []
+    definitions = _with_gradients(program) if any(call.backward for call in calls) else []
     script = Script(main, target("model").imports, [_HELPERS], definitions)
     return write(emit.module_source, program, claim, script, emit.ONE_THREAD)
 
@@ -88,14 +90,19 @@ def _without_constants(program: Program) -> Program:
     return program._replace(sources=tuple(s._replace(role="input") for s in program.sources))
 
 
-def _with_gradients(program: Program) -> str:
+def _with_gradients(program: Program) -> list[str]:
     watched = parameters_of(program).watched
-    body = [
-        f"results, gradients = backward(model, inputs, watched={watched})",
-        f"pairs = zip({watched}, gradients)",
-        "return results + [tf.zeros_like(inputs[i]) if g is None else g for i, g in pairs]",
-    ]
-    return block("def with_gradients(*inputs):", body)
+
+    def definition(name: str, model: str) -> str:
+        body = [
+            f"results, gradients = backward({model}, inputs, watched={watched})",
+            f"pairs = zip({watched}, gradients)",
+            "return results + [tf.zeros_like(inputs[i]) if g is None else g for i, g in pairs]",
+        ]
+        return block(f"def {name}(*inputs):", body)
+
+    reference = [definition("eager_gradients", "eager")] if program.code else []
+    return [definition("with_gradients", "model"), *reference]
 
 
 def _runs(
@@ -124,7 +131,7 @@ def _runs(
                 lines.append(block("except tf.errors.InvalidArgumentError:", ["pass"]))
             lines.append(_on(device, run))
             continue
-        lines.append(f"expected = {function}(*inputs)")
+        lines.append(f"expected = {_reference(program, function)}(*inputs)")
         own = target(function)
         types = [each.type for each in step_sources(program, program.plan[call.step])]
         fixed = types if own.fixed_shapes else [each.dtype for each in types]
@@ -137,16 +144,24 @@ def _runs(
     return lines
 
 
+def _reference(program: Program, function: str) -> str:
+    own = "eager" if function == "model" else "eager_gradients"
+    return own if program.code else function
+
+
 def _on(device: str | None, statement: str) -> str:
     waited = [statement, "tf.test.experimental.sync_devices()"]
     return block(f'with tf.device("{device}"):', waited) if device else statement
 
 
 def _comparison(program: Program, claim: Claim, place: Place, function: str) -> list[str]:
-    index = place.number + (result_count(program) if place.role is Role.GRADIENT else 0)
+    index = place.number
+    if place.role is Role.GRADIENT:  # Only a run tells how many results code has.
+        index += -len(parameters_of(program).watched) if program.code else result_count(program)
     precision = claim.variant == PRECISION
     label = "higher precision" if precision else claim.pipeline.stage.name if claim.pipeline else ""
-    lines = [
+    counted = "assert len(actual) == len(expected), (actual, expected)"
+    lines = [counted] * bool(program.code) + [
         f"{name} = tf.constant(tf.nest.flatten({name})[{index}]).numpy()"
         for name in ("expected", "actual")
     ]
@@ -180,6 +195,8 @@ def _dtype(program: Program, place: Place) -> str:
     numbers, watched, _ = parameters_of(program)
     if place.role is Role.GRADIENT:
         return program.sources[numbers[watched[place.number]]].type.dtype
+    if program.code:
+        return "float32"  # Its tolerance suits small integers too.
     if place.number >= len(program.returns):
         return "int32"  # A loop's counter.
     kind = tensor_types(program)[program.returns[place.number]]
@@ -195,4 +212,4 @@ def _can_widen(program: Program) -> bool:
         if source.type.dtype in ("float16", "bfloat16", "float32", "complex64")
     }
     names_dtypes = any(isinstance(x, DType) for node in program.nodes for x in arguments_of(node))
-    return bool(narrow) and narrow <= set(arguments) and not names_dtypes
+    return bool(narrow) and narrow <= set(arguments) and not (names_dtypes or program.code)

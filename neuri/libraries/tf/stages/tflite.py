@@ -25,7 +25,8 @@ class Lite(Compilation):
 
     def suitable(self, case: LoadedCase, variants: Sequence[str]) -> list[str]:
         # A FakeQuant op allows the converter to approximate the ops around it.
-        return [] if case.quantises else super().suitable(case, variants)
+        # And the converter freezes the variables that code updates.
+        return [] if case.quantises or case.code else super().suitable(case, variants)
 
     def open_specs(self, inputs: Sequence[Any]) -> Sequence[Any]:
         from neuri.libraries.tf.executor import helpers
@@ -72,7 +73,8 @@ TARGET = Target(
     tuning=Tuning(
         weight=25,
         usual_seconds=0.03,
-        batch_size=32,
+        batch_size=24,
+        batched=False,
         # The converter's start costs as much as 20 nodes, and each refusal repeats the whole pack.
         pack_nodes=40,
         packed_variants=frozenset(_VARIANTS),

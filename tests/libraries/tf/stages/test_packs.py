@@ -39,7 +39,9 @@ def packable(text):
 def judge_packed(_backend, _channel, target, texts, cache):
     compiles, pipeline = Compiles(), LIBRARY.targets[target].pipeline("default")
     graphs, alone = [*map(packable, texts)], lambda at: compiles.around((at,))
-    verdicts = Judge(LIBRARY, cache).judge(target, graphs, alone, pipeline, packs=compiles)
+    judge = Judge(LIBRARY, cache)
+    judge.judge(target, graphs[:1])  # XLA has no kernels before its first compile.
+    verdicts = judge.judge(target, graphs, alone, pipeline, packs=compiles)
     return verdicts, compiles.seen
 
 

@@ -78,7 +78,7 @@ class Proposer:
             mcmc=config.settings.mcmc,
             largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
             most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
-            supported=self.support and SupportedRules(load, self.support),
+            supported=SupportedRules(load, self.support) if self.support else None,
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {

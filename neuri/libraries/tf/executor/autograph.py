@@ -40,7 +40,7 @@ class Limits:
 
     @contextmanager
     def watching(self, model: Any) -> Iterator[None]:
-        replaced = {
+        replaced: dict[tuple[Any, str], Callable[..., Any]] = {
             (control_flow, "_tf_if_stmt"): self._if,
             (control_flow, "_tf_while_stmt"): self._while,
             (conditional_expressions, "_tf_if_exp"): self._conditional,

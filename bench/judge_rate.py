@@ -15,6 +15,7 @@ from pathlib import Path
 
 from neuri._core import Generator
 from neuri.fuzz.packs import Packs
+from neuri.fuzz.sources.base import Candidate
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import library_of
@@ -45,8 +46,10 @@ def warm_up(judge, target):
 
 
 def judge_batch(judge, channel, item):
-    packs = Packs(lambda _: nullcontext())
-    verdicts = judge.judge(*item, packs=packs)
+    target, graphs = item
+    batch = [Candidate(each, "seed", True) for each in graphs]
+    packs = Packs(batch, lambda _: nullcontext(), lambda _: None)
+    verdicts = judge.judge(target, graphs, packs=packs)
     return [*map(label, verdicts), *["(a fault of a pack)"] * len(packs.faults)], verdicts
 
 

@@ -190,7 +190,8 @@ class JudgedLoop(Loop):
                 noted.append((compiled, self._combinations.take()))
 
         graphs = [candidate.graph for candidate in batch]
-        quick, packs = not is_thorough(target, graphs), Packs(watching)
+        quick = not is_thorough(target, graphs)
+        packs = Packs(batch, watching, lambda case: self.channel.begin(case, target.time_limit))
         try:
             verdicts = self._judge.judge(
                 target.name,

@@ -1,12 +1,15 @@
 """Shares out what the packs of one batch reached and cost among their members."""
 
+import pickle
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from neuri.coverage import Sites
 from neuri.fuzz.heuristics.shared import CELLS, cell_of, shared_array
+from neuri.fuzz.sources.base import Candidate
 from neuri.graph import Graph
 from neuri.oracle import Verdict
 
@@ -42,14 +45,37 @@ def _cells(graph: Graph) -> list[int]:
 class Packs:
     """The judged loop's `PackObserver` for one batch."""
 
-    def __init__(self, watching: Callable[[Compile], AbstractContextManager[object]]) -> None:
+    def __init__(
+        self,
+        batch: Sequence[Candidate],
+        watching: Callable[[Compile], AbstractContextManager[object]],
+        begin: Callable[[bytes], None],
+    ) -> None:
+        """`begin` is told the pickled candidates to judge again if the worker now dies."""
+        self._batch = list(batch)
         self._watching = watching
+        self._begin = begin
+        self._in_flight: dict[tuple[int, ...], bytes] = {}
         self._compiles: dict[tuple[int, ...], Compile] = defaultdict(Compile)
         # Each with the position of its pack's first member.
         self.faults: list[tuple[int, Graph, Verdict]] = []
 
-    def around(self, positions: tuple[int, ...]) -> AbstractContextManager[object]:
-        return self._watching(self._compiles[positions])
+    @contextmanager
+    def around(self, positions: tuple[int, ...], graph: Graph, variant: str) -> Iterator[None]:
+        """A death may need the whole pack, so that is judged again too, as a graph of its own."""
+        if positions not in self._in_flight:
+            pack = self._batch[positions[0]]._replace(graph=graph, variant=variant)
+            self._in_flight[positions] = pickle.dumps([*self._batch, pack])
+        self._begin(self._in_flight[positions])
+        try:
+            with self._watching(self._compiles[positions]):
+                yield
+        finally:
+            self._begin(self._without_packs)
+
+    @cached_property
+    def _without_packs(self) -> bytes:
+        return pickle.dumps(self._batch)
 
     def report(self, positions: tuple[int, ...], graph: Graph, verdict: Verdict) -> None:
         self.faults.append((positions[0], graph, verdict))

@@ -30,8 +30,10 @@ Watching: TypeAlias = Callable[[], AbstractContextManager[object]]
 class PackObserver(Protocol):
     """What a caller of `Judge.judge` gives to have its graphs packed."""
 
-    def around(self, positions: tuple[int, ...]) -> AbstractContextManager[object]:
-        """A context to hold around each compile of the pack of these graphs."""
+    def around(
+        self, positions: tuple[int, ...], graph: Graph, variant: str
+    ) -> AbstractContextManager[object]:
+        """A context to hold around each compile of `graph`, the pack of those at `positions`."""
 
     def report(self, positions: tuple[int, ...], graph: Graph, verdict: Verdict) -> None:
         """Their pack has a fault that none of them has alone."""
@@ -98,10 +100,12 @@ class PackJudge:
         return runs
 
     def _job(self, group: _Group) -> tuple[Stage, Job]:
-        (stage, variant), is_pack = group.trial.pipeline, group.graph is not None
-        together = partial(self._observer.around, group.positions)
-        watching = together if is_pack else group.members[0].watching
-        return stage, Job(group.trial.loaded, variant, self._quick, watching, is_pack)
+        stage, variant = group.trial.pipeline
+        job = Job(group.trial.loaded, variant, self._quick, group.members[0].watching)
+        if group.graph is None:
+            return stage, job
+        watching = partial(self._observer.around, group.positions, group.graph, variant)
+        return stage, job._replace(watching=watching, is_pack=True)
 
     def _judge(self, group: _Group, run: Run) -> list[_Group]:
         """Notes the verdicts that the run settles, and returns the groups that must run again."""

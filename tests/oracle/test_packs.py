@@ -35,7 +35,7 @@ class Observer:
     def __init__(self):
         self.compiles, self.faults = [], []
 
-    def around(self, positions):
+    def around(self, positions, graph=None, variant=None):
         self.compiles.append(positions)
         return nullcontext()
 

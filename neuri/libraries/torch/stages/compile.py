@@ -21,8 +21,6 @@ from neuri.stages.stage import Job, Parts, Script
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
-# Four usual graphs save most of a compile's fixed cost, and a pack that fails wastes the rest.
-_PACK_NODES = 18
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
 _DRAWS = r"(?i)rand|dropout|bernoulli|^(normal|uniform|exponential)_?$|rrelu|gumbel"
 _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
@@ -224,7 +222,7 @@ AOT_EAGER_TARGET = Target(
         usual_seconds=0.1,
         batch_size=64,
         costly=frozenset({"dynamic"}),
-        pack_nodes=_PACK_NODES,
+        pack_nodes=8,  # Larger graphs save no more than the packs that fail cost.
         value_families=(*FAMILIES,),
         early_variants=frozenset(_VARIANTS),
     ),
@@ -241,11 +239,7 @@ INDUCTOR_TARGET = Target(
         usual_seconds=0.3,
         batch_size=96,
         reduction_batch=12,
-        pack_nodes=_PACK_NODES,
         value_families=(*FAMILIES,),
-        packed_variants=frozenset(
-            {"default", "freezing", "split-cat", "parallel", "planned", OWN_FLAGS}
-        ),
         costly=frozenset({"dynamic", OWN_FLAGS}),
         only_quick=frozenset({OWN_FLAGS}),
         early_variants=frozenset(_VARIANTS),
@@ -263,7 +257,6 @@ def added_target(name: str, entry: EntryPoint) -> Target:
         weight=20,
         batch_size=64,
         costly=frozenset({"dynamic"}),
-        pack_nodes=_PACK_NODES,
         has_limits=True,
         value_families=(*FAMILIES,),
     )

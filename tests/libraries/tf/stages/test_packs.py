@@ -23,7 +23,7 @@ class Compiles:
     def __init__(self):
         self.seen = []
 
-    def around(self, positions):
+    def around(self, positions, graph=None, variant=None):
         self.seen.append(positions)
         return nullcontext()
 

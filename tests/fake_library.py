@@ -230,6 +230,9 @@ class FakeBackend:
 
     has_defined_results = is_documented
 
+    def alias_programs(self):
+        return None
+
     def tensor(self, source):
         return make(source)
 

@@ -1,7 +1,7 @@
 """Names the constructs that code uses, such as `nonlocal` or `dict.setdefault`.
 
 Those that survive reduction name a fault. Assignment, sums and products, and the containers that
-only carry the results have no name, since nearly all code needs them.
+only carry the results or feed a loop have no name, since nearly all code needs them.
 """
 
 import ast
@@ -29,7 +29,7 @@ def _phrases(text: str) -> frozenset[str]:
 
 _SCAFFOLDING = _phrases(
     """for, if, function, lambda, class, list, dict, unpacking, indexing, slice, attribute, not,
-    comparison, negation, len(), range(), float(), int(), bool(), list(), tuple(), dict(), sum(),
+    comparison, negation, len(), float(), int(), bool(), list(), tuple(), dict(), sum(),
     iter(), next(), abs(), isinstance(), list.append, submodule, parameter, buffer, with, raise,
     in-place operator, keyword argument, /"""
 )
@@ -97,7 +97,7 @@ _OWNERS = {
 }
 _METHODS = {name: f"{owner}.{name}" for owner, names in _OWNERS.items() for name in names.split()}
 _CALLED_BUILTINS = words.BUILTINS | words.READ_BY_NAME | words.WRITE_BY_NAME | {"type"}
-_UNNAMED = words.words("super object staticmethod __init__")
+_UNNAMED = words.words("super object staticmethod range __init__")
 
 
 def rarity(construct: str) -> int:
@@ -124,7 +124,9 @@ class _Finder:
         self._own = set(map(trees.bound_name, self._parents))
         self._forward, self._init = trees.method(tree, "forward"), trees.method(tree, "__init__")
         last = self._forward.body[-1] if self._forward else None
+        loops = (x.iter for x in self._parents if isinstance(x, ast.For | ast.comprehension))
         self._carriers = set(_displays([last.value] if isinstance(last, ast.Return) else []))
+        self._carriers.update(each for each in loops if isinstance(each, ast.List))
 
     def names(self, node: ast.AST) -> Iterator[str | None]:
         yield _STATEMENTS.get(type(node))

@@ -4,8 +4,9 @@ Only a graph of format 2 has any of these, so they can enter signatures without 
 """
 
 from collections import Counter
+from collections.abc import Collection
 
-from neuri.graph.program import SCALAR, Program
+from neuri.graph.program import SCALAR, Call, Program
 
 SHARED_STORAGE, SAME_TENSOR = "inputs that share storage", "one tensor as two inputs"
 
@@ -50,6 +51,26 @@ def circumstances(program: Program) -> frozenset[str]:
             picked = (key for key, x in lists.items() if x[change - 1 : change] not in ([], [None]))
             found.update(_CHANGES[key] for key in picked)
     return frozenset(found)
+
+
+def without(program: Program, names: Collection[str]) -> Program:
+    """Without those of these that it can lose and keep its code. A scalar input stays."""
+    sources = []
+    for source in program.sources:
+        lists = source.changes.kwargs if source.changes else {}
+        kept = {key: each for key, each in lists.items() if _CHANGES[key] not in names}
+        sources.append(
+            source._replace(
+                storage=0 if SHARED_STORAGE in names else source.storage,
+                tensor=0 if SAME_TENSOR in names else source.tensor,
+                changes=Call("changes", (), kept) if kept else None,
+            )
+        )
+    plan = tuple(
+        step._replace(kwargs={k: v for k, v in step.kwargs.items() if _STEPS.get(k) not in names})
+        for step in program.plan
+    )
+    return program._replace(sources=tuple(sources), plan=plan)
 
 
 def _is_repeated(labels: list[int]) -> bool:

@@ -47,6 +47,11 @@ def is_specific(names: Iterable[str]) -> bool:
     return sum(map(rarity, telling(names))) >= RARE
 
 
+def is_rare(names: Collection[str]) -> bool:
+    """Whether hardly any program has them all: one is rare, or three are common."""
+    return RARE in map(rarity, names) or sum(map(rarity, telling(names))) > RARE
+
+
 def as_trigger(names: Iterable[str]) -> frozenset[str]:
     return frozenset({CODE, *(f"{_PREFIX}{each}" for each in names)})
 
@@ -55,16 +60,16 @@ def of_trigger(trigger: frozenset[str]) -> frozenset[str]:
     return frozenset(each.removeprefix(_PREFIX) for each in trigger - {CODE})
 
 
-def are_alike(first: frozenset[str], second: frozenset[str]) -> bool:
+def are_alike(new: frozenset[str], known: frozenset[str]) -> bool:
     """Whether two reduced programs with these features are taken to have one fault.
 
     Reduction leaves scaffolding that differs from case to case, so that counts only where the rest
     says little. Neither may need a telling feature that the other has another in place of.
     """
-    ours, theirs = telling(first), telling(second)
-    if (ours <= theirs or theirs <= ours) and is_specific(ours & theirs):
+    ours, theirs = telling(new), telling(known)
+    if (ours <= theirs and is_specific(ours)) or (theirs <= ours and is_rare(theirs)):
         return True
-    ours, theirs = (frozenset(filter(rarity, each)) for each in (first, second))
-    if telling(first) == telling(second) != frozenset():
+    ours, theirs = (frozenset(filter(rarity, each)) for each in (new, known))
+    if telling(new) == telling(known) != frozenset():
         return ours <= theirs or theirs <= ours
-    return ours == theirs and (bool(ours) or first == second)
+    return ours == theirs and (bool(ours) or new == known)

@@ -3,7 +3,7 @@
 import ast
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -17,6 +17,7 @@ from neuri.graph import Graph, passes
 from neuri.graph.program import SCALAR, Program
 from neuri.graph.sources import plainer_sources
 from neuri.oracle import Verdict
+from neuri.triage import circumstances, code_features
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
 from neuri.triage.identity import WRONG_OUTPUT, same_fault_in_code
@@ -46,10 +47,12 @@ class CodeReduction(Reduction):
     def __init__(
         self, executor: RemoteExecutor, rules: Rules, fault: Fault, seconds: float
     ) -> None:
+        fault = replace(fault, graph=_up_to_the_wrong_call(fault))
         super().__init__(executor, rules, fault, seconds)
         self._rehearsals = {fault.graph: executor.rehearse(fault.graph, math.inf, seconds)}
         first = self._rehearsals[fault.graph]
         self._lines = _LONGER * first.lines + 100 if first and first.lines else math.inf
+        self._tried_calls: set[str] = set()  # Changes of the sources or the plan.
         self._drafts: dict[Graph, Draft] = {}
         self._tried: set[tuple[object, ...]] = set()  # Edits, by their text.
 
@@ -59,39 +62,51 @@ class CodeReduction(Reduction):
         rehearsal = self._rehearsal(self.fault.graph)
         return rehearsal is None or rehearsal.repeats
 
-    def as_nodes(self) -> Fault | None:
+    def as_nodes(self, is_worth: Callable[[Graph], bool] = lambda _: True) -> Fault | None:
         """The same fault in a graph of the operators that the code calls, if that has it."""
         recorded = self._executor.recorded(self.fault.graph, self._seconds)
         if recorded is None or self.fault.pipeline is None:
             return None
         for graph in passes.graphs_of([_with_own_inputs(recorded.program(), self._program)]):
-            if not self._library.refusal(graph):
+            if is_worth(graph) and not self._library.refusal(graph):
                 [verdict] = self._judged([graph], self.fault.pipeline)
                 if self._is_same(verdict):
                     return replace(self.fault, graph=graph, verdict=verdict)
         return None
 
-    def without_construct(self, construct: str) -> Fault | None:
-        """What is left, right or wrong, with every use of it cut out. None if that does not run."""
-        draft = self._draft(self.fault.graph)
-        uses = constructs(draft.tree, self._library.construct).get(construct, [])
-        cuts = (draft.programs(edits.flattening(uses)), draft.programs_without(uses))
-        for graph in (each for programs in cuts for each in self._screened(programs)):
-            left = constructs(ast.parse(graph.program().code), self._library.construct)
-            if construct not in left:
-                [verdict] = self._judged([graph], self.fault.pipeline)
-                return replace(self.fault, graph=graph, verdict=verdict)
-        return None
+    def without_features(self, features: Sequence[str]) -> Fault | None:
+        """What is left, right or wrong, with as many as possible cut out. None if none can be."""
+        graph = self._cut(self.fault.graph, features)
+        if graph == self.fault.graph:
+            return None
+        [verdict] = self._judged([graph], self.fault.pipeline)
+        return replace(self.fault, graph=graph, verdict=verdict)
+
+    def _cut(self, graph: Graph, features: Sequence[str]) -> Graph:
+        """Cuts every use of each. If what is left does not run, tries each half of them."""
+        library, draft = self._library, self._draft(graph)
+        if not (held := code_features.features(graph, library).intersection(features)):
+            return graph
+        found = constructs(draft.tree, library.construct)
+        uses = [node for each in held for node in found.get(each, ())]
+        programs = draft.programs_without(uses) if uses else [draft.program]
+        for rest in self._screened(circumstances.without(each, held) for each in programs):
+            if held.isdisjoint(code_features.features(rest, library)):
+                return rest
+        names = sorted(held)
+        for half in (names[: len(names) // 2], names[len(names) // 2 :]) if len(names) > 1 else ():
+            graph = self._cut(graph, half)
+        return graph
 
     def drop_statements(self, in_time: _InTime) -> None:
-        self._reducer().once(self._screened(each.program() for each in self._plainer_plans()))
-        self._repeat(_fewer_steps, in_time)
         self._slice(in_time)
+        self._reducer().once(self._screened(each.program() for each in self._plainer_plans()))
         for propose in _BOLD:
             self._edit(propose, in_time)
 
     def simplify(self, in_time: _InTime) -> None:
         """A statement that was needed may be free to go once another is simpler."""
+        self._repeat(_fewer_steps, in_time)
         before = None
         while before != self.fault.graph and in_time():
             before = self.fault.graph
@@ -101,10 +116,24 @@ class CodeReduction(Reduction):
                 self._tried = {each for each in self._tried if each[0] not in _BOLD}
                 for propose in _BOLD:
                     self._edit(propose, in_time)
+        self._retry(in_time)
         self._repeat(lambda _: self._draft(self.fault.graph).without_inputs(), in_time)
         self._repeat(_fewer_steps, in_time)
         self._repeat(plainer_sources, in_time)
         self.fault = replace(self.fault, minimal=in_time())
+
+    def _retry(self, in_time: _InTime) -> None:
+        """Makes an edit again if it would remove a construct, as those name the fault."""
+
+        def plainer(graph: Graph) -> Iterator[Graph]:
+            named = set(filter(code_features.rarity, code_features.features(graph, self._library)))
+            for propose in _FINE:
+                for each in self._edited(self._draft(graph), propose, set()):
+                    if not named <= code_features.features(each, self._library):
+                        yield each
+
+        while self._reducer(in_time).once(plainer(self.fault.graph)):
+            self._edit(edits.fewer_statements, in_time)
 
     def tidy(self) -> None:
         """Keeps the names if the fault needs them, as that of a message may."""
@@ -155,7 +184,17 @@ class CodeReduction(Reduction):
             pass
 
     def _repeat(self, propose: Callable[[Program], Iterable[Program]], in_time: _InTime) -> None:
-        while self._reducer(in_time).once(self._screened(propose(self._program))):
+        failed = self._tried_calls
+
+        def candidates() -> Iterator[Graph]:
+            """What failed in one program would most likely fail with other code too."""
+            for graph in self._screened(propose(self._program)):
+                change = repr([each._replace(code="") for each in (self._program, graph.program())])
+                if change not in failed:
+                    failed.add(change)
+                    yield graph
+
+        while self._reducer(in_time).once(candidates()):
             pass
 
     def _edited(
@@ -189,6 +228,14 @@ class CodeReduction(Reduction):
             seen = self._executor.probe(graph, self._lines, self._seconds)
             self._drafts = {graph: Draft(graph.program(), seen)}
         return self._drafts[graph]
+
+
+def _up_to_the_wrong_call(fault: Fault) -> Graph:
+    """Later calls cannot matter, and each may cost a compile."""
+    program, place = fault.graph.program(), fault.verdict.place
+    if place is None or place.call >= len(program.plan):
+        return fault.graph
+    return Graph(program._replace(plan=program.plan[: place.call + 1]))
 
 
 def _first_line(part: ast.AST | list[ast.stmt] | None) -> str:

@@ -110,7 +110,8 @@ class Matcher:
             return False
         ours = self._features(self.fault.graph)
         theirs = known.operators.union(*map(code_features.of_trigger, known.triggers))
-        return self._is_named(known) or code_features.is_specific(ours & theirs)
+        is_within = known.has_code and ours >= theirs > set()
+        return self._is_named(known) or is_within or code_features.is_specific(ours & theirs)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

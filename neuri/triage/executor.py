@@ -25,6 +25,9 @@ from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
 
+# In a reduction of code, the oracle's full number of runs would cost three times the compile.
+_NOISY_RUNS_OF_CODE = 2
+
 
 class Stopped(Exception):
     """`stop` was called."""
@@ -57,7 +60,13 @@ class _Worker(Judge):
             finally:  # A call whose kernels are not built yet ends in an exception.
                 used[position] += [group for group in parts if group not in used[position]]
 
-        return list(zip(self.judge(target, cases, switched, pipeline, quick), used, strict=True))
+        is_code = all(isinstance(each, Graph) and each.has_code for each in cases)
+        self.executor.noisy_runs = _NOISY_RUNS_OF_CODE if is_code else None
+        try:
+            verdicts = self.judge(target, cases, switched, pipeline, quick)
+        finally:
+            self.executor.noisy_runs = None
+        return list(zip(verdicts, used, strict=True))
 
     def traced(
         self, target: str, pipeline: Pipeline, graphs: Sequence[Graph], quick: bool

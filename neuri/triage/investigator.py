@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, count, islice
+from itertools import chain, count
 from pathlib import Path
 from typing import Self
 
@@ -17,16 +17,16 @@ from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.stages.target import ALONE
-from neuri.triage import code_features, identity, report, triggers
+from neuri.triage import identity, report, triggers
 from neuri.triage.check import unless_excused
-from neuri.triage.circumstances import is_circumstance
+from neuri.triage.code_cuts import explains
 from neuri.triage.code_reduction import CodeReduction
 from neuri.triage.confirmation import confirm
 from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
-from neuri.triage.known import Known, KnownFault, is_vague
+from neuri.triage.known import Known, KnownFault
 from neuri.triage.needs import needs_of
 from neuri.triage.reduction import Reduction, is_accepted
 from neuri.triage.released_ids import released_ids
@@ -50,10 +50,6 @@ _COMPILED_WHOLE = 6
 _MOST_CUTS = 4
 # Of a finding's cases with new kinds of arguments, so many are reduced. Then the 8th, 16th... are.
 _SURE_LOOKS = 6
-# Code is a duplicate if it is right without each of so many constructs of a known trigger.
-_CONSTRUCTS_CUT = 2
-# Of the cases that a vague trigger seems to explain, one in so many is reduced all the same.
-_VAGUE_LOOK = 3
 # The share of a reduction's time that code gets, as its tries are cheaper than a graph's.
 _CODE_SHARE = 0.4
 
@@ -152,27 +148,12 @@ class Investigator:
         fault = Fault(suspect.graph, target.name, pipeline, verdict)
         reduction = CodeReduction(self.executor, self._rules, fault, self._limit(target.name))
         for known, trigger in self.known.in_code(suspect):
-            if self._explains(trigger, reduction):
-                self._looks[known.id, False] += 1
-                if not is_vague(trigger) or self._looks[known.id, False] % _VAGUE_LOOK != 1:
-                    return self._duplicate(known.id)
-        fault = reduction.as_nodes() or reduction.fault
+            if explains(trigger, reduction, self._library):
+                return self._duplicate(known.id)
+        # Otherwise the nodes are tried when the code is short, and so cheaper to compile.
+        as_nodes = reduction.as_nodes(lambda graph: self.known.contains(graph, target.name))
+        fault = as_nodes or reduction.fault
         return replace(suspect, graph=fault.graph, verdict=fault.verdict)
-
-    def _explains(self, trigger: triggers.Trigger, reduction: CodeReduction) -> bool:
-        """Whether cuts of the trigger's constructs mend the code. One that does not is kept."""
-        needed = code_features.of_trigger(trigger)
-        if not needed <= code_features.features(reduction.fault.graph, self._library):
-            return False
-        constructs = code_features.rarest_first(x for x in needed if not is_circumstance(x))
-        cuts = filter(None, map(reduction.without_construct, constructs))
-        mended = 0
-        for rest in islice(cuts, _CONSTRUCTS_CUT):
-            if rest.verdict.fault and rest.kind not in DEATHS:
-                reduction.fault = rest
-                return False
-            mended += 1
-        return mended > 0
 
     def _identify(
         self, suspect: Suspect, seconds: float
@@ -279,12 +260,13 @@ class Investigator:
         reduction.drop_statements(in_time)
         if as_nodes := reduction.as_nodes():
             return as_nodes
-        reduction.simplify(in_time)
+        reduction.simplify(lambda: in_time() and not is_known(reduction.fault))
+        if is_known(reduction.fault):
+            return None
         if as_nodes := reduction.as_nodes():
             return as_nodes
         reduction.find_first_stage()
-        if not is_known(reduction.fault):
-            reduction.tidy()
+        reduction.tidy()
         return None
 
     def _limit(self, target: str) -> float:

@@ -94,7 +94,7 @@ class Known:
         """A finding whose trigger a wrong result has. Only a run can tell if that is all."""
         verdict, graph = suspect.verdict, suspect.graph
         if graph.has_code:
-            return next((each for each in self.in_code(suspect) if not is_vague(each[1])), None)
+            return next((each for each in self.in_code(suspect) if not _is_vague(each[1])), None)
         if verdict.kind not in WRONG_RESULTS or verdict.blame:
             return None
         if self.library.targets[suspect.target].eager:  # The operator and the relation decide.
@@ -148,9 +148,8 @@ class Known:
         """Whether the search should skip the graph."""
         draw = graph.digest >> 32  # Its low bits pick the variant.
         return any(
-            draw % (_RUN_ONE_DEATH_IN if each.symptom in DEATHS else _RUN_ONE_IN)
+            draw % _one_in(each, trigger)
             for each, trigger in self._triggered(self.faults, graph, target)
-            if not is_vague(trigger)
         )
 
     def with_case(self, known: KnownFault, fault: Fault, suspect: Suspect) -> "Known":
@@ -185,10 +184,19 @@ class Known:
         return present(pairs, graph, self.library)
 
 
-def is_vague(trigger: Trigger) -> bool:
+def _is_vague(trigger: Trigger) -> bool:
     """Whether it is one that much code has, such as a loop with a graph break."""
     is_code = code_features.CODE in trigger
     return is_code and not code_features.is_specific(code_features.of_trigger(trigger))
+
+
+def _one_in(known: KnownFault, trigger: Trigger) -> int:
+    """The search must not lose the common constructs, which other faults need too."""
+    if code_features.CODE in trigger and not code_features.is_rare(
+        code_features.of_trigger(trigger)
+    ):
+        return 1 if _is_vague(trigger) else 2
+    return _RUN_ONE_DEATH_IN if known.symptom in DEATHS else _RUN_ONE_IN
 
 
 def _rarity(trigger: Trigger) -> int:

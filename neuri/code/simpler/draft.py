@@ -12,6 +12,8 @@ from neuri.code.trees import Edit
 from neuri.graph.program import Program, Source
 from neuri.graph.sources import with_sources
 
+TRIPS = "range(3)"  # The plainest thing to loop over.
+
 _MOST_ROUNDS = 12  # Of mending. Each follows one more link of a chain of definitions.
 _COMPOUND = (ast.For, ast.While, ast.If, ast.With, ast.Try, ast.Match, *trees.SCOPES)
 _SIZES = {ast.Name: 2, ast.Constant: 1, ast.arg: 1, ast.Pass: 0, ast.Expr: 1, ast.AugAssign: 12}
@@ -27,7 +29,7 @@ def size(tree: ast.AST) -> int:
             node.op, _PLAIN_OPERATORS
         ):
             return _SIZES.get(type(node), 3) + 1
-        extra = isinstance(node, ast.GeneratorExp)
+        extra = isinstance(node, ast.GeneratorExp) + 8 * isinstance(node, ast.While)
         return 8 + extra if isinstance(node, _COMPOUND) else _SIZES.get(type(node), 3)
 
     return sum(map(of, trees.walk(tree)))
@@ -59,7 +61,7 @@ class Draft:
                 yield program
 
     def programs_without(self, nodes: list[ast.AST]) -> Iterator[Program]:
-        """The same, with these nodes taken to be undefined."""
+        """The same, with these nodes taken to be undefined. A compound one leaves its body."""
         for gently in True, False:
             if program := self._finished(self._mended(self.tree, nodes, gently)):
                 yield program
@@ -146,12 +148,16 @@ class Draft:
 
     def _mend(
         self, node: ast.AST, lost: list[ast.AST], parents: dict[ast.AST, ast.AST], gently: bool
-    ) -> tuple[ast.AST, ast.AST | None]:
+    ) -> tuple[ast.AST, ast.AST | list[ast.stmt] | None]:
         """Replaces or drops the innermost thing round the node that can be."""
+        if isinstance(node, ast.If | ast.For | ast.While | ast.With | ast.Try):
+            return node, [*node.body, *getattr(node, "finalbody", ())]
         while not isinstance(node, ast.stmt):
             if gently and (other := next(self.stand_ins(node, lost), None) or self.new_input(node)):
                 return node, other
             parent = parents[node]
+            if gently and getattr(parent, "iter", None) is node:
+                return node, trees.expression(TRIPS)
             if isinstance(parent, trees.DISPLAYS) and node not in getattr(parent, "keys", ()):
                 break
             node = parent

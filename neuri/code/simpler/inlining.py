@@ -100,7 +100,7 @@ def local_state(draft: Draft) -> Iterator[Edit]:
 
 
 def inlined_variables(draft: Draft) -> Iterator[Edit]:
-    """For one that is assigned once, and only renames a value or is read by the next statement."""
+    """For one that only renames a value, or that only the next statement reads."""
     for function in draft.nodes:
         nodes = trees.walk(function) if isinstance(function, ast.FunctionDef) else []
         stores = Counter(map(trees.bound_name, nodes))
@@ -113,3 +113,12 @@ def inlined_variables(draft: Draft) -> Iterator[Edit]:
                         is_next = is_next and uses[0] in trees.walk(after)
                         if uses and (is_next or isinstance(value, ast.Name | ast.Constant)):
                             yield {statement: None, **dict.fromkeys(uses, value)}
+                    case ast.Assign([ast.Name(name)], value) if _is_last_use(after, name):
+                        uses = [x for x in trees.walk(after.value) if names.key(x) == name]  # type: ignore[attr-defined]
+                        yield from [{statement: None, uses[0]: value}] if len(uses) == 1 else []
+
+
+def _is_last_use(statement: ast.stmt, name: str) -> bool:
+    if isinstance(statement, ast.Assign):
+        return names.key(statement.targets[0]) == name
+    return isinstance(statement, ast.Return) and statement.value is not None

@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import islice
 
 from neuri.code import trees
 from neuri.code.grammar import dotted
 from neuri.code.simpler import names
-from neuri.code.simpler.draft import Draft
+from neuri.code.simpler.draft import TRIPS, Draft
 from neuri.code.trees import Edit
 
 _SMALLEST_CHUNK = 3
@@ -90,19 +91,14 @@ def flatter(draft: Draft) -> Iterator[Edit]:
                 yield from ({each: None} for each in node.decorator_list)
 
 
-def flattening(nodes: list[ast.AST]) -> Edit:
-    """Puts its body in the place of each of these that is a compound statement."""
-    kinds = (ast.If, ast.For, ast.While, ast.With, ast.Try)
-    return {x: [*x.body, *getattr(x, "finalbody", ())] for x in nodes if isinstance(x, kinds)}
-
-
 def simpler_expressions(draft: Draft) -> Iterator[Edit]:
     """Puts a literal, an operand or an input in the place of an expression, outer ones first."""
     is_endless = any(dotted(each) in _ENDLESS for each in draft.nodes)
     for node in draft.nodes:
         parent = draft.parents.get(node)
         if isinstance(parent, ast.Expr):
-            yield from ({node: x} for x in trees.children(node) if isinstance(x, ast.Call))
+            yield from ({node: each} for each in _inner_calls(node))
+            yield from ({node: each} for each in _unwrapped(node, draft))
             continue
         if is_endless and isinstance(node, ast.Call) and dotted(node.func) in _BOUNDING:
             continue  # No count of lines would stop `list(itertools.count())`.
@@ -113,9 +109,23 @@ def simpler_expressions(draft: Draft) -> Iterator[Edit]:
             yield {node: other}
 
 
+def _inner_calls(node: ast.AST) -> Iterator[ast.expr]:
+    for child in trees.children(node):
+        is_call = isinstance(child, (ast.Call, ast.Yield, *trees.COMPREHENSIONS))
+        yield from [child] if is_call else _inner_calls(child)  # type: ignore[list-item]
+
+
 def _unwrapped(node: ast.AST, draft: Draft) -> Iterator[ast.expr]:
     """Parts of another kind that may do as well, as a list may for `deque([...])`."""
     seen = draft.seen(node)
+    if getattr(draft.parents.get(node), "iter", None) is node:
+        yield trees.expression(TRIPS)
+    if isinstance(node, ast.Call) and seen and seen.source:
+        for operand in islice(draft.stand_ins(node), 1):
+            yield ast.BinOp(operand, ast.Mult(), ast.Constant(2))
+    for part in trees.walk(node)[1:] if isinstance(node, (ast.Call, *trees.SCOPES)) else ():
+        if isinstance(node, ast.expr) and getattr(draft.seen(part), "kind", "") == "generator":
+            yield ast.Call(trees.load("list"), [part], [])  # type: ignore[list-item]
     match node:
         case ast.ListComp(element) | ast.GeneratorExp(element) | ast.SetComp(element):
             yield ast.List([element], ast.Load())
@@ -187,5 +197,10 @@ def plainer_statements(draft: Draft) -> Iterator[Edit]:
             ):  # Over `enumerate(a)`, `zip(a, b)` or `a.items()`.
                 parts = call.args or trees.children(call.func)
                 yield from ({node.target: x, call: part} for x in targets for part in parts)
+            case ast.While(_, body):
+                trips = trees.expression(TRIPS)
+                yield {node: ast.For(ast.Name("_", ast.Store()), trips, body, [], lineno=0)}
+            case ast.Assign([_, _, *_] as targets):
+                yield from ({each: None} for each in targets)
             case ast.Assign([ast.Name(name)], ast.Call() as call) if name not in read:
                 yield {node: ast.Expr(call)}

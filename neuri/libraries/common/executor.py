@@ -50,6 +50,9 @@ class Executor(Protocol):
     """
 
     device: Device | None = None
+    # If set, `noisy` makes only so many runs and repeats them. That may let rounding pass for a
+    # fault, so it is for cases that are judged again before they are reported.
+    noisy_runs: int | None = None
 
     def case_of_graph(self, graph: Graph) -> LoadedCase: ...
 

@@ -58,6 +58,9 @@ def check(
             with tempfile.TemporaryDirectory() as arrays:
                 limit = executor.library.targets[target].time_limit
                 graph = executor.graph_of(case, Path(arrays), limit)
+                if isinstance(graph, str):
+                    with_code = executor.code_of(case, Path(arrays), limit)
+                    graph = graph if isinstance(with_code, str) else with_code
             if isinstance(graph, str):
                 notes.append(f"It was judged as it is, but it cannot be reduced or fuzzed: {graph}")
     if json:

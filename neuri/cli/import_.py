@@ -72,7 +72,7 @@ def import_(
             staging = Path(temporary).resolve()
             model, notes = _record(server, file, staging)
             small = None
-            if is_large(model) and not whole:
+            if is_large(model) and not (whole or model.has_code):
                 small = _shrink(server, library, model, rules or [], staging)
                 notes += [] if small else ["found no smaller seed that runs, so it is whole"]
             seed = small.seed if small else model
@@ -90,6 +90,7 @@ def import_(
         "graph": str(path),
         "nodes": len(seed),
         "model_nodes": len(model),
+        "code": seed.has_code,
         "diversity": {name: {"covered": part, "possible": total} for name, (part, total) in kept},
         "arrays": [str(each) for each in arrays],
         "notes": notes,
@@ -110,7 +111,8 @@ def _show(report: dict[str, Any], folder: Path) -> None:
             f"Shrank {report['model_nodes']:,} layers to {report['nodes']:,} with small tensors, "
             f"and no adapters. The seed runs, and keeps {kept}. --whole keeps the model as it is."
         )
-    sizes = f"nodes: {report['nodes']}, arrays: {len(report['arrays'])}"
+    content = "Python code" if report["code"] else f"nodes: {report['nodes']}"
+    sizes = f"{content}, arrays: {len(report['arrays'])}"
     out.print(f"Wrote {report['graph']} ({sizes}).")
     out.print(f"Fuzz it with: neuri-mutate {folder}")
 

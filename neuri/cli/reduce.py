@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +18,12 @@ from neuri.cli.output import JsonFlag, err, out, print_json
 from neuri.cli.watching import WatchOption
 from neuri.errors import UserError
 from neuri.fuzz.settings import compile_cache
+
+if TYPE_CHECKING:
+    from neuri._core import Rules
+    from neuri.graph import Graph
+    from neuri.oracle import Case, Verdict
+    from neuri.triage.executor import RemoteExecutor
 
 # With start-up and the final confirmation, this keeps the whole command under two minutes.
 _REDUCTION_SECONDS = 60
@@ -35,8 +41,8 @@ def reduce(
     json: JsonFlag = False,
 ) -> None:
     """Shrink a graph or model that has a fault, and write a reproducer and a report."""
+    from neuri.graph import read_graph
     from neuri.libraries.registry import library_of
-    from neuri.oracle import ModelFile
     from neuri.rules import load_rules
     from neuri.triage import Dismissed, Investigator, Suspect, check
     from neuri.triage.report import GRAPH, REPORT
@@ -54,29 +60,8 @@ def reduce(
             library, folder, compile_cache(), rules, [file.parent, Path(arrays)]
         ) as triage,
     ):
-        executor, graph = triage.executor, case
-        if isinstance(case, ModelFile):
-            recorded = executor.graph_of(
-                case, Path(arrays), executor.library.targets[target].time_limit
-            )
-            if isinstance(recorded, str):
-                raise UserError(
-                    f"{file} cannot be reduced: {recorded}. `neuri check` can judge it."
-                )
-            graph = recorded
-        assert not isinstance(graph, ModelFile)
         try:
-            result = check.check(executor, graph, target, lambda: rules, quick=True)
-            verdict = result.verdict
-            if not verdict.fault:
-                if graph is not case:
-                    result = check.check(executor, case, target, lambda: rules)
-                if not result.verdict.tested:
-                    err.print(f"Inconclusive: {check.why_untested(result.verdict, target)}")
-                    raise typer.Exit(EXIT_INCONCLUSIVE)
-                lost = "its fault is in Python code that a graph does not keep"
-                problem = lost if result.verdict.fault else "it has no fault"
-                raise UserError(f"{file} cannot be reduced: {problem}")
+            graph, verdict = _failing(triage.executor, case, file, target, rules, Path(arrays))
         except check.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
         finding = triage.reduce(Suspect(graph, target, verdict), _REDUCTION_SECONDS)
@@ -92,4 +77,46 @@ def reduce(
         )
     else:
         out.print(f"{finding.title}\n\n{(home / GRAPH).read_text(encoding='utf-8')}")
-        out.print(f"Nodes: {len(graph)} before, {finding.nodes} now. Wrote {home}")
+        reduced = read_graph(home / GRAPH)
+        sizes = f"Nodes: {len(graph)} before, {finding.nodes} now"
+        if graph.has_code:
+            now = _lines(reduced) if reduced.has_code else "none"
+            sizes = f"Lines of code: {_lines(graph)} before, {now} now"
+        out.print(f"{sizes}. Wrote {home}")
+
+
+def _lines(graph: "Graph") -> int:
+    return sum(map(bool, graph.program().code.splitlines()))
+
+
+def _failing(
+    executor: "RemoteExecutor", case: "Case", file: Path, target: str, rules: "Rules", arrays: Path
+) -> "tuple[Graph, Verdict]":
+    """The case as a graph that has its fault. A model file's has code only if it must."""
+    from neuri.graph import Graph
+    from neuri.triage import check
+
+    def verdict_on(each: "Case") -> "Verdict":
+        return check.check(executor, each, target, lambda: rules, isinstance(each, Graph)).verdict
+
+    limit = executor.library.targets[target].time_limit
+    recorded = case if isinstance(case, Graph) else executor.graph_of(case, arrays, limit)
+    if isinstance(recorded, Graph) and (verdict := verdict_on(recorded)).fault:
+        return recorded, verdict
+    if not isinstance(case, Graph):
+        verdict = verdict_on(case)
+    if not verdict.tested:
+        err.print(f"Inconclusive: {check.why_untested(verdict, target)}")
+        raise typer.Exit(EXIT_INCONCLUSIVE)
+    if isinstance(case, Graph) or not verdict.fault:
+        raise UserError(f"{file} cannot be reduced: it has no fault")
+    with_code = executor.code_of(case, arrays, limit)
+    if isinstance(with_code, Graph) and (verdict := verdict_on(with_code)).fault:
+        return with_code, verdict
+    lost = "its fault is in Python code that a graph of nodes does not keep"
+    first = lost if isinstance(recorded, Graph) else f"a graph of nodes cannot express {recorded}"
+    second = "loses the fault" if isinstance(with_code, Graph) else f"cannot express {with_code}"
+    raise UserError(
+        f"{file} cannot be reduced: {first}, and one with code {second}. "
+        "`neuri check` can judge it."
+    )

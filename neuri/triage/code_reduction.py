@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import TypeAlias
 
 from neuri._core import Rules
@@ -13,7 +14,7 @@ from neuri.code.constructs import constructs
 from neuri.code.simpler import inlining
 from neuri.code.simpler import passes as edits
 from neuri.code.simpler.draft import Draft
-from neuri.graph import Graph, passes
+from neuri.graph import Graph, folding, passes
 from neuri.graph.program import SCALAR, Program
 from neuri.graph.sources import plainer_sources
 from neuri.oracle import Verdict
@@ -98,9 +99,13 @@ class CodeReduction(Reduction):
             graph = self._cut(graph, half)
         return graph
 
+    def drop_calls(self, in_time: _InTime) -> None:
+        """Finer changes of the plan wait until the code is short, and so cheaper to compile."""
+        self._reducer().once(self._screened(each.program() for each in self._single_calls()))
+        self._reducer(in_time).once(self._screened(islice(_fewer_steps(self._program), 2)))
+
     def drop_statements(self, in_time: _InTime) -> None:
         self._slice(in_time)
-        self._reducer().once(self._screened(each.program() for each in self._plainer_plans()))
         for propose in _BOLD:
             self._edit(propose, in_time)
 
@@ -117,6 +122,7 @@ class CodeReduction(Reduction):
                 for propose in _BOLD:
                     self._edit(propose, in_time)
         self._retry(in_time)
+        self._name_graph_breaks(in_time)
         self._repeat(lambda _: self._draft(self.fault.graph).without_inputs(), in_time)
         self._repeat(_fewer_steps, in_time)
         self._repeat(plainer_sources, in_time)
@@ -134,6 +140,22 @@ class CodeReduction(Reduction):
 
         while self._reducer(in_time).once(plainer(self.fault.graph)):
             self._edit(edits.fewer_statements, in_time)
+
+    def _name_graph_breaks(self, in_time: _InTime) -> None:
+        """A rare construct may be needed only since the compiler cannot trace it."""
+        library = self._library
+
+        def rare(graph: Graph) -> set[str]:
+            return {x for x in code_features.features(graph, library) if code_features.is_rare([x])}
+
+        for name in sorted(rare(self.fault.graph)) if library.graph_break else ():
+            draft, before = self._draft(self.fault.graph), rare(self.fault.graph)
+            uses = constructs(draft.tree, library.construct).get(name, [])
+            graphs = self._screened(draft.programs_with(library.graph_break, uses))
+            if self._reducer(in_time).once(each for each in graphs if rare(each) < before):
+                self._tried.clear()
+                for propose in (*_BOLD, *_FINE):
+                    self._edit(propose, in_time)
 
     def tidy(self) -> None:
         """Keeps the names if the fault needs them, as that of a message may."""
@@ -246,18 +268,12 @@ def _first_line(part: ast.AST | list[ast.stmt] | None) -> str:
 
 def _fewer_steps(program: Program) -> Iterator[Program]:
     plan = program.plan
-    plans = [
-        plan[: len(plan) // 2],
-        *(plan[:n] + plan[n + 1 :] for n in reversed(range(len(plan)))),
-    ]
-    for number, step in enumerate(plan):
-        others = [
-            step._replace(kwargs={key: x for key, x in step.kwargs.items() if key != dropped})
-            for dropped in step.kwargs
-        ]
-        others += [step._replace(name="forward")] * (step.name == "backward")
-        plans += [(*plan[:number], each, *plan[number + 1 :]) for each in others]
-    return (program._replace(plan=each) for each in plans if each)
+    if any(step.name == "backward" for step in plan):
+        steps = (x._replace(name="forward") if x.name == "backward" else x for x in plan)
+        yield program._replace(plan=tuple(steps))
+    if len(plan) > 2:
+        yield program._replace(plan=(plan[0], plan[-1]))
+    yield from (each.program() for each in folding.plainer_sequences(program))
 
 
 def _with_own_inputs(recorded: Program, program: Program) -> Program:

@@ -15,7 +15,8 @@ from neuri.graph import Graph
 from neuri.oracle import Kind, forms
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
-from neuri.triage import code_features, identity, lines
+from neuri.triage import code_features, identity, lines, writes
+from neuri.triage.circumstances import circumstances
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import WRONG_OUTPUT
@@ -42,6 +43,7 @@ class Matcher:
         self._signature = identity.signature(fault, library)
         self._operators = identity.unusual_operators(fault.graph.program(), library)
         self._needs = needs_of(fault.graph.program(), fault.minimal)
+        self._writes = writes.write_needs(fault.graph.program(), library)
         self._is_compiled = fault.pipeline is not None and not library.targets[fault.target].eager
 
     def without_running(self) -> str | None:
@@ -81,13 +83,16 @@ class Matcher:
                     return Match(each.id)
         return Match(None, frozenset(x for x in self._related if not self._known[x].suppressed))
 
-    def signatures(self) -> tuple[str, str]:
-        """Its signature, and a longer one for when another fault has that already."""
+    def signatures(self) -> list[str]:
+        """Its signature, and longer ones for when another fault has that already."""
         fault = self.fault
         evidence = [fault.variant, str(self._needs), *sorted(fault.parts | fault.verdict.form)]
         if fault.graph.has_code:
             evidence += sorted(filter(code_features.rarity, self._features(fault.graph)))
-        return self._signature, f"{self._signature} ({'; '.join(filter(None, evidence))})"
+        found = [self._signature, f"{self._signature} ({'; '.join(filter(None, evidence))})"]
+        if self._writes:
+            found.append(f"{found[-1][:-1]}; {', '.join(sorted(self._writes))})")
+        return found
 
     @property
     def _is_named_by_code(self) -> bool:
@@ -148,6 +153,7 @@ class Matcher:
             and each not in own
             and (each.stage, each.symptom) == (fault.stage, symptom_of(fault.verdict))
             and not self._needs.unlike(_needs(each))
+            and not self._has_other_writes(each)
             and not forms.conflict(each.form, fault.verdict.form, not each.parts & fault.parts)
         ]
 
@@ -165,6 +171,11 @@ class Matcher:
         if not (is_comparable and self._shows_alike(known)):
             return False
         return bool(known.form & fault.verdict.form) and self._has_equal_needs(known)
+
+    def _has_other_writes(self, known: KnownFault) -> bool:
+        theirs = writes.write_needs(Graph.parse(known.graph).program(), self._library)
+        proven = self.fault.minimal, known.minimal
+        return bool(self._writes and theirs) and writes.are_unlike(self._writes, theirs, proven)
 
     def _has_equal_needs(self, known: KnownFault) -> bool:
         return self._needs.general == _needs(known).general
@@ -189,7 +200,11 @@ class Matcher:
         if not self._is_compiled:  # Two relations may see one fault.
             pairs = (fault.graph, known.variant), (graph, fault.variant)
             return any(experiments.shows_in(fault, *pair) for pair in pairs)
-        if self._needs.unlike(needs) or forms.conflict(known.form, fault.verdict.form):
+        if self._has_other_writes(known) or self._needs.unlike(needs):
+            return False
+        if circumstances(graph.program()) != circumstances(fault.graph.program()):
+            return not (fault.minimal and known.minimal)
+        if forms.conflict(known.form, fault.verdict.form):
             return False
         if fault.parts and known.parts:
             return not _any_rank(fault.parts).isdisjoint(_any_rank(known.parts))

@@ -102,6 +102,10 @@ class _Worker(Judge):
     def graph_of(self, file: ModelFile, arrays: Path) -> Graph | str:
         return self.executor.graph_of(self.load(file), arrays)
 
+    def code_of(self, file: ModelFile, arrays: Path) -> Graph | str:
+        os.chdir(file.working_folder)
+        return self.executor.code_of(file.path, file.backward, arrays)
+
     def recorded(self, graph: Graph) -> Graph | None:
         nodes = self.executor.graph_of(self.load(graph), None)
         return nodes if isinstance(nodes, Graph) and len(nodes) else None
@@ -258,6 +262,10 @@ class RemoteExecutor:
     def graph_of(self, file: ModelFile, arrays: Path, seconds: float) -> Graph | str:
         result = self._ask(seconds, _Worker.graph_of, file, arrays.resolve())
         return f"recording it ended in: {result}" if isinstance(result, Death) else result
+
+    def code_of(self, file: ModelFile, arrays: Path, seconds: float) -> Graph | str:
+        result = self._ask(seconds, _Worker.code_of, file, arrays.resolve())
+        return f"a model whose run ends in: {result}" if isinstance(result, Death) else result
 
     def recorded(self, graph: Graph, seconds: float) -> Graph | None:
         """The operators that a graph's code calls in its first call, as nodes."""

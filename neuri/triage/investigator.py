@@ -328,11 +328,11 @@ class Investigator:
         self, matcher: Matcher, suspect: Suspect, related: frozenset[str]
     ) -> Finding | Dismissed:
         """The first fault with a signature keeps it. A second one's also has its evidence."""
-        plain, longer = matcher.signatures()
+        plain, *longer = matcher.signatures()
         taken = {each.signature for each in self.known.faults}
         # An earlier campaign may have found the two in the other order.
-        is_listed = self._suppressions.cover(identity.identifier(longer), "")
-        names = chain([] if is_listed else [plain], [longer], (f"{longer} {n}" for n in count(2)))
+        listed = [x for x in longer if self._suppressions.cover(identity.identifier(x), "")]
+        names = chain(listed or [plain], longer, (f"{longer[-1]} {n}" for n in count(2)))
         signature = next(each for each in names if each not in taken)
         return self._file(matcher.fault, suspect, signature, related)
 

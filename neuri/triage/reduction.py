@@ -23,6 +23,7 @@ from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import same_fault
 from neuri.triage.needs import needs_of
 from neuri.triage.thresholds import shrink_extents
+from neuri.triage.writes import is_of_writes
 
 # Most faults need only one node, so this many are first tried alone, the unusual ones first.
 _TRIED_ALONE = 12
@@ -128,6 +129,19 @@ class Reduction:
         for index in reversed(range(len(self.fault.graph))):
             stand_ins = self._library.stand_ins(self._program.nodes[index])
             self._reducer(in_time).once(passes.with_stand_ins(self._program, index, stand_ins))
+        if is_of_writes(self._program, self._library):
+            self._replace_views_and_writes(in_time)
+
+    def _replace_views_and_writes(self, in_time: Callable[[], bool]) -> None:
+        """Leaves only the kinds that the fault needs. A plainer write may free other nodes."""
+        before, library = self.fault.graph, self._library
+        for index in reversed(range(len(before))):
+            node = self._program.nodes[index]
+            plainest = library.plainest_alike(node)
+            if plainest and library.operator(plainest.api) != library.operator(node.api):
+                self._reducer(in_time).once(passes.with_stand_ins(self._program, index, [plainest]))
+        if self.fault.graph != before:
+            self._reducer(in_time).repeat(self._fewer_nodes, resume=True)
 
     def simplify(self, in_time: Callable[[], bool]) -> None:
         """Literals go even if the time is up."""

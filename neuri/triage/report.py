@@ -24,6 +24,7 @@ from neuri.triage.circumstances import circumstances, is_circumstance
 from neuri.triage.finding import Fault, Finding, symptom_of
 from neuri.triage.identity import PLUMBING, error_site, needing
 from neuri.triage.known import KnownFault
+from neuri.triage.writes import write_needs
 
 GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
 _RECORD = "known.json"
@@ -147,7 +148,7 @@ def write_report(
 
 def _needs(graph: Graph, library: Library) -> list[str]:
     if not graph.has_code:
-        return sorted(circumstances(graph.program()))
+        return sorted(circumstances(graph.program()) | write_needs(graph.program(), library))
     found = code_features.rarest_first(code_features.features(graph, library))
     return [each.removeprefix(RESHAPING) for each in found if code_features.rarity(each)]
 

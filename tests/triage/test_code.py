@@ -118,12 +118,14 @@ def test_the_fault_of_an_operator_gets_its_usual_identity(triage):
     assert (finding.signature, finding.nodes) == ("torch rewriter wrong-value: sinh", 1)
 
 
+@pytest.mark.slow
 def test_a_wrong_global_is_named_in_the_title(triage):
     case = graph("v9 = v3\ntry:\n    pass\nfinally:\n    log2.append(n)")
     finding = triage.investigate(suspect(triage, case))
     assert finding.title == "[rewriter] global + try/finally: wrong Python value in a global"
 
 
+@pytest.mark.slow
 def test_no_finding_rests_on_state_that_a_second_model_inherits(triage):
     """Its script would fail on a correct library."""
     statements = (

@@ -1,6 +1,7 @@
 """A program with code, and the simpler programs that an edit of its syntax tree gives."""
 
 import ast
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
@@ -66,6 +67,20 @@ class Draft:
             if program := self._finished(self._mended(self.tree, nodes, gently)):
                 yield program
 
+    def programs_with(self, statement: str, nodes: list[ast.AST]) -> Iterator[Program]:
+        """Without the nodes, and with a statement before each that held one. It may be larger."""
+        holders: set[ast.AST] = set()
+        for node in nodes:
+            while not isinstance(node, ast.stmt):
+                node = self.parents[node]
+            holders.add(node)
+        [added] = ast.parse(statement).body
+        tree = trees.edited(self.tree, {x: [added, trees.edited(x, {})] for x in holders})  # type: ignore[list-item]
+        places = {(type(each), span(each)) for each in nodes}
+        lost = [each for each in trees.walk(tree) if (type(each), span(each)) in places]
+        if program := self._finished(self._mended(tree, lost, gently=True), math.inf):
+            yield program
+
     def stand_ins(self, node: ast.AST, lost: Iterable[ast.AST] = ()) -> Iterator[ast.expr]:
         """For an expression: its literal, its operands of the same kind, and tensors like it."""
         if (seen := self.seen(node)) is None or isinstance(node, ast.Constant):
@@ -83,12 +98,12 @@ class Draft:
         seen = self.seen(node)
         return bool(seen and any(self._has_type_of(each, seen) for each in self.stand_ins(node)))
 
-    def new_input(self, node: ast.AST) -> ast.Name | None:
-        """A new argument of `forward`, with the values that the expression had."""
+    def new_input(self, node: ast.AST, is_moved: bool = False) -> ast.Name | None:
+        """A new argument of `forward`, with the values of an expression in it, or moved there."""
         seen, forward = self.seen(node), self.forward
         if not (seen and seen.source and forward):
             return None
-        if not forward.lineno < span(node)[0] <= (forward.end_lineno or 0):
+        if not (is_moved or forward.lineno < span(node)[0] <= (forward.end_lineno or 0)):
             return None
         known = (name for name, source in self._new_inputs.items() if source == seen.source)
         name = next(known, None) or self.fresh_name("x", self._new_inputs)
@@ -163,7 +178,7 @@ class Draft:
             node = parent
         return node, None
 
-    def _finished(self, tree: ast.Module) -> Program | None:
+    def _finished(self, tree: ast.Module, growth: float = 0) -> Program | None:
         """With a source for each new input, and none for a weight that it no longer makes."""
         forward, nodes = trees.method(tree, "forward"), trees.walk(tree)
         if forward is None:
@@ -171,7 +186,7 @@ class Draft:
         used = {each.id for each in nodes if isinstance(each, ast.Name)}
         added = {name: source for name, source in self._new_inputs.items() if name in used}
         forward.args.args += map(ast.arg, added)
-        if size(tree) >= self._size:
+        if size(tree) >= self._size + growth:
             return None
         numbers = list(filter(None, map(trees.weight_number, nodes)))
         made = sorted({each.value for each in numbers}, key=repr)

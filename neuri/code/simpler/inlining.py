@@ -92,6 +92,8 @@ def local_state(draft: Draft) -> Iterator[Edit]:
             for use in draft.nodes:
                 if isinstance(use, ast.Name | ast.Attribute) and names.key(use) == key:
                     edit[use] = ast.Name(name, use.ctx)
+            for made in filter(trees.weight_number, trees.walk(statement)):
+                edit[made] = draft.new_input(made, is_moved=True) or trees.load(name)
             first = forward.body[0]
             moved = [trees.assignment(name, statement.value), trees.edited(first, edit)]
             is_global = any(key in each.names for each in declarations)

@@ -30,11 +30,12 @@ def defined(nodes: list[ast.AST]) -> set[str]:
                 members = filter(None, map(trees.bound_name, trees.within(node)))
                 found.update(f".{each}" for each in members if each not in _IMPLICIT)
             case ast.Call():
-                found.add(_defined_by(node))
+                found.add(defined_by(node))
     return set(filter(None, found))
 
 
-def _defined_by(call: ast.Call) -> str | None:
+def defined_by(call: ast.Call) -> str | None:
+    """The key of the attribute that a call such as `setattr` makes."""
     if (dotted(call.func) or "").endswith(_DEFINE_BY_NAME):
         return next((f".{x.value!s}" for x in call.args if isinstance(x, ast.Constant)), None)
     return None
@@ -103,7 +104,7 @@ def unused(tree: ast.Module, once_read: set[str]) -> trees.Edit:
                     edit[node] = None
             case ast.Assign([target], value) if key(target) in idle and _is_harmless(value):
                 edit[node] = None
-            case ast.Expr(ast.Call() as call) if _defined_by(call) in idle:
+            case ast.Expr(ast.Call() as call) if defined_by(call) in idle:
                 edit[node] = None
             case ast.Expr(ast.Name() | ast.Constant()):
                 edit[node] = None

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from neuri.code import trees
 from neuri.code.grammar import dotted
@@ -25,8 +25,14 @@ def fewer_results(draft: Draft) -> Iterator[Edit]:
 
 
 def earlier_results(draft: Draft) -> Iterator[Edit]:
-    """Returns what is appended to the list that `forward` returns, in place of that list."""
+    """Returns what a compound statement would read, or what is appended to the list of results."""
     *body, last = draft.forward.body if draft.forward else [ast.Pass()]
+    for number, (statement, after) in enumerate(pairwise(body), 1):
+        if isinstance(statement, ast.Assign) and trees.blocks(after):
+            rest = dict.fromkeys([*body[number:], last])
+            values = statement.value, *getattr(statement.value, "args", [])[:1]
+            computed = (x for x in values if isinstance(x, (ast.Call, *trees.DISPLAYS)))
+            yield from ({statement: ast.Return(each), **rest} for each in computed)
     if isinstance(last, ast.Return) and last.value and (log := names.key(last.value)):
         for statement in reversed(body):
             match statement:
@@ -111,8 +117,10 @@ def simpler_expressions(draft: Draft) -> Iterator[Edit]:
 
 def _inner_calls(node: ast.AST) -> Iterator[ast.expr]:
     for child in trees.children(node):
-        is_call = isinstance(child, (ast.Call, ast.Yield, *trees.COMPREHENSIONS))
-        yield from [child] if is_call else _inner_calls(child)  # type: ignore[list-item]
+        if isinstance(child, (ast.Call, ast.Yield, *trees.COMPREHENSIONS)):
+            yield child
+        else:
+            yield from _inner_calls(child)
 
 
 def _unwrapped(node: ast.AST, draft: Draft) -> Iterator[ast.expr]:
@@ -123,6 +131,8 @@ def _unwrapped(node: ast.AST, draft: Draft) -> Iterator[ast.expr]:
     if isinstance(node, ast.Call) and seen and seen.source:
         for operand in islice(draft.stand_ins(node), 1):
             yield ast.BinOp(operand, ast.Mult(), ast.Constant(2))
+    if isinstance(node, ast.Call) and len(node.args) == 2 and seen:
+        yield ast.BinOp(node.args[0], ast.Add(), node.args[1])
     for part in trees.walk(node)[1:] if isinstance(node, (ast.Call, *trees.SCOPES)) else ():
         if isinstance(node, ast.expr) and getattr(draft.seen(part), "kind", "") == "generator":
             yield ast.Call(trees.load("list"), [part], [])  # type: ignore[list-item]

@@ -69,8 +69,12 @@ class Executor(Protocol):
         Without a folder, all values are literals.
         """
 
+    def code_of(self, path: Path, backward: bool, arrays_folder: Path) -> Graph | str:
+        """A model file as a graph with code, or what stands in the way."""
+        return "a model of this library"
+
     def as_in_script(self, graph: Graph) -> LoadedCase:
-        """A case whose models all come from one module, so that code may keep state in that."""
+        """A case whose models come from one module, and start from different random states."""
         return self.load(graph)
 
     def snapshot(self, tensor: Any) -> Snapshot | None:

@@ -111,6 +111,7 @@ class Library(Protocol):
     )
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
     everyday: Path | None = None  # A file that lists operators for `is_everyday`.
+    graph_break: str = ""  # The statement with which code asks a compiler to stop tracing there.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
     # The targets and the GPUs that `set_up_for` was given.
@@ -285,6 +286,14 @@ class Library(Protocol):
 
     def construct(self, spelling: str) -> str | None:
         """Its name for a path or an attribute in code: see `neuri.code.constructs.Namer`."""
+        return None
+
+    def is_view(self, api: str) -> bool:
+        """Whether it is a common operator whose results may share its first operand's storage."""
+        return False
+
+    def plainest_alike(self, node: Node) -> Node | None:
+        """For a view or a write in place, the plainest other one of the same tensor."""
         return None
 
     def stand_ins(self, node: Node) -> Iterable[Node]:

@@ -49,6 +49,11 @@ class ModelFile:
         if not any(callable(getattr(self._module, name, None)) for name in ("Model", "model")):
             raise UserError(f"{path}: a model file must define class Model or def model(...)")
 
+    @property
+    def names(self) -> Mapping[str, Any]:
+        """The file's globals."""
+        return vars(self._module)
+
     def model(self) -> Callable[..., Any]:
         """A new `Model()` from the fixed seed, or the file's `model`."""
         module = self._module

@@ -70,8 +70,9 @@ class ObservingExecutor(Executor):
         return audit.marked(run)  # type: ignore[no-any-return]
 
     def noisy(self, case: LoadedCase) -> Iterator[Run]:
-        for noise in map(self.new_noise, itertools.count()):
-            yield self.observe(case, Setup(context=partial(self.intercepting, noise)))
+        contexts = (partial(self.intercepting, self.new_noise(n)) for n in itertools.count())
+        runs = (self.observe(case, Setup(context=each)) for each in contexts)
+        return itertools.cycle(itertools.islice(runs, self.noisy_runs))
 
     def intermediates(self, graph: Graph) -> list[Snapshot | None]:
         self.start_device()

@@ -28,7 +28,7 @@ from neuri.libraries.torch.adapter import (
 from neuri.libraries.torch.adapter.dialect import DIALECT
 from neuri.libraries.torch.adapter.keywords import with_rare_keywords
 from neuri.libraries.torch.adapter.samples import sample_calls
-from neuri.libraries.torch.adapter.stand_ins import stand_ins
+from neuri.libraries.torch.adapter.stand_ins import plainest_alike, stand_ins
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
 from neuri.libraries.torch.stages.base import TorchStage
 from neuri.libraries.torch.trace import TorchCatalogue
@@ -84,12 +84,15 @@ class TorchLibrary(Library):
     idioms = _IDIOMS
     dialect = DIALECT
     model_imports = ("torch",)
+    graph_break = "torch._dynamo.graph_break()"
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
     family = staticmethod(operators.family)
     construct = staticmethod(constructs.construct)
+    is_view = staticmethod(operators.is_view)
+    plainest_alike = staticmethod(plainest_alike)
     stand_ins = staticmethod(stand_ins)
     sample_calls = staticmethod(sample_calls)
     fusable_chain = staticmethod(loops.program)

@@ -125,8 +125,9 @@ def test_gradients_stop_at_no_grad(backend):
 
 
 def test_notes_a_branch_on_values(backend, tmp_path):
-    path = function_file(tmp_path, "return x + 1 if x.sum() > 0 else x")
-    [note] = backend.import_model(path, tmp_path)[1]
+    path = function_file(tmp_path, "return x + 1 if x.sum() > 0 else print(x)")
+    graph, [note, why] = backend.import_model(path, tmp_path)
+    assert not graph.has_code and "print is neither defined by the code nor allowed" in why
     assert note.startswith(f"{path}:3 reads a tensor into Python")
 
 
@@ -135,12 +136,12 @@ def test_notes_a_branch_on_values(backend, tmp_path):
     [
         ("return torch.from_numpy(x.numpy() + 1)", r"torch\.Tensor\.numpy at .*model\.py:3"),
         ("return x.apply_(abs)", r"the call of torch\.Tensor\.apply_"),
-        ("x.data = x + 1\nreturn x", r"torch\.Tensor\.data = "),
+        ("x.data = x + 1\nreturn x, id(x)", r"torch\.Tensor\.data = "),
         ("return torch.rand(2, generator=torch.Generator())", "argument of type Generator"),
         ("return x.to('meta')", "only the device cpu"),
-        ("with torch.autocast('cpu'):\n    return x @ x.T", "autocast"),
-        ("torch.manual_seed(5)\nreturn torch.rand_like(x)", "other values than the model"),
-        ("return 3", "returns no tensor"),
+        ("with torch.autocast('cpu'):\n    return x @ x.T, id(x)", r"autocast.*id\(x\)"),
+        ("torch.manual_seed(5)\nreturn torch.rand_like(x), id(x)", "other values than the model"),
+        ("return id(x)", "returns no tensor"),
         ("return x @ x", r"model\.py:3: the model raised RuntimeError: mat1 and mat2"),
         ("return x +", "running the file raised SyntaxError"),
     ],

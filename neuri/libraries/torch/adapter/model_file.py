@@ -17,14 +17,14 @@ class ModelFile(model_file.ModelFile):
 
     def model(self) -> Callable[..., Any]:
         """One that takes its inputs in order, even if the file gives them by keyword."""
-        names = self._keywords
+        names = self.keywords
         return _ByKeyword(super().model(), names) if names else super().model()
 
     def by_keyword(self, inputs: Mapping[str, Any]) -> tuple[Any, ...]:
         return tuple(inputs.values())
 
     @cached_property
-    def _keywords(self) -> tuple[str, ...]:
+    def keywords(self) -> tuple[str, ...]:
         with self.blamed("example_inputs()"):
             made = self._module.example_inputs()
         return tuple(made) if isinstance(made, Mapping) else ()

@@ -65,11 +65,16 @@ _GROUPS = {
         square sum tanh where""",
 }
 _FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
+_COPYING = ("arange", "cast", "cat", "clone", "full")
 AUGMENTED = re.compile(r"\.__i(?!nvert)\w+__$")
 
 
 def writes_in_place(api: str) -> bool:
     return bool(AUGMENTED.search(api)) or (api.endswith("_") and not api.endswith("__"))
+
+
+def is_view(api: str) -> bool:
+    return family(api) == "plumbing" and operator(api) not in _COPYING
 
 
 def family(api: str) -> str | None:

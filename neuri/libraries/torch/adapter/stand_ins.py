@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from neuri.graph.program import Node, Ref
 from neuri.libraries.torch.adapter import allowed
-from neuri.libraries.torch.adapter.operators import AUGMENTED, family, writes_in_place
+from neuri.libraries.torch.adapter.operators import AUGMENTED, family, is_view, writes_in_place
 
 _NAMED = {
     "and": "bitwise_and",
@@ -16,6 +16,17 @@ _NAMED = {
     "truediv": "div",
     "xor": "bitwise_xor",
 }
+
+
+def plainest_alike(node: Node) -> Node | None:
+    """`x[:]` for a view, and `x.add_(1)` for a write."""
+    if not node.args or not isinstance(node.args[0], Ref):
+        return None
+    outputs = (None,) * len(node.outputs)
+    if family(node.api) == "write":
+        return Node("torch.Tensor.add_", (node.args[0], 1), {}, outputs)
+    whole = Node("torch.Tensor.__getitem__", (node.args[0], slice(None)), {}, outputs)
+    return whole if is_view(node.api) else None
 
 
 def stand_ins(node: Node) -> Iterator[Node]:

@@ -1,6 +1,8 @@
 """PyTorch's ways to run a case."""
 
+from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import torch
@@ -10,12 +12,14 @@ from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import Outcome
 from neuri.graph.packing import Pack
+from neuri.libraries.common import plan, recipes
 from neuri.libraries.common.device import Device
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.library import Backend
 from neuri.libraries.common.observing import ObservingExecutor
 from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import arrays
+from neuri.libraries.torch.adapter.script_file import is_script
 from neuri.libraries.torch.audit.audit import Audit
 from neuri.libraries.torch.audit.noise import Noise
 from neuri.libraries.torch.executor import loading, packs, rewrites
@@ -23,7 +27,8 @@ from neuri.libraries.torch.executor.compiler import Compiler
 from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.libraries.torch.executor.observe import observe
 from neuri.libraries.torch.executor.twins import Twins
-from neuri.libraries.torch.importer import record
+from neuri.libraries.torch.importer import Inexpressible, record
+from neuri.libraries.torch.importer.as_code import graph_with_code
 from neuri.stages.observation import Role, Run
 
 
@@ -59,7 +64,21 @@ class TorchExecutor(ObservingExecutor):
 
     def as_in_script(self, graph: Graph) -> LoadedCase:
         self.start_device()
-        return loading.of_program(graph.program(), one_module=True)
+        case, seeds = loading.of_program(graph.program(), one_module=True), count(recipes.SEED)
+
+        def make_model() -> torch.nn.Module:
+            torch.default_generator.manual_seed(next(seeds))
+            return case.make_model()
+
+        return replace(case, make_model=make_model)
+
+    def code_of(self, path: Path, backward: bool, arrays_folder: Path) -> Graph | str:
+        if is_script(path):
+            return "a script without example_inputs()"
+        try:  # The plan's first call is made once more.
+            return graph_with_code(path, arrays_folder, backward, plan.FILE_CALLS - 1)
+        except Inexpressible as error:
+            return str(error)
 
     def record(self, case: LoadedCase, arrays_folder: Path | None) -> Recording:
         if case.script:

@@ -30,7 +30,9 @@ from neuri.libraries.torch.importer.values import (
     with_labels,
 )
 
-__all__ = ["Inexpressible", "record"]
+__all__ = ["READS_VALUES", "Inexpressible", "record"]
+
+READS_VALUES = "reads a tensor into Python"  # In a note of the recording.
 
 
 def _methods(names: str) -> set[str]:
@@ -145,9 +147,7 @@ class _Recorder(TorchFunctionMode):
                 del self._nodes[before[0] :]
                 self._outputs = before[1]
                 if api in _READS_VALUES:
-                    self.notes[
-                        f"{_place()} reads a tensor into Python: the graph fixes its value"
-                    ] = None
+                    self.notes[f"{_place()} {READS_VALUES}: the graph fixes its value"] = None
             elif isinstance(node, Node):
                 self._add_node(node, outputs, given)
             else:  # Raised later, where the model cannot catch it.

@@ -32,6 +32,8 @@ def with_value_steps(graph: Graph, families: Sequence[str], runs: Callable[[Grap
     program = graph.program()
     if not families or own_steps(program) < len(program.plan):
         return graph
+    if "while " in program.code:  # With an infinity, such a loop may never end.
+        return graph
     elements = sum(math.prod(each.shape) for each in tensor_types(program) if each)
     if elements > _MOST_ELEMENTS or len(program.plan) + len(families) > _MOST_STEPS:
         return graph

@@ -76,6 +76,17 @@ def test_a_graph_whose_calls_are_costly_gets_none(judge):
     assert many(judge, "input x: float32[300, 300] = normal()\ny = torch.mm(x, x)").runs_once
 
 
+def test_a_loop_that_an_infinity_would_keep_going_gets_none():
+    graph = parse(f"""{X}code
+class Model(torch.nn.Module):
+    def forward(self, x):
+        while x.max() > 1:
+            x = x / 2
+        return x
+""")
+    assert with_value_steps(graph, ["nonfinite"], lambda _: True).digest == graph.digest
+
+
 def test_a_scalar_input_is_an_operand_in_every_kind_of_run(judge):
     graph = parse("""input n: int = 2
 input s: float = 0.5

@@ -63,6 +63,8 @@ class CallSequences(Source):
             graph = catalogue.instance_of(random.choice(layers), random)
         elif context.corpus and random.random() < 0.7:
             parent = random.choice(context.corpus)
+            if parent.graph.has_code and "while " in parent.graph.program().code:
+                return None  # With another number, the loop may never end.
             if len(parent.graph) <= _MOST_NODES:
                 return parent
             piece = context.mutator(random).mutate(parent.graph, _CROP, parent.graph)

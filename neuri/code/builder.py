@@ -19,12 +19,14 @@ from neuri.code.templates import CHOICE, CORE, VARIABLE, Dialect, Template
 
 HOLE = "HOLE_"  # With a kind, the name that stands for an expression. `...` stands for statements.
 BREAKS = "breaks"  # The subject whose templates interrupt a compiler's tracing.
+STATE = "state"  # The one whose templates read state that changes between calls.
 
 _OWN_NAME = re.compile(r"(?<!math\.)(?<!torch\.)(?<!tf\.)(?<![\w?])([A-Za-z][A-Za-z_]*)(\d)\b")
 # By an expression's depth, the chance that it is more than a variable or a literal.
 _COMPOUND = (0.75, 0.35, 0.12)
 _VARIABLE_SHARE = 0.75  # Of the others, where there is one.
 _NEW_VARIABLE = 0.15
+_READ_ONLY_SHARE = 0.75
 _DEEPEST_BLOCK = 3
 _FRAGILE_BREAKS = 0.05
 _SELDOM_SHARE, _REDRAWS = 0.12, 4
@@ -51,6 +53,8 @@ class Builder:
         self._subjects = {CORE, *subjects}
         self._constants = {"$shape": str(tuple(shape)), "$width": str(shape[-1])}
         self._gradients = gradients
+        # A call that writes its state is compiled again anyway, which would hide a missing guard.
+        self._only_reads_state = STATE in subjects and random.random() < _READ_ONLY_SHARE
         self._numbers = count()
         self._budget = 0
         self._definitions: list[ast.stmt] = []
@@ -124,8 +128,9 @@ class Builder:
         """Folds each value into a tensor of the outer scope, or logs it."""
         templates, random = self._dialect.templates, self._random
         tensors, logged, lines = self._named("t", outer), [], []
+        folded_share = 0.5 if self._named("out", inner) else 1
         for kind, text in new:
-            fold = f"fold_{kind}" in templates and tensors and random.random() < 0.5
+            fold = f"fold_{kind}" in templates and tensors and random.random() < folded_share
             if (group := f"{'fold' if fold else 'show'}_{kind}") in templates:
                 value = self._pick(templates[group], inner).replace("$this", text)
                 if fold:
@@ -240,12 +245,15 @@ class Builder:
     ) -> str:
         """An existing variable or a new one, which `is_state` asks to outlive the call."""
         names = self._named(kind, scope)
-        is_kept = kind == "out" or scope.in_init or self._random.random() > _NEW_VARIABLE
-        if before is None or (names and is_kept and not is_state):
+        if before is None or (names and scope.in_init and not is_state):
             return self._recent(names)
+        is_local = self._only_reads_state and not is_state
+        usable = [each.text for each in scope.own if each.kind == kind] if is_local else names
+        if usable and not is_state and (kind == "out" or self._random.random() > _NEW_VARIABLE):
+            return self._recent(usable)
         homes = self._suitable("home", scope)
         # A tensor that outlives its call would be differentiated again by the next.
-        if self._gradients and _HOLD_TENSORS.fullmatch(kind):
+        if is_local or (self._gradients and _HOLD_TENSORS.fullmatch(kind)):
             homes = [each for each in homes if not each.has_state]
         elif is_state or kind == "out":
             homes = [each for each in homes if each.has_state] or homes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from neuri.code import calls
-from neuri.code.builder import Builder
+from neuri.code.builder import STATE, Builder
 from neuri.code.templates import Dialect
 from neuri.code.words import WEIGHT
 from neuri.graph.program import SCALAR, Call, Program, Source, TensorType
@@ -15,6 +15,7 @@ SHAPES = ((3,), (4,), (2, 3), (3, 2), (2, 2), (1, 3))
 _SCALAR_INPUTS = ("", "", "", "i", "i", "f", "if", "ib")
 _DTYPES = {"i": "int64", "f": "float64", "b": "bool"}
 _GRADIENT_SHARE = 0.12
+_STATE_SHARE = 0.15  # Of the programs that get that subject, besides those that draw it.
 _CHANGE_SHARE = 0.7  # Of the programs with state, those whose caller changes it too.
 
 
@@ -74,4 +75,5 @@ def _swarm(dialect: Dialect, random: Random, gradients: bool) -> list[str]:
     """A few subjects for one program. With all at once, two of one subject would seldom meet."""
     names = dialect.subject_names(gradients)
     needed = sorted(dialect.with_gradients) if gradients else []
+    needed += [STATE] * (random.random() < _STATE_SHARE)
     return needed + random.sample(names, min(len(names), random.randint(2, 4)))

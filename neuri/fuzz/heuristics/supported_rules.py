@@ -10,6 +10,7 @@ from neuri.fuzz.heuristics.support import Support
 
 # Loading the rules again is the only way to take a rule back, and costs as much as a few compiles.
 _REDEEMED_PER_LOAD = 4
+_MOST_LACKING = 0.9  # With more left out, the rest may not make a graph.
 
 
 class SupportedRules:
@@ -21,10 +22,10 @@ class SupportedRules:
         self._left_out: set[str] = set()
 
     def current(self, wrong: Collection[int]) -> Rules | None:
-        """Without the `wrong` rules too. None while that would leave all operators, or none."""
+        """Without the `wrong` rules too. None while that would leave all operators, or too few."""
         every = set(self._apis)
         lacking = set(filter(self._support.lacks, every))
-        if not lacking or lacking == every:
+        if not lacking or len(lacking) > _MOST_LACKING * len(every):
             return None
         if len(self._left_out - lacking) >= _REDEEMED_PER_LOAD:
             self._rules, self._left_out = self._load(), set()

@@ -1,14 +1,14 @@
 """Graphs that the rules generate from nothing, as NeuRI does."""
 
-from itertools import cycle
+from itertools import chain, repeat
 from random import Random
 
 from neuri._core import Generator
 from neuri.fuzz.sources.base import Candidate, Candidates, Source
 
-# For each graph of the operators that a target has. It turns most of these down unseen, and the
-# rest give refused operators another chance.
-_FROM_ALL_RULES = 6
+# A batch's first proposals come in rounds: one graph of the operators that the target has, and some
+# of all. It turns most of those down unseen, and the rest give refused operators another chance.
+_ROUNDS, _FROM_ALL_RULES = 80, 6
 
 
 class Generation(Source):
@@ -20,7 +20,7 @@ class Generation(Source):
         whole = narrow = Generator(catalogue.rules, random.getrandbits(64), idioms)
         if rules := supported and supported.current(catalogue.wrong):
             narrow = Generator(rules, random.getrandbits(64), idioms)
-        turns = cycle([narrow, *[whole] * _FROM_ALL_RULES])
+        turns = chain([narrow, *[whole] * _FROM_ALL_RULES] * _ROUNDS, repeat(narrow))
         while catalogue.has_rules:
             graphs = [next(turns).generate(nodes) for nodes in self.sizes(random)]
             yield from (Candidate(graph, "generate", True) for graph in graphs)

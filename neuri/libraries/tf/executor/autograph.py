@@ -47,6 +47,8 @@ class Limits:
             (logical, "_tf_lazy_and"): self._lazy,
             (logical, "_tf_lazy_or"): self._lazy,
             (tf.Tensor, "_disallow"): self._disallow,
+            (tf.Tensor, "__str__"): self._text,
+            (tf.Tensor, "__repr__"): self._text,
             (api, "_fall_back_unconverted"): self._fall_back,
         }
         before = _Objects(model)
@@ -94,6 +96,10 @@ class Limits:
     def _disallow(self, disallow: Any, tensor: Any, task: str) -> Any:
         self._note(f"{task[0].lower()}{task[1:]} in code that it has not converted")
         return disallow(tensor, task)
+
+    def _text(self, text_of: Any, tensor: Any) -> Any:
+        self._note("the text of a tensor, which has no values while it is traced")
+        return text_of(tensor)
 
     def _fall_back(self, fall_back: Any, function: Any, *rest: Any) -> Any:
         self.unconverted.append(getattr(function, "__name__", ""))

@@ -69,6 +69,7 @@ LIMITS = {
     "an error in a branch": (
         "try:\n    if not big:\n        raise KeyError\nexcept KeyError:\n    x = -x\nreturn x"
     ),
+    "the text of a tensor": "return f'{[x]}'",
     "not converted": "try:\n    bool(big)\nexcept TypeError:\n    x = -x\nreturn x",
 }
 

@@ -16,6 +16,7 @@ _UNTRACED = r"""
 _OFTEN_WRONG = r"""
     | (raise\ StopIteration|next\(iter\(\(\)\)\))\nlist | (any|all)\(iter_i | (min|max)\(.*key=rank
     | def\ change.*\n.*move_to_end | register_hook.*\n\ +i\d+\ \+= | unsqueeze_
+    | self\.window\d | self\.cache\d+\.move_to_end
 """
 
 DIALECT = Dialect(

@@ -61,7 +61,12 @@ class Place(NamedTuple):
     number: int
 
     def __str__(self) -> str:
-        return f"{self.role} {self.number}" + (f" of call {self.call + 1}" if self.call else "")
+        name = f"{self.role} {self.number}"
+        if self.role is Role.PYTHON:
+            value, part = divmod(self.number, OUTLINE_PARTS)
+            name = ["the result", "the model", "a global"][min(value, 2)]
+            name = f"tensor {part - 1} in {name}" if part else name
+        return name + (f" of call {self.call + 1}" if self.call else "")
 
 
 @dataclass(frozen=True, slots=True)

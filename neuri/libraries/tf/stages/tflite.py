@@ -75,8 +75,8 @@ TARGET = Target(
         usual_seconds=0.03,
         batch_size=24,
         batched=False,
-        # The converter's start costs as much as 20 nodes, and each refusal repeats the whole pack.
-        pack_nodes=40,
+        # The converter's start costs as much as 20 nodes, and it names all that it lacks at once.
+        pack_nodes=80,
         packed_variants=frozenset(_VARIANTS),
         has_limits=True,
         value_families=("halves", "zeros", "constants"),

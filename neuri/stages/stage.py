@@ -5,7 +5,7 @@ and its module is imported before the library has limited its threads. So that m
 neither the library nor NumPy at its top, but inside the methods that need them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -41,6 +41,23 @@ class Job(NamedTuple):
     is_pack: bool = False
 
 
+class Switch(NamedTuple):
+    """A setting with which a user can do without a part of a compiler."""
+
+    part: str  # What `Stage.without` takes to do the same.
+    statement: str  # What the user writes.
+    place: str = ""  # What it switches off, if that is none of the stage's `Parts`.
+
+
+def narrowed(variant: str, settings: Sequence[str]) -> str:
+    """The variant with only these of its `Stage.settings`."""
+    return f"{whole_variant(variant)}:{','.join(settings)}"
+
+
+def whole_variant(variant: str) -> str:
+    return variant.partition(":")[0]
+
+
 class Voter(NamedTuple):
     """One of several ways to run a model that should agree. It gets a process of its own."""
 
@@ -69,6 +86,10 @@ class Stage(Protocol):
     script_imports: tuple[str, ...] = ()
     # The library's modules that translate single operators. Triage looks there for shared helpers.
     translators: tuple[str, ...] = ()
+    # Its documented defaults that change values, as `without` names them. They make no fault.
+    liberties: tuple[str, ...] = ()
+    # Where a fault lies once all of its `Parts` are ruled out, if they cover all the rest.
+    remainder: str = ""
 
     def __repr__(self) -> str:
         return self.name
@@ -131,6 +152,14 @@ class Stage(Protocol):
         for one fault if the same part mends both. A compiler need not have such switches.
         """
         return nullcontext([])
+
+    def switches(self, mending: Collection[str]) -> list[Switch]:
+        """Those worth trying on a fault that is gone without any one of these parts."""
+        return []
+
+    def settings(self, variant: str) -> list[str]:
+        """What the variant turns on, if `run` and the script can take a `narrowed` one."""
+        return []
 
     def reproducer(self, program: Program, claim: "Claim", device: str | None) -> str:
         """A script that does what `run` does, and exits non-zero while the claim holds.

@@ -9,13 +9,14 @@ from neuri.graph.outcome import Outcome
 from neuri.oracle import Case, Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.traits import apply_traits
-from neuri.oracle.verdict import DEATHS, gravest
+from neuri.oracle.verdict import DEATHS, excused, gravest
 from neuri.stages.stage import Pipeline
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.identity import same_fault
 
 # A user's own model may be far larger than a batch of the fuzzer's graphs.
 _PATIENCE = 4
+DOCUMENTED_DEFAULT = "a documented default that changes values"
 
 
 class Refused(Exception):
@@ -73,6 +74,7 @@ def check(
         tried.append(variant)
         [verdict] = executor.judge(target, description.pipeline(variant), [case], limit, quick)
         verdict = unless_excused(executor, case, verdict, rules, limit)
+        verdict = unless_documented(executor, case, target, description.pipeline(variant), verdict)
         if verdict.outcome is Outcome.INVALID and description.panels:
             raise Refused(verdict.message)
         if verdict.blame and verdict.fault:
@@ -105,3 +107,15 @@ def unless_excused(
         # Compiled code may trust an index that is itself undefined.
         reasons = executor.taints(case, audit_limit)
     return replace(verdict, outcome=Outcome.VALID, dismissed=reasons[0]) if reasons else verdict
+
+
+def unless_documented(
+    executor: RemoteExecutor, case: Case, target: str, pipeline: Pipeline | None, verdict: Verdict
+) -> Verdict:
+    """Dismisses wrong values that are right without one of the stage's `liberties`."""
+    if pipeline and pipeline.stage.liberties and verdict.fault and verdict.kind is Kind.VALUE:
+        limit = executor.library.targets[target].time_limit * _PATIENCE
+        others = executor.judge_without(target, pipeline, case, pipeline.stage.liberties, limit)
+        if any(each.tested and not each.fault for each in others):
+            return excused(verdict, DOCUMENTED_DEFAULT)
+    return verdict

@@ -215,11 +215,11 @@ class RemoteExecutor:
         return self._parts.get((graph.digest, pipeline), [])
 
     def judge_without(
-        self, target: str, pipeline: Pipeline, graph: Graph, parts: Sequence[str], seconds: float
+        self, target: str, pipeline: Pipeline, case: Case, parts: Sequence[str], seconds: float
     ) -> list[Verdict]:
         """A verdict for each part of the compiler, with that part switched off."""
-        graphs, quick = [graph] * len(parts), self._allows_quick(target)
-        results = self._ask(seconds, _Worker.without, target, pipeline, graphs, parts, quick)
+        cases, quick = [case] * len(parts), self._allows_quick(target)
+        results = self._ask(seconds, _Worker.without, target, pipeline, cases, parts, quick)
         if isinstance(results, Death):
             return [death_verdict(results)] * len(parts)
         return [verdict for verdict, _ in results]

@@ -18,7 +18,7 @@ from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.stages.target import ALONE
 from neuri.triage import identity, report, triggers
-from neuri.triage.check import unless_excused
+from neuri.triage.check import unless_documented, unless_excused
 from neuri.triage.code_cuts import explains
 from neuri.triage.code_reduction import CodeReduction
 from neuri.triage.confirmation import confirm
@@ -317,7 +317,9 @@ class Investigator:
 
     def _unless_excused(self, fault: Fault) -> Verdict:
         limit = self._limit(fault.target)
-        return unless_excused(self.executor, fault.graph, fault.verdict, lambda: self._rules, limit)
+        executor, graph = self.executor, fault.graph
+        verdict = unless_excused(executor, graph, fault.verdict, lambda: self._rules, limit)
+        return unless_documented(executor, graph, fault.target, fault.pipeline, verdict)
 
     def _remember(self, known: KnownFault, fault: Fault, suspect: Suspect) -> None:
         self.known = self.known.with_case(known, fault, suspect)

@@ -1,6 +1,6 @@
 """`tf.graph`: `tf.function`, without and with Grappler's rewrites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ from neuri.libraries.tf.stages.base import (
 )
 from neuri.libraries.tf.stages.reproducer import Lines
 from neuri.stages.observation import Run
-from neuri.stages.stage import Job, Parts
+from neuri.stages.stage import Job, Parts, Switch
 from neuri.stages.target import Target, Tuning
 
 _OPTIMISERS = {
@@ -52,6 +52,10 @@ class Grappler(_Traced):
             yield [list(_OPTIMISERS)]
         finally:
             tf.config.optimizer.set_experimental_options(dict.fromkeys(names))
+
+    def switches(self, mending: Collection[str]) -> list[Switch]:
+        statement = 'tf.config.optimizer.set_experimental_options({{"{}": False}})'
+        return [Switch(each, statement.format(_OPTIMISERS[each])) for each in sorted(mending)]
 
 
 class WithoutGrappler(_Traced):

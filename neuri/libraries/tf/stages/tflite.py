@@ -1,6 +1,7 @@
 """`tf.tflite`: the converted model, run by the built-in kernels, and then with XNNPACK."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from neuri.graph.program import Program
@@ -9,16 +10,27 @@ from neuri.libraries.tf.executor.parts import Part, blaming
 from neuri.libraries.tf.stages.base import Compilation, Function, trace
 from neuri.libraries.tf.stages.function import FUNCTION
 from neuri.libraries.tf.stages.reproducer import Lines
-from neuri.stages.stage import Job, LoadedCase
+from neuri.stages.stage import Job, LoadedCase, Parts
 from neuri.stages.target import Target, Tuning
 
 _CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
 _VARIANTS = ("default", "builtin", "dynamic")
+_switched_off: list[str] = []  # Flags of the converter.
 
 
 class Lite(Compilation):
     runner, errors = "the TFLite interpreter", errors.TFLITE_INTERPRETER
     uses_gpu = False
+    # An infinite constant becomes the largest float. The other such flags are off by default.
+    liberties = ("canonicalizing_inf_as_min_max_float",)
+
+    @contextmanager
+    def without(self, part: str | None) -> Iterator[Parts]:
+        _switched_off[:] = [part] if part else []
+        try:
+            yield []
+        finally:
+            _switched_off.clear()
 
     def _uses_xnnpack(self, variant: str) -> bool:
         return self.name == "xnnpack" and variant != "builtin"
@@ -48,7 +60,9 @@ class Lite(Compilation):
         if job.quick and job.case.flat:
             converter = shortcuts.FlatConverter
         with blaming(_CONVERTING):
-            content = converter([concrete]).convert()
+            conversion = converter([concrete])
+            vars(conversion).update(dict.fromkeys(_switched_off, False))
+            content = conversion.convert()
         with blaming(self.part):
             interpreter = helpers.load_tflite(content, self._uses_xnnpack(job.variant))
 

@@ -1,6 +1,6 @@
 """`tf.xla`: XLA compiles the whole function, or the clusters that the graph executor gives it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -9,7 +9,7 @@ from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.stages.base import Compilation, Function, tf_function, trace
 from neuri.libraries.tf.stages.function import FUNCTION, GRAPPLER
 from neuri.libraries.tf.stages.reproducer import Lines
-from neuri.stages.stage import Job, LoadedCase, Parts
+from neuri.stages.stage import Job, LoadedCase, Parts, Switch
 from neuri.stages.target import Target, Tuning
 
 _PASSES = {
@@ -33,6 +33,10 @@ class Xla(Compilation):
 
         with shortcuts.without_xla_pass(_PASSES[part]) if part else nullcontext():
             yield [list(_PASSES)]
+
+    def switches(self, mending: Collection[str]) -> list[Switch]:
+        variable = "XLA_FLAGS=--xla_disable_hlo_passes="
+        return [Switch(each, variable + _PASSES[each]) for each in sorted(mending)]
 
     def doomed_nodes(self, program: Program) -> frozenset[int]:
         from neuri.libraries.tf.executor import culprits

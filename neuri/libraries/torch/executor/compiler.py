@@ -58,8 +58,7 @@ class _Compiled:
         counters = compat.require(compat.COUNTERS)
         counters.clear()
         try:
-            variant = compat.VARIANTS.get(self._job.variant)
-            settings = variant.applied() if variant else nullcontext()
+            settings = compat.variant(self._job.variant).applied()
             with compat.EAGER_RANDOM.applied(), settings, self._whole(), self._job.watching():
                 yield
         finally:

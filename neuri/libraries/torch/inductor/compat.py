@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from neuri.errors import UnusableTarget
-from neuri.libraries.torch.inductor.settings import SETTINGS
+from neuri.libraries.torch.inductor.settings import SETTINGS, settings_of
 
 _INDUCTOR = "torch._inductor.config"
 _CODE_CACHE = "torch._inductor.codecache"
@@ -101,8 +101,9 @@ class Settings(Feature):
             yield
 
 
-def _variant(name: str) -> Settings:
-    values = {f"{_INDUCTOR}.{key}": value for key, value in SETTINGS[name].items()}
+@cache
+def variant(name: str) -> Settings:
+    values = {f"{_INDUCTOR}.{key}": value for key, value in settings_of(name).items()}
     return Settings(f"the variant {name}", values)
 
 
@@ -179,7 +180,7 @@ NO_LINE_TABLES = Settings(
 PATTERN_ENTRY = "torch._inductor.pattern_matcher.PatternEntry"
 DECOMPOSITION_TABLE = "torch._inductor.decomposition.select_decomp_table"
 DECOMPOSITIONS = Feature("trying decompositions in eager mode", DECOMPOSITION_TABLE)
-VARIANTS = {name: _variant(name) for name in SETTINGS}
+VARIANTS = {name: variant(name) for name in SETTINGS}
 
 # For the relations of eager mode. Their scripts spell these names out.
 DEFINITION_TABLE = "torch._decomp.decomposition_table"

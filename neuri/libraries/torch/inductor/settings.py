@@ -32,3 +32,24 @@ SETTINGS: dict[str, dict[str, Any]] = {
     # Only a frozen weight gets the C++ templates for matrix products.
     "max-autotune": {"max_autotune": True, "freezing": True},
 }
+
+
+def settings_of(variant: str) -> dict[str, Any]:
+    """The entries of a variant, which may be `narrowed`."""
+    whole, is_narrowed, kept = variant.partition(":")
+    entries, names = SETTINGS.get(whole, {}), kept.split(",")
+    if not is_narrowed:
+        return entries
+    passes = {
+        key: {name: options for name, options in value.items() if name in names}
+        for key, value in entries.items()
+        if isinstance(value, dict)
+    }
+    plain = {key: value for key, value in entries.items() if key in names}
+    return plain | {key: value for key, value in passes.items() if value}
+
+
+def setting_names(variant: str) -> list[str]:
+    """Each pass that an entry lists counts as one setting."""
+    entries = settings_of(variant).items()
+    return [name for key, value in entries for name in (value if type(value) is dict else [key])]

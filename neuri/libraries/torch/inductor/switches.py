@@ -1,5 +1,6 @@
 """Switches off one pattern, pass, lowering or decomposition of `torch.compile`, in this process."""
 
+import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,7 @@ from unittest import mock
 
 from neuri.libraries.torch.inductor import compat
 from neuri.libraries.torch.inductor.pattern_hits import label
+from neuri.libraries.torch.inductor.workarounds import CONFIG
 from neuri.stages.stage import Parts
 
 # `aten.add.Tensor` and the node `add_1` are both `add`.
@@ -22,6 +24,10 @@ def without(part: str | None) -> Iterator[Parts]:
     with ExitStack() as patches:
         for owner, name, replacement in switches.hooks() if compat.SWITCHES.available else ():
             patches.enter_context(mock.patch.object(owner, name, replacement))
+        if part and part.startswith(CONFIG):
+            name, _, value = part.partition(" = ")
+            setting = compat.Settings(f"trying {part}", {name: ast.literal_eval(value)})
+            patches.enter_context(setting.applied())
         try:
             yield parts
         finally:

@@ -3,7 +3,7 @@
 import importlib.util
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -14,10 +14,18 @@ from neuri.graph.uses import inputs_of
 from neuri.libraries.common import plugins
 from neuri.libraries.common.boundaries import FAMILIES
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.torch.inductor.settings import EAGER_RANDOM, OWN_FLAGS, OWN_RANDOM, SETTINGS
+from neuri.libraries.torch.inductor import workarounds
+from neuri.libraries.torch.inductor.settings import (
+    EAGER_RANDOM,
+    OWN_FLAGS,
+    OWN_RANDOM,
+    SETTINGS,
+    setting_names,
+    settings_of,
+)
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.stages.observation import Run
-from neuri.stages.stage import Job, Parts, Script
+from neuri.stages.stage import Job, Parts, Script, Switch
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
@@ -82,7 +90,7 @@ class Compile(TorchStage):
         options = "".join(f", {key}={value}" for key, value in _options(program, variant).items())
         settings = [
             f"torch._inductor.config.{name} = {_spelt(value)}"
-            for name, value in (EAGER_RANDOM | SETTINGS.get(variant, {})).items()
+            for name, value in (EAGER_RANDOM | settings_of(variant)).items()
         ]
         compiling = f"compiled = torch.compile(Model(){self.backend_option()}{options})"
         return Script([compiling, *settings, "actual = run(compiled)"])
@@ -104,6 +112,13 @@ def _spelt(setting: object) -> str:
 class Inductor(Compile):
     # The other variants have little to load, and `parallel` would start threads.
     warm_variants = (*_VARIANTS, "freezing")
+    remainder = "code generation"
+
+    def switches(self, mending: Collection[str]) -> list[Switch]:
+        return workarounds.switches(mending)
+
+    def settings(self, variant: str) -> list[str]:
+        return setting_names(variant)
 
     def backend_option(self) -> str:
         return ""  # It is the default.

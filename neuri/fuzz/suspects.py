@@ -40,7 +40,7 @@ _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
 # So much of an investigation that gives a new finding does not count against the share of triage.
-_FREE_SECONDS = 8
+_FREE_SECONDS = 15
 
 # A `FindingRecord` is an earlier finding, in the state that it has on this build.
 _Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
@@ -317,7 +317,7 @@ def _class_of(suspect: Suspect) -> tuple[str, str]:
 
 def _usual_cost(suspect: Suspect) -> float:
     """CPU seconds of an investigation. Each run of a hang takes a whole time limit."""
-    return 120 if _class_of(suspect)[1] == "stuck" else 15
+    return 120 if _class_of(suspect)[1] == "stuck" else 8
 
 
 def _record(signature: str, suspect: Suspect) -> SuspectRecord:

@@ -125,10 +125,16 @@ class Compiler:
         with self.fresh_state():
             return toolchain.prove()
 
-    def run(self, jobs: Sequence[Job], compile: Compile, errors: ErrorTable) -> list[Run]:
-        """Raises UserError if a build fails because this machine cannot build any kernel."""
+    def run(
+        self, jobs: Sequence[Job], compile: Compile, errors: ErrorTable, batches: bool = True
+    ) -> list[Run]:
+        """Raises UserError if a build fails because this machine cannot build any kernel.
+
+        Without `batches`, each model is called only as its plan says, and builds its own kernels.
+        """
         models = [_Compiled(job, compile, errors) for job in jobs]
-        run_all = _together if all(job.quick for job in jobs) else _alone
+        quickly = _together if batches else _in_turn
+        run_all = quickly if all(job.quick for job in jobs) else _alone
         with self.fresh_state(), overheads.removed():
             runs = overheads.on_a_roomy_stack(partial(run_all, models))
         if any(isinstance(run, Failure) and run.building for run in runs):
@@ -154,6 +160,11 @@ def _alone(models: Sequence[_Compiled]) -> list[Run]:
     return runs
 
 
+def _in_turn(models: Sequence[_Compiled]) -> list[Run]:
+    with shortcuts.taken():
+        return [model.run() for model in models]
+
+
 def _together(models: Sequence[_Compiled]) -> list[Run]:
     batches = {optimised: KernelBatch(optimised) for optimised in (False, True)}
 
@@ -164,7 +175,7 @@ def _together(models: Sequence[_Compiled]) -> list[Run]:
             return action()
         return None
 
-    with shortcuts.taken():
+    with shortcuts.taken(), compat.EARLY_BACKWARD.applied():
         runs = [step(model, model.prime) for model in models]
         # A graph break hides the kernels after it until those before it have run.
         while None in runs:

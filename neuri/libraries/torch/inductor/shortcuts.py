@@ -53,7 +53,6 @@ def taken() -> Iterator[None]:
             mock.patch.object(sympy, "expand", expand),
             mock.patch.object(sympy.core.relational, "is_ge", _is_ge),
             compat.NO_GRAPH_CACHES.applied(),
-            compat.EARLY_BACKWARD.applied(),
         ):
             yield
     finally:

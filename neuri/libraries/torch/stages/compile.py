@@ -216,8 +216,8 @@ class _Added(Compile):
         return AOT_EAGER.warm_up(executor)  # Most backends build on it.
 
     def run_batch(self, executor: TorchExecutor, jobs: Sequence[Job]) -> list[Run]:
-        # The quick settings are known to be harmless to PyTorch's own backends only.
-        return super().run_batch(executor, [job._replace(quick=False) for job in jobs])
+        # Calls out of turn, and kernels that are built late, might upset another's backend.
+        return executor.compiler.run(jobs, self._compile, self.errors, batches=False)
 
     def script(self, program: Program, variant: str) -> Script:
         return super().script(program, variant)._replace(imports=[f"import {self._entry.module}"])

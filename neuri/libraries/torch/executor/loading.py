@@ -74,7 +74,9 @@ class LoadedCase:
 
 
 def of_program(program: Program, one_module: bool = False) -> LoadedCase:
-    own = own_steps(program)
+    # Only the emitted functions make inputs that share.
+    shares = any(each.storage or each.tensor for each in program.sources)
+    own = len(program.plan) if shares else own_steps(program)
     if own < len(program.plan) and (problem := allowed.refusal(program)):
         raise UserError(problem)
     # Writing and parsing the value steps' numbers would cost more than their calls do.

@@ -105,3 +105,15 @@ run backward()""")
     assert lifted.has_code
     for place, value in before.items():
         assert place.role == "state" or (value.data == after[place].data).all()
+
+
+def test_inputs_still_share_in_a_call_with_other_values(judge):
+    graph = Graph.parse("""neuri-graph 2 torch
+input a: float32[2] storage(1)
+input b: float32[2] storage(1)
+c = torch.add(a, b)
+run forward()
+run forward(values="whole")""")
+    for call in judge.load(graph).calls:
+        a, b = call.inputs()
+        assert a.data_ptr() == b.data_ptr()

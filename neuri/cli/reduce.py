@@ -1,6 +1,7 @@
 """`neuri reduce`: shrinks a failing graph or model to a finding."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -94,6 +95,7 @@ def _failing(
 ) -> "tuple[Graph, Verdict]":
     """The case as a graph that has its fault. A model file's has code only if it must."""
     from neuri.graph import Graph
+    from neuri.stages.observation import Role
     from neuri.triage import check
 
     def verdict_on(each: "Case") -> "Verdict":
@@ -110,6 +112,13 @@ def _failing(
         raise typer.Exit(EXIT_INCONCLUSIVE)
     if isinstance(case, Graph) or not verdict.fault:
         raise UserError(f"{file} cannot be reduced: it has no fault")
+    if place := verdict.place:
+        # A script's calls may each be of another model, and its backward pass counts as a call.
+        is_gradient = place.role is Role.GRADIENT
+        one = replace(case, call=max(place.call - is_gradient, 0), backward=is_gradient)
+        later = executor.graph_of(one, arrays, limit)
+        if isinstance(later, Graph) and later != recorded and (shown := verdict_on(later)).fault:
+            return later, shown
     with_code = executor.code_of(case, arrays, limit)
     if isinstance(with_code, Graph) and (verdict := verdict_on(with_code)).fault:
         return with_code, verdict

@@ -260,7 +260,7 @@ INDUCTOR_TARGET = Target(
         early_variants=frozenset(_VARIANTS),
         early_share=0.3,
         preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
-        rate_limits={"max-autotune": 600},
+        rate_limits={"max-autotune": 2000},
         prefilter=_EagerDecompositions("decomposing"),
     ),
 )

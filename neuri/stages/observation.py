@@ -109,7 +109,7 @@ class TracedStep:
 @dataclass(slots=True)
 class Observation:
     values: dict[Place, Value] = field(default_factory=dict)
-    # Each output that shares storage with an input or an earlier output, and that other tensor.
+    # Each output that overlaps in memory with an input or an earlier output, and that other tensor.
     # Paired with itself in the call before, it says that this call overwrote that result.
     aliases: set[tuple[Place, Place]] = field(default_factory=set)
     # Those of `aliases` that a view operator promises.

@@ -75,13 +75,6 @@ class Relation:
         """What a message calls the result in this place."""
         return str(place)
 
-    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
-        """A model, and a few statements that check it, such as by the library's own checker.
-
-        Triage prefers this short script, if it shows the fault.
-        """
-        return None
-
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         """The wrong values that this relation alone allows, as where there is no derivative."""
         yield from ()

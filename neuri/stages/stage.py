@@ -199,7 +199,14 @@ class Claim(NamedTuple):
     other: Place | None = None  # What `place` should, or should not, share storage with.
     baseline: bool = False  # The model runs in float64 too, and the script should show that.
     blame: Blame | None = None
-    by_checker: bool = False  # The script should use the library's own checker, if there is one.
+    # It may be as a person would write it, and leave out what the fault is unlikely to need. Such a
+    # script lists values, so writing it imports the library. The rest is only for that script.
+    short: bool = False
+    writes: bool = True  # The eager run may change an input or a weight.
+    draws: bool = True  # It may draw random numbers.
+    outline: str = ""  # Of the Python value that `place` is in, as the eager run has it.
+    returns_a_tensor: bool = False  # The graph's code returns just one.
+    drawn: tuple[int, ...] = ()  # The sources whose values are those of `Executor.seeded`.
 
     @property
     def variant(self) -> str:

@@ -19,8 +19,8 @@ from neuri.oracle.deaths import death_verdict, eager_verdict
 from neuri.oracle.verdict import refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, DeathKind, Limits, Pool, RemoteError, Server
 from neuri.stages.observation import Failure, Observation
-from neuri.stages.stage import Parts, Pipeline
-from neuri.triage import rehearsal, scripts
+from neuri.stages.stage import Claim, Parts, Pipeline
+from neuri.triage import rehearsal, scripts, short_scripts
 from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
@@ -98,6 +98,13 @@ class _Worker(Judge):
 
     def runs_precisely(self, graph: Graph) -> bool:
         return isinstance(self.executor.precise(self.load(graph)), Observation)
+
+    def readable(self, graph: Graph) -> tuple[Graph, tuple[int, ...]] | None:
+        return short_scripts.readable(self.executor, graph)
+
+    def short_script(self, graph: Graph, claim: Claim) -> str:
+        run = self.executor.eager(self.load(graph)) if claim.pipeline else None
+        return short_scripts.write(self._library, self.executor, graph, claim, run)
 
     def graph_of(self, file: ModelFile, arrays: Path) -> Graph | str:
         return self.executor.graph_of(self.load(file), arrays)
@@ -258,6 +265,12 @@ class RemoteExecutor:
 
     def runs_precisely(self, graph: Graph, seconds: float) -> bool:
         return self._ask(seconds, _Worker.runs_precisely, graph) is True
+
+    def readable(self, graph: Graph, seconds: float) -> tuple[Graph, tuple[int, ...]] | None:
+        return _unless_dead(self._ask(seconds, _Worker.readable, graph))
+
+    def short_script(self, graph: Graph, claim: Claim, seconds: float) -> str | None:
+        return _unless_dead(self._ask(seconds, _Worker.short_script, graph, claim))
 
     def graph_of(self, file: ModelFile, arrays: Path, seconds: float) -> Graph | str:
         result = self._ask(seconds, _Worker.graph_of, file, arrays.resolve())

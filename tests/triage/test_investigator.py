@@ -92,12 +92,10 @@ def test_a_finding_is_a_folder_whose_script_fails(triage):
 @pytest.mark.parametrize("shows_it", [True, False])
 def test_a_script_uses_the_librarys_checker_if_that_shows_the_fault(triage, monkeypatch, shows_it):
     checker = "raise type('GradcheckError', (Exception,), {})('Jacobian mismatch')\n"
-    checker, own = checker if shows_it else "pass\n", fake_library.FakeLibrary.reproducer
-    monkeypatch.setattr(
-        fake_library.FakeLibrary,
-        "reproducer",
-        lambda self, graph, claim: checker if claim.by_checker else own(self, graph, claim),
-    )
+    checker = checker if shows_it else "pass\n"
+    monkeypatch.setattr(fake_library.FakeLibrary, "has_short_scripts", True)
+    monkeypatch.setattr(triage.executor, "readable", lambda *_: None)
+    monkeypatch.setattr(triage.executor, "short_script", lambda *_: checker)
 
     finding = triage.investigate(Suspect(chain("abs(_)", "neg(_)"), "fake.compiler", WRONG))
 

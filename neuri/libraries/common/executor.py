@@ -13,10 +13,11 @@ from neuri.errors import UserError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.graph.packing import Pack
+from neuri.graph.program import Program
 from neuri.libraries.common import recipes
 from neuri.libraries.common.device import Device, in_child
 from neuri.stages.errors import ErrorTable
-from neuri.stages.observation import Failure, Role, Run, Value
+from neuri.stages.observation import Failure, Observation, Role, Run, Value
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import Job, LoadedCase, Pipeline, Stage
 from neuri.stages.target import Target
@@ -68,6 +69,14 @@ class Executor(Protocol):
 
         Without a folder, all values are literals.
         """
+
+    def seeded(self, program: Program, numbers: Sequence[int]) -> dict[int, list[complex]]:
+        """For any of these `normal()` sources, the values that a short script would draw."""
+        return {}
+
+    def draws(self, run: Observation) -> bool:
+        """Whether the plain eager run may have drawn random numbers."""
+        return True
 
     def code_of(self, path: Path, backward: bool, arrays_folder: Path) -> Graph | str:
         """A model file as a graph with code, or what stands in the way."""

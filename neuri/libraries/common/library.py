@@ -113,6 +113,7 @@ class Library(Protocol):
     everyday: Path | None = None  # A file that lists operators for `is_everyday`.
     graph_break: str = ""  # The statement with which code asks a compiler to stop tracing there.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
+    has_short_scripts: bool = False  # Its stages heed `Claim.short`.
     has_toolchain: bool = False  # A target builds its kernels with the machine's C++ compiler.
     # The targets and the GPUs that `set_up_for` was given.
     used: Sequence[str] = ()

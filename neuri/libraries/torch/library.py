@@ -85,6 +85,7 @@ class TorchLibrary(Library):
     dialect = DIALECT
     model_imports = ("torch",)
     graph_break = "torch._dynamo.graph_break()"
+    has_short_scripts = True
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"

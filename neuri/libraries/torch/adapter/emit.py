@@ -15,18 +15,19 @@ from neuri.libraries.common.emit import Emitter, inputs_function, name_outputs, 
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import allowed, custom, emit_calls, syntax
 from neuri.libraries.torch.adapter.emit_shared import SharedSources
-from neuri.libraries.torch.adapter.emit_sources import constant
+from neuri.libraries.torch.adapter.emit_sources import Spell, constant, source_expression
 
 SEED_STATEMENT = f"torch.manual_seed({recipes.SEED})"
 
 _CARRIED = ("helpers", "modes", "control", "outline", "between_calls")
-_HAS_STATE = re.compile(
+HELPERS = tuple(f"{__package__}.{name}" for name in _CARRIED)
+HAS_STATE = re.compile(
     "Conv|Linear|Bilinear|Norm|Embed|RNN|GRU|LSTM|PReLU|Attention|Transf|WithLoss"
 )
 
 
 class _TorchEmitter(Emitter):
-    helpers = tuple(f"{__package__}.{name}" for name in _CARRIED)
+    helpers = HELPERS
     read_array = (
         "torch.from_numpy(numpy.load({path})).flatten().reshape(shape).to(dtype, copy=True)"
     )
@@ -78,33 +79,45 @@ class _TorchEmitter(Emitter):
 
 
 script, module_source = _TorchEmitter().script, _TorchEmitter().module_source
+header = _TorchEmitter().header
 
 
-def model_source(program: Program, name: str, weights: Mapping[int, str] | None = None) -> str:
+def model_source(
+    program: Program,
+    name: str,
+    weights: Mapping[int, str] | None = None,
+    spell: Spell = source_expression,
+) -> str:
     """`weights` has, by the number of a source, what to write instead of its recipe."""
     if program.code:
-        shared = SharedSources(program)
+        shared = SharedSources(program, spell)
         made = [shared.weight(i) for i, each in enumerate(program.sources) if each.role == "weight"]
         return module.with_weights(
             module.starting_with(program.code, shared.before_weights()), made
         )
-    return _Model(program, weights or {}).source(name)
+    return _Model(program, weights or {}, spell).source(name)
+
+
+def model_parts(program: Program, spell: Spell) -> tuple[list[str], list[str], list[str]]:
+    """The statements of `__init__`, those of `forward` but its last, and each tensor's name."""
+    return _Model(program, {}, spell).parts()
 
 
 class _Model:
     """The class of one program."""
 
-    def __init__(self, program: Program, weights: Mapping[int, str]) -> None:
+    def __init__(self, program: Program, weights: Mapping[int, str], spell: Spell) -> None:
+        self._spell = spell
         self._weights = weights
         self._program = program
         self._used = used_tensors(program)
         self._names: list[str] = []
         self._types: list[TensorType | None] = [each.type for each in program.sources]
-        self._shared = SharedSources(program)
+        self._shared = SharedSources(program, spell)
         self._init = [] if weights else self._shared.before_weights()
         self._forward: list[str] = []
 
-    def source(self, name: str) -> str:
+    def parts(self) -> tuple[list[str], list[str], list[str]]:
         program = self._program
         in_parameter_slots = {
             index
@@ -116,10 +129,14 @@ class _Model:
         }
         for index, source in enumerate(program.sources):
             self._add_source(index, source, index in in_parameter_slots)
-        inputs = [each for each in self._names if each.startswith("x")]
         for index, node in enumerate(program.nodes):
             self._add_node(index, node)
-        body = returning(program, self._forward, self._names, syntax.SPELLER)
+        return self._init, self._forward, self._names
+
+    def source(self, name: str) -> str:
+        _, statements, names = self.parts()
+        inputs = [each for each in names if each.startswith("x")]
+        body = returning(self._program, statements, names, syntax.SPELLER)
         methods = [block(f"def forward({', '.join(['self', *inputs])}):", body)]
         if self._init:
             methods[:0] = [block("def __init__(self):", ["super().__init__()", *self._init]), ""]
@@ -130,7 +147,7 @@ class _Model:
         name = {"input": "x", "weight": "self.w", "const": "c"}[role] + str(index)
         self._names.append(name)
         if role == "const":
-            kept, made = constant(source, f"self.{name}")
+            kept, made = constant(source, f"self.{name}", self._spell)
             self._init += [f"self.{name} = {kept}"] if kept else []
             self._forward.append(f"{name} = {made}")
         elif role == "weight":
@@ -159,7 +176,7 @@ class _Model:
         names = self._names
         bound = {key: value for key, value in state.items() if key != "training"}
         takes_tensors = bool(tensors_in(args, *kwargs.values()))
-        has_state = takes_tensors or bool(_HAS_STATE.search(node.api))
+        has_state = takes_tensors or bool(HAS_STATE.search(node.api))
         dtype = self._layer_dtype(node) if has_state else None
 
         layer = f"{node.api}({syntax.arguments(args, kwargs, names)})"

@@ -11,14 +11,15 @@ from neuri.graph.program import Program, Source
 from neuri.libraries.common import recipes, sharing
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import syntax
-from neuri.libraries.torch.adapter.emit_sources import source_expression
+from neuri.libraries.torch.adapter.emit_sources import Spell, source_expression
 
 FUNCTION = "share_weights"
 GLOBAL_PREFIX = "shared_"
 
 
 class SharedSources:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, spell: Spell = source_expression) -> None:
+        self._spell = spell
         self._program = program
         self._weights = weights = sharing.of_weights(program)
         self._is_global = bool(program.code) or sharing.joins_inputs_to_weights(program)
@@ -77,15 +78,15 @@ class SharedSources:
 
     def _made(self, index: int, source: Source, shared: sharing.Shared) -> str:
         if index not in shared.views:
-            return source_expression(source)
+            return self._spell(source)
         return self._view(source, shared.views[index], shared)
 
     def _filling(self, shared: sharing.Shared) -> list[str]:
         lines = []
         for key, (filling, listed) in shared.storages.items():
-            lines.append(f"{self._base(key)} = {source_expression(filling)}")
+            lines.append(f"{self._base(key)} = {self._spell(filling)}")
             for source in listed:
-                values = source_expression(source._replace(strides=None, offset=0))
+                values = self._spell(source._replace(strides=None, offset=0))
                 lines.append(f"put_values({self._view(source, key, shared)}, {values})")
         return lines
 

@@ -1,11 +1,15 @@
 """The expressions that make a graph's sources."""
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 from neuri.graph.program import SCALAR, DType, Source
 from neuri.libraries.common import recipes
 from neuri.libraries.common.syntax import nested
 from neuri.libraries.torch.adapter import kinds, syntax
+
+Spell: TypeAlias = Callable[[Source], str]  # Such as `source_expression`.
 
 # A compiler folds a constant that is written out as a list, but it is slow to trace a long one.
 _LISTED_ELEMENTS = 64
@@ -25,7 +29,9 @@ def source_expression(source: Source) -> str:
     return _with_layout(values, source)
 
 
-def constant(source: Source, attribute: str) -> tuple[str | None, str]:
+def constant(
+    source: Source, attribute: str, spell: Spell = source_expression
+) -> tuple[str | None, str]:
     """What `__init__` keeps in `attribute`, if anything, and how `forward` makes the constant.
 
     A generator or a file cannot be traced, so those values are fetched beforehand.
@@ -35,7 +41,7 @@ def constant(source: Source, attribute: str) -> tuple[str | None, str]:
         kept = f"storage_of({_values(source)}, {syntax.arguments(placement, {})})"
         return kept, f"{attribute}.clone().as_strided({syntax.arguments((shape, *placement), {})})"
     if source.recipe.name in ("full", "literal") or 0 in shape:
-        return None, source_expression(source)
+        return None, spell(source)
     # TorchScript makes no tensor from a list of complex numbers.
     if math.prod(shape) <= _LISTED_ELEMENTS and not dtype.startswith("complex"):
         made = f"torch.tensor({attribute}, dtype=torch.{dtype})"

@@ -118,6 +118,22 @@ def tensors(result: Any) -> list[Tensor]:
     return [result] if isinstance(result, torch.Tensor) else []
 
 
+def overlap(first: Tensor, second: Tensor) -> bool:
+    """Whether a write to one can change the other. Two slices of one buffer need not overlap."""
+    storage = first.untyped_storage()
+    if storage.data_ptr() != second.untyped_storage().data_ptr():
+        return False
+    marks = torch.zeros(storage.nbytes(), dtype=torch.bool, device="cpu")
+
+    def bytes_of(x: Tensor) -> Tensor:
+        size = x.element_size()
+        strides = [size * stride for stride in x.stride()]
+        return marks.as_strided((*x.shape, size), (*strides, 1), size * x.storage_offset())
+
+    bytes_of(first).fill_(True)
+    return bool(bytes_of(second).any())
+
+
 def is_inexact(tensor: Tensor) -> bool:
     return bool(tensor.is_floating_point() or tensor.is_complex())
 

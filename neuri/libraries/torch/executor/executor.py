@@ -1,5 +1,7 @@
 """PyTorch's ways to run a case."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -12,6 +14,7 @@ from neuri.graph import Graph
 from neuri.graph.cut import Snapshot
 from neuri.graph.outcome import Outcome
 from neuri.graph.packing import Pack
+from neuri.graph.program import Program
 from neuri.libraries.common import plan, recipes
 from neuri.libraries.common.device import Device
 from neuri.libraries.common.executor import Setup
@@ -29,7 +32,10 @@ from neuri.libraries.torch.executor.observe import observe
 from neuri.libraries.torch.executor.twins import Twins
 from neuri.libraries.torch.importer import Inexpressible, record
 from neuri.libraries.torch.importer.as_code import graph_with_code
-from neuri.stages.observation import Role, Run
+from neuri.libraries.torch.short.sources import own_seed
+from neuri.stages.observation import Observation, Role, Run
+
+_RANDN_DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
 class TorchExecutor(ObservingExecutor):
@@ -94,6 +100,23 @@ class TorchExecutor(ObservingExecutor):
     def intermediates(self, graph: Graph) -> list[Snapshot | None]:
         with torch.no_grad():
             return super().intermediates(graph)
+
+    def seeded(self, program: Program, numbers: Sequence[int]) -> dict[int, list[complex]]:
+        in_turn, drawn = torch.Generator().manual_seed(recipes.SEED), {}
+        for number in numbers:
+            source = program.sources[number]
+            if source.role != "const" and source.type.dtype in _RANDN_DTYPES:
+                seed = own_seed(number, source)
+                generator = in_turn if seed is None else torch.Generator().manual_seed(seed)
+                dtype, shape = getattr(torch, source.type.dtype), source.type.shape
+                drawn[number] = (
+                    torch.randn(shape, dtype=dtype, generator=generator).flatten().tolist()
+                )
+        return drawn
+
+    def draws(self, run: Observation) -> bool:
+        seeded = torch.Generator().manual_seed(recipes.SEED).get_state()
+        return set(run.random_states) != {zlib.crc32(seeded.numpy().data)}
 
     def snapshot(self, tensor: object) -> Snapshot | None:
         if not isinstance(tensor, torch.Tensor) or torch.func.debug_unwrap(tensor) is not tensor:

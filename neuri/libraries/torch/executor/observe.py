@@ -231,8 +231,11 @@ def _gradient(tensor: Tensor) -> Tensor | None:
 def _aliases(
     outputs: dict[Place, Tensor], owners: dict[Place, Tensor]
 ) -> Iterator[tuple[Place, Place]]:
-    earlier = [(place, storage_key(tensor)) for place, tensor in owners.items()]
+    earlier = [(place, storage_key(tensor), tensor) for place, tensor in owners.items()]
     for place, tensor in outputs.items():
         key = storage_key(tensor)
-        yield from ((place, other) for other, its_key in earlier if key and key == its_key)
-        earlier.append((place, key))
+        for other, its_key, its in earlier:
+            starts_alike = key and key == its_key and tensor.data_ptr() == its.data_ptr()
+            if starts_alike or (key and key == its_key and helpers.overlap(tensor, its)):
+                yield place, other
+        earlier.append((place, key, tensor))

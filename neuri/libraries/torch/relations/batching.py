@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from neuri.graph.program import Program
+from neuri.graph.program import SCALAR, Program, Source
 from neuri.graph.uses import tensor_types, tensors_in
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
 from neuri.libraries.torch.relations.derivatives import DENSE, may_have_derivative, uses_out
+from neuri.libraries.torch.short import script as short
+from neuri.libraries.torch.short.modes import of_variables
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.relation import Way
+from neuri.stages.stage import Claim
 
 
 class Batching(TorchRelation):
@@ -17,8 +21,13 @@ class Batching(TorchRelation):
     helpers = (f"{WAYS}.functions", f"{WAYS}.batching")
     outputs_only = True
 
-    def __init__(self, name: str, options: str, least: int = 1) -> None:
-        self.name, self._options, self._least = name, options, least
+    def __init__(self, name: str, least: int = 1, inner: bool = False, **options: Any) -> None:
+        """With `inner`, the results' batch axis is their second, if they all have axes."""
+        self.name, self._options, self._least, self._inner = name, options, least, inner
+
+    def _options_for(self, program: Program | None) -> dict[str, Any]:
+        is_inner = self._inner and program and _returns_axes(program)
+        return self._options | ({"out_dims": 1} if is_inner else {})
 
     def suits(self, features: Features) -> bool:
         program = features.case.program
@@ -37,10 +46,37 @@ class Batching(TorchRelation):
             "vmap": "torch.vmap",
             "a loop over contiguous members": "contiguous_loop",
         }
-        options = self._options.format(inner=int(bool(program and _returns_axes(program))))
+        options = ", ".join(f"{key}={each}" for key, each in self._options_for(program).items())
         return [
             Way(name, f"over_batch({{}}, {mapper}, {options})") for name, mapper in mappers.items()
         ]
+
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        """Only a wrong value needs members that differ."""
+        options, names = self._options_for(program), [*inputs]
+        chosen = range(len(names))[options.get("chosen", slice(None))]
+        if "transform" in options or not chosen or any(x.layout == SCALAR for x in inputs.values()):
+            return None
+        dims, size, out = (
+            options.get("dims", (0,)),
+            options.get("size", 2),
+            options.get("out_dims", 0),
+        )
+        axes = {
+            names[n]: min(dims[n % len(dims)], len(inputs[names[n]].type.shape)) for n in chosen
+        }
+        members = (
+            "[member({0}, n) for n in range({1})]" if claim.kind == "wrong-value" else "[{0}] * {1}"
+        )
+        setup = [f"{x} = torch.stack({members.format(x, size)}, {axes[x]})" for x in axes]
+        function = of_variables("Model()", names, [x + ".clone()" * claim.writes for x in names])
+        selected = [f"{x}.select({axes[x]}, n)" if x in axes else x for x in names]
+        one = f"Model()({', '.join(x + '.clone()' * claim.writes for x in selected)})"
+        looped = f"torch.stack([{one} for n in range({size})], {out})"
+        if len(program.returns) > 1:
+            looped = f"[torch.stack(ys, {out}) for ys in zip(*({one} for n in range({size})))]"
+        mapped = f"torch.vmap({function}, {tuple(map(axes.get, names))}, {out})({', '.join(names)})"
+        return short.Runs(short.Side(looped), short.Side(mapped), after_inputs=setup)
 
 
 class OfFiles(Batching):
@@ -76,12 +112,12 @@ def _returns_axes(program: Program) -> bool:
 
 
 RELATIONS = (
-    Batching("vmap", "dims=(1, -1, 2), out_dims={inner}"),
-    Batching("vmap-first", "chosen=slice(1), dims=(-1,), size=3", least=2),
-    Batching("vmap-rest", "chosen=slice(1, None), dims=(0, 1)", least=2),
+    Batching("vmap", inner=True, dims=(1, -1, 2)),
+    Batching("vmap-first", chosen=slice(1), dims=(-1,), size=3, least=2),
+    Batching("vmap-rest", chosen=slice(1, None), dims=(0, 1), least=2),
     # With a negative `out_dims`, a result that is the same for all members corrupts memory. That
     # would make a campaign blame every operator that gives one.
-    OfFiles("vmap-leading", "out_dims=-1, size=3"),
-    OfFiles("vmap-last", "chosen=slice(-1, None)", least=3),
-    BatchedGradients("vmap-gradients", "dims=(1, 0), transform=with_gradients"),
+    OfFiles("vmap-leading", out_dims=-1, size=3),
+    OfFiles("vmap-last", chosen=slice(-1, None), least=3),
+    BatchedGradients("vmap-gradients", dims=(1, 0), transform="with_gradients"),
 )

@@ -11,14 +11,13 @@ from neuri.libraries.torch.relations.one_call import comparison, one_call
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
 from neuri.stages.observation import Observation, Place
-from neuri.stages.relation import Cleared, Relation, Sides, Way
+from neuri.stages.relation import Cleared, Sides, Way
 
 _HELPERS = (REWRITES, SUBSTITUTES, f"{WAYS}.definitions")
 _ON_FAKE_TENSORS = """\
-model, inputs = Model(), example_inputs()
-expected = [(y.shape, y.dtype) for y in tensors(model(*inputs))]
+expected = [(y.shape, y.dtype) for y in tensors(Model()(*example_inputs()))]
 with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
-    actual = [(y.shape, y.dtype) for y in tensors(model(*inputs))]
+    actual = [(y.shape, y.dtype) for y in tensors(Model()(*example_inputs()))]
 assert actual == expected, f"the kernel gives {expected}, and the meta kernel {actual}\""""
 
 
@@ -84,10 +83,9 @@ class Decomposition(_Definition):
         ):
             return None
         return call, [
-            "model, inputs = Model(), example_inputs()",
-            "expected = model(*inputs)",
-            "with Decompositions():\n    actual = model(*inputs)",
-            *comparison("the kernel", "the decomposition"),
+            "expected = Model()(*example_inputs())",
+            "with Decompositions():\n    actual = Model()(*example_inputs())",
+            *comparison(),
         ]
 
 
@@ -161,7 +159,7 @@ class Registrations(TorchRelation):
         return Way("the plain call"), Way("opcheck", context="Opcheck()")
 
 
-RELATIONS: tuple[Relation, ...] = (
+RELATIONS: tuple[TorchRelation, ...] = (
     Decomposition(),
     Reference(),
     Meta(),

@@ -9,6 +9,7 @@ from neuri.graph.program import Call, DType, Program, Source
 from neuri.graph.uses import arguments_of, leaves, tensor_types, tensors_in
 from neuri.libraries.common import dtypes
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
+from neuri.libraries.torch.short.modes import of_variables, packed
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.observation import Observation, Place
 from neuri.stages.relation import Cleared, Sides, Way
@@ -90,12 +91,24 @@ class Derivative(TorchRelation):
         if not self._check:
             return None
         program = program._replace(modes=(), plan=(Call("forward"),))
-        if _casts(program) or any(node.layer or node.api.endswith("_") for node in program.nodes):
+        has_layers = len(program.nodes) > 1 and any(node.layer for node in program.nodes)
+        if _casts(program) or has_layers:
             function = "in_float64(function)" if _casts(program) else "function"
             prepare = "function, point = differentiable(Model(), example_inputs())"
             point = "[x.requires_grad_() for x in point]"
             return program, [prepare, self._check.format(f"{function}, {point}")]
-        return _in_float64(program), [self._check.format("Model(), example_inputs()")]
+        program = _in_float64(program)
+        names = [f"x{at}" for at in range(len(program.sources))]
+        writes = any(
+            node.api.endswith("_") and not node.api.endswith("__") for node in program.nodes
+        )
+        writes |= any(re.search(r"__(i[a-z]+|setitem)__$", node.api) for node in program.nodes)
+        given = [f"{x}.clone()" if writes else x for x in names]
+        if self._outer == self._inner == "nested_forward" and len(program.returns) == 1:
+            variables = [x for x, each in zip(names, program.sources, strict=True) if each.grad]
+            return program, _forward_over_forward(variables, given)
+        function = of_variables("Model()", names, given)
+        return program, [self._check.format(f"{function}, example_inputs()")]
 
     def subject(self, place: Place) -> str:
         what = f"the {'second ' * bool(self._inner)}derivative along a random direction"
@@ -199,12 +212,28 @@ def _in_float64(program: Program) -> Program:
 
     def widened(source: Source) -> Source:
         if not dtypes.differentiable(source.type.dtype):
-            return source
+            return source._replace(role="input")
         dtype = "complex128" if source.type.dtype.startswith("complex") else "float64"
         grad = source.grad or (source.role == "input" and not any_marked)
         return source._replace(role="input", type=source.type._replace(dtype=dtype), grad=grad)
 
     return program._replace(sources=tuple(map(widened, program.sources)))
+
+
+def _forward_over_forward(variables: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """`gradgradcheck` has no such option. The tolerances are its own."""
+    point, function = packed(variables), of_variables("Model()", variables, arguments)
+    moved = "first(*(p {} 1e-6 * q for p, q in zip(point, v)))"
+    return [
+        "torch.manual_seed(0)",
+        f"point = {point}",
+        "u, v = (tuple(map(torch.randn_like, point)) for _ in range(2))",
+        f"first = lambda *point: torch.func.jvp({function}, point, u)[1]",
+        f"ahead = {moved.format('+')}",
+        f"behind = {moved.format('-')}",
+        "actual = torch.func.jvp(first, point, v)[1]",
+        "torch.testing.assert_close(actual, (ahead - behind) / 2e-6, rtol=1e-3, atol=1e-5)",
+    ]
 
 
 _GRADCHECK = "torch.autograd.gradcheck({}"

@@ -1,14 +1,18 @@
 """How a tensor is stored must not change what is computed from it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from neuri.graph.program import Program
+from neuri.graph.program import SCALAR, Program, Source
+from neuri.libraries.common import dtypes
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
+from neuri.libraries.torch.short import script as short
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
-from neuri.stages.observation import Observation, Place
+from neuri.stages.observation import Observation, Place, Role
 from neuri.stages.relation import Cleared, Sides, Way
+from neuri.stages.stage import Claim
 
 _HELPERS = ("neuri.libraries.torch.adapter.helpers", f"{WAYS}.layouts", REWRITES)
 _DIFFERENTIATING = {"jvp", "forward_ad", "vjp", "gradients", "optimizer"}
@@ -26,6 +30,41 @@ class _Strides(TorchRelation):
 
     def suits(self, features: Features) -> bool:
         return features.is_ordinary and not features.sees_strides
+
+    def converted(self, way: Way, name: str, source: Source) -> str:
+        """A gradient flows back through these, so the input itself still gets it."""
+        dtype, rank = source.type.dtype, len(source.type.shape)
+        if source.layout == SCALAR:
+            return name
+        match way.convert:
+            case "contiguous":
+                return f"{name}.contiguous()"
+            case "rearranged" if rank in (4, 5):
+                return f"{name}.movedim(1, -1).contiguous().movedim(-1, 1)"
+            case "rearranged" if rank > 1:
+                return f"{name}.mT.contiguous().mT"
+            case "rearranged" if rank:
+                return f"{name}.repeat_interleave(2)[::2]"
+            case "lazily_flipped" if dtypes.differentiable(dtype):
+                is_complex = "complex" in dtype
+                return (
+                    f"{name}.conj_physical().conj()" if is_complex else f"torch._neg_view(-{name})"
+                )
+            case "dense":
+                return _dense(name, source)
+        return name
+
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        # A write would reach the converted copy, and not the input.
+        is_about_an_input = claim.place and claim.place.role is Role.INPUT
+        return None if is_about_an_input or claim.other else super().runs(program, claim, inputs)
+
+
+def _dense(name: str, source: Source) -> str:
+    if source.layout in _QUANTISED:
+        return f"{name}.dequantize()"
+    methods = {"conjugated": ".resolve_conj()", "negated": ".resolve_neg()", None: "", SCALAR: ""}
+    return name + methods.get(source.layout, ".to_dense()")
 
 
 class Contiguous(_Strides):
@@ -113,6 +152,26 @@ class Layout(TorchRelation):
             Way(_REARRANGED, wrap=_on_floats(f"rearranged({self.values})")),
         )
 
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        if _has(program, self.layouts):
+            dense, stored = [_dense(name, x) for name, x in inputs.items()], [*inputs]
+        else:
+            dense, stored = (
+                [
+                    re.sub(r"\bx\b", name, form) if _is_float_input(x) else name
+                    for name, x in inputs.items()
+                ]
+                for form in (self.values.removesuffix(".clone()"), self.stored)
+            )
+        calls = (f"Model()({', '.join(each)})" for each in (dense, stored))
+        reference, tested = (short.Side(each, read="{}.to_dense()") for each in calls)
+        return short.Runs(reference, tested)
+
+
+def _is_float_input(source: Source) -> bool:
+    is_tensor = source.role == "input" and source.layout != SCALAR
+    return is_tensor and dtypes.differentiable(source.type.dtype)
+
 
 def _on_floats(conversion: str) -> str:
     return f"on_floats({{}}, lambda x: {conversion})"
@@ -135,6 +194,18 @@ class Quantised(Layout):
     def suits(self, features: Features) -> bool:
         # A later operator would magnify the step of an earlier one's result.
         return features.operators == 1 and super().suits(features)
+
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        runs = super().runs(program, claim, inputs)
+        assert runs and runs.reference
+        read = "dense({})" if claim.kind == "wrong-dtype" else "{}"
+        ending = [
+            "step, zero = actual.q_scale(), actual.q_zero_point()",
+            "expected = torch.quantize_per_tensor(expected, step, zero, actual.dtype)",
+            "actual, expected = actual.dequantize(), expected.dequantize()",
+        ]
+        sides = (each._replace(read=read) for each in (runs.reference, runs.tested))
+        return short.Runs(next(sides), next(sides), ", rtol=0, atol=1.5 * step", ending)
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         import numpy as np

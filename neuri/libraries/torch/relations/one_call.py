@@ -15,9 +15,8 @@ def one_call(program: Program) -> Program | None:
     )
 
 
-def comparison(first: str, second: str, options: str = "") -> list[str]:
+def comparison(options: str = "") -> list[str]:
     return [
-        f'print("{first}:", expected)',
-        f'print("{second}:", actual)',
+        'print(f"{expected=}\\n{actual=}")',
         f"torch.testing.assert_close(actual, expected, equal_nan=True{options})",
     ]

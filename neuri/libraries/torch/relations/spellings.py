@@ -5,14 +5,17 @@ import pkgutil
 from collections.abc import Sequence
 from functools import cache
 
-from neuri.graph.program import Node, Program, Ref
-from neuri.libraries.common.syntax import tuple_of
+from neuri.graph.program import Node, Program, Ref, Source
+from neuri.graph.uses import tensor_types
+from neuri.libraries.common import dtypes
 from neuri.libraries.torch.adapter import allowed, spellings, syntax
 from neuri.libraries.torch.relations.base import SUBSTITUTES, WAYS, TorchRelation
 from neuri.libraries.torch.relations.one_call import comparison, one_call
+from neuri.libraries.torch.short import script as short
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
-from neuri.stages.relation import Relation, Way
+from neuri.stages.relation import Way
+from neuri.stages.stage import Claim
 
 _HELPERS = (SUBSTITUTES, f"{WAYS}.spellings")
 _FUNCTIONAL = "torch.nn.functional."
@@ -33,6 +36,21 @@ class OutOfPlace(TorchRelation):
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         return Way("the in-place form"), Way("the out-of-place form", context="OutOfPlace()")
+
+    def checker(self, program: Program) -> tuple[Program, Sequence[str]] | None:
+        call = one_call(program)
+        if not call or (node := call.nodes[0]).layer or len(node.outputs) != 1:
+            return None
+        plain = {key: each for key, each in node.kwargs.items() if key not in ("out", "inplace")}
+        api = node.api if plain != node.kwargs else node.api.removesuffix("_")
+        if (api, plain) == (node.api, node.kwargs) or api not in allowed.apis():
+            return None
+        names = [f"x{number}" for number in range(len(call.sources))]
+        return call, [
+            f"expected = {syntax.call(node._replace(api=api, kwargs=plain), names)}.clone()",
+            "actual = Model()(*example_inputs())",
+            *comparison(),
+        ]
 
 
 class _Respelling(TorchRelation):
@@ -68,12 +86,10 @@ class _Respelling(TorchRelation):
         if (other := _other(self, node.api)) is None:
             return None
         names = [f"x{number}" for number in range(len(call.sources))]
-        first, second = (way.name for way in self.ways(program))
         return call, [
-            f"{tuple_of(names)} = example_inputs()",
             f"expected = Model()({', '.join(names)})",
             *self.statements(node._replace(api=other), names),
-            *comparison(first, second, ", check_dtype=False" * isinstance(self, Out)),
+            *comparison(", check_dtype=False" * isinstance(self, Out)),
         ]
 
     def table(self, program: Program | None) -> str:
@@ -248,8 +264,20 @@ class Optimizer(TorchRelation):
         tested = Way(f"{self._option}=True", context=f"optimizers({self._option}=True)")
         return Way("the plain loop", context="optimizers()"), tested
 
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        is_plain = len(program.returns) == 1 and all(x.role == "input" for x in program.sources)
+        result = tensor_types(program)[program.returns[0]] if is_plain else None
+        if not (program.modes and result and dtypes.differentiable(result.dtype)):
+            return None
+        if any(node.layer for node in program.nodes):
+            return None
+        calls = (
+            f"Model()(*example_inputs(), {x})" for x in ("foreach=False", f"{self._option}=True")
+        )
+        return short.Runs(short.Side(next(calls)), short.Side(next(calls)))
 
-RELATIONS: tuple[Relation, ...] = (
+
+RELATIONS: tuple[TorchRelation, ...] = (
     OutOfPlace(),
     InPlace("in-place", "row_major", "a copy"),
     InPlace("in-place-strided", "with_gaps", "a strided copy"),

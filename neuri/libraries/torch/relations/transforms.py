@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from neuri.graph.program import Call, Program
+from neuri.graph.program import Call, Program, Source
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
 from neuri.libraries.torch.relations.batching import resizes
 from neuri.libraries.torch.relations.derivatives import DENSE, uses_out
+from neuri.libraries.torch.short import script as short
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.observation import Place
 from neuri.stages.relation import Cleared, Sides, Way
+from neuri.stages.stage import Claim
 
 _TANGENTS = (
     ("reverse mode", "reverse_tangents"),
@@ -57,6 +59,11 @@ class Transform(TorchRelation):
             for name, function in _OTHERS[mode.name]
         )
         return reference, Way(mode.name), *thirds
+
+    def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
+        if program.modes[0].name in _NEUTRAL:
+            return None
+        return short.Runs(short.Side(short.WITHOUT_MODE), short.Side())
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         """Where there is no derivative, forward mode and reverse mode may each choose their own."""

@@ -66,7 +66,9 @@ class Eager(TorchStage):
 
     def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
         if claim.variant in self.relations and claim.variant not in self.environments:
-            return relation_reproducer(program, claim, self.relations[claim.variant])
+            relation = RELATIONS[claim.variant]
+            short = claim.short and relation.short_script(program, claim)
+            return short or relation_reproducer(program, claim, relation)
         return super().reproducer(program, claim, device)
 
 

@@ -16,6 +16,7 @@ from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.torch.adapter import emit
 from neuri.libraries.torch.data.errors import ONNX_EXPORTER
+from neuri.libraries.torch.short import script as short
 from neuri.libraries.torch.stages.base import Features, TorchExecutor, TorchStage
 from neuri.libraries.torch.stages.export import EXPORT, FREE_AXES, free_axes
 from neuri.libraries.torch.stages.reproducer import ONE_THREAD
@@ -117,6 +118,9 @@ class TorchOnnx(OnnxStage, TorchStage):
         ]
         if claim.kind.startswith("wrong") and claim.place:
             main += _comparison(program, claim.place.number)
+        script = running._replace(main=main)
+        if claim.short and (text := short.of_checker(program, claim, script, as_module=True)):
+            return text
         main = [line.replace("example_inputs", inputs_function(program, 0)) for line in main]
         return write(emit.module_source, program, claim, running._replace(main=main), ONE_THREAD)
 

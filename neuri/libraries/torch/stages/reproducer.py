@@ -12,6 +12,7 @@ from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import emit, emit_calls, syntax
+from neuri.libraries.torch.short import script as short
 from neuri.stages.observation import OUTLINE_PARTS, Place, Role
 from neuri.stages.relation import Relation, Way
 from neuri.stages.stage import PRECISION, Claim, Script
@@ -31,6 +32,8 @@ def reproducer(program: Program, claim: Claim, device: str | None, target: Scrip
     """`target` is the stage's part. With a `device`, all but the reference runs are on that."""
     calls = plan.calls_to_show(program, claim)
     baseline = claim.baseline and claim.variant != PRECISION and _has_low_precision(program)
+    if claim.short and not device and (text := _short(program, claim, target, baseline)):
+        return text
     main = ["expected = run(Model())"] if claim.compares else []
     main += in_float64(program, "exact") if baseline else []
     imports = [*target.imports]
@@ -49,11 +52,28 @@ def reproducer(program: Program, claim: Claim, device: str | None, target: Scrip
     return write(emit.module_source, program, claim, script, ONE_THREAD)
 
 
+def _short(program: Program, claim: Claim, target: Script, baseline: bool) -> str | None:
+    is_simple = len(in_float64(program, "exact")) == 1
+    if claim.variant != PRECISION:
+        return short.of_stage(program, claim, target, baseline and is_simple)
+    if not is_simple or any(x.layer and emit.HAS_STATE.search(x.api) for x in program.nodes):
+        return None
+    plain = short.as_operands(program, claim)
+    if any(each.role != "input" for each in plain.sources):
+        return None
+    wide = ", ".join(
+        f"x{at}.double()" if "float" in each.type.dtype and not each.layout else f"x{at}"
+        for at, each in enumerate(plain.sources)
+    )
+    is_output = claim.place and claim.place.role is not Role.GRADIENT
+    if claim.place and claim.place.role is Role.INPUT:
+        return None
+    widened = short.Side(f"Model()({wide})", read="{}.to(expected.dtype)" if is_output else "{}")
+    return short.write(plain, claim, short.Runs(short.Side(), widened))
+
+
 def relation_reproducer(program: Program, claim: Claim, relation: Relation) -> str:
     """Runs both sides, since either may be the one that raises or dies."""
-    if claim.by_checker and (checked := relation.checker(program)):
-        script = Script(checked[1], helpers=relation.helpers)
-        return write(emit.module_source, checked[0], claim, script)
     ways = relation.ways(program)[:2]
     if relation.outputs_only:
         program = program._replace(plan=(Call("forward"),))
@@ -147,7 +167,7 @@ def _result(program: Program, claim: Claim, wraps: bool) -> str:
     if _is_overwritten(claim):
         return "not torch.allclose(earlier, saved, rtol=0, atol=0, equal_nan=True)"
     other = _tensor(program, claim.other)
-    return f"{tensor}.untyped_storage().data_ptr() == {other}.untyped_storage().data_ptr()"
+    return f"overlap({tensor}, {other})"
 
 
 def _is_overwritten(claim: Claim) -> bool:
@@ -207,7 +227,7 @@ def _comparison(program: Program, claim: Claim, baseline: bool, device: str | No
     stage, variant = claim.pipeline
     name = {"eager": "float64" if variant == PRECISION else variant}.get(stage.name, stage.name)
     if claim.kind == "aliasing":
-        what = "overwrites the call before" if _is_overwritten(claim) else "shares storage"
+        what = "overwrites the call before" if _is_overwritten(claim) else "shares memory"
         said = f"{what}: {{expected}} in eager mode, {{actual}} with {name}"
         return [f'assert actual == expected, f"{claim.place} {said}"']
     lines = ['print("eager:", expected)', f'print("{name}:", actual)']

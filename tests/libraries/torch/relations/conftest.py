@@ -49,7 +49,7 @@ def short_script(tmp_path):
 
     def script_of(relation, text):
         graph, path = Graph.parse(f"neuri-graph 1 torch\n{text}"), tmp_path / "short.py"
-        claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", by_checker=True)
+        claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", short=True, draws=False)
         path.write_text(script := LIBRARY.reproducer(graph, claim))
         try:
             runpy.run_path(str(path), run_name="__main__")

@@ -99,7 +99,7 @@ def test_a_graph_without_a_differentiable_result_is_skipped(judge):
 
 @pytest.mark.parametrize("relation", FIRST + SECOND)
 def test_a_script_can_use_a_checker(monkeypatch, tmp_path, relation):
-    claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", by_checker=True)
+    claim = Claim("planted", EAGER.pipeline(relation), "wrong-value", short=True, draws=False)
     script = tmp_path / "repro.py"
     script.write_text(LIBRARY.reproducer(Graph.parse(f"neuri-graph 1 torch\n{SINE}"), claim))
     runpy.run_path(str(script), run_name="__main__")

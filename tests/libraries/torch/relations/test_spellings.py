@@ -120,7 +120,7 @@ def test_out_may_be_wider_or_conjugated(related, plant):
 @pytest.mark.parametrize(
     ("variant", "kernel", "line"),
     [
-        ("out-strided", "sinh.out", "torch.sinh(x0, out=actual)"),
+        ("out-strided", "sinh.out", "torch.sinh(x, out=actual)"),
         ("in-place-strided", "sinh_", "actual.sinh_()"),
     ],
 )

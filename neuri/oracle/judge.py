@@ -149,11 +149,7 @@ class Judge:
 
     def imitated(self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph]) -> int | None:
         """The index of the first other graph whose eager results the target gives for `graph`."""
-        loaded = self.load(graph)
-        expected = self.executor.eager(loaded)
-        actual: Run | None = self._wrong_runs.get((graph.digest, pipeline))
-        if actual is None:
-            [actual] = self.executor.run([(loaded, pipeline)], lambda _: nullcontext(), True)
+        expected, actual = self.executor.eager(self.load(graph)), self.wrong_run(graph, pipeline)
         if isinstance(expected, Failure) or isinstance(actual, Failure):
             return None
         limit = _NEARER * largest_gap(expected, actual)
@@ -162,6 +158,23 @@ class Judge:
             if isinstance(run, Observation) and largest_gap(run, actual) < limit:
                 return number
         return None
+
+    def wrong_run(self, graph: Graph, pipeline: Pipeline) -> Run:
+        """The run that was last judged wrong, or a new one if that is no longer kept."""
+        if run := self._wrong_runs.get((graph.digest, pipeline)):
+            return run
+        return self.executor.run([(self.load(graph), pipeline)], lambda _: nullcontext(), True)[0]
+
+    def in_other_way(self, graph: Graph, eager: Target, variant: str) -> tuple[str, Run | Death]:
+        """The name and the run of that side of a relation which is not the plain eager run."""
+        pipeline, loaded = eager.pipeline(variant), self.load(graph)
+        relation = pipeline.stage.relations[variant]
+        first, second = relation.ways(graph.program())[:2]
+        if environment := pipeline.stage.environments.get(variant):
+            job, seconds = (graph, pipeline), eager.time_limit / 4
+            return second.name, self._peers.ask(environment, _run_stage, job, seconds)
+        way = second if first.is_plain else first
+        return way.name, self.executor.eager(self.executor.in_way(loaded, relation, way))
 
     def _by_vote(
         self,

@@ -11,7 +11,7 @@ from neuri.stages.relation import Sides
 
 # A third result sides with one of two if it is this much nearer to it than to the other.
 _NEARER = 0.1
-_FLOAT64 = "float64"
+FLOAT64 = "float64"
 
 
 def opinion(
@@ -23,12 +23,12 @@ def opinion(
     for name, run in _thirds(sides, precise):
         if not isinstance(run, Observation) or difference.place not in run.values:
             continue
-        ours, theirs = (_gap(difference, run, each) for each in (sides.expected, sides.actual))
-        if ours < _NEARER * theirs and name == _FLOAT64 and not trusts_float64:
+        side = nearer(difference, run, sides.expected, sides.actual)
+        if side is sides.expected and name == FLOAT64 and not trusts_float64:
             return f"Which is wrong is open, though the result of {first} is the same in float64."
-        if ours < _NEARER * theirs:
+        if side is sides.expected:
             return f"The result of {second} is wrong: a third run, with {name}, gives the other."
-        if theirs < _NEARER * ours:
+        if side is sides.actual:
             return f"The result of {first} is wrong: a third run, with {name}, gives the other."
         asked.append(name)
     if asked:
@@ -40,9 +40,23 @@ def _thirds(sides: Sides, precise: Callable[[], Run]) -> Iterator[tuple[str, Run
     for way in sides.ways[2:]:
         yield way.name, sides.run(way)
     # Where the reference is in 64 bits already, that would only be the same run again.
+    if is_narrow(sides.expected):
+        yield FLOAT64, precise()
+
+
+def is_narrow(run: Observation) -> bool:
     narrow = ("float8", "float16", "bfloat16", "float32", "complex32", "complex64")
-    if any(value.dtype.startswith(narrow) for value in sides.expected.values.values()):
-        yield _FLOAT64, precise()
+    return any(value.dtype.startswith(narrow) for value in run.values.values())
+
+
+def nearer(
+    difference: Difference, third: object, first: Observation, second: Observation
+) -> Observation | None:
+    """The one of two runs that a third sides with, if that has the result at all."""
+    if not isinstance(third, Observation) or difference.place not in third.values:
+        return None
+    ours, theirs = (_gap(difference, third, each) for each in (first, second))
+    return first if ours < _NEARER * theirs else second if theirs < _NEARER * ours else None
 
 
 def _gap(difference: Difference, third: Observation, side: Observation) -> float:

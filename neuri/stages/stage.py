@@ -101,6 +101,11 @@ class Stage(Protocol):
     def __hash__(self) -> int:
         return hash(self.name)
 
+    @property
+    def described(self) -> str:
+        """How a report names it to the library's maintainers."""
+        return self.name
+
     def missing(self) -> str | None:
         """The command that installs what the stage lacks, if it lacks anything."""
         return None

@@ -16,11 +16,13 @@ from neuri.graph.outcome import Outcome
 from neuri.libraries.common.library import Library
 from neuri.oracle import Case, Judge, ModelFile, Verdict
 from neuri.oracle.deaths import death_verdict, eager_verdict
-from neuri.oracle.verdict import refusal_verdict
+from neuri.oracle.verdict import WRONG_RESULTS, refusal_verdict
 from neuri.process import POLL_SECONDS, Channel, Death, DeathKind, Limits, Pool, RemoteError, Server
-from neuri.stages.observation import Failure, Observation
+from neuri.stages.observation import Failure, Observation, Place
 from neuri.stages.stage import Claim, Parts, Pipeline
 from neuri.triage import rehearsal, scripts, short_scripts
+from neuri.triage.examination import Examination, examine
+from neuri.triage.finding import Fault
 from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
@@ -116,6 +118,13 @@ class _Worker(Judge):
     def recorded(self, graph: Graph) -> Graph | None:
         nodes = self.executor.graph_of(self.load(graph), None)
         return nodes if isinstance(nodes, Graph) and len(nodes) else None
+
+    def respellings(self, graph: Graph) -> list[Graph]:
+        others = self.executor.respellings(graph, self._library.is_everyday)
+        return list(filter(None, map(self.typed, others)))
+
+    def examine(self, graph: Graph, pipeline: Pipeline, place: Place) -> Examination:
+        return examine(self, self._library, graph, pipeline, place)
 
     def rehearse(self, graph: Graph, lines: float) -> rehearsal.Rehearsal | None:
         return rehearsal.rehearse(self._library, self.executor, graph, lines)
@@ -283,6 +292,17 @@ class RemoteExecutor:
     def recorded(self, graph: Graph, seconds: float) -> Graph | None:
         """The operators that a graph's code calls in its first call, as nodes."""
         return _unless_dead(self._ask(seconds, _Worker.recorded, graph))
+
+    def respellings(self, graph: Graph, seconds: float) -> list[Graph]:
+        return _unless_dead(self._ask(seconds, _Worker.respellings, graph)) or []
+
+    def examine(self, fault: Fault, seconds: float) -> Examination:
+        """Of a compiler's wrong result. Relations and votes have had their third opinions."""
+        target, place = self.library.targets[fault.target], fault.verdict.place
+        if target.eager or target.panels or fault.kind not in WRONG_RESULTS or place is None:
+            return Examination()
+        result = self._ask(seconds, _Worker.examine, fault.graph, fault.pipeline, place)
+        return _unless_dead(result) or Examination()
 
     def rehearse(self, graph: Graph, lines: float, seconds: float) -> rehearsal.Rehearsal | None:
         """A run that crashes counts as one that shows nothing, since that may be the fault."""

@@ -7,7 +7,7 @@ from neuri.graph import Graph
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.verdict import WRONG_RESULTS
 from neuri.stages.observation import Role
-from neuri.stages.stage import Pipeline
+from neuri.stages.stage import Pipeline, whole_variant
 from neuri.triage.as_if import AsIf
 
 
@@ -39,7 +39,7 @@ class Fault:
 
     @property
     def variant(self) -> str:
-        return self.pipeline.variant if self.pipeline else ""
+        return whole_variant(self.pipeline.variant) if self.pipeline else ""
 
     @property
     def stage(self) -> str:

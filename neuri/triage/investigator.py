@@ -17,11 +17,12 @@ from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.stages.target import ALONE
-from neuri.triage import identity, report, triggers
-from neuri.triage.check import unless_documented, unless_excused
+from neuri.triage import identity, report, titles, triggers
+from neuri.triage.check import DOCUMENTED_DEFAULT, unless_documented, unless_excused
 from neuri.triage.code_cuts import explains
 from neuri.triage.code_reduction import CodeReduction
 from neuri.triage.confirmation import confirm
+from neuri.triage.diagnosis import Diagnosis, diagnoses
 from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.experiments import Experiments
@@ -341,13 +342,33 @@ class Investigator:
     def _file(
         self, fault: Fault, suspect: Suspect, signature: str, related: frozenset[str] = frozenset()
     ) -> Finding | Dismissed:
+        """Its id and its trigger come from the reduced form, and its folder shows the ordinary."""
         known = replace(KnownFault.of(fault, signature), related=related)
-        finding = self._finding(fault, known, suspect.lineage)
-        for id in finding.id, *released_ids(fault):
+        plain, limit = self._finding(fault, known, suspect.lineage), self._limit(fault.target)
+        result: Finding | Dismissed = NOT_BY_SCRIPT
+        if withheld := self._withheld(plain, fault):
+            result = withheld
+        elif (verdict := self._unless_excused(fault)).dismissed == DOCUMENTED_DEFAULT:
+            return Dismissed(verdict.dismissed)
+        else:
+            for each in diagnoses(self.executor, self._rules, fault, limit, self._deadline):
+                result = self._write(each, fault, known, suspect.lineage)
+                if isinstance(result, Finding) or result.withheld:
+                    break
+        if isinstance(result, Finding) or result.withheld:
+            self._remember(replace(known, suppressed=result == SUPPRESSED), fault, suspect)
+        return result
+
+    def _withheld(self, finding: Finding, reduced: Fault) -> Dismissed | None:
+        for id in finding.id, *released_ids(reduced):
             if self._suppressions.cover(id, finding.title):
-                self._remember(replace(known, suppressed=True), fault, suspect)
                 return replace(SUPPRESSED, withheld=replace(finding, id=id))
-        limit = self._limit(fault.target)
+        return None
+
+    def _write(
+        self, diagnosis: Diagnosis, reduced: Fault, known: KnownFault, lineage: str
+    ) -> Finding | Dismissed:
+        fault, limit = diagnosis.fault, self._limit(reduced.target)
         if fault.pipeline and fault.kind not in DEATHS:
             [verdict] = self.executor.judge(
                 fault.target, fault.pipeline, [fault.graph], limit, quick=False
@@ -355,6 +376,15 @@ class Investigator:
             if not identity.same_fault(fault.verdict, verdict):
                 return QUICK_ONLY
             fault = replace(fault, verdict=verdict)
+            examination = self.executor.examine(fault, limit)
+            diagnosis = replace(diagnosis, fault=fault, examination=examination)
+        finding = replace(
+            self._finding(fault, known, lineage),
+            title=titles.title(diagnosis, self._library),
+            valid=not diagnosis.doubt,
+        )
+        if withheld := self._withheld(finding, reduced):
+            return withheld
 
         self._findings.mkdir(parents=True, exist_ok=True)
         # Written aside and then moved, so that a folder with a finding's id is always complete.
@@ -365,15 +395,16 @@ class Investigator:
             if output is None:
                 return NOT_BY_SCRIPT
             sanitized = self.executor.sanitize(folder / report.REPRODUCER, 8 * limit)
-            report.write_report(folder, finding, fault, self._library, output, sanitized)
+            report.write_report(folder, finding, diagnosis, self._library, output, sanitized)
+            if fault.graph != reduced.graph:
+                report.write_minimal(folder, reduced.graph)
             merge_folder(folder, finding.reproducer.parent)
-        self._remember(known, fault, suspect)
         return finding
 
     def _finding(self, fault: Fault, known: KnownFault, lineage: str) -> Finding:
         return Finding(
             id=known.id,
-            title=report.title(fault, self._library),
+            title=titles.plain_title(fault, self._library),
             target=fault.target,
             kind=str(fault.kind),
             signature=known.signature,

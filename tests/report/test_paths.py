@@ -8,7 +8,7 @@ from neuri.report import render
 from neuri.store import Store
 from neuri.triage import Investigator, Suspect
 from neuri.triage.finding import Fault
-from neuri.triage.report import title
+from neuri.triage.titles import plain_title
 from tests import fake_library as fake
 from tests.coverage.sample import needs_traps
 
@@ -26,7 +26,7 @@ def test_a_report_keeps_the_traceback_without_its_folders(tmp_path):
 def test_a_title_which_heads_the_reproducer_has_no_path_or_escape():
     verdict = Verdict(Outcome.FAULT, Kind.EXCEPTION, "OSError: \x1b[1m no /data/jo/k.so")
     fault = Fault(fake.chain("neg(_)"), "fake.eager", None, verdict)
-    assert title(fault, fake.FakeLibrary()) == r"[eager] neg: OSError: \x1b[1m no k.so"
+    assert plain_title(fault, fake.FakeLibrary()) == r"[eager] neg: OSError: \x1b[1m no k.so"
 
 
 @needs_traps

@@ -70,7 +70,7 @@ def test_two_faults_of_one_operator_are_two_related_findings(triage, target):
 
     assert rest == [Duplicate(first.id), Duplicate(second.id)]
     assert second.related == (first.id,) != (second.id,)
-    assert f"the same cause | `{first.id}`" in second.reproducer.with_name("report.md").read_text()
+    assert f"the same cause: `{first.id}`" in second.reproducer.with_name("report.md").read_text()
 
 
 def test_two_branches_of_one_operator_are_two_findings(triage):

@@ -17,7 +17,7 @@ from neuri.triage.finding import Fault, Suspect
 from neuri.triage.identity import identifier, signature
 from neuri.triage.known import Known, KnownFault
 from neuri.triage.released_ids import released_ids
-from neuri.triage.report import title
+from neuri.triage.titles import plain_title
 from tests.pipelines import through
 from tests.regressions.index import FINDINGS
 
@@ -127,7 +127,7 @@ def test_each_argument_that_a_rewrite_overlooks_is_a_cause_of_its_own():
     assert cause(known, fused([1, 0], 0, AsIf("torch.softmax", None, 0, -1))) == "first"
     other = fused([0, 1], -1, AsIf("torch.permute", None, [0, 1], [1, 0]))
     assert cause(known, other) is None
-    assert title(other, library).endswith("wrong values, as if permute had another argument")
+    assert plain_title(other, library).endswith("wrong values, as if permute had another argument")
     assert known.contains(first.graph, first.target)
     assert not known.contains(other.graph, first.target)
 

@@ -67,7 +67,7 @@ def test_a_fault_in_thirty_nodes_reduces_to_its_exact_minimum(triage):
 
     finding = triage.investigate(Suspect(graph, "fake.compiler", WRONG))
 
-    program = reduced(finding).program()
+    program = read_graph(finding.reproducer.with_name("minimal.graph")).program()
     assert [node.api for node in program.nodes] == ["fake.abs", "fake.neg"]
     assert [(s.type, s.recipe.name) for s in program.sources] == [(("float32", (3,)), "normal")]
     assert (finding.stage, finding.node, finding.kind) == ("fused", "fake.neg", "wrong-value")
@@ -82,9 +82,9 @@ def test_a_finding_is_a_folder_whose_script_fails(triage):
     assert run.returncode == 1
     assert b"AssertionError" in run.stderr
     report = finding.reproducer.with_name("report.md").read_text()
-    assert report.startswith("# [fused] abs + neg: wrong values\n")
+    assert report.startswith("# [fused] abs + neg: neg(abs(x)) gives wrong values (the sign is")
     assert "| fake | 1.0 |" in report
-    assert "it does not show in traced" in report
+    assert "| traced | Does not show |" in report
     assert [each.name for each in finding.reproducer.parents[1].iterdir()] == [finding.id]
     assert triage.cpu_seconds() > 0
 

@@ -4,7 +4,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Kind, Verdict
-from neuri.triage import Known, Suspect, identity, report
+from neuri.triage import Known, Suspect, identity, titles
 from neuri.triage.duplicates import Matcher
 from neuri.triage.finding import Fault
 from neuri.triage.known import KnownFault
@@ -48,7 +48,7 @@ def test_a_fault_that_needs_sharing_or_a_change_is_not_the_plain_one():
     assert identity.signature(plain, LIBRARY) == "torch aot_eager wrong-value: atan2"
     assert identity.signature(changed, LIBRARY).endswith("atan2 with a changed dtype")
     title = "[aot_eager] atan2 with one tensor as two inputs: wrong values"
-    assert report.title(shared, LIBRARY) == title
+    assert titles.plain_title(shared, LIBRARY) == title
     assert is_one(shared, shared) and not (is_one(plain, shared) or is_one(shared, changed))
     assert not knowing(shared).contains(plain.graph, TARGET)
 

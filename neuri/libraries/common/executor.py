@@ -82,6 +82,10 @@ class Executor(Protocol):
         """A model file as a graph with code, or what stands in the way."""
         return "a model of this library"
 
+    def respellings(self, graph: Graph, is_common: Callable[[str], bool]) -> list[Graph]:
+        """Graphs that reach the same code with commoner operators, the best first."""
+        return []
+
     def as_in_script(self, graph: Graph) -> LoadedCase:
         """A case whose models come from one module, and start from different random states."""
         return self.load(graph)

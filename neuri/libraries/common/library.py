@@ -100,6 +100,17 @@ class PatternTable(Protocol):
         """A graph that should match the pattern `names()[number]`, if one can be found."""
 
 
+class Tracker(NamedTuple):
+    """Where a library's faults are filed, and the headings of the form there."""
+
+    url: str = ""
+    description: str = "Describe the bug"
+    script: str = "To reproduce"  # Empty if the script belongs to the description.
+    logs: str = "Error logs"
+    environment: str = ""  # The command whose output it asks for.
+    label: str = ""  # For what a fuzzer found.
+
+
 class Library(Protocol):
     """What is known of a library without importing it. Derive from it for the defaults."""
 
@@ -111,6 +122,9 @@ class Library(Protocol):
     )
     model_imports: tuple[str, ...] = ()  # A Python model that imports one of these is for it.
     everyday: Path | None = None  # A file that lists operators for `is_everyday`.
+    tracker: Tracker = Tracker()
+    # The relations of its eager target that compute a result anew, and so give third opinions.
+    other_kernels: tuple[str, ...] = ()
     graph_break: str = ""  # The statement with which code asks a compiler to stop tracing there.
     saved_formats: str = ""  # What `is_saved_model` accepts, as in "a SavedModel folder".
     has_short_scripts: bool = False  # Its stages heed `Claim.short`.

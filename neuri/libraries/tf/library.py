@@ -10,7 +10,7 @@ from neuri.graph import Graph
 from neuri.graph.program import Idioms
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
-from neuri.libraries.common.library import Backend, Library, PatternTable
+from neuri.libraries.common.library import Backend, Library, PatternTable, Tracker
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.tf.adapter import allowed, custom, emit, operators, vocabulary
 from neuri.libraries.tf.adapter.dialect import DIALECT
@@ -57,6 +57,13 @@ class TensorFlowLibrary(Library):
     dialect = DIALECT
     model_imports = ("tensorflow",)
     saved_formats = "a SavedModel folder"
+    tracker = Tracker(
+        "https://github.com/tensorflow/tensorflow/issues",
+        "Current behavior?",
+        "Standalone code to reproduce the issue",
+        "Relevant log output",
+    )
+    other_kernels = ("spelling", "onednn")
     call_seconds = 1e-4
     install_command = "pip install tensorflow-cpu (or, in a checkout, pip install '.[tensorflow]')"
     operator = staticmethod(operators.operator)

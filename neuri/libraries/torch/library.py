@@ -13,7 +13,7 @@ from neuri.graph.program import Idioms
 from neuri.libraries.common import plugins
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
-from neuri.libraries.common.library import Backend, Library, PatternTable
+from neuri.libraries.common.library import Backend, Library, PatternTable, Tracker
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import (
     allowed,
@@ -86,6 +86,15 @@ class TorchLibrary(Library):
     model_imports = ("torch",)
     graph_break = "torch._dynamo.graph_break()"
     has_short_scripts = True
+    tracker = Tracker(
+        "https://github.com/pytorch/pytorch/issues",
+        "🐛 Describe the bug",
+        script="",
+        environment="python -m torch.utils.collect_env",
+        label="topic: fuzzer",
+    )
+    # Not `decomposition`, as a compiler that uses the same formula would seem to be borne out.
+    other_kernels = ("onednn", "attention")
     has_toolchain = True
     audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"

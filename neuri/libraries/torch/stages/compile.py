@@ -51,6 +51,10 @@ class Compile(TorchStage):
         super().__init__(name)
         self._backend = backend
 
+    @property
+    def described(self) -> str:
+        return f'`backend="{self._backend}"`'
+
     def backend(self) -> Any:
         return self._backend
 

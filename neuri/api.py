@@ -1,7 +1,7 @@
 """The Python API. What this module exports keeps working in every later release."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -62,6 +62,10 @@ def mutate(
     jobs: int | None = None,
     seed: int | None = None,
     strategy: str | None = None,
+    ops: str | Sequence[str] = (),
+    dtypes: str | Sequence[str] = (),
+    variant: str | Sequence[str] = (),
+    set: str | Sequence[str] | Mapping[str, object] = (),
     until: Callable[[Summary], bool] | None = None,
 ) -> Summary:
     """Runs a campaign, as `neuri-mutate` does. Its other options come from the TOML file `config`.
@@ -70,7 +74,8 @@ def mutate(
     the logger `neuri`. Raises UserError for bad usage, input or set-up.
     """
     given = {"corpus": corpus, "target": target, "out": out, "time": time, "runs": runs}
-    chosen = options.checked({**given, "jobs": jobs, "seed": seed, "strategy": strategy})
+    aim = {"ops": ops, "dtypes": dtypes, "variant": variant, "set": set}
+    chosen = options.checked({**given, **aim, "jobs": jobs, "seed": seed, "strategy": strategy})
     from_file = options.read_options(Path(config)) if config else {}
     return _summary(launch(options.settings_of(from_file | chosen), _Caller(until)))
 

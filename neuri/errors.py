@@ -24,3 +24,13 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UserError:
     nearest = nearest or difflib.get_close_matches(name.lower(), known, n=1)
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
     return UserError(f"unknown {kind} {name!r}.{hint} The choices are {', '.join(known)}.")
+
+
+def not_among(problem: str, name: str, choices: Iterable[str]) -> UserError:
+    """The error for a misspelt name, where the choices are too many to list."""
+    by_ending: dict[str, str] = {}  # Each with its shortest name.
+    for choice in sorted(choices, key=len):
+        by_ending.setdefault(choice.rpartition(".")[2].lower(), choice)
+    endings = difflib.get_close_matches(name.rpartition(".")[2].lower(), by_ending, cutoff=0.45)
+    nearest = ", ".join(by_ending[each] for each in endings)
+    return UserError(f"{problem}. The nearest: {nearest}." if nearest else f"{problem}.")

@@ -13,7 +13,7 @@ from neuri.fuzz.settings import Settings, Strategy, compile_cache, usable_jobs
 
 DEFAULT_OUT = Path("neuri-out")
 
-_LISTS = {"corpus", "target", "watch", "rules"}
+_LISTS = {"corpus", "target", "watch", "rules", "ops", "dtypes", "variant", "set"}
 # These may not be empty lists: `corpus = []` is more likely a mistake than a wish for all seeds.
 _ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "the main targets of each library"}
 _PATHS = {"corpus", "out", "watch", "rules", "suppress"}
@@ -21,6 +21,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(sorted(_PATHS), ((str, os.PathLike), "a path, in quotes")),
     **dict.fromkeys(("target", "strategy", "device", "ray"), ((str,), "a name, in quotes")),
     **dict.fromkeys(("runs", "jobs", "seed"), ((int,), "a whole number")),
+    **dict.fromkeys(("ops", "dtypes", "variant"), ((str,), "a name, in quotes")),
+    "set": ((str,), '"KEY=VALUE", or a table'),
     "time": ((str, int, float), 'a duration such as "10m"'),
     "fail-on-finding": ((bool,), "true or false"),
 }
@@ -104,6 +106,8 @@ def checked(options: Mapping[str, object]) -> dict[str, Any]:
             raise unknown("key", key, _TYPES)
         if value == [] and key in _ALL_BY_DEFAULT:
             raise UserError(f"{key} is empty. Leave it out to get {_ALL_BY_DEFAULT[key]}.")
+        if key == "set" and isinstance(value, Mapping):
+            value = [f"{name}={each!r}" for name, each in value.items()]
         if value is not None:
             several = value if key in _LISTS and isinstance(value, list | tuple) else [value]
             values = [_converted(key, each) for each in several]
@@ -146,4 +150,8 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
         device=device,
         watch=tuple(path.resolve() for path in options.get("watch", ())),
         ray=options.get("ray"),
+        ops=tuple(options.get("ops", ())),
+        dtypes=tuple(options.get("dtypes", ())),
+        variants=tuple(options.get("variant", ())),
+        overrides=tuple(options.get("set", ())),
     )

@@ -395,8 +395,8 @@ class FakeLibrary(Library):
     def version(self):
         return "1.0"
 
-    def allows(self, api):
-        return api in OPERATORS
+    def apis(self):
+        return OPERATORS
 
     def refusal(self, graph: Graph):
         unknown = [api for api in graph.apis if api not in OPERATORS]

@@ -1,4 +1,4 @@
-"""The options that `mutate` and `triage` share."""
+"""The options that `mutate` shares with `triage`, or with `check` and `reduce`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,4 +17,12 @@ FailOnFindingFlag = Annotated[
         help="Exit with 1 if a finding is open, or else with 4 if suspects wait or a named target "
         "tested nothing.",
     ),
+]
+VariantOption = Annotated[
+    list[str] | None,
+    typer.Option("--variant", metavar="NAME", help="Only this variant, such as dynamic."),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A compiler's setting: cpp.simdlen=256."),
 ]

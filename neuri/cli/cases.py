@@ -23,6 +23,22 @@ BackwardFlag = Annotated[bool, typer.Option("--backward", help="Compare gradient
 MODEL_MEMORY = 32 << 30
 
 
+def set_up(
+    target: str, device: str, variants: list[str] | None, overrides: list[str] | None
+) -> tuple["Library", tuple[str, ...]]:
+    """The target's library with the overrides, and the variants by their proper names."""
+    from neuri.fuzz.aim.names import variants_named
+    from neuri.fuzz.aim.resolve import with_overrides
+    from neuri.libraries.registry import library_of
+
+    library = library_of(target).set_up_for([target], device)
+    if overrides:
+        if library.targets[target].eager:
+            raise UserError(f"--set changes a compiler's settings, and {target} is no compiler")
+        [library] = with_overrides([library], overrides)
+    return library, variants_named(variants or (), [library.targets[target]])
+
+
 def read_case(file: Path, library: "Library", backward: bool) -> "Case":
     from neuri.graph import read_graph
     from neuri.oracle import ModelFile

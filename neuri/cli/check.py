@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from neuri.cli.campaign_options import SetOption, VariantOption
 from neuri.cli.cases import (
     MODEL_MEMORY,
     BackwardFlag,
@@ -13,6 +14,7 @@ from neuri.cli.cases import (
     FileArgument,
     TargetOption,
     read_case,
+    set_up,
 )
 from neuri.cli.exits import EXIT_FAULT, EXIT_INCONCLUSIVE
 from neuri.cli.output import JsonFlag, out, print_json
@@ -28,26 +30,29 @@ def check(
     file: FileArgument,
     target: TargetOption,
     backward: BackwardFlag = False,
+    variant: VariantOption = None,
+    overrides: SetOption = None,
     device: DeviceOption = "cpu",
     _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Judge one graph or model on a target. It exits 1 for a fault, 4 if nothing was tested."""
-    from neuri.libraries.registry import library_of
     from neuri.oracle import ModelFile
     from neuri.process import Limits
     from neuri.rules import load_rules
     from neuri.triage import check as checking
     from neuri.triage.executor import RemoteExecutor
 
-    library = library_of(target).set_up_for([target], device)
+    library, variants = set_up(target, device, variant, overrides)
     case = read_case(file, library, backward)
     notes = []
     with RemoteExecutor(
         library, compile_cache(), [file.parent], Limits(memory=MODEL_MEMORY)
     ) as executor:
         try:
-            result = checking.check(executor, case, target, lambda: load_rules(library.name))
+            result = checking.check(
+                executor, case, target, lambda: load_rules(library.name), only=variants
+            )
         except checking.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
         if skipped := ", ".join(sorted(result.verdict.skipped)):

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from neuri.cli.campaign_options import DeviceOption, FailOnFindingFlag, SuppressOption, TimeOption
+from neuri.cli.campaign_options import (
+    DeviceOption,
+    FailOnFindingFlag,
+    SetOption,
+    SuppressOption,
+    TimeOption,
+    VariantOption,
+)
 from neuri.cli.conclusion import conclude
 from neuri.cli.next_steps import print_next_steps
 from neuri.cli.output import JsonFlag, RulesOption, out, print_json
@@ -23,6 +30,15 @@ def mutate(
         list[str] | None,
         typer.Option(help="Such as torch.inductor, tf.xla, keras or torch. Repeat it for several."),
     ] = None,
+    ops: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Aim at these operators, such as relu or '*pool*'."),
+    ] = None,
+    dtypes: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Aim at this dtype, such as bfloat16.")
+    ] = None,
+    variant: VariantOption = None,
+    overrides: SetOption = None,
     folder: Annotated[
         Path | None,
         typer.Option("--out", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."),
@@ -58,6 +74,10 @@ def mutate(
     flags = {
         "corpus": corpus,
         "target": target,
+        "ops": ops,
+        "dtypes": dtypes,
+        "variant": variant,
+        "set": overrides,
         "out": folder,
         "time": time,
         "runs": runs,

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from neuri.cli.campaign_options import SetOption, VariantOption
 from neuri.cli.cases import (
     BackwardFlag,
     DeviceOption,
     FileArgument,
     TargetOption,
     read_case,
+    set_up,
 )
 from neuri.cli.exits import EXIT_INCONCLUSIVE
 from neuri.cli.output import JsonFlag, err, out, print_json
@@ -37,18 +39,19 @@ def reduce(
     folder: Annotated[
         Path, typer.Option("--out", "-o", help="Where the finding's folder goes.")
     ] = Path("neuri-reduced"),
+    variant: VariantOption = None,
+    overrides: SetOption = None,
     device: DeviceOption = "cpu",
     _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Shrink a graph or model that has a fault, and write a reproducer and a report."""
     from neuri.graph import read_graph
-    from neuri.libraries.registry import library_of
     from neuri.rules import load_rules
     from neuri.triage import Dismissed, Investigator, Suspect, check
     from neuri.triage.report import GRAPH, REPORT
 
-    library = library_of(target).set_up_for([target], device)
+    library, variants = set_up(target, device, variant, overrides)
     case = read_case(file, library, backward)
     rules = load_rules(library.name)
     try:
@@ -62,7 +65,9 @@ def reduce(
         ) as triage,
     ):
         try:
-            graph, verdict = _failing(triage.executor, case, file, target, rules, Path(arrays))
+            graph, verdict = _failing(
+                triage.executor, case, file, target, variants, rules, Path(arrays)
+            )
         except check.Refused as error:
             raise UserError(f"{file}: eager mode refuses it: {error}") from error
         finding = triage.reduce(Suspect(graph, target, verdict), _REDUCTION_SECONDS)
@@ -91,7 +96,13 @@ def _lines(graph: "Graph") -> int:
 
 
 def _failing(
-    executor: "RemoteExecutor", case: "Case", file: Path, target: str, rules: "Rules", arrays: Path
+    executor: "RemoteExecutor",
+    case: "Case",
+    file: Path,
+    target: str,
+    variants: tuple[str, ...],
+    rules: "Rules",
+    arrays: Path,
 ) -> "tuple[Graph, Verdict]":
     """The case as a graph that has its fault. A model file's has code only if it must."""
     from neuri.graph import Graph
@@ -99,7 +110,8 @@ def _failing(
     from neuri.triage import check
 
     def verdict_on(each: "Case") -> "Verdict":
-        return check.check(executor, each, target, lambda: rules, isinstance(each, Graph)).verdict
+        quick = isinstance(each, Graph)
+        return check.check(executor, each, target, lambda: rules, quick, variants).verdict
 
     limit = executor.library.targets[target].time_limit
     recorded = case if isinstance(case, Graph) else executor.graph_of(case, arrays, limit)

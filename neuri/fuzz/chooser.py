@@ -30,6 +30,7 @@ _LAST_STAGE_SHARE = 0.15
 # Such a graph takes this much of a place, so that enough others share the last stage's C++ build.
 _EARLY_ROOM = 0.25
 _VARIANT_SHARE = 0.5  # Of the graphs that ask for a variant, the share that gets it.
+_MOST_UNSUITED = 2000  # So that a batch ends even if no graph suits the variants that were named.
 _LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
 
 
@@ -39,6 +40,8 @@ class Chooser:
         self._judge = judge
         self._target = target
         self._proposer = loop.proposers[target.name]
+        self._variants = loop.config.settings.variants
+        self._unsuited = 0  # Graphs in a row that suited none of those.
         self._tuning = tuning = target.tuning
         self._rivals = (_PROPOSALS_PER_VOTE if target.panels else _PROPOSALS_PER_PLACE) - 1
         self._costs = Costs(tuning.usual_seconds)
@@ -52,7 +55,7 @@ class Chooser:
         batch: list[Candidate] = []
         size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / tuning.usual_seconds))
         rivals = self._eligible(proposer.candidates(random.getrandbits(64), rivals=True))
-        start = loop.clock()
+        start, self._unsuited = loop.clock(), 0
         while _room_of(batch) < size and len(batch) < work.runs and (best := next(eligible, None)):
             source = proposer.source_of[best.origin]
             if self._competes(best):
@@ -61,15 +64,31 @@ class Chooser:
             elif source.prefiltered and self._prefilter:
                 best = self._lead(self._prefilter, source, random) or best
             proposer.take(best := self._routed(best, random))
-            if self._target.panels and best.checked:
+            if self._target.panels and best.checked and not self._variants:
                 batch.append(best)  # The vote judges refusals too.
             elif loop.run(best).outcome is Outcome.VALID:
                 typed = best._replace(graph=loop.typed(best.graph))
-                if self._is_within_rate_limits(typed):
+                if self._variants:
+                    batch += map(self._with_many_values, self._in_wanted_variant(typed, random))
+                elif self._is_within_rate_limits(typed):
                     batch.append(self._with_many_values(typed))
             before, start = start, loop.clock()
             proposer.context.yields.spend(best.origin, start - before)
+            if self._unsuited > _MOST_UNSUITED:
+                break
         return batch
+
+    def _in_wanted_variant(self, candidate: Candidate, random: Random) -> list[Candidate]:
+        """Empty if none of the variants that the user named suits it."""
+        self._loop.begin(candidate, self._target.time_limit)
+        suitable = self._judge.variants(self._target.name, candidate.graph)
+        self._loop.channel.end()
+        if not (wanted := [each for each in suitable if each in self._variants]):
+            self._unsuited += 1
+            return []
+        self._unsuited, variant = 0, random.choice(wanted)
+        stage = candidate.stage if variant in self._tuning.early_variants else ""
+        return [candidate._replace(variant=variant, stage=stage)]
 
     def _with_many_values(self, candidate: Candidate) -> Candidate:
         def runs(graph: Graph) -> bool:

@@ -37,6 +37,8 @@ class Comparer:
         self._judge = judge
         self._target = target
         self._chooser = chooser
+        named = loop.config.settings.variants
+        self._relations = [each for each in target.variants if not named or each in named]
         self._yields = RelationYields(target.variants)
 
     def run_slice(self, work: TimeSlice) -> int:
@@ -83,7 +85,7 @@ class Comparer:
         comparison, start, novelty = Comparison(candidate), self._clock(), 0.0
         verdicts: list[Verdict] = []
         if reference := self._reference(comparison, verdicts):
-            for relation in self._yields.draw(reference.suitable(self._target.variants), random):
+            for relation in self._yields.draw(reference.suitable(self._relations), random):
                 verdict, credit = self._try(reference, comparison._replace(relation=relation))
                 verdicts.append(verdict)
                 novelty += credit

@@ -166,6 +166,7 @@ class _Coordinator:
             return False
         # In a cluster, only the machine that has the folder culls it.
         may_cull = not (self._settings.repeatable or self._exchange)
+        may_cull &= not any(each.focus.is_narrow for each in self._sessions)
         if may_cull and any(each.seeded and each.corpus.start_cull() for each in self._sessions):
             return True
         queue = min(ready, key=lambda queue: queue.progress)

@@ -47,6 +47,7 @@ class Corpus:
         self.fast_sites = memory.site_set(numbering.native_sites)
         self.judged_sites = memory.site_set(numbering.native_sites)
         self.uncompared = Uncompared()
+        self.compares: Callable[[Graph], bool] = lambda _: True  # Whether this run is to.
         self._compared_sites = memory.site_set(numbering.native_sites)
         self._compared: dict[int, Compared] = {}  # How far each eager entry has come.
         self._has_relations = bool(library.targets[library.eager].variants)
@@ -97,7 +98,7 @@ class Corpus:
 
     def await_comparison(self, kept: Kept) -> None:
         entry = kept.entry
-        if entry.target == self._eager and self._has_relations:
+        if entry.target == self._eager and self._has_relations and self.compares(entry.graph):
             self.uncompared.add(entry, len(kept.sites), self._compared.get(entry.graph.digest))
 
     def add_compared(self, progress: Compared) -> None:

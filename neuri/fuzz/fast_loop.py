@@ -126,7 +126,9 @@ class FastLoop(Loop):
     def _take(self, candidate: Candidate) -> bool:
         """Says whether it is worth running."""
         self._proposer.take(candidate)
-        return not self.avoids(candidate, self._target)
+        return self.config.focus.accepts(candidate.graph) and not self.avoids(
+            candidate, self._target
+        )
 
     def _sweep(self) -> Iterator[Candidate]:
         def may_run(variant: Graph) -> bool:
@@ -208,7 +210,11 @@ class FastLoop(Loop):
             graph = self._shrink(find, sites)
             cost *= self._estimate(graph) / self._estimate(find.graph)
         sites = self.config.seen.claim(sites)
-        if follows_up and len(sites) >= sweeps.LEAST_SITES:
+        if (
+            follows_up
+            and len(sites) >= sweeps.LEAST_SITES
+            and not self.config.focus.strangers(graph)
+        ):
             self._unswept.append(Parent(graph, find.lineage))
         if len(sites) or is_seed:
             self.channel.send(Kept(Entry(self._target, graph, find.lineage, cost), sites))
@@ -218,6 +224,8 @@ class FastLoop(Loop):
         wanted, parent = set(sites.tolist()), Parent(find.graph, find.lineage)
 
         def keeps_sites(variant: Graph) -> bool:
+            if not self.config.focus.accepts(variant):
+                return False
             self.collector.rearm(sites)
             valid = self.run(find._replace(graph=variant)).outcome is Outcome.VALID
             reached = self.collector.take()

@@ -3,11 +3,12 @@
 A worker also sends `Kept` for a find, `Compared`, `Suspect`, and `OurBug`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from neuri.coverage import Numbering, SiteSet
+from neuri.fuzz.aim.focus import Focus
 from neuri.fuzz.seeds import Seed
 from neuri.fuzz.settings import Settings
 from neuri.fuzz.sources.base import Candidate
@@ -30,6 +31,7 @@ class Config:
     stats: dict[str, Stats]  # For each target that it serves.
     seeds: list[Seed]
     arrays: Path
+    focus: Focus = field(default_factory=Focus)
 
 
 class SetAside(NamedTuple):

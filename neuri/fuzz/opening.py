@@ -8,6 +8,8 @@ from random import Random
 from neuri.coverage import Numbering
 from neuri.coverage import Progress as MappingProgress
 from neuri.errors import UserError
+from neuri.fuzz.aim.focus import Focus
+from neuri.fuzz.aim.resolve import aimed
 from neuri.fuzz.corpus import Corpus
 from neuri.fuzz.disk import explaining_full_disk, require_room
 from neuri.fuzz.memory import SharedMemory
@@ -52,6 +54,7 @@ class Campaign:
     progress: Progress
     suppressions: Suppressions
     random: Random
+    focuses: dict[str, Focus]  # By library.
 
     def save_bug(self, what: str, trace: str, graph: Graph | None = None) -> None:
         if path := self.store.add_bug(trace, graph):
@@ -61,7 +64,7 @@ class Campaign:
 @contextmanager
 def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
     seeds = read_seeds(settings.corpus or [bundled()], audience.warn)
-    libraries = _libraries(settings, seeds, audience.warn)
+    settings, libraries, focuses = aimed(settings, _libraries(settings, seeds, audience.warn))
     for place in settings.corpus:
         if settings.out.resolve().is_relative_to(place.resolve()):
             raise UserError(f"{settings.out} is inside the corpus {place}. Choose another --out.")
@@ -92,6 +95,7 @@ def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
             progress,
             suppressions,
             random,
+            focuses,
         )
 
 

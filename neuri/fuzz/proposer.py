@@ -17,8 +17,10 @@ from neuri.fuzz.heuristics.support import Support
 from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields, capped
 from neuri.fuzz.messages import Config
+from neuri.fuzz.sources.aimed import AroundOperators
 from neuri.fuzz.sources.base import Candidate, Context, Parent
 from neuri.fuzz.sources.catalogue import Catalogue
+from neuri.fuzz.sources.records import Records
 from neuri.fuzz.strategies import ORIGINS
 from neuri.graph import Graph, lineage
 from neuri.libraries.common.library import Backend
@@ -79,6 +81,7 @@ class Proposer:
             largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
             most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
             supported=SupportedRules(load, self.support) if self.support else None,
+            focus=config.focus,
         )
         is_compiler = not (target.eager or target.panels)
         self._shares = {
@@ -87,6 +90,11 @@ class Proposer:
             if is_compiler or not each.source.aims_at_faults
             if each.source.suits(library, target)
         }
+        self._focus = focus = config.focus
+        if focus.is_narrow:
+            # A record is proposed once in a campaign, so one that is turned down would be lost.
+            self._shares = {s: n for s, n in self._shares.items() if not isinstance(s, Records)}
+            self._shares[AroundOperators(self.context, focus, is_compiler)] = 1.0
         self.source_of = {origin: source for source in self._shares for origin in source.origins}
 
     def learn(self, entry: Entry) -> None:
@@ -121,13 +129,16 @@ class Proposer:
         while misses < _PATIENCE and bounds[-1]:
             for source, stream in random.choices(streams, cum_weights=bounds, k=64):
                 candidate = next(stream, None)
-                if candidate is None or candidate.graph.digest in self._tried:
+                if candidate is None or not self._is_wanted(candidate.graph):
                     misses += 1
                     continue
                 misses = 0
                 buckets = self._buckets if source.droppable else None
                 if buckets is None or buckets.accepts(candidate.graph, candidate.origin, random):
                     yield candidate
+
+    def _is_wanted(self, graph: Graph) -> bool:
+        return graph.digest not in self._tried and self._focus.suits_search(graph)
 
     def has_tried(self, graph: Graph) -> bool:
         return graph.digest in self._tried

@@ -11,6 +11,7 @@ from neuri.libraries.common.library import Library
 
 # Of an eager target's time, the share for comparing it with itself. The rest is the fast loop.
 SELF_CHECKS = 0.45
+AIMED_SELF_CHECKS = 0.8  # The fast loop soon has all the sites of a few operators.
 # If only compilers were asked for, the fast loop gets this much time for each unit of theirs.
 _FEEDING = 0.04
 

@@ -12,7 +12,7 @@ from neuri.fuzz.judged_loop import JudgedLoop
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Event, Found, Rejected
 from neuri.fuzz.opening import Campaign
-from neuri.fuzz.queues import SELF_CHECKS, Queue
+from neuri.fuzz.queues import AIMED_SELF_CHECKS, SELF_CHECKS, Queue
 from neuri.fuzz.seeds import Seed
 from neuri.fuzz.sources.base import Candidate
 from neuri.fuzz.stats import Stats
@@ -37,20 +37,28 @@ class Session:
         self._campaign = campaign
         self._store = campaign.store
         self._warn = campaign.audience.warn
+        self.focus = focus = campaign.focuses[library.name]
+        # A kept graph is due every relation, so it waits for a run that names none.
+        # The sites of one with neighbours are mostly theirs.
+        corpus.compares = lambda graph: (
+            focus.accepts(graph) and not (campaign.settings.variants or focus.strangers(graph))
+        )
         # The eager entries of an earlier build are added after the user's seeds, and run as seeds.
         self._seeds = [seed for seed in campaign.seeds if seed.graph.library == library.name]
+        self._seeds = [seed for seed in self._seeds if focus.accepts(seed.graph)]
         self._replaying: list[int] = []
         self._given = {seed.path for seed in self._seeds}
         self._rejected: set[Path] = set()
         self._posted: Known | None = None
         self._warn_of_other_version()
-        self.suspects = Suspects(library, self._store, campaign.settings, self._warn)
+        self.suspects = Suspects(library, self._store, campaign.settings, self._warn, focus)
 
         eager, shares = library.eager, campaign.shares
         judged = {name: shares[name] for name in [*library.targets][1:] if name in shares}
         asked = not campaign.settings.leaves_out(eager)
+        is_aimed = focus.is_narrow or campaign.settings.variants
         if asked and library.targets[eager].variants:
-            judged[eager] = shares[eager] * SELF_CHECKS
+            judged[eager] = shares[eager] * (AIMED_SELF_CHECKS if is_aimed else SELF_CHECKS)
         fast = self._pool(FastLoop, [eager], corpus.fast_sites)
         slow = self._pool(JudgedLoop, list(judged), corpus.judged_sites)
         self.pools = [fast, slow]
@@ -84,7 +92,7 @@ class Session:
         self.corpus.await_comparison(kept)
 
     def _add(self, kept: Kept) -> None:
-        if self.corpus.add(kept):
+        if self.corpus.add(kept) and self.focus.accepts(kept.entry.graph):
             self.log.append(kept.entry)
 
     def adopt(self, change: Change) -> None:
@@ -103,7 +111,9 @@ class Session:
         if seed.path in self._given:
             reason = seed.message.partition("\n")[0]
             self._warn(f"skipped {seed.path}: it does not run: {reason}")
-            if self._given <= self._rejected and not self.corpus.sizes.total():
+            if self._given <= self._rejected and not (
+                self.corpus.sizes.total() or self.focus.is_narrow
+            ):
                 raise UserError("none of the seeds runs")
 
     def tend(self) -> None:
@@ -172,6 +182,7 @@ class Session:
             stats,
             self._seeds,
             self._store.folder.arrays,
+            self.focus,
         )
         return WorkerPool(loop, config, self.log, self._warn)
 
@@ -182,6 +193,8 @@ class Session:
         backlogs = {queue.target: queue.backlog for queue in self.judged}
         for entry, _, stale in self.corpus.load():
             target, graph = entry.target, entry.graph
+            if not self.focus.accepts(graph):
+                continue
             self.log.append(entry)
             if stale and target == self.library.eager:
                 self._seeds.append(Seed(self._store.folder.entry(target, graph.digest), graph))

@@ -35,6 +35,11 @@ class Settings:
     device: str = "cpu"
     watch: tuple[Path, ...] = ()  # Shared objects whose coverage counts, besides the libraries'.
     ray: str | None = None
+    # What it is aimed at, as the user wrote it. See `neuri.fuzz.aim.resolve`.
+    ops: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()  # `KEY=VALUE`
     # For `neuri compare`, which measures what each earns.
     inferred_rules: bool = True
     mcmc: bool = True

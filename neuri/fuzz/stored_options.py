@@ -16,6 +16,10 @@ def store_options(store: Store, settings: Settings) -> None:
         "target": settings.targets,
         "device": settings.device,
         "watch": [str(path.absolute()) for path in settings.watch],
+        "ops": settings.ops,
+        "dtypes": settings.dtypes,
+        "variant": settings.variants,
+        "set": settings.overrides,  # Each suspect has its own too, and triage goes by those.
         "rules": [str(path.absolute()) for path in settings.rules],
     }
     if settings.suppressions:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from neuri.fuzz.settings import Strategy
+from neuri.fuzz.sources.aimed import AroundOperators
 from neuri.fuzz.sources.aliasing import ViewsAndWrites
 from neuri.fuzz.sources.base import Source
 from neuri.fuzz.sources.borrowed import Borrowed
@@ -68,5 +69,6 @@ SEARCHES = {
 
 _SOURCES = [each.source for search in SEARCHES.values() for each in search.sources]
 _PROPOSED = [origin for source in _SOURCES for origin in source.origins]
+_AIMED = AroundOperators.origins  # An aimed campaign adds it to any strategy.
 # Every origin that the status can count. The fast loop itself makes the first and the last two.
-ORIGINS = tuple(dict.fromkeys(["seed", *_PROPOSED, "shrink", "sweep"]))
+ORIGINS = tuple(dict.fromkeys(["seed", *_PROPOSED, *_AIMED, "shrink", "sweep"]))

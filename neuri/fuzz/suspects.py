@@ -7,15 +7,18 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TypeAlias
 
 from neuri._core import Rules
 from neuri.errors import UserError
+from neuri.fuzz.aim.focus import Focus
 from neuri.fuzz.heuristics.lookalikes import Look, Lookalikes
 from neuri.fuzz.recheck import is_fixed, restate
 from neuri.fuzz.settings import Settings
 from neuri.graph import Graph, copy_arrays
 from neuri.graph.outcome import Outcome
+from neuri.libraries.common import overrides
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
@@ -28,7 +31,7 @@ from neuri.triage import Dismissed, Duplicate, Finding, Investigator, Known, Sup
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.identity import suspect_signature
 from neuri.triage.reduction import is_accepted
-from neuri.triage.report import read_known
+from neuri.triage.report import read_known, read_overrides
 
 # A signature that has been dealt with gets another look at its 4th, 16th, 64th... case, since one
 # signature can hide several causes.
@@ -39,6 +42,8 @@ _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
+# A suspect goes back this many places for each operator that the campaign is not aimed at.
+_STRANGER = 10
 # So much of an investigation that gives a new finding does not count against the share of triage.
 _FREE_SECONDS = 15
 
@@ -50,11 +55,17 @@ class Suspects:
     """The suspects of one library. Only the investigation itself runs in another thread."""
 
     def __init__(
-        self, library: Library, store: Store, settings: Settings, warn: Callable[[str], None]
+        self,
+        library: Library,
+        store: Store,
+        settings: Settings,
+        warn: Callable[[str], None],
+        focus: Focus | None = None,
     ) -> None:
         self.dismissed: Counter[str] = Counter()
         self.free_seconds = 0.0
         self._library = library
+        self._focus = focus or Focus()
         self._store = store
         self._settings = settings
         self._warn = warn
@@ -82,10 +93,12 @@ class Suspects:
         if self._investigator:
             self._read_known(self._investigator)
         elif self._pending or self._store.findings.all():
-            self._start_investigator()
+            self._start_investigator(self._library)
 
     def _queue(self, signature: str, suspect: Suspect) -> None:
-        if suspect.target == self._library.eager and self._settings.leaves_out(suspect.target):
+        is_eager = suspect.target == self._library.eager
+        is_left_out = is_eager and self._settings.leaves_out(suspect.target)
+        if is_left_out or not self._focus.accepts(suspect.graph):
             self._postponed.add(signature)
         else:
             self._pending[signature] = suspect
@@ -123,6 +136,9 @@ class Suspects:
     def add(self, suspect: Suspect, evidence: str) -> None:
         signature = suspect_signature(suspect, self._library)
         signature += self.known.remark(suspect) if self.known else ""
+        if suspect.target != self._library.eager and (given := self._library.overrides):
+            suspect = replace(suspect, overrides=overrides.spelt(given))
+            signature += f" with {' '.join(suspect.overrides)}"
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)
@@ -166,7 +182,8 @@ class Suspects:
         that no class crowds out the others. Look-alikes get a part of `search_seconds`.
         """
         if self._stale and not self.busy:
-            executor = (self._investigator or self._start_investigator()).executor
+            given = read_overrides(Path(self._stale[0].reproducer).parent)
+            executor = self._investigator_with(given).executor
             self._running = "", self._thread.submit(self._recheck, executor, self._stale[0]), 0.0
             return _RECHECK_SECONDS
         if self.busy:
@@ -181,12 +198,23 @@ class Suspects:
         if not affordable:
             return 0
         # Small graphs are cheaper, but one that has waited long comes before them.
+        # Other overrides need another fork server.
+        current = (
+            overrides.spelt(self._investigator.executor.library.overrides)
+            if self._investigator
+            else ()
+        )
         ranks = [
-            (int(self._familiarity(name)), self._spent[_class_of(each)], place + len(each.graph))
+            (
+                each.overrides != current,
+                int(self._familiarity(name)),
+                self._spent[_class_of(each)],
+                place + len(each.graph) + _STRANGER * self._focus.strangers(each.graph),
+            )
             for place, (name, each) in enumerate(affordable)
         ]
         signature, suspect = affordable[ranks.index(min(ranks))]
-        investigator = self._investigator or self._start_investigator()
+        investigator = self._investigator_with(suspect.overrides)
         future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)
         self._running = signature, future, investigator.cpu_seconds()
         return _usual_cost(suspect)
@@ -287,10 +315,20 @@ class Suspects:
     def _rules(self) -> Rules:
         return load_rules(self._library.name, self._settings.rules)
 
-    def _start_investigator(self) -> Investigator:
+    def _investigator_with(self, given: tuple[str, ...]) -> Investigator:
+        """A case is examined under the overrides that it failed with, whatever this run's are."""
+        wanted, earlier = overrides.read(given), self._investigator
+        if earlier and earlier.executor.library.overrides == wanted:
+            return earlier
+        if earlier:
+            earlier.close()
+            self._lost_seconds = self.cpu_seconds()
+        return self._start_investigator(self._library.overriding(wanted))
+
+    def _start_investigator(self, library: Library) -> Investigator:
         folder = self._store.folder
         self._investigator = Investigator(
-            self._library,
+            library,
             folder.findings,
             self._settings.cache,
             self._rules,
@@ -328,6 +366,7 @@ def _record(signature: str, suspect: Suspect) -> SuspectRecord:
         "variant": verdict.variant,
         "origin": verdict.origin,
         "stage": suspect.stage,
+        "set": "\n".join(suspect.overrides),
     }
     return SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
 
@@ -341,4 +380,5 @@ def _restored(record: SuspectRecord) -> Suspect:
         stored["variant"],
         origin=stored["origin"],
     )
-    return Suspect(record.graph, record.target, verdict, record.lineage, stored.get("stage", ""))
+    stage, given = stored.get("stage", ""), tuple(stored.get("set", "").splitlines())
+    return Suspect(record.graph, record.target, verdict, record.lineage, stage, given)

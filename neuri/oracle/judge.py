@@ -113,7 +113,7 @@ class Judge:
         pipeline: Pipeline | None = None,
         quick: bool = True,
         packs: PackObserver | None = None,
-        routes: Sequence[Route] = (),  # One for each case, if any. A vote has no use for them.
+        routes: Sequence[Route] = (),  # One for each case, if any.
     ) -> list[Verdict]:
         """A verdict for each case: in `pipeline`, or else in a variant that its digest picks.
 
@@ -122,7 +122,7 @@ class Judge:
         description = self._library.targets[target]
         around = around or (lambda _: nullcontext())
         if description.panels:
-            verdicts = self._by_vote(description, cases, around, pipeline, quick)
+            verdicts = self._by_vote(description, cases, around, pipeline, quick, routes)
         else:
             verdicts = self._by_reference(
                 description, cases, around, pipeline, quick, packs, routes
@@ -183,6 +183,7 @@ class Judge:
         around: Around,
         pipeline: Pipeline | None,
         quick: bool,
+        routes: Sequence[Route],
     ) -> list[list[Verdict]]:
         verdicts: list[list[Verdict]] = [[] for _ in cases]
         seconds = target.time_limit * _VOTER_SHARE
@@ -192,7 +193,10 @@ class Judge:
             graph = case if isinstance(case, Graph) else self.executor.graph_of(loaded, Path.cwd())
             if isinstance(graph, str):
                 raise UserError(f"{target.name} needs a model that a graph can express: {graph}")
-            for _, variant in [pipeline] if pipeline else self._pipelines(target, case, loaded):
+            route = routes[position] if routes else None
+            for _, variant in (
+                [pipeline] if pipeline else self._pipelines(target, case, loaded, route)
+            ):
                 vote = Vote(self.voters, target.panels[variant], graph, quick, seconds)
                 with around(position):
                     vote.cast()

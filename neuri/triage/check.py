@@ -1,6 +1,6 @@
 """Judges one graph or model file, in every variant of a target that applies to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from neuri._core import Rules
@@ -53,6 +53,7 @@ def check(
     target: str,
     rules: Callable[[], Rules],
     quick: bool = False,
+    only: Collection[str] = (),  # The variants to try, if not all.
 ) -> Check:
     """Raises Refused. The rules are slow to load, so they are asked for only on a wrong value."""
     description = executor.library.targets[target]
@@ -68,8 +69,12 @@ def check(
         executor.warm_up(target)
     limit = description.time_limit * _PATIENCE
     verdicts, tried = [], []
-    for variant in executor.variants(target, case, limit):
-        if variant in description.tuning.only_quick and not quick:
+    suitable = executor.variants(target, case, limit)
+    if only and not (suitable := [each for each in suitable if each in only]):
+        unsuited = f"the variant {' or '.join(only)} does not suit it"
+        return Check(Verdict(Outcome.UNSUPPORTED, message=unsuited), [])
+    for variant in suitable:
+        if variant in description.tuning.only_quick and not (quick or only):
             continue
         tried.append(variant)
         [verdict] = executor.judge(target, description.pipeline(variant), [case], limit, quick)

@@ -23,6 +23,7 @@ class Suspect:
     verdict: Verdict
     lineage: str = ""
     stage: str = ""  # The stage that it stopped at, unless that was the target's last.
+    overrides: tuple[str, ...] = ()  # What `--set` was when it failed.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from neuri.errors import UserError
 from neuri.graph import SUFFIX, Graph, copy_arrays, read_graph
 from neuri.graph.uses import producers
 from neuri.libraries.common.library import Library
+from neuri.libraries.common.overrides import spelt
 from neuri.oracle.verdict import WRONG_RESULTS, Kind
 from neuri.process import sanitizers
 from neuri.stages.observation import Role
@@ -30,6 +31,7 @@ GRAPH, REPRODUCER, REPORT = f"reduced{SUFFIX}", "repro.py", "report.md"
 # The form that reduction reached, if `GRAPH` is more ordinary. Later cases are compared with it.
 _MINIMAL = f"minimal{SUFFIX}"
 _RECORD = "known.json"
+_OVERRIDES = "settings.txt"
 _SETS = ("variants", "related", "form", "parts")  # Of a `KnownFault`. JSON has only lists.
 _OUTPUT_LINES = 12
 _SEARCHED_WORDS = 8
@@ -73,6 +75,8 @@ def write_report(
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
+    if overrides := spelt(library.overrides) if fault.pipeline else ():
+        (folder / _OVERRIDES).write_text("".join(f"{x}\n" for x in overrides), encoding="utf-8")
     target = library.targets[fault.target]
     stages, panel = target.stages, target.panels.get(finding.variant, ())
     text = environment.from_string(template).render(
@@ -93,6 +97,7 @@ def write_report(
         output=sanitizers.excerpt(output)
         or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
         sanitized=sanitized,
+        overrides=overrides,
         versions={
             library.name: library.version(),
             **{voter.name: voter.version for voter in panel if voter.version},
@@ -116,6 +121,12 @@ def _searches(diagnosis: Diagnosis, library: Library) -> list[str]:
     if fault.kind in (Kind.EXCEPTION, Kind.ASSERTION):
         found.append(" ".join(fault.verdict.message.partition(":")[2].split()[:_SEARCHED_WORDS]))
     return [f"`{each.replace('`', '')}`" for each in dict.fromkeys(found) if each]
+
+
+def read_overrides(folder: Path) -> tuple[str, ...]:
+    """What `--set` was when the finding in this folder was made."""
+    file = folder / _OVERRIDES
+    return tuple(file.read_text(encoding="utf-8").splitlines()) if file.exists() else ()
 
 
 def _needs(graph: Graph, library: Library) -> list[str]:

@@ -10,6 +10,7 @@ from random import Random
 from typing import NamedTuple, TypeAlias
 
 from neuri._core import MUTATORS, Diversity, Mutator
+from neuri.fuzz.aim.focus import Focus
 from neuri.fuzz.heuristics.scheduler import Scheduler
 from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields
@@ -89,6 +90,7 @@ class Context:
     largest_parent: int  # In nodes. Of a larger parent, only a piece is mutated.
     most_nodes: int  # Of a generated graph.
     supported: SupportedRules | None = None  # For a target that refuses many operators.
+    focus: Focus = field(default_factory=Focus)
     corpus: list[Parent] = field(default_factory=list)
     scheduler: Scheduler = field(default_factory=Scheduler)  # Draws places in `corpus`.
 

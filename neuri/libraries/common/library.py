@@ -1,9 +1,11 @@
 """What the engine needs from a library."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from random import Random
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from neuri._core import Rules
@@ -17,6 +19,7 @@ from neuri.graph.outcome import Result
 from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, TensorType
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
+from neuri.libraries.common.overrides import Overrides, Setting
 from neuri.libraries.common.tracing import Catalogue
 from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Stage
@@ -132,6 +135,8 @@ class Library(Protocol):
     # The targets and the GPUs that `set_up_for` was given.
     used: Sequence[str] = ()
     gpus: Gpus | None = None
+    overrides: Overrides = MappingProxyType({})  # Its executors and reproducers apply them.
+    abbreviations: Mapping[str, str] = MappingProxyType({})  # For its modules, in lower case.
     # Whether its stages give combinations. Their sites have the numbers that a GPU's kernels have,
     # so no build of a library may give both.
     has_combinations: bool = False
@@ -186,6 +191,20 @@ class Library(Protocol):
             if name in self._offer.problems:
                 raise UserError(self._offer.problems[name])
         return type(self)(targets or list(self.targets), gpus)
+
+    def settings(self) -> list[Setting]:
+        """Those of its compilers that `--set` takes."""
+        return []
+
+    def overriding(self, given: Overrides) -> "Library":
+        """The library with these values of its `settings`, in place of any that it has."""
+        library = copy.copy(self)
+        library.overrides = given
+        return library
+
+    def with_overrides_in(self, script: str) -> str:
+        """A reproducer, with statements that apply its `overrides`."""
+        return script
 
     def cuda_package(self) -> str:
         """The package that must be a CUDA build for it to use a GPU."""
@@ -255,8 +274,16 @@ class Library(Protocol):
         """The packages that are watched for all its targets, such as those of its compilers."""
         return []
 
+    def apis(self) -> Collection[str]:
+        """The allow-list."""
+        return ()
+
     def allows(self, api: str) -> bool:
-        """Whether the API is on the allow-list."""
+        return api in self.apis()
+
+    def plain_spelling(self, api: str) -> str:
+        """The function that an alias, a method or an in-place form stands for."""
+        return api
 
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
@@ -318,7 +345,8 @@ class Library(Protocol):
     def reproducer(self, graph: Graph, claim: Claim) -> str:
         """A script that needs only the library, and exits non-zero while the claim holds."""
         stage = claim.pipeline.stage if claim.pipeline else self.targets[self.eager].stages[0]
-        return stage.reproducer(graph.program(), claim, self.gpus.device if self.gpus else None)
+        script = stage.reproducer(graph.program(), claim, self.gpus.device if self.gpus else None)
+        return self.with_overrides_in(script) if self.overrides and claim.pipeline else script
 
     def load(self) -> Backend:
         """Imports the library, set to one thread, without starting a thread pool."""

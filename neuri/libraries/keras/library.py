@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from neuri import gpu
@@ -81,8 +81,8 @@ class KerasLibrary(Library):
     def layer_space(self) -> LayerSpace:
         return space.layer_space()
 
-    def allows(self, api: str) -> bool:
-        return api in allowed.apis()
+    def apis(self) -> Collection[str]:
+        return allowed.apis()
 
     def refusal(self, graph: Graph) -> str | None:
         return allowed.refusal(graph.program())

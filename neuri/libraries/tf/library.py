@@ -1,6 +1,6 @@
 """What is known of TensorFlow without importing it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from neuri import gpu
@@ -11,8 +11,9 @@ from neuri.graph.program import Idioms
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable, Tracker
+from neuri.libraries.common.overrides import Overrides, Setting
 from neuri.libraries.common.tracing import Catalogue
-from neuri.libraries.tf.adapter import allowed, custom, emit, operators, vocabulary
+from neuri.libraries.tf.adapter import allowed, custom, emit, operators, overrides, vocabulary
 from neuri.libraries.tf.adapter.dialect import DIALECT
 from neuri.libraries.tf.adapter.startup import import_tensorflow
 from neuri.libraries.tf.stages import eager, function, tflite, xla
@@ -97,8 +98,18 @@ class TensorFlowLibrary(Library):
     def custom_apis(self) -> frozenset[str]:
         return frozenset(custom.operators())
 
-    def allows(self, api: str) -> bool:
-        return api in allowed.apis()
+    def apis(self) -> Collection[str]:
+        return allowed.apis()
+
+    def settings(self) -> list[Setting]:
+        return overrides.settings()
+
+    def with_overrides_in(self, script: str) -> str:
+        return overrides.in_script(script, self.overrides)
+
+    def overriding(self, given: Overrides) -> Library:
+        overrides.xla_flags(given)  # Refuses a value that XLA would misread.
+        return super().overriding(given)
 
     def refusal(self, graph: Graph) -> str | None:
         return allowed.refusal(graph.program())
@@ -111,7 +122,9 @@ class TensorFlowLibrary(Library):
         backend = TensorFlowLibrary().load()
         from neuri.libraries.tf.cuda import TensorFlowDevice
         from neuri.libraries.tf.executor.executor import TensorFlowExecutor
+        from neuri.libraries.tf.executor.shortcuts import override
 
+        override(self.overrides)
         return TensorFlowExecutor(backend, TensorFlowDevice(self.gpus) if self.gpus else None)
 
     def pattern_table(self, rules: Rules) -> PatternTable:

@@ -1,9 +1,10 @@
 """What is known of PyTorch without importing it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 from neuri import gpu
 from neuri._core import Rules
@@ -14,6 +15,7 @@ from neuri.libraries.common import plugins
 from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable, Tracker
+from neuri.libraries.common.overrides import Setting
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.torch.adapter import (
     allowed,
@@ -23,7 +25,9 @@ from neuri.libraries.torch.adapter import (
     kinds,
     loops,
     operators,
+    overrides,
     sizes,
+    spellings,
 )
 from neuri.libraries.torch.adapter.dialect import DIALECT
 from neuri.libraries.torch.adapter.keywords import with_rare_keywords
@@ -96,9 +100,11 @@ class TorchLibrary(Library):
     # Not `decomposition`, as a compiler that uses the same formula would seem to be borne out.
     other_kernels = ("onednn", "attention")
     has_toolchain = True
+    abbreviations = MappingProxyType({"f": "torch.nn.functional", "aten": "torch.ops.aten"})
     audited_traits = frozenset({"random", "unordered", "sign", "uninitialised"})
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
+    plain_spelling = staticmethod(spellings.operator)
     family = staticmethod(operators.family)
     construct = staticmethod(constructs.construct)
     is_view = staticmethod(operators.is_view)
@@ -137,8 +143,14 @@ class TorchLibrary(Library):
     def custom_apis(self) -> frozenset[str]:
         return frozenset(custom.operators())
 
-    def allows(self, api: str) -> bool:
-        return api in allowed.apis()
+    def apis(self) -> Collection[str]:
+        return allowed.apis()
+
+    def settings(self) -> list[Setting]:
+        return overrides.settings()
+
+    def with_overrides_in(self, script: str) -> str:
+        return overrides.in_script(script, self.overrides)
 
     def refusal(self, graph: Graph) -> str | None:
         return allowed.refusal(graph.program())
@@ -167,7 +179,8 @@ class TorchLibrary(Library):
         from neuri.libraries.torch.cuda import TorchDevice
         from neuri.libraries.torch.executor.executor import TorchExecutor
 
-        return TorchExecutor(backend, TorchDevice(self.gpus) if self.gpus else None, cache)
+        device = TorchDevice(self.gpus) if self.gpus else None
+        return TorchExecutor(backend, device, cache, self.overrides)
 
     def environment(self, cache: Path) -> dict[str, str]:
         return {

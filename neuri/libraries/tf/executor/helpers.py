@@ -20,7 +20,8 @@ def any_batch(inputs: Sequence[Any]) -> list[Any]:
 
 def to_tflite(model: Callable[..., Any], inputs: Sequence[Any]) -> Any:
     concrete = tf.function(model).get_concrete_function(*inputs)
-    return tf.lite.TFLiteConverter.from_concrete_functions([concrete]).convert()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
+    return converter.convert()
 
 
 def load_tflite(content: bytes, xnnpack: bool) -> Any:

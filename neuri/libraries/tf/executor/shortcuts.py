@@ -16,6 +16,9 @@ from tensorflow.python.eager.graph_only_ops import graph_placeholder
 from tensorflow.python.eager.polymorphic_function import atomic_function
 from tensorflow.python.framework import func_graph, ops
 
+from neuri.libraries.common.overrides import Overrides
+from neuri.libraries.tf.adapter import overrides
+
 # XLA builds an MLIR pipeline for each fused kernel, which is half of a compile, and LLVM's
 # optimiser is a quarter. Its older emitters need no MLIR. All before them stays as it is.
 _QUICK_FLAGS = (
@@ -25,6 +28,15 @@ _QUICK_FLAGS = (
 )
 _create_op_without_stack = partial(ops._create_c_op, extract_traceback=False)
 _USERS_FLAGS = os.environ.get("XLA_FLAGS", "")
+OVERRIDES: dict[str, Any] = {}  # Those of this process.
+
+
+def override(given: Overrides) -> None:
+    before = overrides.part(OVERRIDES, overrides.GRAPPLER)
+    OVERRIDES.clear()
+    OVERRIDES.update(given)
+    if options := dict.fromkeys(before) | overrides.part(given, overrides.GRAPPLER):
+        tf.config.optimizer.set_experimental_options(options)
 
 
 @cache
@@ -38,7 +50,11 @@ def _flag_functions() -> tuple[Any, Any] | None:
 
 
 def set_xla_flags(quick: bool) -> None:
-    _set_flags(f"{_QUICK_FLAGS} {_USERS_FLAGS}" if quick else _USERS_FLAGS)
+    """An overridden flag may well be one that the quick ones would leave without effect."""
+    if flags := overrides.xla_flags(OVERRIDES):
+        _set_flags(f"{_USERS_FLAGS} {flags}")
+    else:
+        _set_flags(f"{_QUICK_FLAGS} {_USERS_FLAGS}" if quick else _USERS_FLAGS)
 
 
 @contextmanager

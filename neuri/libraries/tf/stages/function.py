@@ -47,11 +47,12 @@ class Grappler(_Traced):
         import tensorflow as tf
 
         names = [_OPTIMISERS[part]] if part else []
+        before = tf.config.optimizer.get_experimental_options()
         tf.config.optimizer.set_experimental_options(dict.fromkeys(names, False))
         try:
             yield [list(_OPTIMISERS)]
         finally:
-            tf.config.optimizer.set_experimental_options(dict.fromkeys(names))
+            tf.config.optimizer.set_experimental_options({x: before.get(x) for x in names})
 
     def switches(self, mending: Collection[str]) -> list[Switch]:
         statement = 'tf.config.optimizer.set_experimental_options({{"{}": False}})'
@@ -62,11 +63,12 @@ class WithoutGrappler(_Traced):
     def run(self, executor: TensorFlowExecutor, job: Job) -> Run:
         import tensorflow as tf
 
+        before = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer")
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
         try:
             return super().run(executor, job)
         finally:
-            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": bool(before)})
 
     def script(self, function: str, variant: str) -> Lines:
         off = 'tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})'

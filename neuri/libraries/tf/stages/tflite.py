@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from neuri.graph.program import Program
+from neuri.libraries.tf.adapter import overrides
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
 from neuri.libraries.tf.stages.base import Compilation, Function, trace
@@ -57,11 +58,12 @@ class Lite(Compilation):
 
         concrete = trace(function, specs, job)
         converter: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
-        if job.quick and job.case.flat:
+        attributes = overrides.part(shortcuts.OVERRIDES, overrides.CONVERTER)
+        if job.quick and job.case.flat and not attributes:
             converter = shortcuts.FlatConverter
         with blaming(_CONVERTING):
             conversion = converter([concrete])
-            vars(conversion).update(dict.fromkeys(_switched_off, False))
+            vars(conversion).update(attributes | dict.fromkeys(_switched_off, False))
             content = conversion.convert()
         with blaming(self.part):
             interpreter = helpers.load_tflite(content, self._uses_xnnpack(job.variant))

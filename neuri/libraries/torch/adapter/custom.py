@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from neuri.graph.program import Program
 from neuri.libraries.common.custom import CustomOperators
 from neuri.process.watched import is_module, module_place
 
@@ -29,6 +30,19 @@ def loading(file: str) -> list[str]:
     is_plain = all(map(str.isidentifier, name.split(".")))
     importing = f"import {name}" if is_plain else f"__import__({name!r})"
     return ["import sys", f"sys.path.insert(0, {str(folder)!r})", importing]
+
+
+def of_modules(program: Program) -> list[str]:
+    """The operators that it calls of watched Python modules."""
+    return [api for file, apis in files(program).items() if is_module(Path(file)) for api in apis]
+
+
+def writes(api: str) -> bool:
+    """Whether its schema says so. It needs a process that has loaded the operator."""
+    import torch
+
+    name = api.removeprefix("torch.ops.").replace(".", "::")
+    return any(schema.is_mutable for schema in torch._C._jit_get_schemas_for_operator(name))
 
 
 def _list_operators(file: str) -> dict[str, str]:

@@ -101,7 +101,8 @@ class _Compiled:
         run = observe(self._case, self._setup)
         if isinstance(run, Observation):
             run.fell_back = self._gave_up or not self._graphs
-            run.keeps_draws = compat.EAGER_RANDOM.available and self._job.variant != OWN_RANDOM
+            as_eager = compat.pinned_setting("fallback_random", self._job.variant != OWN_RANDOM)
+            run.keeps_draws = compat.EAGER_RANDOM.available and as_eager
             return run
         return self._explained(run)
 

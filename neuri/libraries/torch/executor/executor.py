@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 import torch
@@ -20,6 +20,7 @@ from neuri.libraries.common.device import Device
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.common.library import Backend
 from neuri.libraries.common.observing import ObservingExecutor
+from neuri.libraries.common.overrides import Overrides
 from neuri.libraries.common.recording import Recording
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.script_file import is_script
@@ -27,15 +28,25 @@ from neuri.libraries.torch.audit.audit import Audit
 from neuri.libraries.torch.audit.noise import Noise
 from neuri.libraries.torch.executor import loading, packs, rewrites
 from neuri.libraries.torch.executor.compiler import Compiler
+from neuri.libraries.torch.executor.features import Features
 from neuri.libraries.torch.executor.loading import LoadedCase
 from neuri.libraries.torch.executor.observe import observe
 from neuri.libraries.torch.executor.twins import Twins
 from neuri.libraries.torch.importer import Inexpressible, record
 from neuri.libraries.torch.importer.as_code import graph_with_code
+from neuri.libraries.torch.inductor import compat
 from neuri.libraries.torch.short.sources import own_seed
-from neuri.stages.observation import Observation, Role, Run
+from neuri.stages.observation import Failure, Observation, Role, Run
+from neuri.stages.stage import Job, Stage
 
 _RANDN_DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+
+
+def _may_freeze(case: LoadedCase) -> bool:
+    if case.script or all(call.backward for call in case.calls):  # Only inference is frozen.
+        return True
+    features = Features(case)
+    return not features.has_state or features.can_freeze
 
 
 class TorchExecutor(ObservingExecutor):
@@ -45,9 +56,24 @@ class TorchExecutor(ObservingExecutor):
     intercepting = staticmethod(lambda handler: handler)  # A dispatch mode is its own context.
     new_audit, new_noise = Audit, Noise
 
-    def __init__(self, backend: Backend, device: Device | None, cache: Path) -> None:
+    def __init__(
+        self, backend: Backend, device: Device | None, cache: Path, overrides: Overrides
+    ) -> None:
         super().__init__(backend, device)
         self._cache = cache
+        self._overrides = overrides
+
+    def run_jobs(self, jobs: Sequence[tuple[Stage, Job]]) -> list[Run]:
+        """The warm-up goes without the overrides, as they might have it start threads."""
+        if not self._overrides:
+            return super().run_jobs(jobs)
+        # A frozen model ignores changes to its weights, as it is documented to.
+        freezes = self._overrides.get("torch._inductor.config.freezing")
+        fit = [not freezes or _may_freeze(job.case) for _, job in jobs]
+        with compat.pinned(self._overrides):
+            runs = iter(super().run_jobs(list(compress(jobs, fit))))
+        unfit = Failure("its weights change, so it cannot be frozen", unsupported=True)
+        return [next(runs) if each else unfit for each in fit]
 
     @cached_property
     def compiler(self) -> Compiler:

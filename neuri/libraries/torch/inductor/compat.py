@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -18,6 +19,7 @@ from neuri.libraries.torch.inductor.settings import SETTINGS, settings_of
 _INDUCTOR = "torch._inductor.config"
 _CODE_CACHE = "torch._inductor.codecache"
 _features: list["Feature"] = []
+_pinned: dict[str, Any] = {}
 
 
 def find(name: str) -> Any:
@@ -28,7 +30,17 @@ def find(name: str) -> Any:
 
 def assign(name: str, value: Any) -> None:
     owner, _, attribute = name.rpartition(".")
-    setattr(_owner(owner), attribute, value)
+    setattr(_owner(owner), attribute, _pinned.get(name, value))
+
+
+@contextmanager
+def pinned(values: Mapping[str, Any]) -> Iterator[None]:
+    """Gives settings these values, whatever a variant or a shortcut would `assign`."""
+    with ExitStack() as stack:
+        for name, value in values.items():
+            stack.enter_context(replaced(name, value))
+        stack.enter_context(mock.patch.dict(_pinned, values))
+        yield
 
 
 @contextmanager
@@ -202,6 +214,10 @@ SWITCHES = Feature(
     f"{PASS_OBSERVER}.apply_gm_pass",
     f"{PASS_OBSERVER}.apply_graph_pass",
 )
+
+
+def pinned_setting(key: str, otherwise: Any) -> Any:
+    return _pinned.get(f"{_INDUCTOR}.{key}", otherwise)
 
 
 def graphs_compiled() -> int:

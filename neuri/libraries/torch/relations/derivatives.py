@@ -8,6 +8,7 @@ from typing import Any
 from neuri.graph.program import Call, DType, Program, Source
 from neuri.graph.uses import arguments_of, leaves, tensor_types, tensors_in
 from neuri.libraries.common import dtypes
+from neuri.libraries.torch.adapter import custom
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
 from neuri.libraries.torch.short.modes import of_variables, packed
 from neuri.libraries.torch.stages.base import Features
@@ -54,8 +55,15 @@ class Derivative(TorchRelation):
             self._suits_plan(program)
             and all(each.layout in DENSE for each in program.sources)
             and may_have_derivative(program)
+            and self._is_promised(program)
             and not features.sees_strides
         )
+
+    def _is_promised(self, program: Program) -> bool:
+        """`custom_op` lets an operator have only a backward formula, and none if it writes."""
+        apis = custom.of_modules(program)
+        is_backward = (self._outer, self._inner) == ("reverse", None)
+        return not apis or (is_backward and not any(map(custom.writes, apis)))
 
     def _suits_plan(self, program: Program) -> bool:
         """A graph that takes a derivative itself gets the same kind of derivative checked."""

@@ -55,7 +55,7 @@ def spellings(library: Library) -> dict[str, set[str]]:
     for api in library.apis():
         groups[plain := key_of(library.plain_spelling(api))].add(api)
         keys[api] = plain
-    found = defaultdict(set)
+    found: dict[str, set[str]] = defaultdict(set)
     for api, plain in keys.items():
         for key in {key_of(api), plain, re.sub(r"[123]d$", "", plain)}:
             found[key] |= groups[plain]

@@ -9,11 +9,12 @@ from neuri.triage.examination import Examination
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
 from neuri.triage.generalisation import Generalisation
+from neuri.triage.identity import same_fault
 from neuri.triage.location import Location, locate, with_fewest_settings
 from neuri.triage.validity import doubt
 
-# CPU seconds after which no further experiment starts: on a stage that builds C++, and elsewhere.
-_BUILDING_SECONDS, _SECONDS = 10.0, 3.0
+# CPU seconds after which no further experiment starts: with a code generator, and elsewhere.
+_CODE_GENERATOR_SECONDS, _SECONDS = 10.0, 3.0
 _GENERALISING = 0.6  # Of those, the share that the ordinary form may take.
 
 
@@ -39,8 +40,9 @@ def diagnoses(
     The caller adds the examination, which reuses the run that confirms the fault.
     """
     target = executor.library.targets[fault.target]
-    builds = fault.pipeline and fault.pipeline.stage.remainder
-    seconds = _BUILDING_SECONDS if builds else _SECONDS
+    seconds = (
+        _CODE_GENERATOR_SECONDS if fault.pipeline and fault.pipeline.stage.remainder else _SECONDS
+    )
     # A try of a hang takes its whole limit, and one of a vote runs every voter.
     if fault.kind in (Kind.HANG, Kind.MEMORY) or target.panels:
         yield Diagnosis(fault, doubt=doubt(executor, rules, fault, limit))
@@ -49,7 +51,10 @@ def diagnoses(
     fault = with_fewest_settings(executor, fault, limit, soon)
     general = Generalisation(executor, rules, fault, limit, in_time if fault.parts else soon)
     general.run()
-    if location := locate(executor, general.fault, limit, in_time):
+    # The ordinary form may have come upon another fault, in an earlier stage or in another part.
+    has_slipped = general.fault is not fault and _shows_earlier(executor, general.fault, limit)
+    location = None if has_slipped else locate(executor, general.fault, limit, in_time)
+    if location:
         general.try_other_floats()
         yield Diagnosis(
             general.fault,
@@ -61,3 +66,16 @@ def diagnoses(
     if location is None or general.fault is not fault:
         location = Location(tuple(sorted(fault.parts)))
         yield Diagnosis(fault, location=location, doubt=doubt(executor, rules, fault, limit))
+
+
+def _shows_earlier(executor: RemoteExecutor, fault: Fault, limit: float) -> bool:
+    target = executor.library.targets[fault.target]
+    if (pipeline := fault.pipeline) is None or target.eager:
+        return False
+    for stage in target.stages[: target.stages.index(pipeline.stage)]:
+        [verdict] = executor.judge(
+            target.name, pipeline._replace(stage=stage), [fault.graph], limit
+        )
+        if same_fault(fault.verdict, verdict):
+            return True
+    return False

@@ -79,6 +79,7 @@ def write_report(
         (folder / _OVERRIDES).write_text("".join(f"{x}\n" for x in overrides), encoding="utf-8")
     target = library.targets[fault.target]
     stages, panel = target.stages, target.panels.get(finding.variant, ())
+    lines = [each for each in output.strip().splitlines() if "<frozen runpy>" not in each]
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
@@ -94,8 +95,7 @@ def write_report(
         stage=pipeline and pipeline.stage,
         earlier_stages=stages[: stages.index(fault.pipeline.stage)] if fault.pipeline else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
-        output=sanitizers.excerpt(output)
-        or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
+        output=sanitizers.excerpt(output) or "\n".join(lines[-_OUTPUT_LINES:]),
         sanitized=sanitized,
         overrides=overrides,
         versions={

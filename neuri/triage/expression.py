@@ -21,8 +21,10 @@ def expression(program: Program, needs: Collection[str]) -> str:
     if sum(len(node.outputs) for node in nodes) > len(_RESULTS):
         return ""
     names, results = iter(_NAMES), iter(_RESULTS)
-    texts = [_number(each) or next(names) for each in program.sources]
     reads = Counter(tensor for node in nodes for tensor in inputs_of(node))
+    texts = list(map(_number, program.sources))
+    for source in (each for each in reads if each < len(program.sources)):  # In order of use.
+        texts[source] = texts[source] or next(names)
     has_writes = any(_IN_PLACE.search(node.api) or "out" in node.kwargs for node in nodes)
     statements = []
     for node in nodes:

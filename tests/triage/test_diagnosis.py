@@ -29,7 +29,7 @@ from tests.triage.planted import PlantedLibrary
 
 WRONG = Verdict(Outcome.FAULT, Kind.VALUE, variant="default")
 RIGHT = Verdict(Outcome.VALID)
-SUM = Suspect(chain("sum(_, 1)"), "fake.switched", WRONG)
+TRANSPOSE = Suspect(chain("transpose(_)"), "fake.switched", WRONG)
 
 
 def start(folder, **options):
@@ -42,18 +42,18 @@ def beside(finding, name):
 
 def test_a_finding_shows_the_ordinary_form_and_is_known_by_the_minimal_one(tmp_path):
     with start(tmp_path) as triage:
-        finding = triage.investigate(SUM)
+        finding = triage.investigate(TRANSPOSE)
 
     [minimal] = read_graph(beside(finding, "minimal.graph")).program().sources
     [ordinary] = read_graph(beside(finding, "reduced.graph")).program().sources
-    assert minimal.type == ("float32", (1, 1))
-    assert (ordinary.type.shape, ordinary.recipe.args) == ((2, 3), (1, 2, 3, 4, 5, 6))
-    assert finding.title == "[switched] sum: sum(x, 1) gives wrong values (off by 1)"
+    assert minimal.type == ("float32", ())
+    assert (ordinary.type.shape, ordinary.recipe.args) == ((3,), (1, 2, 3))
+    assert finding.title == "[switched] transpose: wrong values (off by 1)"
     report = beside(finding, "report.md").read_text()
-    assert "| It also shows with | extents above 1; float64; float16 |" in report
+    assert "| It also shows with | tensors that are not 0-d; float64; float16 |" in report
     with start(tmp_path) as resumed:
         assert resumed.known[finding.id].graph == beside(finding, "minimal.graph").read_text()
-        assert resumed.investigate(SUM) == Duplicate(finding.id)
+        assert resumed.investigate(TRANSPOSE) == Duplicate(finding.id)
 
 
 def test_what_a_fault_needs_is_kept_and_named(tmp_path):
@@ -65,11 +65,11 @@ def test_what_a_fault_needs_is_kept_and_named(tmp_path):
     assert read_graph(beside(finding, "reduced.graph")).program().sources[0].type.dtype == "int32"
 
 
-@pytest.mark.parametrize("line", ["[switched] sum: wrong values", "sum*(off by 1)"])
+@pytest.mark.parametrize("line", ["[switched] transpose: wrong values", "transpose*(off by 1)"])
 def test_a_suppression_matches_the_plain_title_or_the_full_one(tmp_path, line):
     (file := tmp_path / "filed.txt").write_text(line)
     with start(tmp_path, suppressions=Suppressions.read(file)) as triage:
-        result = triage.investigate(SUM)
+        result = triage.investigate(TRANSPOSE)
         assert (result.reason, triage.known[result.withheld.id].suppressed) == ("suppressed", True)
 
 
@@ -86,6 +86,7 @@ def test_a_suppression_matches_the_plain_title_or_the_full_one(tmp_path, line):
             (),
             "a = x[1:]; a.add_(y)",
         ),
+        ("a = torch.sub(y, x)", (), "x - y"),
         ("a = torch.atan2(x, y)", (), ""),
     ],
 )

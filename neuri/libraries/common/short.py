@@ -16,7 +16,7 @@ FEW = 12
 
 _STRING = r'"(?:[^"\\]|\\.)*"|\'(?:[^\'\\]|\\.)*\''
 # A tensor's name in emitted code, but not a keyword such as `x1=`.
-_NUMBERED = re.compile(rf"{_STRING}|(?<![\w.])([xtwc]\d+)\b(?!=\S)|(?<=self\.)(w\d+)\b")
+_NUMBERED = re.compile(rf"{_STRING}|(?<![\w.])([xtwc]\d+)\b(?!=\S)")
 _LETTERS = {"x": "xyz", "t": "abcdeghjklmr", "w": "w", "c": ["const"]}
 
 
@@ -42,13 +42,13 @@ def assembled(
 
 def lettered(code: str) -> str:
     """With `x` and `y` for the inputs `x0` and `x3`, and so on, if there are enough letters."""
-    found = [name for each in _NUMBERED.finditer(code) if (name := each[1] or each[2])]
+    found = [name for each in _NUMBERED.finditer(code) if (name := each[1])]
     names: dict[str, str] = {}
     for kind, letters in _LETTERS.items():
         numbered = sorted({each for each in found if each[0] == kind}, key=lambda x: int(x[1:]))
         if len(numbered) <= len(letters):
             names |= zip(numbered, letters, strict=False)
-    return _NUMBERED.sub(lambda each: names.get(each[1] or each[2], each[0]), code)
+    return _NUMBERED.sub(lambda each: names.get(each[1], each[0]), code)
 
 
 def with_last_inlined(statements: Sequence[str], name: str) -> tuple[list[str], str]:
@@ -56,6 +56,10 @@ def with_last_inlined(statements: Sequence[str], name: str) -> tuple[list[str], 
     if statements and statements[-1].startswith(f"{name} = "):
         return [*statements[:-1]], statements[-1].removeprefix(f"{name} = ")
     return [*statements], name
+
+
+def packed(expressions: Sequence[str]) -> str:
+    return f"({', '.join(expressions)}{',' * (len(expressions) == 1)})"
 
 
 def as_operand(expression: str) -> str:

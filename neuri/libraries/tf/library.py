@@ -56,6 +56,7 @@ class TensorFlowLibrary(Library):
     everyday = Path(__file__).with_name("data") / "everyday.txt"
     idioms = _IDIOMS
     dialect = DIALECT
+    has_short_scripts = True
     model_imports = ("tensorflow",)
     saved_formats = "a SavedModel folder"
     tracker = Tracker(

@@ -22,6 +22,7 @@ SYNTAX = Speller(
 )
 NEW_MODEL = "as_function(Model())"
 _CARRIED = ("helpers", "control", "results")
+HELPERS = (source_arrays.HELPERS, *(f"{__package__}.{name}" for name in _CARRIED))
 ONE_THREAD = [
     "tf.config.threading.set_intra_op_parallelism_threads(1)",
     "tf.config.threading.set_inter_op_parallelism_threads(1)",
@@ -29,7 +30,7 @@ ONE_THREAD = [
 
 
 class _TensorFlowEmitter(Emitter):
-    helpers = (source_arrays.HELPERS, *(f"{__package__}.{name}" for name in _CARRIED))
+    helpers = HELPERS
     refusal = staticmethod(allowed.refusal)
 
     def header(self, program: Program, imports: list[str], code: str) -> list[str]:
@@ -48,7 +49,7 @@ class _TensorFlowEmitter(Emitter):
             weights = [_tensor(each) for each in program.sources if each.role == "weight"]
             code = module.with_weights(program.code, weights)
             return f"{code}\n\n\nModel.__call__ = Model.forward"
-        names = [_name(index, source) for index, source in enumerate(program.sources)]
+        names = [source_name(index, source) for index, source in enumerate(program.sources)]
         parameters, used = parameters_of(program).sources, used_tensors(program)
         body = [
             f"{names[index]} = {_tensor(source)}"
@@ -63,7 +64,9 @@ class _TensorFlowEmitter(Emitter):
         return block(header, returning(program, body, names, SYNTAX))
 
     def inputs(self, program: Program, sources: Sequence[Source]) -> dict[str, str]:
-        return {_name(n, sources[n]): _tensor(sources[n]) for n in parameters_of(program).sources}
+        return {
+            source_name(n, sources[n]): _tensor(sources[n]) for n in parameters_of(program).sources
+        }
 
     def main(self, program: Program) -> list[str]:
         _, watched, weights = parameters_of(program)
@@ -84,7 +87,7 @@ class _TensorFlowEmitter(Emitter):
 script, module_source = _TensorFlowEmitter().script, _TensorFlowEmitter().module_source
 
 
-def _name(index: int, source: Source) -> str:
+def source_name(index: int, source: Source) -> str:
     return {"input": "x", "weight": "w", "const": "c"}[source.role] + str(index)
 
 

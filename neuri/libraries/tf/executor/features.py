@@ -22,6 +22,10 @@ from neuri.stages.observation import Observation, Role, Run
 _ROUGHLY = 0.02
 
 
+def has_onednn_kernel(op: str) -> bool:
+    return any(op_def_registry.get(prefix + op) for prefix in ("_Mkl", "_MklNative"))
+
+
 class Features:
     """Each is worked out when it is first asked for, since some take a run of the model."""
 
@@ -63,8 +67,7 @@ class Features:
 
     @cached_property
     def has_onednn_kernel(self) -> bool:
-        names = (f"{prefix}{op}" for op in self.ops for prefix in ("_Mkl", "_MklNative"))
-        return any(map(op_def_registry.get, names))
+        return any(map(has_onednn_kernel, self.ops))
 
     @cached_property
     def has_spelling(self) -> bool:

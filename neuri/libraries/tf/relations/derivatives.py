@@ -6,9 +6,11 @@ along a random direction and summed with random weights.
 
 from collections.abc import Sequence
 
-from neuri.graph.program import Program
+from neuri.graph.program import Program, Source
+from neuri.libraries.common import source_arrays
 from neuri.libraries.common.recipes import wants_grad
 from neuri.libraries.tf.relations.base import WAYS, Features, TensorFlowRelation
+from neuri.libraries.tf.short.script import ShortScript
 from neuri.stages.observation import Array, Observation, Place
 from neuri.stages.relation import Cleared, Sides, Way
 
@@ -38,6 +40,31 @@ class Reverse(TensorFlowRelation):
 
     def subject(self, place: Place) -> str:
         return f"the derivative of {place}"
+
+    def short_statements(self, script: ShortScript) -> list[str] | None:
+        """By TensorFlow's own checker, which moves one element at a time."""
+        wide = script.widen()
+        watched = {name: each for name, each in script.inputs.items() if wants_grad(each)}
+        if any(map(_is_hermitian, watched.values())):
+            return None  # An op may rely on that, so two elements have to move together.
+        if any(each.type.dtype in ("float16", "bfloat16") for each in watched.values()):
+            return None
+        self._prepare(script, [*watched])
+        variables, call = ", ".join(watched), f"{script.function}({script.arguments}){script.index}"
+        is_whole = variables == script.arguments and not script.index
+        function = script.function if is_whole else f"lambda {variables}: {call}"
+        return self._check(function, [*watched], *((1e-6, 1e-4) if wide else (2e-3, 1e-2)))
+
+    def _prepare(self, script: ShortScript, watched: list[str]) -> None:
+        """Sets the function to differentiate."""
+
+    def _check(self, function: str, watched: list[str], step: float, tolerance: float) -> list[str]:
+        checking = f"tf.test.compute_gradient({function}, [{', '.join(watched)}], delta={step})"
+        return [
+            f"gradients, differences = {checking}",
+            "for actual, expected in zip(gradients, differences):\n"
+            f"    np.testing.assert_allclose(actual, expected, rtol={tolerance}, atol={tolerance})",
+        ]
 
     def excuses(self, sides: Sides, place: Place) -> Cleared:
         import numpy as np
@@ -74,6 +101,24 @@ class Forward(Reverse):
         differences, reverse, _ = super().ways(program)
         return reverse, Way("forward mode", f"forward_mode({_arguments(program)})"), differences
 
+    def _check(self, function: str, watched: list[str], step: float, tolerance: float) -> list[str]:
+        """Along one direction, the weighted sum of the tangents is that of the gradients."""
+        point, like = f"[{', '.join(watched)}]", "tf.cast(tf.random.normal({0}.shape), {0}.dtype)"
+        inner = "tf.math.real(tf.reduce_sum(tf.math.conj({}) * {}))"
+        return [
+            "tf.random.set_seed(0)",
+            f"point, function = {point}, {function}",
+            f"tangents = [{like.format('p')} for p in point]",
+            "forward = tf.autodiff.ForwardAccumulator(point, tangents)",
+            "with forward, tf.GradientTape() as tape:"
+            "\n    tape.watch(point)\n    result = function(*point)",
+            f"weights = {like.format('result')}",
+            'gradients = tape.gradient(result, point, weights, unconnected_gradients="zero")',
+            f"expected = sum({inner.format('p', 'q')} for p, q in zip(gradients, tangents))",
+            f"""actual = {inner.format("weights", 'forward.jvp(result, "zero")')}""",
+            f"np.testing.assert_allclose(actual, expected, rtol={tolerance}, atol={tolerance})",
+        ]
+
 
 class SecondOrder(Reverse):
     name = "second-order"
@@ -88,6 +133,20 @@ class SecondOrder(Reverse):
 
     def subject(self, place: Place) -> str:
         return f"the derivative of gradient {place.number}"
+
+    def _prepare(self, script: ShortScript, watched: list[str]) -> None:
+        number, script.number = script.number, 0
+        script.differentiate(watched[number])
+
+
+def _is_hermitian(source: Source) -> bool:
+    import numpy as np
+
+    dtype, shape = source.type
+    if len(shape) < 2 or shape[-1] != shape[-2] or (shape[-1] < 2 and "complex" not in dtype):
+        return False
+    values = source_arrays.values_of(source).astype(complex)
+    return bool(np.allclose(values, values.swapaxes(-1, -2).conj(), 1e-3))
 
 
 def _arguments(program: Program | None) -> str:

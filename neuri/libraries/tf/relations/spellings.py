@@ -13,6 +13,7 @@ class Spelling(TensorFlowRelation):
     name = "spelling"
     helpers = (f"{WAYS}.spellings",)
     imports = ("import inspect", "from unittest import mock")
+    takes_public_calls = False
 
     def suits(self, features: Features) -> bool:
         return features.is_function and features.has_spelling

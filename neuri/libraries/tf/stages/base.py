@@ -13,9 +13,10 @@ from neuri.graph.program import Program
 from neuri.libraries.common.executor import Setup
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
+from neuri.libraries.tf.short.script import ShortScript, is_supported
 from neuri.libraries.tf.stages.reproducer import Lines, reproducer
 from neuri.stages.observation import Failure, Observation, Run
-from neuri.stages.stage import Claim, Job, LoadedCase, Stage
+from neuri.stages.stage import PRECISION, Claim, Job, LoadedCase, Stage
 
 if TYPE_CHECKING:  # Stages take the name from here, since its module imports TensorFlow.
     from neuri.libraries.tf.executor.executor import TensorFlowExecutor as TensorFlowExecutor
@@ -43,7 +44,16 @@ class TensorFlowStage(Stage):
         """`function` names the model, or the model with its backward pass."""
         return Lines(f"{function}(*inputs)")
 
+    def short_run(self, script: ShortScript) -> tuple[Sequence[str], str] | None:
+        """Plainer statements than `script` has, and an expression for the result that is wrong."""
+        return None
+
     def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
+        # A script for float64 must widen the model's constants too.
+        is_short = claim.short and not device and claim.variant != PRECISION
+        if is_short and is_supported(program, claim):
+            script = ShortScript(program, claim)
+            return script.of_stage(self.script("model", claim.variant), self.short_run)
         if device:  # Without a pipeline, the plain run on the GPU is what fails.
             uses_gpu = self.uses_gpu or claim.pipeline is None
             device = "GPU" if device == "cuda" and uses_gpu else "CPU"

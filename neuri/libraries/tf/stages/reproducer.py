@@ -15,6 +15,7 @@ from neuri.libraries.tf.adapter import emit
 from neuri.libraries.tf.adapter.parameters import as_function, parameters_of
 from neuri.libraries.tf.adapter.startup import THREADS
 from neuri.libraries.tf.relations.base import WAYS, TensorFlowRelation
+from neuri.libraries.tf.short.script import ShortScript, is_supported
 from neuri.stages.observation import Place, Role
 from neuri.stages.stage import PRECISION, Claim, Script
 
@@ -59,6 +60,9 @@ def relation_reproducer(
     environment: Mapping[str, str] | None,
 ) -> str:
     """With an `environment`, the way under test runs in a process that starts with it."""
+    is_short = claim.short and not environment and is_supported(program, claim)
+    if is_short and (text := _short(program, claim, relation)):
+        return text
     reference, tested = relation.ways(program)[:2]
     expected, actual = (
         f"[y.numpy() for y in tf.nest.flatten({(way.wrap or '{}').format('model')}(*inputs))]"
@@ -81,6 +85,14 @@ def relation_reproducer(
         ]
     script = Script(main, imports, [*relation.helpers, f"{WAYS}.comparing"])
     return write(emit.module_source, as_function(program), claim, script, opening)
+
+
+def _short(program: Program, claim: Claim, relation: TensorFlowRelation) -> str | None:
+    script = ShortScript(as_function(program), claim, relation.takes_public_calls)
+    statements = relation.short_statements(script)
+    lines = Lines("", imports=relation.imports)
+    helpers = [*relation.helpers, f"{WAYS}.comparing"]
+    return script.text(statements, lines, helpers) if statements else None
 
 
 def _without_constants(program: Program) -> Program:

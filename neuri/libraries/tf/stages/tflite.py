@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from neuri.graph.program import Program
+from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import overrides
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
+from neuri.libraries.tf.short.script import ShortScript
 from neuri.libraries.tf.stages.base import Compilation, Function, trace
 from neuri.libraries.tf.stages.function import FUNCTION
 from neuri.libraries.tf.stages.reproducer import Lines
@@ -16,6 +18,7 @@ from neuri.stages.target import Target, Tuning
 
 _CONVERTING = Part("the TFLite converter", errors.TFLITE_CONVERTER, compiles=True)
 _VARIANTS = ("default", "builtin", "dynamic")
+_BUILTIN = "tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES"
 _switched_off: list[str] = []  # Flags of the converter.
 
 
@@ -79,6 +82,33 @@ class Lite(Compilation):
         content = f"to_tflite({function}, {'any_batch(inputs)' if dynamic else 'inputs'})"
         loading = f"interpreter = load_tflite({content}, xnnpack={self._uses_xnnpack(variant)})"
         return Lines("run_tflite(interpreter, inputs)", loading, fixed_shapes=not dynamic)
+
+    def short_run(self, script: ShortScript) -> tuple[Sequence[str], str]:
+        variant, names = script.claim.variant, [*script.inputs]
+        given = ", ".join(script.specs(slice(1))) if variant == "dynamic" else script.arguments
+        lines = [
+            f"function = tf.function({script.function}).get_concrete_function({given})",
+            "content = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()",
+        ]
+        resolver = "" if self._uses_xnnpack(variant) else ", experimental_op_resolver_type=builtin"
+        lines += [f"builtin = {_BUILTIN}"] * bool(resolver)
+        lines.append(f"interpreter = tf.lite.Interpreter(model_content=content{resolver})")
+        # The converter numbers a model's tensors from its inputs, in their order.
+        for number, (name, each) in enumerate(script.inputs.items()):
+            if variant == "dynamic" and each.type.shape[:1] not in ((), (1,)):
+                lines.append(f"interpreter.resize_tensor_input({number}, {name}.shape)")
+        lines.append("interpreter.allocate_tensors()")
+        filled = [n for n, each in enumerate(script.inputs.values()) if 0 not in each.type.shape]
+        if len(filled) == len(names) > 2:
+            loop = f"for number, value in enumerate([{script.arguments}]):"
+            lines.append(block(loop, ["interpreter.set_tensor(number, value)"]))
+        else:
+            lines += (f"interpreter.set_tensor({number}, {names[number]})" for number in filled)
+        lines.append("interpreter.invoke()")
+        output = f"interpreter.get_output_details()[{script.number * script.several}]"
+        if script.claim.kind == "wrong-shape":  # The interpreter cannot give an empty tensor.
+            return lines, f'np.empty({output}["shape"])'
+        return lines, f'interpreter.get_tensor({output}["index"])' * script.claim.compares
 
 
 TARGET = Target(

@@ -8,9 +8,10 @@ from typing import Any
 from neuri.graph.program import Call, DType, Program, Source
 from neuri.graph.uses import arguments_of, leaves, tensor_types, tensors_in
 from neuri.libraries.common import dtypes
+from neuri.libraries.common.short import packed
 from neuri.libraries.torch.adapter import custom
 from neuri.libraries.torch.relations.base import WAYS, TorchRelation
-from neuri.libraries.torch.short.modes import of_variables, packed
+from neuri.libraries.torch.short.modes import of_variables
 from neuri.libraries.torch.stages.base import Features
 from neuri.stages.observation import Observation, Place
 from neuri.stages.relation import Cleared, Sides, Way

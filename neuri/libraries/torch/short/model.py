@@ -3,6 +3,7 @@
 import ast
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from neuri.graph.program import Program
@@ -21,6 +22,7 @@ FUNCTION, MODULE = "f", "Model()"
 
 # The statement that makes a layer without state. One with state comes after a seed.
 _PLAIN_LAYER = re.compile(r"(self\.\w+_\d+) = (torch\.nn\..*)")
+_SEED_OR_LAYER = re.compile(rf"torch\.manual_seed|{_PLAIN_LAYER.pattern}")
 
 
 class Model(NamedTuple):
@@ -34,18 +36,38 @@ class Model(NamedTuple):
 
 
 def model_of(program: Program, claim: Claim, as_module: bool) -> Model:
-    shared = SharedSources(program, spelt).definitions()
     if program.code:
+        shared = SharedSources(program, spelt).definitions()
         code = emit.model_source(program, "Model", spell=spelt)
         function = None if as_module else _as_function(code)
         return Model([*shared, function or code], FUNCTION if function else MODULE, False)
-    several = len(program.returns) != 1 or bool(program.modes)
     init, statements, names = emit.model_parts(program, spelt)
-    inputs = [each for each in names if each.startswith("x")]
-    header = f"def {FUNCTION}({', '.join(inputs)}):"
     is_eager = claim.pipeline is None or claim.pipeline.stage.name == "eager"
     if is_eager and not as_module and all(map(_PLAIN_LAYER.match, init)):
         init, statements = [], _with_layers_inlined(init, statements)
+    elif _runs_once(program, claim) and not as_module and all(map(_SEED_OR_LAYER.match, init)):
+        # With only one run, its layers may be made once.
+        layers, calls = ([x.replace("self.", "") for x in each] for each in (init, statements))
+        plain = _model_of(program, claim, calls, names)
+        return plain._replace(definitions=["\n".join(layers), *plain.definitions], inline=None)
+    return _model_of(program, claim, statements, names, init, as_module)
+
+
+def _runs_once(program: Program, claim: Claim) -> bool:
+    return claim.pipeline is None and len(program.plan) == 1 and program.plan[0].name != "train"
+
+
+def _model_of(
+    program: Program,
+    claim: Claim,
+    statements: list[str],
+    names: list[str],
+    init: Sequence[str] = (),
+    as_module: bool = False,
+) -> Model:
+    several = len(program.returns) != 1 or bool(program.modes)
+    inputs = [each for each in names if each.startswith("x")]
+    header = f"def {FUNCTION}({', '.join(inputs)}):"
     if not init and (plain := _under_modes(program, claim, statements, names)):
         if not as_module:
             return plain
@@ -60,6 +82,7 @@ def model_of(program: Program, claim: Claim, as_module: bool) -> Model:
         body = [*inline[0], *[f"return {inline[1]}"] * bool(program.returns)] or ["pass"]
     if not (init or as_module):
         return Model([block(header, body)], FUNCTION, several, inline=inline)
+    shared = SharedSources(program, spelt).definitions()
     return Model([*shared, _class(init, inputs, body)], MODULE, several)
 
 
@@ -69,7 +92,7 @@ def _with_layers_inlined(init: list[str], statements: list[str]) -> list[str]:
     return statements
 
 
-def _class(init: list[str], inputs: list[str], body: list[str]) -> str:
+def _class(init: Sequence[str], inputs: list[str], body: list[str]) -> str:
     methods = [block("def __init__(self):", ["super().__init__()", *init]), ""] if init else []
     methods.append(block(f"def forward({', '.join(['self', *inputs])}):", body))
     return block("class Model(torch.nn.Module):", methods)
@@ -119,7 +142,8 @@ def _under_modes(
         if is_of_the_counter or len(program.modes) > 1:
             return None
         # A branch or a loop's body may neither write to its operands nor return a view.
-        statements = [*(f"{x} = {x}.clone()" for x in inputs if claim.writes), *statements]
+        if claim.writes or claim.other:
+            statements = [*(f"{x} = {x}.clone()" for x in inputs), *statements]
         returned = f"{as_operand(returned)}.clone()"
     arguments, result = ", ".join(inputs), tensor_types(program)[program.returns[0]]
     definitions = [block(f"def body({arguments}):", [*statements, f"return {returned}"])]

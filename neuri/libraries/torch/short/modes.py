@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from neuri.graph.program import Call, TensorType
 from neuri.libraries.common import dtypes
+from neuri.libraries.common.short import packed
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import syntax
 from neuri.libraries.torch.short.sources import cotangent
@@ -150,7 +151,3 @@ def of_variables(function: str, variables: Sequence[str], arguments: Sequence[st
     if [*variables] == [*arguments]:
         return function
     return f"lambda {', '.join(variables)}: {function}({', '.join(arguments)})"
-
-
-def packed(expressions: Sequence[str]) -> str:
-    return f"({', '.join(expressions)}{',' * (len(expressions) == 1)})"

@@ -16,13 +16,13 @@ from neuri.graph.program import SCALAR, Program
 from neuri.graph.uses import tensor_types
 from neuri.libraries.common import plan, recipes, sharing, steps
 from neuri.libraries.common.carried import helper_source
-from neuri.libraries.common.short import FEW, as_operand, assembled
+from neuri.libraries.common.short import FEW, as_operand, assembled, packed
 from neuri.libraries.common.syntax import block
 from neuri.libraries.torch.adapter import emit, emit_calls
 from neuri.libraries.torch.adapter.emit_shared import SharedSources
 from neuri.libraries.torch.short import state
 from neuri.libraries.torch.short.model import FUNCTION, MODULE, model_of
-from neuri.libraries.torch.short.modes import CONTROL, packed
+from neuri.libraries.torch.short.modes import CONTROL
 from neuri.libraries.torch.short.sources import RANDN, cotangent, spelt, with_plain_recipes
 from neuri.stages.observation import OUTLINE_PARTS, Place, Role
 from neuri.stages.stage import Claim, Script

@@ -17,11 +17,18 @@ def gradient(op, function):
     return mock.patch.dict(ops._gradient_registry._registry, {op: {"type": function}})
 
 
+@contextmanager
 def kernel(op, spoil):
+    """A short script calls the op by its public name."""
     import tensorflow as tf
 
-    right = getattr(tf.raw_ops, op)
-    return mock.patch.object(tf.raw_ops, op, lambda **given: spoil(right(**given)))
+    owner, name = {"Sin": (tf, "sin"), "Softmax": (tf.nn, "softmax")}[op]
+    raw, public = getattr(tf.raw_ops, op), getattr(owner, name)
+    with (
+        mock.patch.object(tf.raw_ops, op, lambda **given: spoil(raw(**given))),
+        mock.patch.object(owner, name, lambda x: spoil(public(x))),
+    ):
+        yield
 
 
 def doubled_gradient():
@@ -91,9 +98,11 @@ def judged(judge, _, job):
         [verdict] = judge.judge(EAGER.name, [case], pipeline=pipeline)
         if not (verdict.fault and hasattr(case, "program")):
             return verdict, None
-        script = LIBRARY.reproducer(case, Claim("planted", pipeline, verdict.kind, verdict.place))
-        raised = run_script(None, None, script)
-    return verdict, (raised, run_script(None, None, script))
+        claim = Claim("planted", pipeline, verdict.kind, verdict.place)
+        scripts = [LIBRARY.reproducer(case, claim._replace(short=each)) for each in (False, True)]
+        [raised] = {run_script(None, None, each) for each in scripts}
+    [without] = {run_script(None, None, each) for each in scripts}
+    return verdict, (raised, without)
 
 
 def variants(judge, _, case):

@@ -52,8 +52,6 @@ def scripts(
     if executor.library.has_short_scripts and not executor.library.gpus:
         graph, drawn, verdict = _with_readable_values(executor, fault, limit)
         short = executor.short_script(graph, claim(verdict)._replace(drawn=drawn), limit)
-        if short and fault.pipeline and executor.library.overrides:
-            short = executor.library.with_overrides_in(short)
         if short and len(short) < len(full):
             yield standalone(short, fault.verdict.message), True
     yield standalone(full, fault.verdict.message), False

@@ -88,11 +88,12 @@ class Lite(Compilation):
         given = ", ".join(script.specs(slice(1))) if variant == "dynamic" else script.arguments
         lines = [
             f"function = tf.function({script.function}).get_concrete_function({given})",
-            "content = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()",
+            "converter = tf.lite.TFLiteConverter.from_concrete_functions([function])",
         ]
         resolver = "" if self._uses_xnnpack(variant) else ", experimental_op_resolver_type=builtin"
         lines += [f"builtin = {_BUILTIN}"] * bool(resolver)
-        lines.append(f"interpreter = tf.lite.Interpreter(model_content=content{resolver})")
+        loading = f"tf.lite.Interpreter(model_content=converter.convert(){resolver})"
+        lines.append(f"interpreter = {loading}")
         # The converter numbers a model's tensors from its inputs, in their order.
         for number, (name, each) in enumerate(script.inputs.items()):
             if variant == "dynamic" and each.type.shape[:1] not in ((), (1,)):

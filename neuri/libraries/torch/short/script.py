@@ -14,7 +14,7 @@ from typing import NamedTuple
 from neuri.code import module
 from neuri.graph.program import SCALAR, Program
 from neuri.graph.uses import tensor_types
-from neuri.libraries.common import plan, recipes, sharing, steps
+from neuri.libraries.common import dtypes, plan, recipes, sharing, steps
 from neuri.libraries.common.carried import helper_source
 from neuri.libraries.common.short import FEW, as_operand, assembled, packed
 from neuri.libraries.common.syntax import block
@@ -111,6 +111,9 @@ def write(
     if not _is_supported(program) or (claim.compares and claim.place is None):
         return None
     as_module |= any(_NEED_A_MODULE & step.kwargs.keys() for step in program.plan)
+    # The first of the Python values that are noted is the result, and the second the model.
+    place = claim.place
+    as_module |= bool(place and place.role is Role.PYTHON and place.number // OUTLINE_PARTS == 1)
     writer = _Writer(program, claim, as_module)
     calls = {side.call for side in (runs.reference, runs.tested) if side}
     if WITHOUT_MODE in calls and not writer.model.without_mode:
@@ -230,9 +233,10 @@ class _Writer:
         return [*first, *lines, *(self._comparison(runs, bool(baseline)) if claim.compares else ())]
 
     def _without_a_function(self, statements: list[str], result: str) -> list[str]:
+        has_gradients = self._may_have_gradients(0)
         self.model = self.model._replace(definitions=[])
         lines = [*self.inputs(0), *[emit.SEED_STATEMENT] * self._claim.draws, *statements]
-        if self._calls[0].backward:
+        if self._calls[0].backward and has_gradients:
             return lines + self._backward(result)
         return lines + [result] * (not re.fullmatch(r"[\w, ]+|\(\)", result))
 
@@ -290,7 +294,7 @@ class _Writer:
         lines += [emit.SEED_STATEMENT] * claim.draws
         compares = claim.compares and is_last
         place = claim.place
-        backward = planned.backward
+        backward = planned.backward and self._may_have_gradients(planned.step)
         if compares and place and place.role is Role.OUTPUT:
             backward = False
         no_grad = self._per_call_no_grad and not planned.backward
@@ -319,6 +323,16 @@ class _Writer:
         if planned.rate is not None and not compares and is_module:
             lines.append(f"descend(model.parameters(), rate={planned.rate!r})")
         return lines + (self._result(outputs, side, name) if compares else [])
+
+    def _may_have_gradients(self, step: int) -> bool:
+        """`backward()` refuses a result that has none."""
+        program = self._program
+        kinds = [tensor_types(program)[at] for at in program.returns]
+        if kinds and not any(kind is None or dtypes.differentiable(kind.dtype) for kind in kinds):
+            return False
+        sources = steps.step_sources(program, program.plan[step])
+        has_own = re.search(r"grad|nn\.(?!Module)[A-Z]", "\n".join(self.model.definitions))
+        return any(map(recipes.wants_grad, sources)) or bool(has_own)
 
     def _is_the_result(self, other: Place) -> bool:
         """Whether the claim is that the only result overlaps with an input or a weight."""

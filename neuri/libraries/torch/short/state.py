@@ -23,7 +23,8 @@ def compared(name: str, outline: str, in_numbers: bool) -> tuple[str, list[str]]
         if kept:
             name, outline = ", ".join(f"model.{key}" for key in kept), ", ".join(kept.values())
     if _is_exact(outline):
-        if "dict(" in outline.lower() and "set(" not in outline:  # `==` overlooks their order.
+        # `==` overlooks a dict's order. But the text of a set, or of a default's maker, may vary.
+        if "dict(" in outline.lower() and not re.search(r"set\(|defaultdict", outline):
             return name, ["assert repr(actual) == repr(expected), (actual, expected)"]
         return name, ["assert actual == expected, (actual, expected)"]
     if _is_numeric(outline) and (in_numbers or outline == "tensor"):

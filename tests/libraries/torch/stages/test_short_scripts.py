@@ -144,6 +144,14 @@ def test_a_script_fails_only_if_the_stage_is_wrong(judge, monkeypatch, name):
         exec(script, {})
 
 
+def test_a_users_setting_is_in_the_script_once(judge):
+    setting = "torch._dynamo.config.specialize_int"
+    library, graph = LIBRARY.overriding({setting: True}), Graph.parse(f"neuri-graph 1 torch\n{X}")
+    claim = Claim("title", LIBRARY.targets["torch.aot_eager"].pipeline("default"), "exception")
+    script = short_scripts.write(library, judge.executor, graph, claim, None)
+    assert script.count(f"{setting} = True") == 1 and "__main__" not in script
+
+
 @pytest.mark.parametrize("mode", ["cond(taken=False)", "while_loop(0, 3, 1)"])
 def test_control_flow_is_pytorchs_own(judge, monkeypatch, mode):
     def wrong(model):

@@ -119,6 +119,8 @@ class Generalisation:
             if self._fails(boldest):
                 self._adopt(boldest, made)
                 return
+            if not self._in_time():
+                return
         self._judge([case for ways in tried.values() for case in ways])
         survived = [change for change, ways in tried.items() if any(map(self._fails, ways))]
         for change, ways in tried.items():

@@ -10,6 +10,8 @@ from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
 from neuri.triage.identity import same_fault
 
+_BATCH = 4  # So many compiles share a build. The time is checked only between batches.
+
 
 @dataclass(frozen=True)
 class Location:
@@ -48,24 +50,27 @@ def locate(
         return Location()
 
     def mending(parts: Sequence[str]) -> list[str]:
-        if not parts:
-            return []
         verdicts = executor.judge_without(fault.target, pipeline, fault.graph, parts, seconds)
         return [part for part, each in zip(parts, verdicts, strict=True) if _is_right(each)]
 
-    parts, all_tried = mending(sorted(fault.parts)), True
+    def mending_in_time(parts: Sequence[str]) -> list[str]:
+        batches = (parts[at : at + _BATCH] for at in range(0, len(parts), _BATCH))
+        return [part for batch in batches if in_time() for part in mending(batch)]
+
+    known = sorted(fault.parts)[: None if in_time() else 1]
+    parts = mending(known) if known else []
     if fault.parts and not parts:
         return None
     if pipeline.stage.remainder and not (parts or executor.parts(fault.graph, pipeline)):
         executor.judge(fault.target, pipeline, [fault.graph], seconds)  # That notes its parts.
     for group in () if parts else executor.parts(fault.graph, pipeline):
-        if not (all_tried := in_time()) or (parts := mending(group)):
+        if parts := mending_in_time(group):
             break
     switches = pipeline.stage.switches(parts)
-    helping = parts + mending([each.part for each in switches if each.part not in parts])
+    helping = parts + mending_in_time([each.part for each in switches if each.part not in parts])
     switches = [each for each in switches if each.part in helping]
     parts += [each.place for each in switches if each.place]
-    remainder = pipeline.stage.remainder if all_tried and not parts else ""
+    remainder = pipeline.stage.remainder if in_time() and not parts else ""
     return Location(tuple(parts), remainder, tuple(each.statement for each in switches))
 
 

@@ -47,7 +47,7 @@ def of_extents(rules: Rules) -> list[Change]:
 
 def of_arguments(program: Program) -> list[Change]:
     """Reduction has tried most of these, but in another form of the program, or not in time."""
-    dtypes = " and ".join(sorted(_unusual_dtypes(program)))
+    dtypes = " with ".join(sorted(_unusual_dtypes(program)))
     changes = [
         Change(dtypes, "float32", _in_float32),
         Change("a tensor that is not contiguous", "contiguous tensors", _contiguous),

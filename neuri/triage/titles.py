@@ -34,6 +34,7 @@ def title(diagnosis: Diagnosis, library: Library) -> str:
         if as_if := fault.as_if:
             name = f"{as_if.keyword}=" if as_if.keyword else ""
             what += f", as if {as_if.api.rpartition('.')[2]} had {name}{spelt(as_if.assumed)}"
+            what += "" if name else f" in place of {spelt(as_if.given)}"
         elif examination.blames_eager:
             what += f" in eager mode, not in {fault.stage}"
         elif examination.manner:

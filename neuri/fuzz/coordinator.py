@@ -34,7 +34,7 @@ _COMMIT_SECONDS = 0.5
 # Of the time. New findings earn triage more, up to the larger share.
 _TRIAGE_SHARE = 0.2
 # With more new-looking suspects than this, triage gets that share, or they would never be seen.
-_BACKLOG, _BACKLOG_SHARE = 24, 0.7
+_BACKLOG, _BACKLOG_SHARE = 12, 0.7
 # With more than this of any kind, triage goes before the search, until it has caught up so far.
 _LARGE_BACKLOG = 500
 # The judged loop's server is slow to start, so it waits until its queues are owed this much time,

@@ -260,6 +260,9 @@ class JudgedLoop(Loop):
             compiled=not early and verdict.tested and verdict.kind in (None, *WRONG_RESULTS),
         )
         passed = run.outcome is Outcome.VALID
+        # An earlier stage, or a variant with other settings, may lack the fault.
+        if verdict.fault or (passed and not early and verdict.variant in target.everyday):
+            self.note_triggers(candidate.graph, target.name, verdict.fault)
         self.proposers[target.name].reward(candidate, run.seconds, passed, run.worth)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 
 from neuri.coverage import Collector
 from neuri.errors import UserError
+from neuri.fuzz.heuristics.triggers import TriggerRecords
 from neuri.fuzz.messages import Config, Deadly, Event, Found, SetAside, SliceOver, TimeSlice
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate
@@ -51,6 +52,7 @@ class Loop(ABC):
         self.proposers: dict[str, Proposer] = {}
         self._no_coverage: str | None = None
         self._known: Known | None = None
+        self._triggers = TriggerRecords()
         self._deaths: Counter[str] = Counter()
 
     def arm(self) -> None:
@@ -106,7 +108,11 @@ class Loop(ABC):
             deaths = self._deaths.get(graph.apis[-1], 0)
             if graph.digest % (1 << min(deaths // 2, 8)):
                 return True
-        return self._known is not None and self._known.avoids(graph, target)
+        return self._known is not None and self._known.avoids(graph, target, self._triggers.trusts)
+
+    def note_triggers(self, graph: Graph, target: str, failed: bool) -> None:
+        for trigger in self._known.triggers_in(graph, target) if self._known else ():
+            self._triggers.note(trigger, failed)
 
     def is_duplicate(self, suspect: Suspect) -> bool:
         return self._known is not None and self._known.duplicate(suspect) is not None

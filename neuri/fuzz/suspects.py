@@ -197,7 +197,7 @@ class Suspects:
         ]
         if not affordable:
             return 0
-        # Small graphs are cheaper, but one that has waited long comes before them.
+        # The cheap ones go first, unless another has waited long.
         # Other overrides need another fork server.
         current = (
             overrides.spelt(self._investigator.executor.library.overrides)
@@ -209,7 +209,7 @@ class Suspects:
                 each.overrides != current,
                 int(self._familiarity(name)),
                 self._spent[_class_of(each)],
-                place + len(each.graph) + _STRANGER * self._focus.strangers(each.graph),
+                place / 2 + _size(each) + _STRANGER * self._focus.strangers(each.graph),
             )
             for place, (name, each) in enumerate(affordable)
         ]
@@ -351,6 +351,13 @@ def _class_of(suspect: Suspect) -> tuple[str, str]:
     kind = suspect.verdict.kind
     stuck = kind in (Kind.HANG, Kind.MEMORY)
     return suspect.target, "wrong" if kind in WRONG_RESULTS else "stuck" if stuck else "failing"
+
+
+def _size(suspect: Suspect) -> float:
+    """In nodes, or as many lines of code as take as long to reduce."""
+    graph = suspect.graph
+    size = graph.program().code.count("\n") / 3 if graph.has_code else len(graph)
+    return size * (2 if suspect.verdict.variant == "dynamic" else 1)
 
 
 def _usual_cost(suspect: Suspect) -> float:

@@ -17,8 +17,8 @@ def form_of(difference: Difference, expected: Observation, actual: Observation) 
     if difference.law or difference.elements is None or not difference.elements.any():
         return frozenset()
     right, wrong = (run.values[difference.place].data for run in (expected, actual))
-    is_whole = right.dtype.kind in "biu"
     right, wrong = (each[difference.elements].astype(np.complex128) for each in (right, wrong))
+    is_whole = np.isfinite(wrong).all() and (right == right.round()).all()
     if is_whole and len(set(right)) < 2:  # Any two whole numbers differ by a round one.
         return frozenset()
     with np.errstate(all="ignore"):

@@ -75,6 +75,26 @@ class Experiments:
         # Without a case that passes, all of the compiler would seem to be a helper.
         return shared_helper(*traces, self._passing) if any(map(_passes, controls)) else None
 
+    def crosses(self, fault: Fault, known: KnownFault) -> bool:
+        """Whether the known fault's operator goes wrong on this fault's arguments too."""
+        program, theirs = fault.graph.program(), Graph.parse(known.graph)
+        if fault.pipeline is None or not (program.nodes and len(theirs)):
+            return False
+        index, limit = self._blamed_node(fault.graph), self._limit(fault)
+        node, other = program.nodes[index], theirs.program().nodes[self._blamed_node(theirs)]
+        if node.layer or other.layer:
+            return False
+        node = node._replace(api=other.api, outputs=(None,) * len(node.outputs))
+        graphs = [x for x in passes.with_stand_ins(program, index, [node]) if self._runs(x, limit)]
+        if not graphs:
+            return False
+        verdicts = self._executor.judge(fault.target, fault.pipeline, graphs, limit)
+        return any(x.fault and symptom_of(x) == symptom_of(fault.verdict) for x in verdicts)
+
+    def _blamed_node(self, graph: Graph) -> int:
+        """The last unusual one."""
+        return max(range(len(graph)), key=lambda i: (not self._library.family(graph.apis[i]), i))
+
     def siblings(self, fault: Fault) -> tuple[set[str], set[str]]:
         """The other operators that fail alike on the fault's arguments, and those that pass."""
         verdicts = self._try_siblings(fault, fault.graph).items()
@@ -115,7 +135,7 @@ class Experiments:
         program, library = graph.program(), self._library
         if not program.nodes:
             return {}
-        index = max(range(len(graph)), key=lambda i: (not library.family(graph.apis[i]), i))
+        index = self._blamed_node(graph)
         node = program.nodes[index]
         node = node._replace(outputs=(None,) * len(node.outputs))
         apis = sorted(self._apis, key=lambda api: -SequenceMatcher(None, api, node.api).ratio())

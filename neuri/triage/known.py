@@ -1,6 +1,6 @@
 """The faults found so far, and what can be said of a suspect without running anything."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from neuri.graph import Graph
@@ -144,11 +144,16 @@ class Known:
         """Whether the graph has the trigger of a fault that this target would run into."""
         return any(self._triggered(self.faults, graph, target))
 
-    def avoids(self, graph: Graph, target: str) -> bool:
+    def triggers_in(self, graph: Graph, target: str) -> set[Trigger]:
+        return {trigger for _, trigger in self._triggered(self.faults, graph, target)}
+
+    def avoids(
+        self, graph: Graph, target: str, trusts: Callable[[Trigger], bool] = lambda _: True
+    ) -> bool:
         """Whether the search should skip the graph."""
         draw = graph.digest >> 32  # Its low bits pick the variant.
         return any(
-            draw % _one_in(each, trigger)
+            draw % _one_in(each, trigger) and trusts(trigger)
             for each, trigger in self._triggered(self.faults, graph, target)
         )
 

@@ -21,6 +21,7 @@ T = TypeVar("T")
 Trigger: TypeAlias = frozenset[str]
 
 _WITHOUT = " without the argument "
+_COMMON_MARKS = (" in place", " zero", " 0-d")
 _HUGE = 1 << 16  # A size from which products of two overflow 32 bits.
 
 
@@ -34,8 +35,14 @@ def trigger_of(fault: Fault, original: Graph, library: Library) -> Trigger | Non
     # What reduction brought in, such as a rank of 0, the fault can evidently do without.
     trigger = _features(fault.graph.program(), library)
     if not original.has_code:
-        trigger &= _features(original.program(), library)
-    if len(trigger) <= 1 and None not in map(library.family, fault.graph.apis):
+        # The operators and their connections stay, or what is left might match most graphs.
+        structure = {each for each in trigger if " " not in each or " after " in each}
+        has_others = not {each for each in structure if " " not in each}.issubset(
+            map(library.operator, original.apis)
+        )
+        trigger &= _features(original.program(), library) | (structure if has_others else set())
+    is_common = None not in map(library.family, fault.graph.apis)
+    if is_common and all(" " not in each or each.endswith(_COMMON_MARKS) for each in trigger):
         return None
     if as_if := fault.as_if:  # Or the trigger would match the very graphs that are right.
         trigger |= {f"{_name(as_if.api)}{_WITHOUT}{as_if.assumed!r}"}
@@ -108,6 +115,8 @@ def _features(program: Program, library: Library) -> frozenset[str]:
         features.update(f"plan {each}" for each in step.kwargs.values() if isinstance(each, str))
     for name, node in zip(names, program.nodes, strict=True):
         marks = set(_argument_marks(node))
+        if library.family(node.api) == "write":
+            marks.add("in place")
         for tensor in inputs_of(node):
             marks.update(operand_marks(program, types, tensor))
             if (index := maker[tensor]) is not None:

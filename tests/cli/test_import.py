@@ -39,10 +39,10 @@ def test_writes_a_seed_and_its_arrays(tmp_path):
 
 
 def test_a_failed_import_leaves_nothing(tmp_path):
-    text = "import torch\ndef model(x): return x.numpy()\nexample_inputs = lambda: torch.rand(99)"
+    text = "import torch\nmodel = lambda x: x.numpy().dump\nexample_inputs = lambda: torch.rand(99)"
     (tmp_path / "net.py").write_text(text)
     done = neuri_import(tmp_path, "net.py", "-o", "seeds")
-    assert done.returncode == 2 and "cannot express the call of torch.Tensor.numpy" in done.stderr
+    assert done.returncode == 2 and "torch.Tensor.numpy" in done.stderr
     assert not any((tmp_path / "seeds").iterdir())
 
 

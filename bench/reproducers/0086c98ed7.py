@@ -1,39 +1,7 @@
 # [eager] ldexp: internal-assertion at Loops.h:311
 import torch
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = torch.ldexp(x0, x1, out=x2)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((), torch.float64, seed=3)
-    x1 = normal((), torch.int32, seed=5)
-    x2 = normal((), torch.float32, seed=11)
-    return x0, x1, x2
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor(-0.22, dtype=torch.float64)
+y = torch.tensor(5, dtype=torch.int32)
+z = torch.tensor(0.28)
+torch.ldexp(x, y, out=z)

@@ -3,42 +3,11 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 def nested(values, layout):
     """The slices along the first axis, of which the first is one shorter."""
     parts = [part[1:] if n == 0 and len(part) > 1 else part for n, part in enumerate(values)]
     return torch.nested.nested_tensor(parts, layout=layout)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = x0.swapaxes(1, 1)
-        return t1
-
-
-def example_inputs():
-    x0 = nested(normal((1, 1), torch.float32, seed=2), torch.strided)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = nested(torch.tensor([[-0.79]]), torch.strided)
+x.swapaxes(1, 1)

@@ -1,37 +1,13 @@
 # [xla] TopKV2: InvalidArgumentError: Binary op xor with different element types: s32[1] and s64[1].
 # [TopKV2]
-import os
-import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
 
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
+def model(x):
+    _, a = tf.math.top_k(x, 0, index_type=tf.int64)
+    return a
 
 
-def model(x0):
-    _, t2 = tf.raw_ops.TopKV2(input=x0, k=0, index_type=tf.int64)
-    return t2
-
-
-def example_inputs():
-    x0 = tf.constant(normal((1,), "bfloat16", seed=0))
-    return (x0,)
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model, jit_compile=True)
-    actual = compiled(*inputs)
+x = tf.constant([0.13], tf.bfloat16)
+model(x)  # This works.
+tf.function(model, jit_compile=True)(x)

@@ -2,73 +2,21 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def body(x):
+    x = x.clone()
+    return torch.permute(x, []).clone()
 
 
-def isolated(function):
-    """A branch or a loop's body may neither write to its operands nor return a view."""
-
-    def call(*inputs):
-        outputs = function(*(x.clone() for x in inputs))
-        return tuple(y.clone(memory_format=torch.contiguous_format) for y in outputs)
-
-    return call
+def f(x):
+    zeros = lambda x: torch.zeros_like(body(x))
+    return torch.cond((x != 0).sum() < 0, zeros, body, (x,))
 
 
-def cond(function, taken):
-    """The model is the branch that runs, and the other one gives zeros."""
-    model = isolated(function)
-
-    def zeros(*inputs):
-        return tuple(torch.zeros_like(y) for y in model(*inputs))
-
-    def call(*inputs):
-        count = (inputs[0] != 0).sum()
-        if not torch.compiler.is_compiling():
-            return model(*inputs)
-        if taken:
-            return torch.cond(count >= 0, model, zeros, inputs)
-        return torch.cond(count < 0, zeros, model, inputs)
-
-    return call
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        def body(x0):
-            t1 = torch.permute(x0, [])
-            return (t1,)
-
-        return cond(body, taken=False)(x0)
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=8)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs[0].untyped_storage().data_ptr() == inputs[0].untyped_storage().data_ptr()
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model(), fullgraph=True)
-    actual = run(compiled)
-    assert actual == expected, (
-        f"output 0 shares storage: {expected} in eager mode, {actual} with inductor"
-    )
+x = torch.tensor(-1.6)
+expected = body(x)
+x.fill_(7)  # This changes the result only if the two overlap.
+x = torch.tensor(-1.6)
+actual = torch.compile(f, fullgraph=True)(x)
+x.fill_(7)  # This changes the result only if the two overlap.
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -2,67 +2,15 @@
 import torch
 import torch.nn.functional as F
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-def tensors(result):
-    """The tensors in a result, however they are nested."""
-    if isinstance(result, (tuple, list)):
-        return [tensor for part in result for tensor in tensors(part)]
-    return [result] if isinstance(result, torch.Tensor) else []
-
-
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
-
-
-def backward(results):
-    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
-    if outputs:
-        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1, _ = F.max_pool3d(
-            x0,
-            kernel_size=2,
-            stride=2,
-            ceil_mode=True,
-            padding=1,
-            dilation=[3, 1, 3],
-            return_indices=True,
-        )
-        return t1
-
-
-def example_inputs():
-    x0 = normal((2, 2, 1, 1, 1), torch.float32, seed=0).requires_grad_()
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+torch.manual_seed(0)
+x = torch.randn(1, 1, 1, 128, 128).requires_grad_()
+a, _ = F.max_pool3d(
+    x,
+    kernel_size=2,
+    stride=[30000, 64, 64],
+    ceil_mode=True,
+    padding=1,
+    dilation=[30000, 1, 1],
+    return_indices=True,
+)
+a.sum().backward()

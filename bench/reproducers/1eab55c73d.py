@@ -2,78 +2,19 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def body(x):
+    return torch.mul(x, 0)
 
 
-def is_inexact(tensor):
-    return bool(tensor.is_floating_point() or tensor.is_complex())
+def with_forward_ad(x):
+    ad = torch.autograd.forward_ad
+    with ad.dual_level():
+        return ad.unpack_dual(body(ad.make_dual(x, torch.tensor(0.25))))
 
 
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
+def f(x):
+    return torch.func.functionalize(with_forward_ad, remove="mutations_and_views")(x)
 
 
-def of_inexact(function, inputs, first=False):
-    """The function of just those inputs that can have a derivative, and those inputs."""
-    places = [n for n, x in enumerate(inputs) if is_inexact(x)][: 1 if first else None]
-
-    def narrowed(*chosen):
-        given = dict(zip(places, chosen, strict=True))
-        outputs = function(*(given.get(n, x) for n, x in enumerate(inputs)))
-        return tuple(y for y in outputs if is_inexact(y))
-
-    return narrowed, tuple(inputs[n] for n in places)
-
-
-def functionalize(function, remove):
-    return torch.func.functionalize(function, remove=remove)
-
-
-def forward_ad(function, first=False):
-    def call(*inputs):
-        ad = torch.autograd.forward_ad
-        narrowed, primals = of_inexact(function, inputs, first)
-        with ad.dual_level():
-            duals = narrowed(*(ad.make_dual(x, cotangent(x)) for x in primals))
-            return tuple(part for y in duals for part in ad.unpack_dual(y) if part is not None)
-
-    return call
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        def body(x0):
-            t1 = torch.mul(x0, 0)
-            return (t1,)
-
-        return functionalize(forward_ad(body, first=True), remove="mutations_and_views")(x0)
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=9)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor(0.43)
+f(x)

@@ -1,37 +1,12 @@
 # [xla] Round: InvalidArgumentError: Operands to RoundToEven must be real-valued floating-point, but
 # got S32 [Round]
-import os
-import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
 
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
+def model(x):
+    return tf.raw_ops.Round(x=x)
 
 
-def model(x0):
-    t1 = tf.raw_ops.Round(x=x0)
-    return t1
-
-
-def example_inputs():
-    x0 = tf.constant(normal((), "int32", seed=0))
-    return (x0,)
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model, jit_compile=True)
-    actual = compiled(*inputs)
+x = tf.constant(6)
+model(x)  # This works.
+tf.function(model, jit_compile=True)(x)

@@ -3,47 +3,12 @@ import torch
 import torch.nn.functional as F
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y):
+    return F.multilabel_margin_loss(x, y, reduction="none")
 
 
-def integers(shape, dtype, low, high, seed):
-    return torch.randint(low, high, shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = F.multilabel_margin_loss(x0, x1, reduction="none")
-        return t2
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=13)
-    x1 = integers((), torch.int64, 0, 1, seed=1)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model(), backend="aot_eager")
-    actual = run(compiled)
-    print("eager:", expected)
-    print("aot_eager:", actual)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.tensor(1.6)
+y = torch.tensor(0)
+expected = f(x, y)
+actual = torch.compile(f, backend="aot_eager")(x, y)
+assert actual.shape == expected.shape, (actual.shape, expected.shape)

@@ -4,38 +4,10 @@ import torch
 import torch.nn.functional as F
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x):
+    return F.adaptive_avg_pool2d(x, [None, None])
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = F.adaptive_avg_pool2d(x0, [None, None])
-        return t1
-
-
-def example_inputs():
-    x0 = normal((3, 3, 1), torch.float32, seed=0)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    compiled = torch.compile(Model(), dynamic=True)
-    run(compiled)
+x = torch.tensor([-2.3, -0.37, -1.1, 1.0, -0.88, -1.3, -0.62, -0.87, -1.3]).reshape(3, 3, 1)
+f(x)  # This works.
+torch.compile(f, dynamic=True)(x)

@@ -2,42 +2,15 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x):
+    x.sub_(1.0)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        x0.sub_(1.0)
-        return ()
-
-
-def example_inputs():
-    x0 = normal((), torch.float64, seed=4)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return inputs[0]
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model(), backend="aot_eager")
-    actual = run(compiled)
-    print("eager:", expected)
-    print("aot_eager:", actual)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.tensor(0.89, dtype=torch.float64)
+f(x)
+expected = x
+x = torch.tensor(0.89, dtype=torch.float64)
+torch.compile(f, backend="aot_eager")(x)
+actual = x
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -3,43 +3,20 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("w1", normal((1, 1, 1, 1, 1), torch.complex128, seed=8))
+        self.register_buffer(
+            "w1",
+            torch.tensor([complex(-1.1, -0.021)], dtype=torch.complex128).reshape(1, 1, 1, 1, 1),
+        )
 
-    def forward(self, x0):
-        t2 = torch.conv3d(x0, self.w1, dilation=[3, 1, 2], groups=1)
-        return t2
-
-
-def example_inputs():
-    x0 = normal((1, 1, 1, 1), torch.complex128, seed=14)
-    return (x0,)
+    def forward(self, x):
+        return torch.conv3d(x, self.w1, dilation=[3, 1, 2], groups=1)
 
 
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    compiled = torch.compile(Model())
-    torch._inductor.config.freezing = True
-    run(compiled)
+torch._inductor.config.freezing = True
+x = torch.tensor([complex(-0.18, 0.52)], dtype=torch.complex128).reshape(1, 1, 1, 1)
+with torch.no_grad():
+    Model()(x)  # This works.
+    torch.compile(Model())(x)

@@ -21,7 +21,7 @@ def is_inexact(tensor):
 def cotangent(result):
     """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
     if result.is_nested:
-        return torch.ones_like(result)
+        return torch.ones_like(result.detach().contiguous())
     values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
     return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
 
@@ -75,4 +75,4 @@ def run(model):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    run(Model())
+    actual = run(Model())

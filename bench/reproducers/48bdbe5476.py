@@ -3,40 +3,12 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y, z):
+    return z.addr(y, x)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = x2.addr(x1, x0)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((1,), torch.complex128, seed=6)
-    x1 = torch.zeros((0,), dtype=torch.complex128)
-    x2 = normal((), torch.complex128, seed=1)
-    return x0, x1, x2
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    compiled = torch.compile(Model())
-    run(compiled)
+x = torch.tensor([complex(0.8, 1.3)], dtype=torch.complex128)
+y = torch.zeros(0, dtype=torch.complex128)
+z = torch.tensor(complex(-0.22, -0.5), dtype=torch.complex128)
+f(x, y, z)  # This works.
+torch.compile(f)(x, y, z)

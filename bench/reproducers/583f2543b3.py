@@ -2,52 +2,18 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y, z):
+    a = torch.permute(x, [0])
+    b = y.copy_(a)
+    c = x.add_(z)
+    return x, b, c
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = torch.permute(x0, [0])
-        t4 = x1.copy_(t3)
-        t5 = x0.add_(x2)
-        return x0, t4, t5
-
-
-def example_inputs():
-    x0 = normal((2,), torch.float32, seed=1)
-    x1 = normal((2,), torch.float32, seed=1)
-    x2 = normal((1,), torch.float32, seed=2)
-    return x0, x1, x2
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs[1]
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model())
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.tensor([-0.31, -0.71])
+y = torch.tensor([-0.31, -0.71])
+z = torch.tensor([-0.79])
+expected = f(x.clone(), y.clone(), z.clone())[1]
+actual = torch.compile(f)(x.clone(), y.clone(), z.clone())[1]
+float64 = f(x.double(), y.double(), z.double())[1]
+print(f"{expected=}\n{actual=}\n{float64=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -3,68 +3,13 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y):
+    return y.igammac_(x)
 
 
-def uniform(shape, dtype, low, high, seed):
-    generator = torch.Generator().manual_seed(seed)
-    parts = (*shape, 2) if dtype.is_complex else shape
-    share = torch.rand(parts, dtype=torch.float64, generator=generator)
-    values = (1 - share) * low + share * high
-    return (torch.view_as_complex(values) if dtype.is_complex else values).to(dtype, copy=True)
-
-
-def tensors(result):
-    """The tensors in a result, however they are nested."""
-    if isinstance(result, (tuple, list)):
-        return [tensor for part in result for tensor in tensors(part)]
-    return [result] if isinstance(result, torch.Tensor) else []
-
-
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
-
-
-def backward(results):
-    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
-    if outputs:
-        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = x1.igammac_(x0)
-        return t2
-
-
-def example_inputs():
-    x0 = uniform((), torch.float32, 0.1, 0.9, seed=0).requires_grad_()
-    x1 = normal((2,), torch.float32, seed=14)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    compiled = torch.compile(Model(), backend="aot_eager")
-    run(compiled)
+x = torch.tensor(0.88).requires_grad_()
+y = torch.tensor([-0.25, 0.74])
+f(x, y).sum().backward()  # This works.
+x = torch.tensor(0.88).requires_grad_()
+y = torch.tensor([-0.25, 0.74])
+torch.compile(f, backend="aot_eager")(x, y).sum().backward()

@@ -2,42 +2,11 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 def blocked(values, layout):
     """In the largest blocks of up to 4 by 4 that leave several."""
     sides = [next((n for n in (4, 3, 2) if size % n == 0 and size > n), 1) for size in values.shape]
     return values.to_sparse(layout=layout, blocksize=sides[-2:])
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = x0.add_(0)
-        return t1
-
-
-def example_inputs():
-    x0 = blocked(normal((1, 1), torch.float32, seed=10), torch.sparse_bsr)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = blocked(torch.tensor([[-0.78]]), torch.sparse_bsr)
+x.add_(0)

@@ -1,37 +1,5 @@
 # [eager] native_batch_norm: crash (SIGSEGV)
 import torch
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        _, _, t3 = torch.native_batch_norm(x0, None, None, None, None, False, 1.0, 1.0)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((1, 1), torch.float32, seed=14)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor([[-0.25]])
+_, _, a = torch.native_batch_norm(x, None, None, None, None, False, 1.0, 1.0)

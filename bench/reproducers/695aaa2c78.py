@@ -2,42 +2,15 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x):
+    return torch.channel_shuffle(x, 1)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = torch.channel_shuffle(x0, 1)
-        return t1
-
-
-def example_inputs():
-    x0 = normal((1, 1, 1), torch.float32, seed=0)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs.untyped_storage().data_ptr() == inputs[0].untyped_storage().data_ptr()
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model(), backend="aot_eager_decomp_partition")
-    actual = run(compiled)
-    assert actual == expected, (
-        f"output 0 shares storage: {expected} in eager mode, {actual} with decompositions"
-    )
+x = torch.tensor([-2.3]).reshape(1, 1, 1)
+expected = f(x)
+x.fill_(7)  # This changes the result only if the two overlap.
+x = torch.tensor([-2.3]).reshape(1, 1, 1)
+actual = torch.compile(f, backend="aot_eager_decomp_partition")(x)
+x.fill_(7)  # This changes the result only if the two overlap.
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -3,50 +3,16 @@ import torch
 import torch.nn.functional as F
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y):
+    a = F.dropout(y, training=False)
+    y.copy_(x)
+    return a
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = F.dropout(x1, training=False)
-        x1.copy_(x0)
-        return t2
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=9)
-    x1 = normal((), torch.float32, seed=12)
-    return x0, x1
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model(), backend="aot_eager")
-    actual = run(compiled)
-    print("eager:", expected)
-    print("aot_eager:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.tensor(0.43)
+y = torch.tensor(0.79)
+expected = f(x.clone(), y.clone())
+actual = torch.compile(f, backend="aot_eager")(x.clone(), y.clone())
+float64 = f(x.double(), y.double())
+print(f"{expected=}\n{actual=}\n{float64=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -2,44 +2,18 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y):
+    a = torch.ones_like(x)
+    return torch.mul(y, a)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.ones_like(x0)
-        t3 = torch.mul(x1, t2)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=14)
-    x1 = normal((), torch.float32, seed=8)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs.untyped_storage().data_ptr() == inputs[1].untyped_storage().data_ptr()
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model())
-    actual = run(compiled)
-    assert actual == expected, (
-        f"output 0 shares storage: {expected} in eager mode, {actual} with inductor"
-    )
+x = torch.tensor(-0.25)
+y = torch.tensor(-1.6)
+expected = f(x, y)
+y.fill_(7)  # This changes the result only if the two overlap.
+x = torch.tensor(-0.25)
+y = torch.tensor(-1.6)
+actual = torch.compile(f)(x, y)
+y.fill_(7)  # This changes the result only if the two overlap.
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

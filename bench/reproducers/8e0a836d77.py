@@ -2,36 +2,14 @@
 import torch
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        _, t2 = torch.std_mean(x0)
-        return t2
+def f(x):
+    _, a = torch.std_mean(x)
+    return a
 
 
-def example_inputs():
-    x0 = torch.zeros((0,), dtype=torch.float32)
-    return (x0,)
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model())
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.zeros(0)
+expected = f(x)
+actual = torch.compile(f)(x)
+float64 = f(x.double())
+print(f"{expected=}\n{actual=}\n{float64=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

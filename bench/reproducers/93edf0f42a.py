@@ -2,40 +2,9 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 def quantised(values, dtype):
     return torch.quantize_per_tensor(values, 0.05, 128 if dtype == torch.quint8 else 0, dtype)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = x0.new_full([], 1.0)
-        return t1
-
-
-def example_inputs():
-    x0 = quantised(normal((), torch.float32, seed=1), torch.qint8)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = quantised(torch.tensor(-0.31), torch.qint8)
+x.new_full([], 1.0)

@@ -1,43 +1,14 @@
 # [eager] RaggedTensorToTensor: failed CHECK at tensor.cc:984: 1 == NumElements() (1 vs. 2) Must
 # have a one element tensor
-import os
-import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
-
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
-
-
-def model(x0, x1, x2):
-    t3 = tf.raw_ops.RaggedTensorToTensor(
-        shape=[0, 0],
-        values=x1,
-        default_value=x2,
-        row_partition_tensors=[x0],
-        row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"],
-    )
-    return t3
-
-
-def example_inputs():
-    x0 = tf.constant(normal((2,), "int32", seed=14))
-    x1 = tf.constant(normal((), "float32", seed=0))
-    x2 = tf.constant(normal((), "float32", seed=0))
-    return x0, x1, x2
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    model(*inputs)
+x = tf.constant([-6, 6])
+y = tf.constant(0.13)
+z = tf.constant(0.13)
+tf.raw_ops.RaggedTensorToTensor(
+    shape=[0, 0],
+    values=y,
+    default_value=z,
+    row_partition_tensors=[x],
+    row_partition_types=["FIRST_DIM_SIZE", "VALUE_ROWIDS"],
+)

@@ -1,56 +1,15 @@
 # [xla] SqrtGrad: wrong values
-import os
 import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
 
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
+def model(x, y):
+    return tf.raw_ops.SqrtGrad(y=x, dy=y)
 
 
-def in_high_precision(model, inputs):
-    for real, imaginary in (tf.float64, tf.complex128), (tf.float32, tf.complex64):
-        wide = [tf.cast(x, real) if x.dtype.is_floating else x for x in inputs]
-        try:
-            return model(*(tf.cast(x, imaginary) if x.dtype.is_complex else x for x in wide))
-        except (tf.errors.OpError, TypeError):
-            continue  # An op has no kernel for it.
-    return model(*inputs)
-
-
-def model(x0, x1):
-    t2 = tf.raw_ops.SqrtGrad(y=x0, dy=x1)
-    return t2
-
-
-def example_inputs():
-    x0 = tf.constant(normal((), "complex64", seed=1))
-    x1 = tf.constant(normal((), "complex64", seed=10))
-    return x0, x1
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model, jit_compile=True)
-    actual = compiled(*inputs)
-
-    expected = tf.constant(tf.nest.flatten(expected)[0]).numpy()
-    actual = tf.constant(tf.nest.flatten(actual)[0]).numpy()
-    print("eager:", expected)
-    print("xla:", actual)
-    print(
-        "eager in higher precision:", tf.nest.flatten(in_high_precision(model, inputs))[0].numpy()
-    )
-    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=1e-6)
+x = tf.constant(complex(0.35, 0.82), tf.complex64)
+y = tf.constant(complex(-1.1, -0.73), tf.complex64)
+expected = model(x, y)
+actual = tf.function(model, jit_compile=True)(x, y)
+print("float64:", model(tf.cast(x, tf.complex128), tf.cast(y, tf.complex128)))
+np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)

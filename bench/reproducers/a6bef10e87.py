@@ -1,20 +1,6 @@
 # [xla] BroadcastTo under data_dependent: InvalidArgumentError: Invalid shape broadcast from
 # f32[<=4] to [0,0,0,2] [BroadcastTo]
-import os
-import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
-
-
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
 
 
 def computed_zero(inputs):
@@ -39,24 +25,14 @@ def data_dependent(function, axis):
     return call
 
 
-def model(x0):
-    def body(x0):
-        t1 = tf.raw_ops.BroadcastTo(input=x0, shape=[0, 0, 0, 2])
-        return (t1,)
+def model(x):
+    def body(x):
+        a = tf.broadcast_to(x, [0, 0, 0, 2])
+        return (a,)
 
-    return data_dependent(body, axis=-1)(x0)
-
-
-def example_inputs():
-    x0 = tf.constant(normal((2,), "float32", seed=14))
-    return (x0,)
+    return data_dependent(body, axis=-1)(x)
 
 
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model, jit_compile=True)
-    actual = compiled(*inputs)
+x = tf.constant([0.7, -0.98])
+model(x)  # This works.
+tf.function(model, jit_compile=True)(x)[0]

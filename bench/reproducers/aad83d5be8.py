@@ -1,60 +1,6 @@
 # [eager] grid_sampler_2d: crash (SIGSEGV)
 import torch
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-def tensors(result):
-    """The tensors in a result, however they are nested."""
-    if isinstance(result, (tuple, list)):
-        return [tensor for part in result for tensor in tensors(part)]
-    return [result] if isinstance(result, torch.Tensor) else []
-
-
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
-
-
-def backward(results):
-    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
-    if outputs:
-        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.grid_sampler_2d(x1, x0, 0, 2, False)
-        return t2
-
-
-def example_inputs():
-    x0 = torch.tensor([[[[float("inf"), float("inf")]]]], dtype=torch.float64)
-    x1 = normal((1, 1, 1, 1), torch.float64, seed=0).requires_grad_()
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor([float("inf"), float("inf")], dtype=torch.float64).reshape(1, 1, 1, 2)
+y = torch.tensor([-2.3], dtype=torch.float64).reshape(1, 1, 1, 1).requires_grad_()
+torch.grid_sampler_2d(y, x, 0, 2, False).sum().backward()

@@ -1,77 +1,19 @@
 # [xla] AddV2 under while_loop: wrong values
-import os
 import numpy as np
-
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
 
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
+def body(x):
+    return x + x
 
 
-def while_loop(function, start, stop, step):
-    """Each trip runs the model and halves its inputs. Gives the last results, and the counter."""
-
-    def goes_on(i, inputs, results):
-        return i < stop if step > 0 else i > stop
-
-    def trip(i, inputs, results):
-        halved = tuple(x * 0.5 if x.dtype.is_floating else x for x in inputs)
-        return i + step, halved, function(*inputs)
-
-    def call(*inputs):
-        i, _, results = tf.while_loop(
-            goes_on, trip, (tf.constant(start), inputs, function(*inputs))
-        )
-        return (*results, i)
-
-    return call
+def model(x):
+    trip = lambda i, x, _: (i + 5, x * 0.5, body(x))
+    goes_on = lambda i, x, _: i < 1
+    return tf.while_loop(goes_on, trip, (tf.constant(0), x, body(x)))[0]
 
 
-def in_high_precision(model, inputs):
-    for real, imaginary in (tf.float64, tf.complex128), (tf.float32, tf.complex64):
-        wide = [tf.cast(x, real) if x.dtype.is_floating else x for x in inputs]
-        try:
-            return model(*(tf.cast(x, imaginary) if x.dtype.is_complex else x for x in wide))
-        except (tf.errors.OpError, TypeError):
-            continue  # An op has no kernel for it.
-    return model(*inputs)
-
-
-def model(x0):
-    def body(x0):
-        t1 = tf.raw_ops.AddV2(x=x0, y=x0)
-        return (t1,)
-
-    return while_loop(body, 0, 1, 5)(x0)
-
-
-def example_inputs():
-    x0 = tf.constant(normal((), "float32", seed=0))
-    return (x0,)
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model, jit_compile=True)
-    actual = compiled(*inputs)
-
-    expected = tf.constant(tf.nest.flatten(expected)[1]).numpy()
-    actual = tf.constant(tf.nest.flatten(actual)[1]).numpy()
-    print("eager:", expected)
-    print("xla:", actual)
-    print(
-        "eager in higher precision:", tf.nest.flatten(in_high_precision(model, inputs))[1].numpy()
-    )
-    np.testing.assert_array_equal(actual, expected)
+x = tf.constant(0.13)
+expected = model(x)
+actual = tf.function(model, jit_compile=True)(x)
+np.testing.assert_array_equal(actual, expected)

@@ -2,72 +2,41 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y, z):
+    return torch.stack([x, y], out=z)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2):
-        t3 = torch.stack([x0, x1], out=x2)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((), torch.float32, seed=5)
-    x1 = normal((), torch.float32, seed=9)
-    x2 = normal((2,), torch.float32, seed=8)
-    return x0, x1, x2
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return inputs[2]
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model())
-    torch._inductor.config.pre_grad_fusion_options = {
-        "normalization_pass": {},
-        "remove_split_with_size_one_pass": {},
-        "merge_getitem_cat_pass": {},
-        "merge_splits_pass": {},
-        "mutate_cat_pass": {},
-        "split_cat_pass": {},
-        "unbind_stack_pass": {},
-        "split_cat_to_slices_pass": {},
-        "unbind_cat_to_view_pass": {},
-        "split_stack_to_cats_pass": {},
-        "unbind_stack_to_slices_pass": {},
-        "move_reshape_out_of_split_stack_pass": {},
-        "einsum_to_pointwise_pass": {},
-    }
-    torch._inductor.config.post_grad_fusion_options = {
-        "normalization_aten_pass": {},
-        "unbind_stack_aten_pass": {},
-        "split_cat_aten_pass": {},
-        "select_cat_aten_pass": {},
-        "move_view_after_cat_aten_pass": {},
-    }
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+torch._inductor.config.pre_grad_fusion_options = {
+    "normalization_pass": {},
+    "remove_split_with_size_one_pass": {},
+    "merge_getitem_cat_pass": {},
+    "merge_splits_pass": {},
+    "mutate_cat_pass": {},
+    "split_cat_pass": {},
+    "unbind_stack_pass": {},
+    "split_cat_to_slices_pass": {},
+    "unbind_cat_to_view_pass": {},
+    "split_stack_to_cats_pass": {},
+    "unbind_stack_to_slices_pass": {},
+    "move_reshape_out_of_split_stack_pass": {},
+    "einsum_to_pointwise_pass": {},
+}
+torch._inductor.config.post_grad_fusion_options = {
+    "normalization_aten_pass": {},
+    "unbind_stack_aten_pass": {},
+    "split_cat_aten_pass": {},
+    "select_cat_aten_pass": {},
+    "move_view_after_cat_aten_pass": {},
+}
+x = torch.tensor(0.82)
+y = torch.tensor(0.43)
+z = torch.tensor([-1.6, -0.03])
+f(x, y, z)
+expected = z
+x = torch.tensor(0.82)
+y = torch.tensor(0.43)
+z = torch.tensor([-1.6, -0.03])
+torch.compile(f)(x, y, z)
+actual = z
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

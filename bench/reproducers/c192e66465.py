@@ -3,44 +3,18 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def body(x, y):
+    return torch.mul(y, x)
 
 
-def functionalize(function, remove):
-    return torch.func.functionalize(function, remove=remove)
+def with_functionalize(x, y):
+    return torch.func.functionalize(body, remove="mutations")(x, y)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        def body(x0, x1):
-            t2 = torch.mul(x1, x0)
-            return (t2,)
-
-        return functionalize(functionalize(body, remove="mutations"), remove="mutations")(x0, x1)
+def f(x, y):
+    return torch.func.functionalize(with_functionalize, remove="mutations")(x, y)
 
 
-def example_inputs():
-    x0 = normal((), torch.float32, seed=14)
-    x1 = normal((), torch.float32, seed=9)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor(-0.25)
+y = torch.tensor(0.43)
+f(x, y)

@@ -1,39 +1,7 @@
 # [eager] _upsample_bilinear2d_aa: internal-assertion at UpSampleKernelAVXAntialias.h:269
 import torch
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        t1 = torch.ops.aten._upsample_bilinear2d_aa(
-            x0, output_size=[1, 1], align_corners=False, scale_factors=None
-        )
-        return t1
-
-
-def example_inputs():
-    x0 = normal((1, 3, 2, 1), torch.uint8, seed=0)
-    return (x0,)
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor([8, 0, 2, 6, 7, 6], dtype=torch.uint8).reshape(1, 3, 2, 1)
+torch.ops.aten._upsample_bilinear2d_aa(
+    x, output_size=[1, 1], align_corners=False, scale_factors=None
+)

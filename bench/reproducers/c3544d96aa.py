@@ -1,58 +1,20 @@
 # [grappler] Conv2D + BiasAdd: wrong values
 import os
-import numpy as np
 
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+import numpy as np
 import tensorflow as tf
 
 
-def normal(shape, dtype, seed):
-    random = np.random.default_rng(seed)
-    if "float" in dtype or "complex" in dtype:
-        values = random.standard_normal(shape)
-        values = values + 1j * random.standard_normal(shape) if "complex" in dtype else values
-        return np.asarray(values).astype(dtype)
-    low, high = (0, 2) if dtype == "bool" else (0 if "uint" in dtype else -8, 9)
-    return random.integers(low, high, shape).astype(dtype)
+def model(x, y, z):
+    a = tf.nn.conv2d(y, z, [1, 3, 1, 1], "SAME")
+    return tf.nn.bias_add(a, x, data_format="NCHW")
 
 
-def in_high_precision(model, inputs):
-    for real, imaginary in (tf.float64, tf.complex128), (tf.float32, tf.complex64):
-        wide = [tf.cast(x, real) if x.dtype.is_floating else x for x in inputs]
-        try:
-            return model(*(tf.cast(x, imaginary) if x.dtype.is_complex else x for x in wide))
-        except (tf.errors.OpError, TypeError):
-            continue  # An op has no kernel for it.
-    return model(*inputs)
-
-
-def model(x0, x1, x2):
-    t3 = tf.raw_ops.Conv2D(input=x1, filter=x2, strides=[1, 3, 1, 1], padding="SAME")
-    t4 = tf.raw_ops.BiasAdd(value=t3, bias=x0, data_format="NCHW")
-    return t4
-
-
-def example_inputs():
-    x0 = tf.constant(normal((2,), "float32", seed=7))
-    x1 = tf.constant(normal((1, 4, 1, 1), "float32", seed=9))
-    x2 = tf.constant(normal((1, 1, 1, 1), "float32", seed=3))
-    return x0, x1, x2
-
-
-if __name__ == "__main__":
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-    inputs = example_inputs()
-    expected = model(*inputs)
-    compiled = tf.function(model)
-    actual = compiled(*inputs)
-
-    expected = tf.constant(tf.nest.flatten(expected)[0]).numpy()
-    actual = tf.constant(tf.nest.flatten(actual)[0]).numpy()
-    print("eager:", expected)
-    print("grappler:", actual)
-    print(
-        "eager in higher precision:", tf.nest.flatten(in_high_precision(model, inputs))[0].numpy()
-    )
-    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=1e-6)
+x = tf.constant([0.0012, 0.3])
+y = tf.constant([-0.8, 0.24, -1.7, 0.66], shape=[1, 4, 1, 1])
+z = tf.constant([2.0], shape=[1, 1, 1, 1])
+expected = model(x, y, z)
+actual = tf.function(model)(x, y, z)
+print("float64:", model(tf.cast(x, tf.float64), tf.cast(y, tf.float64), tf.cast(z, tf.float64)))
+np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)

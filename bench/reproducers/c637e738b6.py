@@ -2,43 +2,12 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x, y):
+    return torch.add(y, x)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.add(x1, x0)
-        return t2
-
-
-def example_inputs():
-    x0 = normal((), torch.complex128, seed=1)
-    x1 = normal((1,), torch.complex64, seed=9)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model(), backend="aot_eager_decomp_partition")
-    actual = run(compiled)
-    print("eager:", expected)
-    print("decompositions:", actual)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x = torch.tensor(complex(-0.22, -0.5), dtype=torch.complex128)
+y = torch.tensor([complex(0.3, -1.2)])
+expected = f(x, y)
+actual = torch.compile(f, backend="aot_eager_decomp_partition")(x, y)
+assert actual.dtype == expected.dtype, (actual.dtype, expected.dtype)

@@ -2,112 +2,23 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def body(x):
+    return x[:, [0, 0], :].clone()
 
 
-def tensors(result):
-    """The tensors in a result, however they are nested."""
-    if isinstance(result, (tuple, list)):
-        return [tensor for part in result for tensor in tensors(part)]
-    return [result] if isinstance(result, torch.Tensor) else []
+def f(x):
+    trip = lambda i, x, _: (i + 5, x * 0.5, body(x))
+    goes_on = lambda i, *_: i < 1
+    return torch.while_loop(goes_on, trip, (torch.tensor(2), x.clone(), body(x)))[-1]
 
 
-def is_inexact(tensor):
-    return bool(tensor.is_floating_point() or tensor.is_complex())
-
-
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
-
-
-def backward(results):
-    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
-    if outputs:
-        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
-
-
-def isolated(function):
-    """A branch or a loop's body may neither write to its operands nor return a view."""
-
-    def call(*inputs):
-        outputs = function(*(x.clone() for x in inputs))
-        return tuple(y.clone(memory_format=torch.contiguous_format) for y in outputs)
-
-    return call
-
-
-def while_loop(function, start, stop, step):
-    """Each trip runs the model and halves its inputs. Gives the last results, and the counter."""
-    model = isolated(function)
-
-    def call(*inputs):
-        count = len(inputs)
-
-        def goes_on(i, *state):
-            return i < stop if step > 0 else i > stop
-
-        def trip(i, *state):
-            halved = (x * 0.5 if is_inexact(x) else x.clone() for x in state[:count])
-            return (i + step, *halved, *model(*state[:count]))
-
-        dense = (x.clone(memory_format=torch.contiguous_format) for x in inputs)
-        state = (torch.full((), start), *dense, *model(*inputs))
-        if torch.compiler.is_compiling():
-            state = torch.while_loop(goes_on, trip, state)
-        else:
-            while goes_on(*state):
-                state = trip(*state)
-        return (*state[1 + count :], state[0])
-
-    return call
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0):
-        def body(x0):
-            t1 = x0[:, [0, 0], :]
-            return (t1,)
-
-        return while_loop(body, 2, 1, 5)(x0)
-
-
-def example_inputs():
-    x0 = normal((4, 1, 6), torch.float32, seed=8).requires_grad_()
-    return (x0,)
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-    return torch.zeros_like(inputs[0]) if inputs[0].grad is None else inputs[0].grad
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model(), fullgraph=True)
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+torch.manual_seed(0)
+x = torch.randn(4, 1, 6).requires_grad_()
+outputs = body(x)
+outputs.backward((torch.arange(outputs.numel()) * 3 % 7 + 1).view_as(outputs) / 4)
+expected, x.grad = x.grad, None
+outputs = torch.compile(f, fullgraph=True)(x)
+outputs.backward((torch.arange(outputs.numel()) * 3 % 7 + 1).view_as(outputs) / 4)
+actual = x.grad
+print(f"{expected=}\n{actual=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -2,18 +2,6 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 def uncoalesced(values):
     """Each element is there twice, and the second time it is zero."""
     sparse = values.to_sparse()
@@ -22,25 +10,6 @@ def uncoalesced(values):
     return torch.sparse_coo_tensor(places, twice, values.shape, check_invariants=True)
 
 
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = torch.masked.argmin(x1, mask=x0)
-        return t2
-
-
-def example_inputs():
-    x0 = uncoalesced(normal((), torch.float32, seed=14))
-    x1 = torch.zeros((0,), dtype=torch.float32)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = uncoalesced(torch.tensor(-0.25))
+y = torch.zeros(0)
+torch.masked.argmin(y, mask=x)

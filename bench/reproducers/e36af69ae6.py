@@ -2,30 +2,11 @@
 import torch
 
 
-class Model(torch.nn.Module):
-    def forward(self):
-        t0 = torch.full([0], False)
-        t1 = torch.cumsum(t0, 0, dtype=torch.int32)
-        return t1
+def f():
+    a = torch.full([0], False)
+    return torch.cumsum(a, 0, dtype=torch.int32)
 
 
-def example_inputs():
-    return ()
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    compiled = torch.compile(Model())
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+expected = f()
+actual = torch.compile(f)()
+assert actual.dtype == expected.dtype, (actual.dtype, expected.dtype)

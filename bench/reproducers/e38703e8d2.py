@@ -1,38 +1,6 @@
 # [eager] index_put: internal-assertion at IndexKernelUtils.h:8
 import torch
 
-
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1):
-        t2 = x1.index_put([], x0)
-        return t2
-
-
-def example_inputs():
-    x0 = normal((2, 1, 1), torch.float32, seed=10)
-    x1 = normal((2, 1, 1), torch.float32, seed=14)
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    run(Model())
+x = torch.tensor([-0.78, 1.0]).reshape(2, 1, 1)
+y = torch.tensor([-0.25, 0.74]).reshape(2, 1, 1)
+y.index_put([], x)

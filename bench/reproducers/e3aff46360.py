@@ -2,56 +2,18 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
+def f(x0, x1, x2, x3):
+    a = torch.index_add(x1, 0, x0, x2)
+    x1.copy_(x3)
+    return a
 
 
-def integers(shape, dtype, low, high, seed):
-    return torch.randint(low, high, shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
-
-
-class Model(torch.nn.Module):
-    def forward(self, x0, x1, x2, x3):
-        t4 = torch.index_add(x1, 0, x0, x2)
-        x1.copy_(x3)
-        return t4
-
-
-def example_inputs():
-    x0 = integers((1,), torch.int32, 0, 1, seed=10)
-    x1 = normal((1, 1), torch.float32, seed=0)
-    x2 = normal((1, 1), torch.float32, seed=15)
-    x3 = normal((1, 1), torch.float32, seed=8)
-    return x0, x1, x2, x3
-
-
-def double(x):
-    return x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
-
-
-def run(model, convert=lambda x: x):
-    inputs = [convert(x) for x in example_inputs()]
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    expected = run(Model())
-    exact = run(Model().double(), double)
-    compiled = torch.compile(Model())
-    actual = run(compiled)
-    print("eager:", expected)
-    print("inductor:", actual)
-    print("float64 eager:", exact)
-    torch.testing.assert_close(actual, expected, equal_nan=True)
+x0 = torch.tensor([0], dtype=torch.int32)
+x1 = torch.tensor([[-2.3]])
+x2 = torch.tensor([[0.55]])
+x3 = torch.tensor([[-1.6]])
+expected = f(x0.clone(), x1.clone(), x2.clone(), x3.clone())
+actual = torch.compile(f)(x0.clone(), x1.clone(), x2.clone(), x3.clone())
+float64 = f(x0, x1.double(), x2.double(), x3.double())
+print(f"{expected=}\n{actual=}\n{float64=}")
+torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -3,44 +3,18 @@ import torch
 import torch.nn.functional as F
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("w1", normal((1, 1), torch.int64, seed=2))
+        self.register_buffer("w1", torch.tensor([[-7]]))
 
-    def forward(self, x0, x2):
-        t3 = F.linear(x0, self.w1, x2)
-        return t3
-
-
-def example_inputs():
-    x0 = normal((2, 1), torch.int64, seed=1)
-    x2 = normal((1,), torch.int64, seed=3)
-    return x0, x2
+    def forward(self, x, y):
+        return F.linear(x, self.w1, y)
 
 
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        outputs = model(*inputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    compiled = torch.compile(Model())
-    torch._inductor.config.freezing = True
-    run(compiled)
+torch._inductor.config.freezing = True
+x = torch.tensor([[-6], [1]])
+y = torch.tensor([8])
+with torch.no_grad():
+    Model()(x, y)  # This works.
+    torch.compile(Model())(x, y)

@@ -3,39 +3,6 @@
 import torch
 
 
-def normal(shape, dtype, seed):
-    generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point or dtype.is_complex:
-        wide = torch.complex128 if dtype.is_complex else torch.float64
-        count = torch.Size(shape).numel()
-        # Whole blocks of 16 make each value independent of the count.
-        values = torch.randn(-count % 16 + count, dtype=wide, generator=generator)
-        return values[:count].reshape(shape).to(dtype, copy=True)
-    low, high = (0, 2) if dtype == torch.bool else (-8 if dtype.is_signed else 0, 9)
-    return torch.randint(low, high, shape, generator=generator).to(dtype)
-
-
-def tensors(result):
-    """The tensors in a result, however they are nested."""
-    if isinstance(result, (tuple, list)):
-        return [tensor for part in result for tensor in tensors(part)]
-    return [result] if isinstance(result, torch.Tensor) else []
-
-
-def cotangent(result):
-    """Uneven, so that a misplaced gradient shows, and exact in every dtype."""
-    if result.is_nested:
-        return torch.ones_like(result)
-    values = (torch.arange(result.numel()) * 3 % 7 + 1).reshape(result.shape) / 4
-    return (values * (1 - 0.5j) if result.is_complex() else values).to(result.dtype)
-
-
-def backward(results):
-    outputs = [result.to_dense() for result in tensors(results) if result.requires_grad]
-    if outputs:
-        torch.autograd.backward(outputs, [cotangent(output) for output in outputs])
-
-
 class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -50,32 +17,15 @@ class Model(torch.nn.Module):
             bias=True,
         )
 
-    def forward(self, x0, x1):
-        t2 = self.transformerencoderlayer_0(x0, src_mask=x1, src_key_padding_mask=None)
-        return t2
+    def forward(self, x, y):
+        return self.transformerencoderlayer_0(x, src_mask=y, src_key_padding_mask=None)
 
 
-def example_inputs():
-    x0 = normal((1, 1), torch.float32, seed=8)
-    x1 = normal((1, 1), torch.float32, seed=6).requires_grad_()
-    return x0, x1
-
-
-def run(model):
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-
-    model.zero_grad()
-    inputs = example_inputs()
-    torch.manual_seed(0)
-    outputs = model(*inputs)
-    backward(outputs)
-    return outputs
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(1)
-    converted = torch.jit.script(Model())
-    run(converted)
+x = torch.tensor([[-1.6]])
+y = torch.tensor([[1.1]]).requires_grad_()
+model = torch.jit.script(Model())
+model(x, y).sum().backward()
+x = torch.tensor([[-1.6]])
+y = torch.tensor([[1.1]]).requires_grad_()
+model.zero_grad()
+model(x, y).sum().backward()

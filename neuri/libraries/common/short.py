@@ -17,7 +17,7 @@ FEW = 12
 _STRING = r'"(?:[^"\\]|\\.)*"|\'(?:[^\'\\]|\\.)*\''
 # A tensor's name in emitted code, but not a keyword such as `x1=`.
 _NUMBERED = re.compile(rf"{_STRING}|(?<![\w.])([xtwc]\d+)\b(?!=\S)")
-_LETTERS = {"x": "xyz", "t": "abcdeghjklmr", "w": "w", "c": ["const"]}
+_LETTERS = {"x": "xyz", "t": "abcdeghjkmrs", "w": "w", "c": ["const"]}
 
 
 def assembled(

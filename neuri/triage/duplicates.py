@@ -226,12 +226,12 @@ class Matcher:
         is_proven = fault.minimal and known.minimal
         if fault.parts and fault.parts == known.parts and (equal_needs or not is_proven):
             return True
-        # Two faulty operators may well call one innocent helper, so something else must agree too.
-        is_alike = bool((equal_needs and self._needs.general) or known.form & fault.verdict.form)
-        if fault.kind in WRONG_RESULTS:
-            is_alike = is_alike or (equal_needs and experiments.crosses(fault, known))
-            if is_alike and experiments.shared_helper(fault, known):
-                return True
+        # Two faulty operators may well call one innocent helper, so the same arguments must make
+        # both fail.
+        is_alike = equal_needs or known.form & fault.verdict.form
+        is_crossed = is_alike and fault.kind in WRONG_RESULTS and experiments.crosses(fault, known)
+        if is_crossed and experiments.shared_helper(fault, known):
+            return True
         if not (equal_needs and self._has_telling_arguments(known)):
             return False
         failing, passing = experiments.siblings(fault)

@@ -57,12 +57,17 @@ def _pad(x, amount):
     return np.pad(x, [(0, 0), (0, amount)])
 
 
+def _checked(result):
+    """An innocent helper, which only two faulty operators call."""
+    return np.asarray(result)
+
+
 def _transpose(x):
-    return x.T + 1
+    return _checked(x.T + 1)
 
 
 def _sum(x, axis):
-    return x.sum(axis, dtype=x.dtype) + 1
+    return _checked(x.sum(axis, dtype=x.dtype) + 1)
 
 
 _LOWERINGS = {

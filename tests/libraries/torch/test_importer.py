@@ -134,7 +134,7 @@ def test_notes_a_branch_on_values(backend, tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("return torch.from_numpy(x.numpy() + 1)", r"torch\.Tensor\.numpy at .*model\.py:3"),
+        ("return torch.from_numpy(x.numpy() + 1), id(x)", r"torch\.Tensor\.numpy at .*model\.py:3"),
         ("return x.apply_(abs)", r"the call of torch\.Tensor\.apply_"),
         ("x.data = x + 1\nreturn x, id(x)", r"torch\.Tensor\.data = "),
         ("return torch.rand(2, generator=torch.Generator())", "argument of type Generator"),

@@ -33,10 +33,11 @@ def outline(value: Any) -> tuple[str, list[Any]]:
             opened.extend([] if isinstance(x, tuple) else [x])
             return f"{name}({', '.join(map(text, x))})"
         is_own = not type(x).__module__.startswith(("builtins", "torch", "functools", "contextlib"))
+        is_own &= not isinstance(x, (type, type(torch)))  # Nor is a class or a package opened.
         if not (is_own or isinstance(x, torch.nn.Module)) or not hasattr(x, "__dict__"):
             return "object"
         opened.append(x)
-        fields = {**vars(x), **vars(x).get("_modules", {})}
+        fields = {**vars(x), **(x._modules if isinstance(x, torch.nn.Module) else {})}
         keys = [key for key in sorted(fields) if not key.startswith(("_", "torchdynamo"))]
         return f"{name}({', '.join(f'{key}={text(fields[key])}' for key in keys)})"
 

@@ -93,7 +93,7 @@ def test_a_setting_that_torch_lacks_is_left_out_with_a_notice(judge, monkeypatch
     monkeypatch.setattr(compat, "EARLY_BACKWARD", compat.Settings("a shortcut", {name: True}))
     monkeypatch.setitem(compat.VARIANTS, "parallel", compat.EARLY_BACKWARD)
     assert judge.judge("torch.aot_eager", [HEALTHY])[0].tested
-    assert judge.variants("torch.inductor", HEALTHY) == ["default", "dynamic"]
+    assert judge.variants("torch.inductor", HEALTHY) == ["default", "dynamic", "own-flags"]
     assert INDUCTOR.stage.notices() == [
         f"going on without a shortcut: torch {torch.__version__} has no {name}"
     ]

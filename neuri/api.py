@@ -39,6 +39,10 @@ class Summary:
     deferred: int = 0  # Of `pending`, the eager faults that a run on compilers alone has left.
     compiled: int = 0  # Graphs that a target's last stage compiled, and that were compared.
     stopped_early: int = 0  # Graphs that were tested only as far as an earlier stage.
+    # With `diff`: the changed lines and native functions, and the findings that pass through them.
+    reached: tuple[str, ...] = ()
+    not_reached: tuple[str, ...] = ()
+    through_change: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +70,7 @@ def mutate(
     dtypes: str | Sequence[str] = (),
     variant: str | Sequence[str] = (),
     set: str | Sequence[str] | Mapping[str, object] = (),
+    diff: _Path | None = None,
     until: Callable[[Summary], bool] | None = None,
 ) -> Summary:
     """Runs a campaign, as `neuri-mutate` does. Its other options come from the TOML file `config`.
@@ -74,7 +79,7 @@ def mutate(
     the logger `neuri`. Raises UserError for bad usage, input or set-up.
     """
     given = {"corpus": corpus, "target": target, "out": out, "time": time, "runs": runs}
-    aim = {"ops": ops, "dtypes": dtypes, "variant": variant, "set": set}
+    aim = {"ops": ops, "dtypes": dtypes, "variant": variant, "set": set, "diff": diff}
     chosen = options.checked({**given, **aim, "jobs": jobs, "seed": seed, "strategy": strategy})
     from_file = options.read_options(Path(config)) if config else {}
     return _summary(launch(options.settings_of(from_file | chosen), _Caller(until)))
@@ -136,6 +141,9 @@ def _summary(status: Status) -> Summary:
         deferred=status.deferred,
         compiled=status.tally.compiled,
         stopped_early=status.tally.stopped_early,
+        reached=tuple(status.change.get("reached", ())),
+        not_reached=tuple(status.change.get("not_reached", ())),
+        through_change=tuple(status.change.get("findings", ())),
     )
 
 

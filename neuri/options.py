@@ -16,7 +16,7 @@ DEFAULT_OUT = Path("neuri-out")
 _LISTS = {"corpus", "target", "watch", "rules", "ops", "dtypes", "variant", "set"}
 # These may not be empty lists: `corpus = []` is more likely a mistake than a wish for all seeds.
 _ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "the main targets of each library"}
-_PATHS = {"corpus", "out", "watch", "rules", "suppress"}
+_PATHS = {"corpus", "out", "watch", "rules", "suppress", "diff"}
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(sorted(_PATHS), ((str, os.PathLike), "a path, in quotes")),
     **dict.fromkeys(("target", "strategy", "device", "ray"), ((str,), "a name, in quotes")),
@@ -154,4 +154,15 @@ def settings_of(options: Mapping[str, Any]) -> Settings:
         dtypes=tuple(options.get("dtypes", ())),
         variants=tuple(options.get("variant", ())),
         overrides=tuple(options.get("set", ())),
+        patch=_read_patch(options["diff"]) if "diff" in options else "",
     )
+
+
+def _read_patch(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8", errors="surrogateescape")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from error
+    if not text.strip():
+        raise UserError(f"{path} is empty. `git diff` leaves out what is staged or committed.")
+    return text

@@ -39,6 +39,12 @@ def mutate(
     ] = None,
     variant: VariantOption = None,
     overrides: SetOption = None,
+    diff: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Aim at what this patch changed in the installed library."
+        ),
+    ] = None,
     folder: Annotated[
         Path | None,
         typer.Option("--out", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."),
@@ -68,6 +74,7 @@ def mutate(
 ) -> None:
     """Fuzz a library, until a limit or Ctrl-C."""
     from neuri.cli import status_view
+    from neuri.cli.change_view import print_change
     from neuri.cli.watch import Watcher
     from neuri.cluster.launch import launch
 
@@ -78,6 +85,7 @@ def mutate(
         "dtypes": dtypes,
         "variant": variant,
         "set": overrides,
+        "diff": diff,
         "out": folder,
         "time": time,
         "runs": runs,
@@ -100,6 +108,8 @@ def mutate(
     else:
         out.print(status_view.panel(status), soft_wrap=False)
         out.print()
+        if status.change:
+            print_change(status.change, settings.out)
         print_next_steps(status, settings.out)
         out.print("Go on from here:      the same command again")
     conclude(status, settings.out, options.get("fail-on-finding", False))

@@ -12,6 +12,7 @@ import marshal
 import sys
 import warnings
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType
@@ -30,6 +31,7 @@ Arc: TypeAlias = tuple[int, ...]
 ONWARD = 0  # As an arc's last line: whatever follows the statement.
 
 _PLACEHOLDER = b"neuri: the marks of this file"
+_LINES_PLACEHOLDER = b"neuri: the marked lines of this file"
 _CHECKSUM_BYTES = 4
 
 
@@ -39,35 +41,76 @@ class Instrumented(NamedTuple):
     first_site: int  # The arcs' numbers follow on from this one, which the source's hash decides.
 
 
-def instrument(path: Path) -> Instrumented:
-    """The code still needs `bind`. Raises what reading and compiling the file raise."""
+def instrument(path: Path, marked: Sequence[int] = ()) -> Instrumented:
+    """The code still needs `bind`. Raises what reading and compiling the file raise.
+
+    The statements that start on the `marked` lines get probes too, which change no arc's number.
+    """
     source = path.read_bytes()
-    digest = hashlib.sha256(b"%d:%s" % (VERSION, source)).hexdigest()
+    digest = _digest(source)
     flavour = f"{importlib.util.MAGIC_NUMBER.hex()}-{sys.flags.optimize}"
     cached = cache_folder() / "arcs" / flavour / digest
-    code, arcs = _read(cached) or _write(cached, _compile(source, path))
-    return Instrumented(code, arcs, int(digest, 16) % (PYTHON_SITES - len(arcs)))
+    if marked:
+        cached = cached.with_suffix(f".{_digest(repr(list(marked)).encode())[:16]}")
+    code, arcs = _read(cached) or _write(cached, _compile(source, path, marked))
+    return Instrumented(code, arcs, _first_site(digest, arcs))
 
 
-def bind(code: CodeType, path: str, marks: object) -> CodeType:
+def arcs_of(source: bytes) -> tuple[list[Arc], int]:
+    """The arcs and the first site that a file with this text has."""
+    prober = _Prober()
+    with warnings.catch_warnings(action="ignore"):
+        prober.visit(ast.parse(source))
+    return prober.arcs, _first_site(_digest(source), prober.arcs)
+
+
+def _digest(source: bytes) -> str:
+    return hashlib.sha256(b"%d:%s" % (VERSION, source)).hexdigest()
+
+
+def _first_site(digest: str, arcs: list[Arc]) -> int:
+    return int(digest, 16) % (PYTHON_SITES - len(arcs))
+
+
+def bind(code: CodeType, path: str, marks: object, lines: object = None) -> CodeType:
     """The code, reporting to `marks`. It may have been cached from a copy at another path."""
+
+    holders = {_PLACEHOLDER: marks, _LINES_PLACEHOLDER: lines}
 
     def bound(constant: object) -> object:
         if type(constant) is CodeType:
-            return bind(constant, path, marks)
-        return marks if type(constant) is bytes and constant == _PLACEHOLDER else constant
+            return bind(constant, path, marks, lines)
+        return holders.get(constant, constant) if type(constant) is bytes else constant
 
     return code.replace(co_consts=tuple(map(bound, code.co_consts)), co_filename=path)
 
 
-def _compile(source: bytes, path: Path) -> tuple[CodeType, list[Arc]]:
+def _compile(source: bytes, path: Path, marked: Sequence[int]) -> tuple[CodeType, list[Arc]]:
     prober = _Prober()
     with warnings.catch_warnings():
         # An ordinary import reads bytecode that was compiled at installation, and says nothing.
         warnings.simplefilter("ignore")
         tree = ast.parse(source, path)
         prober.visit(tree)
+        if marked:
+            _mark(tree, {line: number for number, line in enumerate(marked)})
         return compile(tree, path, "exec", dont_inherit=True), prober.arcs
+
+
+def _mark(tree: ast.Module, numbers: dict[int, int]) -> None:
+    for node in list(ast.walk(tree)):
+        for name in "body", "orelse", "finalbody":
+            block = getattr(node, name, None)
+            for at in reversed(range(len(block))) if isinstance(block, list) else ():
+                assert block is not None
+                if (line := block[at].lineno) in numbers:
+                    block.insert(at, _probe(numbers[line], _LINES_PLACEHOLDER, line))
+
+
+def _probe(number: int, placeholder: bytes, line: int) -> ast.stmt:
+    test = ast.Compare(ast.Constant(number), [ast.In()], [ast.Constant(placeholder)])
+    probe = ast.Expr(test, lineno=line, col_offset=0, end_lineno=line, end_col_offset=0)
+    return ast.fix_missing_locations(probe)
 
 
 def _read(cached: Path) -> tuple[CodeType, list[Arc]] | None:
@@ -151,8 +194,5 @@ class _Prober(ast.NodeVisitor):
     def _probe(self, block: list[ast.stmt], header: int, *origin: int) -> None:
         """Starts the block with a probe that adds no line of its own to a trace."""
         line = next(map(_first_line, filter(_runs, block)), ONWARD)
-        test = ast.Compare(ast.Constant(len(self.arcs)), [ast.In()], [ast.Constant(_PLACEHOLDER)])
-        probe = ast.Expr(test, lineno=line or header, col_offset=0)
-        probe.end_lineno, probe.end_col_offset = probe.lineno, 0
-        block.insert(0, ast.fix_missing_locations(probe))
+        block.insert(0, _probe(len(self.arcs), _PLACEHOLDER, line or header))
         self.arcs.append((*origin, line))

@@ -3,11 +3,12 @@
 import importlib.machinery
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +23,21 @@ class Tracer:
     Nothing is recorded outside `recording`, and no trace function or frame hook is ever set.
     """
 
-    def __init__(self, folders: Sequence[Path], collector: Collector) -> None:
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        collector: Collector,
+        marked: Mapping[Path, Sequence[int]] | None = None,
+    ) -> None:
+        """The `marked` lines are numbered in order. Their files may be outside the folders."""
         self._collector = collector
         self._recorder = Recorder()
-        self._finder = _Finder(folders, self._recorder)
+        self._marker = Recorder()
+        lines, first = {}, 0
+        for path, own in (marked or {}).items():
+            lines[_real_name(str(path))] = _Lines(own, Marks.of(self._marker, first, len(own)))
+            first += len(own)
+        self._finder = _Finder(folders, self._recorder, lines)
         # Not `getattr`, which makes a lazy module load.
         self.missed = sorted(
             name
@@ -50,20 +62,46 @@ class Tracer:
             arcs = np.array(self._recorder.drain(), np.uint32)
             self._collector.record(arcs + np.uint32(self._collector.native_sites))
 
+    @contextmanager
+    def marking(self, marks: set[int]) -> Iterator[None]:
+        """Adds the numbers of the marked lines that run meanwhile, even if they have before."""
+        self._marker.recording = True
+        try:
+            yield
+        finally:
+            self._marker.recording = False
+            marks.update(self._marker.drain())
+
+
+class _Lines(NamedTuple):
+    numbers: Sequence[int] = ()
+    marks: Marks | None = None
+
 
 _real_path = cache(os.path.realpath)
 
 
+def _real_name(path: str) -> str:
+    """Only its folder is resolved, as a file may be a link to one outside."""
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.join(_real_path(folder), name)
+
+
 class _Finder:
-    def __init__(self, folders: Sequence[Path], recorder: Recorder) -> None:
+    def __init__(
+        self, folders: Sequence[Path], recorder: Recorder, lines: dict[str, _Lines]
+    ) -> None:
         self._prefixes = tuple(os.path.join(folder.resolve(), "") for folder in folders)
         self._recorder = recorder
+        self._lines = lines
+        # Each marked file, and what its module is called in its folder.
+        self._marked = {*lines, *(x.removesuffix(".py").removesuffix("/__init__") for x in lines)}
 
     def watches(self, path: str | None) -> bool:
         if not path:
             return False
-        folder, name = os.path.split(os.path.abspath(path))
-        return os.path.join(_real_path(folder), name, "").startswith(self._prefixes)
+        name = _real_name(path)
+        return name in self._marked or os.path.join(name, "").startswith(self._prefixes)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -75,17 +113,20 @@ class _Finder:
         if spec is None or spec.origin is None or not self.watches(spec.origin):
             return None
         if isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            spec.loader = _Loader(name, spec.origin, self._recorder)
+            lines = self._lines.get(_real_name(spec.origin), _Lines())
+            spec.loader = _Loader(name, spec.origin, self._recorder, lines)
         return spec
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
     """Neither reads nor writes `__pycache__`, which other processes trust."""
 
-    def __init__(self, name: str, path: str, recorder: Recorder) -> None:
+    def __init__(self, name: str, path: str, recorder: Recorder, lines: _Lines) -> None:
         super().__init__(name, path)
+        self._lines = lines
         self._recorder = recorder
 
     def get_code(self, fullname: str) -> CodeType:
-        code, arcs, first_site = instrument(Path(self.path))
-        return bind(code, self.path, Marks.of(self._recorder, first_site, len(arcs)))
+        code, arcs, first_site = instrument(Path(self.path), self._lines.numbers)
+        marks = Marks.of(self._recorder, first_site, len(arcs))
+        return bind(code, self.path, marks, self._lines.marks)

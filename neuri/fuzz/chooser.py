@@ -30,6 +30,7 @@ _LAST_STAGE_SHARE = 0.15
 # Such a graph takes this much of a place, so that enough others share the last stage's C++ build.
 _EARLY_ROOM = 0.25
 _VARIANT_SHARE = 0.5  # Of the graphs that ask for a variant, the share that gets it.
+_CHANGE_VARIANT_SHARE = 0.75  # The same if the campaign is aimed at a change.
 _MOST_UNSUITED = 2000  # So that a batch ends even if no graph suits the variants that were named.
 _LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
 
@@ -111,8 +112,20 @@ class Chooser:
         source = self._proposer.source_of[candidate.origin]
         stage = source.stage if candidate.stage is None else candidate.stage
         variant = source.variant if candidate.variant is None else candidate.variant
+        share = _VARIANT_SHARE
+        if change := self._loop.config.focus.change:
+            order = [*(each.name for each in self._target.stages), ""]
+            stage = max(
+                filter(order.__contains__, (change.region.stage, stage or order[0])),
+                key=order.index,
+                default="",
+            )
+            variant, share = (
+                candidate.variant or change.region.variant or variant,
+                _CHANGE_VARIANT_SHARE,
+            )
         stops = self._target.may_stop_at(stage) and random.random() >= _LAST_STAGE_SHARE
-        is_given = variant and random.random() < _VARIANT_SHARE
+        is_given = variant and random.random() < share
         return candidate._replace(stage=stage if stops else "", variant=variant if is_given else "")
 
     def note(self, candidate: Candidate, verdict: Verdict, seconds: float) -> None:

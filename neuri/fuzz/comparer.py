@@ -8,6 +8,7 @@ from random import Random
 from typing import TypeVar
 
 from neuri.errors import UnusableTarget
+from neuri.fuzz.aim.change import CHANGED
 from neuri.fuzz.chooser import Chooser
 from neuri.fuzz.heuristics.relations import USUAL_SECONDS, RelationYields
 from neuri.fuzz.loop import Loop
@@ -39,6 +40,7 @@ class Comparer:
         self._chooser = chooser
         named = loop.config.settings.variants
         self._relations = [each for each in target.variants if not named or each in named]
+        self._marks: set[int] = set()  # Those of the change that the current graph has reached.
         self._yields = RelationYields(target.variants)
 
     def run_slice(self, work: TimeSlice) -> int:
@@ -113,14 +115,26 @@ class Comparer:
         """One relation's verdict, and how new a suspect that is."""
         candidate, relation, start = running.candidate, running.relation, self._clock()
         self._begin(running)
-        verdict = self._guarded(candidate, lambda: reference.judge(relation))
+        marks: set[int] = set()
+        with self._loop.marking(marks):
+            verdict = self._guarded(candidate, lambda: reference.judge(relation))
+        self._marks |= marks
         self._yields.charge(relation, self._clock() - start or USUAL_SECONDS, verdict.compared)
-        is_new = self._report(candidate, verdict)
+        change = self._loop.config.focus.change
+        patch = change.digest if change and change.closeness(marks) >= CHANGED else ""
+        is_new = self._report(candidate, verdict, patch)
         return verdict, self._yields.credit(relation, candidate.graph) if is_new else 0.0
 
     def _end(self, comparison: Comparison, verdicts: Sequence[Verdict]) -> None:
         loop = self._loop
         loop.channel.end()
+        loop.note_marks(
+            self._target.name,
+            comparison.candidate,
+            self._marks,
+            _outcome(verdicts) is Outcome.VALID,
+        )
+        self._marks = set()
         if not comparison.tried:  # A graph counts as one run, however many visits it gets.
             stats = loop.config.stats[self._target.name]
             stats.count(loop.page, comparison.candidate, _outcome(verdicts))
@@ -138,9 +152,11 @@ class Comparer:
             self._loop.channel.send(OurBug(traceback.format_exc(), candidate.graph))
             return Verdict(Outcome.BUG)
 
-    def _report(self, candidate: Candidate, verdict: Verdict) -> bool:
+    def _report(self, candidate: Candidate, verdict: Verdict, patch: str = "") -> bool:
         """Says whether it is a suspect that no finding accounts for."""
-        suspect = Suspect(candidate.graph, self._target.name, verdict, candidate.lineage)
+        suspect = Suspect(
+            candidate.graph, self._target.name, verdict, candidate.lineage, patch=patch
+        )
         if verdict.fault:
             self._loop.channel.send(suspect)
         elif verdict.dismissed:

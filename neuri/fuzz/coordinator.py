@@ -5,7 +5,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from neuri.errors import UserError
@@ -30,6 +30,8 @@ from neuri.triage import Suspect, death_verdict
 _SLICE_SECONDS = 0.25
 # Batches start small and grow, so that even a short campaign comes to every target.
 _FIRST_BATCH_SECONDS = 2.0
+# A graph that comes closer to a change becomes a parent only in the next batch.
+_CHANGE_BATCH_SECONDS = 10.0
 _COMMIT_SECONDS = 0.5
 # Of the time. New findings earn triage more, up to the larger share.
 _TRIAGE_SHARE = 0.2
@@ -166,7 +168,7 @@ class _Coordinator:
             return False
         # In a cluster, only the machine that has the folder culls it.
         may_cull = not (self._settings.repeatable or self._exchange)
-        may_cull &= not any(each.focus.is_narrow for each in self._sessions)
+        may_cull &= not any(each.focus.is_aimed for each in self._sessions)
         if may_cull and any(each.seeded and each.corpus.start_cull() for each in self._sessions):
             return True
         queue = min(ready, key=lambda queue: queue.progress)
@@ -185,6 +187,8 @@ class _Coordinator:
             batch = tuple(queue.backlog.popleft() for _ in range(size))
             replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, queue.spent / 2) if queue.judged else _SLICE_SECONDS
+        if session.pursuit:
+            seconds = min(seconds, _CHANGE_BATCH_SECONDS)
         kept: tuple[messages.Comparison, ...] = ()
         if queue.judged and queue.target == session.library.eager and not batch:
             kept = session.corpus.uncompared.take(min(runs, target.tuning.batch_size))
@@ -225,6 +229,7 @@ class _Coordinator:
         suspects = [session.suspects for session in self._sessions]
         least, most = (searched * share / (1 - share) for share in (_TRIAGE_SHARE, _BACKLOG_SHARE))
         has_backlog = sum(each.waiting_new for each in suspects) > _BACKLOG
+        has_backlog |= any(each.has_urgent for each in suspects)
         extra = math.inf if has_backlog else sum(each.free_seconds for each in suspects)
         earned = max(least, min(least + extra, most))
         if self._settings.repeatable:
@@ -264,6 +269,8 @@ class _Coordinator:
                 queue.errors = 0
                 queue.idle_slices = 0 if estimate else queue.idle_slices + 1
                 self._end_slice(running, estimate)
+            case messages.Reached():
+                session.note_reach(message)
             case Compared():
                 session.corpus.add_compared(message)
             case Death():
@@ -337,6 +344,8 @@ class _Coordinator:
         assert queue.pool.server is not None
         hung = death.kind is DeathKind.HANG
         queue.pool.server.call(Loop.charge_death, queue.target, victim, hung)
+        if session.pursuit:  # A death loses the marks, so the change gets the benefit of the doubt.
+            suspect = replace(suspect, patch=session.pursuit.change.digest)
         session.suspects.add(suspect, evidence)
 
 

@@ -39,10 +39,16 @@ class FastLoop(Loop):
         library, collector = config.library, Collector(config.seen)
         # The tracer instruments modules as they are imported, so it comes first.
         in_python = library.call_seconds >= _PYTHON_CALL_SECONDS
-        self._tracer = Tracer(library.python_folders(), collector) if in_python else None
-        super().__init__(config, collector)
+        change = None if config.settings.leaves_out(library.eager) else config.focus.change
+        folders, marked = (
+            library.python_folders() if in_python else [],
+            change.marked_lines() if change else None,
+        )
+        self._tracer = Tracer(folders, collector, marked) if in_python or change else None
+        super().__init__(config, collector, self._tracer if change else None)
+        self._patch = ""  # See `Suspect.patch`. Of the last candidate.
         # Where a call costs milliseconds, shrinking and sweeping cost more than they bring.
-        self._follows_up = config.search.guided and not in_python
+        self._follows_up = config.search.guided and not (in_python or config.focus.change)
         [(self._target, self._stats)] = config.stats.items()
         self._proposer = Proposer(config, self.backend, self.catalogue, self._target)
         self.proposers[self._target] = self._proposer
@@ -144,7 +150,20 @@ class FastLoop(Loop):
 
     def _try(self, candidate: Candidate, case: bytes) -> Outcome:
         self._new_sites, is_seed = 0, candidate.origin == SEED
-        result = self.run_case(candidate.graph, case, SEED_SECONDS if is_seed else MUTANT_SECONDS)
+        seconds = SEED_SECONDS if is_seed else MUTANT_SECONDS
+        if self._watch:
+            marks: set[int] = set()
+            with self.marking(marks):
+                result = self.run_case(candidate.graph, case, seconds)
+            passed = result.outcome is Outcome.VALID
+            typed = (
+                candidate._replace(graph=self.typed(candidate.graph))
+                if passed and marks
+                else candidate
+            )
+            self._patch = self.note_marks(self._target, typed, marks, passed)
+        else:
+            result = self.run_case(candidate.graph, case, seconds)
         outcome, sites = result.outcome, self.collector.take()
         if outcome is not Outcome.VALID:
             self.collector.reopen(sites)
@@ -171,7 +190,9 @@ class FastLoop(Loop):
         graph = candidate.graph
         if result.outcome is Outcome.FAULT:
             verdict = eager_verdict(result)
-            self.channel.send(Suspect(graph, self._target, verdict, candidate.lineage))
+            self.channel.send(
+                Suspect(graph, self._target, verdict, candidate.lineage, patch=self._patch)
+            )
         if candidate.origin == SEED:
             self.channel.send(Rejected(self._last_seed.path, result.message))
         elif candidate.checked and result.node is not None:

@@ -13,6 +13,7 @@ import numpy as np
 from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UnusableTarget, UserError
+from neuri.fuzz.aim.pursuit import FINDING
 from neuri.fuzz.chooser import Chooser
 from neuri.fuzz.combinations import Combinations
 from neuri.fuzz.comparer import Comparer
@@ -59,8 +60,10 @@ class JudgedLoop(Loop):
         self._targets = {name: library.targets[name] for name in config.stats}
         compiles = not all(target.eager for target in self._targets.values())
         # The tracer instruments modules as they are imported, so it comes first.
-        self._tracer = Tracer(library.python_folders() if compiles else [], collector)
-        super().__init__(config, collector)
+        self._change = change = config.focus.change
+        folders = library.python_folders() if compiles else []
+        self._tracer = Tracer(folders, collector, change.marked_lines() if change else None)
+        super().__init__(config, collector, self._tracer)
         coverage = Coverage(config.numbering, config.seen, library.python_folders())
         self._judge = Judge(
             library, config.settings.cache, self.catalogue.rules, [config.arrays], coverage
@@ -80,7 +83,7 @@ class JudgedLoop(Loop):
             if target.eager:
                 self._comparer = Comparer(self, self._judge, target, self._choosers[name])
         self._combinations = Combinations(library, self._targets.values(), collector.native_sites)
-        if compiles:
+        if compiles or (change and change.sites):
             self.arm()
 
     def _warm_up(self, target: str) -> None:
@@ -132,7 +135,7 @@ class JudgedLoop(Loop):
         """The earlier stages go first, so that the graphs that they promote join the rest."""
         last = [_Run(each) for each in batch if not each.stage]
         for run in self._judged(target, [_Run(each) for each in batch if each.stage]):
-            if run.worth and run.verdict.tested:
+            if run.worth and run.verdict.tested and not self._change:
                 run.candidate = run.candidate._replace(stage="")
                 last.append(run)
             else:
@@ -165,7 +168,12 @@ class JudgedLoop(Loop):
             run.verdict = verdict
             run.seconds += compiled.seconds * overhead or target.tuning.usual_seconds
             self._choosers[target.name].note(run.candidate, verdict, compiled.seconds)
-            self._report(target, run.candidate, verdict)
+            passed = run.outcome is Outcome.VALID
+            patch = self.note_marks(
+                target.name, run.candidate, compiled.marks, passed, verdict.variant
+            )
+            if not run.candidate.lineage.startswith(FINDING):
+                self._report(target, run.candidate, verdict, patch)
             if compiled.hits:
                 self._claim(target, run, np.concatenate(compiled.hits))
 
@@ -180,7 +188,7 @@ class JudgedLoop(Loop):
             self._combinations.take()
             start = time.process_time()  # A compiler may work in threads of its own.
             try:
-                with self._tracer.recording():
+                with self._tracer.recording(), self.marking(compiled.marks):
                     yield
             finally:
                 sites, seconds = self._judge.voters.take()
@@ -198,7 +206,7 @@ class JudgedLoop(Loop):
                 graphs,
                 lambda at: watching(compiles[at]),
                 quick=quick,
-                packs=packs,
+                packs=None if self._change else packs,  # A pack's marks would have no owner.
                 routes=[each.route for each in batch],
             )
             for compiled, names in noted:
@@ -224,9 +232,13 @@ class JudgedLoop(Loop):
             self.library.gpus.after_run(self.collector)
         return self.collector.take()
 
-    def _report(self, target: Target, candidate: Candidate, verdict: Verdict) -> None:
+    def _report(
+        self, target: Target, candidate: Candidate, verdict: Verdict, patch: str = ""
+    ) -> None:
         stage = candidate.route.stage
-        suspect = Suspect(candidate.graph, target.name, verdict, candidate.lineage, stage)
+        suspect = Suspect(
+            candidate.graph, target.name, verdict, candidate.lineage, stage, patch=patch
+        )
         if verdict.fault:
             self.channel.send(suspect)
         elif verdict.dismissed or verdict.unexamined:

@@ -6,17 +6,32 @@ import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from neuri.coverage import Collector
+from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
+from neuri.fuzz.aim.change import CHANGED
+from neuri.fuzz.aim.pursuit import FINDING
+from neuri.fuzz.aim.watch import Watch
 from neuri.fuzz.heuristics.triggers import TriggerRecords
-from neuri.fuzz.messages import Config, Deadly, Event, Found, SetAside, SliceOver, TimeSlice
+from neuri.fuzz.messages import (
+    Config,
+    Deadly,
+    Event,
+    Found,
+    Reached,
+    SetAside,
+    SliceOver,
+    TimeSlice,
+)
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate
 from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.gpu import NoContext
 from neuri.graph import Graph, find_arrays_in
 from neuri.graph.outcome import Outcome, Result
+from neuri.graph.value_steps import without_value_steps
 from neuri.libraries.common.library import no_native_files
 from neuri.process import Channel
 from neuri.rules import load_rules
@@ -38,11 +53,13 @@ class Loop(ABC):
     channel: Channel  # A worker's line to the coordinator.
     page: int  # A worker's page of the stats.
 
-    def __init__(self, config: Config, collector: Collector) -> None:
+    def __init__(self, config: Config, collector: Collector, tracer: Tracer | None) -> None:
         find_arrays_in(config.arrays)
         self.config = config
         self.library = config.library
         self.collector = collector
+        change = config.focus.change
+        self._watch = Watch(change, tracer, collector) if change and tracer else None
         self.backend = self.library.load()
         self.backend.preload()
         rules = load_rules(self.library.name, config.settings.rules, config.settings.inferred_rules)
@@ -87,6 +104,9 @@ class Loop(ABC):
                 self.catalogue.set_aside(event.number)
             elif isinstance(event, Deadly):
                 self._deaths[event.api] += 1
+            elif isinstance(event, Reached):
+                if event.target in self.proposers:
+                    self.proposers[event.target].learn_reach(event)
             elif isinstance(event, Found):
                 if event.target in self.proposers:
                     self.proposers[event.target].note_finding(event.origin)
@@ -96,6 +116,23 @@ class Loop(ABC):
     def learn_entry(self, entry: Entry) -> None:
         if entry.target in self.proposers:
             self.proposers[entry.target].learn(entry)
+
+    def marking(self, marks: set[int]) -> AbstractContextManager[None]:
+        """Adds the marks of the change, if there is one, that are reached meanwhile."""
+        return self._watch.marking(marks) if self._watch else nullcontext()
+
+    def note_marks(
+        self, target: str, candidate: Candidate, marks: set[int], passed: bool, variant: str = ""
+    ) -> str:
+        """Returns the patch's digest if the run passed through a changed line."""
+        if not (self._watch and (change := self.config.focus.change)):
+            return ""
+        graph, closeness = without_value_steps(candidate.graph), change.closeness(marks)
+        self.proposers[target].note_closeness(candidate, closeness)
+        if self._watch.is_news(target, graph, marks) or candidate.lineage.startswith(FINDING):
+            reached = Reached(target, graph, candidate.lineage, variant, frozenset(marks), passed)
+            self.channel.send(reached)
+        return change.digest if closeness >= CHANGED else ""
 
     def charge_death(self, target: str, victim: Candidate, hung: bool) -> None:
         self.proposers[target].charge(victim, _DEATH_SECONDS + hung * MUTANT_SECONDS)

@@ -14,6 +14,7 @@ from neuri.fuzz.settings import Settings
 from neuri.fuzz.sources.base import Candidate
 from neuri.fuzz.stats import Stats
 from neuri.fuzz.strategies import Search
+from neuri.graph import Graph
 from neuri.libraries.common.library import Library
 from neuri.store import Entry
 from neuri.triage import Known, Suspect
@@ -54,8 +55,19 @@ class Found(NamedTuple):
     origin: str
 
 
+class Reached(NamedTuple):
+    """A graph reached these marks of the change."""
+
+    target: str
+    graph: Graph
+    lineage: str
+    variant: str
+    marks: frozenset[int]
+    passed: bool  # It is then a parent.
+
+
 # What every server and worker of a library must learn of.
-Event: TypeAlias = Entry | SetAside | Deadly | Found | Known
+Event: TypeAlias = Entry | SetAside | Deadly | Found | Reached | Known
 
 
 class Comparison(NamedTuple):

@@ -64,7 +64,8 @@ class Campaign:
 @contextmanager
 def open_campaign(settings: Settings, audience: Audience) -> Iterator[Campaign]:
     seeds = read_seeds(settings.corpus or [bundled()], audience.warn)
-    settings, libraries, focuses = aimed(settings, _libraries(settings, seeds, audience.warn))
+    libraries = _libraries(settings, seeds, audience.warn)
+    settings, libraries, focuses = aimed(settings, libraries, audience.numbering)
     for place in settings.corpus:
         if settings.out.resolve().is_relative_to(place.resolve()):
             raise UserError(f"{settings.out} is inside the corpus {place}. Choose another --out.")

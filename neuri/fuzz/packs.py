@@ -20,6 +20,7 @@ class Compile:
 
     hits: list[Sites] = field(default_factory=list)
     seconds: float = 0.0
+    marks: set[int] = field(default_factory=set)  # Of the change that the campaign is aimed at.
 
 
 class Familiarity:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from neuri.fuzz.aim.change import merged
 from neuri.fuzz.corpus import Corpus
 from neuri.fuzz.disk import require_room
 from neuri.fuzz.diversity import furthest
@@ -31,6 +32,7 @@ class Progress:
         """`work` has the figures of this run, for each library here or for each other machine."""
         done = total(work)
         status = self._with_stored(total([self._before, done]))
+        status.change = done.change
         status.untested = self._untested(done)
         for corpus in self._corpora:
             corpus.save()
@@ -103,6 +105,7 @@ def total(parts: Iterable[Status]) -> Status:
         whole.cpu_seconds += part.cpu_seconds
         whole.triage_cpu_seconds += part.triage_cpu_seconds
         whole.set_aside = sorted({*whole.set_aside, *part.set_aside})
+        whole.change = merged(whole.change, part.change)
         dismissed.update(part.dismissed)
         for name, counts in part.diversity.items():
             whole.diversity[name] = furthest(whole.diversity.get(name, {}), counts)

@@ -9,6 +9,9 @@ from random import Random
 import numpy as np
 
 from neuri._core import Diversity
+from neuri.fuzz.aim.change import IN_FUNCTION
+from neuri.fuzz.aim.focus import Focus
+from neuri.fuzz.aim.guide import Guide
 from neuri.fuzz.diversity import open_diversity
 from neuri.fuzz.heuristics.buckets import Buckets
 from neuri.fuzz.heuristics.scheduler import CAPACITY
@@ -16,12 +19,13 @@ from neuri.fuzz.heuristics.shared import RecentDigests
 from neuri.fuzz.heuristics.support import Support
 from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields, capped
-from neuri.fuzz.messages import Config
+from neuri.fuzz.messages import Config, Reached
 from neuri.fuzz.sources.aimed import AroundOperators
 from neuri.fuzz.sources.base import Candidate, Context, Parent
 from neuri.fuzz.sources.catalogue import Catalogue
+from neuri.fuzz.sources.directed import Directed
 from neuri.fuzz.sources.records import Records
-from neuri.fuzz.strategies import ORIGINS
+from neuri.fuzz.strategies import AIMED, ORIGINS
 from neuri.graph import Graph, lineage
 from neuri.libraries.common.library import Backend
 from neuri.rules import load_rules
@@ -34,6 +38,9 @@ _LARGEST_PARENT = 24
 _PARENT_SHARE = 0.6
 # This many empty or repeated proposals in a row mean that little is left to propose.
 _PATIENCE = 2000
+# What each of the two sources made for a change starts with, against all the others together.
+_CHANGE_SHARE = 0.5
+_FAVOUR = 100  # How many ordinary parents one that reaches a changed line is worth, at least.
 
 
 class Proposer:
@@ -95,12 +102,33 @@ class Proposer:
             # A record is proposed once in a campaign, so one that is turned down would be lost.
             self._shares = {s: n for s, n in self._shares.items() if not isinstance(s, Records)}
             self._shares[AroundOperators(self.context, focus, is_compiler)] = 1.0
+        self._guide, self._directed = None, Directed(self.context)
+        if change := focus.change:
+            self._guide = Guide(change, ORIGINS, AIMED)
+            share = _CHANGE_SHARE * sum(self._shares.values())
+            self._shares[self._directed] = share
+            if change.apis and not focus.is_narrow:
+                hinted = Focus.on(library, change.apis, frozenset())
+                self._shares[AroundOperators(self.context, hinted, is_compiler)] = share
         self.source_of = {origin: source for source in self._shares for origin in source.origins}
 
     def learn(self, entry: Entry) -> None:
         self._cover(entry.graph)
         if self._guided or entry.origin == lineage.SEED:
             self.add_parent(entry, entry.cost)
+
+    def learn_reach(self, reached: Reached) -> None:
+        change, graph = self._focus.change, reached.graph
+        if change and reached.passed and (closeness := change.closeness(reached.marks)):
+            parent = Parent(graph, reached.lineage)
+            self._directed.add(parent, reached.variant, change.path(reached.marks), closeness)
+            if closeness >= IN_FUNCTION:  # The scheduler favours a parent that seems cheap.
+                cost = self._target.tuning.usual_seconds / (_FAVOUR * closeness**3)
+                self.add_parent(Entry(reached.target, graph, reached.lineage, cost), cost)
+
+    def note_closeness(self, candidate: Candidate, closeness: float) -> None:
+        if self._guide:
+            self._guide.note(candidate.origin, closeness)
 
     def note_finding(self, origin: str) -> None:
         # A borrowed graph keeps the lineage that it had in the fast loop.
@@ -123,6 +151,8 @@ class Proposer:
         """
         random = Random(seed)
         streams = [(source, source.candidates(random)) for source in self._shares]
+        if self._guide:
+            streams = [(source, self._guide.steered(stream)) for source, stream in streams]
         pairs = zip(self._shares, self._weights(), strict=True)
         bounds = list(accumulate(w * (not (rivals and s.aims_at_faults)) for s, w in pairs))
         misses = 0
@@ -184,7 +214,10 @@ class Proposer:
         origins = [source.origins for source in self._shares]
         steady, yields = [source.aims_at_faults for source in self._shares], self.context.yields
         times = yields.times(origins, list(self._shares.values()), steady)
-        if self._judged:
+        if guide := self._guide:
+            is_idle = [x is self._directed and not x.has_parents for x in self._shares]
+            times *= np.where(is_idle, 0, list(map(guide.factor, self._shares)))
+        elif self._judged:
             times *= yields.rewards(origins, self._findings)
             early = np.array([self._target.may_stop_at(each.stage) for each in self._shares])
             times = capped(times, early, self._target.tuning.early_share)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from neuri.coverage import SiteSet
 from neuri.errors import UserError
+from neuri.fuzz.aim.pursuit import FINDING, Pursuit
 from neuri.fuzz.corpus import Corpus
 from neuri.fuzz.diversity import read_diversity
 from neuri.fuzz.fast_loop import FastLoop
 from neuri.fuzz.judged_loop import JudgedLoop
 from neuri.fuzz.loop import Loop
-from neuri.fuzz.messages import Config, Event, Found, Rejected
+from neuri.fuzz.messages import Config, Event, Found, Reached, Rejected
 from neuri.fuzz.opening import Campaign
 from neuri.fuzz.queues import AIMED_SELF_CHECKS, SELF_CHECKS, Queue
 from neuri.fuzz.seeds import Seed
@@ -19,11 +20,13 @@ from neuri.fuzz.stats import Stats
 from neuri.fuzz.strategies import SEARCHES
 from neuri.fuzz.suspects import Suspects
 from neuri.fuzz.workers import EventLog, WorkerPool
-from neuri.graph import lineage
+from neuri.graph import lineage, read_graph
+from neuri.oracle.verdict import DEATHS
 from neuri.rules import shipped_version
 from neuri.store import Entry, FindingRecord, State, Status, Tally, TargetStatus
 from neuri.store.changes import Change, Compared, Filed, Kept, Opened
 from neuri.triage import Known
+from neuri.triage.report import GRAPH
 
 _LARGE_CORPUS = 10_000
 
@@ -41,8 +44,10 @@ class Session:
         # A kept graph is due every relation, so it waits for a run that names none.
         # The sites of one with neighbours are mostly theirs.
         corpus.compares = lambda graph: (
-            focus.accepts(graph) and not (campaign.settings.variants or focus.strangers(graph))
+            focus.accepts(graph)
+            and not (campaign.settings.variants or focus.change or focus.strangers(graph))
         )
+        self.pursuit = Pursuit(focus.change, self._store.status().change) if focus.change else None
         # The eager entries of an earlier build are added after the user's seeds, and run as seeds.
         self._seeds = [seed for seed in campaign.seeds if seed.graph.library == library.name]
         self._seeds = [seed for seed in self._seeds if focus.accepts(seed.graph)]
@@ -56,7 +61,7 @@ class Session:
         eager, shares = library.eager, campaign.shares
         judged = {name: shares[name] for name in [*library.targets][1:] if name in shares}
         asked = not campaign.settings.leaves_out(eager)
-        is_aimed = focus.is_narrow or campaign.settings.variants
+        is_aimed = focus.is_aimed or campaign.settings.variants
         if asked and library.targets[eager].variants:
             judged[eager] = shares[eager] * (AIMED_SELF_CHECKS if is_aimed else SELF_CHECKS)
         fast = self._pool(FastLoop, [eager], corpus.fast_sites)
@@ -106,6 +111,24 @@ class Session:
                 self._store.apply(change)
                 self.suspects.reload()
 
+    def note_reach(self, reached: Reached) -> None:
+        assert self.pursuit is not None
+        self.pursuit.note(reached)
+        if reached.passed:
+            self.log.append(reached)
+
+    def _trace(self, finding: FindingRecord) -> None:
+        """Notes whether a new finding passes through the change. Reduction may have left it."""
+        if not (self.pursuit and self.suspects.last_patch == self.pursuit.change.digest):
+            return
+        self.pursuit.findings.add(finding.id)
+        for queue in self.judged:
+            is_compiled = queue.target == finding.target != self.library.eager
+            if is_compiled and finding.kind not in DEATHS and finding.state is State.OPEN:
+                graph = read_graph(Path(finding.reproducer).with_name(GRAPH))
+                probe = Candidate(graph, "borrowed", False, None, FINDING + finding.id)
+                queue.retries.append((probe._replace(variant=self.suspects.last_variant),))
+
     def reject(self, seed: Rejected) -> None:
         self._rejected.add(seed.path)
         if seed.path in self._given:
@@ -121,6 +144,7 @@ class Session:
         if finding := self.suspects.collect():
             self._campaign.audience.announce(finding)
             self._credit(finding)
+            self._trace(finding)
         known, eager = self.suspects.known, self.library.eager
         if known is not None and known is not self._posted:
             self._posted = known
@@ -162,6 +186,7 @@ class Session:
             # Every graph runs eagerly first, so the eager target's diversity is the library's.
             diversity={self.library.name: targets[self.library.eager].diversity},
             targets=targets,
+            change=self.pursuit.summary() if self.pursuit else {},
         )
 
     def close(self) -> None:
@@ -191,7 +216,10 @@ class Session:
         for finding in self._store.findings.all():
             self._credit(finding)
         backlogs = {queue.target: queue.backlog for queue in self.judged}
-        for entry, _, stale in self.corpus.load():
+        corpus = list(self.corpus.load())
+        if self.pursuit:
+            self._start_near(self.pursuit, corpus)
+        for entry, _, stale in corpus:
             target, graph = entry.target, entry.graph
             if not self.focus.accepts(graph):
                 continue
@@ -201,6 +229,20 @@ class Session:
                 self._replaying.append(graph.digest)
             elif stale and target in backlogs:
                 backlogs[target].append(Candidate(graph, "borrowed", False, None, entry.lineage))
+
+    def _start_near(self, pursuit: Pursuit, corpus: list[Kept]) -> None:
+        for queue in self.judged:
+            target, stage = self.library.targets[queue.target], pursuit.change.region.stage
+            own = (
+                x
+                for x in corpus
+                if x.entry.target == queue.target and self.focus.accepts(x.entry.graph)
+            )
+            stage = stage if target.may_stop_at(stage) else ""
+            for entry, _, _ in pursuit.nearest(own, self.corpus.numbering.native_sites):
+                queue.backlog.append(
+                    Candidate(entry.graph, "borrowed", False, None, entry.lineage, stage)
+                )
 
     def _credit(self, finding: FindingRecord) -> None:
         """An eager target's sources are credited for their suspects instead."""

@@ -40,6 +40,7 @@ class Settings:
     dtypes: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()  # `KEY=VALUE`
+    patch: str = ""  # The text of `--diff`.
     # For `neuri compare`, which measures what each earns.
     inferred_rules: bool = True
     mcmc: bool = True

@@ -10,6 +10,7 @@ from neuri.fuzz.sources.borrowed import Borrowed
 from neuri.fuzz.sources.calls import CallSequences
 from neuri.fuzz.sources.comet import CometSearch
 from neuri.fuzz.sources.custom import CustomOperators
+from neuri.fuzz.sources.directed import Directed
 from neuri.fuzz.sources.gaps import Gaps
 from neuri.fuzz.sources.generation import Generation, NeuriSearch
 from neuri.fuzz.sources.hazards import Hazards
@@ -69,6 +70,7 @@ SEARCHES = {
 
 _SOURCES = [each.source for search in SEARCHES.values() for each in search.sources]
 _PROPOSED = [origin for source in _SOURCES for origin in source.origins]
-_AIMED = AroundOperators.origins  # An aimed campaign adds it to any strategy.
+# An aimed campaign adds their sources to any strategy.
+AIMED = (*AroundOperators.origins, *Directed.origins)
 # Every origin that the status can count. The fast loop itself makes the first and the last two.
-ORIGINS = tuple(dict.fromkeys(["seed", *_PROPOSED, *_AIMED, "shrink", "sweep"]))
+ORIGINS = tuple(dict.fromkeys(["seed", *_PROPOSED, *AIMED, "shrink", "sweep"]))

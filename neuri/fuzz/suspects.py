@@ -64,6 +64,8 @@ class Suspects:
     ) -> None:
         self.dismissed: Counter[str] = Counter()
         self.free_seconds = 0.0
+        # Of the latest investigation: its suspect's `patch`, and its finding's variant.
+        self.last_patch = self.last_variant = ""
         self._library = library
         self._focus = focus or Focus()
         self._store = store
@@ -88,8 +90,13 @@ class Suspects:
         for record in self._store.suspects.pending(
             self._warn, self._postponed.union(self._pending)
         ):
-            if record.target in self._library.targets:
-                self._queue(record.signature, _restored(record))
+            if record.target not in self._library.targets:
+                continue
+            suspect, change = _restored(record), self._focus.change
+            if change and suspect.patch != change.digest:
+                self._postponed.add(record.signature)
+            else:
+                self._queue(record.signature, suspect)
         if self._investigator:
             self._read_known(self._investigator)
         elif self._pending or self._store.findings.all():
@@ -116,6 +123,16 @@ class Suspects:
         """How many of those that wait are no look-alikes."""
         return sum(self._familiarity(signature) < 1 for signature in self._pending)
 
+    @property
+    def has_urgent(self) -> bool:
+        return any(map(self._is_urgent, self._pending))
+
+    def _is_urgent(self, signature: str) -> bool:
+        """Whether it passes through a changed line, and is no look-alike or hang."""
+        suspect = self._pending[signature]
+        is_stuck = _class_of(suspect)[1] == "stuck"
+        return bool(suspect.patch) and not is_stuck and self._familiarity(signature) < 1
+
     def _look(self, signature: str) -> Look:
         if signature not in self._looks:
             self._looks[signature] = self._lookalikes.look_of(self._pending[signature], self.known)
@@ -139,6 +156,7 @@ class Suspects:
         if suspect.target != self._library.eager and (given := self._library.overrides):
             suspect = replace(suspect, overrides=overrides.spelt(given))
             signature += f" with {' '.join(suspect.overrides)}"
+        signature += f" through the patch {suspect.patch}" if suspect.patch else ""
         earlier = self._store.suspects.count(signature)
         duplicate = self.known and self.known.duplicate(suspect)
         excused = self._excuse(suspect)
@@ -206,6 +224,7 @@ class Suspects:
         )
         ranks = [
             (
+                not each.patch,
                 each.overrides != current,
                 int(self._familiarity(name)),
                 self._spent[_class_of(each)],
@@ -239,6 +258,7 @@ class Suspects:
             self._kills[signature] += error.killed
             if error.killed and self._kills[signature] < _MOST_KILLS:
                 return None
+        self.last_patch = self._pending[signature].patch if signature else ""
         if not signature:
             before, graph = self._stale.pop(0), None
         else:
@@ -287,6 +307,7 @@ class Suspects:
         if isinstance(result, Duplicate):
             self._store.findings.count_duplicate(result.id)
         elif isinstance(result, Finding):
+            self.last_variant = result.variant
             record = FindingRecord(
                 result.id,
                 result.title,
@@ -373,6 +394,7 @@ def _record(signature: str, suspect: Suspect) -> SuspectRecord:
         "variant": verdict.variant,
         "origin": verdict.origin,
         "stage": suspect.stage,
+        "patch": suspect.patch,
         "set": "\n".join(suspect.overrides),
     }
     return SuspectRecord(signature, suspect.target, suspect.graph, stored, suspect.lineage)
@@ -388,4 +410,6 @@ def _restored(record: SuspectRecord) -> Suspect:
         origin=stored["origin"],
     )
     stage, given = stored.get("stage", ""), tuple(stored.get("set", "").splitlines())
-    return Suspect(record.graph, record.target, verdict, record.lineage, stage, given)
+    return Suspect(
+        record.graph, record.target, verdict, record.lineage, stage, given, stored.get("patch", "")
+    )

@@ -159,6 +159,7 @@ class Status:
     dismissed: dict[str, int] = field(default_factory=dict)
     diversity: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)  # By library.
     targets: dict[str, TargetStatus] = field(default_factory=dict)
+    change: dict[str, Any] = field(default_factory=dict)  # If the latest run had `--diff`.
 
     @property
     def tally(self) -> Tally:

@@ -24,6 +24,7 @@ class Suspect:
     lineage: str = ""
     stage: str = ""  # The stage that it stopped at, unless that was the target's last.
     overrides: tuple[str, ...] = ()  # What `--set` was when it failed.
+    patch: str = ""  # The digest of the patch whose changed lines it passes through.
 
 
 @dataclass(frozen=True)

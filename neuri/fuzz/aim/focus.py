@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
+from neuri.fuzz.aim.change import Change
 from neuri.graph import Graph
 from neuri.graph.program import Program
 from neuri.graph.uses import inputs_of, tensor_types
+from neuri.libraries.common.library import Library
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,16 @@ class Focus:
     dtypes: frozenset[str] = frozenset()
     # What the search may put around the `apis`. Rare operators would bring their own faults.
     neighbours: frozenset[str] = frozenset()
+    change: Change | None = None
+
+    @classmethod
+    def on(cls, library: Library, apis: frozenset[str], dtypes: frozenset[str]) -> Self:
+        everyday = filter(library.is_everyday, library.apis() if apis else ())
+        return cls(apis, dtypes, apis.union(everyday))
+
+    @property
+    def is_aimed(self) -> bool:
+        return self.is_narrow or self.change is not None
 
     @property
     def is_narrow(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 
 from neuri._core import DTYPES
 from neuri.errors import not_among, unknown
@@ -51,9 +52,14 @@ def key_of(name: str) -> str:
 
 def spellings(library: Library) -> dict[str, set[str]]:
     """The APIs for each key. A key without a rank, such as `conv`, has those of every rank."""
+    return _spellings(tuple((api, library.plain_spelling(api)) for api in library.apis()))
+
+
+@cache
+def _spellings(plain_ones: tuple[tuple[str, str], ...]) -> dict[str, set[str]]:
     groups, keys = defaultdict(set), {}
-    for api in library.apis():
-        groups[plain := key_of(library.plain_spelling(api))].add(api)
+    for api, spelling in plain_ones:
+        groups[plain := key_of(spelling)].add(api)
         keys[api] = plain
     found: dict[str, set[str]] = defaultdict(set)
     for api, plain in keys.items():
@@ -71,6 +77,20 @@ def apis_matching(globs: Iterable[str], libraries: Sequence[Library]) -> dict[st
             apis = (api for library in libraries for api in library.apis())
             raise not_among(f"--ops {glob!r} matches no operator", re.sub(r"[*?]", "", glob), apis)
         found = {name: apis | matches[name] for name, apis in found.items()}
+    return found
+
+
+def apis_behind(internal: str, library: Library) -> set[str]:
+    """The APIs that may run a function or an operator of this name, such as `_gelu_backward`."""
+    known, words = spellings(library), re.findall(r"[A-Za-z][a-z0-9]*", internal)
+    found = {api for name in library.public_names(internal) for api in known.get(key_of(name), ())}
+    for length in range(len(words), 0, -1):
+        names = ["_".join(words[at : at + length]) for at in range(len(words) - length + 1)]
+        own = {api for name in names for api in known.get(key_of(name), ())}
+        operators = {library.operator(f"{library.name}.{name}") for name in names}
+        own |= {api for x in operators if not own for api in known.get(key_of(x), ())}
+        if own:
+            return found | own
     return found
 
 

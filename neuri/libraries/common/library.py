@@ -20,6 +20,7 @@ from neuri.graph.program import Idioms, LayerSpace, Node, Program, Source, Tenso
 from neuri.libraries.common import plugins
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.overrides import Overrides, Setting
+from neuri.libraries.common.regions import Region
 from neuri.libraries.common.tracing import Catalogue
 from neuri.process.installed import package_version
 from neuri.stages.stage import Claim, Stage
@@ -280,6 +281,14 @@ class Library(Protocol):
 
     def allows(self, api: str) -> bool:
         return api in self.apis()
+
+    def region_of(self, place: str) -> Region | None:
+        """What suits a change to `file` or `file:Class.function`, if that is in its source."""
+        return None
+
+    def public_names(self, name: str) -> list[str]:
+        """Operators of other names through which graphs reach one that its source names."""
+        return []
 
     def plain_spelling(self, api: str) -> str:
         """The function that an alias, a method or an in-place form stands for."""

@@ -1,5 +1,6 @@
 """What is known of TensorFlow without importing it."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from neuri.libraries.common.control import CONTROL
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.library import Backend, Library, PatternTable, Tracker
 from neuri.libraries.common.overrides import Overrides, Setting
+from neuri.libraries.common.regions import Region
 from neuri.libraries.common.tracing import Catalogue
 from neuri.libraries.tf.adapter import allowed, custom, emit, operators, overrides, vocabulary
 from neuri.libraries.tf.adapter.dialect import DIALECT
@@ -29,6 +31,15 @@ _NATIVE_FILES = (
     "libtensorflow_framework.so.2",
     "lite/python/libpywrap_tflite_common.so",
 )
+
+
+# The target that runs each part of the source.
+_REGIONS = {
+    r"(^|/)(tf2)?xla/|/compiler/jit/": "tf.xla",
+    r"tensorflow/(.*/)?lite/": "tf.tflite",
+    r"tensorflow/.*(grappler|autograph|polymorphic_function)": "tf.graph",
+    r"tensorflow/": "tf.eager",
+}
 
 
 def _ops(names: str) -> tuple[str, ...]:
@@ -101,6 +112,10 @@ class TensorFlowLibrary(Library):
 
     def apis(self) -> Collection[str]:
         return allowed.apis()
+
+    def region_of(self, place: str) -> Region | None:
+        found = (target for part, target in _REGIONS.items() if re.search(part, place))
+        return next((Region((target,)) for target in found), None)
 
     def settings(self) -> list[Setting]:
         return overrides.settings()

@@ -33,6 +33,7 @@ from neuri.libraries.torch.adapter.dialect import DIALECT
 from neuri.libraries.torch.adapter.keywords import with_rare_keywords
 from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import plainest_alike, stand_ins
+from neuri.libraries.torch.data import regions
 from neuri.libraries.torch.stages import aoti, compile, eager, export, onnx, torchscript
 from neuri.libraries.torch.stages.base import TorchStage
 from neuri.libraries.torch.trace import TorchCatalogue
@@ -105,6 +106,8 @@ class TorchLibrary(Library):
     install_command = "pip install torch expecttest (or, in a checkout, pip install '.[torch]')"
     operator = staticmethod(operators.operator)
     plain_spelling = staticmethod(spellings.operator)
+    region_of = staticmethod(regions.region_of)
+    public_names = staticmethod(regions.public_names)
     family = staticmethod(operators.family)
     construct = staticmethod(constructs.construct)
     is_view = staticmethod(operators.is_view)

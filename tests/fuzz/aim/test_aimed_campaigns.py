@@ -93,3 +93,14 @@ def test_a_variant_chooses_the_targets_and_is_the_only_one_run(
     status, _ = campaign(library=WithVariants(library.file), targets=(), variants=("odd",), runs=40)
     assert status.targets["fake.compiler"].tally.runs == 40
     assert set((tmp_path / "variants").read_text().split()) == {"odd"}
+
+
+def test_a_patch_of_native_code_says_which_functions_were_reached(campaign, library):
+    hunk = "@@ -{0},1 +{0},1 @@ static void {1}() {{\n-  a;\n+  b;\n"
+    hunks = (hunk.format(*each) for each in enumerate(("reach", "f599", "absent"), 1))
+    patch = "--- a/branches.cpp\n+++ b/branches.cpp\n" + "".join(hunks)
+    status, _ = campaign(patch=patch, runs=300)
+    assert status.change["reached"] == ["branches.cpp: reach"]
+    assert status.change["not_reached"] == ["branches.cpp: f599"]
+    assert list(status.change["skipped"]) == ["branches.cpp: absent"]
+    assert status.targets["fake.eager"].origins["directed"].valid > 20

@@ -76,4 +76,8 @@ def _swarm(dialect: Dialect, random: Random, gradients: bool) -> list[str]:
     names = dialect.subject_names(gradients)
     needed = sorted(dialect.with_gradients) if gradients else []
     needed += [STATE] * (random.random() < _STATE_SHARE)
+    if favoured := [
+        each for each in names if dialect.favoured and each in dialect.favoured_subjects
+    ]:
+        needed += random.choices(favoured, [dialect.favoured_subjects[x] for x in favoured])
     return needed + random.sample(names, min(len(names), random.randint(2, 4)))

@@ -6,6 +6,7 @@ between them. The kind `do` is a statement. docs/programs.md has the other kinds
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,8 @@ VARIABLE = re.compile(r"(\?\??)([a-z_]+)(\d?)")
 _ELEMENT = re.compile(r"(?:(?<=[$?_])e(?![a-z_])|\be(?=\d))(\d?)")
 _SECTION = re.compile(r"^(--|==) (\w+)\n", re.MULTILINE)
 _HEAVIEST = 4.0
+# The templates with one favoured word share this much more weight, so a rare word counts most.
+_FAVOUR, _MOST_FAVOUR = 300, 50
 
 
 class Template(NamedTuple):
@@ -52,6 +55,8 @@ class Dialect:
     without_gradients: frozenset[str] = frozenset()
     # Keywords for a step, each with the word that shows that code depends on it.
     circumstances: tuple[tuple[str, dict[str, Any]], ...] = ()
+    # Words in lower case. Templates that have one are drawn more often, as are their subjects.
+    favoured: frozenset[str] = frozenset()
 
     @cached_property
     def templates(self) -> dict[str, list[Template]]:
@@ -64,7 +69,30 @@ class Dialect:
                 )
                 if not is_lacking and (self.keeps_state or not template.has_state):
                     found.setdefault(kind, []).append(template)
-        return found
+        if not self.favoured:
+            return found
+        words = {x: self._favoured_in(x) for group in found.values() for x in group}
+        counts = Counter(word for each in words.values() for word in each)
+
+        def favour(template: Template) -> Template:
+            factor = min(
+                1 + sum(_FAVOUR / counts[word] for word in sorted(words[template])), _MOST_FAVOUR
+            )
+            return template._replace(weight=template.weight * factor)
+
+        return {kind: list(map(favour, group)) for kind, group in found.items()}
+
+    @cached_property
+    def favoured_subjects(self) -> dict[str, float]:
+        """Each with the weight of its templates that have a favoured word."""
+        weights: dict[str, float] = defaultdict(float)
+        for template in (each for group in self.templates.values() for each in group):
+            if self._favoured_in(template):
+                weights[template.subject] += template.weight
+        return weights
+
+    def _favoured_in(self, template: Template) -> frozenset[str]:
+        return self.favoured & {x.strip("_") for x in re.findall(r"\w+", template.text.lower())}
 
     def subject_names(self, gradients: bool) -> list[str]:
         names = {each.subject for group in self.templates.values() for each in group}

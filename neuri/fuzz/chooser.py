@@ -112,8 +112,9 @@ class Chooser:
         source = self._proposer.source_of[candidate.origin]
         stage = source.stage if candidate.stage is None else candidate.stage
         variant = source.variant if candidate.variant is None else candidate.variant
-        share = _VARIANT_SHARE
+        share, to_last = _VARIANT_SHARE, _LAST_STAGE_SHARE
         if change := self._loop.config.focus.change:
+            to_last = 0 if change.region.stage else to_last
             order = [*(each.name for each in self._target.stages), ""]
             stage = max(
                 filter(order.__contains__, (change.region.stage, stage or order[0])),
@@ -124,7 +125,7 @@ class Chooser:
                 candidate.variant or change.region.variant or variant,
                 _CHANGE_VARIANT_SHARE,
             )
-        stops = self._target.may_stop_at(stage) and random.random() >= _LAST_STAGE_SHARE
+        stops = self._target.may_stop_at(stage) and random.random() >= to_last
         is_given = variant and random.random() < share
         return candidate._replace(stage=stage if stops else "", variant=variant if is_given else "")
 

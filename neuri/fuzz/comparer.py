@@ -119,6 +119,8 @@ class Comparer:
         with self._loop.marking(marks):
             verdict = self._guarded(candidate, lambda: reference.judge(relation))
         self._marks |= marks
+        if self._loop.config.focus.change:
+            self._loop.take()  # Relations claim no sites.
         self._yields.charge(relation, self._clock() - start or USUAL_SECONDS, verdict.compared)
         change = self._loop.config.focus.change
         patch = change.digest if change and change.closeness(marks) >= CHANGED else ""

@@ -164,7 +164,7 @@ class FastLoop(Loop):
             self._patch = self.note_marks(self._target, typed, marks, passed)
         else:
             result = self.run_case(candidate.graph, case, seconds)
-        outcome, sites = result.outcome, self.collector.take()
+        outcome, sites = result.outcome, self.take()
         if outcome is not Outcome.VALID:
             self.collector.reopen(sites)
             self._refused(candidate, result)

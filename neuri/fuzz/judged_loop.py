@@ -230,7 +230,7 @@ class JudgedLoop(Loop):
     def _take(self) -> Sites:
         if self.library.gpus:
             self.library.gpus.after_run(self.collector)
-        return self.collector.take()
+        return self.take()
 
     def _report(
         self, target: Target, candidate: Candidate, verdict: Verdict, patch: str = ""

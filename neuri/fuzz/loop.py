@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from neuri.coverage import Collector
+from neuri.coverage import Collector, Sites
 from neuri.coverage.tracer import Tracer
 from neuri.errors import UserError
 from neuri.fuzz.aim.change import CHANGED
@@ -120,6 +120,10 @@ class Loop(ABC):
     def marking(self, marks: set[int]) -> AbstractContextManager[None]:
         """Adds the marks of the change, if there is one, that are reached meanwhile."""
         return self._watch.marking(marks) if self._watch else nullcontext()
+
+    def take(self) -> Sites:
+        """The new sites since the last call, those reached while `marking` among them."""
+        return self._watch.take(self.config.seen) if self._watch else self.collector.take()
 
     def note_marks(
         self, target: str, candidate: Candidate, marks: set[int], passed: bool, variant: str = ""

@@ -151,8 +151,6 @@ class Proposer:
         """
         random = Random(seed)
         streams = [(source, source.candidates(random)) for source in self._shares]
-        if self._guide:
-            streams = [(source, self._guide.steered(stream)) for source, stream in streams]
         pairs = zip(self._shares, self._weights(), strict=True)
         bounds = list(accumulate(w * (not (rivals and s.aims_at_faults)) for s, w in pairs))
         misses = 0
@@ -215,8 +213,8 @@ class Proposer:
         steady, yields = [source.aims_at_faults for source in self._shares], self.context.yields
         times = yields.times(origins, list(self._shares.values()), steady)
         if guide := self._guide:
-            is_idle = [x is self._directed and not x.has_parents for x in self._shares]
-            times *= np.where(is_idle, 0, list(map(guide.factor, self._shares)))
+            times *= list(map(guide.factor, self._shares))
+            times[list(self._shares).index(self._directed)] *= self._directed.promise
         elif self._judged:
             times *= yields.rewards(origins, self._findings)
             early = np.array([self._target.may_stop_at(each.stage) for each in self._shares])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from neuri.coverage import SiteSet
 from neuri.errors import UserError
+from neuri.fuzz.aim.change import CHANGED
 from neuri.fuzz.aim.pursuit import FINDING, Pursuit
 from neuri.fuzz.corpus import Corpus
 from neuri.fuzz.diversity import read_diversity
@@ -114,6 +115,7 @@ class Session:
     def note_reach(self, reached: Reached) -> None:
         assert self.pursuit is not None
         self.pursuit.note(reached)
+        self.suspects.change_is_reached |= self.pursuit.change.closeness(reached.marks) >= CHANGED
         if reached.passed:
             self.log.append(reached)
 

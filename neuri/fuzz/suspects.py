@@ -42,6 +42,8 @@ _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
+# Code that fills a cache during the warm-up acts on every graph, and yet none ever reaches it.
+_UNMARKED_SECONDS = 60
 # A suspect goes back this many places for each operator that the campaign is not aimed at.
 _STRANGER = 10
 # So much of an investigation that gives a new finding does not count against the share of triage.
@@ -64,6 +66,7 @@ class Suspects:
     ) -> None:
         self.dismissed: Counter[str] = Counter()
         self.free_seconds = 0.0
+        self.change_is_reached = False
         # Of the latest investigation: its suspect's `patch`, and its finding's variant.
         self.last_patch = self.last_variant = ""
         self._library = library
@@ -208,10 +211,15 @@ class Suspects:
             return 0
         released = [item for item in self._pending.items() if item[0].startswith(RELEASED)]
         has_time = self._lookalikes.have_time(search_seconds)
+        # Other suspects wait while the search is after a change, unless that seems to have no marks.
+        has_marks = self.change_is_reached or search_seconds < _UNMARKED_SECONDS
+        only_patch = self._focus.change is not None and has_marks and search_seconds < math.inf
         affordable = released or [
             (signature, suspect)
             for signature, suspect in self._pending.items()
-            if _usual_cost(suspect) <= allowance and (has_time or self._familiarity(signature) < 1)
+            if (suspect.patch or not only_patch)
+            and _usual_cost(suspect) <= allowance
+            and (has_time or self._familiarity(signature) < 1)
         ]
         if not affordable:
             return 0

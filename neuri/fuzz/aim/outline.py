@@ -114,4 +114,4 @@ def words_for(function: Function, line: int) -> set[str]:
             for each in ast.walk(node.test):
                 if isinstance(each, ast.Constant) and isinstance(each.value, str):
                     words.add(each.value)
-    return {word.lower().strip("_") for word in words if word}
+    return {word.lower().strip("_") for word in words} - {"", "method", "function"}

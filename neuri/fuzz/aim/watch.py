@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from neuri.coverage import Collector
+from neuri.coverage import Collector, Sites, SiteSet
 from neuri.coverage.tracer import Tracer
 from neuri.fuzz.aim.change import Change
 from neuri.fuzz.heuristics.shared import SharedCounter
@@ -24,6 +24,7 @@ class Watch:
         self._entries = np.array(sorted(self._native), np.uint32)
         self._counts = SharedCounter()
         self._seen: set[int] = set()
+        self._held: list[Sites] = []  # Hits that were taken along with the native marks.
 
     @contextmanager
     def marking(self, marks: set[int]) -> Iterator[None]:
@@ -37,7 +38,13 @@ class Watch:
             if self._native:
                 hits = self._collector.take_all()
                 marks.update(self._native[x] for x in np.intersect1d(hits, self._entries).tolist())
-                self._collector.record(hits)  # For the loop's own `take`.
+                self._held.append(hits)
+
+    def take(self, seen: SiteSet) -> Sites:
+        """In the place of the collector's `take`."""
+        hits = self._collector.take()
+        held, self._held = [x for each in self._held for x in each.tolist() if x not in seen], []
+        return np.union1d(hits, np.array(held, np.uint32)) if held else hits
 
     def is_news(self, target: str, graph: Graph, marks: set[int]) -> bool:
         """Whether the coordinator and the other workers should learn of the run."""

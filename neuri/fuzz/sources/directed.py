@@ -1,9 +1,13 @@
 """Mutants of the graphs that have come closest to a change."""
 
 from collections import defaultdict
+from dataclasses import replace
 from random import Random
 
-from neuri.fuzz.sources.base import Candidates, Context, Parent, Source
+from neuri.code import calls, mutation
+from neuri.code.builder import Unfillable
+from neuri.code.templates import Dialect
+from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
 from neuri.fuzz.sources.variation import Variation
 from neuri.graph import Graph
 
@@ -12,8 +16,6 @@ _CLOSENESS_POWER = 3
 
 
 class Directed(Source):
-    """Programs are left to the source that made them, for which they are favoured parents too."""
-
     origins = ("directed",)
     aims_at_faults = True
     droppable = False
@@ -23,13 +25,16 @@ class Directed(Source):
         # By path through the change, so that a rare one gets as many mutants as a common one.
         self._parents: dict[tuple[int, ...], list[tuple[Parent, str]]] = defaultdict(list)
         self._weights: dict[tuple[int, ...], float] = {}
+        self._dialect: Dialect | None = None
 
     @property
-    def has_parents(self) -> bool:
-        return bool(self._parents)
+    def promise(self) -> float:
+        """1 once a parent reaches a changed line."""
+        return min(max(self._weights.values(), default=0.0), 1.0)
 
     def add(self, parent: Parent, variant: str, path: tuple[int, ...], closeness: float) -> None:
-        if len(parent.graph):
+        graph = parent.graph
+        if len(graph) or (self.context.library.dialect and mutation.is_generated(graph.program())):
             self._parents[path].append((parent, variant))
             self._weights[path] = closeness**_CLOSENESS_POWER
 
@@ -39,6 +44,9 @@ class Directed(Source):
             [path] = random.choices(list(self._weights), list(self._weights.values()))
             pair = random.choices(self._parents[path], k=2)
             parent, variant = min(pair, key=lambda each: len(each[0].graph))
+            if parent.graph.has_code:
+                yield self._mutant_program(parent, path, random)
+                continue
             start = parent
             if len(parent.graph) > _LARGE and random.random() < _CROPPED_SHARE:
                 piece = variation.mutant(parent.graph, "crop")
@@ -48,6 +56,22 @@ class Directed(Source):
                 graph = Graph(context.library.with_rare_keywords(graph.program(), random))
             child = parent.child(graph, "directed", checked)
             yield child._replace(descent=" ".join([child.descent, *steps]), variant=variant)
+
+    def _mutant_program(
+        self, parent: Parent, path: tuple[int, ...], random: Random
+    ) -> Candidate | None:
+        library, change = self.context.library, self.context.focus.change
+        assert library.dialect and change
+        self._dialect = self._dialect or replace(library.dialect, favoured=change.words)
+        donors = [x.graph.program() for x, _ in self._parents[path] if x.graph.has_code]
+        try:
+            program, name = mutation.mutate(parent.graph.program(), donors, self._dialect, random)
+        except Unfillable:
+            return None
+        child = parent.child(Graph(program), "directed", True)
+        stage = self._dialect.gradient_stage if calls.has_gradients(program) else None
+        child = child._replace(descent=f"{child.descent} {name}", stage=stage)
+        return None if library.refusal(child.graph) else child
 
     def _keeps(self, graph: Graph) -> bool:
         return self.context.focus.accepts(graph)

@@ -1,5 +1,6 @@
 """Programs with Python around their tensors, for the compilers that read Python."""
 
+from dataclasses import replace
 from random import Random
 
 from neuri.code import calls, generation, mutation
@@ -25,6 +26,8 @@ class Python(Source):
         super().__init__(context)
         assert context.library.dialect
         self._dialect: Dialect = context.library.dialect
+        if change := context.focus.change:
+            self._dialect = replace(self._dialect, favoured=change.words)
         self.stage = self._dialect.stage
         # Places in the corpus: of programs like its own, and of the graphs that it may surround.
         self._generated: list[int] = []

@@ -1,5 +1,6 @@
 """Aimed campaigns on the fake library."""
 
+import zlib
 from dataclasses import replace
 
 from neuri.fuzz.suspects import Suspects
@@ -96,11 +97,12 @@ def test_a_variant_chooses_the_targets_and_is_the_only_one_run(
 
 
 def test_a_patch_of_native_code_says_which_functions_were_reached(campaign, library):
+    ours = f"f{zlib.crc32(repr(('fake.relu', 'float32', [3, 3])).encode()) % 600}"  # The seed's.
     hunk = "@@ -{0},1 +{0},1 @@ static void {1}() {{\n-  a;\n+  b;\n"
-    hunks = (hunk.format(*each) for each in enumerate(("reach", "f599", "absent"), 1))
+    hunks = (hunk.format(*each) for each in enumerate((ours, "f599", "absent"), 1))
     patch = "--- a/branches.cpp\n+++ b/branches.cpp\n" + "".join(hunks)
     status, _ = campaign(patch=patch, runs=300)
-    assert status.change["reached"] == ["branches.cpp: reach"]
+    assert status.change["reached"] == [f"branches.cpp: {ours}"]
     assert status.change["not_reached"] == ["branches.cpp: f599"]
     assert list(status.change["skipped"]) == ["branches.cpp: absent"]
     assert status.targets["fake.eager"].origins["directed"].valid > 20

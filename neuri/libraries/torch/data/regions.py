@@ -5,7 +5,7 @@ import re
 from neuri.libraries.common.regions import Region
 
 _INDUCTOR, _EAGER = ("torch.inductor",), ("torch.eager",)
-_PYTHON = ("python", "calls")
+_PYTHON = ("python",)
 _WRITES = ("aliases", "hazard")
 _SIZES = ("size_arithmetic", "rescale", "calls")
 _LOOPS = ("fused_loops", "rescale", "parameters", "hazard")
@@ -14,7 +14,7 @@ _PATTERNS = ("near_miss", "insert", "hazard")
 # The first pattern that is found in `file:Class.function` decides.
 _REGIONS = {
     r"_sympy/|symbolic_shapes|sym_node|sizevars": Region(_INDUCTOR, "", _SIZES, "dynamic"),
-    r"_dynamo/(guards|source|pgo)": Region(_INDUCTOR, "dynamo", _PYTHON),
+    r"_dynamo/(guards|source|pgo)": Region(_INDUCTOR, "dynamo", (*_PYTHON, "calls")),
     r"_dynamo/.*SymNode": Region(_INDUCTOR, "dynamo", (*_PYTHON, *_SIZES), "dynamic"),
     r"_dynamo/": Region(_INDUCTOR, "dynamo", _PYTHON),
     r"_functorch/partitioners": Region(_INDUCTOR, "decompositions", ("generate", "rescale")),

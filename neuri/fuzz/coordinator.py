@@ -344,8 +344,10 @@ class _Coordinator:
         assert queue.pool.server is not None
         hung = death.kind is DeathKind.HANG
         queue.pool.server.call(Loop.charge_death, queue.target, victim, hung)
-        if session.pursuit:  # A death loses the marks, so the change gets the benefit of the doubt.
-            suspect = replace(suspect, patch=session.pursuit.change.digest)
+        # A death loses the marks, so it is taken to pass through any change that could cause it.
+        change = session.focus.change
+        if change and (change.sites or target != session.library.eager):
+            suspect = replace(suspect, patch=change.digest)
         session.suspects.add(suspect, evidence)
 
 

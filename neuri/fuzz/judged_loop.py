@@ -88,7 +88,8 @@ class JudgedLoop(Loop):
 
     def _warm_up(self, target: str) -> None:
         try:
-            self._judge.warm_up(target)
+            stage = self._change.region.stage if self._change else ""
+            self._judge.warm_up(target, stage if self._targets[target].may_stop_at(stage) else "")
         except UserError as error:
             self._give_up(target, error)
 

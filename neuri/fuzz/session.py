@@ -129,7 +129,8 @@ class Session:
             if is_compiled and finding.kind not in DEATHS and finding.state is State.OPEN:
                 graph = read_graph(Path(finding.reproducer).with_name(GRAPH))
                 probe = Candidate(graph, "borrowed", False, None, FINDING + finding.id)
-                queue.retries.append((probe._replace(variant=self.suspects.last_variant),))
+                stage, variant = self._stage_for(self.pursuit, queue), self.suspects.last_variant
+                queue.retries.append((probe._replace(stage=stage, variant=variant),))
 
     def reject(self, seed: Rejected) -> None:
         self._rejected.add(seed.path)
@@ -234,17 +235,20 @@ class Session:
 
     def _start_near(self, pursuit: Pursuit, corpus: list[Kept]) -> None:
         for queue in self.judged:
-            target, stage = self.library.targets[queue.target], pursuit.change.region.stage
             own = (
                 x
                 for x in corpus
                 if x.entry.target == queue.target and self.focus.accepts(x.entry.graph)
             )
-            stage = stage if target.may_stop_at(stage) else ""
+            stage = self._stage_for(pursuit, queue)
             for entry, _, _ in pursuit.nearest(own, self.corpus.numbering.native_sites):
                 queue.backlog.append(
                     Candidate(entry.graph, "borrowed", False, None, entry.lineage, stage)
                 )
+
+    def _stage_for(self, pursuit: Pursuit, queue: Queue) -> str:
+        stage = pursuit.change.region.stage
+        return stage if self.library.targets[queue.target].may_stop_at(stage) else ""
 
     def _credit(self, finding: FindingRecord) -> None:
         """An eager target's sources are credited for their suspects instead."""

@@ -211,7 +211,7 @@ class Suspects:
             return 0
         released = [item for item in self._pending.items() if item[0].startswith(RELEASED)]
         has_time = self._lookalikes.have_time(search_seconds)
-        # Other suspects wait while the search is after a change, unless that seems to have no marks.
+        # Other suspects wait while the search is after a change, unless no run reaches it.
         has_marks = self.change_is_reached or search_seconds < _UNMARKED_SECONDS
         only_patch = self._focus.change is not None and has_marks and search_seconds < math.inf
         affordable = released or [

@@ -87,8 +87,11 @@ class Judge:
         self.voters = Peers(library, cache, array_folders, coverage)
         self._peers = Peers(library, cache, array_folders)
 
-    def warm_up(self, target: str) -> None:
-        self.executor.warm_up(self._library.targets[target])
+    def warm_up(self, target: str, stage: str = "") -> None:
+        """With a `stage`, it prepares only for runs that stop there."""
+        whole = self._library.targets[target]
+        last = whole.stages.index(whole.pipeline("", stage).stage)
+        self.executor.warm_up(replace(whole, stages=whole.stages[: last + 1]))
 
     def close(self) -> None:
         self.voters.close()

@@ -86,9 +86,9 @@ def apis_behind(internal: str, library: Library) -> set[str]:
     found = {api for name in library.public_names(internal) for api in known.get(key_of(name), ())}
     for length in range(len(words), 0, -1):
         names = ["_".join(words[at : at + length]) for at in range(len(words) - length + 1)]
+        names += [library.operator(f"{library.name}.{name}") for name in names]
         own = {api for name in names for api in known.get(key_of(name), ())}
-        operators = {library.operator(f"{library.name}.{name}") for name in names}
-        own |= {api for x in operators if not own for api in known.get(key_of(x), ())}
+        own = {api for api in own if not library.is_private(api)}  # No compiler gets those.
         if own:
             return found | own
     return found

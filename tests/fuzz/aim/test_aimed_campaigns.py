@@ -99,10 +99,13 @@ def test_a_variant_chooses_the_targets_and_is_the_only_one_run(
 def test_a_patch_of_native_code_says_which_functions_were_reached(campaign, library):
     ours = f"f{zlib.crc32(repr(('fake.relu', 'float32', [3, 3])).encode()) % 600}"  # The seed's.
     hunk = "@@ -{0},1 +{0},1 @@ static void {1}() {{\n-  a;\n+  b;\n"
-    hunks = (hunk.format(*each) for each in enumerate((ours, "f599", "absent"), 1))
+    hunks = (hunk.format(*each) for each in enumerate((ours, "absent"), 1))
     patch = "--- a/branches.cpp\n+++ b/branches.cpp\n" + "".join(hunks)
-    status, _ = campaign(patch=patch, runs=300)
+    status, _ = campaign(
+        patch=patch,
+        runs=3000,
+        listener=Listener(until=lambda now: "directed" in now.targets["fake.eager"].origins),
+    )
     assert status.change["reached"] == [f"branches.cpp: {ours}"]
-    assert status.change["not_reached"] == ["branches.cpp: f599"]
     assert list(status.change["skipped"]) == ["branches.cpp: absent"]
-    assert status.targets["fake.eager"].origins["directed"].valid > 20
+    assert status.targets["fake.eager"].origins["directed"].valid

@@ -57,7 +57,9 @@ def changes_of(
 
 
 def _roots(library: Library) -> list[Path]:
-    packages = list(filter(None, map(package_folder, library.model_imports)))
+    # Finding a module inside a package would import the package.
+    tops = (each for each in library.model_imports if "." not in each)
+    packages = list(filter(None, map(package_folder, tops)))
     others = (x for x in library.python_folders() if not any(map(x.is_relative_to, packages)))
     return [*packages, *others, *filter(is_module, watched_files())]
 

@@ -112,7 +112,7 @@ class Chooser:
         source = self._proposer.source_of[candidate.origin]
         stage = source.stage if candidate.stage is None else candidate.stage
         variant = source.variant if candidate.variant is None else candidate.variant
-        share, to_last = _VARIANT_SHARE, _LAST_STAGE_SHARE
+        share, to_last = _VARIANT_SHARE, 0 if stage == "dynamo" else _LAST_STAGE_SHARE
         if change := self._loop.config.focus.change:
             to_last = 0 if change.region.stage else to_last
             order = [*(each.name for each in self._target.stages), ""]

@@ -36,6 +36,8 @@ from neuri.triage import Suspect
 
 # A batch that took longer than this many times its compiles has paid for a one-off build.
 _MOST_OVERHEAD = 4
+# Nearly all code reaches something new, but mostly in its Python, which later stages never see.
+_CODE_PROMOTED_ONE_IN = 6
 
 
 @dataclass
@@ -136,7 +138,9 @@ class JudgedLoop(Loop):
         """The earlier stages go first, so that the graphs that they promote join the rest."""
         last = [_Run(each) for each in batch if not each.stage]
         for run in self._judged(target, [_Run(each) for each in batch if each.stage]):
-            if run.worth and run.verdict.tested and not self._change:
+            graph = run.candidate.graph
+            is_due = not graph.has_code or (graph.digest >> 40) % _CODE_PROMOTED_ONE_IN == 0
+            if run.worth and run.verdict.tested and is_due and not self._change:
                 run.candidate = run.candidate._replace(stage="")
                 last.append(run)
             else:

@@ -7,7 +7,10 @@ from typing import Any
 
 from neuri.graph.program import Program
 from neuri.libraries.common.custom import CustomOperators
+from neuri.libraries.common.syntax import Speller
 from neuri.process.watched import is_module, module_place
+
+_quoted = Speller("torch.{}".format).value
 
 
 def load(file: str) -> None:
@@ -25,11 +28,11 @@ def load(file: str) -> None:
 def loading(file: str) -> list[str]:
     """The statements of a script that do what `load` does."""
     if not is_module(Path(file)):
-        return [f"torch.ops.load_library({file!r})"]
+        return [f"torch.ops.load_library({_quoted(file)})"]
     folder, name = module_place(Path(file))
     is_plain = all(map(str.isidentifier, name.split(".")))
-    importing = f"import {name}" if is_plain else f"__import__({name!r})"
-    return ["import sys", f"sys.path.insert(0, {str(folder)!r})", importing]
+    importing = f"import {name}" if is_plain else f"__import__({_quoted(name)})"
+    return ["import sys", f"sys.path.insert(0, {_quoted(str(folder))})", importing]
 
 
 def of_modules(program: Program) -> list[str]:

@@ -25,7 +25,7 @@ def form_of(difference: Difference, expected: Observation, actual: Observation) 
         fits = {
             "zero": not wrong.any(),
             "non-finite": not np.isfinite(wrong).any(),
-            "conjugate": np.allclose(wrong, right.conj(), _FIT, 0),
+            "conjugate": right.imag.any() and np.allclose(wrong, right.conj(), _FIT, 0),
         }
         constants = {"plus": _constant(wrong - right), "times": _constant(wrong / right)}
     numbered = (f"{name} {value:g}" for name, value in constants.items() if value)

@@ -119,7 +119,7 @@ def manner(
         "an input is overwritten": place.role is Role.INPUT and not is_written,
         "zeros": not wrong.any(),
         **{words: name in form for name, words in _FORMS.items()},
-        "an input, unchanged": is_output and is_among(theirs.data, sources),
+        "those of an input as it was given": is_output and is_among(theirs.data, sources),
         "the right ones, out of order": np.array_equal(np.sort(right), np.sort(wrong)),
     }
     if words := next((words for words, holds in fits.items() if holds), None):

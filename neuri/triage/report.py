@@ -119,7 +119,10 @@ def _searches(diagnosis: Diagnosis, library: Library) -> list[str]:
     found = [" ".join([*names, stage]).strip()]
     found += [x for part in diagnosis.location.parts if "_" in (x := re.split("[ .]", part)[-1])]
     if fault.kind in (Kind.EXCEPTION, Kind.ASSERTION):
-        found.append(" ".join(fault.verdict.message.partition(":")[2].split()[:_SEARCHED_WORDS]))
+        # Numbers, such as an object's address, would keep a search from finding another's report.
+        said = fault.verdict.message.partition(":")[2].split()
+        plain = [word for word in said if not any(map(str.isdigit, word))]
+        found.append(" ".join(plain[:_SEARCHED_WORDS]))
     return [f"`{each.replace('`', '')}`" for each in dict.fromkeys(found) if each]
 
 

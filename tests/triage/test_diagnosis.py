@@ -103,7 +103,7 @@ def test_a_short_program_is_quoted_in_one_line(calls, needs, line):
         ([1, 2], [-1, -2], "the sign is flipped"),
         ([1, 2], [2, 4], "off by a factor of 2"),
         ([1, 2], [2, 1], "the right ones, out of order"),
-        ([1, 2], [7, 9], "an input, unchanged"),
+        ([1, 2], [7, 9], "those of an input as it was given"),
         ([1, 2], [5, 3], "stale, from an earlier call"),
         ([4], [8], "8 in place of 4"),
         ([1, 2], [1, 8], ""),

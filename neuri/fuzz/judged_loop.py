@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -80,7 +81,9 @@ class JudgedLoop(Loop):
             self._warm_up(name)
             # The eager target borrows nothing, since the coordinator gives it each kept graph.
             lent = [] if target.eager else self._eager_corpus
-            self.proposers[name] = Proposer(config, self.backend, self.catalogue, name, lent)
+            self.proposers[name] = Proposer(
+                config, self.backend, self.catalogue, name, lent, partial(self.rehearse, name)
+            )
             self._choosers[name] = Chooser(self, self._judge, target)
             if target.eager:
                 self._comparer = Comparer(self, self._judge, target, self._choosers[name])

@@ -1,7 +1,7 @@
 """Draws one target's next graph from a strategy's sources, and tells them what became of it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate
 from random import Random
@@ -21,7 +21,7 @@ from neuri.fuzz.heuristics.supported_rules import SupportedRules
 from neuri.fuzz.heuristics.yields import Yields, capped
 from neuri.fuzz.messages import Config, Reached
 from neuri.fuzz.sources.aimed import AroundOperators
-from neuri.fuzz.sources.base import Candidate, Context, Parent
+from neuri.fuzz.sources.base import Candidate, Context, Parent, unrehearsed
 from neuri.fuzz.sources.catalogue import Catalogue
 from neuri.fuzz.sources.directed import Directed
 from neuri.fuzz.sources.records import Records
@@ -51,8 +51,9 @@ class Proposer:
         catalogue: Catalogue,
         name: str,
         eager_corpus: list[Parent] | None = None,
+        rehearse: Callable[[Candidate], Graph | None] = unrehearsed,
     ) -> None:
-        """A judged target is given the `eager_corpus`, and the fast loop is not."""
+        """A judged target is given the last two (see `Context`), and the fast loop is not."""
         library, search, target = config.library, config.search, config.library.targets[name]
         self._judged = judged = eager_corpus is not None
         self._target = target
@@ -87,6 +88,8 @@ class Proposer:
             mcmc=config.settings.mcmc,
             largest_parent=round(_PARENT_SHARE * most_nodes) if judged else _LARGEST_PARENT,
             most_nodes=min(most_nodes, _GENERATED_NODES) if judged else _GENERATED_NODES,
+            rehearse=rehearse,
+            joined_nodes=target.tuning.joined_nodes,
             supported=SupportedRules(load, self.support) if self.support else None,
             focus=config.focus,
         )

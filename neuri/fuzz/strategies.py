@@ -18,6 +18,7 @@ from neuri.fuzz.sources.loops import FusedLoops
 from neuri.fuzz.sources.muffin import MuffinModels, MuffinSearch
 from neuri.fuzz.sources.mutation import Mutation
 from neuri.fuzz.sources.near_misses import NearMisses
+from neuri.fuzz.sources.pairs import Pairs
 from neuri.fuzz.sources.parameters import Parameters
 from neuri.fuzz.sources.python import Python
 from neuri.fuzz.sources.records import Records
@@ -55,7 +56,8 @@ _OURS = [
     Weighted(SymbolicSizes, judged=0.35),
     Weighted(Rescaling, judged=0.15),
     Weighted(FusedLoops, judged=0.15),
-    Weighted(Parameters, judged=0.3),
+    Weighted(Parameters, judged=1.0),
+    Weighted(Pairs, judged=0.6),
     Weighted(CallSequences, judged=0.4),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]

@@ -34,6 +34,8 @@ class Tuning:
     reduction_batch: int = 1  # How many candidates a reduction judges at once.
     # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
     most_nodes: int = 10
+    # Of a graph that is made of independent calls. More pay if starting a compile is the dear part.
+    joined_nodes: int = 8
     # The target declares many operators and dtypes unsupported. A campaign learns which from the
     # first variant, and avoids them in all variants.
     has_limits: bool = False

@@ -1,26 +1,23 @@
 """Graphs built around the operators and dtypes that a campaign is aimed at."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from random import Random
 
 from neuri.fuzz.aim.focus import Focus
 from neuri.fuzz.aim.names import key_of
+from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
-from neuri.fuzz.sources.parameters import oddities
+from neuri.fuzz.sources.novel_calls import MOST_ELEMENTS, STARTS, NovelCalls, is_checkable
 from neuri.fuzz.sources.variation import Variation
 from neuri.graph import Graph
-from neuri.graph.packing import can_pack, packed
 
 _LEAST_SHARE = 0.7  # The other sources come upon the wanted operators only by chance.
 _RECORD_SHARE = 0.15  # For an API that has rules too.
-_DRAWS = (1, 2, 4)  # A call is the most unusual of so many.
 _DTYPE_TRIES = 24
 _ALONE_SHARE = 0.75  # In eager mode, where an operator's neighbours seldom matter to it.
-_MOST_ELEMENTS = 20_000
-# Several calls in one graph share the cost of starting a compile.
-_JOINED_SHARE, _JOINED = 0.6, 3
-# An excuse for such a call might cover the others too.
-_UNCHECKABLE = frozenset({"uninitialised", "random"})
+# Of a compiler's graphs: several novel calls in one, and one novel call among neighbours.
+_JOINED_SHARE, _NOVEL_SHARE = 0.5, 0.3
 
 
 class AroundOperators(Source):
@@ -49,36 +46,41 @@ class AroundOperators(Source):
             if self._entries[api] or self._samples[api]:
                 spellings[key_of(library.plain_spelling(api))].append(api)
         self._operators = list(spellings.values())
+        checkable = (
+            [api for api in each if self._entries[api] and is_checkable(api, context)]
+            for each in self._operators
+        )
+        self._checkable = list(filter(None, checkable)) if for_compiler else []
+        self._calls = NovelCalls(context, "aimed", conditions.of_calls)
 
     def least_share(self) -> float:
         return _LEAST_SHARE if self._operators and self.context.focus.is_narrow else 0.0
 
     def candidates(self, random: Random) -> Candidates:
-        variation = Variation(self.context, random)
-        waiting: dict[str, list[Graph]] = defaultdict(list)  # Only equal plans can be joined.
+        variation, novel = Variation(self.context, random), self._novel_calls(random)
+        joined = self._calls.joined(novel)
         while self._operators:
             api = random.choice(random.choice(self._operators))
-            candidate = self._around(api, variation, random)
-            if candidate and self._is_joined(candidate.graph, random):
-                members = waiting[repr(candidate.graph.program().plan)]
-                members.append(candidate.graph)
-                if len(members) == _JOINED:
-                    whole = packed([each.program() for each in members]).program
-                    members.clear()
-                    yield Candidate(Graph(whole), "aimed", True)
+            if not self._checkable:
+                yield self._around(api, self._call(api, random), variation, random)
+            elif (draw := random.random()) < _JOINED_SHARE:
+                yield next(joined)
+            elif draw < _JOINED_SHARE + _NOVEL_SHARE:
+                call = next(novel)
+                yield call and self._around(call.apis[0], call, variation, random)
             else:
-                yield candidate
+                yield self._around(api, self._call(api, random), variation, random)
 
-    def _is_joined(self, graph: Graph, random: Random) -> bool:
-        if not self._for_compiler or len(graph) > 2 or random.random() >= _JOINED_SHARE:
-            return False
-        traits = (x for api in graph.apis for x in self.context.catalogue.rules.traits(api))
-        has_rules = self._samples.keys().isdisjoint(graph.apis)
-        return has_rules and _UNCHECKABLE.isdisjoint(traits) and can_pack(graph.program())
+    def _novel_calls(self, random: Random) -> Iterator[Graph | None]:
+        search = self._calls.searching(random)
+        while True:
+            apis = random.choices(random.choice(self._checkable), k=STARTS)
+            yield search(self._call(api, random) for api in apis)
 
-    def _around(self, api: str, variation: Variation, random: Random) -> Candidate | None:
+    def _around(
+        self, api: str, call: Graph | None, variation: Variation, random: Random
+    ) -> Candidate | None:
         is_guess = api in self._samples
-        call = random.choice(self._samples[api]) if is_guess else self._unusual_call(api, random)
         for _ in range(_DTYPE_TRIES if call and not self._focus.accepts(call) else 0):
             assert call is not None
             retyped = variation.mutant(call, "probe_dtype" if is_guess else "all_dtypes")
@@ -99,10 +101,10 @@ class AroundOperators(Source):
         checked = self._is_judged or (checked and not is_guess)
         return Candidate(graph, "aimed", checked, None, " ".join(["aimed", *steps]))
 
-    def _unusual_call(self, api: str, random: Random) -> Graph | None:
-        catalogue, calls = self.context.catalogue, []
-        for _ in range(random.choice(_DRAWS)):
-            call = catalogue.instance_of(api, random) if random.random() >= _RECORD_SHARE else None
-            call = call or catalogue.instance(random.choice(self._entries[api]), random)
-            calls += [call] if call and call.elements <= _MOST_ELEMENTS else []
-        return max(calls, key=lambda x: (self._focus.accepts(x), oddities(x)), default=None)
+    def _call(self, api: str, random: Random) -> Graph | None:
+        if api in self._samples:
+            return random.choice(self._samples[api])
+        catalogue = self.context.catalogue
+        call = catalogue.instance_of(api, random) if random.random() >= _RECORD_SHARE else None
+        call = call or catalogue.instance(random.choice(self._entries[api]), random)
+        return call if call and call.elements <= MOST_ELEMENTS else None

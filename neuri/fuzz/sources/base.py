@@ -73,6 +73,10 @@ class Parent(NamedTuple):
         return child._replace(descent=" ".join([child.descent, *steps]))
 
 
+def unrehearsed(candidate: Candidate) -> Graph | None:
+    return candidate.graph
+
+
 @dataclass(frozen=True)
 class Context:
     """What the sources of one target share."""
@@ -89,6 +93,9 @@ class Context:
     mcmc: bool  # If not, mutators are drawn evenly.
     largest_parent: int  # In nodes. Of a larger parent, only a piece is mutated.
     most_nodes: int  # Of a generated graph.
+    # Runs a graph eagerly, and gives it with its types, unless it fails or has a known fault.
+    rehearse: Callable[[Candidate], Graph | None] = unrehearsed
+    joined_nodes: int = 4  # See `Tuning`.
     supported: SupportedRules | None = None  # For a target that refuses many operators.
     focus: Focus = field(default_factory=Focus)
     corpus: list[Parent] = field(default_factory=list)

@@ -40,6 +40,9 @@ class Catalogue:
     def apis_with_rules(self) -> list[str]:
         return list(self._symbolic)
 
+    def forms_of(self, api: str) -> int:
+        return len(self._symbolic.get(api, ()))
+
     def record(self, place: int) -> Graph | None:
         return self.rules.instance(self.records[place], 0, backward=True)
 

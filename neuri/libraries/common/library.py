@@ -255,6 +255,10 @@ class Library(Protocol):
         """A program of one call, perhaps with valid keywords that the rules do not know."""
         return program
 
+    def with_a_number(self, program: Program, random: Random) -> Program:
+        """The program itself, or one with a Python number as an operand. That may not run."""
+        return program
+
     def catalogue(self) -> Catalogue:
         """What `neuri infer` needs to learn the library's rules."""
         raise UserError(f"{self.name} does not support rule inference")

@@ -31,6 +31,7 @@ from neuri.libraries.torch.adapter import (
 )
 from neuri.libraries.torch.adapter.dialect import DIALECT
 from neuri.libraries.torch.adapter.keywords import with_rare_keywords
+from neuri.libraries.torch.adapter.numbers import with_a_number
 from neuri.libraries.torch.adapter.samples import sample_calls
 from neuri.libraries.torch.adapter.stand_ins import plainest_alike, stand_ins
 from neuri.libraries.torch.data import regions
@@ -116,6 +117,7 @@ class TorchLibrary(Library):
     sample_calls = staticmethod(sample_calls)
     fusable_chain = staticmethod(loops.program)
     with_rare_keywords = staticmethod(with_rare_keywords)
+    with_a_number = staticmethod(with_a_number)
     size_dialect = sizes.DIALECT
 
     @property

@@ -258,6 +258,7 @@ INDUCTOR_TARGET = Target(
         usual_seconds=0.3,
         batch_size=96,
         reduction_batch=12,
+        joined_nodes=4,
         value_families=(*FAMILIES,),
         costly=frozenset({"dynamic", OWN_FLAGS}),
         only_quick=frozenset({OWN_FLAGS}),

@@ -24,12 +24,13 @@ from neuri.fuzz.packs import Compile, Familiarity, Packs
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.gpu import NoContext
-from neuri.graph import Graph, lineage
+from neuri.graph import Graph, lineage, passes, slices
 from neuri.graph.outcome import Outcome
+from neuri.graph.packing import can_pack
 from neuri.graph.value_steps import without_value_steps
 from neuri.oracle import Judge, Verdict
 from neuri.oracle.peers import Coverage
-from neuri.oracle.verdict import UNEXAMINED, WRONG_RESULTS
+from neuri.oracle.verdict import DEATHS, UNEXAMINED, WRONG_RESULTS
 from neuri.stages.target import ALONE, Target
 from neuri.store import Entry
 from neuri.store.changes import Compared, Kept, OurBug
@@ -181,9 +182,29 @@ class JudgedLoop(Loop):
                 target.name, run.candidate, compiled.marks, passed, verdict.variant
             )
             if not run.candidate.lineage.startswith(FINDING):
-                self._report(target, run.candidate, verdict, patch)
+                for candidate, its_verdict in self._faulty_parts(target, run.candidate, verdict):
+                    self._report(target, candidate, its_verdict, patch)
             if compiled.hits:
                 self._claim(target, run, np.concatenate(compiled.hits))
+
+    def _faulty_parts(
+        self, target: Target, candidate: Candidate, verdict: Verdict
+    ) -> list[tuple[Candidate, Verdict]]:
+        """Of independent parts, those that fail alone, so that one's fault hides no other's."""
+        program = candidate.graph.program()
+        is_divisible = verdict.fault and verdict.kind not in DEATHS and not self._change
+        groups = slices.components(program) if is_divisible and can_pack(program) else []
+        if len(groups) < 2 or target.eager or target.panels:
+            return [(candidate, verdict)]
+        routed = candidate._replace(variant=verdict.variant)
+        batch = [routed._replace(graph=each) for each in passes.parts(program, groups)]
+        self.channel.begin(pickle.dumps(batch), target.time_limit)
+        compiles = [Compile() for _ in batch]
+        found = list(zip(batch, self._verdicts(target, batch, compiles), strict=True))
+        self.channel.end()
+        for hits in (hits for each in compiles for hits in each.hits):
+            self.collector.reopen(hits)
+        return [pair for pair in found if pair[1].fault] or [(candidate, verdict)]
 
     def _verdicts(
         self, target: Target, batch: list[Candidate], compiles: list[Compile]

@@ -35,7 +35,7 @@ def _folded(program: Program, step: Call, seen: Sequence[Source]) -> Program:
     )
     if is_long:  # The step still has to make the values.
         return program._replace(plan=(step,))
-    sources = tuple(map(_written_out, seen))
+    sources = tuple(map(written_out, seen))
     nodes = program.nodes
     if [each.type for each in sources] != [each.type for each in program.sources]:
         nodes = tuple(each._replace(outputs=(None,) * len(each.outputs)) for each in nodes)
@@ -43,7 +43,8 @@ def _folded(program: Program, step: Call, seen: Sequence[Source]) -> Program:
     return program._replace(sources=sources, nodes=nodes, plan=(step._replace(kwargs=rest),))
 
 
-def _written_out(source: Source) -> Source:
+def written_out(source: Source) -> Source:
+    """A source as a step sees it, in a form that a graph can hold."""
     recipe = source.recipe
     if recipe.name == "cycled":
         recipe = Call("literal", tuple(islice(cycle(recipe.args), math.prod(source.type.shape))))

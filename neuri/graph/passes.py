@@ -60,11 +60,11 @@ def without_literals(program: Program) -> Iterator[Graph]:
 
 
 def with_small_extents(program: Program) -> Iterator[Graph]:
-    """With every extent at most 1, then 2, then 3. One success saves a step for each axis."""
+    """With every extent at most 2, then 3. One success saves a step for each axis."""
     if any("shapes" in step.kwargs for step in program.plan):
         return
     nodes = tuple(each._replace(outputs=(None,) * len(each.outputs)) for each in program.nodes)
-    for most in 1, 2, 3:
+    for most in 2, 3:
         sources = tuple(_cropped(each, most) for each in program.sources)
         if sources != program.sources:
             yield from graphs_of([program._replace(sources=sources, nodes=nodes)])

@@ -7,13 +7,16 @@ It is empty for most errors. Triage uses forms to tell two faults of one operato
 import numpy as np
 
 from neuri.oracle.compare import Difference
-from neuri.stages.observation import Array, Observation
+from neuri.stages.observation import Array, Observation, Role
 
 # How closely a constant of two digits must fit. One random element does so once in about 300.
 _FIT = 1e-4
+LOST_VIEW = "copy"  # The form of a result that should share an input's storage, and does not.
 
 
 def form_of(difference: Difference, expected: Observation, actual: Observation) -> frozenset[str]:
+    if (other := difference.other) and other.role is Role.INPUT:
+        return frozenset([LOST_VIEW] * ((difference.place, other) not in actual.aliases))
     if difference.law or difference.elements is None or not difference.elements.any():
         return frozenset()
     right, wrong = (run.values[difference.place].data for run in (expected, actual))

@@ -5,6 +5,7 @@
 | Any error           | It has the same site                                                     |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
+| A lost view         | Both return a copy for a view of a written input, with the same parts    |
 | Of code             | It needs the same constructs: see `code_features.are_alike`              |
 """
 
@@ -70,6 +71,8 @@ class Matcher:
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
+        if same := next(filter(self._loses_the_same_view, self._known.faults), None):
+            return Match(same.id)
         step = identity.blamed_step(fault.verdict, self._library)
         is_settled = fault.as_if or step or fault.graph.has_code
         if not (is_settled or sanitizers.is_report(fault.verdict.message)):
@@ -117,6 +120,15 @@ class Matcher:
         theirs = known.operators.union(*map(code_features.of_trigger, known.triggers))
         is_within = known.has_code and ours >= theirs > set()
         return self._is_named(known) or is_within or code_features.is_specific(ours & theirs)
+
+    def _loses_the_same_view(self, known: KnownFault) -> bool:
+        """One step makes every view of a written input anew, whatever the view and the write."""
+        fault = self.fault
+        if not (forms.LOST_VIEW in fault.verdict.form & known.form and known.stage == fault.stage):
+            return False
+        ours, theirs = fault.graph.program(), Graph.parse(known.graph).program()
+        are_alike = fault.parts == known.parts and circumstances(ours) == circumstances(theirs)
+        return are_alike and all(writes.has_write(each, self._library) for each in (ours, theirs))
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

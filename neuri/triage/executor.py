@@ -27,8 +27,9 @@ from neuri.triage.lines import LineTracer, Trace
 
 T = TypeVar("T")
 
-# In a reduction of code, the oracle's full number of runs would cost three times the compile.
-_NOISY_RUNS_OF_CODE = 2
+# The oracle's full number of runs costs a graph's compile again, and three times that of code. So
+# the tries of a reduction get fewer, and what it ends with gets all before it is filed.
+_NOISY_RUNS_OF_A_TRY, _NOISY_RUNS_OF_CODE = 6, 2
 
 
 class Stopped(Exception):
@@ -49,6 +50,7 @@ class _Worker(Judge):
         cases: Sequence[Case],
         off: Sequence[str | None],
         quick: bool,
+        is_try: bool = True,
     ) -> list[tuple[Verdict, Parts]]:
         """Judges each case without its part of `off`, and notes which parts it used."""
         used: list[Parts] = [[] for _ in cases]
@@ -63,7 +65,8 @@ class _Worker(Judge):
                 used[position] += [group for group in parts if group not in used[position]]
 
         is_code = all(isinstance(each, Graph) and each.has_code for each in cases)
-        self.executor.noisy_runs = _NOISY_RUNS_OF_CODE if is_code else None
+        if is_try:
+            self.executor.noisy_runs = _NOISY_RUNS_OF_CODE if is_code else _NOISY_RUNS_OF_A_TRY
         try:
             verdicts = self.judge(target, cases, switched, pipeline, quick)
         finally:
@@ -201,24 +204,27 @@ class RemoteExecutor:
         cases: Sequence[Case],
         seconds: float,
         quick: bool = True,
+        is_try: bool = False,
     ) -> list[Verdict]:
         if not quick:
             result = self._ask(seconds, Judge.judge, target, cases, None, pipeline, False)
         else:
-            result = self._noting_parts(target, pipeline, cases, seconds)
+            result = self._noting_parts(target, pipeline, cases, seconds, is_try)
         if not isinstance(result, Death):
             return result
         if len(cases) > 1:
-            return [self.judge(target, pipeline, [case], seconds, quick)[0] for case in cases]
+            return [
+                self.judge(target, pipeline, [case], seconds, quick, is_try)[0] for case in cases
+            ]
         if self.plain(cases[0], seconds).fault:
             return [Verdict(Outcome.INVALID, message="the reference run dies")]
         return [death_verdict(result, pipeline.variant)]
 
     def _noting_parts(
-        self, target: str, pipeline: Pipeline, cases: Sequence[Case], seconds: float
+        self, target: str, pipeline: Pipeline, cases: Sequence[Case], seconds: float, is_try: bool
     ) -> list[Verdict] | Death:
         off, quick = [None] * len(cases), self._allows_quick(target)
-        results = self._ask(seconds, _Worker.without, target, pipeline, cases, off, quick)
+        results = self._ask(seconds, _Worker.without, target, pipeline, cases, off, quick, is_try)
         if isinstance(results, Death):
             return results
         for case, (verdict, parts) in zip(cases, results, strict=True):

@@ -11,6 +11,8 @@ _NAMES, _RESULTS = "xyzuvw", "abcdef"
 _MOST_NODES = 4
 _IN_PLACE = re.compile(r"[^_]_$|\.__(setitem|i(?!nvert)\w+)__$")
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "real_div": "/", "matmul": "@", "mm": "@"}
+_AUGMENTED = {"__iadd__": "+=", "__isub__": "-=", "__imul__": "*=", "__ior__": "|="}
+_AUGMENTED |= {"__iand__": "&=", "__ixor__": "^=", "__itruediv__": "/="}
 
 
 def expression(program: Program, needs: Collection[str]) -> str:
@@ -23,7 +25,8 @@ def expression(program: Program, needs: Collection[str]) -> str:
     names, results = iter(_NAMES), iter(_RESULTS)
     reads = Counter(tensor for node in nodes for tensor in inputs_of(node))
     texts = list(map(_number, program.sources))
-    for source in (each for each in reads if each < len(program.sources)):  # In order of use.
+    used = (at for at in range(len(program.sources)) if at in reads)
+    for source in sorted(used, key=lambda at: program.sources[at].role != "input"):  # As a script.
         texts[source] = texts[source] or next(names)
     has_writes = any(_IN_PLACE.search(node.api) or "out" in node.kwargs for node in nodes)
     statements = []
@@ -78,9 +81,11 @@ def _call(node: Node, texts: list[str], needs: Collection[str]) -> str:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"V\d$", "", name)).lower()
     if name in _INFIX and len(arguments) == 2:
         return f" {_INFIX[name]} ".join(map(_operand, arguments))
-    if name == "__getitem__":
+    if name in ("__getitem__", "__setitem__"):
         index = arguments[1][1:-1] if isinstance(node.args[1], tuple) else arguments[1]
-        return f"{_operand(arguments[0])}[{index}]"
+        return " = ".join([f"{_operand(arguments[0])}[{index}]", *arguments[2:]])
+    if name in _AUGMENTED and len(arguments) == 2:
+        return f" {_AUGMENTED[name]} ".join(arguments)
     if ".Tensor." in node.api and arguments:
         return f"{_operand(arguments[0])}.{name}({', '.join(arguments[1:])})"
     return f"{name}({', '.join(arguments)})"

@@ -159,7 +159,9 @@ class Generalisation:
                 x.graph for k, x in new.items() if k not in self._verdicts and k[1] == pipeline
             ]
             if pipeline and graphs:
-                verdicts = self._executor.judge(self.fault.target, pipeline, graphs, self._seconds)
+                verdicts = self._executor.judge(
+                    self.fault.target, pipeline, graphs, self._seconds, is_try=True
+                )
             else:
                 verdicts = [self._executor.plain(each, self._seconds) for each in graphs]
             self._verdicts |= zip(((x.digest, pipeline) for x in graphs), verdicts, strict=True)

@@ -35,12 +35,12 @@ class Change(NamedTuple):
 
 
 def of_extents(rules: Rules) -> list[Change]:
-    """These undo what reduction did for no reason but size."""
+    """These undo what reduction did for no reason but size. The script shows their freedoms."""
     return [
-        Change("an empty tensor", "tensors that are not empty", partial(_grown, rules, 0)),
-        Change("an extent of 1", "extents above 1", partial(_grown, rules, 1)),
-        Change("a 0-d tensor", "tensors that are not 0-d", _with_an_axis),
-        Change("equal extents", "distinct extents", partial(_distinct, rules)),
+        Change("an empty tensor", "", partial(_grown, rules, 0)),
+        Change("an extent of 1", "", partial(_grown, rules, 1)),
+        Change("a 0-d tensor", "", _with_an_axis),
+        Change("equal extents", "", partial(_distinct, rules)),
         READABLE,
     ]
 

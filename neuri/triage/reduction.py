@@ -1,12 +1,12 @@
 """Makes a fault's graph as small, and its settings as plain, as they can be."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from neuri._core import Rules, simpler
-from neuri.graph import Graph, folding, passes
+from neuri.graph import Graph, folding, passes, slices
 from neuri.graph.cut import Snapshot
 from neuri.graph.program import Call, Program
 from neuri.graph.reducer import Reducer
@@ -16,14 +16,16 @@ from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.stages.observation import Role
 from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import same_fault
 from neuri.triage.needs import needs_of
+from neuri.triage.savings import Savings
 from neuri.triage.thresholds import shrink_extents
-from neuri.triage.writes import is_of_writes
+from neuri.triage.writes import WRITE, is_of_writes
 
 # Most faults need only one node, so this many are first tried alone, the unusual ones first.
 _TRIED_ALONE = 12
@@ -67,9 +69,11 @@ class Reduction:
                 return verdict.fault and verdict.kind is suspected.kind
             return same_fault(suspected, verdict)
 
+        before = self.fault
         if len(self._program.plan) > 1:  # A part gets the values of the first step.
             self._reducer(is_same=is_alike).once(self._single_calls())
-        return self._reducer(is_same=is_alike).once(self._small_parts()) is not None
+        self._reducer(is_same=is_alike).once(self._small_parts())
+        return self.fault is not before
 
     def find_first_stage(self, thoroughly: bool = True) -> None:
         """Earlier stages are also cheaper, so the rest of the reduction runs in that one.
@@ -149,10 +153,11 @@ class Reduction:
         if self.fault.pipeline:  # An eager crash may be that of a call that no longer fits.
             self._reducer(in_time).once(passes.with_small_extents(self._program))
             shrink_extents(self._reducer(in_time), self._rules)
+            self._reducer().once(self._single_calls())  # Its values may be few enough to list now.
         for index in range(len(self._program.sources)):
             self._reducer().once(passes.with_one_extreme(self._program, index))
         explained = self.fault
-        self._reducer(in_time).repeat(lambda graph: simpler(graph, self._rules), resume=True)
+        self._reducer(in_time).repeat(self._worthwhile(), resume=True)
         if self.fault is not explained:
             self.find_overlooked_argument()
         # A graph that is one argument from a right one says more than a slightly smaller one.
@@ -160,6 +165,14 @@ class Reduction:
             self.fault = explained
         else:
             self.fault = replace(self.fault, minimal=in_time())
+
+    def _worthwhile(self) -> Callable[[Graph], Iterable[Graph]]:
+        def propose(graph: Graph) -> list[Graph]:
+            return simpler(graph, self._rules)
+
+        if self.fault.pipeline is None or self._target.eager:  # A try costs next to nothing.
+            return propose
+        return partial(Savings(propose).candidates, self._rejected[self.fault.pipeline])
 
     def without(self, nodes: Collection[int]) -> Graph | None:
         """The graph with the real results of these nodes as inputs, if any node is left."""
@@ -190,6 +203,11 @@ class Reduction:
         order = sorted(range(len(apis)), key=lambda i: (bool(family(apis[i])), apis.count(apis[i])))
         if blame := self.fault.verdict.blame:
             order.sort(key=lambda index: index != blame.node)
+        elif WRITE in map(family, apis):  # Such a fault seldom needs fewer than a view and a write.
+            unusual = [(index,) for index in order if not family(apis[index])]
+            return passes.parts(program, unusual[:_TRIED_ALONE], self._snapshots())
+        elif sliced := self._slice_of_result():
+            order = [index for index in order if index in sliced]
         reads = ((maker[tensor], i) for i in order for tensor in inputs_of(program.nodes[i]))
         pairs = [(first, second) for first, second in reads if first is not None]
         choices: list[Sequence[int]] = []
@@ -199,6 +217,13 @@ class Reduction:
                 distinct.setdefault(tuple(apis[index] for index in nodes), nodes)
             choices += list(distinct.values())[:_TRIED_ALONE]
         return passes.parts(program, choices, self._snapshots())
+
+    def _slice_of_result(self) -> set[int]:
+        """The nodes that compute the wrong output. Empty for any other symptom."""
+        program, place = self._program, self.fault.verdict.place
+        if place and place.role is Role.OUTPUT and place.number < len(program.returns):
+            return slices.ancestors(program, program.returns[place.number])
+        return set()
 
     def _single_calls(self) -> Iterator[Graph]:
         place, calls = self.fault.verdict.place, plan.calls(self._program)
@@ -287,7 +312,9 @@ class Reduction:
         new = [each for each in unique if (each.digest, pipeline) not in self._verdicts]
         if pipeline and new:
             start = self._executor.cpu_seconds()
-            verdicts = self._executor.judge(self.fault.target, pipeline, new, self._seconds)
+            verdicts = self._executor.judge(
+                self.fault.target, pipeline, new, self._seconds, is_try=True
+            )
             if len(new) >= self._batch_size and pipeline.stage == self._target.stages[-1]:
                 seconds = max(self._executor.cpu_seconds() - start, _BATCH_SECONDS / 100)
                 affordable = max(round(len(new) * _BATCH_SECONDS / seconds), 2)

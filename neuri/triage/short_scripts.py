@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from neuri.graph import Graph
+from neuri.graph.folding import written_out
 from neuri.graph.program import SCALAR, Call, Program, Source
 from neuri.libraries.common import dtypes, steps
 from neuri.libraries.common.executor import Executor
@@ -103,7 +104,7 @@ def _arrays(
 ) -> list[Any]:
     """Each source's values, or None. A stride of 0 shows only the first slice of those."""
     dense = (Source("input", x.type, x.recipe) for x in sources)
-    placed = (x._replace(role="input", grad=False, changes=None) for x in sources)
+    placed = (written_out(x)._replace(role="input", grad=False) for x in sources)
     alone = Program(program.library, tuple(placed if as_placed else dense), (), ())
     snapshots = executor.intermediates(Graph(alone)) if sources else []
     return [each and each.data for each in snapshots] + [None] * (len(sources) - len(snapshots))

@@ -1,5 +1,6 @@
 """A finding's title: where it goes wrong, the operators, and then the fault in plain words."""
 
+import re
 import textwrap
 
 from neuri.code.constructs import ARITHMETIC, RESHAPING
@@ -16,6 +17,7 @@ from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import PLUMBING, error_site, needing
 
 _LENGTH, _MOST_APIS, _MOST_NEEDS = 140, 4, 2
+_ADDRESS = re.compile(r"( object)? at 0x[0-9a-f]+|\b\d{14,15}\b")  # As `repr` and `id` give it.
 
 
 def title(diagnosis: Diagnosis, library: Library) -> str:
@@ -24,7 +26,8 @@ def title(diagnosis: Diagnosis, library: Library) -> str:
     If that is too long, the expression goes first, and then the needs.
     """
     fault, examination = diagnosis.fault, diagnosis.examination
-    head, what, program = _head(fault, library), _symptom(fault), fault.graph.program()
+    head, program = _head(fault, library), fault.graph.program()
+    what = _ADDRESS.sub("", _symptom(fault))
     in_head = ("dynamic shapes", "the variant", *(mode.name for mode in program.modes))
     needs = [each for each in diagnosis.needs if not each.startswith(in_head)]
     quoted = ""

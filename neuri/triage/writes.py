@@ -5,11 +5,27 @@ from neuri.graph.uses import inputs_of, producers
 from neuri.libraries.common.library import Library
 
 WRITE = "write"  # The family of the common operators that write in place.
+_VIEWS = {
+    "getitem": ("chunk", "narrow", "select", "split", "unbind"),
+    "view": ("flatten", "ravel", "reshape", "reshapeas", "unflatten", "viewas"),
+    "expand": ("broadcastto", "expandas"),
+}
 
 
 def is_of_writes(program: Program, library: Library) -> bool:
     families = {library.family(node.api) for node in program.nodes}
     return WRITE in families and None not in families
+
+
+def has_write(program: Program, library: Library) -> bool:
+    out = library.idioms.out_keyword
+    return any(library.family(node.api) == WRITE or out in node.kwargs for node in program.nodes)
+
+
+def _kind(api: str, library: Library) -> str:
+    """Compilers turn all ways to take a part into slices, and all new shapes into one view."""
+    operator = library.operator(api)
+    return next((kind for kind, names in _VIEWS.items() if operator in names), operator)
 
 
 def write_needs(program: Program, library: Library) -> frozenset[str]:
@@ -27,7 +43,7 @@ def write_needs(program: Program, library: Library) -> frozenset[str]:
             continue
         first, *others = inputs_of(node)
         writes, is_view = library.family(node.api) == WRITE, library.is_view(node.api)
-        found |= {library.operator(node.api)} - {library.operator(plainest.api)}
+        found |= {_kind(node.api, library)} - {_kind(plainest.api, library)}
         for tensor in (at for at, maker in enumerate(makers) if maker == index):
             bases[tensor] = bases[first]
             views.update([tensor] if is_view or first in views else [])

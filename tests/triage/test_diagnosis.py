@@ -46,11 +46,11 @@ def test_a_finding_shows_the_ordinary_form_and_is_known_by_the_minimal_one(tmp_p
 
     [minimal] = read_graph(beside(finding, "minimal.graph")).program().sources
     [ordinary] = read_graph(beside(finding, "reduced.graph")).program().sources
-    assert minimal.type == ("float32", ())
-    assert (ordinary.type.shape, ordinary.recipe.args) == ((3,), (1, 2, 3))
+    assert minimal.type == ("float32", (2, 2))
+    assert (ordinary.type.shape, ordinary.recipe.args) == ((3, 2), (1, 2, 3, 4, 5, 6))
     assert finding.title == "[switched] transpose: wrong values (off by 1)"
     report = beside(finding, "report.md").read_text()
-    assert "| It also shows with | tensors that are not 0-d; float64; float16 |" in report
+    assert "| It also shows with | float64; float16 |" in report
     with start(tmp_path) as resumed:
         assert resumed.known[finding.id].graph == beside(finding, "minimal.graph").read_text()
         assert resumed.investigate(TRANSPOSE) == Duplicate(finding.id)
@@ -86,7 +86,9 @@ def test_a_suppression_matches_the_plain_title_or_the_full_one(tmp_path, line):
             (),
             "a = x[1:]; a.add_(y)",
         ),
-        ("a = torch.sub(y, x)", (), "x - y"),
+        ("a = torch.sub(y, x)", (), "y - x"),
+        ("torch.Tensor.__setitem__(x, slice(None, None, 2), 3)", (), "x[::2] = 3"),
+        ("a = torch.Tensor.__iadd__(x, y)", (), "x += y"),
         ("a = torch.atan2(x, y)", (), ""),
     ],
 )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from neuri.graph import lineage
 from neuri.libraries.common.library import Library
+from neuri.oracle import forms
 from neuri.triage import Known, Suspect, code_features
 from neuri.triage.identity import crash_signature
 
@@ -39,6 +40,8 @@ class Lookalikes:
             return Look((remark,), _TRIES if known.likely(suspect) else _TRIES - 1)
         if site := crash_signature(suspect.verdict):
             return Look((site,))
+        if forms.LOST_VIEW in suspect.verdict.form:
+            return Look((f"{suspect.target} {forms.LOST_VIEW}",))
         apis = suspect.graph.apis
         unusual = [api for api in apis if not self._library.family(api)] or apis
         names = set(map(self._library.operator, unusual))

@@ -142,6 +142,8 @@ LOG_SETTINGS = "torch._dynamo.utils._scrubbed_inductor_config_for_logging"
 SETTINGS_LOG = Feature("skipping the log of Inductor's settings", LOG_SETTINGS)
 COMPILE_FRAME = "torch._dynamo.convert_frame._compile"
 FRAME_HOOK = Feature("compiling without the frame hook", COMPILE_FRAME)
+FAKE_TRACEBACK = "torch._subclasses.fake_tensor.traceback"
+FAKE_STACKS = Feature("skipping the stacks of fake modes", FAKE_TRACEBACK)
 UNSET = "torch.utils._config_module._UNSET_SENTINEL"
 CONFIGS = [f"torch.{each}.config._config" for each in ("_dynamo", "_functorch", "_inductor")]
 CONFIGS.append("torch.fx.experimental._config._config")

@@ -2,9 +2,11 @@
 
 import ctypes
 import pkgutil
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import torch
@@ -15,6 +17,8 @@ T = TypeVar("T")
 
 # In pointers: just over 1 MB. CPython rounds that up to 2 MB, and keeps the rest for deeper frames.
 _STACK_SLOTS = 140_000
+# Each fake mode notes where it was made, for a message about mixing two modes.
+_NO_STACKS = SimpleNamespace(**vars(traceback) | {"extract_stack": list})
 
 
 @contextmanager
@@ -25,6 +29,7 @@ def removed() -> Iterator[None]:
             (compat.GUARD_TIMING, compat.TIME_GUARDS, lambda _: lambda *_: 0.0),
             (compat.SETTINGS_LOG, compat.LOG_SETTINGS, lambda _: lambda: None),
             (compat.FRAME_HOOK, compat.COMPILE_FRAME, _without_frame_hook),
+            (compat.FAKE_STACKS, compat.FAKE_TRACEBACK, lambda _: _NO_STACKS),
             (compat.PHILOX, compat.RESET_PHILOX, _with_real_placeholders),
         ):
             if feature.available:

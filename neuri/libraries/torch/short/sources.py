@@ -80,9 +80,18 @@ def _values(source: Source) -> str:
     if count > LISTED and name != "literal":
         return source_expression(source._replace(strides=None, offset=0, layout=None))
     values = _listed(source)
+    if count > LISTED and (period := _period(values)):
+        repeated = f"{syntax.value(values[:period])}{as_inferred}).repeat({-(-count // period)})"
+        return f"torch.tensor({repeated}[:{count}]" + f".reshape({extents})" * (len(shape) > 1)
     if len(shape) > 2 or (len(shape) == 2 and shape[0] > 4):
         return f"torch.tensor({syntax.value(values)}{as_inferred}).reshape({extents})"
     return f"torch.tensor({syntax.value(nested(values, shape))}{as_inferred})"
+
+
+def _period(values: Sequence[complex]) -> int | None:
+    """Boundary values come over and over in a large tensor."""
+    texts = list(map(repr, values))  # NaN differs from itself.
+    return next((n for n in range(1, len(texts) // 2 + 1) if texts[n:] == texts[:-n]), None)
 
 
 def _generator(seed: int) -> str:

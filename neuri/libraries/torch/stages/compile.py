@@ -278,6 +278,7 @@ def added_target(name: str, entry: EntryPoint) -> Target:
         batch_size=64,
         costly=frozenset({"dynamic"}),
         has_limits=True,
+        pack_nodes=8,
         value_families=(*FAMILIES,),
     )
     return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from dataclasses import asdict, replace
-from enum import StrEnum
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,19 +16,12 @@ from neuri.errors import UserError
 from neuri.files import Output
 from neuri.files.outputs import stamped
 from neuri.graph import lineage
+from neuri.levels import Level
 from neuri.store.notes import Mark
 
 if TYPE_CHECKING:
     from neuri.store import Status
     from neuri.store.review import Filter, Reviewed
-
-
-class _Level(StrEnum):
-    """As `triage.rank.Level`, whose import would slow every command down."""
-
-    HIGH = "high"
-    MEDIUM = "medium"
-    LOW = "low"
 
 
 _JUNIT = Output("JUnit XML from neuri", stamped(r'.*\s*<testsuites>\s*<testsuite name="neuri"'))
@@ -38,7 +30,7 @@ _MARKDOWN = Output("a summary from neuri", stamped("## neuri: "))
 _Id = typer.Argument(metavar="ID", help="A finding's id, or the start of it.")
 _Targets = Annotated[list[str] | None, typer.Option("--target", help="Only this target's.")]
 _Kinds = Annotated[list[str] | None, typer.Option("--kind", help="Only these, as wrong-value.")]
-_Rank = Annotated[_Level | None, typer.Option(help="Only those of this rank, or a higher.")]
+_Rank = Annotated[Level | None, typer.Option(help="Only those of this rank, or a higher.")]
 _New = Annotated[bool, typer.Option("--new", help="Only those that the latest run found.")]
 _JUnit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")]
 _Markdown = Annotated[
@@ -64,14 +56,13 @@ def findings(
     """List a campaign's distinct, confirmed findings, best first, or show one in full."""
     from neuri.store import Store
     from neuri.store.review import Filter, one, review
-    from neuri.triage.rank import Level
 
     if dismissed:
         _list_dismissed(folder, as_json)
         return
     with Store(folder) as store:
         found, status = review(store), store.status()
-    wanted = Filter(tuple(target or ()), tuple(kind or ()), Level(rank or "low"), new)
+    wanted = Filter(tuple(target or ()), tuple(kind or ()), rank or Level.LOW, new)
     _check(wanted, status)
     shown = [one(found, id)] if id is not None else list(filter(wanted.passes, found))
     if junit or markdown:

@@ -83,7 +83,7 @@ class JudgedLoop(Loop):
             # The eager target borrows nothing, since the coordinator gives it each kept graph.
             lent = [] if target.eager else self._eager_corpus
             self.proposers[name] = Proposer(
-                config, self.backend, self.catalogue, name, lent, partial(self.rehearse, name)
+                config, self.backend, self.catalogue, name, lent, partial(self._rehearse, name)
             )
             self._choosers[name] = Chooser(self, self._judge, target)
             if target.eager:
@@ -104,6 +104,13 @@ class JudgedLoop(Loop):
         if target in self.config.settings.targets:
             raise error
         self._unusable[target] = str(error)
+
+    def _rehearse(self, target: str, candidate: Candidate) -> Graph | None:
+        """See `Context.rehearse`."""
+        support = self.proposers[target].support
+        if self.avoids(candidate, target) or (support and support.avoids(candidate.graph)):
+            return None
+        return self.typed(candidate.graph) if self.run(candidate).outcome is Outcome.VALID else None
 
     def learn_entry(self, entry: Entry) -> None:
         if self._comparer and entry.target == self.library.eager:

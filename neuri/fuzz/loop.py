@@ -183,12 +183,6 @@ class Loop(ABC):
             gpus.after_run(self.collector)
         return result
 
-    def rehearse(self, target: str, candidate: Candidate) -> Graph | None:
-        """See `Context.rehearse`."""
-        if self.avoids(candidate, target) or self.run(candidate).outcome is not Outcome.VALID:
-            return None
-        return self.typed(candidate.graph)
-
     def typed(self, graph: Graph) -> Graph:
         """The graph of the last valid run, with the types that the run showed."""
         return graph.with_types(self.backend.observed_types())

@@ -49,16 +49,17 @@ _OURS = [
     Weighted(Gaps, fast=0.0125, judged=0.075),
     Weighted(MuffinModels, fast=0.0075, judged=0.045),
     Weighted(Borrowed, judged=0.2),
-    Weighted(NearMisses, judged=0.4),
+    # These follow the shares of the kinds of fault in a public study of `torch.compile`.
+    Weighted(NearMisses, judged=0.6),
     Weighted(Hazards, judged=0.4),
-    Weighted(ViewsAndWrites, judged=0.65),
-    Weighted(Python, judged=0.95),
+    Weighted(ViewsAndWrites, judged=1.3),
+    Weighted(Python, judged=2.0),
     Weighted(SymbolicSizes, judged=0.35),
     Weighted(Rescaling, judged=0.15),
     Weighted(FusedLoops, judged=0.15),
-    Weighted(Parameters, judged=1.0),
-    Weighted(Pairs, judged=0.6),
-    Weighted(CallSequences, judged=0.4),
+    Weighted(Parameters, judged=1.9),
+    Weighted(Pairs, judged=0.7),
+    Weighted(CallSequences, judged=0.5),
     Weighted(CustomOperators),  # It asks for a share if the user has such operators.
 ]
 

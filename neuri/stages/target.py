@@ -35,7 +35,7 @@ class Tuning:
     # In a campaign's graphs. Each node adds to the cost, while faults seldom need more than a few.
     most_nodes: int = 10
     # Of a graph that is made of independent calls. More pay if starting a compile is the dear part.
-    joined_nodes: int = 8
+    joined_nodes: int = 4
     # The target declares many operators and dtypes unsupported. A campaign learns which from the
     # first variant, and avoids them in all variants.
     has_limits: bool = False

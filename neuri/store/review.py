@@ -12,12 +12,13 @@ from typing import Any
 from neuri.errors import UserError
 from neuri.graph import parse_file
 from neuri.graph.program import Program
+from neuri.levels import Level
 from neuri.libraries import registry
 from neuri.oracle.verdict import DEATHS, Kind
 from neuri.store.notes import Mark, Notes
 from neuri.store.records import FindingRecord, State
 from neuri.store.store import Store
-from neuri.triage.rank import Level, Rank, Ranked, rank
+from neuri.triage.rank import Rank, Ranked, rank
 from neuri.triage.report import GRAPH
 
 _MISSING_CHECK = (*DEATHS, Kind.ASSERTION)

@@ -37,7 +37,12 @@ class Needs:
             ours, theirs = ours | self.keywords, theirs | other.keywords
         more = [self.proven and bool(ours - theirs), other.proven and bool(theirs - ours)]
         # Another API may simply not take the plainer arguments.
-        return any(more) if self.apis == other.apis else all(more)
+        return any(more) if _names(self.apis) == _names(other.apis) else all(more)
+
+
+def _names(apis: frozenset[str]) -> set[str]:
+    """A method takes the arguments that the function of its name does."""
+    return {api.rpartition(".")[2] for api in apis}
 
 
 def needs_of(program: Program, proven: bool) -> Needs:

@@ -7,21 +7,14 @@ still has. Reduction has tried to do without each, so the fault is taken to need
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 
 from neuri.graph.program import SCALAR, Program
 from neuri.graph.uses import tensor_types
+from neuri.levels import Level
 from neuri.libraries.common import control
 from neuri.libraries.common.library import Library
 from neuri.oracle.verdict import Kind
 from neuri.stages.target import Target
-
-
-class Level(StrEnum):
-    HIGH = "high"
-    MEDIUM = "medium"
-    LOW = "low"
-
 
 _SYMPTOMS = {
     Kind.VALUE: (100, "silently wrong values"),

@@ -34,6 +34,7 @@ _MOST_UPSTREAM = 4
 # A batch shares about a second of building, and wastes the compiles that follow a success. So its
 # size is adjusted until it takes this many CPU seconds.
 _BATCH_SECONDS = 2.0
+_CHEAP_SECONDS = 0.02  # If a try costs no more, every simpler graph gets one.
 
 
 class Reduction:
@@ -170,7 +171,7 @@ class Reduction:
         def propose(graph: Graph) -> list[Graph]:
             return simpler(graph, self._rules)
 
-        if self.fault.pipeline is None or self._target.eager:  # A try costs next to nothing.
+        if self.fault.pipeline is None or self._target.tuning.usual_seconds <= _CHEAP_SECONDS:
             return propose
         return partial(Savings(propose).candidates, self._rejected[self.fault.pipeline])
 

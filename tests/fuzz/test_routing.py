@@ -9,6 +9,8 @@ from neuri.cli import status_view
 from neuri.fuzz.settings import Strategy
 from neuri.fuzz.sources.base import Candidate, Source
 from neuri.fuzz.strategies import SEARCHES, Search, Weighted
+from neuri.graph import Graph
+from neuri.graph.packing import packed
 from neuri.libraries.torch.stages import compile
 from neuri.oracle import Judge
 from neuri.stages.target import Route
@@ -65,6 +67,15 @@ class Raising(Shallow):
     calls = ("transpose(_)", "transpose(_)")
 
 
+class TwoFaults(Insisting):
+    """One graph, with a part that raises, one that is right, and one with wrong values."""
+
+    def candidates(self, random):
+        parts = ("transpose(_)", "transpose(_)"), ("relu(_)",), ("abs(_)", "neg(_)")
+        whole = packed([fake.chain(*each).program() for each in parts]).program
+        yield Candidate(Graph(whole), "hazard", True, stage="")
+
+
 @pytest.fixture
 def run(campaign, library, monkeypatch):
     def run(source, kind=Routed):
@@ -113,3 +124,8 @@ def test_only_pytorchs_own_backends_stop_early():
     targets = compile.INDUCTOR_TARGET, compile.AOT_EAGER_TARGET, added
     stops = [[each.may_stop_at(stage) for stage in ("dynamo", "aot_eager")] for each in targets]
     assert stops == [[True, True], [True, False], [False, False]]
+
+
+def test_the_fault_of_one_independent_part_hides_no_other(run):
+    _, listener = run(TwoFaults)
+    assert sorted(each.kind for each in listener.findings) == ["exception", "wrong-value"]

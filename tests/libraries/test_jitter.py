@@ -8,3 +8,13 @@ def test_noise_puts_a_complex_zero_on_both_sides_of_a_branch_cut():
     runs = [Jitter(run).flushed(values, 1e-38) for run in range(8)]
     assert {np.arccosh(each[0]).imag > 0 for each in runs} == {True, False}
     assert all(np.array_equal(each, values) for each in runs)
+
+
+def test_what_cancels_to_less_than_its_error_may_be_exactly_zero():
+    def zeros(elementwise):
+        values, limits = np.array([1e-7, 1e-3, 6.0]), np.finfo(np.float32)
+        runs = [Jitter(run).rounded(values, limits, 12, elementwise, True) for run in range(8)]
+        return (np.array(runs) == 0).any(0).tolist()
+
+    assert zeros(elementwise=False) == [True, False, False]
+    assert zeros(elementwise=True) == [False, False, False]

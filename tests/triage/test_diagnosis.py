@@ -47,7 +47,7 @@ def test_a_finding_shows_the_ordinary_form_and_is_known_by_the_minimal_one(tmp_p
     [minimal] = read_graph(beside(finding, "minimal.graph")).program().sources
     [ordinary] = read_graph(beside(finding, "reduced.graph")).program().sources
     assert minimal.type == ("float32", (2, 2))
-    assert (ordinary.type.shape, ordinary.recipe.args) == ((3, 2), (1, 2, 3, 4, 5, 6))
+    assert (ordinary.type.shape, ordinary.recipe.args) == ((2, 3), (1, 2, 3, 4, 5, 6))
     assert finding.title == "[switched] transpose: wrong values (off by 1)"
     report = beside(finding, "report.md").read_text()
     assert "| It also shows with | float64; float16 |" in report

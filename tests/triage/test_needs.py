@@ -1,9 +1,11 @@
 """Faults of one operator, or of views and writes, are told apart by what they need."""
 
+from dataclasses import replace
+
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
-from neuri.oracle import Kind, Verdict
+from neuri.oracle import Kind, Verdict, forms
 from neuri.triage import Known, Suspect, identity, titles
 from neuri.triage.duplicates import Matcher
 from neuri.triage.finding import Fault
@@ -18,6 +20,9 @@ WRONG = Verdict(Outcome.FAULT, Kind.VALUE, variant="default")
 class NoEvidence:
     def mending_parts(self, fault):
         return frozenset()
+
+    def crosses(self, fault, known):
+        return False
 
     def traces(self, fault, known):
         return {}, {}
@@ -67,3 +72,16 @@ def test_faults_of_writes_differ_by_their_views_and_targets():
     assert is_one(write(transposed), write("torch.permute({}, [1, 0])"))
     assert not is_one(write(transposed), write(sliced))
     assert not is_one(write(sliced), write(sliced, "y"))
+    assert is_one(write(sliced), write("torch.select({}, 0, 1)"))
+
+
+def test_a_lost_view_of_a_written_input_is_one_fault_whatever_the_view():
+    def lost(calls, form=forms.LOST_VIEW):
+        verdict = replace(WRONG, kind=Kind.ALIASING, form=frozenset([form]))
+        return replace(fault(f"input x: float32[4, 4]\n{calls}\nreturn v"), verdict=verdict)
+
+    sliced = lost("w = torch.Tensor.add_(x, 1)\nv = torch.select(x, 0, 1)")
+    diagonal = "w = torch.Tensor.mul_(x, x)\nv = torch.diagonal(x)"
+    assert is_one(sliced, lost(diagonal))
+    assert not is_one(sliced, lost(diagonal, form="other"))
+    assert not is_one(sliced, lost("v = torch.diagonal(x)"))

@@ -93,7 +93,7 @@ class Context:
     mcmc: bool  # If not, mutators are drawn evenly.
     largest_parent: int  # In nodes. Of a larger parent, only a piece is mutated.
     most_nodes: int  # Of a generated graph.
-    # Runs a graph eagerly, and gives it with its types, unless it fails or has a known fault.
+    # Runs a graph eagerly, and gives it with its types, unless it fails or is to be avoided.
     rehearse: Callable[[Candidate], Graph | None] = unrehearsed
     joined_nodes: int = 4  # See `Tuning`.
     supported: SupportedRules | None = None  # For a target that refuses many operators.

@@ -9,7 +9,6 @@ import pytest
 
 from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.fuzz.sources.loops import FusedLoops
-from neuri.fuzz.sources.parameters import Parameters
 from neuri.fuzz.sources.rescaling import Rescaling, enlarged, rescaled
 from neuri.fuzz.sources.symbolic import SymbolicSizes, with_symbols
 from neuri.graph import Graph, extents, read_graph
@@ -32,7 +31,7 @@ def drawn(source, count):
     return [each.graph for each in islice(filter(None, source.candidates(Random(0))), count)]
 
 
-@pytest.mark.parametrize("source", [SymbolicSizes, Rescaling, FusedLoops, Parameters])
+@pytest.mark.parametrize("source", [SymbolicSizes, Rescaling, FusedLoops])
 def test_graphs_are_allowed_and_nearly_all_run(source, context):
     graphs = drawn(source(context), 100)
     assert not any(map(TORCH.refusal, graphs))

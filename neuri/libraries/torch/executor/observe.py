@@ -1,13 +1,11 @@
 """Calls a model as its plan says, and notes everything that a caller could see."""
 
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
@@ -17,19 +15,18 @@ from neuri.code import module as code
 from neuri.errors import UserError
 from neuri.libraries.common import recipes
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.common.leaves import is_numeric, type_names
 from neuri.libraries.common.plan import LoadedCall
 from neuri.libraries.torch.adapter import between_calls, helpers
-from neuri.libraries.torch.adapter.arrays import dtype_name, is_plain, storage_key, to_array
+from neuri.libraries.torch.adapter.arrays import is_plain, storage_key, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
 from neuri.libraries.torch.adapter.outline import outline
 from neuri.libraries.torch.audit.aten import DispatchModeBug
 from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.executor.failures import failure
 from neuri.libraries.torch.executor.loading import LoadedCase
-from neuri.stages.observation import OUTLINE_PARTS, Array, Observation, Place, Role, Run, Value
+from neuri.libraries.torch.executor.notes import Notes, have_same_bits
+from neuri.stages.observation import Observation, Place, Role, Run
 
-_LARGE = 1000  # Elements.
 _BETWEEN = {**vars(between_calls), "outline": outline}
 
 _Step: TypeAlias = Callable[[Any], Any]
@@ -139,19 +136,7 @@ def _call(
     for parameter in parameters:
         parameter.grad = None
 
-    def note(role: Role, values: Any, first: int = 0) -> dict[Place, Tensor]:
-        places = {Place(call, role, number): each for number, each in enumerate(values, first)}
-        for place, each in places.items():
-            if isinstance(each, Tensor):
-                before = observation.values.get(place._replace(call=call - 1))
-                observation.values[place] = _value(each, setup, before)
-            elif is_numeric(each):
-                number = Value(str(np.asarray(each).dtype), np.array(each))
-                observation.values[place] = setup.annotate(number, each)
-            else:
-                observation.skipped |= type_names([each])
-        return {place: each for place, each in places.items() if isinstance(each, Tensor)}
-
+    notes = Notes(observation, setup, call)
     torch.default_generator.manual_seed(recipes.SEED)
     with torch.set_grad_enabled(planned.backward), setup.context(), ExitStack() as contexts:
         for expression in planned.contexts:
@@ -159,10 +144,10 @@ def _call(
         if planned.reuses_code and setup.prepare:  # New values may lead Python another way.
             contexts.enter_context(torch.compiler.set_stance("eager_on_recompile"))
         results = names["outputs"] = function(*arguments)
-    outputs = note(Role.OUTPUT, outline(results)[1] if state else leaves_of(results))
+    outputs = notes.values(Role.OUTPUT, outline(results)[1] if state else leaves_of(results))
     if _versions(writable) != versions or any(at.role is Role.OUTPUT for at in observation.values):
         observation.blank = False
-    owners = note(Role.INPUT, inputs) | note(Role.STATE, state_of(model))
+    owners = notes.values(Role.INPUT, inputs) | notes.values(Role.STATE, state_of(model))
     changed = (n for n, now in enumerate(_versions(inputs)) if now != versions[n])
     observation.written |= {Place(call, Role.INPUT, number) for number in changed}
     for place, other in _aliases(outputs, owners):
@@ -173,14 +158,11 @@ def _call(
     if planned.backward:
         with setup.context():
             helpers.backward(list(outputs.values()))
-        note(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
+        notes.values(Role.GRADIENT, map(_gradient, [*inputs, *parameters]))
     for number, name in enumerate(state):  # Last, since the backward pass runs hooks.
-        text, numbers = outline({**_globals(model), "outputs": results, "model": model}.get(name))
-        place = Place(call, Role.PYTHON, number * OUTLINE_PARTS)
-        observation.values[place] = Value.of_text(f"{name} is {text}")
-        note(Role.PYTHON, numbers[: OUTLINE_PARTS - 1] if number else (), place.number + 1)
-        observation.blank = False
-    observation.random_states.append(zlib.crc32(torch.default_generator.get_state().numpy().data))
+        value = {**_globals(model), "outputs": results, "model": model}.get(name)
+        notes.python(number, name, value, with_numbers=number > 0)  # The first's are the outputs.
+    notes.random_state()
     if planned.rate is not None:
         with setup.context():
             helpers.descend(parameters, planned.rate)
@@ -197,7 +179,7 @@ def _note_overwritten(
     """Notes each output of the call before that this call has changed, as by reusing its buffer."""
     for place, tensor in earlier.items():
         later = place._replace(call=place.call + 1)
-        if later in outputs and not _same_bits(
+        if later in outputs and not have_same_bits(
             to_array(setup.shown(tensor)), seen.values[place].data
         ):
             seen.aliases.add((later, place))
@@ -206,19 +188,6 @@ def _note_overwritten(
 def _versions(tensors: list[Tensor]) -> list[int]:
     """Each counts the writes to a tensor."""
     return [0 if is_lazy(each) or each.is_inference() else each._version for each in tensors]
-
-
-def _value(tensor: Tensor, setup: Setup, before: Value | None) -> Value:
-    """Calls share the array of what stays the same, or each would keep a copy of all weights."""
-    data = to_array(setup.shown(tensor))
-    if before and data.size > _LARGE and _same_bits(data, before.data):
-        data = before.data
-    return setup.annotate(Value(dtype_name(tensor), data), tensor)
-
-
-def _same_bits(first: Array, second: Array) -> bool:
-    alike = (first.shape, first.dtype) == (second.shape, second.dtype)
-    return alike and first.tobytes() == second.tobytes()
 
 
 def _gradient(tensor: Tensor) -> Tensor | None:

@@ -1,25 +1,19 @@
 """Observes a plain script. Each call of something that it compiles counts as a call of a model."""
 
 import traceback
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.parameter import is_lazy
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from neuri.errors import UserError
 from neuri.libraries.common.executor import Setup
-from neuri.libraries.common.leaves import is_numeric, type_names
-from neuri.libraries.torch.adapter.arrays import dtype_name, to_array
 from neuri.libraries.torch.adapter.leaves import leaves_of, tensors_of
-from neuri.libraries.torch.adapter.outline import outline
 from neuri.libraries.torch.adapter.script_file import (
     Compiled,
     is_builtin_data,
@@ -29,7 +23,8 @@ from neuri.libraries.torch.adapter.script_file import (
 from neuri.libraries.torch.audit.aten import DispatchModeBug
 from neuri.libraries.torch.data.errors import COMPILERS
 from neuri.libraries.torch.executor.failures import failure
-from neuri.stages.observation import OUTLINE_PARTS, Failure, Observation, Place, Role, Run, Value
+from neuri.libraries.torch.executor.notes import Notes
+from neuri.stages.observation import Failure, Observation, Role, Run
 
 # A script that trains or measures repeats its calls. It is ended after so many.
 MOST_CALLS = 40
@@ -138,9 +133,9 @@ class _Run:
         modules = [each for each in (owner, *args) if isinstance(each, torch.nn.Module)]
         state = [each for module in modules for each in (*module.parameters(), *module.buffers())]
         inputs = tensors_of([args, kwargs])
-        self._note(Role.OUTPUT, leaves_of(results))
-        self._note(Role.INPUT, inputs)
-        self._note(Role.STATE, state)
+        self._notes.values(Role.OUTPUT, leaves_of(results))
+        self._notes.values(Role.INPUT, inputs)
+        self._notes.values(Role.STATE, state)
         named = (*enumerate(args, 1), *kwargs.items())
         shown = {"the result": results, **{f"argument {name}": each for name, each in named}}
         data = {
@@ -148,7 +143,8 @@ class _Run:
             for name, each in shown.items()
             if is_builtin_data(each) and not isinstance(each, Tensor)
         }
-        self._note_python(data | reachable_data(model))
+        for number, (name, value) in enumerate((data | reachable_data(model)).items()):
+            self._notes.python(number, name, value)
         self._leaves |= {id(each): each for each in (*inputs, *state) if each.is_leaf}
         return self._finished(results)
 
@@ -163,7 +159,9 @@ class _Run:
             # No gradient and a gradient of zeros mean the same.
             zeros = [None] * len(given) if results else map(torch.zeros_like, wanted)
             pairs = zip(given, zeros, strict=True)
-            self._note(Role.GRADIENT, (zero if each is None else each for each, zero in pairs))
+            self._notes.values(
+                Role.GRADIENT, (zero if each is None else each for each, zero in pairs)
+            )
             return self._finished(results)
 
         return differentiate
@@ -184,32 +182,11 @@ class _Run:
             self._busy = False
 
     def _finished(self, results: Any) -> Any:
-        state = torch.default_generator.get_state().numpy().data
-        self._observation.random_states.append(zlib.crc32(state))
+        self._notes.random_state()
         self._observation.blank = False
         self.calls += 1
         return results
 
-    def _note_python(self, values: dict[str, Any]) -> None:
-        for number, (name, value) in enumerate(values.items()):
-            text, numbers = outline(value)
-            place = Place(self.calls, Role.PYTHON, number * OUTLINE_PARTS)
-            self._observation.values[place] = Value.of_text(f"{name} is {text}")
-            self._note(Role.PYTHON, numbers[: OUTLINE_PARTS - 1], place.number + 1)
-
-    def _note(self, role: Role, values: Iterable[Any], first: int = 0) -> None:
-        setup = self._setup
-        for number, each in enumerate(values, first):
-            if isinstance(each, Tensor) and not _is_opaque(each):
-                value = Value(dtype_name(each), to_array(setup.shown(each)))
-            elif is_numeric(each):
-                value = Value(str(np.asarray(each).dtype), np.array(each))
-            else:
-                self._observation.skipped |= type_names([each])
-                continue
-            self._observation.values[Place(self.calls, role, number)] = setup.annotate(value, each)
-
-
-def _is_opaque(tensor: Tensor) -> bool:
-    wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-    return bool(wrapped or is_lazy(tensor) or tensor.is_meta)
+    @property
+    def _notes(self) -> Notes:
+        return Notes(self._observation, self._setup, self.calls)

@@ -242,6 +242,7 @@ AOT_EAGER_TARGET = Target(
         batch_size=64,
         costly=frozenset({"dynamic"}),
         pack_nodes=8,  # Larger graphs save no more than the packs that fail cost.
+        joined_nodes=8,
         value_families=(*FAMILIES,),
         early_variants=frozenset(_VARIANTS),
     ),
@@ -258,12 +259,11 @@ INDUCTOR_TARGET = Target(
         usual_seconds=0.3,
         batch_size=96,
         reduction_batch=12,
-        joined_nodes=4,
         value_families=(*FAMILIES,),
         costly=frozenset({"dynamic", OWN_FLAGS}),
         only_quick=frozenset({OWN_FLAGS}),
         early_variants=frozenset(_VARIANTS),
-        early_share=0.3,
+        early_share=0.4,
         preferred=frozenset({"freezing", "split-cat", "max-autotune", OWN_RANDOM}),
         rate_limits={"max-autotune": 2000},
         prefilter=_EagerDecompositions("decomposing"),
@@ -279,6 +279,7 @@ def added_target(name: str, entry: EntryPoint) -> Target:
         costly=frozenset({"dynamic"}),
         has_limits=True,
         pack_nodes=8,
+        joined_nodes=8,
         value_families=(*FAMILIES,),
     )
     return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)

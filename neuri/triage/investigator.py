@@ -45,8 +45,8 @@ _STUCK = (Kind.HANG, Kind.MEMORY)
 STAGING = ".neuri-staging-"
 # Of a reduction's time, the share for extents and arguments, which only tidy the reproducer.
 _TIDYING = 0.25
-# Of a graph with more nodes, single nodes and pairs are tried before the whole.
-_COMPILED_WHOLE = 6
+# Of a graph with more nodes, single nodes and pairs are tried before the whole, for so long.
+_COMPILED_WHOLE, _SMALL_PARTS_SECONDS = 6, 10
 # How many known triggers are cut out of one suspect.
 _MOST_CUTS = 4
 # Of a finding's cases with new kinds of arguments, so many are reduced. Then the 8th, 16th... are.
@@ -303,7 +303,8 @@ class Investigator:
             suspected = Fault(graph, target.name, pipeline, suspect.verdict)
             reduction = self._reduction(suspected)
             is_large = len(graph) > _COMPILED_WHOLE and not (target.eager or target.panels)
-            if is_large and suspected.kind in WRONG_RESULTS and reduction.try_small_parts():
+            soon = self._deadline(_SMALL_PARTS_SECONDS)
+            if is_large and suspected.kind in WRONG_RESULTS and reduction.try_small_parts(soon):
                 if self._unless_excused(reduction.fault).fault:
                     return reduction
                 reduction.fault = suspected

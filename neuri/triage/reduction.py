@@ -51,6 +51,7 @@ class Reduction:
         self._target = self._library.targets[fault.target]
         self._verdicts: dict[tuple[int, Pipeline | None], Verdict] = {}  # By a graph's digest.
         self._rejected: dict[Pipeline | None, set[int]] = defaultdict(set)
+        self._has_tried_parts = False
         most = self._target.tuning.reduction_batch
         is_forward = all(step.name == "forward" for step in self._program.plan)
         self._batch_size = most if is_forward else min(most, 2)
@@ -61,7 +62,7 @@ class Reduction:
         self.fault = replace(self.fault, verdict=verdict)
         return verdict.fault
 
-    def try_small_parts(self) -> bool:
+    def try_small_parts(self, in_time: Callable[[], bool]) -> bool:
         """Moves to one or two nodes that give a wrong result. A large graph is slow to compile."""
         suspected = self.fault.verdict
 
@@ -73,7 +74,8 @@ class Reduction:
         before = self.fault
         if len(self._program.plan) > 1:  # A part gets the values of the first step.
             self._reducer(is_same=is_alike).once(self._single_calls())
-        self._reducer(is_same=is_alike).once(self._small_parts())
+        self._reducer(in_time, is_same=is_alike).once(self._small_parts())
+        self._has_tried_parts = True
         return self.fault is not before
 
     def find_first_stage(self, thoroughly: bool = True) -> None:
@@ -100,7 +102,7 @@ class Reduction:
         self._reducer(in_time).repeat(lambda graph: folding.plainer_sequences(graph.program()))
 
     def drop_nodes(self, in_time: Callable[[], bool]) -> None:
-        if len(self.fault.graph) > 2:
+        if len(self.fault.graph) > 2 and not self._has_tried_parts:
             self._reducer(in_time).once(self._small_parts())
         self._reducer().once(self._plainer_plans())
         self._judge_ahead()

@@ -8,7 +8,13 @@ from neuri.fuzz.aim.focus import Focus
 from neuri.fuzz.aim.names import key_of
 from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
-from neuri.fuzz.sources.novel_calls import MOST_ELEMENTS, STARTS, NovelCalls, is_checkable
+from neuri.fuzz.sources.novel_calls import (
+    MOST_ELEMENTS,
+    STARTS,
+    NovelCalls,
+    is_checkable,
+    weight_of,
+)
 from neuri.fuzz.sources.variation import Variation
 from neuri.graph import Graph
 
@@ -73,8 +79,9 @@ class AroundOperators(Source):
 
     def _novel_calls(self, random: Random) -> Iterator[Graph | None]:
         search = self._calls.searching(random)
+        weights = [weight_of(each, self.context) for each in self._checkable]
         while True:
-            apis = random.choices(random.choice(self._checkable), k=STARTS)
+            apis = random.choices(*random.choices(self._checkable, weights), k=STARTS)
             yield search(self._call(api, random) for api in apis)
 
     def _around(

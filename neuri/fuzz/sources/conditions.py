@@ -45,10 +45,11 @@ def _of_call(
     arguments = [*enumerate(node.args), *node.kwargs.items()]
     if layer := node.layer:
         arguments += [*enumerate(layer.args, len(node.args)), *layer.kwargs.items()]
-    settings = [f"{key}={x}" for key, each in arguments for x in _of_argument(each, first.shape)]
+    # Only the first dozen count, so flags come before numbers, and those before lists.
+    arguments.sort(key=lambda x: (isinstance(x[1], list | tuple), type(x[1]) in (int, float)))
+    settings = ["gradient"] * any(step.name != "forward" for step in program.plan)
     settings += _of_shapes(known, read)
-    if any(step.name != "forward" for step in program.plan):
-        settings.append("gradient")
+    settings += [f"{key}={x}" for key, each in arguments for x in _of_argument(each, first.shape)]
     operands = {_dtype(first.dtype), *(f"and {_dtype(x.dtype)}" for x in known if x[0] != first[0])}
     operands.add(library.plain_spelling(node.api))
     operands.update(_of_extents(first.shape))
@@ -117,6 +118,7 @@ def _of_extents(shape: Sequence[int]) -> Iterator[str]:
         yield "an extent of 1"
     if len(shape) > 1:
         yield "tall" if shape[-2] > shape[-1] else "wide" if shape[-2] < shape[-1] else "square"
+    yield "odd rows" if shape[-1] % 2 else "even rows"
     if (last := shape[-1]) >= _VECTOR:
         length = "long" if last > 4 * _VECTOR else "short"
         yield f"{length} rows {'with a tail' if last % _VECTOR else 'of vectors'}"

@@ -24,6 +24,8 @@ _CHANGES = {"parameter": 5, "all_dtypes": 2, "dtype": 1, "strides": 2, "boundary
 _CHANGES |= {"broadcast": 1, "swap": 1, "backward": 1, "number": 4, "keywords": 1}
 MOST_ELEMENTS, _LONGEST = 20_000, 300
 _ENLARGED_SHARE = 0.2
+# Faults matter more in what models use, and most in arithmetic, for which compilers have most rules.
+_COMMONER = 4
 # An excuse for such a call might cover the others in its graph too.
 _UNCHECKABLE = frozenset({"uninitialised", "random"})
 
@@ -31,6 +33,13 @@ _UNCHECKABLE = frozenset({"uninitialised", "random"})
 def is_checkable(api: str, context: Context) -> bool:
     traits = context.catalogue.rules.traits(api)
     return _UNCHECKABLE.isdisjoint(traits) and context.backend.is_documented(api)
+
+
+def weight_of(apis: list[str], context: Context) -> float:
+    """Of one operator's spellings. Their rules tell how many ways there are to call it."""
+    library, forms = context.library, sum(map(context.catalogue.forms_of, apis))
+    is_arithmetic = library.family(apis[0]) == "arithmetic"
+    return float(forms**0.6 * _COMMONER ** (library.is_everyday(apis[0]) + is_arithmetic))
 
 
 class NovelCalls:

@@ -7,12 +7,10 @@ from random import Random
 
 from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidates, Context, Source
-from neuri.fuzz.sources.novel_calls import STARTS, NovelCalls, is_checkable
+from neuri.fuzz.sources.novel_calls import STARTS, NovelCalls, is_checkable, weight_of
 from neuri.graph import Graph
 
 _EVERYDAY_SHARE = 0.9
-# Arithmetic is in every model, so its faults matter most, and compilers have most rules for it.
-_ARITHMETIC = 4
 _OUT_SHARE = (
     0.2  # Of the calls with `out=`, those that are kept. Many forms have it, and few users.
 )
@@ -31,16 +29,10 @@ class Parameters(Source):
             if is_checkable(api, context):
                 operators[library.is_everyday(api), library.operator(api)].append(api)
         self._groups = [
-            (groups, list(accumulate(map(self._weight, groups))))
+            (groups, list(accumulate(weight_of(each, context) for each in groups)))
             for wanted in (True, False)
             if (groups := [apis for key, apis in operators.items() if key[0] == wanted])
         ]
-
-    def _weight(self, apis: list[str]) -> float:
-        """The number of an operator's rules tells how many ways there are to call it."""
-        is_arithmetic = self.context.library.family(apis[0]) == "arithmetic"
-        forms = sum(map(self.context.catalogue.forms_of, apis))
-        return float(forms**0.6 * (_ARITHMETIC if is_arithmetic else 1))
 
     def candidates(self, random: Random) -> Candidates:
         return self._calls.joined(self._novel_calls(random))

@@ -10,6 +10,7 @@ from neuri.graph.uses import inputs_of, tensors_in
 _NAMES, _RESULTS = "xyzuvw", "abcdef"
 _MOST_NODES = 4
 _IN_PLACE = re.compile(r"[^_]_$|\.__(setitem|i(?!nvert)\w+)__$")
+_KEYWORD = re.compile(r"\w+=")
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "real_div": "/", "matmul": "@", "mm": "@"}
 _AUGMENTED = {"__iadd__": "+=", "__isub__": "-=", "__imul__": "*=", "__ior__": "|="}
 _AUGMENTED |= {"__iand__": "&=", "__ixor__": "^=", "__itruediv__": "/="}
@@ -29,6 +30,11 @@ def expression(program: Program, needs: Collection[str]) -> str:
     for source in sorted(used, key=lambda at: program.sources[at].role != "input"):  # As a script.
         texts[source] = texts[source] or next(names)
     has_writes = any(_IN_PLACE.search(node.api) or "out" in node.kwargs for node in nodes)
+    # What a later write may change is named, and ends the line.
+    last = len(program.sources) + sum(len(node.outputs) for node in nodes[:-1])
+    early = [each for each in program.returns if len(program.sources) <= each < last]
+    shown = early if has_writes and len(early) == len(program.returns) == 1 else []
+    reads.update(shown)
     statements = []
     for node in nodes:
         text, made = _call(node, texts, needs), range(len(texts), len(texts) + len(node.outputs))
@@ -41,7 +47,7 @@ def expression(program: Program, needs: Collection[str]) -> str:
             statements.append(f"{', '.join(given)} = {text}")
         else:
             texts.append(text)
-    line = "; ".join(statements)
+    line = "; ".join([*statements, *(texts[each] for each in shown)])
     return "" if re.fullmatch(rf"[\w.]+(\(\))?\(([{_NAMES}](, )?)*\)", line) else line
 
 
@@ -69,7 +75,8 @@ def _call(node: Node, texts: list[str], needs: Collection[str]) -> str:
         found = [spelt(each, texts.__getitem__) for each in args]
         for key, value in kwargs.items():
             text = spelt(value, texts.__getitem__)
-            if tensors_in(value) and not args:  # TensorFlow's ops take only keywords.
+            if tensors_in(value) and not (args or any(map(_KEYWORD.match, found))):
+                # TensorFlow's ops take only keywords.
                 found.append(text)
             elif tensors_in(value) or f"{key}={text}" in needs or text[0] != "[":
                 found.append(f"{key}={text}")

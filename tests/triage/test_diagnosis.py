@@ -89,6 +89,8 @@ def test_a_suppression_matches_the_plain_title_or_the_full_one(tmp_path, line):
         ("a = torch.sub(y, x)", (), "y - x"),
         ("torch.Tensor.__setitem__(x, slice(None, None, 2), 3)", (), "x[::2] = 3"),
         ("a = torch.Tensor.__iadd__(x, y)", (), "x += y"),
+        ("a = torch.t(x)\nb = torch.Tensor.add_(x, y)\nreturn a", (), "a = t(x); x.add_(y); a"),
+        ("a = torch.add(input=x, alpha=2, other=y)", (), "add(x, alpha=2, other=y)"),
         ("a = torch.atan2(x, y)", (), ""),
     ],
 )

@@ -54,7 +54,8 @@ class Chooser:
         loop, tuning, proposer = self._loop, self._tuning, self._proposer
         eligible, random = self._eligible(proposer.candidates(work.seed)), Random(work.seed)
         batch: list[Candidate] = []
-        size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / tuning.usual_seconds))
+        cost = max(tuning.usual_seconds, proposer.context.yields.mean_seconds())
+        size = min(work.runs, tuning.batch_size, math.ceil(work.seconds / cost))
         rivals = self._eligible(proposer.candidates(random.getrandbits(64), rivals=True))
         start, self._unsuited = loop.clock(), 0
         while _room_of(batch) < size and len(batch) < work.runs and (best := next(eligible, None)):

@@ -235,7 +235,7 @@ class Suspects:
                 not each.patch,
                 each.overrides != current,
                 int(self._familiarity(name)),
-                self._spent[_class_of(each)],
+                self._spent[_class_of(each)] + 1 / _WORTH[_class_of(each)[1]],
                 place / 2 + _size(each) + _STRANGER * self._focus.strangers(each.graph),
             )
             for place, (name, each) in enumerate(affordable)

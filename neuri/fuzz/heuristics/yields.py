@@ -43,6 +43,11 @@ class Yields:
         """Books time that is no run's, such as that of choosing a graph."""
         self._seconds[self._columns[origin]] += seconds
 
+    def mean_seconds(self) -> float:
+        """Of a run of any origin. 0 before the first."""
+        runs, seconds = self._table[:2].sum(1)
+        return float(seconds / runs) if runs else 0.0
+
     def scores(self, mutators: Sequence[str]) -> list[float]:
         """COMET's reward: half for new sites, and half for new inputs, parameters or sequences.
 

@@ -131,10 +131,11 @@ class Suspects:
         return any(map(self._is_urgent, self._pending))
 
     def _is_urgent(self, signature: str) -> bool:
-        """Whether it passes through a changed line, and is no look-alike or hang."""
+        """Whether it is what the campaign is aimed at, and is no look-alike or hang."""
         suspect = self._pending[signature]
         is_stuck = _class_of(suspect)[1] == "stuck"
-        return bool(suspect.patch) and not is_stuck and self._familiarity(signature) < 1
+        is_wanted = bool(suspect.patch) or self._focus.is_narrow
+        return is_wanted and not is_stuck and self._familiarity(signature) < 1
 
     def _look(self, signature: str) -> Look:
         if signature not in self._looks:
@@ -287,8 +288,11 @@ class Suspects:
     def _book(self, signature: str, seconds: float, found: bool) -> None:
         self._lookalikes.note(self._look(signature), seconds, found)
         del self._looks[signature]
-        if found:
+        if not any(self._spent.values()):  # The first also pays for starting triage's processes.
+            self.free_seconds += seconds
+        elif found:
             self.free_seconds += min(seconds, _FREE_SECONDS)
+        if found:
             self._looks.clear()
 
     def _close(self, signature: str, suspect: Suspect, result: _Result) -> None:

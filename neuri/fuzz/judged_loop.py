@@ -38,6 +38,8 @@ from neuri.triage import Suspect
 
 # A batch that took longer than this many times its compiles has paid for a one-off build.
 _MOST_OVERHEAD = 4
+# In usual graphs. One that takes a minute would otherwise starve its source for ten.
+_MOST_CHARGED = 30
 # Nearly all code reaches something new, but mostly in its Python, which later stages never see.
 _CODE_PROMOTED_ONE_IN = 6
 
@@ -311,7 +313,8 @@ class JudgedLoop(Loop):
         # An earlier stage, or a variant with other settings, may lack the fault.
         if verdict.fault or (passed and not early and verdict.variant in target.everyday):
             self.note_triggers(candidate.graph, target.name, verdict.fault)
-        self.proposers[target.name].reward(candidate, run.seconds, passed, run.worth)
+        seconds = min(run.seconds, _MOST_CHARGED * target.tuning.usual_seconds)
+        self.proposers[target.name].reward(candidate, seconds, passed, run.worth)
 
 
 def _for_retries(target: Target) -> Target:

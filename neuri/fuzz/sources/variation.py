@@ -7,6 +7,7 @@ from neuri._core import MUTATORS, Generator
 from neuri.fuzz.sources.base import Context, Parent
 from neuri.fuzz.sources.rescaling import rescaled
 from neuri.graph import Graph
+from neuri.graph.passes import graphs_of
 
 # From each group, one mutator or none is drawn by these chances.
 _GROUPS = (
@@ -23,6 +24,7 @@ _GROUPS = (
 # Only these change a call that no rule describes. Their mutants may well be invalid.
 _PROBES = {"probe_argument": 0.5, "probe_shape": 0.3, "probe_dtype": 0.1}
 _ENLARGED_SHARE, _ENLARGED_ELEMENTS, _LONGEST = 0.3, 20_000, 70
+_NUMBER_SHARE = 0.15
 _DONOR_NODES = 2
 _TRIES = 4
 
@@ -48,7 +50,11 @@ class Variation:
                     graph, checked = mutant[0], checked and mutant[1]
                     steps.append(kind)
                     break
-        is_judged = self._context.eager_corpus is not None
+        is_judged = self._context.eager_corpus is not None  # Its graphs get an eager run first.
+        if is_judged and random.random() < _NUMBER_SHARE:
+            edited = self._context.library.with_a_number(graph.program(), random)
+            if (other := next(graphs_of([edited]), graph)) != graph and keeps(other):
+                return other, [*steps, "number"], checked
         if is_judged and random.random() < _ENLARGED_SHARE:
             rules = self._context.catalogue.rules
             if larger := rescaled(graph, rules, random, _ENLARGED_ELEMENTS, _LONGEST):

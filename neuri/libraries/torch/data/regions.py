@@ -8,8 +8,8 @@ _INDUCTOR, _EAGER = ("torch.inductor",), ("torch.eager",)
 _PYTHON = ("python",)
 _WRITES = ("aliases", "hazard")
 _SIZES = ("size_arithmetic", "rescale", "calls")
-_LOOPS = ("fused_loops", "rescale", "parameters", "hazard")
-_PATTERNS = ("near_miss", "insert", "hazard")
+_LOOPS = ("fused_loops", "rescale", "parameters", "pairs", "hazard")
+_PATTERNS = ("near_miss", "pairs", "hazard")
 
 # The first pattern that is found in `file:Class.function` decides.
 _REGIONS = {

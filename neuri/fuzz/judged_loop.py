@@ -21,6 +21,7 @@ from neuri.fuzz.comparer import Comparer
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Excused, Notice, TimeSlice
 from neuri.fuzz.packs import Compile, Familiarity, Packs
+from neuri.fuzz.patience import TOO_SLOW, giving_up_after
 from neuri.fuzz.proposer import Proposer
 from neuri.fuzz.sources.base import Candidate, Parent
 from neuri.gpu import NoContext
@@ -28,7 +29,7 @@ from neuri.graph import Graph, lineage, passes, slices
 from neuri.graph.outcome import Outcome
 from neuri.graph.packing import can_pack
 from neuri.graph.value_steps import without_value_steps
-from neuri.oracle import Judge, Verdict
+from neuri.oracle import Judge, Kind, Verdict
 from neuri.oracle.peers import Coverage
 from neuri.oracle.verdict import DEATHS, UNEXAMINED, WRONG_RESULTS
 from neuri.stages.target import ALONE, Target
@@ -40,8 +41,11 @@ from neuri.triage import Suspect
 _MOST_OVERHEAD = 4
 # In usual graphs. One that takes a minute would otherwise starve its source for ten.
 _MOST_CHARGED = 30
+# Of slow compiles, these get the target's whole time limit, so that hangs are still found.
+_WAITED_FOR_ONE_IN = 16
 # Nearly all code reaches something new, but mostly in its Python, which later stages never see.
-_CODE_PROMOTED_ONE_IN = 6
+# Slow code has graph breaks or recompiles, each of which would cost a build, so it never is.
+_CODE_PROMOTED_ONE_IN = 4
 
 
 @dataclass
@@ -152,7 +156,8 @@ class JudgedLoop(Loop):
         last = [_Run(each) for each in batch if not each.stage]
         for run in self._judged(target, [_Run(each) for each in batch if each.stage]):
             graph = run.candidate.graph
-            is_due = not graph.has_code or (graph.digest >> 40) % _CODE_PROMOTED_ONE_IN == 0
+            is_drawn = (graph.digest >> 40) % _CODE_PROMOTED_ONE_IN == 0
+            is_due = not graph.has_code or (is_drawn and run.seconds <= target.tuning.usual_seconds)
             if run.worth and run.verdict.tested and is_due and not self._change:
                 run.candidate = run.candidate._replace(stage="")
                 last.append(run)
@@ -221,12 +226,13 @@ class JudgedLoop(Loop):
         noted: list[tuple[Compile, Iterator[str]]] = []
 
         @contextmanager
-        def watching(compiled: Compile) -> Iterator[None]:
+        def watching(compiled: Compile, patience: float | None = None) -> Iterator[None]:
             self._take()  # Drops the sites of the reference runs, which are not this target's.
             self._combinations.take()
             start = time.process_time()  # A compiler may work in threads of its own.
             try:
-                with self._tracer.recording(), self.marking(compiled.marks):
+                left = patience and patience - compiled.seconds
+                with self._tracer.recording(), self.marking(compiled.marks), giving_up_after(left):
                     yield
             finally:
                 sites, seconds = self._judge.voters.take()
@@ -242,7 +248,7 @@ class JudgedLoop(Loop):
             verdicts = self._judge.judge(
                 target.name,
                 graphs,
-                lambda at: watching(compiles[at]),
+                lambda at: watching(compiles[at], self._patience(target, graphs[at])),
                 quick=quick,
                 packs=None if self._change else packs,  # A pack's marks would have no owner.
                 routes=[each.route for each in batch],
@@ -259,11 +265,15 @@ class JudgedLoop(Loop):
             packs.share_out(graphs, verdicts, compiles, self._familiarity[target.name])
             for position, graph, verdict in packs.faults:
                 self._report(target, batch[position]._replace(graph=graph), verdict)
-            return verdicts
+            return [_given_up(each) if TOO_SLOW in each.message else each for each in verdicts]
         return [
             self._verdicts(target, [candidate], [compiled])[0]
             for candidate, compiled in zip(batch, compiles, strict=True)
         ]
+
+    def _patience(self, target: Target, graph: Graph) -> float | None:
+        is_waited_for = (graph.digest >> 48) % _WAITED_FOR_ONE_IN == 0
+        return None if is_waited_for or self.config.settings.repeatable else target.tuning.patience
 
     def _take(self) -> Sites:
         if self.library.gpus:
@@ -315,6 +325,10 @@ class JudgedLoop(Loop):
             self.note_triggers(candidate.graph, target.name, verdict.fault)
         seconds = min(run.seconds, _MOST_CHARGED * target.tuning.usual_seconds)
         self.proposers[target.name].reward(candidate, seconds, passed, run.worth)
+
+
+def _given_up(verdict: Verdict) -> Verdict:
+    return Verdict(Outcome.UNSUPPORTED, Kind.HANG, TOO_SLOW, verdict.variant, dismissed=TOO_SLOW)
 
 
 def _for_retries(target: Target) -> Target:

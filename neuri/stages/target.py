@@ -23,6 +23,8 @@ class Tuning:
 
     weight: float = 10  # Its share of a campaign's time, against the library's other targets.
     usual_seconds: float = 0.2  # To judge one graph, for a campaign that must not read the clock.
+    # If it compiles in Python: the CPU seconds after which a campaign gives up on one graph.
+    patience: float | None = None
     batch_size: int = 16  # How many graphs a campaign judges at once.
     # False if the graphs of a batch share no cost but that of their packs. They are then judged one
     # at a time, so that a death loses only one: always without packs, and else after a death.

@@ -13,6 +13,7 @@ from neuri.graph import Graph
 from neuri.graph.packing import packed
 from neuri.libraries.torch.stages import compile
 from neuri.oracle import Judge
+from neuri.stages.observation import Failure
 from neuri.stages.target import Route
 from neuri.store import Store
 from tests import fake_library as fake
@@ -67,6 +68,30 @@ class Raising(Shallow):
     calls = ("transpose(_)", "transpose(_)")
 
 
+class Slow(Tracing):
+    def run(self, executor, job):
+        try:
+            with job.watching():
+                while job.case.nodes[0].api == "fake.abs":
+                    pass
+        except TimeoutError as error:
+            return Failure(f"TimeoutError: {error}")
+        return super().run(executor, job)
+
+
+class Impatient(Routed):
+    def own_targets(self):
+        eager, target = super().own_targets()
+        tuning = replace(target.tuning, patience=0.5)
+        return [eager, replace(target, stages=(Slow("traced"),), tuning=tuning)]
+
+
+class OneSlow(Insisting):
+    def candidates(self, random):
+        for call in "relu(_)", "abs(_)", "neg(_)":
+            yield Candidate(fake.chain(call), "hazard", True, stage="")
+
+
 class TwoFaults(Insisting):
     """One graph, with a part that raises, one that is right, and one with wrong values."""
 
@@ -78,9 +103,11 @@ class TwoFaults(Insisting):
 
 @pytest.fixture
 def run(campaign, library, monkeypatch):
-    def run(source, kind=Routed):
+    def run(source, kind=Routed, **changes):
         monkeypatch.setitem(SEARCHES, Strategy.GUIDED, Search([Weighted(source, 0, 1)], True))
-        return campaign(library=kind(library.file), targets=("fake.compiler",), runs=100)
+        return campaign(
+            library=kind(library.file), targets=("fake.compiler",), **changes or {"runs": 100}
+        )
 
     return run
 
@@ -129,3 +156,10 @@ def test_only_pytorchs_own_backends_stop_early():
 def test_the_fault_of_one_independent_part_hides_no_other(run):
     _, listener = run(TwoFaults)
     assert sorted(each.kind for each in listener.findings) == ["exception", "wrong-value"]
+
+
+def test_a_slow_compile_is_given_up_and_its_batch_goes_on(run):
+    status, listener = run(OneSlow, Impatient, runs=None, seconds=60)
+    tally = status.targets["fake.compiler"].tally
+    assert (tally.valid, tally.unsupported, tally.faults) == (2, 1, 0)
+    assert status.dismissed["too slow to compile"] == 1 and not listener.findings

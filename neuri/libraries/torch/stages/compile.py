@@ -29,6 +29,9 @@ from neuri.stages.stage import Job, Parts, Script, Switch
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
+_PATIENCE = (
+    8  # Symbolic shapes can take minutes to simplify, where most graphs take under a second.
+)
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
 _DRAWS = r"(?i)rand|dropout|bernoulli|^(normal|uniform|exponential)_?$|rrelu|gumbel"
 _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"
@@ -238,6 +241,7 @@ AOT_EAGER_TARGET = Target(
     _VARIANTS,
     tuning=Tuning(
         weight=12,
+        patience=_PATIENCE,
         usual_seconds=0.1,
         batch_size=64,
         costly=frozenset({"dynamic"}),
@@ -256,6 +260,7 @@ INDUCTOR_TARGET = Target(
     time_limit=240,
     tuning=Tuning(
         weight=48,
+        patience=_PATIENCE,
         usual_seconds=0.3,
         batch_size=96,
         reduction_batch=12,
@@ -275,6 +280,7 @@ def added_target(name: str, entry: EntryPoint) -> Target:
     """For the group `neuri.targets`."""
     tuning = Tuning(
         weight=20,
+        patience=_PATIENCE,
         batch_size=64,
         costly=frozenset({"dynamic"}),
         has_limits=True,

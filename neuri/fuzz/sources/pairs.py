@@ -10,13 +10,15 @@ from random import Random
 
 from neuri._core import Generator
 from neuri.fuzz.sources import conditions
-from neuri.fuzz.sources.base import Candidates, Context, Parent, Source
+from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
 from neuri.fuzz.sources.novel_calls import STARTS, NovelCalls, is_checkable
+from neuri.fuzz.sources.twice import with_a_call_twice
 from neuri.graph import Graph
 from neuri.graph.program import Sketched, TensorType
 
 _LENGTHS = (2, 2, 3, 3, 4)
 _REPEATED_SHARE = 0.2  # An operator often merges with another of its kind, or undoes it.
+_TWICE_SHARE = 0.15
 _CONSTANT_SHARE = 0.3  # Of the chains whose other operands a compiler may fold.
 _RANKS, _EXTENTS = (1, 2, 2, 2, 3, 3, 4, 4), (2, 3, 4, 4, 5, 6)
 
@@ -67,7 +69,11 @@ class Pairs(Source):
         while operators:
             length, as_inputs = random.choice(_LENGTHS), random.random() >= _CONSTANT_SHARE
             starts = filter(None, (chain(length) for _ in range(STARTS)))
-            yield search(map(_with_inputs, starts) if as_inputs else starts)
+            found = search(map(_with_inputs, starts) if as_inputs else starts)
+            if found and random.random() < _TWICE_SHARE:
+                twice = Graph(with_a_call_twice(found.program(), random))
+                found = context.rehearse(Candidate(twice, "pairs", True)) or found
+            yield found
 
 
 def _with_inputs(graph: Graph) -> Graph:

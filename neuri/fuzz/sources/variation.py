@@ -6,6 +6,7 @@ from random import Random
 from neuri._core import MUTATORS, Generator
 from neuri.fuzz.sources.base import Context, Parent
 from neuri.fuzz.sources.rescaling import rescaled
+from neuri.fuzz.sources.twice import with_a_call_twice
 from neuri.graph import Graph
 from neuri.graph.passes import graphs_of
 
@@ -24,7 +25,7 @@ _GROUPS = (
 # Only these change a call that no rule describes. Their mutants may well be invalid.
 _PROBES = {"probe_argument": 0.5, "probe_shape": 0.3, "probe_dtype": 0.1}
 _ENLARGED_SHARE, _ENLARGED_ELEMENTS, _LONGEST = 0.3, 20_000, 70
-_NUMBER_SHARE = 0.15
+_EDITED_SHARE = 0.15  # For each of the edits that no rule vouches for.
 _DONOR_NODES = 2
 _TRIES = 4
 
@@ -51,10 +52,12 @@ class Variation:
                     steps.append(kind)
                     break
         is_judged = self._context.eager_corpus is not None  # Its graphs get an eager run first.
-        if is_judged and random.random() < _NUMBER_SHARE:
-            edited = self._context.library.with_a_number(graph.program(), random)
-            if (other := next(graphs_of([edited]), graph)) != graph and keeps(other):
-                return other, [*steps, "number"], checked
+        edits = {"number": self._context.library.with_a_number, "twice": with_a_call_twice}
+        for name, edit in edits.items():
+            if is_judged and random.random() < _EDITED_SHARE:
+                other = next(graphs_of([edit(graph.program(), random)]), graph)
+                if other != graph and keeps(other):
+                    return other, [*steps, name], checked
         if is_judged and random.random() < _ENLARGED_SHARE:
             rules = self._context.catalogue.rules
             if larger := rescaled(graph, rules, random, _ENLARGED_ELEMENTS, _LONGEST):

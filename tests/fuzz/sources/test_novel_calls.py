@@ -11,6 +11,7 @@ from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.novel_calls import NovelCalls
 from neuri.fuzz.sources.pairs import Pairs
 from neuri.fuzz.sources.parameters import Parameters
+from neuri.fuzz.sources.twice import with_a_call_twice
 from neuri.graph import Graph, slices
 from neuri.graph.uses import inputs_of
 from neuri.libraries.registry import known_library
@@ -94,3 +95,12 @@ def test_a_number_replaces_an_operand_and_fits_the_dtype():
     assert all(len(each.sources) == len(inputs_of(each.nodes[0])) == 1 for each in edited)
     numbers = {each.nodes[0].args[1] for each in edited}
     assert (min(numbers), max(numbers)) == (0, 255)
+
+
+def test_a_call_is_made_again_on_its_own_result():
+    def program(*calls):
+        return parse("\n".join(["input x: float32[3, 3]", *calls])).program()
+
+    once = program("a = torch.roll(x, 1, 0)", "b = torch.cat([a, x])")
+    twice = program("a = torch.roll(x, 1, 0)", "b = torch.roll(a, 1, 0)", "c = torch.cat([b, x])")
+    assert with_a_call_twice(once, Random(0)) == twice

@@ -36,7 +36,7 @@ class Covering:
         gain = total = 0.0
         for each in tests:
             cells, weights = _cells(each)
-            gain += weights @ (1 + self._counts[cells]) ** -2
+            gain += float(weights @ (1 + self._counts[cells]) ** -2)
             total += weights.sum()
         return float(gain / total**0.75) if total else 0.0
 

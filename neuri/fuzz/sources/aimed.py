@@ -73,7 +73,7 @@ class AroundOperators(Source):
                 yield next(joined)
             elif draw < _JOINED_SHARE + _NOVEL_SHARE:
                 call = next(novel)
-                yield call and self._around(call.apis[0], call, variation, random)
+                yield self._around(call.apis[0], call, variation, random) if call else None
             else:
                 yield self._around(api, self._call(api, random), variation, random)
 
@@ -81,8 +81,8 @@ class AroundOperators(Source):
         search = self._calls.searching(random)
         weights = [weight_of(each, self.context) for each in self._checkable]
         while True:
-            apis = random.choices(*random.choices(self._checkable, weights), k=STARTS)
-            yield search(self._call(api, random) for api in apis)
+            [spellings] = random.choices(self._checkable, weights)
+            yield search(self._call(api, random) for api in random.choices(spellings, k=STARTS))
 
     def _around(
         self, api: str, call: Graph | None, variation: Variation, random: Random

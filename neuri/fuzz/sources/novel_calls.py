@@ -24,7 +24,7 @@ _CHANGES = {"parameter": 5, "all_dtypes": 2, "dtype": 1, "strides": 2, "boundary
 _CHANGES |= {"broadcast": 1, "swap": 1, "backward": 1, "number": 4, "keywords": 1}
 MOST_ELEMENTS, _LONGEST = 20_000, 300
 _ENLARGED_SHARE = 0.2
-# Faults matter more in what models use, and most in arithmetic, for which compilers have most rules.
+# Faults matter more in what models use, and most in arithmetic, which compilers rewrite most.
 _COMMONER = 4
 # An excuse for such a call might cover the others in its graph too.
 _UNCHECKABLE = frozenset({"uninitialised", "random"})

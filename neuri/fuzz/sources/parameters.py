@@ -48,4 +48,4 @@ class Parameters(Source):
             groups, bounds = self._groups[0 if random.random() < _EVERYDAY_SHARE else -1]
             [apis] = random.choices(groups, cum_weights=bounds)
             calls = (catalogue.instance_of(api, random) for api in random.choices(apis, k=STARTS))
-            yield search(filter(is_kept, filter(None, calls)))
+            yield search(each for each in calls if each and is_kept(each))

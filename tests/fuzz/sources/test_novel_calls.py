@@ -50,7 +50,7 @@ def test_conditions_are_kinds_of_argument_and_not_their_values():
         graph = parse(f"input x: int32[{shape}]\na: int32[{shape}] = torch.{call}")
         return conditions.of_calls(graph.program(), TORCH)
 
-    assert of("5, 3", "tril(x, -3)") == of("7, 2", "tril(x, -4)")
+    assert of("5, 3", "tril(x, -3)") == of("7, 5", "tril(x, -4)")
     assert of("5, 3", "tril(x, -3)") != of("5, 3", "tril(x, 3)")
     assert of("5, 3", "tril(x, -3)") != of("3, 5", "tril(x, -3)")
 

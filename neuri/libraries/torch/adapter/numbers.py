@@ -13,7 +13,8 @@ from neuri.libraries.common import dtypes
 from neuri.libraries.torch.adapter.operators import operator
 
 # The operators that take any number as an operand, with its place.
-_PLACES = dict.fromkeys(["add", "mul", "div", "floordivide", "remainder", "fmod", "compare"], (1,))
+_ARITHMETIC = ("add", "mul", "div", "floordivide", "remainder", "fmod", "compare")
+_PLACES: dict[str, tuple[int, ...]] = dict.fromkeys(_ARITHMETIC, (1,))
 _PLACES |= {"clamp": (1, 2), "where": (1, 2), "maskedfill": (2,), "lerp": (2,), "pow": (1,)}
 _SMALL = (0, 1, -1, 2, -2, 3, -3, 4, 7, 0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5, 1.5, -2.5, 0.1, 1e-8)
 _LARGE = (127, -128, 255, 2**16, 2**24 + 1, 2**31, -(2**31) - 1, 2**40, 1e10, math.inf, -math.inf)

@@ -151,7 +151,9 @@ def _list(shown: list["Reviewed"], total: int, status: "Status", folder: Path) -
             out.print(f"    {each.record.id}  {each.record.title}", style="dim")
         out.print()
     command = neuri_command("triage", folder)
-    waiting = f" {status.pending} more suspects await triage: {command}" if status.pending else ""
+    waiting = (
+        f" Suspects that await triage: {status.pending}. Run {command}" if status.pending else ""
+    )
     states = Counter(each.state for each in shown)
     count = states.pop("open", 0)
     rest = "".join(f", {number} {state}" for state, number in states.items())

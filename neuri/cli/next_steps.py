@@ -1,5 +1,6 @@
 """What a campaign prints last: its best finding, and the commands to type next."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -31,7 +32,7 @@ def print_next_steps(status: "Status", folder: Path) -> None:
         for each in best:
             print_finding(each)
         script = _typed(Path(best[0].record.reproducer))
-        out.print(f"\nSee it fail:          {_python()} {script}")
+        out.print(f"\nSee it fail:          {_python_path()}{_python()} {script}")
     if status.findings or status.fixed:
         out.print(f"Read the findings:    {neuri_command('findings', folder)}")
     if status.pending:
@@ -51,6 +52,12 @@ def neuri_command(name: str, folder: Path) -> str:
     """It works where the environment is not activated too, as after `make run`."""
     program = "neuri" if shutil.which("neuri") else f"{_python()} -m neuri"
     return f"{program} {name} {_typed(folder)}"
+
+
+def _python_path() -> str:
+    """It may choose the build that has the fault."""
+    path = os.environ.get("PYTHONPATH")
+    return f"PYTHONPATH={shlex.quote(path)} " if path else ""
 
 
 def _python() -> str:

@@ -213,6 +213,7 @@ class _Coordinator:
         fast = session.fast
         owed = fast.progress * sum(other.share for other in session.judged)
         is_time = owed >= _START_UP_SECONDS and fast.spent >= _HEAD_START_SECONDS
+        is_time |= session.focus.is_aimed  # Its user waits for verdicts, and not for coverage.
         return session.seeded and (is_time or not fast.asked or fast.idle_slices > 0)
 
     def _runs_left(self) -> int:

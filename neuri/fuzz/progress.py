@@ -11,6 +11,8 @@ from neuri.fuzz.diversity import furthest
 from neuri.fuzz.settings import Settings
 from neuri.store import State, Status, Store, Tally, TargetStatus
 
+SELF_CHECK = "self_check"  # The origin under which an eager target counts its comparisons.
+
 
 class Progress:
     def __init__(
@@ -45,10 +47,17 @@ class Progress:
         return status
 
     def _untested(self, done: Status) -> list[str]:
-        tested = {name for name, target in done.targets.items() if target.tally.tested}
+        tested = {name for name, target in done.targets.items() if self._is_tested(name, target)}
         if named := self._settings.targets:
             return [name for name in named if name not in tested]
         return [] if tested else list(self._shares)
+
+    def _is_tested(self, name: str, target: TargetStatus) -> bool:
+        """That the user's own operators do not crash says nothing of their values."""
+        library = next((x.library for x in self._corpora if x.library.eager == name), None)
+        if library and library.custom_apis() and library.targets[name].variants:
+            return bool(target.origins.get(SELF_CHECK, Tally()).tested)
+        return bool(target.tally.tested)
 
     def _with_stored(self, status: Status) -> Status:
         before, corpora = self._before, self._corpora

@@ -14,6 +14,7 @@ from neuri.fuzz.judged_loop import JudgedLoop
 from neuri.fuzz.loop import Loop
 from neuri.fuzz.messages import Config, Event, Found, Reached, Rejected
 from neuri.fuzz.opening import Campaign
+from neuri.fuzz.progress import SELF_CHECK
 from neuri.fuzz.queues import AIMED_SELF_CHECKS, SELF_CHECKS, Queue
 from neuri.fuzz.seeds import Seed
 from neuri.fuzz.sources.base import Candidate
@@ -178,7 +179,7 @@ class Session:
             target.diversity = read_diversity(self._campaign.settings.out, queue.target)
             tallies = queue.stats.tallies()
             if tallies and queue.judged and queue.target == self.library.eager:
-                tallies = {"self_check": sum(tallies.values(), Tally())}
+                tallies = {SELF_CHECK: sum(tallies.values(), Tally())}
             target.origins |= tallies
         triage = self.suspects.cpu_seconds()
         return Status(

@@ -29,6 +29,9 @@ def junit(found: Sequence[Reviewed], status: Status) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname=target, name="was tested")
         if target in status.untested:
             ElementTree.SubElement(case, "error", message="the latest run tested nothing")
+    if due := status.pending - status.deferred:
+        case = ElementTree.SubElement(suite, "testcase", classname="neuri", name="triage finished")
+        ElementTree.SubElement(case, "skipped", message=f"suspects that await triage: {due:,}")
     suite.set("tests", str(len(suite)))
     for attribute, tag in ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
         suite.set(attribute, str(len(suite.findall(f"*/{tag}"))))
@@ -45,6 +48,7 @@ def markdown(found: Sequence[Reviewed], status: Status) -> str:
         "Still open": [each for each in found if each.is_open and not each.is_new],
     }
     counts = ", ".join(f"{len(rows)} {name.lower()}" for name, rows in sections.items())
+    counts += "; inconclusive" * status.inconclusive
     versions = ", ".join(f"{name} {version}" for name, version in status.libraries.items())
     lines = [f"## neuri: {counts}", "", f"{_literal(versions)}; {status.tally.runs:,} runs in all."]
     lines += [f"Suspects that await triage: {status.pending:,}."] * bool(status.pending)

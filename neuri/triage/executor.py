@@ -126,6 +126,10 @@ class _Worker(Judge):
         others = self.executor.respellings(graph, self._library.is_everyday)
         return list(filter(None, map(self.typed, others)))
 
+    def with_keywords(self, graph: Graph) -> Graph | None:
+        named = self.executor.with_keywords(graph)
+        return None if named == graph else self.typed(named)
+
     def examine(self, graph: Graph, pipeline: Pipeline, place: Place) -> Examination:
         return examine(self, self._library, graph, pipeline, place)
 
@@ -157,7 +161,7 @@ class RemoteExecutor:
         self._pool: Pool | None = None
         self._script_servers: dict[tuple[str, ...], Server] = {}  # By what they have imported.
         self._parts: dict[tuple[int, Pipeline], Parts] = {}  # By a failing graph's digest.
-        self._warm: set[str] = set()
+        self._warm: set[tuple[str, str]] = set()
         self._stopped = Event()
 
     def __enter__(self) -> Self:
@@ -184,12 +188,13 @@ class RemoteExecutor:
     def _servers(self) -> list[Server]:
         return list(filter(None, [self._server, *self._script_servers.values()]))
 
-    def warm_up(self, target: str) -> None:
-        if target not in self._warm:
+    def warm_up(self, target: str, stage: str = "") -> None:
+        """With a `stage`, only for runs that stop there."""
+        if self._warm.isdisjoint([(target, ""), (target, stage)]):
             with self._running() as (server, pool):
-                server.call(Judge.warm_up, target)
+                server.call(Judge.warm_up, target, stage)
                 pool.close()
-            self._warm.add(target)
+            self._warm.add((target, stage))
 
     def plain(self, case: Case, seconds: float) -> Verdict:
         """The verdict on the plain eager run. Its process is fresh, as memory may get corrupted."""
@@ -301,6 +306,9 @@ class RemoteExecutor:
 
     def respellings(self, graph: Graph, seconds: float) -> list[Graph]:
         return _unless_dead(self._ask(seconds, _Worker.respellings, graph)) or []
+
+    def with_keywords(self, graph: Graph, seconds: float) -> Graph | None:
+        return _unless_dead(self._ask(seconds, _Worker.with_keywords, graph))
 
     def examine(self, fault: Fault, seconds: float) -> Examination:
         """Of a compiler's wrong result. Relations and votes have had their third opinions."""

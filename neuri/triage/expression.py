@@ -86,8 +86,12 @@ def _call(node: Node, texts: list[str], needs: Collection[str]) -> str:
     if node.layer:
         return f"{name}({', '.join(listed(*node.layer[:2]))})({', '.join(arguments)})"
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"V\d$", "", name)).lower()
-    if name in _INFIX and len(arguments) == 2:
-        return f" {_INFIX[name]} ".join(map(_operand, arguments))
+    if (sign := _INFIX.get(name.strip("_") if name.endswith("__") else name)) and len(
+        arguments
+    ) == 2:
+        return f" {sign} ".join(map(_operand, arguments))
+    if name == "__neg__":
+        return f"-{_operand(arguments[0])}"
     if name in ("__getitem__", "__setitem__"):
         index = arguments[1][1:-1] if isinstance(node.args[1], tuple) else arguments[1]
         return " = ".join([f"{_operand(arguments[0])}[{index}]", *arguments[2:]])

@@ -57,6 +57,7 @@ class Generalisation:
             self._settle([ordinary.READABLE])
             return
         self._respell()
+        self._name_arguments()
         self._settle(ordinary.of_extents(self._rules))
         before, changes = self.fault, ordinary.of_arguments(self.fault.graph.program())
         self._settle([*self._of_variant(), *changes], boldly=False)
@@ -103,6 +104,14 @@ class Generalisation:
                 if len(reduction.fault.graph) <= len(fault.graph) + _MORE_NODES:
                     self.fault = reduction.fault
                     return
+
+    def _name_arguments(self) -> None:
+        """Then each is tried with its default too. A rewrite may see only the positional ones."""
+        graph, pipeline = self.fault.graph, self.fault.pipeline
+        if pipeline and (named := self._executor.with_keywords(graph, self._seconds)):
+            self._judge([case := _Case(named, pipeline)])
+            if self._fails(case):
+                self._adopt(case, ())
 
     def _settle(self, changes: Sequence[Change], boldly: bool = True) -> None:
         """Makes all the changes at once if it can, and else those that the fault survives."""

@@ -144,7 +144,7 @@ class Investigator:
         verdict, target = suspect.verdict, self._library.targets[suspect.target]
         if not verdict.variant:  # Code may well loop for ever in eager mode.
             return Dismissed(HUGE_ARGUMENT) if verdict.kind in _STUCK else suspect
-        self.executor.warm_up(target.name)
+        self.executor.warm_up(target.name, suspect.stage)
         pipeline = target.pipeline(verdict.variant, suspect.stage)
         fault = Fault(suspect.graph, target.name, pipeline, verdict)
         reduction = CodeReduction(self.executor, self._rules, fault, self._limit(target.name))
@@ -216,7 +216,7 @@ class Investigator:
         fault = Fault(suspect.graph, target.name, pipeline, verdict)
         if (rest := self._reduction(fault).without(nodes)) is None:
             return None
-        self.executor.warm_up(target.name)
+        self.executor.warm_up(target.name, suspect.stage)
         [verdict] = self.executor.judge(target.name, pipeline, [rest], self._limit(target.name))
         return replace(suspect, graph=rest, verdict=verdict) if verdict.fault else None
 
@@ -294,7 +294,7 @@ class Investigator:
         if suspect.target == eager and not suspect.verdict.variant:
             return NOT_REPEATED
         target, limit = self._library.targets[suspect.target], self._limit(suspect.target)
-        self.executor.warm_up(target.name)
+        self.executor.warm_up(target.name, suspect.stage)
         graph = self.executor.typed(graph, limit) or graph
         named = suspect.verdict.variant
         reason = None

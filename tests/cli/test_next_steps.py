@@ -43,9 +43,11 @@ def test_findings_are_listed_best_first(neuri):
 
 def test_a_campaign_ends_with_the_best_finding_and_what_to_type(neuri, monkeypatch):
     monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("PYTHONPATH", "my build")
     ending = neuri("mutate", "--out", "my out").partition("The best findings:\n")[2]
     assert ending.startswith("best  a title\n  high rank: silently wrong values")
     steps = dict(line.split(":  ", 1) for line in ending.splitlines() if ":  " in line)
     python = sys.executable
-    assert shlex.split(steps["See it fail"]) == [python, "my out/findings/best/repro.py"]
+    script = "my out/findings/best/repro.py"
+    assert shlex.split(steps["See it fail"]) == ["PYTHONPATH=my build", python, script]
     assert shlex.split(steps["Finish the suspects"]) == [python, "-m", "neuri", "triage", "my out"]

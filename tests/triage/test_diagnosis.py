@@ -91,6 +91,7 @@ def test_a_suppression_matches_the_plain_title_or_the_full_one(tmp_path, line):
         ("a = torch.Tensor.__iadd__(x, y)", (), "x += y"),
         ("a = torch.t(x)\nb = torch.Tensor.add_(x, y)\nreturn a", (), "a = t(x); x.add_(y); a"),
         ("a = torch.add(input=x, alpha=2, other=y)", (), "add(x, alpha=2, other=y)"),
+        ("a = torch.Tensor.__neg__(y)\nb = torch.Tensor.__mul__(x, a)", (), "x * -y"),
         ("a = torch.atan2(x, y)", (), ""),
     ],
 )

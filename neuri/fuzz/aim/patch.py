@@ -76,7 +76,7 @@ def read_patch(text: str, roots: Sequence[Path]) -> Patch:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^[abiwco]/", "", name.strip('"'))
+    return re.sub(r"^[abiwco]/", "", name.strip('" '))
 
 
 def _installed(roots: Iterable[Path]) -> dict[str, dict[Path, str]]:

@@ -7,12 +7,15 @@ from random import Random
 from neuri.code import calls, mutation
 from neuri.code.builder import Unfillable
 from neuri.code.templates import Dialect
+from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
+from neuri.fuzz.sources.novel_calls import NovelCalls
 from neuri.fuzz.sources.variation import Variation
 from neuri.graph import Graph
 
 _CROPPED_SHARE, _LARGE = 0.7, 4  # Of a parent with more nodes, mostly a piece is mutated.
 _CLOSENESS_POWER = 3
+_NOVEL_SHARE = 0.4  # These mutants get arguments in combinations that were not yet tested.
 
 
 class Directed(Source):
@@ -26,6 +29,7 @@ class Directed(Source):
         self._parents: dict[tuple[int, ...], list[tuple[Parent, str]]] = defaultdict(list)
         self._weights: dict[tuple[int, ...], float] = {}
         self._dialect: Dialect | None = None
+        self._calls = NovelCalls(context, "directed", conditions.of_calls)
 
     @property
     def promise(self) -> float:
@@ -40,6 +44,7 @@ class Directed(Source):
 
     def candidates(self, random: Random) -> Candidates:
         context, variation = self.context, Variation(self.context, random)
+        search, is_judged = self._calls.searching(random), context.eager_corpus is not None
         while self._parents:
             [path] = random.choices(list(self._weights), list(self._weights.values()))
             pair = random.choices(self._parents[path], k=2)
@@ -51,9 +56,12 @@ class Directed(Source):
             if len(parent.graph) > _LARGE and random.random() < _CROPPED_SHARE:
                 piece = variation.mutant(parent.graph, "crop")
                 start = parent._replace(graph=piece[0]) if piece else parent
-            graph, steps, checked = variation.of(start, self._keeps)
-            if len(graph) == 1:
-                graph = Graph(context.library.with_rare_keywords(graph.program(), random))
+            if is_judged and random.random() < _NOVEL_SHARE and (novel := search([start.graph])):
+                graph, steps, checked = novel, ["parameter"], True
+            else:
+                graph, steps, checked = variation.of(start, self._keeps)
+                if len(graph) == 1:
+                    graph = Graph(context.library.with_rare_keywords(graph.program(), random))
             child = parent.child(graph, "directed", checked)
             yield child._replace(descent=" ".join([child.descent, *steps]), variant=variant)
 

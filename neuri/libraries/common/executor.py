@@ -86,6 +86,10 @@ class Executor(Protocol):
         """Graphs that reach the same code with commoner operators, the best first."""
         return []
 
+    def with_keywords(self, graph: Graph) -> Graph:
+        """With names for the arguments that a reader could not tell apart. It may not run."""
+        return graph
+
     def as_in_script(self, graph: Graph) -> LoadedCase:
         """A case whose models come from one module, and start from different random states."""
         return self.load(graph)

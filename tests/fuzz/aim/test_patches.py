@@ -61,6 +61,7 @@ def change_of(text):
     [
         diff(OLD, NEW),
         diff(OLD, NEW).replace("\n", "\r\n"),
+        diff(OLD, NEW).replace(".py\n", ".py  \n"),
         diff(OLD, NEW, "/usr/lib/toy/low.py.orig", "/usr/lib/toy/low.py"),
         diff(OLD, NEW, "low.py.orig", "low.py"),
         diff("\n" * 9 + OLD, "\n" * 9 + NEW),

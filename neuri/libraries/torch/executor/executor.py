@@ -26,7 +26,7 @@ from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.script_file import is_script
 from neuri.libraries.torch.audit.audit import Audit
 from neuri.libraries.torch.audit.noise import Noise
-from neuri.libraries.torch.executor import loading, packs, rewrites
+from neuri.libraries.torch.executor import loading, naming, packs, rewrites
 from neuri.libraries.torch.executor.compiler import Compiler
 from neuri.libraries.torch.executor.features import Features
 from neuri.libraries.torch.executor.loading import LoadedCase
@@ -93,6 +93,9 @@ class TorchExecutor(ObservingExecutor):
 
     def call_of_script(self, path: Path, backward: bool, call: int) -> LoadedCase:
         return loading.of_file(path, backward, call)
+
+    def with_keywords(self, graph: Graph) -> Graph:
+        return Graph(naming.with_keywords(graph.program()))
 
     def as_in_script(self, graph: Graph) -> LoadedCase:
         self.start_device()

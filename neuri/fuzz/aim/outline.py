@@ -108,10 +108,11 @@ def operators_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
 def words_for(function: Function, line: int) -> set[str]:
     """What a program that reaches the line may well contain, if the function interprets Python."""
     words = {re.sub(r"^_*(call|method|handle|tp|nb|sq|mp)_|_impl$", "", function.name)}
-    words.add(function.owner.removesuffix("Variable"))
+    owner = function.owner.removesuffix("Variable")
+    words.update([owner, *re.findall(r"[A-Z][a-z]+", owner)])  # As in `FunctoolsPartial`.
     for node in ast.walk(function.node):
         if isinstance(node, ast.If) and node.lineno <= line <= span_of(node.body[-1])[-1]:
             for each in ast.walk(node.test):
                 if isinstance(each, ast.Constant) and isinstance(each.value, str):
                     words.add(each.value)
-    return {word.lower().strip("_") for word in words} - {"", "method", "function"}
+    return {word.lower().strip("_") for word in words} - {"", "method", "function", "torch"}

@@ -47,8 +47,8 @@ class Directed(Source):
         search, is_judged = self._calls.searching(random), context.eager_corpus is not None
         while self._parents:
             [path] = random.choices(list(self._weights), list(self._weights.values()))
-            pair = random.choices(self._parents[path], k=2)
-            parent, variant = min(pair, key=lambda each: len(each[0].graph))
+            rivals = random.choices(self._parents[path], k=3)
+            parent, variant = min(rivals, key=lambda each: _size(each[0].graph))
             if parent.graph.has_code:
                 yield self._mutant_program(parent, path, random)
                 continue
@@ -83,3 +83,8 @@ class Directed(Source):
 
     def _keeps(self, graph: Graph) -> bool:
         return self.context.focus.accepts(graph)
+
+
+def _size(graph: Graph) -> int:
+    """Mutants of mutants grow, and a long program takes many times as long to compile."""
+    return len(graph) + graph.program().code.count("\n")

@@ -405,6 +405,10 @@ class _Writer:
     def _backward(self, outputs: str) -> list[str]:
         """A gradient that is compared has the very weights that the oracle judged."""
         program, place = self._program, self._claim.place
+        is_plain = not (program.code or program.modes or any(x.layout for x in program.sources))
+        if self.model.several and is_plain and not self._claim.compares:
+            terms = f"each.sum().real for each in {outputs} if each.requires_grad"
+            return [f"sum({terms}).backward()"]
         if self.model.several or (program.code and not self._claim.returns_a_tensor):
             return [f"backward({emit_calls.numbers_in(program, outputs)})"]
         kind = None if program.code else tensor_types(program)[program.returns[0]]

@@ -10,11 +10,11 @@ def test_noise_puts_a_complex_zero_on_both_sides_of_a_branch_cut():
     assert all(np.array_equal(each, values) for each in runs)
 
 
-def test_what_cancels_to_less_than_its_error_may_be_exactly_zero():
-    def zeros(elementwise):
+def test_an_approximation_that_is_smaller_than_its_error_may_be_exactly_zero():
+    def zeros(elementwise, approximate):
         values, limits = np.array([1e-7, 1e-3, 6.0]), np.finfo(np.float32)
-        runs = [Jitter(run).rounded(values, limits, 12, elementwise, True) for run in range(8)]
+        runs = [Jitter(n).rounded(values, limits, 12, elementwise, approximate) for n in range(8)]
         return (np.array(runs) == 0).any(0).tolist()
 
-    assert zeros(elementwise=False) == [True, False, False]
-    assert zeros(elementwise=True) == [False, False, False]
+    assert zeros(True, True) == zeros(False, True) == [True, False, False]
+    assert zeros(True, approximate=False) == [False, False, False]

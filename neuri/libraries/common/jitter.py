@@ -55,9 +55,8 @@ class Jitter:
         scale = 1.0 if elementwise else sizes[np.isfinite(sizes)].max(initial=0)
         floor = _computing_error(epsilon) * scale
         noisy = values + floor * self._draw(values.shape) * (values != 0)
-        # What cancels to less than its error may cancel exactly, which noise would never hit.
-        cancels = (sizes < floor) & (self._draw(values.shape) > 0) & (not elementwise)
-        return np.asarray(np.where(cancels, 0, noisy))
+        # What is smaller than its error may come out as exactly zero, which noise would never hit.
+        return np.asarray(np.where((sizes < floor) & (self._draw(values.shape) > 0), 0, noisy))
 
     def flushed(self, values: Array, tiny: float) -> Array:
         """The sign of a zero is seldom kept, and subnormal numbers may be flushed."""

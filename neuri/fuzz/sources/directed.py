@@ -6,6 +6,7 @@ from random import Random
 
 from neuri.code import calls, mutation
 from neuri.code.builder import Unfillable
+from neuri.code.nudging import nudged
 from neuri.code.templates import Dialect
 from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Source
@@ -15,6 +16,7 @@ from neuri.graph import Graph
 
 _CROPPED_SHARE, _LARGE = 0.7, 4  # Of a parent with more nodes, mostly a piece is mutated.
 _CLOSENESS_POWER = 3
+_NUDGED_SHARE = 0.4  # Of the mutants of code. Most other changes fall far from what reaches a line.
 _NOVEL_SHARE = 0.4  # These mutants get arguments in combinations that were not yet tested.
 
 
@@ -72,10 +74,14 @@ class Directed(Source):
         assert library.dialect and change
         self._dialect = self._dialect or replace(library.dialect, favoured=change.words)
         donors = [x.graph.program() for x, _ in self._parents[path] if x.graph.has_code]
-        try:
-            program, name = mutation.mutate(parent.graph.program(), donors, self._dialect, random)
-        except Unfillable:
-            return None
+        program, name = parent.graph.program(), "numbers"
+        if random.random() < _NUDGED_SHARE:
+            program = program._replace(code=nudged(program.code, change.words, random))
+        else:
+            try:
+                program, name = mutation.mutate(program, donors, self._dialect, random)
+            except Unfillable:
+                return None
         child = parent.child(Graph(program), "directed", True)
         stage = self._dialect.gradient_stage if calls.has_gradients(program) else None
         child = child._replace(descent=f"{child.descent} {name}", stage=stage)

@@ -85,6 +85,22 @@ def _cropped(source: Source, most: int) -> Source:
     return source._replace(type=source.type._replace(shape=shape), recipe=recipe, strides=strides)
 
 
+def with_one_element(program: Program, element: Sequence[int]) -> Iterator[Graph]:
+    """Each literal gives way to the value that it has at this index, as broadcasting reads it."""
+
+    def filled(source: Source) -> Source:
+        shape, (name, values, _) = source.type.shape, source.recipe
+        if name != "literal" or "complex" in source.type.dtype or len(values) < 2:
+            return source
+        place = 0
+        for extent, index in zip(shape, [*[0] * len(shape), *element][-len(shape) :], strict=True):
+            place = place * extent + min(index, extent - 1)
+        return source._replace(recipe=Call("full", (values[place],)))
+
+    sources = tuple(map(filled, program.sources))
+    return graphs_of([program._replace(sources=sources)] * (sources != program.sources))
+
+
 def with_one_extreme(program: Program, index: int) -> Iterator[Graph]:
     """With `full(-99)` for a source's `literal(3, -99, 7)`, say, since `full` can shrink."""
     sources, recipe = list(program.sources), program.sources[index].recipe

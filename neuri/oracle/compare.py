@@ -137,13 +137,23 @@ def describe(
         return f"{after}{theirs.text[:_LONGEST_TEXT]}{here}, and {there} {was[:_LONGEST_TEXT]}"
     if subject not in ("", str(place)) and not ours.data.shape:
         return f"{subject} is {theirs.data!s}{here}, and {there} {ours.data!s}"
-    gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
-    worst = tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
+    worst, size = worst_element(difference, expected, actual), difference.elements.size
     return (
-        f"{subject or place} differs in {difference.elements.sum()} of {gaps.size} elements: at "
+        f"{subject or place} differs in {difference.elements.sum()} of {size} elements: at "
         f"{list(worst)} it is {theirs.data[worst]!s}{here}, and {there} {ours.data[worst]!s}"
         + (f". It must be {difference.law}" if difference.law else "")
     )
+
+
+def worst_element(
+    difference: Difference, expected: Observation, actual: Observation
+) -> tuple[int, ...]:
+    """The index of the one that is furthest off. Empty unless a tensor has wrong values."""
+    ours, theirs = (run.values.get(difference.place) for run in (expected, actual))
+    if ours is None or theirs is None or difference.elements is None or ours.text:
+        return ()
+    gaps = np.where(difference.elements, distance(ours.data, theirs.data), -1.0)
+    return tuple(int(i) for i in np.unravel_index(gaps.argmax(), gaps.shape))
 
 
 def type_of(value: Value | None) -> str:

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from neuri.graph.outcome import Outcome
 from neuri.libraries.common.executor import Executor
-from neuri.oracle.compare import describe, differences
+from neuri.oracle.compare import describe, differences, worst_element
 from neuri.oracle.deaths import death_verdict, killed_verdict, tells_of_kill
 from neuri.oracle.evidence import Evidence
 from neuri.oracle.excuses import Comparison, explain, explain_by_relation
@@ -129,7 +129,8 @@ def _result_verdict(
                 )
                 message = " ".join([f"{message}.\n{third}", *sides.remarks])
             verdict = Verdict(Outcome.FAULT, result.kind, message, place=result.place)
-            verdict = replace(verdict, culprit=next(reversed(sides.culprits), ""))
+            element = worst_element(result, expected, actual)
+            verdict = replace(verdict, culprit=next(reversed(sides.culprits), ""), element=element)
             return replace(verdict, other=result.other, form=form_of(result, expected, actual))
         if not verdict.unexamined and (result == UNEXAMINED or not verdict.dismissed):
             message = describe(difference, expected, actual, sides.ways, subject)

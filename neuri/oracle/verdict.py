@@ -41,6 +41,7 @@ class Verdict:
     blank: bool = False  # The model shows nothing that can be compared, so nothing was tested.
     skipped: frozenset[str] = frozenset()  # The types of the results that were not compared.
     place: Place | None = None  # The tensor that is wrong; for an exception, only its call counts.
+    element: tuple[int, ...] = ()  # Of wrong values: the index of the one that is furthest off.
     other: Place | None = None  # What it should, or should not, share storage with.
     origin: str = ""  # The library's function that raised or crashed.
     culprit: str = ""  # The API of a call that is wrong by itself, which may lie inside a layer.

@@ -45,6 +45,7 @@ class Sides(NamedTuple):
 
 class Relation:
     name: str  # Of the variant. Findings store it.
+    quantity = ""  # What it compares, for titles, if that is not the results' values.
     # The modules whose functions and classes the ways may name. Scripts carry their text, so they
     # may use only the library, `imports` and each other, and no constant of their module.
     helpers: tuple[str, ...] = ()

@@ -22,6 +22,7 @@ _SHORT_DECIMALS = (0.5, -0.3, 0.8, -1.2, 0.1, 1.5, -0.7, 0.4, -0.9, 1.1, -0.2, 0
 _SMALL_EXTENT = 4  # A larger one is left by reduction only if the fault needs it.
 _MOST_ELEMENTS = 1 << 16
 _MOST_KEYWORDS = 4
+_NAMED_VALUES = 2
 _INDEX_DTYPES = ("int64", "int32", "bool")
 _GIVEN_VALUES = ("literal", "full", "special")
 
@@ -219,12 +220,14 @@ def _has_given_values(source: Source) -> bool:
 
 def _given_values(program: Program) -> str:
     recipes = [each.recipe for each in program.sources if _has_given_values(each)]
-    values = {repr(value) for each in recipes for value in each.args}
+    values = {f"{value:.7g}" for each in recipes for value in each.args}
     if any(each.name == "special" for each in recipes):
         return "values such as NaN, infinities or limits"
-    if "nan" in values:
+    if len(values) > _NAMED_VALUES:
+        return "values such as NaN or infinities" if "nan" in values else "particular values"
+    if values == {"nan"}:
         return "NaN"
-    return f"the value {values.pop()}" if len(values) == 1 else "particular values"
+    return f"the value{'s' * (len(values) > 1)} {' and '.join(sorted(values))}"
 
 
 def _with_random_values(program: Program) -> Iterator[Program]:

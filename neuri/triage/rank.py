@@ -31,6 +31,7 @@ _ERROR_WORDING = (40, "eager mode refuses the call, with an internal error for a
 _REGRESSION = (30, "a regression")
 # Wrong values stay high with a setting or a mode, and an error is at best medium.
 _LEAST = {Level.HIGH: 90, Level.MEDIUM: 55}
+_USUAL_SIZES = 1e-10, 1e10  # Models do meet NaN, and must be able to see it.
 _EVERYDAY_DTYPES = {"float32", "float64", "float16", "bfloat16", "int64", "int32", "bool"}
 
 
@@ -102,6 +103,9 @@ def _odd_tensors(program: Program) -> Iterator[tuple[int, str]]:
         yield 20, f"it needs the layout {min(filter(None, layouts))}"
     if any(0 in each.shape for each in types):
         yield 20, "it needs an empty tensor"
+    given = (x for each in program.sources if each.recipe.name == "full" for x in each.recipe.args)
+    if any(x and not _USUAL_SIZES[0] < abs(x) < _USUAL_SIZES[1] for x in given if x == x):
+        yield 20, "it needs an infinite, huge or tiny value"
     if rare := {each.dtype for each in types} - _EVERYDAY_DTYPES:
         yield 15, f"it needs {min(rare)}"
     tensors = [each for each in program.sources if each.layout != SCALAR]

@@ -153,6 +153,8 @@ class Reduction:
     def simplify(self, in_time: Callable[[], bool]) -> None:
         """Literals go even if the time is up."""
         self._reducer().once(passes.without_literals(self._program))
+        if element := self.fault.verdict.element:
+            self._reducer().once(passes.with_one_element(self._program, element))
         if self.fault.pipeline:  # An eager crash may be that of a call that no longer fits.
             self._reducer(in_time).once(passes.with_small_extents(self._program))
             shrink_extents(self._reducer(in_time), self._rules)

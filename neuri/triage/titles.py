@@ -5,6 +5,7 @@ import textwrap
 
 from neuri.code.constructs import ARITHMETIC, RESHAPING
 from neuri.graph import Graph
+from neuri.graph.uses import producers
 from neuri.libraries.common.library import Library
 from neuri.oracle.verdict import WRONG_RESULTS, Kind, Verdict
 from neuri.stages.observation import OUTLINE_PARTS, Role
@@ -17,6 +18,7 @@ from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import PLUMBING, error_site, needing
 
 _LENGTH, _MOST_APIS, _MOST_NEEDS = 140, 4, 2
+_GIVES_INDICES = re.compile(r"(?i)(?<!amin)max|\b(cum)?min|sort|top|median")  # As a second result.
 _ADDRESS = re.compile(r"( object)? at 0x[0-9a-f]+|\b\d{14,15}\b")  # As `repr` and `id` give it.
 
 
@@ -26,8 +28,8 @@ def title(diagnosis: Diagnosis, library: Library) -> str:
     If that is too long, the expression goes first, and then the needs.
     """
     fault, examination = diagnosis.fault, diagnosis.examination
-    head, program = _head(fault, library), fault.graph.program()
-    what = _ADDRESS.sub("", _symptom(fault))
+    head = _head(fault, library).replace("changed sharing", "inputs that later share storage")
+    program, what = fault.graph.program(), _ADDRESS.sub("", _quantity(fault) or _symptom(fault))
     in_head = ("dynamic shapes", "the variant", *(mode.name for mode in program.modes))
     needs = [each for each in diagnosis.needs if not each.startswith(in_head)]
     quoted = ""
@@ -42,7 +44,7 @@ def title(diagnosis: Diagnosis, library: Library) -> str:
             what += f" in eager mode, not in {fault.stage}"
         elif examination.manner:
             what += f" ({examination.manner})"
-    gives = "gives " + "a " * what.startswith(("wrong gradient", "wrong dtype", "wrong shape"))
+    gives = "gives " + "a " * bool(re.match(r"wrong (?!values|indices|aliasing|Python)", what))
     for start in filter(None, [quoted and f"{head}{quoted} {gives}", head]):
         named = [each for each in needs if each not in start + what][:_MOST_NEEDS]
         text = public(start + what + (f"; needs {' and '.join(named)}" if named else ""))
@@ -102,6 +104,21 @@ def _symptom(fault: Fault) -> str:
         "internal-assertion": error_site(verdict),
     }.get(symptom_of(verdict)) or verdict.message.partition("\n")[0]
     return (_wrong_in_code(verdict) if is_in_code else None) or words
+
+
+def _quantity(fault: Fault) -> str:
+    """What is wrong, if that is a derivative that a relation takes, or an operator's indices."""
+    program, place, pipeline = fault.graph.program(), fault.verdict.place, fault.pipeline
+    if fault.kind is not Kind.VALUE or not (place and pipeline):
+        return ""
+    if relation := pipeline.stage.relations.get(pipeline.variant):
+        return relation.quantity and f"wrong {relation.quantity}"
+    if not program.nodes or place.role is not Role.OUTPUT:
+        return ""
+    is_last = program.returns[place.number :] == (len(producers(program)) - 1,)
+    node = program.nodes[-1]
+    has_indices = len(node.outputs) == 2 and _GIVES_INDICES.search(node.api)
+    return "wrong indices" if has_indices and is_last else ""
 
 
 def _aliasing(verdict: Verdict) -> str:

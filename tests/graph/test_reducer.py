@@ -85,3 +85,13 @@ def test_a_literal_keeps_its_first_values_as_it_shrinks():
     graph = chain("neg(_)", source="float32[2, 3] = literal(1.5, 0.0, 2.5, 3.5, 4.5, 5.5)")
     least = shrink(graph, rules(), lambda each: "literal(1.5, 0.0" in each.text())
     assert least.program().sources[0].recipe.args == (1.5, 0.0)
+
+
+def test_literals_give_way_to_their_values_at_the_wrong_element():
+    def program(x, y):
+        sources = f"input x: float32[2, 3] = {x}\ninput y: float32[2, 1] = {y}"
+        return Graph.parse(f"neuri-graph 1 torch\n{sources}\na = torch.div(x, y)").program()
+
+    listed = program("literal(1.0, 2.0, 3.0, 4.0, 5.0, inf)", "literal(7.0, 8.0)")
+    [filled] = passes.with_one_element(listed, (1, 2))
+    assert filled.program() == program("full(inf)", "full(8.0)")

@@ -46,7 +46,7 @@ class Derivative(TorchRelation):
         self, name: str, outer: str, other: str, inner: str | None = None, check: str = ""
     ) -> None:
         self.name, self._outer, self._other, self._inner = name, outer, other, inner
-        self._check = check
+        self._check, self.quantity = check, "second derivative" if inner else "derivative"
 
     def suits(self, features: Features) -> bool:
         program = features.case.program

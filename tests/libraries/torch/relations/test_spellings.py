@@ -168,3 +168,9 @@ def test_an_undocumented_out_is_not_tried(related, plant):
     plant("gelu.out", lambda x, approximate="none", *, out: out)
     model = f"{MATRIX}y = torch.nn.functional.gelu(x)\nz = torch.sin(y)"
     assert related("out", model).tested and not related("out", model).fault
+
+
+def test_a_function_without_an_in_place_form_does_not_update_statistics_twice():
+    calls = "y = torch.nn.BatchNorm1d(3)(x)\nz = torch.relu(y)\n"
+    calls += "w = torch.nn.functional.batch_norm(x, None, None, training=True)"
+    assert not related("in-place", f"input x: float32[4, 3]\n{calls}").fault

@@ -78,8 +78,9 @@ class InPlace(IntoBuffer):
 
     def again(self, other: Any, args: Any, kwargs: Any, result: Any) -> Any:
         x, *rest = args
-        if (x.shape, x.dtype) != (result.shape, result.dtype):
-            return None
+        is_in_place = other.__name__.endswith("_") or "inplace" in kwargs
+        if not is_in_place or (x.shape, x.dtype) != (result.shape, result.dtype):
+            return None  # A second plain call would update a layer's statistics again.
         target = self.like(x).copy_(x)
         version = target._version
         other(target, *rest, **({**kwargs, "inplace": True} if "inplace" in kwargs else kwargs))

@@ -170,7 +170,7 @@ def test_an_undocumented_out_is_not_tried(related, plant):
     assert related("out", model).tested and not related("out", model).fault
 
 
-def test_a_function_without_an_in_place_form_does_not_update_statistics_twice():
+def test_a_function_without_an_in_place_form_does_not_update_statistics_twice(related):
     calls = "y = torch.nn.BatchNorm1d(3)(x)\nz = torch.relu(y)\n"
     calls += "w = torch.nn.functional.batch_norm(x, None, None, training=True)"
     assert not related("in-place", f"input x: float32[4, 3]\n{calls}").fault

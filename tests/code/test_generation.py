@@ -51,7 +51,7 @@ def test_something_changes_between_calls(programs):
 
 def test_each_mutator_makes_programs_that_run(backend, programs):
     random, made, ran = Random(0), Counter(), Counter()
-    for parent in programs * 2:
+    for parent in programs * 4:
         with suppress(Unfillable):
             mutant, name = mutation.mutate(parent, programs, DIALECT, random)
             assert mutation.is_generated(mutant)

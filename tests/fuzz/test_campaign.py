@@ -95,7 +95,7 @@ def test_a_crash_or_hang_costs_one_case_and_is_saved(campaign, seeds, tmp_path):
 
 
 def test_planted_compiler_faults_become_findings(campaign, tmp_path):
-    status, listener = campaign(targets=("fake.compiler",), runs=1500)
+    status, listener = campaign(targets=("fake.compiler",), runs=3000)
     compiler = [each for each in listener.findings if each.target == "fake.compiler"]
     assert sorted(each.kind for each in compiler) == ["crash", "exception", "wrong-value"]
     assert status.dismissed and status.tally.bugs == 0

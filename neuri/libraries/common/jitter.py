@@ -54,9 +54,10 @@ class Jitter:
         sizes = np.abs(values)
         scale = 1.0 if elementwise else sizes[np.isfinite(sizes)].max(initial=0)
         floor = _computing_error(epsilon) * scale
-        noisy = values + floor * self._draw(values.shape) * (values != 0)
+        draw = self._draw(values.shape)
+        noisy = values + floor * draw * (values != 0)
         # What is smaller than its error may come out as exactly zero, which noise would never hit.
-        return np.asarray(np.where((sizes < floor) & (self._draw(values.shape) > 0), 0, noisy))
+        return np.asarray(np.where((sizes < floor) & (draw > 0), 0, noisy))
 
     def flushed(self, values: Array, tiny: float) -> Array:
         """The sign of a zero is seldom kept, and subnormal numbers may be flushed."""

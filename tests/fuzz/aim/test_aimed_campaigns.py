@@ -60,7 +60,7 @@ def test_a_suspect_keeps_its_setting_in_a_run_without(
     options = {"library": WithSetting(library.file), "targets": ("fake.compiler",), "ops": ("neg",)}
     with monkeypatch.context() as patch:
         patch.setattr(Suspects, "investigate_next", lambda *_: 0)
-        status, _ = campaign(overrides=("fuse=True",), runs=150, **options)
+        status, _ = campaign(overrides=("fuse=True",), runs=500, **options)
     assert status.pending > status.deferred
 
     _, listener = campaign(runs=1, listener=Listener(until=lambda now: now.findings), **options)

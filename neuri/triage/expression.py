@@ -86,9 +86,8 @@ def _call(node: Node, texts: list[str], needs: Collection[str]) -> str:
     if node.layer:
         return f"{name}({', '.join(listed(*node.layer[:2]))})({', '.join(arguments)})"
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"V\d$", "", name)).lower()
-    if (sign := _INFIX.get(name.strip("_") if name.endswith("__") else name)) and len(
-        arguments
-    ) == 2:
+    sign = _INFIX.get(name.strip("_") if name.endswith("__") else name)
+    if sign and len(arguments) == 2:
         return f" {sign} ".join(map(_operand, arguments))
     if name == "__neg__":
         return f"-{_operand(arguments[0])}"

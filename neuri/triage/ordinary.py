@@ -17,7 +17,7 @@ from neuri.triage.expression import spelt
 
 Shape = tuple[int, ...]
 
-_READABLE = 12  # A tensor with more elements is shorter as one random call.
+READABLE_ELEMENTS = 12  # A tensor with more elements is shorter as one random call.
 _SHORT_DECIMALS = (0.5, -0.3, 0.8, -1.2, 0.1, 1.5, -0.7, 0.4, -0.9, 1.1, -0.2, 0.6, -1.4)
 _SMALL_EXTENT = 4  # A larger one is left by reduction only if the fault needs it.
 _MOST_ELEMENTS = 1 << 16
@@ -164,7 +164,9 @@ def _readable(program: Program) -> Iterator[Program]:
     def listed(source: Source, numbers: Iterator[float]) -> Source:
         size = math.prod(source.type.shape)
         is_random = source.recipe.name == "normal" and "float" in source.type.dtype
-        if not (is_random and _is_plain(source) and 0 < size <= _READABLE) or placement(source):
+        if not (is_random and _is_plain(source) and 0 < size <= READABLE_ELEMENTS) or placement(
+            source
+        ):
             return source
         return source._replace(recipe=Call("literal", tuple(islice(numbers, size))))
 

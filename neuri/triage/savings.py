@@ -7,9 +7,9 @@ from neuri.graph import Graph
 from neuri.graph.program import Call, Program, Source
 from neuri.graph.uses import arguments_of
 from neuri.triage.needs import needs_of
+from neuri.triage.ordinary import READABLE_ELEMENTS
 
-# A script lists a tensor of so many elements. Shrinking it further is what generalisation undoes.
-_SMALL_TENSOR, _LOW_RANK, _SMALL_INTEGER = 12, 2, 4
+_LOW_RANK, _SMALL_INTEGER = 2, 4
 
 
 class Savings:
@@ -39,7 +39,9 @@ def _outline(program: Program) -> object:
 
 
 def _rough_source(source: Source) -> object:
-    if not 0 < math.prod(source.type.shape) <= _SMALL_TENSOR or len(source.type.shape) > _LOW_RANK:
+    """Shrinking a tensor that a script can list is what generalisation undoes."""
+    shape = source.type.shape
+    if not 0 < math.prod(shape) <= READABLE_ELEMENTS or len(shape) > _LOW_RANK:
         return source
     bare = source._replace(type=source.type._replace(shape=()), recipe=Call(source.recipe.name))
     return bare._replace(strides=source.strides and ())

@@ -11,9 +11,8 @@ from neuri.fuzz.sources.novel_calls import STARTS, NovelCalls, is_checkable, wei
 from neuri.graph import Graph
 
 _EVERYDAY_SHARE = 0.9
-_OUT_SHARE = (
-    0.2  # Of the calls with `out=`, those that are kept. Many forms have it, and few users.
-)
+# Of the calls with `out=`, those that are kept. Many forms have it, and few users.
+_OUT_SHARE = 0.2
 
 
 class Parameters(Source):

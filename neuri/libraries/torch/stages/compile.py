@@ -29,9 +29,8 @@ from neuri.stages.stage import Job, Parts, Script, Switch
 from neuri.stages.target import Target, Tuning
 
 _VARIANTS = ("default", "dynamic")
-_PATIENCE = (
-    8  # Symbolic shapes can take minutes to simplify, where most graphs take under a second.
-)
+# Symbolic shapes can take minutes to simplify, where most graphs take under a second.
+_PATIENCE = 8
 _SPLITS_OR_JOINS = r"^(split|chunk|unbind|cat|concat|stack|einsum)"
 _DRAWS = r"(?i)rand|dropout|bernoulli|^(normal|uniform|exponential)_?$|rrelu|gumbel"
 _MULTIPLIES_MATRICES = r"(?i)^((add)?mm|matmul|__matmul__|linear)$"

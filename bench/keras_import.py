@@ -1,6 +1,7 @@
 """Imports six of Keras's applications, and compares the seeds with COMET's.
 
 Usage: python bench/keras_import.py FOLDER. `corpus/keras` renews the shipped seeds.
+A saved InceptionResNetV2 has a custom layer, `CustomScaleLayer`, which its seed leaves out.
 """
 
 import json

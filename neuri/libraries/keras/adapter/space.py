@@ -1,4 +1,9 @@
-"""All that COMET's measures can count in Keras. docs/keras.md gives each exclusion's reason."""
+"""All that COMET's measures can count in Keras, from the signatures of the layers' constructors.
+
+Left out are `keras.ops`, which are no layers; `dtype`, which counts as a layer input; `**kwargs`;
+other spellings of a value; and values that a layer always refuses, or that need a GPU. A value
+that only some calls or backends accept is counted, though only a probe can reach it.
+"""
 
 import re
 from functools import cache
@@ -70,7 +75,7 @@ def weight_ranks(name: str, keyword: str) -> tuple[int, ...]:
 
 
 def inner_layers(name: str) -> list[str]:
-    """The layers that a wrapper can wrap."""
+    """The layers that a wrapper can wrap. A graph cannot spell a wrapper inside another."""
     if name == "Bidirectional":
         return list(RECURRENT)
     others = [api.removeprefix(PREFIX) for api in constructors() if api not in MERGES + WRAPPERS]
@@ -87,7 +92,7 @@ def _is_legal(name: str, keyword: str, value: Argument) -> bool:
     if value == "causal":
         return name == "Conv1D"
     if value == "glu":
-        return name not in RECURRENT
+        return name not in RECURRENT  # It halves the last axis, which a state must keep.
     return not (keyword in ("use_cudnn", "flash_attention") and value is True)
 
 

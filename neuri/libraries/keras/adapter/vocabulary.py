@@ -1,5 +1,6 @@
 """The strings that a layer's keywords may have. Keras looks some of them up by name."""
 
+# `threshold` is missing because it has required arguments, so it cannot be given by name.
 _ACTIVATIONS = """
     celu elu exponential gelu glu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu
     log_sigmoid log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign

@@ -1,4 +1,4 @@
-"""Rules and records, and their text in a file. `docs/rule-format.md` explains each part."""
+"""Rules and records, and their text in a file. `docs/rules.md` explains each part."""
 
 import hashlib
 import json

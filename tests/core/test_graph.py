@@ -103,7 +103,7 @@ def test_utf16_is_named():
 
 def test_the_documented_example_means_what_it_says():
     manual = Path(__file__).parents[2].joinpath("docs", "graph-format.md").read_text()
-    program = Graph.parse(manual.split("```")[1]).program()
+    program = Graph.parse(manual.split("```graph")[1].partition("```")[0]).program()
     assert program.sources[0].strides == (192, 1, 24, 3)
     assert program.nodes[1] == Node("torch.max", (Ref(2), 1), {}, (None, None))
     assert program.nodes[2].layer == Layer((6, 2), {}, {"training": False})

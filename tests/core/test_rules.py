@@ -125,8 +125,8 @@ def test_a_record_gives_and_accepts_only_its_own_call():
 
 
 def test_index_values_are_held_to_their_domain():
-    manual = Path(__file__).parents[2].joinpath("docs", "rule-format.md").read_text()
-    rules = load(manual.split("```")[1], "torch")
+    manual = Path(__file__).parents[2].joinpath("docs", "rules.md").read_text()
+    rules = load(manual.split("```rules")[1].partition("```")[0], "torch")
 
     def verdict(recipe):
         sources = f"input x: float32[3, 5]\ninput i: int64[1, 2] = {recipe}"

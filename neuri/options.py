@@ -15,7 +15,7 @@ DEFAULT_OUT = Path("neuri-out")
 
 _LISTS = {"corpus", "target", "watch", "rules", "ops", "dtypes", "variant", "set"}
 # These may not be empty lists: `corpus = []` is more likely a mistake than a wish for all seeds.
-_ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "the main targets of each library"}
+_ALL_BY_DEFAULT = {"corpus": "the bundled seeds", "target": "every target of each library"}
 _PATHS = {"corpus", "out", "watch", "rules", "suppress", "diff"}
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(sorted(_PATHS), ((str, os.PathLike), "a path, in quotes")),

@@ -36,7 +36,7 @@ def check(
     _watch: WatchOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Judge one graph or model on a target. It exits 1 for a fault, 4 if nothing was tested."""
+    """Judge a graph, model or script. It exits 1 for a fault, 4 if nothing was tested."""
     from neuri.oracle import ModelFile
     from neuri.process import Limits
     from neuri.rules import load_rules

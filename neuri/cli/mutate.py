@@ -47,7 +47,9 @@ def mutate(
     ] = None,
     folder: Annotated[
         Path | None,
-        typer.Option("--out", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."),
+        typer.Option(
+            "--out", "-o", help=f"The campaign folder, {DEFAULT_OUT} if left out. It resumes."
+        ),
     ] = None,
     time: TimeOption = None,
     runs: Annotated[int | None, typer.Option(min=1, help="Stop after so many graphs.")] = None,

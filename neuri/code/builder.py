@@ -287,11 +287,15 @@ class Builder:
         if not templates:
             raise Unfillable
         totals: dict[str, float] = defaultdict(float)
-        for each in templates:
+        totals_due: dict[str, float] = defaultdict(float)
+        pairs = [(each, self._dialect.due(each)) for each in templates]
+        for each, due in pairs:
             totals[each.subject] += each.weight
-        weights = [each.weight / totals[each.subject] ** 0.5 for each in templates]
+            totals_due[each.subject] += due
+        weights = [due / totals_due[x.subject] * totals[x.subject] ** 0.5 for x, due in pairs]
         seldom = not scope.in_init and self._dialect.seldom
         for template in self._random.choices(templates, weights, k=_REDRAWS):
+            self._dialect.note_draw(template)
             text = self._renamed(template.text)
             if not (seldom and re.search(seldom, text)) or self._random.random() < _SELDOM_SHARE:
                 break

@@ -18,6 +18,8 @@ SCALAR_VALUES = {
 # Each step may cost a compile, and a plan's first step is repeated at its end.
 _MOST_STEPS, _MOST_BACKWARD_STEPS = 4, 2
 _CIRCUMSTANCE_SHARE = 0.03
+# Recompiles were 70% of the cost of programs, and mostly trace the same constructs again.
+_CHANGING_SHARE = 0.35
 
 
 def has_gradients(program: Program) -> bool:
@@ -35,7 +37,7 @@ def planned(program: Program, dialect: Dialect, random: Random) -> Program:
         # The second value makes a compiler treat it as a symbol, and the third tests that.
         options += [{"change": 1}, {"change": 2}][: random.choice((1, 2, 2))]
     for word, option in dialect.circumstances:
-        if random.random() < (0.7 if word in program.code else _CIRCUMSTANCE_SHARE):
+        if random.random() < (_CHANGING_SHARE if word in program.code else _CIRCUMSTANCE_SHARE):
             options.append(option)
     if not options and keeps_state(program.code) and random.random() < 0.5:
         options.append({})
@@ -47,7 +49,7 @@ def planned(program: Program, dialect: Dialect, random: Random) -> Program:
 
 
 def _with_changes(source: Source, random: Random) -> Source:
-    if source.layout != SCALAR or random.random() < 0.3:
+    if source.layout != SCALAR or random.random() > _CHANGING_SHARE:
         return source._replace(changes=None)
     values = random.choices(SCALAR_VALUES[source.type.dtype], k=2)
     return source._replace(changes=Call("changes", (), {"value": values}))

@@ -15,8 +15,9 @@ SHAPES = ((3,), (4,), (2, 3), (3, 2), (2, 2), (1, 3))
 _SCALAR_INPUTS = ("", "", "", "i", "i", "f", "if", "ib")
 _DTYPES = {"i": "int64", "f": "float64", "b": "bool"}
 _GRADIENT_SHARE = 0.12
-_STATE_SHARE = 0.15  # Of the programs that get that subject, besides those that draw it.
-_CHANGE_SHARE = 0.7  # Of the programs with state, those whose caller changes it too.
+_STATE_SHARE = 0.08  # Of the programs that get that subject, besides those that draw it.
+# Of the programs with state, those whose caller changes it too: with that subject, and without.
+_CHANGE_SHARE, _OTHER_CHANGE_SHARE = 0.9, 0.25
 
 
 def generate(dialect: Dialect, random: Random) -> Program:
@@ -30,11 +31,10 @@ def generate(dialect: Dialect, random: Random) -> Program:
     )
     plan = (Call("backward" if gradients else "forward"),)
     tree = skeleton(dialect, [f"{kind}{number}" for number, kind in enumerate(kinds)])
-    changes = random.choice((1, 1, 2)) if random.random() < _CHANGE_SHARE else 0
     empty = Program(dialect.library, sources, (), (), plan)
     # A backward pass makes each operator several times as dear to compile.
     statements = random.randint(2, 3) if gradients else random.randint(3, 6)
-    return completed(empty, tree, statements, dialect, random, changes)
+    return completed(empty, tree, statements, dialect, random, may_change=True)
 
 
 def skeleton(dialect: Dialect, inputs: Sequence[str]) -> ast.Module:
@@ -49,11 +49,14 @@ def completed(
     statements: int,
     dialect: Dialect,
     random: Random,
-    changes: int = 0,
+    may_change: bool = False,
 ) -> Program:
     """The program with the tree as its code, once its holes are filled, and with a new plan."""
     shape, gradients = program.sources[0].type.shape, calls.has_gradients(program)
-    builder = Builder(dialect, random, _swarm(dialect, random, gradients), shape, gradients)
+    subjects = _swarm(dialect, random, gradients)
+    share = may_change * (_CHANGE_SHARE if STATE in subjects else _OTHER_CHANGE_SHARE)
+    changes = random.choice((1, 1, 2)) if random.random() < share else 0
+    builder = Builder(dialect, random, subjects, shape, gradients)
     code, sources = builder.fill(tree, statements, changes), program.sources
     if f"{WEIGHT}(" in code and not any(each.role == "weight" for each in sources):
         sources += (tensor("weight", shape, random),)

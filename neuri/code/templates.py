@@ -1,7 +1,30 @@
 """Templates: pieces of Python with typed holes, read from one text file for each subject.
 
 A line `-- KIND` is followed by one template a line, and `== KIND` by templates with empty lines
-between them. The kind `do` is a statement. docs/programs.md has the other kinds and the notation.
+between them. All tensors of a program have one shape, so a template may combine any two.
+
+| Notation                  | Stands for                                                          |
+|---------------------------|---------------------------------------------------------------------|
+| `$i`                      | An expression of that kind                                          |
+| `?list_i`, `?list_i2`     | A local, attribute or global of that kind, which is made if need be |
+| `??list_i`                | A new variable that outlives the call                               |
+| `...`                     | A block of statements                                               |
+| `a;b`, in backquotes      | One of these                                                        |
+| `helper1`, `e1`           | A new name. If it is a kind with a digit, later holes may use it    |
+| `with top:`, `with init:` | Statements for the top of the code, or for `Model.__init__`         |
+
+| Kind                                     | Is                                                   |
+|------------------------------------------|------------------------------------------------------|
+| `t`, `i`, `f`, `b`, `s`                  | A tensor, int, float, bool or str                    |
+| `any`, `out`                             | Any value, which is only logged; a list that logs    |
+| `e`                                      | `i` or `t`, and the same throughout the template     |
+| `list_e`, `tuple_e`, `dict_e`, `deque_e` | A container, which is never empty                    |
+| `set`                                    | A set of ints, which may be empty                    |
+| `seq_e`, `iter_e`, `func_e`              | A finite iterable; an iterator; a function of an `e` |
+| `obj`, `layer`                           | An object with `count` and `data`; a module          |
+| `do`, `simple`                           | A statement; a statement without a block             |
+| `change`, `wrap`                         | A statement between calls; a construct around `pass` |
+| `plain_KIND`, `show_KIND`, `fold_KIND`   | A literal; how `$this` is logged, or made a number   |
 """
 
 import math
@@ -22,6 +45,7 @@ VARIABLE = re.compile(r"(\?\??)([a-z_]+)(\d?)")
 _ELEMENT = re.compile(r"(?:(?<=[$?_])e(?![a-z_])|\be(?=\d))(\d?)")
 _SECTION = re.compile(r"^(--|==) (\w+)\n", re.MULTILINE)
 _HEAVIEST = 4.0
+_BALANCING = 4  # One draw leaves a plain template 1/25 of its chance, until the others follow.
 # The templates with one favoured word share this much more weight, so a rare word counts most.
 _FAVOUR, _MOST_FAVOUR = 300, 50
 
@@ -57,6 +81,8 @@ class Dialect:
     circumstances: tuple[tuple[str, dict[str, Any]], ...] = ()
     # Words in lower case. Templates that have one are drawn more often, as are their subjects.
     favoured: frozenset[str] = frozenset()
+    # If it has this, it counts the draws of each template, and prefers those that are behind.
+    draws: Counter[str] | None = None
 
     @cached_property
     def templates(self) -> dict[str, list[Template]]:
@@ -93,6 +119,15 @@ class Dialect:
 
     def _favoured_in(self, template: Template) -> frozenset[str]:
         return self.favoured & {x.strip("_") for x in re.findall(r"\w+", template.text.lower())}
+
+    def due(self, template: Template) -> float:
+        """Its weight, lessened by its draws. In the long run each still gets its share."""
+        draws = self.draws[template.text] if self.draws else 0
+        return template.weight / (1 + _BALANCING * draws / template.weight) ** 2
+
+    def note_draw(self, template: Template) -> None:
+        if self.draws is not None:
+            self.draws[template.text] += 1
 
     def subject_names(self, gradients: bool) -> list[str]:
         names = {each.subject for group in self.templates.values() for each in group}

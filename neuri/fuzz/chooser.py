@@ -24,8 +24,7 @@ from neuri.stages.target import Target
 _PROPOSALS_PER_PLACE, _PROPOSALS_PER_VOTE = 4, 12
 _PREFILTERED = 24  # The most graphs that the prefilter tries for one place in a batch.
 _PREFILTER_SECONDS = 20  # The time limit of each.
-# Of the graphs that could stop at an earlier stage, this share goes to the last one at once. Faults
-# of views and writes also lie in a compiler's reuse of buffers, and in its scheduling.
+# Of the graphs that could stop at an earlier stage, this share goes to the last one at once.
 _LAST_STAGE_SHARE = 0.15
 # Such a graph takes this much of a place, so that enough others share the last stage's C++ build.
 _EARLY_ROOM = 0.25

@@ -32,7 +32,8 @@ _SLICE_SECONDS = 0.25
 _FIRST_BATCH_SECONDS = 2.0
 # A graph that comes closer to a change becomes a parent only in the next batch.
 _CHANGE_BATCH_SECONDS = 10.0
-_COMMIT_SECONDS = 0.5
+# Commits come this often, or less often if they would take more than their share of a core.
+_COMMIT_SECONDS, _COMMIT_SHARE, _LATEST_COMMIT_SECONDS = 0.5, 0.01, 2.0
 # Of the time. New findings earn triage more, up to the larger share.
 _TRIAGE_SHARE = 0.2
 # With more new-looking suspects than this, triage gets that share, or they would never be seen.
@@ -109,8 +110,10 @@ class _Coordinator:
                     break
                 self._listen(POLL_SECONDS)
             if now >= next_commit:
-                next_commit = now + _COMMIT_SECONDS
+                start = time.thread_time()
                 self._audience.update(self.commit())
+                pause = min((time.thread_time() - start) / _COMMIT_SHARE, _LATEST_COMMIT_SECONDS)
+                next_commit = now + max(pause, _COMMIT_SECONDS)
         with self._surviving():
             self._listen(0)
 

@@ -44,7 +44,6 @@ _MOST_CHARGED = 30
 # Of slow compiles, these get the target's whole time limit, so that hangs are still found.
 _WAITED_FOR_ONE_IN = 16
 # Nearly all code reaches something new, but mostly in its Python, which later stages never see.
-# Slow code has graph breaks or recompiles, each of which would cost a build, so it never is.
 _CODE_PROMOTED_ONE_IN = 4
 
 
@@ -157,7 +156,9 @@ class JudgedLoop(Loop):
         for run in self._judged(target, [_Run(each) for each in batch if each.stage]):
             graph = run.candidate.graph
             is_drawn = (graph.digest >> 40) % _CODE_PROMOTED_ONE_IN == 0
-            is_due = not graph.has_code or (is_drawn and run.seconds <= target.tuning.usual_seconds)
+            # A slow graph has symbolic shapes or recompiles, which cost more at each stage.
+            is_quick = run.seconds <= target.tuning.usual_seconds
+            is_due = is_quick and (is_drawn or not graph.has_code)
             if run.worth and run.verdict.tested and is_due and not self._change:
                 run.candidate = run.candidate._replace(stage="")
                 last.append(run)
@@ -243,7 +244,8 @@ class JudgedLoop(Loop):
 
         graphs = [candidate.graph for candidate in batch]
         quick = not is_thorough(target, graphs)
-        packs = Packs(batch, watching, lambda case: self.channel.begin(case, target.time_limit))
+        limit = target.time_limit * (1 if target.tuning.batched else ALONE)
+        packs = Packs(batch, watching, lambda case: self.channel.begin(case, limit))
         try:
             verdicts = self._judge.judge(
                 target.name,

@@ -69,6 +69,7 @@ class Progress:
         status.coverage = before.coverage | {
             each.library.name: {
                 "sites": each.own_sites,
+                # A lower bound: a graph is credited only with the sites that it reached first.
                 "compared_sites": each.own_compared_sites,
                 "arcs": each.sites.python_count,
                 "kernels": 0 if each.library.has_combinations else each.sites.kernel_count,

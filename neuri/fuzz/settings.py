@@ -24,7 +24,7 @@ class Settings:
     out: Path
     cache: Path  # For compilers.
     corpus: tuple[Path, ...] = ()  # The bundled seeds if empty.
-    targets: tuple[str, ...] = ()  # The main ones of each library with seeds if empty.
+    targets: tuple[str, ...] = ()  # All those of each library with seeds if empty.
     seconds: float | None = None
     runs: int | None = None
     jobs: int = 1  # For each node of a cluster, where 0 is all that it can take.

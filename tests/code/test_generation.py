@@ -112,3 +112,17 @@ def test_every_template_can_run(backend, kind, programs):
     templates = DIALECT.templates[kind]
     idle = [x.text for x in templates if not any(runs(backend, program(x, n)) for n in range(4))]
     assert not idle
+
+
+def test_counting_draws_uses_more_templates():
+    class Forgetful(Counter):
+        def __bool__(self):
+            return False
+
+    def used(draws):
+        dialect, random = replace(DIALECT, draws=draws), Random(0)
+        for _ in range(60):
+            generation.generate(dialect, random)
+        return len(draws)
+
+    assert used(Counter()) > 1.1 * used(Forgetful())

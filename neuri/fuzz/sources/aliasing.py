@@ -6,14 +6,16 @@ from neuri.fuzz.sources.base import Candidate, Candidates, Context, Parent, Sour
 from neuri.graph import lineage
 from neuri.graph.passes import graphs_of
 from neuri.graph.program import Program
-from neuri.libraries.common import sharing
 
 NEW, MUTANT, ADDED = "aliases", "alias_mutant", "alias_added"
 _MUTANT_SHARE = 0.25
 _ADDED_SHARE = 0.15
-# With dynamic shapes, AOTAutograd raises on many writes to inputs that share storage. So only this
-# share of such programs asks for that variant.
-_DYNAMIC_WHEN_SHARED = 0.3
+# Only this share asks for dynamic shapes. They make a compile over twice as dear, and AOTAutograd
+# then raises on many writes to inputs that share storage.
+_DYNAMIC_SHARE = 0.3
+# Nearly every static program is new to AOTAutograd, and would then be traced again for the last
+# stage. Faults of views and writes also lie in a compiler's reuse of buffers, and its scheduling.
+_LAST_STAGE_SHARE = 0.6
 
 
 class ViewsAndWrites(Source):
@@ -50,9 +52,9 @@ class ViewsAndWrites(Source):
 
 
 def _routed(candidate: Candidate, random: Random) -> Candidate:
-    is_shared = sharing.has_labels(candidate.graph.program().sources)
-    is_static = is_shared and random.random() > _DYNAMIC_WHEN_SHARED
-    return candidate._replace(variant="") if is_static else candidate
+    if random.random() < _DYNAMIC_SHARE:
+        return candidate
+    return candidate._replace(variant="", stage="" if random.random() < _LAST_STAGE_SHARE else None)
 
 
 def _child(parent: Parent, program: Program | None, origin: str) -> Candidate | None:

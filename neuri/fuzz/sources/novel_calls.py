@@ -23,7 +23,7 @@ STARTS, _STEPS = 6, 12
 _CHANGES = {"parameter": 5, "all_dtypes": 2, "dtype": 1, "strides": 2, "boundary": 1, "shape": 1}
 _CHANGES |= {"broadcast": 1, "swap": 1, "backward": 1, "number": 4, "keywords": 1}
 MOST_ELEMENTS, _LONGEST = 20_000, 300
-_ENLARGED_SHARE = 0.2
+_ENLARGED_SHARE, _OUT_SHARE = 0.2, 0.2
 # Faults matter more in what models use, and most in arithmetic, which compilers rewrite most.
 _COMMONER = 4
 # An excuse for such a call might cover the others in its graph too.
@@ -40,6 +40,16 @@ def weight_of(apis: list[str], context: Context) -> float:
     library, forms = context.library, sum(map(context.catalogue.forms_of, apis))
     is_arithmetic = library.family(apis[0]) == "arithmetic"
     return float(forms**0.6 * _COMMONER ** (library.is_everyday(apis[0]) + is_arithmetic))
+
+
+def seldom_with_out(
+    graphs: Iterable[Graph | None], context: Context, random: Random
+) -> Iterator[Graph]:
+    """Many forms of a call have `out=`, and few users."""
+    out = context.library.idioms.out_keyword
+    for graph in filter(None, graphs):
+        if all(out not in x.kwargs for x in graph.program().nodes) or random.random() < _OUT_SHARE:
+            yield graph
 
 
 class NovelCalls:

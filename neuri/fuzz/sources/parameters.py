@@ -7,12 +7,16 @@ from random import Random
 
 from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.base import Candidates, Context, Source
-from neuri.fuzz.sources.novel_calls import STARTS, NovelCalls, is_checkable, weight_of
+from neuri.fuzz.sources.novel_calls import (
+    STARTS,
+    NovelCalls,
+    is_checkable,
+    seldom_with_out,
+    weight_of,
+)
 from neuri.graph import Graph
 
 _EVERYDAY_SHARE = 0.9
-# Of the calls with `out=`, those that are kept. Many forms have it, and few users.
-_OUT_SHARE = 0.2
 
 
 class Parameters(Source):
@@ -38,13 +42,8 @@ class Parameters(Source):
 
     def _novel_calls(self, random: Random) -> Iterator[Graph | None]:
         search, catalogue = self._calls.searching(random), self.context.catalogue
-        out = self.context.library.idioms.out_keyword
-
-        def is_kept(call: Graph) -> bool:
-            return out not in call.program().nodes[0].kwargs or random.random() < _OUT_SHARE
-
         while self._groups:
             groups, bounds = self._groups[0 if random.random() < _EVERYDAY_SHARE else -1]
             [apis] = random.choices(groups, cum_weights=bounds)
             calls = (catalogue.instance_of(api, random) for api in random.choices(apis, k=STARTS))
-            yield search(each for each in calls if each and is_kept(each))
+            yield search(seldom_with_out(calls, self.context, random))

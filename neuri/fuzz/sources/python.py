@@ -1,5 +1,6 @@
 """Programs with Python around their tensors, for the compilers that read Python."""
 
+from collections import Counter
 from dataclasses import replace
 from random import Random
 
@@ -25,7 +26,7 @@ class Python(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         assert context.library.dialect
-        self._dialect: Dialect = context.library.dialect
+        self._dialect: Dialect = replace(context.library.dialect, draws=Counter())
         if change := context.focus.change:
             self._dialect = replace(self._dialect, favoured=change.words)
         self.stage = self._dialect.stage

@@ -6,7 +6,7 @@ from random import Random
 from neuri._core import MUTATORS, Generator
 from neuri.fuzz.sources.base import Context, Parent
 from neuri.fuzz.sources.rescaling import rescaled
-from neuri.fuzz.sources.twice import with_a_call_twice
+from neuri.fuzz.sources.reuse import with_a_call_twice
 from neuri.graph import Graph
 from neuri.graph.passes import graphs_of
 

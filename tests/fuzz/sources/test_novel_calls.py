@@ -11,7 +11,7 @@ from neuri.fuzz.sources import conditions
 from neuri.fuzz.sources.novel_calls import NovelCalls
 from neuri.fuzz.sources.pairs import Pairs
 from neuri.fuzz.sources.parameters import Parameters
-from neuri.fuzz.sources.twice import with_a_call_twice
+from neuri.fuzz.sources.reuse import with_a_call_twice, with_an_operand_again
 from neuri.graph import Graph, slices
 from neuri.graph.uses import inputs_of
 from neuri.libraries.registry import known_library
@@ -104,3 +104,14 @@ def test_a_call_is_made_again_on_its_own_result():
     once = program("a = torch.roll(x, 1, 0)", "b = torch.cat([a, x])")
     twice = program("a = torch.roll(x, 1, 0)", "b = torch.roll(a, 1, 0)", "c = torch.cat([b, x])")
     assert with_a_call_twice(once, Random(0)) == twice
+
+
+def test_a_later_call_reads_an_earlier_tensor_in_place_of_its_own_source():
+    def program(*lines):
+        return parse("\n".join(["input x: float32[3, 3]", *lines])).program()
+
+    mean = "a: float32[] = torch.mean(x)"
+    apart = program("input y: float32[3]", mean, "b: float32[3] = torch.sub(y, a)")
+    assert with_an_operand_again(apart, Random(0)) == program(mean, "b = torch.sub(x, a)")
+    alone = program(mean)
+    assert with_an_operand_again(alone, Random(0)) is alone

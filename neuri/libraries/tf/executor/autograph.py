@@ -2,6 +2,13 @@
 
 AutoGraph *stages* a branch or a loop on a tensor: it traces each of its bodies once, whatever the
 condition. Its documented limits follow from that, and most of them raise no error.
+A program is unsupported if:
+
+- a staged body changes a Python object, can reach an iterator, assigns a Python number or a whole
+  container, or assigns a variable through a function that it calls;
+- a staged statement raises while it is traced, as when a variable is undefined on one side;
+- a Python side effect outlives the call, or the code turns a tensor into text;
+- a function that AutoGraph could not convert branches on a tensor.
 """
 
 import builtins

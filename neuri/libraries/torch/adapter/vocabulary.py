@@ -24,9 +24,11 @@ _PATHS = (
         _foreach_mul _foreach_neg _assert from_numpy is_inference_mode_enabled
         compiler.nested_compile_region compiler.assume_constant_result _dynamo.nonstrict_trace
         profiler.record_function nn.attention.sdpa_kernel nn.attention.SDPBackend.MATH
-        nn.LazyLinear ops.aten.add.Tensor ops.aten.sub""",
+        nn.LazyLinear ops.aten.add.Tensor ops.aten.sub func.grad_and_value func.jacrev func.jacfwd
+        func.hessian""",
         "torch.{}",
     )
+    | words("dual_level make_dual unpack_dual", "torch.autograd.forward_ad.{}")
     | words(
         "Module Parameter Buffer Sequential ModuleList ModuleDict ParameterList ParameterDict",
         "torch.nn.{}",

@@ -1,9 +1,10 @@
 """Runs batches of cases through `torch.compile`, and builds their kernels together."""
 
+import itertools
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from neuri.stages.observation import Failure, Observation, Run
 from neuri.stages.stage import Job
 
 _EVERY_COMPILE = (compat.ONE_PROCESS, compat.NO_ISA_CHECK)
+_serial = itertools.count()
 
 # Calls `torch.compile` on a job's model.
 Compile: TypeAlias = Callable[[Job, torch.nn.Module], Callable[..., Any]]
@@ -36,6 +38,7 @@ class _Compiled:
         keeps_state = job.case.keeps_state
         self._case = job.case if keeps_state else replace(job.case, make_model=self._restored_model)
         self._setup = Setup(partial(compile, job), self._calling, errors=errors)
+        self._tag = str(next(_serial))
         self._graphs = 0
         self._has_run = False
         self._gave_up = False
@@ -59,7 +62,13 @@ class _Compiled:
         counters.clear()
         try:
             settings = compat.variant(self._job.variant).applied()
-            with compat.EAGER_RANDOM.applied(), settings, self._whole(), self._job.watching():
+            with (
+                compat.EAGER_RANDOM.applied(),
+                settings,
+                self._caches(),
+                self._whole(),
+                self._job.watching(),
+            ):
                 yield
         finally:
             self._graphs += compat.graphs_compiled()
@@ -67,6 +76,15 @@ class _Compiled:
             if self._job.case.program or not self._has_run:
                 self._gave_up |= any("recompile limit" in key for key in counters["unimplemented"])
             self._has_run = True
+
+    def _caches(self) -> AbstractContextManager[object]:
+        """A recompile may wrongly hit what the first compile saved, but never another model's."""
+        case = self._job.case
+        kinds = {each for each in case.calls if not each.reuses_code}
+        may_recompile = len(kinds) > 1 or case.keeps_state or not case.program
+        if self._job.quick and not (may_recompile and compat.OWN_CACHES.available):
+            return compat.NO_GRAPH_CACHES.applied()
+        return compat.replaced(compat.CACHE_TAG, self._tag) if self._job.quick else nullcontext()
 
     @contextmanager
     def _whole(self) -> Iterator[None]:

@@ -144,6 +144,8 @@ COMPILE_FRAME = "torch._dynamo.convert_frame._compile"
 FRAME_HOOK = Feature("compiling without the frame hook", COMPILE_FRAME)
 FAKE_TRACEBACK = "torch._subclasses.fake_tensor.traceback"
 FAKE_STACKS = Feature("skipping the stacks of fake modes", FAKE_TRACEBACK)
+CALLERS_STACK = "torch._dynamo.exc._extract_stack_with_positions"
+LOG_STACKS = Feature("skipping the caller's stack in Dynamo's logs", CALLERS_STACK)
 UNSET = "torch.utils._config_module._UNSET_SENTINEL"
 CONFIGS = [f"torch.{each}.config._config" for each in ("_dynamo", "_functorch", "_inductor")]
 CONFIGS.append("torch.fx.experimental._config._config")
@@ -160,11 +162,13 @@ PHILOX = Feature(
 # For a campaign's batches.
 # Then a compiled model draws eager mode's random numbers, and randomness needs no excuse.
 EAGER_RANDOM = Settings("drawing as eager mode does", {f"{_INDUCTOR}.fallback_random": True})
-# No model is compiled twice, and a cache hit would skip the code under test.
+# For a model that is compiled only once. Keying and saving its graph would be wasted.
 NO_GRAPH_CACHES = Settings(
     "turning off the caches of compiled graphs",
     {f"{_INDUCTOR}.fx_graph_cache": False, "torch._functorch.config.enable_autograd_cache": False},
 )
+CACHE_TAG = "torch.compiler.config.cache_key_tag"
+OWN_CACHES = Feature("using the caches of compiled graphs when a model recompiles", CACHE_TAG)
 EARLY_BACKWARD = Settings(
     "building backward kernels with the forward ones",
     {"torch._functorch.config.force_non_lazy_backward_lowering": True},

@@ -30,6 +30,7 @@ def removed() -> Iterator[None]:
             (compat.SETTINGS_LOG, compat.LOG_SETTINGS, lambda _: lambda: None),
             (compat.FRAME_HOOK, compat.COMPILE_FRAME, _without_frame_hook),
             (compat.FAKE_STACKS, compat.FAKE_TRACEBACK, lambda _: _NO_STACKS),
+            (compat.LOG_STACKS, compat.CALLERS_STACK, lambda _: traceback.StackSummary),
             (compat.PHILOX, compat.RESET_PHILOX, _with_real_placeholders),
         ):
             if feature.available:

@@ -52,7 +52,6 @@ def taken() -> Iterator[None]:
             mock.patch.object(sympy, "simplify", simplify),
             mock.patch.object(sympy, "expand", expand),
             mock.patch.object(sympy.core.relational, "is_ge", _is_ge),
-            compat.NO_GRAPH_CACHES.applied(),
         ):
             yield
     finally:

@@ -97,3 +97,23 @@ def test_a_setting_that_torch_lacks_is_left_out_with_a_notice(judge, monkeypatch
     assert INDUCTOR.stage.notices() == [
         f"going on without a shortcut: torch {torch.__version__} has no {name}"
     ]
+
+
+def test_a_recompile_meets_the_caches_as_it_does_for_users(judge):
+    """PyTorch 2.13 leaves `delta` out of the key, and so reuses the second call's graph."""
+    graph = Graph.parse("""neuri-graph 2 torch
+input x: float32[5] = normal()
+run forward()
+run forward(training=True)
+code
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = 0.25
+
+    def forward(self, x):
+        self.scale += 0.5
+        return F.huber_loss(x * self.scale, x - 9, reduction="none", delta=self.scale + 0.125)
+""")
+    [verdict] = judge.judge("torch.inductor", [graph], pipeline=INDUCTOR)
+    assert (verdict.kind, verdict.place.call) == (Kind.VALUE, 2)

@@ -6,6 +6,9 @@ from functools import lru_cache
 
 from neuri.code import words
 
+# Of a container of layers, which `__init__` makes with one call of the library.
+_CHANGE_CONTAINERS = words.words("append extend insert pop update clear add_module")
+
 
 @lru_cache(maxsize=256)
 def _nodes(code: str) -> tuple[ast.AST, ...]:
@@ -85,5 +88,6 @@ def _makes_a_tensor_or_layer(statement: ast.stmt) -> bool:
 def _sets_an_attribute(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute):
         hooks = node.attr.startswith("register_") or node.attr in ("train", "eval")
-        return hooks or not isinstance(node.ctx, ast.Load)
+        grows = node.attr in _CHANGE_CONTAINERS and ast.unparse(node).startswith("self.")
+        return hooks or grows or not isinstance(node.ctx, ast.Load)
     return isinstance(node, ast.Name) and node.id in words.WRITE_BY_NAME

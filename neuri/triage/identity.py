@@ -90,8 +90,11 @@ def same_fault(first: Verdict, second: Verdict) -> bool:
             return False
         if first.kind in WRONG_RESULTS:
             return True  # Reduction may put a plainer layer in the blamed one's place.
-    # Where corrupt memory is noticed changes with every size.
-    return first.kind is Kind.CRASH or crash_signature(first) == crash_signature(second)
+    # Where corrupt memory is noticed changes with every size, and where the stack ends with every
+    # caller.
+    overflows = all(each.message.startswith("RecursionError") for each in (first, second))
+    is_anywhere = first.kind is Kind.CRASH or overflows
+    return is_anywhere or crash_signature(first) == crash_signature(second)
 
 
 def is_named_by_code(verdict: Verdict) -> bool:

@@ -14,7 +14,7 @@ from neuri.stages.observation import Place, Role
 from neuri.triage.as_if import AsIf, alternatives
 from neuri.triage.duplicates import Matcher
 from neuri.triage.finding import Fault, Suspect
-from neuri.triage.identity import identifier, signature
+from neuri.triage.identity import identifier, same_fault, signature
 from neuri.triage.known import Known, KnownFault
 from neuri.triage.released_ids import released_ids
 from neuri.triage.titles import plain_title
@@ -191,3 +191,12 @@ def test_a_layer_is_named_by_the_call_inside_it_that_is_wrong_by_itself():
     layer, norm = "torch.nn.TransformerEncoderLayer(2, 1)(x)", "torch.nn.functional.layer_norm"
     alone = named(f"{norm}(x, [2])", norm)
     assert named(layer, norm) == alone != named(layer, "torch.nn.functional.gelu")
+
+
+def test_a_stack_overflow_is_one_fault_wherever_the_stack_ends():
+    def error(message, origin):
+        return Verdict(Outcome.FAULT, Kind.EXCEPTION, message, origin=origin)
+
+    first = error("RecursionError: maximum recursion depth exceeded in comparison", "lists.py")
+    assert same_fault(first, error("RecursionError: maximum recursion depth exceeded", "base.py"))
+    assert not same_fault(first, error("TypeError: in comparison", "lists.py"))

@@ -1,6 +1,8 @@
 """The Python for the circumstances of a call. Scripts hold it, and the executor runs it."""
 
-from neuri.graph.program import Program
+import re
+
+from neuri.graph.program import Call, Program
 from neuri.libraries.common.syntax import block
 
 UNWRAPPED = 'getattr(model, "_orig_mod", model)'
@@ -16,6 +18,7 @@ _GRAD_MODES = {
 }
 # By default Dynamo does not look for hooks that are added after it has compiled, and says so.
 _SEEING_HOOKS = "torch._dynamo.config.patch(skip_nnmodule_hook_guards=False)"
+_MODULE_HOOK = re.compile(r"\.register_(forward|full_backward)\w*_hook\(")
 
 
 def numbers_in(program: Program, results: str) -> str:
@@ -44,13 +47,21 @@ def preparation(program: Program, step: int, results: str = "outputs") -> list[s
 def contexts(program: Program, step: int) -> list[str]:
     """The context managers around a step's forward pass."""
     options = program.plan[step].kwargs
-    found = [_SEEING_HOOKS] if any("hook" in each.kwargs for each in program.plan) else []
+    found = [_SEEING_HOOKS] if any(_adds_a_hook(program, x) for x in program.plan) else []
     if "grad_mode" in options:
         found.append(_GRAD_MODES[options["grad_mode"]])
     if "autocast" in options:
         device = "torch.get_default_device().type"
         found.append(f"torch.autocast({device}, torch.{options['autocast'].name})")
     return found
+
+
+def _adds_a_hook(program: Program, step: Call) -> bool:
+    """Between calls: by its keyword, or by the function of the code that it runs first."""
+    if "before" not in step.kwargs:
+        return "hook" in step.kwargs
+    function = re.search(rf"(?m)^def {step.kwargs['before']}\(.*(\n( .*)?)*", program.code)
+    return "hook" in step.kwargs or bool(function and _MODULE_HOOK.search(function[0]))
 
 
 def in_contexts(program: Program, step: int, statement: str, no_grad: bool = False) -> str:

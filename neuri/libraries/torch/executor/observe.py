@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from neuri.code import module as code
 from neuri.errors import UserError
@@ -88,8 +88,9 @@ def state_of(model: torch.nn.Module) -> list[Tensor]:
 
 
 def saved_state(model: torch.nn.Module) -> Callable[[], None]:
-    """A function that puts the model's weights and buffers back to their present values."""
-    storages = [each.untyped_storage() for each in state_of(model) if is_plain(each)]
+    """A function that puts the model's weights, buffers and tensor attributes back as they are."""
+    held = tree_leaves([vars(module) for module in model.modules()])
+    storages = [x.untyped_storage() for x in held if isinstance(x, Tensor) and is_plain(x)]
     saved = [(each, each.clone()) for each in storages]
 
     def restore() -> None:

@@ -117,3 +117,50 @@ class Model(torch.nn.Module):
 """)
     [verdict] = judge.judge("torch.inductor", [graph], pipeline=INDUCTOR)
     assert (verdict.kind, verdict.place.call) == (Kind.VALUE, 2)
+
+
+def with_code(init, forward, change=""):
+    steps = 'run forward()\nrun forward(before="change1")' if change else "run forward()"
+    definition = f"def change1(self):\n    {change}\n" if change else ""
+    return Graph.parse(f"""neuri-graph 2 torch
+input x: float32[3] = normal()
+{steps}
+code
+{definition}class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.state = {init}
+
+    def forward(self, x):
+        return {forward}
+""")
+
+
+@pytest.mark.parametrize(
+    ("init", "forward"),
+    [
+        ("torch.ones(3)", "x + self.state.add_(1)"),
+        ("(torch.ones(3), 2)", "x + self.state[0].add_(1)"),
+        ("torch.nn.Sequential()", "x + len(self.state.append(torch.nn.ReLU()))"),
+    ],
+)
+def test_a_batch_leaves_no_trace_of_its_first_try_in_the_model(judge, init, forward):
+    [verdict] = judge.judge(
+        "torch.aot_eager", [with_code(init, forward)], pipeline=through("torch", "aot_eager")
+    )
+    assert verdict.outcome is Outcome.VALID and not verdict.dismissed
+
+
+@pytest.mark.parametrize(
+    ("change", "is_seen"),
+    [
+        ("self.state.register_forward_hook(lambda layer, inputs, y: y + 1)", True),
+        ("self.state.register_forward_pre_hook(lambda layer, inputs: inputs[0] - 1)", True),
+        ("self.state.eval()", False),
+    ],
+)
+def test_dynamo_is_told_to_look_for_hooks_only_if_one_is_added_late(judge, change, is_seen):
+    graph = with_code("torch.nn.ReLU()", "self.state(x)", change)
+    assert any("hook_guards" in x for x in judge.load(graph).calls[0].contexts) is is_seen
+    [verdict] = judge.judge("torch.aot_eager", [graph], pipeline=through("torch", "aot_eager"))
+    assert verdict.tested and not verdict.fault

@@ -25,7 +25,7 @@ from neuri import api
 folder, seed, strategy = pathlib.Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
 summary = api.mutate(
     "corpus", target="torch.planted", out=folder / "campaign", jobs=1, seed=seed,
-    strategy=strategy, until=lambda _: (folder / "stop").exists(),
+    time=float(sys.argv[4]), strategy=strategy, until=lambda _: (folder / "stop").exists(),
 )
 scripts = {each.id: str(each.reproducer) for each in api.findings(folder / "campaign")}
 (folder / "result.json").write_text(json.dumps([dataclasses.asdict(summary), scripts]))
@@ -44,14 +44,17 @@ class Campaign:
 def run(
     folder: Path, name: str, seconds: float, seed: int, strategy: str, checkout: Path
 ) -> Campaign:
-    """`folder` is empty, and both paths are absolute."""
+    """`folder` is empty, and both paths are absolute.
+
+    `seconds` is the campaign's time limit, and also the most CPU time that it gets.
+    """
     (folder / "reached.log").touch()
     environment = {key: value for key, value in os.environ.items() if key != faults.ONLY} | {
         "PYTHONPATH": os.pathsep.join(map(str, [checkout, SITE, CHECKOUT])),
         faults.SET: name,
         log.FILE: str(folder / "reached.log"),
     }
-    command = [sys.executable, "-c", _FUZZ, str(folder), str(seed), strategy]
+    command = [sys.executable, "-c", _FUZZ, str(folder), str(seed), strategy, str(seconds)]
     clock, spent, appeared = [time.monotonic()], [0.0], {}
     with (
         open(folder / "output.txt", "w") as output,
@@ -68,9 +71,9 @@ def run(
                     appeared.setdefault(script.parent.name, min(spent[-1], seconds))
         finally:
             (folder / "stop").touch()
-    if fuzzer.returncode or spent[-1] < seconds:
+    if fuzzer.returncode:
         said = (folder / "output.txt").read_text() if name == "open" else "(Its output is hidden.)"
-        raise RuntimeError(f"the campaign ended early, with status {fuzzer.returncode}:\n{said}")
+        raise RuntimeError(f"the campaign ended with status {fuzzer.returncode}:\n{said}")
     summary, scripts = json.loads((folder / "result.json").read_text())
     events = [
         event._replace(time=min(float(np.interp(event.time, clock, spent)), seconds))

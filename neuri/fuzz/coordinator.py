@@ -32,14 +32,15 @@ _SLICE_SECONDS = 0.25
 _FIRST_BATCH_SECONDS = 2.0
 # A graph that comes closer to a change becomes a parent only in the next batch.
 _CHANGE_BATCH_SECONDS = 10.0
-# Commits come this often, or less often if they would take more than their share of a core.
-_COMMIT_SECONDS, _COMMIT_SHARE, _LATEST_COMMIT_SECONDS = 0.5, 0.01, 2.0
+_COMMIT_SECONDS = 0.5
 # Of the time. New findings earn triage more, up to the larger share.
 _TRIAGE_SHARE = 0.2
 # With more new-looking suspects than this, triage gets that share, or they would never be seen.
 _BACKLOG, _BACKLOG_SHARE = 12, 0.7
 # With more than this of any kind, triage goes before the search, until it has caught up so far.
 _LARGE_BACKLOG = 500
+# With a time limit, at most this last part of it goes to the new-looking suspects that wait.
+_CLOSING_SHARE = 0.4
 # The judged loop's server is slow to start, so it waits until its queues are owed this much time,
 _START_UP_SECONDS = 3.0
 # and until the fast loop has had its first seconds, in which it finds the most.
@@ -99,21 +100,20 @@ class _Coordinator:
         self._queues = {queue: session for session in sessions for queue in session.queues}
         self._running: list[_Running] = []
         self._triage_estimate = 0.0
+        self._end = math.inf
 
     def run(self) -> None:
         self._audience.begin(self.commit())
-        end = time.monotonic() + (self._settings.seconds or math.inf)
+        self._end = time.monotonic() + (self._settings.seconds or math.inf)
         next_commit = 0.0
-        while not self._audience.wants_to_stop and (now := time.monotonic()) < end:
+        while not self._audience.wants_to_stop and (now := time.monotonic()) < self._end:
             with self._surviving():
                 if not self._fill_jobs():
                     break
                 self._listen(POLL_SECONDS)
             if now >= next_commit:
-                start = time.thread_time()
+                next_commit = now + _COMMIT_SECONDS
                 self._audience.update(self.commit())
-                pause = min((time.thread_time() - start) / _COMMIT_SHARE, _LATEST_COMMIT_SECONDS)
-                next_commit = now + max(pause, _COMMIT_SECONDS)
         with self._surviving():
             self._listen(0)
 
@@ -163,6 +163,8 @@ class _Coordinator:
         if (ready or self._running) and waiting <= _LARGE_BACKLOG:
             searched = sum(queue.spent for queue in self._queues)
             allowance = self._triage_allowance(searched) if waiting else 0.0
+            if waiting and self._search_seconds_left() <= 0:
+                allowance = max(allowance, self._end - time.monotonic())
         for session in self._sessions:
             if estimate := session.suspects.investigate_next(allowance, searched):
                 self._triage_estimate += estimate
@@ -190,6 +192,8 @@ class _Coordinator:
             batch = tuple(queue.backlog.popleft() for _ in range(size))
             replayed = [candidate.graph.digest for candidate in batch]
         seconds = max(_FIRST_BATCH_SECONDS, queue.spent / 2) if queue.judged else _SLICE_SECONDS
+        if queue.judged:  # A batch that the end cuts off is lost, and its suspects need time too.
+            seconds = min(seconds, max(_FIRST_BATCH_SECONDS, self._search_seconds_left() / 3))
         if session.pursuit:
             seconds = min(seconds, _CHANGE_BATCH_SECONDS)
         kept: tuple[messages.Comparison, ...] = ()
@@ -227,6 +231,13 @@ class _Coordinator:
         promised = sum(running.runs for running in self._running if running.queue.asked)
         left = self._settings.runs - done - promised
         return math.ceil(left / (self._settings.jobs - len(self._running)))
+
+    def _search_seconds_left(self) -> float:
+        """Of wall-clock time, until triage must start on its backlog to finish within the limit."""
+        if not self._settings.seconds or self._settings.repeatable:
+            return math.inf
+        backlog = max(each.suspects.backlog_seconds for each in self._sessions)
+        return self._end - time.monotonic() - min(backlog, _CLOSING_SHARE * self._settings.seconds)
 
     def _triage_allowance(self, searched: float) -> float:
         """How many more CPU seconds triage may take, and stay within its share."""

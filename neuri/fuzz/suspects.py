@@ -2,12 +2,13 @@
 
 import math
 import traceback
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import TypeAlias
 
 from neuri._core import Rules
@@ -42,6 +43,7 @@ _WORTH = {"wrong": 2.0, "failing": 1.0, "stuck": 0.2}
 _MOST_KILLS = 4
 _PRIVATE = "a private operator outside its rules"
 _RECHECK_SECONDS = 10
+_USUAL_SECONDS = 8.0
 # Code that fills a cache during the warm-up acts on every graph, and yet none ever reaches it.
 _UNMARKED_SECONDS = 60
 # A suspect goes back this many places for each operator that the campaign is not aimed at.
@@ -79,6 +81,7 @@ class Suspects:
         self._thread = ThreadPoolExecutor(1, "triage")
         self._running: tuple[str, Future[_Result], float] | None = None
         self._spent: dict[tuple[str, str], float] = defaultdict(float)
+        self._recent_seconds = deque([_USUAL_SECONDS], maxlen=16)  # Of each investigation.
         self._lost_seconds = 0.0
         self._pending: dict[str, Suspect] = {}
         self._postponed: set[str] = set()  # They wait for a later run: deferred, or failed.
@@ -125,6 +128,12 @@ class Suspects:
     def waiting_new(self) -> int:
         """How many of those that wait are no look-alikes."""
         return sum(self._familiarity(signature) < 1 for signature in self._pending)
+
+    @property
+    def backlog_seconds(self) -> float:
+        """About how long those will take, with a margin for slow ones."""
+        count = self.waiting_new
+        return (count + 2) * fmean(self._recent_seconds) if count else 0.0
 
     @property
     def has_urgent(self) -> bool:
@@ -288,6 +297,7 @@ class Suspects:
     def _book(self, signature: str, seconds: float, found: bool) -> None:
         self._lookalikes.note(self._look(signature), seconds, found)
         del self._looks[signature]
+        self._recent_seconds.append(seconds)
         if not any(self._spent.values()):  # The first also pays for starting triage's processes.
             self.free_seconds += seconds
         elif found:
@@ -395,7 +405,7 @@ def _size(suspect: Suspect) -> float:
 
 def _usual_cost(suspect: Suspect) -> float:
     """CPU seconds of an investigation. Each run of a hang takes a whole time limit."""
-    return 120 if _class_of(suspect)[1] == "stuck" else 8
+    return 120 if _class_of(suspect)[1] == "stuck" else _USUAL_SECONDS
 
 
 def _record(signature: str, suspect: Suspect) -> SuspectRecord:

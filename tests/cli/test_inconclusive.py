@@ -201,6 +201,24 @@ def test_no_suspect_is_dropped_and_a_large_backlog_goes_before_the_search(
     assert status.dismissed["not repeated in a fresh process"] >= 3
 
 
+@pytest.mark.parametrize(("seconds", "is_triaged"), [(None, False), (120, True)])
+def test_a_time_limit_that_is_near_puts_triage_before_the_search(
+    campaign, library, tmp_path, monkeypatch, seconds, is_triaged
+):
+    with Store(tmp_path / "out", write=True) as store:
+        settings = Settings(tmp_path / "out", tmp_path)
+        with closing(suspects.Suspects(library, store, settings, pytest.fail)) as queue:
+            for number in range(20):
+                verdict = Verdict(Outcome.FAULT, Kind.CRASH, "crash", origin=f"f{number}")
+                queue.add(Suspect(fake.chain("relu(_)"), "fake.eager", verdict), "")
+        store.commit(store.status())
+    for name, share in ("_TRIAGE_SHARE", 0.0), ("_BACKLOG_SHARE", 0.0), ("_CLOSING_SHARE", 1.0):
+        monkeypatch.setattr(coordinator, name, share)
+    listener = Listener(until=lambda now: now.tally.runs > 0)
+    status, _ = campaign(runs=None, seconds=seconds, listener=listener)
+    assert bool(status.dismissed.get("not repeated in a fresh process")) is is_triaged
+
+
 def test_a_dismissed_sample_is_listed_with_a_graph_that_check_takes(neuri, campaign, monkeypatch):
     status, _ = campaign(
         targets=("fake.compiler",),

@@ -31,6 +31,8 @@ _EARLY_ROOM = 0.25
 _VARIANT_SHARE = 0.5  # Of the graphs that ask for a variant, the share that gets it.
 _CHANGE_VARIANT_SHARE = 0.75  # The same if the campaign is aimed at a change.
 _MOST_UNSUITED = 2000  # So that a batch ends even if no graph suits the variants that were named.
+# CPU seconds of an eager run. The oracle may need hundreds, as of a layer with millions of weights.
+_SLOWEST_RUN = 0.04
 _LEAST_NOVELTY = 1e-3  # So that support and cost still decide among rivals with nothing new.
 
 
@@ -67,7 +69,7 @@ class Chooser:
             proposer.take(best := self._routed(best, random))
             if self._target.panels and best.checked and not self._variants:
                 batch.append(best)  # The vote judges refusals too.
-            elif loop.run(best).outcome is Outcome.VALID:
+            elif self._runs_quickly(best):
                 typed = best._replace(graph=loop.typed(best.graph))
                 if self._variants:
                     batch += map(self._with_many_values, self._in_wanted_variant(typed, random))
@@ -78,6 +80,16 @@ class Chooser:
             if self._unsuited > _MOST_UNSUITED:
                 break
         return batch
+
+    def _runs_quickly(self, candidate: Candidate) -> bool:
+        loop, is_compiler = self._loop, not (self._target.eager or self._target.panels)
+        for _ in range(2):  # The first run may have paid for loading a kernel.
+            start = loop.clock()
+            if loop.run(candidate).outcome is not Outcome.VALID:
+                return False
+            if not is_compiler or loop.clock() - start <= _SLOWEST_RUN:
+                return True
+        return False
 
     def _in_wanted_variant(self, candidate: Candidate, random: Random) -> list[Candidate]:
         """Empty if none of the variants that the user named suits it."""

@@ -1,5 +1,6 @@
 """A source's graphs run as far as the cheapest stage that can show their kind of fault."""
 
+import time
 from dataclasses import replace
 from importlib.metadata import EntryPoint
 
@@ -163,3 +164,21 @@ def test_a_slow_compile_is_given_up_and_its_batch_goes_on(run):
     tally = status.targets["fake.compiler"].tally
     assert (tally.valid, tally.unsupported, tally.faults) == (2, 1, 0)
     assert status.dismissed["too slow to compile"] == 1 and not listener.findings
+
+
+class SlowBackend(Backend):
+    def run(self, graph):
+        end = time.thread_time() + 0.1 * ("fake.abs" in graph.apis)
+        while time.thread_time() < end:
+            pass
+        return super().run(graph)
+
+
+class SlowInEagerMode(Routed):
+    def load(self):
+        return SlowBackend(self.file)
+
+
+def test_a_graph_that_is_slow_in_eager_mode_is_not_compiled(run):
+    status, _ = run(OneSlow, SlowInEagerMode, runs=None, seconds=60)
+    assert status.targets["fake.compiler"].tally.runs == 2

@@ -12,7 +12,7 @@ from neuri.graph.program import Call, Program
 from neuri.graph.reducer import Reducer
 from neuri.graph.uses import inputs_of, producers
 from neuri.libraries.common import control, plan, steps
-from neuri.oracle import Verdict
+from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
@@ -34,6 +34,7 @@ _MOST_UPSTREAM = 4
 # A batch shares about a second of building, and wastes the compiles that follow a success. So its
 # size is adjusted until it takes this many CPU seconds.
 _BATCH_SECONDS = 2.0
+_LEAST_LIMIT = 8.0  # CPU seconds. It leaves room for a C++ build, and for a first use of a stage.
 _CHEAP_SECONDS = 0.02  # If a try costs no more, every simpler graph gets one.
 
 
@@ -52,6 +53,7 @@ class Reduction:
         self._verdicts: dict[tuple[int, Pipeline | None], Verdict] = {}  # By a graph's digest.
         self._rejected: dict[Pipeline | None, set[int]] = defaultdict(set)
         self._has_tried_parts = False
+        self._slowest_try: float | None = None  # In CPU seconds.
         most = self._target.tuning.reduction_batch
         is_forward = all(step.name == "forward" for step in self._program.plan)
         self._batch_size = most if is_forward else min(most, 2)
@@ -312,14 +314,22 @@ class Reduction:
             for holds in (is_accepted, _has_accepted_calls)
         )
 
+    def _limit_of_tries(self, count: int) -> float:
+        """A simpler graph may hang where the fault's does not, and so must not get as long."""
+        if self._slowest_try is None or self.fault.kind in (Kind.HANG, Kind.MEMORY):
+            return self._seconds
+        return min(self._seconds, _LEAST_LIMIT + 2 * count * self._slowest_try)
+
     def _judged(self, graphs: list[Graph], pipeline: Pipeline | None) -> list[Verdict]:
         unique = {each.digest: each for each in graphs}.values()
         new = [each for each in unique if (each.digest, pipeline) not in self._verdicts]
         if pipeline and new:
             start = self._executor.cpu_seconds()
-            verdicts = self._executor.judge(
-                self.fault.target, pipeline, new, self._seconds, is_try=True
-            )
+            limit = self._limit_of_tries(len(new))
+            verdicts = self._executor.judge(self.fault.target, pipeline, new, limit, is_try=True)
+            if not any(each.kind in DEATHS for each in verdicts):
+                each_took = (self._executor.cpu_seconds() - start) / len(new)
+                self._slowest_try = max(self._slowest_try or 0, each_took)
             if len(new) >= self._batch_size and pipeline.stage == self._target.stages[-1]:
                 seconds = max(self._executor.cpu_seconds() - start, _BATCH_SECONDS / 100)
                 affordable = max(round(len(new) * _BATCH_SECONDS / seconds), 2)

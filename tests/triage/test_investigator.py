@@ -283,3 +283,19 @@ def test_a_literal_that_is_needed_for_one_value_shrinks_to_that_value():
     reduction.simplify(lambda: True)
     [source] = reduction.fault.graph.program().sources
     assert (source.recipe[:2], source.type.shape) == (("full", (-99,)), (1,))
+
+
+@pytest.mark.parametrize(("kind", "is_short"), [(Kind.VALUE, True), (Kind.HANG, False)])
+def test_a_try_gets_less_time_once_one_has_finished_unless_the_fault_is_a_hang(kind, is_short):
+    limits, verdict = [], Verdict(Outcome.FAULT, kind, variant="default")
+
+    def judge(target, pipeline, graphs, seconds, is_try):
+        limits.append(seconds)
+        return [Verdict(Outcome.VALID)] * len(graphs)
+
+    executor = SimpleNamespace(library=fake_library.FakeLibrary(), judge=judge, cpu_seconds=float)
+    fault = Fault(chain("abs(_)", "neg(_)"), "fake.compiler", through("fake", "fused"), verdict)
+    reduction = Reduction(executor, fake_library.rules(), fault, 60)
+    for graph in chain("abs(_)"), chain("neg(_)"):
+        reduction._judged([graph], fault.pipeline)
+    assert limits[0] == 60 and (limits[1] < 60) is is_short

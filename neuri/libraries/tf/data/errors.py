@@ -52,6 +52,8 @@ XLA = ErrorTable(
     _COMPILER_LIMITS,
     _FAILED_CHECKS,
     (Outcome.INVALID, r"^InternalError:"),
+    # It cannot prove that an extent which is known only by its bound, `<=4`, equals another.
+    (Outcome.UNSUPPORTED, r"\bcompatible\b.*<=\d"),
     # An error in XLA's own terms shows that an op's lowering built invalid HLO.
     (Outcome.INVALID, r"\b(pred|[sufc]\d+|bf16)\[|\b(PRED|[SUFC](8|16|32|64|128)|BF16)\b"),
     (Outcome.INVALID, r"\b(HLO|[Bb]inary op|XlaOp|[Ww]indow)\b"),

@@ -8,17 +8,18 @@ A program is unsupported if:
   container, or assigns a variable through a function that it calls;
 - a staged statement raises while it is traced, as when a variable is undefined on one side;
 - a Python side effect outlives the call, or the code turns a tensor into text;
-- a function that AutoGraph could not convert branches on a tensor.
+- a function that AutoGraph did not convert needs a tensor's value or length.
 """
 
 import builtins
 import gc
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 from unittest import mock
 
@@ -35,6 +36,8 @@ from tensorflow.python.autograph.pyct import loader
 _FLAGS = ("break_", "continue_", "do_return")  # AutoGraph's own variables start with these.
 _RESULT = "retval_"
 _UNDEFINED = (variables.Undefined, variables.UndefinedReturnValue)
+_OWN = "neuri_model"  # The start of the name of a graph's module, and of its file.
+_SYMBOLIC = re.compile(r"(?i)symbolic ?(`?tf\.)?tensor")
 _FOREIGN = ("tensorflow", "numpy", "neuri.")
 
 
@@ -62,6 +65,8 @@ class Limits:
         with ExitStack() as stack:
             for (owner, name), wrapper in replaced.items():
                 stack.enter_context(_wrapped(owner, name, wrapper))
+            stack.callback(sys.settrace, sys.gettrace())
+            sys.settrace(self._unconverted_frame)
             yield
         if before.may_have_changed():
             self._note("a Python side effect that outlives the call")
@@ -103,6 +108,12 @@ class Limits:
     def _disallow(self, disallow: Any, tensor: Any, task: str) -> Any:
         self._note(f"{task[0].lower()}{task[1:]} in code that it has not converted")
         return disallow(tensor, task)
+
+    def _unconverted_frame(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """A symbolic tensor has no `len` or `int` there, and the code may catch that error."""
+        if event == "exception" and _SYMBOLIC.search(str(argument[1])):
+            self._note("a symbolic tensor in code that it has not converted")
+        return self._unconverted_frame if frame.f_code.co_filename.startswith(_OWN) else None
 
     def _text(self, text_of: Any, tensor: Any) -> Any:
         self._note("the text of a tensor, which has no values while it is traced")
@@ -172,7 +183,7 @@ def _may_change(value: Any) -> bool:
     if isinstance(value, ModuleType | CodeType) or value is vars(builtins):
         return False
     if isinstance(value, type):
-        return value.__module__.startswith("neuri_model")
+        return value.__module__.startswith(_OWN)
     return isinstance(value, list | dict) or not type(value).__module__.startswith(_FOREIGN)
 
 

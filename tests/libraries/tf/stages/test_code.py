@@ -70,6 +70,10 @@ LIMITS = {
         "try:\n    if not big:\n        raise KeyError\nexcept KeyError:\n    x = -x\nreturn x"
     ),
     "the text of a tensor": "return f'{[x]}'",
+    "a symbolic tensor in code": (
+        "def sizes():\n    yield len(x)\n"
+        "try:\n    x = x + sum(sizes())\nexcept TypeError:\n    x = -x\nreturn x"
+    ),
     "not converted": "try:\n    bool(big)\nexcept TypeError:\n    x = -x\nreturn x",
 }
 

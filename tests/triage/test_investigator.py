@@ -293,8 +293,10 @@ def test_a_try_gets_less_time_once_one_has_finished_unless_the_fault_is_a_hang(k
         limits.append(seconds)
         return [Verdict(Outcome.VALID)] * len(graphs)
 
-    executor = SimpleNamespace(library=fake_library.FakeLibrary(), judge=judge, cpu_seconds=float)
-    fault = Fault(chain("abs(_)", "neg(_)"), "fake.compiler", through("fake", "fused"), verdict)
+    library = fake_library.FakeLibrary()
+    executor = SimpleNamespace(library=library, judge=judge, cpu_seconds=float)
+    pipeline = library.targets["fake.compiler"].pipeline("default")
+    fault = Fault(chain("abs(_)", "neg(_)"), "fake.compiler", pipeline, verdict)
     reduction = Reduction(executor, fake_library.rules(), fault, 60)
     for graph in chain("abs(_)"), chain("neg(_)"):
         reduction._judged([graph], fault.pipeline)

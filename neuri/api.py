@@ -13,6 +13,7 @@ from neuri.errors import UserError
 from neuri.fuzz.backlog import triage_backlog
 from neuri.fuzz.opening import Audience
 from neuri.store import FindingRecord, Status, Store
+from neuri.store.notes import Notes
 from neuri.text import printable
 
 __all__ = ["Finding", "Summary", "UserError", "findings", "mutate", "status", "triage"]
@@ -53,6 +54,7 @@ class Finding:
     kind: str
     state: str  # open, fixed or suppressed
     reproducer: Path
+    mark: str = "open"  # Or what `neuri mark` recorded: filed or invalid.
 
 
 def mutate(
@@ -120,6 +122,7 @@ def findings(folder: _Path) -> list[Finding]:
                 kind=each.kind,
                 state=each.state.value,
                 reproducer=Path(each.reproducer),
+                mark=str(Notes.read(Path(each.reproducer).parent).mark),
             )
             for each in store.findings.all()
         ]

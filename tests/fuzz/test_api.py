@@ -2,6 +2,7 @@ import pytest
 
 from neuri import api
 from neuri.libraries.registry import registered
+from neuri.store.notes import Mark, Notes
 from tests import fake_library as fake
 from tests.coverage.sample import needs_traps
 
@@ -20,6 +21,8 @@ def test_a_program_runs_a_campaign_and_reads_it(campaign, library, seeds, tmp_pa
     [finding, *_] = api.findings(tmp_path / "out")
     assert (finding.target, finding.state) == ("fake.eager", "open")
     assert finding.reproducer.is_file() and "broken.graph" in caplog.text
+    Notes(Mark.FILED).write(finding.reproducer.parent)
+    assert (finding.mark, api.findings(tmp_path / "out")[0].mark) == ("open", "filed")
 
 
 def test_bad_usage_is_a_user_error(tmp_path):

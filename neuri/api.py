@@ -37,7 +37,7 @@ class Summary:
     pending: int = 0  # Suspects that await triage.
     untested: tuple[str, ...] = ()  # The named targets that tested no graph in the latest run.
     inconclusive: bool = False  # No finding is open, but some are `untested`, or `pending` and due.
-    deferred: int = 0  # Of `pending`, the eager faults that a run on compilers alone has left.
+    deferred: int = 0  # Of `pending`, those of targets that the run did not name.
     compiled: int = 0  # Graphs that a target's last stage compiled, and that were compared.
     stopped_early: int = 0  # Graphs that were tested only as far as an earlier stage.
     # With `diff`: the changed lines and native functions, and the findings that pass through them.

@@ -104,7 +104,7 @@ def panel(status: Status) -> RenderableType:
             f"{tally.unexamined:,} of the unsupported differ, and could not be examined"
         )
     if status.deferred:
-        rows["Waiting"] = f"{status.deferred:,} suspects of eager mode, left for `neuri triage`"
+        rows["Waiting"] = f"{status.deferred:,} suspects of other targets, left for `neuri triage`"
     if tally.stopped_early:
         rows["Stages"] = (
             f"{tally.compiled:,} graphs compared at their target's last stage, "

@@ -85,8 +85,8 @@ class Progress:
         status.arcs = sum(each["arcs"] for each in status.coverage.values())
         status.kernels = sum(each.get("kernels", 0) for each in status.coverage.values())
         status.combinations = sum(each.get("combinations", 0) for each in status.coverage.values())
-        eager = (each.library.eager for each in corpora)
-        count_stored(status, self._store, filter(self._settings.leaves_out, eager))
+        deferred = (x for each in corpora for x in self._settings.deferred_targets(each.library))
+        count_stored(status, self._store, deferred)
         names = {**self._shares, **status.targets}
         status.targets = {name: status.targets.get(name, TargetStatus()) for name in names}
         for name, target in status.targets.items():

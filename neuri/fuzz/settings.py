@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neuri.errors import UserError
+
+if TYPE_CHECKING:  # The command line reads this module before it needs any library.
+    from neuri.libraries.common.library import Library
 
 # What one job may come to hold for each library, with a compiler beside its worker.
 _BYTES_PER_JOB = 2 << 30
@@ -52,6 +56,12 @@ class Settings:
 
     def leaves_out(self, target: str) -> bool:
         return bool(self.targets) and target not in self.targets
+
+    def deferred_targets(self, library: "Library") -> set[str]:
+        """Those that the run only leans on. Their suspects wait for `neuri triage`."""
+        named = (library.targets[name] for name in self.targets if name in library.targets)
+        bases = {library.eager, *(each.builds_on for each in named if each.builds_on)}
+        return set(filter(self.leaves_out, bases))
 
 
 def usable_jobs(targets: Sequence[str], device: str = "cpu") -> int:

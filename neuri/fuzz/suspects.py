@@ -51,8 +51,9 @@ _STRANGER = 10
 # So much of an investigation that gives a new finding does not count against the share of triage.
 _FREE_SECONDS = 15
 
-# A `FindingRecord` is an earlier finding, in the state that it has on this build.
-_Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord
+# A `FindingRecord` is an earlier finding, in the state that it has on this build. A `Suspect` has
+# turned out to be another target's.
+_Result: TypeAlias = Finding | Duplicate | Dismissed | FindingRecord | Suspect
 
 
 class Suspects:
@@ -76,6 +77,7 @@ class Suspects:
         self._store = store
         self._settings = settings
         self._warn = warn
+        self._deferred = settings.deferred_targets(library)
         self._suppressions = Suppressions.read(settings.suppressions)
         self._investigator: Investigator | None = None
         self._thread = ThreadPoolExecutor(1, "triage")
@@ -109,9 +111,7 @@ class Suspects:
             self._start_investigator(self._library)
 
     def _queue(self, signature: str, suspect: Suspect) -> None:
-        is_eager = suspect.target == self._library.eager
-        is_left_out = is_eager and self._settings.leaves_out(suspect.target)
-        if is_left_out or not self._focus.accepts(suspect.graph):
+        if suspect.target in self._deferred or not self._focus.accepts(suspect.graph):
             self._postponed.add(signature)
         else:
             self._pending[signature] = suspect
@@ -160,7 +160,7 @@ class Suspects:
 
     def cpu_seconds(self) -> float:
         """Of the investigations' processes. Their thread is part of the coordinator's time."""
-        seconds = self._investigator.executor.cpu_seconds() if self._investigator else 0.0
+        seconds = self._investigator.process_seconds() if self._investigator else 0.0
         return self._lost_seconds + seconds
 
     def add(self, suspect: Suspect, evidence: str) -> None:
@@ -252,7 +252,7 @@ class Suspects:
         ]
         signature, suspect = affordable[ranks.index(min(ranks))]
         investigator = self._investigator_with(suspect.overrides)
-        future: Future[_Result] = self._thread.submit(investigator.investigate, suspect)
+        future: Future[_Result] = self._thread.submit(investigator.pass_on_or_investigate, suspect)
         self._running = signature, future, investigator.cpu_seconds()
         return _usual_cost(suspect)
 
@@ -280,7 +280,7 @@ class Suspects:
         if not signature:
             before, graph = self._stale.pop(0), None
         else:
-            self._book(signature, seconds, not error and isinstance(future.result(), Finding))
+            self._book(signature, seconds, None if error else future.result())
             suspect = self._pending.pop(signature)
             before, graph = None, suspect.graph
             if error:
@@ -294,8 +294,10 @@ class Suspects:
         finding = self._file(future.result())
         return None if finding == before else finding
 
-    def _book(self, signature: str, seconds: float, found: bool) -> None:
-        self._lookalikes.note(self._look(signature), seconds, found)
+    def _book(self, signature: str, seconds: float, result: _Result | None) -> None:
+        found, look = isinstance(result, Finding), self._look(signature)
+        if not isinstance(result, Suspect):  # That says nothing of this target's faults.
+            self._lookalikes.note(look, seconds, found)
         del self._looks[signature]
         self._recent_seconds.append(seconds)
         if not any(self._spent.values()):  # The first also pays for starting triage's processes.
@@ -326,7 +328,9 @@ class Suspects:
             self._store.findings.add(result)
             self.reload()
             return result
-        if isinstance(result, Duplicate):
+        if isinstance(result, Suspect):
+            self.add(result, result.verdict.message)
+        elif isinstance(result, Duplicate):
             self._store.findings.count_duplicate(result.id)
         elif isinstance(result, Finding):
             self.last_variant = result.variant

@@ -77,6 +77,8 @@ class Target:
     tuning: Tuning = field(default_factory=Tuning)
     # The variants that everyday use amounts to. A fault that needs another ranks lower.
     everyday: frozenset[str] = frozenset({"default", "dynamic"})
+    # The name of a target whose faults it may inherit. A campaign gives those to that target.
+    builds_on: str = ""
 
     @property
     def eager(self) -> bool:

@@ -27,6 +27,7 @@ from neuri.triage.duplicates import Matcher
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Dismissed, Duplicate, Fault, Finding, Suspect
+from neuri.triage.inheritance import inherited
 from neuri.triage.known import Known, KnownFault
 from neuri.triage.needs import needs_of
 from neuri.triage.reduction import Reduction, is_accepted
@@ -70,6 +71,7 @@ class Investigator:
         for folder in array_folders:
             find_arrays_in(folder)
         self.executor = RemoteExecutor(library, cache, array_folders)
+        self._without_backends = RemoteExecutor(library, cache, array_folders)
         self._library = library
         self._findings = findings.resolve()
         self._rules = rules
@@ -89,13 +91,22 @@ class Investigator:
 
     def close(self) -> None:
         self.executor.close()
+        self._without_backends.close()
 
     def stop(self) -> None:
         self.executor.stop()
+        self._without_backends.stop()
 
     def cpu_seconds(self) -> float:
         """Of all investigations so far, their processes included."""
-        return self._own_seconds + self.executor.cpu_seconds()
+        return self._own_seconds + self.process_seconds()
+
+    def process_seconds(self) -> float:
+        return self.executor.cpu_seconds() + self._without_backends.cpu_seconds()
+
+    def pass_on_or_investigate(self, suspect: Suspect) -> Suspect | Finding | Duplicate | Dismissed:
+        """Gives a suspect of another target, if the fault is that one's."""
+        return inherited(self._without_backends, suspect) or self.investigate(suspect)
 
     def investigate(self, suspect: Suspect, seconds: float = 40) -> Finding | Duplicate | Dismissed:
         """Reduction stops after `seconds` of CPU time. Confirming takes some more."""

@@ -182,3 +182,22 @@ class SlowInEagerMode(Routed):
 def test_a_graph_that_is_slow_in_eager_mode_is_not_compiled(run):
     status, _ = run(OneSlow, SlowInEagerMode, runs=None, seconds=60)
     assert status.targets["fake.compiler"].tally.runs == 2
+
+
+class Extended(GuidedFake):
+    """`fake.added` has the faults of both stages, and the target that it builds on has one."""
+
+    def own_targets(self):
+        eager, target = super().own_targets()
+        added = replace(target, name="fake.added", builds_on=target.name)
+        return [eager, replace(target, stages=target.stages[:1]), added]
+
+
+def test_a_fault_of_the_target_that_a_backend_builds_on_is_deferred(campaign, library, monkeypatch):
+    monkeypatch.setitem(SEARCHES, Strategy.GUIDED, Search([Weighted(TwoFaults, 0, 1)], True))
+    extended = Extended(library.file)
+    status, listener = campaign(library=extended, targets=("fake.added",))
+    assert [(x.target, x.kind) for x in listener.findings] == [("fake.added", "wrong-value")]
+    assert status.pending == status.deferred >= 1
+    _, listener = campaign(library=extended, targets=("fake.added", "fake.compiler"))
+    assert [(x.target, x.kind) for x in listener.findings] == [("fake.compiler", "exception")]

@@ -287,4 +287,5 @@ def added_target(name: str, entry: EntryPoint) -> Target:
         joined_nodes=8,
         value_families=(*FAMILIES,),
     )
-    return Target(name, (DYNAMO, _Added(entry)), _VARIANTS, 240, tuning)
+    stages = DYNAMO, _Added(entry)
+    return Target(name, stages, _VARIANTS, 240, tuning, builds_on=AOT_EAGER_TARGET.name)

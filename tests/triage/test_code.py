@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from neuri.code.simpler.probes import probed
 from neuri.graph import Graph, read_graph
 from neuri.rules import load_rules
 from neuri.triage import Duplicate, Investigator, Known, Suspect
@@ -135,3 +136,9 @@ def test_no_finding_rests_on_state_that_a_second_model_inherits(triage):
         suspect(triage, graph(statements, top="class Counter:\n calls = 0"))
     )
     assert finding is KEEPS_STATE
+
+
+def test_a_format_is_left_as_it_is_when_expressions_are_probed():
+    names = {}
+    exec(probed("def f1(i1, i2):\n    return f'{i1:03d} {i1:>{i2}}'"), names)
+    assert names["f1"](7, 2) == "007  7"

@@ -60,6 +60,8 @@ def _can_probe(node: ast.expr, parent: ast.AST, own: set[str]) -> bool:
         return False
     if isinstance(parent, ast.ClassDef | ast.FunctionDef) or getattr(parent, "func", 0) is node:
         return False
+    if getattr(parent, "format_spec", 0) is node:
+        return False
     if (path := dotted(node)) and path.partition(".")[0] not in own:
         return False
     if isinstance(node, ast.Call):

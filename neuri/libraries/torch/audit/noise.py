@@ -43,7 +43,9 @@ class Noise(TorchDispatchMode):
         result = operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
             for output in filter(_can_change, [] if call.is_view else call.outputs(result)):
-                converts = call.name in ("_to_copy", "copy") and call.read[0].dtype != output.dtype
+                # Under a transform, what is copied may be a Python number.
+                copied = call.read[:1] if call.name in ("_to_copy", "copy") else []
+                converts = any(each.dtype != output.dtype for each in copied)
                 if converts or not call.moves:
                     rounds = _changes(call, output) if converts else not (call.exact or whole)
                     values = self._result(call, output, rounds)

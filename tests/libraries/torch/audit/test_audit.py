@@ -9,6 +9,7 @@ from torch import tensor
 from neuri.libraries.common.taint import Reason
 from neuri.libraries.torch.adapter.arrays import InvalidTensor, to_array
 from neuri.libraries.torch.audit.audit import Audit
+from neuri.libraries.torch.audit.noise import Noise
 from neuri.stages.observation import Use, Value
 
 NAN, INF = float("nan"), float("inf")
@@ -228,3 +229,8 @@ def test_a_sparse_tensor_is_read_only_if_its_indices_fit():
     ):
         with pytest.raises(InvalidTensor):
             to_array(each)
+
+
+def test_noise_passes_a_python_number_that_is_copied():
+    with Noise(0):
+        assert torch.ops.aten._to_copy.default(2.0, dtype=torch.float32).item() == 2

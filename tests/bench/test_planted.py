@@ -40,6 +40,7 @@ def python(*arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_fault_of_each_level_fires_for_its_witness_and_not_for_a_near_miss():
     code = """
 for label in "loop_carries_stale_tensor", "tall_triangle_off_by_one", "launch_reuses_last_integer":

@@ -15,6 +15,7 @@ def run(folder, *arguments):
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_infers_from_a_script_and_a_graph_and_shows_the_result(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import torch\nprint('noise')\ntorch.block_diag(torch.eye(2), torch.eye(3))\n"

@@ -56,6 +56,7 @@ class TwoLayers(KerasCatalogue):
 
 
 @pytest.mark.skipif(LIBRARY.version() is None, reason="Keras is not installed")
+@pytest.mark.slow
 def test_inference_learns_a_rule_from_a_docstring_and_measures_options(tmp_path):
     pipeline.infer(LIBRARY, TwoLayers(), tmp_path, apis=["RepeatVector", "ELU"])
     rules, _ = load_stamped("keras", [tmp_path])

@@ -102,7 +102,7 @@ def test_inputs_share_storage_on_a_device_too():
     assert whole.untyped_storage() is tail.untyped_storage() and tail.storage_offset() == 3
 
 
-def test_only_a_quick_run_turns_the_caches_off(judge, file):
+def test_only_a_quick_run_of_what_is_compiled_once_turns_the_caches_off(judge, file):
     seen = []
 
     class Peeking(Compile):
@@ -111,11 +111,12 @@ def test_only_a_quick_run_turns_the_caches_off(judge, file):
             seen.append((caches, torch._functorch.config.enable_autograd_cache))
             return "eager"
 
-    case = judge.load(file("model = lambda x: x + 1"))
-    Peeking("peek", "").run(judge.executor, Job(case, "default", quick=True))
-    assert set(seen) == {(False, False)}
-    Peeking("peek", "").run(judge.executor, Job(case, "default", quick=False))
-    assert seen[-1] == (True, True)
+    graph = Graph.parse("neuri-graph 1 torch\ninput x: float32[3]\ny = torch.sin(x)")
+    for case, quick in (graph, True), (graph, False), (file("model = lambda x: x + 1"), True):
+        seen.clear()
+        Peeking("peek", "").run(judge.executor, Job(judge.load(case), "default", quick=quick))
+        are_on = not (quick and case is graph)
+        assert set(seen) == {(are_on, are_on)}
 
 
 def test_a_plan_of_several_steps_comes_back_to_its_first():

@@ -105,11 +105,14 @@ def test_inputs_share_storage_on_a_device_too():
 def test_only_a_quick_run_of_what_is_compiled_once_turns_the_caches_off(judge, file):
     seen = []
 
+    def peek(module, _):
+        caches = torch._inductor.config.fx_graph_cache
+        seen.append((caches, torch._functorch.config.enable_autograd_cache))
+        return module
+
     class Peeking(Compile):
         def backend(self):
-            caches = torch._inductor.config.fx_graph_cache
-            seen.append((caches, torch._functorch.config.enable_autograd_cache))
-            return "eager"
+            return peek
 
     graph = Graph.parse("neuri-graph 1 torch\ninput x: float32[3]\ny = torch.sin(x)")
     for case, quick in (graph, True), (graph, False), (file("model = lambda x: x + 1"), True):

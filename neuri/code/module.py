@@ -81,7 +81,9 @@ def _makes_a_tensor_or_layer(statement: ast.stmt) -> bool:
     value = statement.value if isinstance(statement, ast.Assign | ast.Expr) else None
     kinds = (ast.List, ast.Dict, ast.Set, ast.Lambda, ast.ListComp, ast.DictComp, ast.GeneratorExp)
     if isinstance(value, ast.Call):
-        return ast.unparse(value.func).startswith(("torch.", "self.", "super()", words.WEIGHT))
+        called = ast.unparse(value.func)
+        is_array = ".numpy" in called
+        return called.startswith(("torch.", "self.", "super()", words.WEIGHT)) and not is_array
     return value is not None and not any(isinstance(each, kinds) for each in ast.walk(value))
 
 

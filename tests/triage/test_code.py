@@ -1,10 +1,13 @@
 """A suspect with code becomes one short finding for each cause."""
 
+import ast
 import textwrap
 
 import pytest
 
-from neuri.code.simpler.probes import probed
+from neuri.code.simpler.draft import Draft
+from neuri.code.simpler.passes import simpler_expressions
+from neuri.code.simpler.probes import Seen, probed, span
 from neuri.graph import Graph, read_graph
 from neuri.rules import load_rules
 from neuri.triage import Duplicate, Investigator, Known, Suspect
@@ -142,3 +145,12 @@ def test_a_format_is_left_as_it_is_when_expressions_are_probed():
     names = {}
     exec(probed("def f1(i1, i2):\n    return f'{i1:03d} {i1:>{i2}}'"), names)
     assert names["f1"](7, 2) == "007  7"
+
+
+def test_what_is_raised_stays_an_exception_though_its_arguments_may_go():
+    code = "class Model:\n    def forward(self, t0):\n        raise KeyError(t0 + 1)\n"
+    program = Graph.parse(f"neuri-graph 2 torch\ninput x: float32[3]\ncode\n{code}").program()
+    calls = (x for x in ast.walk(ast.parse(program.code)) if isinstance(x, ast.Call | ast.BinOp))
+    draft = Draft(program, {span(each): Seen("int", "1") for each in calls})
+    replaced = [node for edit in simpler_expressions(draft) for node in edit]
+    assert replaced and not any(isinstance(draft.parents[each], ast.Raise) for each in replaced)

@@ -106,6 +106,8 @@ def simpler_expressions(draft: Draft) -> Iterator[Edit]:
             yield from ({node: each} for each in _inner_calls(node))
             yield from ({node: each} for each in _unwrapped(node, draft))
             continue
+        if isinstance(parent, ast.Raise):
+            continue  # `raise 1` is Python's own error, whose wording no compiler promises.
         if is_endless and isinstance(node, ast.Call) and dotted(node.func) in _BOUNDING:
             continue  # No count of lines would stop `list(itertools.count())`.
         yield from ({node: each} for each in draft.stand_ins(node))

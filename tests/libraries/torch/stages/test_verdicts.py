@@ -141,6 +141,7 @@ code
     [
         ("torch.ones(3)", "x + self.state.add_(1)"),
         ("(torch.ones(3), 2)", "x + self.state[0].add_(1)"),
+        ("torch.ones(3).numpy().copy()", "x + torch.from_numpy(self.state).add_(1)"),
         ("torch.nn.Sequential()", "x + len(self.state.append(torch.nn.ReLU()))"),
     ],
 )

@@ -18,7 +18,7 @@ SCALAR_VALUES = {
 # Each step may cost a compile, and a plan's first step is repeated at its end.
 _MOST_STEPS, _MOST_BACKWARD_STEPS = 4, 2
 _CIRCUMSTANCE_SHARE = 0.03
-# Recompiles were 70% of the cost of programs, and mostly trace the same constructs again.
+# Recompiles are most of the cost of a program, and mostly trace the same constructs again.
 _CHANGING_SHARE = 0.35
 
 

@@ -82,12 +82,12 @@ class Chooser:
         return batch
 
     def _runs_quickly(self, candidate: Candidate) -> bool:
-        loop, is_compiler = self._loop, not (self._target.eager or self._target.panels)
+        loop = self._loop
         for _ in range(2):  # The first run may have paid for loading a kernel.
             start = loop.clock()
             if loop.run(candidate).outcome is not Outcome.VALID:
                 return False
-            if not is_compiler or loop.clock() - start <= _SLOWEST_RUN:
+            if not self._target.is_compiler or loop.clock() - start <= _SLOWEST_RUN:
                 return True
         return False
 

@@ -93,7 +93,7 @@ class Proposer:
             supported=SupportedRules(load, self.support) if self.support else None,
             focus=config.focus,
         )
-        is_compiler = not (target.eager or target.panels)
+        is_compiler = target.is_compiler
         self._shares = {
             each.source(self.context): each.judged if judged else each.fast
             for each in search.sources

@@ -23,7 +23,7 @@ from neuri.libraries.common import overrides
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracle.verdict import UNEXAMINED, WRONG_RESULTS
+from neuri.oracle.verdict import STUCK, UNEXAMINED, WRONG_RESULTS
 from neuri.process import ServerLost
 from neuri.rules import load_rules
 from neuri.store import Dismissal, FindingRecord, State, Store, SuspectRecord
@@ -396,7 +396,7 @@ class Suspects:
 
 def _class_of(suspect: Suspect) -> tuple[str, str]:
     kind = suspect.verdict.kind
-    stuck = kind in (Kind.HANG, Kind.MEMORY)
+    stuck = kind in STUCK
     return suspect.target, "wrong" if kind in WRONG_RESULTS else "stuck" if stuck else "failing"
 
 

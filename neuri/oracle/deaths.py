@@ -10,7 +10,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome, Result
 from neuri.graph.program import Program
 from neuri.graph.uses import arguments_of, leaves
-from neuri.oracle.verdict import Kind, Verdict
+from neuri.oracle.verdict import STUCK, Kind, Verdict
 from neuri.process import Death, DeathKind, sanitizers
 
 HUGE_ARGUMENT = "follows from a huge argument"
@@ -103,7 +103,7 @@ def eager_verdict(event: Death | Result) -> Verdict:
 
 def is_excused(verdict: Verdict, graph: Graph) -> bool:
     """Whether this is a hang or a huge allocation that may be just what the graph asked for."""
-    if verdict.kind not in (Kind.HANG, Kind.MEMORY):
+    if verdict.kind not in STUCK:
         return False
     program = graph.program()
     return graph.elements > _HUGE_ELEMENTS or any(

@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
 WRONG_RESULTS = frozenset({Kind.VALUE, Kind.DTYPE, Kind.SHAPE, Kind.ALIASING})
 DEATHS = frozenset({Kind.CRASH, Kind.HANG, Kind.MEMORY})
+STUCK = (Kind.HANG, Kind.MEMORY)  # The deaths that take a whole limit to show.
 
 UNEXAMINED = "could not be examined"
 

@@ -90,6 +90,11 @@ class Target:
         return self.stages[-1].panels
 
     @property
+    def is_compiler(self) -> bool:
+        """Whether it is compared with eager mode, and not with itself or by a vote."""
+        return not (self.eager or self.panels)
+
+    @property
     def culprits(self) -> set[str]:
         """The names of the stages and voters that a fault can be blamed on."""
         voters = (voter.name for panel in self.panels.values() for voter in panel)

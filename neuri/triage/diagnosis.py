@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from neuri._core import Rules
-from neuri.oracle import Kind
+from neuri.oracle.verdict import STUCK
 from neuri.triage.examination import Examination
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.finding import Fault
@@ -44,7 +44,7 @@ def diagnoses(
         _CODE_GENERATOR_SECONDS if fault.pipeline and fault.pipeline.stage.remainder else _SECONDS
     )
     # A try of a hang takes its whole limit, and one of a vote runs every voter.
-    if fault.kind in (Kind.HANG, Kind.MEMORY) or target.panels:
+    if fault.kind in STUCK or target.panels:
         yield Diagnosis(fault, doubt=doubt(executor, rules, fault, limit))
         return
     in_time, soon = deadline(seconds), deadline(seconds * _GENERALISING)

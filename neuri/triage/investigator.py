@@ -13,9 +13,9 @@ from neuri._core import Rules
 from neuri.files import merge_folder
 from neuri.graph import Graph, find_arrays_in
 from neuri.libraries.common.library import Library
-from neuri.oracle import Kind, Verdict
+from neuri.oracle import Verdict
 from neuri.oracle.deaths import HUGE_ARGUMENT, is_excused
-from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.oracle.verdict import DEATHS, STUCK, WRONG_RESULTS
 from neuri.stages.target import ALONE
 from neuri.triage import identity, report, titles, triggers
 from neuri.triage.check import DOCUMENTED_DEFAULT, unless_documented, unless_excused
@@ -40,7 +40,6 @@ NOT_BY_SCRIPT = Dismissed("not repeated by its script")
 KEEPS_STATE = Dismissed("its code keeps state that `Model()` does not reset, so no script shows it")
 SUPPRESSED = Dismissed("suppressed")
 
-_STUCK = (Kind.HANG, Kind.MEMORY)
 
 # The start of the name of a folder in which a finding is being written.
 STAGING = ".neuri-staging-"
@@ -154,7 +153,7 @@ class Investigator:
         """Code without the constructs of known faults, and as nodes if those show its fault."""
         verdict, target = suspect.verdict, self._library.targets[suspect.target]
         if not verdict.variant:  # Code may well loop for ever in eager mode.
-            return Dismissed(HUGE_ARGUMENT) if verdict.kind in _STUCK else suspect
+            return Dismissed(HUGE_ARGUMENT) if verdict.kind in STUCK else suspect
         self.executor.warm_up(target.name, suspect.stage)
         pipeline = target.pipeline(verdict.variant, suspect.stage)
         fault = Fault(suspect.graph, target.name, pipeline, verdict)
@@ -185,7 +184,7 @@ class Investigator:
         if isinstance(fault, Dismissed):
             return fault, []
         # If several nodes are left, one computes a huge operand: a small one is a literal by now.
-        is_stuck = fault.pipeline is None and fault.kind in _STUCK
+        is_stuck = fault.pipeline is None and fault.kind in STUCK
         if is_stuck and len(fault.graph) > 1:
             return Dismissed(HUGE_ARGUMENT), []
         matcher = Matcher(self.known, fault)
@@ -313,7 +312,7 @@ class Investigator:
             pipeline = target.pipeline(variant, suspect.stage)
             suspected = Fault(graph, target.name, pipeline, suspect.verdict)
             reduction = self._reduction(suspected)
-            is_large = len(graph) > _COMPILED_WHOLE and not (target.eager or target.panels)
+            is_large = len(graph) > _COMPILED_WHOLE and target.is_compiler
             soon = self._deadline(_SMALL_PARTS_SECONDS)
             if is_large and suspected.kind in WRONG_RESULTS and reduction.try_small_parts(soon):
                 if self._unless_excused(reduction.fault).fault:

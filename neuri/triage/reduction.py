@@ -12,10 +12,10 @@ from neuri.graph.program import Call, Program
 from neuri.graph.reducer import Reducer
 from neuri.graph.uses import inputs_of, producers
 from neuri.libraries.common import control, plan, steps
-from neuri.oracle import Kind, Verdict
+from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
-from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
+from neuri.oracle.verdict import DEATHS, STUCK, WRONG_RESULTS
 from neuri.stages.observation import Role
 from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import alternatives
@@ -189,7 +189,7 @@ class Reduction:
     def find_overlooked_argument(self) -> None:
         """Only a fusion needs this: the fault of one node is told apart by its operator."""
         self.fault = fault = replace(self.fault, as_if=None)
-        is_compiled = not (self._target.eager or self._target.panels)
+        is_compiled = self._target.is_compiler
         is_fusion = is_compiled and fault.kind in WRONG_RESULTS and len(fault.graph) > 1
         # With a write, an argument that merely makes a call copy would seem to be the cause.
         is_fusion &= "write" not in map(self._library.family, fault.graph.apis)
@@ -316,7 +316,7 @@ class Reduction:
 
     def _limit_of_tries(self, count: int) -> float:
         """A simpler graph may hang where the fault's does not, and so must not get as long."""
-        if self._slowest_try is None or self.fault.kind in (Kind.HANG, Kind.MEMORY):
+        if self._slowest_try is None or self.fault.kind in STUCK:
             return self._seconds
         return min(self._seconds, _LEAST_LIMIT + 2 * count * self._slowest_try)
 

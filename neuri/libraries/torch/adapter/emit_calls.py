@@ -58,10 +58,12 @@ def contexts(program: Program, step: int) -> list[str]:
 
 def _adds_a_hook(program: Program, step: Call) -> bool:
     """Between calls: by its keyword, or by the function of the code that it runs first."""
+    if "hook" in step.kwargs:
+        return True
     if "before" not in step.kwargs:
-        return "hook" in step.kwargs
+        return False
     function = re.search(rf"(?m)^def {step.kwargs['before']}\(.*(\n( .*)?)*", program.code)
-    return "hook" in step.kwargs or bool(function and _MODULE_HOOK.search(function[0]))
+    return bool(function and _MODULE_HOOK.search(function[0]))
 
 
 def in_contexts(program: Program, step: int, statement: str, no_grad: bool = False) -> str:

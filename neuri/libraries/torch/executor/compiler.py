@@ -79,12 +79,14 @@ class _Compiled:
 
     def _caches(self) -> AbstractContextManager[object]:
         """A recompile may wrongly hit what the first compile saved, but never another model's."""
+        if not self._job.quick:
+            return nullcontext()
         case = self._job.case
         kinds = {each for each in case.calls if not each.reuses_code}
         may_recompile = len(kinds) > 1 or case.keeps_state or not case.program
-        if self._job.quick and not (may_recompile and compat.OWN_CACHES.available):
-            return compat.NO_GRAPH_CACHES.applied()
-        return compat.replaced(compat.CACHE_TAG, self._tag) if self._job.quick else nullcontext()
+        if may_recompile and compat.OWN_CACHES.available:
+            return compat.replaced(compat.CACHE_TAG, self._tag)
+        return compat.NO_GRAPH_CACHES.applied()
 
     @contextmanager
     def _whole(self) -> Iterator[None]:

@@ -35,7 +35,8 @@ class ModelFile:
 
     def _run(self) -> None:
         path = self.path
-        loader = SourceFileLoader(f"neuri_model_{next(_numbers)}", str(path))
+        # A graph's modules are numbered apart, and are unloaded by name.
+        loader = SourceFileLoader(f"neuri_model_of_file_{next(_numbers)}", str(path))
         spec = importlib.util.spec_from_loader(loader.name, loader)
         assert spec is not None
         # Compilers and dataclasses look a function's module up by its name.

@@ -1,5 +1,8 @@
 """`check` runs a model as its user does: with caches, for several calls, and with its state."""
 
+import gc
+import itertools
+import sys
 import textwrap
 
 import pytest
@@ -7,9 +10,10 @@ import torch
 
 from neuri.fuzz.settings import compile_cache
 from neuri.graph import Graph
-from neuri.libraries.common import plan
+from neuri.libraries.common import model_file, plan
 from neuri.libraries.torch import TorchLibrary
 from neuri.libraries.torch.adapter.placement import making_on
+from neuri.libraries.torch.executor import loading
 from neuri.libraries.torch.stages.compile import Compile
 from neuri.oracle import Judge, Kind, ModelFile
 from neuri.oracle.compare import differences
@@ -126,3 +130,13 @@ def test_a_plan_of_several_steps_comes_back_to_its_first():
     text = "neuri-graph 1 torch\ninput x: float32[3] grad\ny = torch.sin(x)\n"
     program = Graph.parse(f"{text}run forward()\nrun backward()").program()
     assert [call.step for call in plan.calls(program)] == [0, 1, 0]
+
+
+def test_unloading_a_graph_leaves_a_file_with_the_same_number_loaded(judge, file, monkeypatch):
+    monkeypatch.setattr(model_file, "_numbers", itertools.count(10**6))
+    loaded = judge.load(file(COUNTERS["attribute"].format("count")))
+    name = type(loaded.model()).__module__
+    monkeypatch.setattr(loading, "_serial", itertools.count(int(name.rpartition("_")[2])))
+    judge.load(Graph.parse("neuri-graph 1 torch\ninput x: float32[3]\ny = torch.sin(x)"))
+    gc.collect()
+    assert name in sys.modules

@@ -23,6 +23,7 @@ class Grouping(StrEnum):
     NAMESPACE = "namespace"
     FUNCTION = "function"
     MISSED = "missed"
+    FOLDER = "folder"
 
 
 def report_of(measured: "Measurement", grouping: Grouping, top: int) -> Report:
@@ -34,13 +35,17 @@ def report_of(measured: "Measurement", grouping: Grouping, top: int) -> Report:
             apart = report.setdefault(site_map.layer.name.lower(), {"sites": 0, "total": 0})
             apart["sites"] += len(reached)
             apart["total"] += len(site_map)
+    report |= measured.facts
+    folders = report.pop("folders", [])
+    if grouping is Grouping.FOLDER:
+        return {**report, "parts": folders[:top]}
     parts = _parts(numbering, measured.sites, grouping, top)
-    return {**report, **measured.facts, "parts": [part._asdict() for part in parts]}
+    return {**report, "parts": [part._asdict() for part in parts]}
 
 
 def comparison_of(a: "Measurement", b: "Measurement", grouping: Grouping, top: int) -> Report:
     """The parts are those in which the two differ most."""
-    from neuri.measure.cover.measurement import compare
+    from neuri.measure.cover.measurement import compare, overlap
 
     sides = compare(a, b)
     rows: dict[tuple[str, int], Report] = {}
@@ -50,7 +55,10 @@ def comparison_of(a: "Measurement", b: "Measurement", grouping: Grouping, top: i
             rows.setdefault((name, total), blank)[side] += count
     parts = sorted(rows.values(), key=lambda row: -row["only_a"] - row["only_b"])
     counts = {side: _count_own(a.numbering, sites) for side, sites in sides.items()}
-    return {**_heading(a), **counts, "parts": parts[:top]}
+    report = {**_heading(a), **counts, "parts": parts[:top]}
+    if len(a.arcs) and len(b.arcs):
+        report["arcs"] = {side: len(arcs) for side, arcs in overlap(a.arcs, b.arcs).items()}
+    return report
 
 
 def print_report(report: Report) -> None:
@@ -83,7 +91,8 @@ def print_report(report: Report) -> None:
 def print_comparison(report: Report, names: Sequence[str]) -> None:
     columns = {"both": "Both", "only_a": "Only A", "only_b": "Only B", "total": "Total"}
     rows = [*report["parts"], {**report, "name": "All native"}]
-    cells = ((row["name"], *(f"{row[key]:,}" for key in columns)) for row in rows)
+    rows += [{**report["arcs"], "name": "Python arcs"}] if "arcs" in report else []
+    cells = ((row["name"], *(f"{row[key]:,}" for key in columns if key in row)) for row in rows)
     _print_table(report, columns.values(), cells)
     out.print(f"A is {names[0]}, and B is {names[1]}.")
 

@@ -1,8 +1,12 @@
 """The part of the Python tracer that runs at every branch."""
 
+from mmap import mmap
+
 class Recorder:
     recording: bool
 
+    def __init__(self, shared: mmap | None = None) -> None:
+        """With `shared`, each arc sets its byte there at once, and there is nothing to drain."""
     def drain(self) -> list[int]:
         """The arcs taken since the last call, numbered from the start of the Python sites."""
 

@@ -8,9 +8,14 @@ from libcpp.vector cimport vector
 cdef class Recorder:
     cdef public bint recording
     cdef list _touched
+    cdef bint _is_direct
+    cdef unsigned char[::1] _shared
 
-    def __cinit__(self):
+    def __cinit__(self, shared=None):
         self._touched = []
+        self._is_direct = shared is not None
+        if self._is_direct:
+            self._shared = shared
 
     def drain(self):
         cdef Marks marks
@@ -43,6 +48,9 @@ cdef class Marks(frozenset):
 
     def __contains__(self, size_t index):
         if index < self.taken.size() and self.recorder.recording:
+            if self.recorder._is_direct:
+                self.recorder._shared[self.first_site + index] = True
+                return False
             self.taken[index] = True
             if not self.touched:
                 self.touched = True

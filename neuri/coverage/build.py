@@ -14,6 +14,7 @@ from neuri.coverage.site_map import cache_folder
 class Build(NamedTuple):
     sancov: str | None  # The option of SanitizerCoverage.
     lines: Literal["gcov", "llvm"] | None
+    relocates_counters: bool  # LLVM's can then be moved into a file while the process runs.
 
 
 def build_of(path: Path) -> Build:
@@ -22,7 +23,7 @@ def build_of(path: Path) -> Build:
         cached = cache_folder() / "sites" / f"{binary.identity()}-v{mapper.VERSION}.build"
         with suppress(OSError, ValueError, TypeError):
             return Build(*json.loads(cached.read_bytes()))
-        build = Build(instrumentation(binary), _line_counters(binary))
+        build = Build(instrumentation(binary), _line_counters(binary), _relocates(binary))
     with suppress(OSError):  # Failing costs only time.
         cached.write_text(json.dumps(build))
     return build
@@ -32,3 +33,9 @@ def _line_counters(binary: Binary) -> Literal["gcov", "llvm"] | None:
     if binary.section("__llvm_covmap"):
         return "llvm"
     return "gcov" if binary.has_symbol(b"__gcov_master") else None
+
+
+def _relocates(binary: Binary) -> bool:
+    """The runtime's own bias is an alias of its default. Relocating code defines another."""
+    bias = binary.addresses_of(b"__llvm_profile_counter_bias")
+    return bool(bias - binary.addresses_of(b"__llvm_profile_counter_bias_default"))

@@ -1,7 +1,10 @@
-"""Writes Python sites as a `.coverage` file, from which coverage.py makes its reports."""
+"""Writes Python sites as a `.coverage` file, from which coverage.py makes its reports.
+
+The arcs here are numbered from the start of the Python sites.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,12 +12,11 @@ from coverage import Coverage, CoverageData
 from coverage.exceptions import CoverageException
 from coverage.python import PythonFileReporter
 
-from neuri.coverage._native import SiteSet
 from neuri.coverage.instrument import ONWARD, Arc, instrument
 from neuri.errors import UserError
 
 
-def write_coverage_file(path: Path, folders: Sequence[Path], seen: SiteSet) -> None:
+def write_coverage_file(path: Path, folders: Sequence[Path], seen: Container[int]) -> None:
     """Replaces `path` with the lines and arcs of the files under `folders` that the set has."""
     config = Coverage(data_file=None, config_file=False)
     traced = {}
@@ -30,19 +32,21 @@ def write_coverage_file(path: Path, folders: Sequence[Path], seen: SiteSet) -> N
         raise UserError(f"cannot write {path}: {error}") from error
 
 
-def count_arcs(folder: Path, seen: SiteSet) -> tuple[int, int]:
+def count_arcs(folder: Path, seen: Container[int]) -> tuple[int, int]:
     """How many of the arcs under the folder the set has, and how many there are."""
     counts = [(len(taken), len(arcs)) for _, arcs, taken in _files([folder], seen)]
     return sum(taken for taken, _ in counts), sum(total for _, total in counts)
 
 
-def _files(folders: Sequence[Path], seen: SiteSet) -> Iterator[tuple[Path, list[Arc], list[Arc]]]:
+def _files(
+    folders: Sequence[Path], seen: Container[int]
+) -> Iterator[tuple[Path, list[Arc], list[Arc]]]:
     for file in sorted(file for folder in folders for file in folder.resolve().rglob("*.py")):
         try:
             _, arcs, first_site = instrument(file)
         except SyntaxError:
             continue  # Written for a later Python, so it cannot have run.
-        numbered = enumerate(arcs, seen.native_sites + first_site)
+        numbered = enumerate(arcs, first_site)
         yield file, arcs, [arc for site, arc in numbered if site in seen]
 
 

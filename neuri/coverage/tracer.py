@@ -1,6 +1,7 @@
 """Python branch coverage of chosen packages, reported to the collector of native sites."""
 
 import importlib.machinery
+import mmap
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +38,7 @@ class Tracer:
         for path, own in (marked or {}).items():
             lines[_real_name(str(path))] = _Lines(own, Marks.of(self._marker, first, len(own)))
             first += len(own)
-        self._finder = _Finder(folders, self._recorder, lines)
+        self._finder = _Finder(folders, self._recorder, lines, _Loader)
         # Not `getattr`, which makes a lazy module load.
         self.missed = sorted(
             name
@@ -73,6 +74,17 @@ class Tracer:
             marks.update(self._marker.drain())
 
 
+def trace_into(file: Path, folders: Sequence[Path]) -> None:
+    """From now on, each arc under `folders` sets its byte in the file, unless an import takes it.
+
+    Any number of processes may share the file, and one that dies loses nothing.
+    """
+    with file.open("r+b") as opened:
+        recorder = Recorder(mmap.mmap(opened.fileno(), 0))
+    recorder.recording = True
+    sys.meta_path.insert(0, _Finder(folders, recorder, {}, _PausingLoader))
+
+
 class _Lines(NamedTuple):
     numbers: Sequence[int] = ()
     marks: Marks | None = None
@@ -89,8 +101,13 @@ def _real_name(path: str) -> str:
 
 class _Finder:
     def __init__(
-        self, folders: Sequence[Path], recorder: Recorder, lines: dict[str, _Lines]
+        self,
+        folders: Sequence[Path],
+        recorder: Recorder,
+        lines: dict[str, _Lines],
+        loader: "type[_Loader]",
     ) -> None:
+        self._loader = loader
         self._prefixes = tuple(os.path.join(folder.resolve(), "") for folder in folders)
         self._recorder = recorder
         self._lines = lines
@@ -114,7 +131,7 @@ class _Finder:
             return None
         if isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             lines = self._lines.get(_real_name(spec.origin), _Lines())
-            spec.loader = _Loader(name, spec.origin, self._recorder, lines)
+            spec.loader = self._loader(name, spec.origin, self._recorder, lines)
         return spec
 
 
@@ -130,3 +147,12 @@ class _Loader(importlib.machinery.SourceFileLoader):
         code, arcs, first_site = instrument(Path(self.path), self._lines.numbers)
         marks = Marks.of(self._recorder, first_site, len(arcs))
         return bind(code, self.path, marks, self._lines.marks)
+
+
+class _PausingLoader(_Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        outer, self._recorder.recording = self._recorder.recording, False
+        try:
+            super().exec_module(module)
+        finally:
+            self._recorder.recording = outer

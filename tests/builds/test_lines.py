@@ -4,6 +4,7 @@ import pytest
 
 from neuri.errors import UserError
 from neuri.libraries.registry import registered
+from neuri.measure.cover.lcov import branches_by_folder, count_lines
 from tests.builds import patches
 from tests.coverage.sample import needs_traps
 from tests.measure.cover.toy import install_toy, toy_graph
@@ -48,6 +49,26 @@ def test_a_command_gives_lines_and_branches(kind, toy, neuri, tmp_path):
     assert not list(file.parent.glob("*.gcda"))
 
 
+def test_a_kill_loses_no_relocated_counter(toy, neuri, tmp_path):
+    flags = ("-O0", "-mllvm", "-runtime-counter-relocation")
+    file, lcov = patches.built("llvm", *flags, operators=False), tmp_path / "lcov.info"
+    code = f"{COMMAND.format(str(file))}import os; os.kill(os.getpid(), 9)"
+    options = ["--library", "toy", "--watch", file, "--lcov", lcov, "--by", "folder"]
+    report = neuri("cover", *options, "--", sys.executable, "-c", code)
+    assert hits(lcov, "window.height == 1") == ["0", "1", "1"]
+    for field in ("sites", "total"):
+        assert sum(part[field] for part in report["parts"]) == report["branches"][field]
+
+
+def test_each_instance_of_a_branch_counts_and_the_least_reached_folder_is_first():
+    text = """SF:/src/a/one.cpp\nDA:1,10\nDA:2,0\nBRDA:1,0,0,10\nBRDA:1,0,1,0\nBRDA:1,1,2,3
+BRDA:1,1,3,7\nBRF:2\nBRH:2\nend_of_record
+SF:/src/b/c/two.h\nDA:5,0\nBRDA:5,0,0,-\nBRDA:5,0,1,-\nend_of_record
+SF:/usr/include/plain.h\nDA:5,1\nend_of_record\n"""
+    assert count_lines(text) == ("Lines", 2, 4)
+    assert branches_by_folder(text) == [("b/c", 0, 2), ("a", 3, 4)]
+
+
 @pytest.mark.slow
 def test_a_replay_gives_the_lines_of_valid_graphs_alone(neuri, tmp_path):
     (tmp_path / "valid.graph").write_text(patches.graph("1, 4, 8"))
@@ -64,3 +85,5 @@ def test_a_build_without_counters_has_no_lines(toy, neuri, tmp_path):
     (tmp_path / "a.graph").write_text(toy_graph("fine", 0))
     with pytest.raises(UserError, match="--lcov needs a build"):
         neuri("cover", tmp_path, "--lcov", tmp_path / "lcov.info")
+    with pytest.raises(UserError, match="--by folder needs a build"):
+        neuri("cover", tmp_path, "--by", "folder")

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from neuri.coverage import Numbering
+from neuri.coverage.build import build_of
 from neuri.process.watched import watching
 from tests.builds import patches
 from tests.coverage.sample import needs_traps
@@ -16,7 +17,7 @@ SCRIPTS = patches.HERE.parents[1] / "scripts"
 @pytest.mark.parametrize(
     ("coverage", "sanitize", "option"),
     [
-        ("guard", "", "trace-pc-guard"),
+        ("guard,llvm", "", "trace-pc-guard"),
         ("trace-pc", "address", "trace-pc"),
         ("counters", "address,undefined", "inline-8bit-counters"),
     ],
@@ -35,6 +36,7 @@ def test_the_flags_give_a_library_that_is_detected_and_loads(coverage, sanitize,
     )
     file = tmp_path / "a.out"
     assert Numbering.of([file]).instrumented() == {"a.out": option}
+    assert build_of(file).relocates_counters == ("llvm" in coverage)
     with watching([file] if sanitize else []):
         load = [sys.executable, "-c", f"import ctypes, os; ctypes.CDLL({str(file)!r}); os._exit(0)"]
         subprocess.run(load, check=True)

@@ -60,6 +60,10 @@ def traced(tmp_path):
     return Traced(tmp_path / "one")
 
 
+def arcs_in(seen):
+    return set((seen.sites() - seen.native_sites).tolist())
+
+
 def test_arcs_report_once_rearm_and_count_apart_from_native_sites(traced):
     negative = traced.sites_of("sign(-1)")
     assert len(negative) == 2 and traced.sites_of("sign(-2)") == []
@@ -68,7 +72,7 @@ def test_arcs_report_once_rearm_and_count_apart_from_native_sites(traced):
     assert traced.sites_of("sign(-1)") == negative
     traced.seen.claim(negative)
     assert (traced.seen.native_count, traced.seen.python_count) == (0, 2)
-    assert count_arcs(traced.package, traced.seen)[0] == 2
+    assert count_arcs(traced.package, arcs_in(traced.seen))[0] == 2
 
 
 def test_only_what_runs_while_recording_counts_on_any_thread(traced):
@@ -143,7 +147,7 @@ def test_results_and_arcs_agree_with_coverage_py(tmp_path, source, code):
     with traced.tracer.recording():
         results = eval(code, vars(traced.module))
     traced.seen.claim(traced.collector.take())
-    write_coverage_file(tmp_path / ".coverage", [traced.package], traced.seen)
+    write_coverage_file(tmp_path / ".coverage", [traced.package], arcs_in(traced.seen))
     ours = coverage.CoverageData(tmp_path / ".coverage")
     ours.read()
 

@@ -11,13 +11,12 @@ from neuri.measure.cover.command import measure_command
 def command_trial(meter: Meter, side: Side, seed: int, budget: float) -> Trial:
     if side.name == OPINFO and meter.target != "torch.eager":
         raise UserError("the OpInfo baseline is for torch.eager")
-    if meter.counts_arcs:
-        raise UserError(f"{meter.target} is measured in Python arcs, and a command cannot be")
     command = [
         word.replace("{seed}", str(seed)).replace("{seconds}", f"{budget:.0f}")
         for word in side.command
     ]
-    result = measure_command(meter.numbering, command, cpu_limit=budget)
+    folders = meter.library.python_folders() if meter.counts_arcs else []
+    result = measure_command(meter.numbering, command, cpu_limit=budget, python_folders=folders)
     if result.problems:
         raise UserError(f"part of it was not measured: {result.problems[0]}")
     if result.exit_status and result.cpu_seconds < budget:

@@ -1,4 +1,4 @@
-"""The native coverage of any Python command, its child processes included."""
+"""The coverage of any Python command, its child processes included."""
 
 import json
 import math
@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from neuri.coverage import Numbering, Sites, SiteSet, _native
 from neuri.coverage.site_map import Layer
 from neuri.errors import UserError
@@ -27,7 +29,7 @@ _STEP_SHARE = 0.02  # Of the time so far, so that a day has a few hundred points
 class Point(NamedTuple):
     seconds: float
     cpu_seconds: float
-    sites: int  # Without LLVM's.
+    sites: int  # Without LLVM's. Python arcs, if no native site is measured.
 
 
 @dataclass(frozen=True)
@@ -45,26 +47,35 @@ def measure_command(
     stdout: int | None = None,
     environment: Mapping[str, str] | None = None,
     cpu_limit: float = math.inf,
+    python_folders: Sequence[Path] = (),
 ) -> CommandCoverage:
     """Raises UserError if no process of the command could be measured.
 
     What runs while the library is imported does not count, here or in a replay. A command
-    that reaches the limit, in CPU seconds, is killed with its children.
+    that reaches the limit, in CPU seconds, is killed with its children. The arcs under
+    `python_folders` follow the native sites.
     """
-    if not numbering.maps:
+    if not numbering.maps and not python_folders:
         reason = numbering.unavailable or "the library has no native code to cover"
         raise UserError(f"native coverage is unavailable: {reason}")
-    packages = sorted({package.name for package in map(_package_of, numbering.files) if package})
+    watched = [*numbering.files, *(each / "__init__.py" for each in python_folders)]
+    packages = sorted({package.name for package in map(_package_of, watched) if package})
     if not packages:
-        raise UserError(f"{numbering.files[0]} is in no Python package, so nothing would arm it")
+        raise UserError(f"{watched[0]} is in no Python package, so nothing would arm it")
     with tempfile.TemporaryDirectory(prefix="neuri-cover-") as name:
         folder = Path(name)
-        seen = _prepare(folder, numbering, packages)
+        seen = _prepare(folder, numbering, packages, python_folders)
+        arcs = np.memmap(folder / "arcs", np.uint8, "w+", shape=_native.PYTHON_SITES)
+
+        def count() -> int:
+            return int(
+                seen.count_below(numbering.own_sites) if numbering.maps else np.count_nonzero(arcs)
+            )
+
         path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
         variables = {**os.environ, **(environment or {}), "PYTHONPATH": path}
-        status, curve = _run(
-            command, variables, stdout, lambda: seen.count_below(numbering.own_sites), cpu_limit
-        )
+        status, curve = _run(command, variables, stdout, count, cpu_limit)
+        seen.claim((np.flatnonzero(arcs) + numbering.native_sites).astype(np.uint32))
         notes = folder / "problems"
         problems = sorted(set(notes.read_text().splitlines())) if notes.exists() else []
         if not (folder / "armed").exists():
@@ -83,7 +94,9 @@ def _package_of(file: Path) -> Path | None:
     return packages[-1] if packages else None
 
 
-def _prepare(folder: Path, numbering: Numbering, packages: list[str]) -> SiteSet:
+def _prepare(
+    folder: Path, numbering: Numbering, packages: list[str], python_folders: Sequence[Path]
+) -> SiteSet:
     shutil.copyfile(Path(__file__).with_name("hook.py"), folder / "sitecustomize.py")
     maps = []
     for site_map in numbering.maps:
@@ -91,7 +104,12 @@ def _prepare(folder: Path, numbering: Numbering, packages: list[str]) -> SiteSet
         package = _package_of(site_map.path)
         name = site_map.path.relative_to(package.parent) if package else site_map.path
         maps.append([name, *site_map.stored_at(), len(site_map), site_map.layer is Layer.EDGES])
-    settings = {"packages": packages, "extension": _native.__file__, "maps": maps}
+    settings = {
+        "packages": packages,
+        "extension": _native.__file__,
+        "maps": maps,
+        "folders": list(python_folders),
+    }
     (folder / "settings.json").write_text(json.dumps(settings, default=os.fspath))
     return SiteSet.create(folder / "sites", numbering.native_sites)
 

@@ -1,7 +1,7 @@
 """What a compiler reaches for some graphs, by compiling them in fresh workers."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ def replay_compiled(
     seen: SiteSet,
     advance: Callable[[int], None] = lambda count: None,
     numbering: Numbering | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> int:
     """Adds their Python arcs to `seen`, and returns how many graphs killed their worker instead.
 
@@ -35,7 +36,9 @@ def replay_compiled(
     lost = 0
     with (
         tempfile.TemporaryDirectory(prefix="neuri-cover-") as cache,
-        Server(_load, library, target, Path(cache), folders, seen, numbering) as server,
+        Server(
+            _load, library, target, Path(cache), folders, seen, numbering, env=environment
+        ) as server,
         Pool(server, 1) as pool,
     ):
         while batches:

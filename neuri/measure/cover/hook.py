@@ -2,7 +2,7 @@
 
 `measure_command` copies this file into a folder on PYTHONPATH as `sitecustomize.py`, beside its
 settings. The command may run in another environment, so it needs numpy and nothing of neuri but
-the extension, which it loads by path.
+the extension, which it loads by path. Only Python arcs need neuri itself.
 """
 
 import atexit
@@ -42,16 +42,33 @@ class _Watcher:
         self._collector: Any = None
         self._importing = 0  # How many of the watched packages are being imported.
         self._armed = 0
+        self._folders = settings["folders"]  # Those that are still to be traced.
         atexit.register(self._stop)  # The first to be registered is the last to run.
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self._settings["packages"]:
+            return None
+        if self._folders:
+            self._trace()
+        if not self._settings["maps"]:
             return None
         others: list[Any] = [finder for finder in sys.meta_path if finder is not self]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if spec is not None and spec.loader is not None:
             spec.loader.exec_module = self.arming_after(spec.loader.exec_module, starts=True)
         return spec
+
+    def _trace(self) -> None:
+        from pathlib import Path
+
+        folders, self._folders = [Path(each) for each in self._folders], []
+        try:
+            from neuri.coverage.tracer import trace_into
+        except ImportError as error:
+            _note("problems", f"Python arcs need neuri in {sys.executable} ({error})")
+        else:
+            trace_into(Path(_FOLDER, "arcs"), folders)
+            _note("armed")
 
     def arming_after(self, load: Callable[..., Any], starts: bool = False) -> Callable[..., Any]:
         """Wraps a function that may load a watched file."""

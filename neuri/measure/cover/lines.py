@@ -1,7 +1,6 @@
 """Lines and branches of a build made with gcc's --coverage or clang's source-based coverage."""
 
 import json
-import re
 import shutil
 import subprocess
 from collections import Counter, defaultdict
@@ -14,23 +13,25 @@ from typing import Any
 from neuri.coverage.build import build_of
 from neuri.coverage.elf import UnmappableError
 from neuri.errors import UserError
-from neuri.measure.cover.parts import Part
 
 _FILES_PER_CALL = 32  # gcov's JSON for one file of a framework runs to megabytes.
 
 
 class LineCounters:
-    """Collects the counters that the files write when a process exits, in a folder of our own."""
+    """Collects the counters of the files, in a folder of our own."""
 
     def __init__(self, files: Sequence[Path], folder: Path) -> None:
         self._folder = folder
         self._has_gcov = False
         self._llvm_files: list[Path] = []
+        self.need_exit = False
+        """Whether a process writes them only when it exits normally."""
         for file in files:
             with suppress(UnmappableError):
-                kind = build_of(file).lines
-                self._has_gcov |= kind == "gcov"
-                self._llvm_files += [file] * (kind == "llvm")
+                build = build_of(file)
+                self._has_gcov |= build.lines == "gcov"
+                self._llvm_files += [file] * (build.lines == "llvm")
+                self.need_exit |= bool(build.lines) and not build.relocates_counters
         tools = ["gcov"] * self._has_gcov + ["llvm-profdata", "llvm-cov"] * bool(self._llvm_files)
         for tool in tools:
             if not shutil.which(tool):
@@ -42,7 +43,9 @@ class LineCounters:
     def environment(self) -> dict[str, str]:
         """For the processes that are measured. The build's own counters stay as they are."""
         gcov = {"GCOV_PREFIX": str(self._folder), "GCOV_PREFIX_STRIP": "0"}
-        llvm = {"LLVM_PROFILE_FILE": str(self._folder / "%m.profraw")}
+        # With %c, all processes count straight into one mapped file.
+        name = "%m.profraw" if self.need_exit else "%m%c.profraw"
+        llvm = {"LLVM_PROFILE_FILE": str(self._folder / name)}
         return (gcov if self._has_gcov else {}) | (llvm if self._llvm_files else {})
 
     def lcov(self) -> str:
@@ -77,15 +80,6 @@ class LineCounters:
                     path = Path(unit.get("current_working_directory", ""), each["file"])
                     sources[path.resolve()].add(each["functions"], each["lines"])
         return "".join(f"{row}\n" for path in sorted(sources) for row in sources[path].rows(path))
-
-
-def count_lines(lcov: str) -> tuple[Part, Part]:
-    """The lines and the branches."""
-
-    def total(key: str) -> int:
-        return sum(map(int, re.findall(rf"^{key}:(\d+)$", lcov, re.MULTILINE)))
-
-    return Part("Lines", total("LH"), total("LF")), Part("Branches", total("BRH"), total("BRF"))
 
 
 @dataclass

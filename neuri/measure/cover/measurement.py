@@ -24,6 +24,12 @@ class Measurement:
     sites: Sites
     facts: dict[str, Any]  # Of the replay or the command, as the JSON has them.
 
+    @property
+    def arcs(self) -> Sites:
+        """The Python arcs among the sites, numbered from the first of them."""
+        first = np.uint32(self.numbering.native_sites)
+        return self.sites[self.sites >= first] - first
+
     def save(self, path: Path) -> None:
         header = {
             "format": _FORMAT,
@@ -68,8 +74,12 @@ def compare(a: Measurement, b: Measurement) -> dict[str, Sites]:
     own = [[m.identity for m in each.numbering.maps if m.layer is Layer.OWN] for each in (a, b)]
     if own[0] != own[1]:
         raise UserError("the two must be of one build of one library, with the same --watch")
+    return overlap(a.sites, b.sites)
+
+
+def overlap(a: Sites, b: Sites) -> dict[str, Sites]:
     return {
-        "both": np.intersect1d(a.sites, b.sites),
-        "only_a": np.setdiff1d(a.sites, b.sites),
-        "only_b": np.setdiff1d(b.sites, a.sites),
+        "both": np.intersect1d(a, b),
+        "only_a": np.setdiff1d(a, b),
+        "only_b": np.setdiff1d(b, a),
     }

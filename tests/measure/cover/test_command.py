@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from neuri.coverage import Numbering
+from neuri.coverage.instrument import instrument
 from neuri.errors import UserError
 from neuri.measure.cover.command import measure_command
 from tests.coverage.sample import compiled, needs_traps
@@ -35,6 +36,25 @@ os.kill(os.getpid(), 9)"""
     result = measure(numbering, code)
     assert marked(numbering, result.sites) == {"sign", "negative", "not_negative", "zero"}
     assert result.exit_status == -signal.SIGKILL
+
+
+def test_python_arcs_count_in_any_process_but_not_during_an_import(toy, numbering):
+    folder = toy.file.parents[1] / "compiler"
+    folder.mkdir()
+    source = "def sign(x):\n    if x < 0:\n        return -1\n    return 1\n\n\nsign(1)\n"
+    (folder / "__init__.py").write_text(source)
+    code = """import os, toy.compiler
+if os.fork() == 0:
+    toy.compiler.sign(-1)
+    os.kill(os.getpid(), 9)
+os.wait()
+toy.native.call_sign(-1)"""
+    _, arcs, first = instrument(folder / "__init__.py")
+    for native, sites in ((numbering, 2), (Numbering.of([]), 0)):
+        result = measure_command(native, [sys.executable, "-c", code], python_folders=[folder])
+        taken = result.sites[sites:] - native.native_sites - first
+        assert {arcs[each] for each in taken} == {(-1, 2), (2, 3)}
+        assert result.curve[-1].sites == 2
 
 
 def test_a_file_that_is_loaded_after_the_import_counts(toy):

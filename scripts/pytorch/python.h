@@ -1,0 +1,4 @@
+// Precompiled for the Python bindings.
+#include <torch/csrc/python_headers.h>
+#include <torch/csrc/jit/python/pybind_utils.h>
+#include <torch/csrc/utils/python_arg_parser.h>

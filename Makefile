@@ -6,14 +6,18 @@ CXX_FILES := $(shell find csrc -name '*.cpp' -o -name '*.h' -o -name '*.c')
 # Campaigns and tests start many interpreters, which must not each compile the frameworks again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow test-gpu test-versions fuzz-parsers lint format build clean
+.PHONY: run test test-quick test-slow test-gpu test-versions fuzz-parsers lint format build clean
 
 # PyTorch alone, and two of its targets, so that each gets the time to find something.
 run: .venv/tools
 	@$(MAKE) --no-print-directory --silent -j2 .venv/installed-torch .venv/built
 	$(BIN)/neuri-mutate corpus/ --target torch.eager --target torch.inductor --time 3m
 
-test: lint
+# The linters use one core, so the tests start beside them.
+test: build
+	@$(MAKE) --no-print-directory -j2 --output-sync lint test-quick
+
+test-quick: build
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
 
 test-slow: build

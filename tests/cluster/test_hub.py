@@ -67,6 +67,7 @@ def on(cluster):
     return partial(run_on_cluster, cluster=cluster)
 
 
+@pytest.mark.slow
 def test_a_node_that_joins_late_gets_the_corpus_and_the_suspects_of_a_dead_one(
     campaign, seeds, tmp_path
 ):

@@ -19,6 +19,7 @@ from tests.fuzz.test_durability import assert_whole
 LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}
 
 
+@pytest.mark.slow
 @needs_traps
 @pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed")
 def test_two_nodes_on_loopback_survive_the_loss_of_one(campaign, library, seeds, tmp_path):

@@ -49,6 +49,7 @@ def test_something_changes_between_calls(programs):
     assert keywords >= {"before", "change", "training"}
 
 
+@pytest.mark.slow
 def test_each_mutator_makes_programs_that_run(backend, programs):
     random, made, ran = Random(0), Counter(), Counter()
     for parent in programs * 4:

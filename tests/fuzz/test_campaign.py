@@ -26,6 +26,7 @@ def corpus(folder):
         return [(entry.graph, entry.origin, list(sites)) for entry, sites, _ in kept]
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_campaign(campaign, tmp_path):
     first, second, other = (
         campaign(out, seed=s, runs=2500)[0] for out, s in zip("abc", (1, 1, 2), strict=True)

@@ -49,6 +49,7 @@ class WithRelations(GuidedFake):
         return [replace(super().own_targets()[0], stages=(stage,), variants=RELATIONS)]
 
 
+@pytest.mark.slow
 @needs_traps
 def test_each_kept_graph_gets_each_relation_once_across_deaths_and_resumes(
     campaign, library, tmp_path, monkeypatch

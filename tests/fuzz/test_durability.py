@@ -187,6 +187,7 @@ def test_culling_drops_graphs_and_no_site(campaign, library, tmp_path, monkeypat
     assert len(replay(library, numbering_of(library), graphs).sites) >= status.sites
 
 
+@pytest.mark.slow
 def test_cmin_merges_corpora_and_keeps_their_sites(campaign, library, seeds, tmp_path):
     for seed, out in enumerate("ab"):
         campaign(out, seed=seed, runs=300)

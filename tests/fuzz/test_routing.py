@@ -193,6 +193,7 @@ class Extended(GuidedFake):
         return [eager, replace(target, stages=target.stages[:1]), added]
 
 
+@pytest.mark.slow
 def test_a_fault_of_the_target_that_a_backend_builds_on_is_deferred(campaign, library, monkeypatch):
     monkeypatch.setitem(SEARCHES, Strategy.GUIDED, Search([Weighted(TwoFaults, 0, 1)], True))
     extended = Extended(library.file)

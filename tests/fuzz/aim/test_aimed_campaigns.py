@@ -3,6 +3,8 @@
 import zlib
 from dataclasses import replace
 
+import pytest
+
 from neuri.fuzz.suspects import Suspects
 from neuri.libraries.common.overrides import Setting
 from neuri.store import Store
@@ -53,6 +55,7 @@ class WithSetting(GuidedFake):
         return executor
 
 
+@pytest.mark.slow
 def test_a_suspect_keeps_its_setting_in_a_run_without(
     campaign, library, seeds, tmp_path, monkeypatch
 ):

@@ -161,6 +161,7 @@ def test_a_stages_own_table_says_what_its_errors_mean(library, tmp_path):
     assert (raises.fault, raises.origin) == (True, "toy_compiler.backend:compile")
 
 
+@pytest.mark.slow
 @needs_onnx
 def test_a_runtime_is_tested_after_the_exporter(library, tmp_path):
     limit, raises = judged(library, "torch.evaluated", tmp_path)

@@ -39,6 +39,7 @@ def run_and_type(backend, graphs):
     return [(backend.run(each), each.with_types(backend.observed_types())) for each in graphs]
 
 
+@pytest.mark.slow
 def test_the_seeds_run_and_state_their_types(in_keras):
     seeds = [read_graph(path) for path in SEEDS]
     for seed, (result, typed) in zip(seeds, in_keras(run_and_type, seeds), strict=True):
@@ -71,6 +72,7 @@ def test_the_script_does_what_the_backend_does(in_keras):
             np.testing.assert_array_equal(ours, scripted)
 
 
+@pytest.mark.slow
 def test_backends_get_the_same_weights_and_data(on_backend):
     first, second = (on_backend(name)(directly, SMALL) for name in ("torch", "jax"))
     assert len(first) == 6  # The result, and the gradients of the input and of four weights.

@@ -2,13 +2,15 @@
 
 | Known fault         | Is the same if                                                           |
 |---------------------|--------------------------------------------------------------------------|
-| Any error           | It has the same site                                                     |
+| Any error           | It has the same site, and the same message but for what sizes decide     |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
+| An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
 | Of code             | It needs the same constructs: see `code_features.are_alike`              |
 """
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,6 +28,8 @@ from neuri.triage.needs import Needs, needs_of
 
 # How many faults of other operators one is compared with by running code.
 _MOST_COMPARED = 4
+# Such as `the pattern _sfdp_pattern_19_half_inference`. The name before the number is its family.
+_NUMBERED_PATTERN = re.compile(r"(the pattern \w+?)_\d+(_\w+)?$")
 
 
 class Match(NamedTuple):
@@ -59,9 +63,9 @@ class Matcher:
         if sanitizers.is_report(fault.verdict.message):  # Its stack alone decides.
             return next((each.id for each in faults if each.signature == self._signature), None)
         site = identity.crash_signature(fault.verdict)
-        for each in faults:
-            if site in each.crash_signatures or (site and each.signature == self._signature):
-                return each.id
+        named = (each.id for each in faults if site and each.signature == self._signature)
+        if id := next(named, None) or self._known.same_site(fault.verdict):
+            return id
         return next((x.id for x in self._of_its_operator() if self._is_surely(x)), None)
 
     def match(self, experiments: Experiments) -> Match:
@@ -71,8 +75,9 @@ class Matcher:
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
-        if same := next(filter(self._loses_the_same_view, self._known.faults), None):
-            return Match(same.id)
+        for each in self._known.faults:
+            if self._loses_the_same_view(each) or self._drops_the_same_copy(each):
+                return Match(each.id)
         step = identity.blamed_step(fault.verdict, self._library)
         is_settled = fault.as_if or step or fault.graph.has_code
         if not (is_settled or sanitizers.is_report(fault.verdict.message)):
@@ -129,6 +134,18 @@ class Matcher:
         ours, theirs = fault.graph.program(), Graph.parse(known.graph).program()
         are_alike = fault.parts == known.parts and circumstances(ours) == circumstances(theirs)
         return are_alike and all(writes.has_write(each, self._library) for each in (ours, theirs))
+
+    def _drops_the_same_copy(self, known: KnownFault) -> bool:
+        """A pass that drops a copy does so whichever operator or Python code asked for it."""
+        fault = self.fault
+        if not (fault.kind is Kind.ALIASING and fault.parts and known.graph):
+            return False
+        if (known.symptom, known.stage, known.parts) != (fault.kind, fault.stage, fault.parts):
+            return False
+        if forms.LOST_VIEW in fault.verdict.form | known.form:
+            return False
+        ours, theirs = _setting(fault.graph), _setting(Graph.parse(known.graph))
+        return not writes.are_unlike(ours, theirs, (fault.minimal, known.minimal))
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""
@@ -214,12 +231,14 @@ class Matcher:
             return any(experiments.shows_in(fault, *pair) for pair in pairs)
         if self._has_other_writes(known) or self._needs.unlike(needs):
             return False
+        # Sibling patterns share their checks, but each may also have a fault of its own.
+        alike = _any_sibling if known.form & fault.verdict.form else _any_rank
+        if fault.parts and known.parts and alike(fault.parts).isdisjoint(alike(known.parts)):
+            return False
         if circumstances(graph.program()) != circumstances(fault.graph.program()):
             return not (fault.minimal and known.minimal)
         if forms.conflict(known.form, fault.verdict.form):
             return False
-        if fault.parts and known.parts:
-            return not _any_rank(fault.parts).isdisjoint(_any_rank(known.parts))
         if fault.parts or needs.apis != self._needs.apis or not (fault.minimal and known.minimal):
             return True
         # The library's own code branches on all that is incidental, such as a rank.
@@ -263,6 +282,16 @@ class Matcher:
 
 def _needs(known: KnownFault) -> Needs:
     return needs_of(Graph.parse(known.graph).program(), known.minimal)
+
+
+def _setting(graph: Graph) -> frozenset[str]:
+    """Its modes and circumstances, which code has as well as nodes."""
+    program = graph.program()
+    return circumstances(program).union(mode.name for mode in program.modes)
+
+
+def _any_sibling(parts: frozenset[str]) -> set[str]:
+    return {_NUMBERED_PATTERN.sub(r"\1", part) for part in _any_rank(parts)}
 
 
 def _any_rank(parts: frozenset[str]) -> set[str]:

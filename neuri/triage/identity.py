@@ -12,6 +12,7 @@ change here may alter their text.
 
 import hashlib
 import re
+from functools import lru_cache
 
 from neuri.graph import Graph
 from neuri.graph.program import Program
@@ -50,6 +51,16 @@ _PARTICULARS = (
 _RAISED_FOR_MANY = re.compile(r"with symbolic sizes|Pending unbacked symbols")
 # A check that several operators share begins with the name of the one that called it.
 _CALLER = re.compile(r"^ [a-z_]+(\(\))?: (?=.{20})")
+# One check words its error by the sizes that it meets. These match the text of crash signatures.
+_SIZE = r"(?:sN+|[NT_])"  # `_general` takes the symbol `s32` for a dtype.
+_WORDINGS = (
+    (re.compile(rf"\b(?:{_SIZE}(?:(?:\*\*?| [-+] ){_SIZE})+|sN+)\b"), "N"),
+    (re.compile(r": (The size of tensor a |output with shape ).*"), ": shapes do not broadcast"),
+    (
+        re.compile(r": Dimension (out of range|specified as N but tensor has no).*"),
+        ": no such axis",
+    ),
+)
 _NEIGHBOURING_LINES = range(-2, 3)
 _MESSAGE_LENGTH = 90
 # The variants of the eager targets whose faults had ids before signatures named a relation.
@@ -80,6 +91,17 @@ def error_site(verdict: Verdict) -> str | None:
     if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
         return f"{verdict.kind} in {verdict.origin}"
     return None
+
+
+@lru_cache(maxsize=4096)
+def failed_check(crash: str) -> str:
+    """A crash signature without the wording that sizes decide, such as `sN**N` for `sN*sN`.
+
+    The rest of the message stays, as a function that runs a whole graph raises for many faults.
+    """
+    for wording, replacement in _WORDINGS:
+        crash = wording.sub(replacement, crash)
+    return crash
 
 
 def same_fault(first: Verdict, second: Verdict) -> bool:

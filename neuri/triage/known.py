@@ -78,11 +78,10 @@ class Known:
 
     def duplicate(self, suspect: Suspect) -> str | None:
         """The id of the finding whose error site, or blamed step, the suspect has."""
-        verdict, crash = suspect.verdict, identity.crash_signature(suspect.verdict)
+        verdict = suspect.verdict
         if suspect.graph.has_code and identity.is_named_by_code(verdict):
             return None
-        by_crash = (each for each in self.faults if crash in each.crash_signatures)
-        if id := self.same_step(verdict) or _first_id(by_crash):
+        if id := self.same_step(verdict) or self.same_site(verdict):
             return id
         # Only a death can have a new crash signature and an old cause: memory that was corrupted.
         if verdict.kind not in DEATHS or sanitizers.is_report(verdict.message):
@@ -172,6 +171,15 @@ class Known:
         )
         others = tuple(each for each in self.faults if each.id != known.id)
         return replace(self, faults=(*others, known))
+
+    def same_site(self, verdict: Verdict) -> str | None:
+        """An exact match comes first, as a stored campaign may have a finding for each wording."""
+        if (crash := identity.crash_signature(verdict)) is None:
+            return None
+        check = identity.failed_check(crash)
+        exact = (each for each in self.faults if crash in each.crash_signatures)
+        alike = (x for x in self.faults if check in map(identity.failed_check, x.crash_signatures))
+        return _first_id(exact) or _first_id(alike)
 
     def same_step(self, verdict: Verdict) -> str | None:
         """Without a majority several voters are blamed, and one may be known to be wrong."""

@@ -1,0 +1,153 @@
+"""Pairs of reduced faults, modelled on real findings, that are one fault or must stay two."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from neuri.graph import Graph
+from neuri.graph.outcome import Outcome
+from neuri.libraries.registry import known_library
+from neuri.oracle import Kind, Verdict, forms
+from neuri.triage.duplicates import Matcher
+from neuri.triage.finding import Fault, Suspect
+from neuri.triage.identity import signature
+from neuri.triage.known import Known, KnownFault
+from tests.pipelines import through
+
+# No experiment shows anything but the mending parts.
+EXPERIMENTS = SimpleNamespace(
+    mending_parts=lambda fault: fault.parts,
+    crosses=lambda *_: False,
+    siblings=lambda _: (set(), set()),
+)
+
+
+def fault(body, verdict, parts=(), minimal=True):
+    graph = Graph.parse(f"neuri-graph 2 torch\ninput x: float32[2, 2]\n{body}")
+    pipeline = through("torch", "inductor")
+    return Fault(graph, "torch.inductor", pipeline, verdict, None, minimal, frozenset(parts))
+
+
+def suspect(fault):
+    return Suspect(fault.graph, fault.target, fault.verdict)
+
+
+def knowing(*faults):
+    known = Known(known_library("torch"))
+    for each in faults:
+        finding = KnownFault.of(each, signature(each, known.library))
+        known = known.with_case(finding, each, suspect(each))
+    return known
+
+
+def merges(first, second):
+    """Whether they become one finding, which must not depend on their order."""
+    orders = (first, second), (second, first)
+    [merged] = {bool(Matcher(knowing(old), new).match(EXPERIMENTS).id) for old, new in orders}
+    return merged
+
+
+def error(message, origin="wrappers.py:coerce"):
+    verdict = Verdict(Outcome.FAULT, Kind.EXCEPTION, message, origin=origin)
+    return fault("a = torch.mul(x, 2)", verdict)
+
+
+UNEQUAL = (
+    "RuntimeError: The size of tensor a (4) must match the size of tensor b (3) "
+    "at non-singleton dimension 2"
+)
+TOO_SMALL = "RuntimeError: output with shape [3, 4] doesn't match the broadcast shape [1, 3, 4]"
+NO_AXIS = "IndexError: Dimension out of range (expected to be in range of [-1, 0], but got -2)"
+UNTRACKED = "RuntimeError: {} (<class 'torch.SymInt'>, 1400)is not tracked with proxy for <Tracer>"
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        (UNEQUAL, TOO_SMALL),
+        (NO_AXIS, "IndexError: Dimension specified as -2 but tensor has no dimensions"),
+        (UNTRACKED.format("s6**2"), UNTRACKED.format("s24**2*s4")),
+        (UNTRACKED.format("s6"), UNTRACKED.format("2*s32 + 1")),
+    ],
+)
+def test_wordings_that_sizes_decide_are_one_error_at_one_place(messages):
+    first, second = map(error, messages)
+    assert merges(first, second)
+    assert knowing(first).duplicate(suspect(second))
+    assert not merges(first, error(messages[1], "epilogue.py:apply"))
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        (UNEQUAL, "RuntimeError: weight's dtype should be float"),
+        (NO_AXIS, "IndexError: list index out of range"),
+        (UNTRACKED.format("s6"), "RuntimeError: s6 is not a constant"),
+        (UNTRACKED.format("s6"), UNTRACKED.format("u0")),  # A size that depends on the data.
+    ],
+)
+def test_other_messages_of_one_function_stay_apart(messages):
+    assert not merges(*map(error, messages))
+
+
+def test_stored_findings_of_two_wordings_keep_their_own_ids_and_cases():
+    faults = error(UNEQUAL), error(TOO_SMALL)
+    known = knowing(*faults)
+    first, second = (each.id for each in known.faults)
+    assert [known.duplicate(suspect(each)) for each in faults] == [first, second] != [first, first]
+
+
+def fused(pattern, form=("non-finite",)):
+    verdict = Verdict(Outcome.FAULT, Kind.VALUE, form=frozenset(form))
+    return fault("a = torch.softmax(x, 1)\nb = torch.matmul(a, x)", verdict, [pattern])
+
+
+def test_sibling_patterns_are_one_fault_only_if_their_errors_have_one_form():
+    first = fused("the pattern _sfdp_pattern_19_half_inference")
+    sibling = "the pattern _sfdp_pattern_18_bs1_inference"
+    assert merges(first, fused(sibling))
+    assert not merges(first, fused(sibling, ["zero"]))
+    assert not merges(first, fused(sibling, []))
+    assert not merges(first, fused("the pattern mm_pattern_19"))
+    assert not merges(fused("the lowering of bessel_0"), fused("the lowering of bessel_1"))
+
+
+NO_OPS = "the pass remove_noop_ops"
+CLONE, PAD = "a = torch.clone(x)", "a = torch.nn.functional.pad(x, (0, 0))"
+CODE = """input n: int = 2
+run forward()
+code
+class Model(torch.nn.Module):
+    def forward(self, t0, i0):
+        return torch.from_numpy(t0.numpy().copy())
+"""
+
+
+def alias(body, parts=(NO_OPS,), minimal=True):
+    return fault(body, Verdict(Outcome.FAULT, Kind.ALIASING), parts, minimal)
+
+
+def test_copies_that_one_pass_drops_are_one_fault_whatever_made_them():
+    assert merges(alias(CLONE), alias(PAD))
+    assert merges(alias(CLONE), alias(CODE, minimal=False))
+
+
+def test_a_dropped_copy_with_other_evidence_stays_apart():
+    first, second = alias(CLONE), alias(PAD)
+    assert not merges(first, alias(PAD, [NO_OPS, "the pass reinplace_inplaceable_ops"]))
+    assert not merges(alias(CLONE, []), alias(PAD, []))
+    assert not merges(first, alias(f"{PAD}\nreturn a\nunder cond(taken=True)"))
+    assert not merges(first, alias(CODE))  # It is shown to need its int input.
+    for change in {"kind": Kind.VALUE}, {"form": frozenset([forms.LOST_VIEW])}:
+        other = replace(second, verdict=replace(second.verdict, **change))
+        assert not merges(alias(CODE, minimal=False), other)
+
+
+def test_a_finding_of_code_recognises_further_cases_of_nodes_that_merged_into_it():
+    known, nodes = knowing(alias(CODE, minimal=False)), alias(PAD)
+    [finding] = known.faults
+    known = known.with_case(finding, nodes, suspect(nodes))
+    assert known.likely(suspect(nodes))[0].id == finding.id
+    assert Matcher(known, nodes).match(EXPERIMENTS).id == finding.id
+    assert not Matcher(known, alias(PAD, ["the decomposition of pad"])).match(EXPERIMENTS).id

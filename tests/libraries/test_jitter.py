@@ -18,3 +18,11 @@ def test_an_approximation_that_is_smaller_than_its_error_may_be_exactly_zero():
 
     assert zeros(True, True) == zeros(False, True) == [True, False, False]
     assert zeros(True, approximate=False) == [False, False, False]
+
+
+def test_what_is_smaller_than_its_error_moves_both_ways_and_vanishes_together():
+    values, limits = np.tile([1e-8, -1e-8], 50), np.finfo(np.float32)
+    runs = np.array([Jitter(n).rounded(values, limits, 1, True, True) for n in range(4)])
+    for sign in (1, -1, 0):
+        assert (np.sign(runs) == sign).all(1).any()
+    assert np.abs(runs).max() < 1e-6

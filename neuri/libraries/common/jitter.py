@@ -16,6 +16,9 @@ from neuri.stages.observation import Array
 _STORAGE_ERROR = 1.5
 _COMPUTING_ERROR = 8.0
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+# What is smaller than its error may come out as exactly zero, which noise would never hit. One run
+# makes all such values zero. Other random runs do so for this share, and push the rest either way.
+_VANISHING_RUN, _VANISHING_SHARE = 2, 0.25
 
 
 class Jitter:
@@ -28,6 +31,7 @@ class Jitter:
         self._random = np.random.default_rng(run // 2)
         self._direction = -1.0 if run % 2 else 1.0
         self._one_way = run < 2
+        self._all_vanish = run == _VANISHING_RUN
 
     def scaled(self, values: Array, epsilon: float, terms: float = 1) -> Array:
         """Each value with the relative error of a sum of so many terms."""
@@ -56,8 +60,13 @@ class Jitter:
         floor = _computing_error(epsilon) * scale
         draw = self._draw(values.shape)
         noisy = values + floor * draw * (values != 0)
-        # What is smaller than its error may come out as exactly zero, which noise would never hit.
-        return np.asarray(np.where((sizes < floor) & (draw > 0), 0, noisy))
+        vanishes = self._all_vanish | (np.abs(draw) < _VANISHING_SHARE)
+        return np.asarray(np.where((sizes < floor) & vanishes, 0, noisy))
+
+    def cancelled(self, values: Array, term: Array, epsilon: float) -> Array:
+        """Each value, even a zero, with the error of a term that was added to make it."""
+        sizes = np.broadcast_to(np.nan_to_num(term, posinf=0, neginf=0), values.shape)
+        return np.asarray(values + self.scaled(sizes, epsilon) - sizes)
 
     def flushed(self, values: Array, tiny: float) -> Array:
         """The sign of a zero is seldom kept, and subnormal numbers may be flushed."""

@@ -49,6 +49,11 @@ EXACT = (
 )
 # Ops whose result has a small relative error, however near to zero it is.
 ELEMENTARY = names("Add AddN BiasAdd Div Inv Mul RealDiv Reciprocal Sqrt Square Sub")
+# Ops that give `min + level * step`. The terms cancel, which noise on the operands cannot show,
+# since it seldom changes the level.
+ON_A_GRID = names(
+    "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel"
+)
 ELEMENTWISE = (
     _EXACT_ELEMENTWISE
     | (ELEMENTARY - {"BiasAdd"})

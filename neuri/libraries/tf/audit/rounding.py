@@ -9,6 +9,7 @@ from ml_dtypes import finfo
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.tf.audit import kinds
 from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, is_numeric, tensor_like
+from neuri.stages.observation import Array
 
 # These ops' results depend on the dtype's bits, so they have no more precise form.
 _BOUND_TO_DTYPE = kinds.names("Bitcast NextAfter")
@@ -82,7 +83,16 @@ class Noise:
             size = max((each.shape.num_elements() for each in op.inputs), default=1)
             approximate = op.name not in kinds.ELEMENTARY and op.name not in kinds.EXACT
             values = self._jitter.rounded(values, limits, size, elementwise, approximate)
+            if op.name in kinds.ON_A_GRID:
+                values = self._jitter.cancelled(values, _grid_start(op), float(limits.eps))
         return self._jitter.flushed(values, float(limits.tiny))
+
+
+def _grid_start(op: Op) -> Array:
+    """The grid is shifted to hold zero, so it never starts above that."""
+    if len(op.inputs) > 1:
+        return np.asarray(np.minimum(doubles(op.inputs[1]), 0))
+    return np.asarray(min(op["min"], 0.0))
 
 
 def _is_small_and_whole(tensor: Any) -> bool:

@@ -71,8 +71,8 @@ class Noise(TorchDispatchMode):
         values, limits = arrays.to_doubles(output), torch.finfo(output.dtype)
         if rounds and call.name in _REMAINDERS and isinstance(dividend := call["self"], Tensor):
             # `a - b * floor(a / b)` has the error of a number as large as `a`.
-            sizes = np.nan_to_num(arrays.to_doubles(dividend), posinf=0, neginf=0) * (values != 0)
-            values = values + self._jitter.scaled(sizes, limits.eps) - sizes
+            term = arrays.to_doubles(dividend) * (values != 0)
+            values = self._jitter.cancelled(values, term, limits.eps)
         elif rounds and not _floors(call):
             size = max((each.numel() for each in call.read), default=1)
             approximate = not (call.moves or call.name in ELEMENTARY)

@@ -85,17 +85,20 @@ class Comparison:
 
     @cached_property
     def slack(self) -> Array | float:
-        """The gap that needs no explanation."""
+        """The gap from eager mode that needs no explanation."""
+        return self.slack_around(self.eager.data)
+
+    def slack_around(self, data: Array) -> Array | float:
         limits = tolerance(self.eager.dtype)
         if limits is None:
             return 0.0
         if self.against_precise:
-            return allowance(self.eager.data, *_GROSS)
+            return allowance(data, *_GROSS)
         relative, absolute = limits
         margin = _FINE_MARGIN if relative < _FINE_TOLERANCE else _COARSE_MARGIN
         # Around zero, what is left after cancellation is rounding of values of ordinary size.
         floor = max(_ABSOLUTE_MARGIN * absolute, relative)
-        return allowance(self.eager.data, margin * relative, floor)
+        return allowance(data, margin * relative, floor)
 
     def has_other_shape(self, run: Observation) -> bool:
         values = (each.values.get(self.difference.place) for each in (self.expected, run))
@@ -165,7 +168,8 @@ def lawful_choice(case: Comparison) -> Cleared:
             runs.append(run)
             gap = separation(case.data_of(run), case.target.data)
             np.minimum(case.gap, gap, out=case.gap)
-            cleared = gap <= case.slack
+            # Rounding goes by the replay's value: eager mode's may be a zero that dropout made.
+            cleared = gap <= case.slack_around(case.data_of(run))
             for _, elements in _undefined(run.values[case.difference.place]):
                 cleared = cleared | elements
         yield from ((reason, mask & cleared) for reason, mask in chosen.items())
@@ -194,9 +198,14 @@ def neither_finite(case: Comparison) -> Cleared:
 
 def gradient_not_finite(case: Comparison) -> Cleared:
     if case.difference.place.role is Role.GRADIENT:
-        yield "gradient not finite in eager mode", ~np.isfinite(case.eager.data)
+        not_finite = ~np.isfinite(case.eager.data)
+        yield "gradient not finite in eager mode", not_finite
         # Eager mode skips a result that nothing reads. A compiled loop multiplies it by zero.
         yield Reason.NOT_FINITE, np.isnan(case.target.data) & case.audit.met_not_finite
+        # The same goes for the zeros beside them, if the last operator made such values itself.
+        if not_finite.any() and case.audited and Reason.EITHER in case.audited.undefined:
+            skipped = case.audited.undefined[Reason.EITHER] & (case.eager.data == 0)
+            yield Reason.NOT_FINITE, np.isnan(case.target.data) & skipped
 
 
 def overflow_of_the_narrow_run(case: Comparison) -> Cleared:

@@ -84,11 +84,14 @@ def spread(call: Call, outputs: list[Tensor], operands: list[Array]) -> list[Arr
         for rule in (_by_position, _copied, _moved, _by_rows, _by_last_axes, _poisoned):
             if (codes := rule(call, outputs, operands)) is not None:
                 return codes
-    by_element = call.elementwise or call.name in _BY_ELEMENT
     return [
-        _merged(output, _read_for(call, number, operands), by_element)
+        _merged(output, _read_for(call, number, operands), is_by_element(call))
         for number, output in enumerate(outputs)
     ]
+
+
+def is_by_element(call: Call) -> bool:
+    return call.elementwise or call.name in _BY_ELEMENT
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:

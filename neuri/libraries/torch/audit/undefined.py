@@ -12,6 +12,7 @@ from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.arrays import is_plain, to_array, to_doubles
 from neuri.libraries.torch.adapter.helpers import is_inexact
 from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, in_backward, names
+from neuri.libraries.torch.audit.spread import is_by_element
 from neuri.stages.observation import Array
 
 _EMPTY = names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
@@ -49,6 +50,9 @@ def after(call: Call, outputs: list[Tensor]) -> Iterator[Taint]:
                 kept = [each for each in call.read if each is not output and is_inexact(each)]
                 made = np.isnan(values) & (not any(np.isnan(to_array(x)).any() for x in kept))
             if made.any():
+                if in_backward() and not is_by_element(call):
+                    # Where a kernel leaves a zero, a formula may multiply zero by that value.
+                    made = made | (values == 0)
                 yield Taint(Reason.EITHER, made, number)
     if call.name.endswith("_ex") and outputs[-1].any():  # LAPACK's status.
         failed = to_array(outputs[-1]) != 0

@@ -54,6 +54,9 @@ ROWS = {
     "integers": ("randomness", TIED, "return randint(3, (9,))", AGAIN + "return randint(3, (9,))", "return full((9,), 3)"),
     "permutation": ("randomness", TIED, "return randperm(30)", AGAIN + "return randperm(30)", "return randperm(30).clamp(min=1)"),
     "dropout": ("randomness", "arange(40.)", "return F.dropout(a, 0.75) + 1", AGAIN + "return F.dropout(a, 0.75) + 1", "return F.dropout(a, 0.5) + 1"),
+    "rounded dropout": ("randomness", "arange(3., 40.).half()", "return F.dropout(a, 0.25)", "return (a / 0.75).nextafter(a)", "return a / 0.74"),
+    "rounded duplicate": ("duplicate", "zeros(1), tensor([0, 0]), tensor([1e4, 0.])", "return a.index_put((b,), c)", "return tensor([10000.01])", "return tensor([10010.])"),
+    "sign within the error": ("rounding", "tensor([-1e-8])", "return a.expm1().relu() * 1e7", "return tensor([1.])", "return tensor([1e3])"),
     "native dropout": ("randomness", "arange(1., 40.)", "return native_dropout(a, 0.5, True)", AGAIN + "return native_dropout(a, 0.5, True)", "y, m = native_dropout(a, 0.5, True); return y, ~m"),
     "sum of dropout": ("randomness", "ones(99)", "return F.dropout(a).sum()", "return a.sum() * 0 + 80", "return a.sum() * 9"),
     "random shape": ("randomness", "zeros(99)", "return (rand_like(a) > 0.5).nonzero(), a + 1", "return zeros(3, 1).long(), a + 1", "return zeros(3, 1).long(), a"),
@@ -77,11 +80,11 @@ def judge(tmp_path_factory):
     folder = tmp_path_factory.mktemp("laws")
     executor = library("torch").executor(folder)
 
-    def judge(inputs, model, stand_in, keeps_draws=False):
+    def judge(inputs, model, stand_in, keeps_draws=False, backward=False):
         """The reasons for the differences, with None for one that has none."""
         case, other = (
             executor.read_model(
-                Case(f"m{hash(body) % 2**60}", "", inputs, body).write(folder), False
+                Case(f"m{hash(body) % 2**60}", "", inputs, body).write(folder), backward
             )
             for body in (model, stand_in)
         )
@@ -105,6 +108,44 @@ def test_a_lawful_result_is_excused_and_one_like_it_is_reported(judge, name):
     ), found
     for stand_in in wrong:
         assert None in judge(inputs, model, stand_in), stand_in
+
+
+@pytest.mark.parametrize("weights", ["zeros(3)", "tensor([1., -1., 5.])"])
+def test_a_division_by_zero_may_reach_the_zeros_of_its_gradient(judge, weights):
+    inputs = f"ones(2, 3).requires_grad_(), tensor([0, 1]), {weights}"
+    model = "return F.nll_loss(a, b, c.detach())"
+    formula = "c = c.detach(); return -(a * F.one_hot(b, 3) * c).sum() / c[b].sum()"
+    found = judge(inputs, model, formula, backward=True)
+    assert found and None not in found, found
+    finite = "return F.nll_loss(a, b, c.detach()) + a.sum()"
+    assert None in judge(inputs, model, finite, backward=True)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "model"),
+    [
+        ("ones(2, 3).requires_grad_(), tensor([0, 1])", "F.nll_loss(a, b)"),
+        ("ones(2, 3).requires_grad_(), tensor([-100, -100])", "F.nll_loss(a, b)"),
+        ("tensor([0., 1.]).requires_grad_(), tensor([1., 0.])", "(a.sqrt() * b).sum()"),
+    ],
+    ids=["no division by zero", "all ignored", "another element"],
+)
+def test_a_nan_in_place_of_another_zero_gradient_is_reported(judge, inputs, model):
+    spoilt = f"y = a.clone(); y.register_hook(lambda g: g / (g != 0)); a = y; return {model}"
+    assert None in judge(inputs, f"return {model}", spoilt, backward=True)
+
+
+def test_a_norm_of_a_huge_constant_may_open_a_relu_everywhere(judge):
+    def model(normed):
+        return f"return F.linear({normed}.relu().t(), F.linear(b, c).t()[1:])"
+
+    norm = "F.batch_norm(a, None, None, training=True)"
+    rest = "ones(72, 1), tensor([[1e12], [9e5]])"
+    stand_in = model(f"({norm} * 0 + 1)")
+    found = judge(f"full((72, 1), -2.0**40), {rest}", model(norm), stand_in)
+    assert found and None not in found, found
+    ordinary = "arange(72.)[:, None], ones(72, 1), tensor([[2.], [1.]])"
+    assert None in judge(ordinary, model(norm), stand_in)
 
 
 def test_randomness_is_no_excuse_where_the_same_numbers_were_drawn(judge):

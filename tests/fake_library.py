@@ -225,6 +225,9 @@ class FakeBackend:
     def preload(self):
         pass
 
+    def lacks(self, api):
+        return api == "fake.newer"
+
     def is_documented(self, api):
         return True
 

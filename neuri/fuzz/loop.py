@@ -20,6 +20,7 @@ from neuri.fuzz.messages import (
     Deadly,
     Event,
     Found,
+    Notice,
     Reached,
     SetAside,
     SliceOver,
@@ -64,6 +65,7 @@ class Loop(ABC):
         self.backend.preload()
         rules = load_rules(self.library.name, config.settings.rules, config.settings.inferred_rules)
         self.catalogue = Catalogue(rules, self.library.layer_space())
+        self._absent = self.catalogue.leave_out(self.backend.lacks)
         # CPU seconds. It stands at 0 in a campaign that must be repeatable.
         self.clock: Callable[[], float] = float if config.settings.repeatable else time.thread_time
         self.proposers: dict[str, Proposer] = {}
@@ -87,6 +89,9 @@ class Loop(ABC):
     def serve(self, channel: Channel, page: int) -> None:
         """The main function of a worker."""
         self.channel, self.page = channel, page
+        if self._absent:
+            names = ", ".join(self._absent)
+            channel.send(Notice(f"going on without what this {self.library.name} lacks: {names}"))
         while True:
             work: TimeSlice = channel.receive()
             self.learn(work.events)

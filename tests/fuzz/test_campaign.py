@@ -139,10 +139,12 @@ def test_our_own_errors_are_counted_and_saved(campaign, seeds, tmp_path):
     assert any(str(saved) in warning for warning in listener.warnings)
 
 
-def test_a_rule_that_keeps_failing_is_set_aside(campaign):
+def test_a_rule_is_set_aside_if_it_keeps_failing_or_its_api_is_absent(campaign):
     wrong = "rule fake.transpose(x, 1)\n tensor x[a]\n yields [a]\n dtypes one\n example a=2\n"
-    campaign.rules.write_text(campaign.rules.read_text() + wrong)
-    status, _ = campaign(runs=1500)
+    newer = wrong.replace("transpose", "newer")
+    campaign.rules.write_text(campaign.rules.read_text() + wrong + newer)
+    status, listener = campaign(runs=1500)
+    assert "going on without what this fake lacks: fake.newer" in listener.warnings
     assert status.set_aside == ["rule fake.transpose(x, 1)"]
 
 

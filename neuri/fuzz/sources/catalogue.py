@@ -68,6 +68,16 @@ class Catalogue:
             self.wrong.add(index)
             self.rules.set_aside(index)
 
+    def leave_out(self, lacks: Callable[[str], bool]) -> list[str]:
+        """Sets aside all that is known of the APIs that the library lacks, and names them."""
+        apis = [self.rules[index].api for index in range(len(self.rules))]
+        absent = sorted(filter(lacks, set(apis)))
+        for index, api in enumerate(apis):
+            if api in absent:
+                self.set_aside(index)
+        self.records = [index for index in self.records if index not in self.wrong]
+        return absent
+
     def strike(self, graph: Graph, node: int) -> int | None:
         """Counts a refusal against the node's rule. Returns that rule's index if a test is due."""
         index = self.rules.predict(graph)[node].rule

@@ -45,6 +45,10 @@ class Backend(Protocol):
     def preload(self) -> None:
         """Imports what operators import on first use, so that not every fork has to."""
 
+    def lacks(self, api: str) -> bool:
+        """Whether the installed version has no such API, as when it is older than the rules."""
+        return False
+
     def is_documented(self, api: str) -> bool:
         """An undocumented API leaves checks to its callers, so a call that runs may be invalid."""
 

@@ -239,6 +239,7 @@ def _run_as_script(program: Program) -> Result:
 
 class TorchBackend(EagerBackend):
     describe = staticmethod(tensors.describe)
+    lacks = staticmethod(calls.is_absent)
 
     def __init__(self, cache: tensors.TensorCache | None = None) -> None:
         torch.set_num_threads(1)

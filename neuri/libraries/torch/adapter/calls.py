@@ -30,6 +30,14 @@ def resolve(api: str) -> Callable[..., Any]:
         return lambda *args, **kwargs: _absent(api)
 
 
+def is_absent(api: str) -> bool:
+    try:
+        _look_up(api)
+    except AttributeError:
+        return True
+    return False
+
+
 def _look_up(path: str) -> Any:
     return reduce(getattr, path.split(".")[1:], torch)
 

@@ -30,6 +30,8 @@ COMPILERS = ErrorTable(
     (Outcome.INVALID, r"^TypeError:"),
     # What `torch.export` and `torch.jit.trace` refuse of a model.
     (Outcome.UNSUPPORTED, r"(?i)frozen storage|cannot input a tensor|which is not a known type"),
+    # TorchScript takes a parameter without an annotation for a tensor, as it is documented to.
+    (Outcome.UNSUPPORTED, r"Expected a value of type 'Tensor \(inferred\)'"),
     # An error that tells the model's author what to do instead declares a limit.
     (Outcome.UNSUPPORTED, r"(?i)\b(please|pls),? (register|wrap|rewrite|mark|annotate|specify)\b"),
     (Outcome.UNSUPPORTED, r"(?i)(must|should) be registered as|if you need this functionality"),

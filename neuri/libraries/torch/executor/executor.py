@@ -148,7 +148,9 @@ class TorchExecutor(ObservingExecutor):
         return set(run.random_states) != {zlib.crc32(seeded.numpy().data)}
 
     def snapshot(self, tensor: object) -> Snapshot | None:
-        if not isinstance(tensor, torch.Tensor) or torch.func.debug_unwrap(tensor) is not tensor:
+        if not isinstance(tensor, torch.Tensor) or torch._C._functorch.is_functorch_wrapped_tensor(
+            tensor
+        ):
             return None
         if not arrays.is_plain(tensor) or arrays.dtype_name(tensor) not in DTYPES:
             return None

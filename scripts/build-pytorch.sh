@@ -32,6 +32,7 @@ if [ $CC = clang ]; then
   INSTRUMENT+=" -mllvm -limited-coverage-experimental"
 fi
 
+rm -rf "$checkout/build/precompiled"  # The source may have changed since the last run.
 export CMAKE_PROJECT_INCLUDE=$scripts/pytorch/options.cmake
 export CMAKE_CXX_COMPILER_LAUNCHER="$scripts/pytorch/compile.sh;$OPTIMISE;$INSTRUMENT"
 MAX_JOBS=${JOBS:-$(nproc)} python -m pip wheel "$checkout" --no-build-isolation \

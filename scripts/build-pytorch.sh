@@ -7,10 +7,12 @@ checkout=${1:?$usage} wheels=${2:?$usage}
 [ -d "$checkout/aten" ] || { echo "$checkout is not a checkout of PyTorch" >&2; exit 2; }
 checkout=$(realpath "$checkout") scripts=$(realpath "$(dirname "$0")")
 . "$scripts/flags.sh"
-unset CFLAGS CXXFLAGS  # compile.sh adds them where they belong.
+# compile.sh and options.cmake give these flags to libtorch_cpu.so alone.
+export CMAKE_INSTRUMENT_LDFLAGS=$LDFLAGS
+CFLAGS= CXXFLAGS= LDFLAGS=
 
 # Parts that no graph reaches, and other projects' kernels. Set any of them to 1 to keep it.
-for part in BUILD_TEST BUILD_BINARY BUILD_LAZY_TS_BACKEND USE_CUDA USE_ROCM USE_XPU \
+for part in BUILD_TEST BUILD_BINARY USE_CUDA USE_ROCM USE_XPU \
   USE_DISTRIBUTED USE_KINETO USE_ITT USE_VALGRIND USE_NUMA \
   USE_MKLDNN USE_FBGEMM USE_NNPACK USE_XNNPACK USE_PYTORCH_QNNPACK; do
   export "$part=${!part:-0}"
@@ -32,7 +34,8 @@ if [ $CC = clang ]; then
   INSTRUMENT+=" -mllvm -limited-coverage-experimental"
 fi
 
-rm -rf "$checkout/build/precompiled"  # The source may have changed since the last run.
+# The source and the settings may have changed since the last run. The objects stay.
+rm -rf "$checkout/build/precompiled" "$checkout/build/build.ninja"
 export CMAKE_PROJECT_INCLUDE=$scripts/pytorch/options.cmake
 export CMAKE_CXX_COMPILER_LAUNCHER="$scripts/pytorch/compile.sh;$OPTIMISE;$INSTRUMENT"
 MAX_JOBS=${JOBS:-$(nproc)} python -m pip wheel "$checkout" --no-build-isolation \

@@ -61,6 +61,7 @@ class Switches:
 
     names: list[str]
     aims_at_faults = False
+    suits = staticmethod(Source.suits)
 
     def __call__(self, context: object) -> Silent:
         for place, neutral in map(SWITCHES.get, self.names):

@@ -38,6 +38,7 @@ for kind in ${COVERAGE//,/ }; do
       ;;
   esac
 done
+INSTRUMENT=${INSTRUMENT# } LDFLAGS=${LDFLAGS# }
 
 if [ -n "${SANITIZE:-}" ]; then
   # The checks of vptr need a runtime in the program itself, and Python has none.

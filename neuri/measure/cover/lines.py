@@ -59,9 +59,9 @@ class LineCounters:
         _tool("llvm-profdata", "merge", "-sparse", "-o", merged, *raw)
         first, *others = self._llvm_files
         objects = [f"-object={each}" for each in others]
-        return _tool(
-            "llvm-cov", "export", "-format=lcov", "-instr-profile", merged, first, *objects
-        )
+        # The mangled names of PyTorch's functions would be nine tenths of the report.
+        options = ["-format=lcov", "-skip-functions", f"-instr-profile={merged}"]
+        return _tool("llvm-cov", "export", *options, first, *objects)
 
     def _read_gcov(self) -> str:
         counters = sorted(self._folder.rglob("*.gcda"))

@@ -1,6 +1,6 @@
 """Sets testers' source branches side by side, on a PyTorch built with `COVERAGE=counters,llvm`.
 
-    python bench/source_branches.py [--relations] guided=CAMPAIGN opinfo=opinfo.info
+    python -m bench.source_branches [--relations] guided=CAMPAIGN opinfo=opinfo.info
 
 A side is a file from `neuri cover --lcov`, or a campaign from any build. The valid graphs of a
 campaign are replayed on the targets that kept them, and the result is kept as CAMPAIGN.info.
@@ -102,4 +102,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    from bench import source_branches  # Under a name that a fork server can import.
+
+    source_branches.main()

@@ -15,7 +15,7 @@ run: .venv/tools
 
 # The linters use one core, so the tests start beside them.
 test: build
-	@$(MAKE) --no-print-directory -j2 --output-sync lint test-quick
+	@$(MAKE) --no-print-directory -j2 lint test-quick
 
 test-quick: build
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'

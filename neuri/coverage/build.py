@@ -23,7 +23,8 @@ def build_of(path: Path) -> Build:
         cached = cache_folder() / "sites" / f"{binary.identity()}-v{mapper.VERSION}.build"
         with suppress(OSError, ValueError, TypeError):
             return Build(*json.loads(cached.read_bytes()))
-        build = Build(instrumentation(binary), _line_counters(binary), _relocates(binary))
+        lines = _line_counters(binary)
+        build = Build(instrumentation(binary), lines, lines == "llvm" and _relocates(binary))
     with suppress(OSError):  # Failing costs only time.
         cached.write_text(json.dumps(build))
     return build

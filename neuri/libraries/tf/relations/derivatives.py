@@ -22,6 +22,7 @@ _MARGIN = 2.0
 
 class Reverse(TensorFlowRelation):
     name = "reverse-mode"
+    quantity = "derivative"
     helpers = (f"{WAYS}.derivatives", f"{WAYS}.smoothness")
     assertion = "assert_same_derivative"
     is_numerical = True  # Whether the reference is finite differences.
@@ -122,6 +123,7 @@ class Forward(Reverse):
 
 class SecondOrder(Reverse):
     name = "second-order"
+    quantity = "second derivative"
 
     def ways(self, program: Program | None) -> Sequence[Way]:
         gradient = f"gradient_of({_arguments(program)})"

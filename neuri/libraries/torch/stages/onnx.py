@@ -12,6 +12,7 @@ from typing import Any
 
 from neuri.errors import UserError
 from neuri.graph.program import Program
+from neuri.graph.uses import tensor_types
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.torch.adapter import emit
@@ -112,12 +113,17 @@ class TorchOnnx(OnnxStage, TorchStage):
             "with torch.no_grad():",
             f"    program = torch.onnx.export(model, example_inputs(), {options})",
             "print(program.model.graph)",
-            "exported = program.model_proto.SerializeToString()",
-            "inputs = [onnx_array(x) for x in example_inputs()]",
-            *running.main,
         ]
+        # An exported program runs itself in ONNX Runtime, but gives complex numbers as two reals.
+        is_real = not any(each and "complex" in each.dtype for each in tensor_types(program))
+        runs_itself = claim.short and is_real and self.runtime.function is ort.run_onnx
+        if runs_itself:
+            main.append("outputs = program(*example_inputs())")
+        else:
+            main.append("exported = program.model_proto.SerializeToString()")
+            main += ["inputs = [onnx_array(x) for x in example_inputs()]", *running.main]
         if claim.kind.startswith("wrong") and claim.place:
-            main += _comparison(program, claim.place.number)
+            main += _comparison(program, claim, "{}" if runs_itself else "onnx_array({})")
         script = running._replace(main=main)
         if claim.short and (text := short.of_checker(program, claim, script, as_module=True)):
             return text
@@ -160,16 +166,18 @@ def _with_outputs(eager: Observation, places: list[Place], outputs: Outputs) -> 
     return eager
 
 
-def _comparison(program: Program, number: int) -> list[str]:
-    count = len(program.returns)
+def _comparison(program: Program, claim: Claim, converted: str) -> list[str]:
+    """`converted` turns eager mode's tensor into the runtime's kind of value."""
+    assert claim.place is not None
+    count, number = len(program.returns), claim.place.number
     lines = [f"assert len(outputs) == {count}"] if count > 1 or number else []
     if number >= count:
         return lines
     index = f"[{number}]" if count > 1 else ""
     return [
         *lines,
-        emit.SEED_STATEMENT,
-        f"expected = onnx_array(Model().eval()(*example_inputs()){index})",
+        *[emit.SEED_STATEMENT] * (claim.draws or not claim.short),
+        "expected = " + converted.format(f"Model().eval()(*example_inputs()){index}"),
         'print("eager:", expected)',
         f'print("ONNX:", outputs[{number}])',
         f"torch.testing.assert_close(outputs[{number}], expected, equal_nan=True)",

@@ -71,8 +71,9 @@ def test_what_an_export_cannot_express_is_unsupported(judge, text):
 
 
 @needs_onnx
+@pytest.mark.parametrize("short", [False, True])
 def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
-    judge, monkeypatch, tmp_path
+    judge, monkeypatch, tmp_path, short
 ):
     from onnxscript.onnx_opset import opset18
 
@@ -81,8 +82,9 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
         through("torch", "onnx-exporter"),
     )
     script = tmp_path / "repro.py"
-    claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0))
+    claim = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0), short=short)
     script.write_text(TorchLibrary().reproducer(case, claim))
+    assert ("InferenceSession" in script.read_text()) != short
     assert "neuri" not in script.read_text()
     runpy.run_path(str(script), run_name="__main__")
 

@@ -20,8 +20,10 @@ class TorchScript(Conversion):
     warm_variants = _VARIANTS
 
     def suits(self, features: Features, variant: str) -> bool:
-        if features.modes or variant == "script":
-            return not features.modes
+        if features.modes:
+            return False
+        if variant == "script":  # It copies the model's attributes, and so misses later changes.
+            return not features.case.keeps_state
         # The tracer warns that all calls share what `torch.tensor` made, so a write would last.
         program = features.case.program
         constants = program and any(source.role == "const" for source in program.sources)

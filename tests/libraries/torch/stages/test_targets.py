@@ -289,6 +289,14 @@ def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):
     assert LIBRARY.targets["torch.script"].suitable(case) == ["script"]
 
 
+def test_a_model_that_changes_between_calls_is_not_scripted(judge):
+    """The change would reach the model, and not its scripted copy."""
+    text = "neuri-graph 2 torch\ninput x: float32[4]\na = torch.nn.Dropout(p=0.5)(x)\nreturn a\n"
+    for plan, is_scripted in ("seed=1", True), ("training=False", False):
+        case = judge.load(Graph.parse(f"{text}run forward()\nrun forward({plan})\n"))
+        assert ("script" in LIBRARY.targets["torch.script"].suitable(case)) == is_scripted
+
+
 def test_a_view_of_a_written_input_is_promised_unless_the_target_is_functional(judge):
     model = graph(
         "input x: float32[4]\na = torch.Tensor.add_(x, 1)\nb = torch.narrow(x, 0, 1, 2)\nreturn b"

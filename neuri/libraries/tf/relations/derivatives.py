@@ -17,6 +17,7 @@ from neuri.stages.relation import Cleared, Sides, Way
 INEXACT = "error of finite differences"
 NO_DERIVATIVE = "no derivative at this point"
 DECLARED = "a gradient that is declared not to be the derivative"
+NO_TANGENT = "forward mode gives no derivative"
 _MARGIN = 2.0
 
 
@@ -78,9 +79,11 @@ class Reverse(TensorFlowRelation):
             allowed = derivative_tolerance(expected) * (1 + np.abs(expected))
             excess = np.abs(actual - expected) - _MARGIN * allowed
         yield INEXACT, excess <= 0
-        if (marks := _result(sides, place, "marks")) is not None:
+        marks = _result(sides, place, "marks", f", forward={not self.is_numerical}")
+        if marks is not None:
             yield NO_DERIVATIVE, marks & Mark.KINK > 0
             yield DECLARED, marks & (Mark.DECLARED | Mark.OWN * self.is_numerical) > 0
+            yield NO_TANGENT, marks & Mark.NO_TANGENT > 0
         ahead, behind = (
             _result(sides, place, "differences", steps)
             for steps in (", ahead=1, behind=0", ", ahead=0, behind=0.5")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from neuri.libraries.tf.relations.derivatives import DECLARED, NO_DERIVATIVE
+from neuri.libraries.tf.relations.derivatives import DECLARED, NO_DERIVATIVE, NO_TANGENT
 from neuri.oracle import Judge, ModelFile
 from neuri.process import Pool, Server
 from neuri.stages.observation import Place, Role
@@ -83,6 +83,18 @@ def test_a_kink_hides_no_wrong_gradient_of_another_input(ask):
     text = f"{ZERO}; input w: float32[3] grad; r = Relu(features=x); s = Sin(x=w)"
     case = graph(f"{text}; y = AddV2(x=r, y=s); run backward()")
     verdict, _ = ask(planted.judged, ("reverse-mode", case, planted.doubled_gradient))
+    assert verdict.fault and "1 of 2 elements: at [1]" in verdict.message
+
+
+def test_a_tangent_of_none_hides_no_wrong_tangent_of_another_input(ask):
+    sparse = "a_indices=i, a_values=x, a_shape=[1], b_indices=i, b_values=x, b_shape=[1]"
+    case = graph(
+        "input x: float32[1] grad; input w: float32[1] grad; input i: int64[1, 1] = full(0); "
+        f"input t: float32[] = full(0); j, v, n = SparseAdd({sparse}, thresh=t); s = Sinh(x=w); "
+        "y = AddN(inputs=[v, x, s]); return y; run backward()"
+    )
+    assert ask(planted.judged, ("forward-mode", case, None))[0].dismissed == NO_TANGENT
+    verdict, _ = ask(planted.judged, ("forward-mode", case, planted.lost_tangent))
     assert verdict.fault and "1 of 2 elements: at [1]" in verdict.message
 
 

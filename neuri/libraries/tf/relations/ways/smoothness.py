@@ -31,10 +31,14 @@ class Mark(IntFlag):
     WRONG = 4  # An op whose own gradient is not its derivative.
     # No such op, in a model file. That may define a gradient itself, or pass values through NumPy.
     OWN = 8
+    NO_TANGENT = 16  # An op to whose result forward mode gives the tangent None.
 
 
-def marks(model: Model, watched: Watched) -> Model:
-    """Its results have the layout of `differences`, with a `Mark` for each derivative."""
+def marks(model: Model, watched: Watched, forward: bool = False) -> Model:
+    """Its results have the layout of `differences`, with a `Mark` for each derivative.
+
+    Only with `forward` does it try forward mode, which has to trace each op's gradient.
+    """
 
     def call(*given: Any) -> list[Any]:
         inputs = [tf.identity(x) for x in derivatives.widest(model, given)[0]]
@@ -47,7 +51,7 @@ def marks(model: Model, watched: Watched) -> Model:
         with intercepting(note):
             results = tf.nest.flatten(model(*inputs))
         places = derivatives.places(inputs, watched)
-        paths = _paths(calls, {id(inputs[i]): i for i in places})
+        paths = _paths(calls, {id(inputs[i]): i for i in places}, forward)
         rows = np.array([[paths[id(y)].get(i, 0) for i in places] for y in results], np.int32)
         if watched is None:
             rows[rows & Mark.WRONG == 0] |= Mark.OWN
@@ -57,7 +61,7 @@ def marks(model: Model, watched: Watched) -> Model:
 
 
 def _paths(
-    calls: list[tuple[Op, list[Any]]], inputs: dict[int, int]
+    calls: list[tuple[Op, list[Any]]], inputs: dict[int, int], forward: bool
 ) -> defaultdict[int, dict[int, int]]:
     """By a tensor's id, the places of the inputs that move it, each with the marks on the way."""
     paths = defaultdict(dict, {key: {place: 0} for key, place in inputs.items()})
@@ -66,7 +70,7 @@ def _paths(
             if not (outputs and (sources := paths[id(operand)])):
                 continue
             with np.errstate(all="ignore"):
-                own = list(_own_marks(op, place, outputs))
+                own = list(_own_marks(op, place, outputs, forward))
             for output, mark in zip(outputs, own, strict=True):
                 for source, earlier in sources.items():
                     if mark is not None or earlier:
@@ -75,7 +79,7 @@ def _paths(
     return paths
 
 
-def _own_marks(op: Op, place: int, outputs: list[Any]) -> Iterator[int | None]:
+def _own_marks(op: Op, place: int, outputs: list[Any], forward: bool) -> Iterator[int | None]:
     """For each output, as the operand moves. None is an exact output that stays as it is."""
     x = op.inputs[place]
     if not (inexact(x) and all(map(is_numeric, outputs))):
@@ -98,20 +102,39 @@ def _own_marks(op: Op, place: int, outputs: list[Any]) -> Iterator[int | None]:
         if not (np.abs(ahead - behind) < np.sqrt(h) * (1 + np.abs(ahead))).all():
             yield Mark.KINK
         elif inexact(y):
-            yield _gradient_mark(op, place, number, v, (ahead + 2 * behind) / 3)
+            slopes = (ahead + 2 * behind) / 3
+            lost = forward and slopes.any() and _has_no_tangent(op, place, number, v)
+            yield _gradient_mark(op, place, number, v, slopes) | (Mark.NO_TANGENT if lost else 0)
         else:
             yield Mark.KINK if ahead.any() else None
+
+
+def _recorded(op: Op, place: int, operand: Any) -> list[Any]:
+    """Runs the op on this operand, in sight of tapes and accumulators."""
+    inputs = _with(op, place, operand)
+    outputs = op.run(inputs)
+    execute.record_gradient(op.full_name, inputs, sum(op.attributes.items(), ()), outputs)
+    return outputs
+
+
+def _has_no_tangent(op: Op, place: int, number: int, v: Any) -> bool:
+    """Forward mode differentiates the op's gradient, which may be declared not differentiable."""
+    x = tf.identity(op.inputs[place])
+    try:
+        with tf.autodiff.ForwardAccumulator(x, v) as accumulator:
+            outputs = _recorded(op, place, x)
+    except (LookupError, NotImplementedError, TypeError, ValueError, tf.errors.OpError):
+        return False
+    return accumulator.jvp(outputs[number]) is None
 
 
 def _gradient_mark(op: Op, place: int, number: int, v: Any, slopes: Any) -> int:
     if op.name.startswith(_STRAIGHT_THROUGH):
         return Mark.DECLARED
     x = tf.identity(op.inputs[place])
-    inputs, attributes = _with(op, place, x), sum(op.attributes.items(), ())
     with tf.GradientTape() as tape:
         tape.watch(x)
-        outputs = op.run(inputs)
-        execute.record_gradient(op.full_name, inputs, attributes, outputs)
+        outputs = _recorded(op, place, x)
     weights = derivatives.weights(outputs[number], 0)
     try:
         gradient = tape.gradient(outputs[number], x, weights)

@@ -15,7 +15,7 @@ from neuri.libraries.common.taint import (
     strongest,
 )
 from neuri.libraries.tf.audit import flow, kinds, laws, undefined
-from neuri.libraries.tf.audit.intercept import Op, is_inexact, is_numeric, tensor_like
+from neuri.libraries.tf.audit.intercept import Op, doubles, is_inexact, is_numeric, tensor_like
 from neuri.stages.observation import Array, Use
 
 _NONE = np.zeros((), np.uint8)
@@ -48,6 +48,9 @@ class Audit(BaseAudit):
         shape = max([*shapes, self._steering(op, inherited)])
         if shape:
             self._note_use(Use.SHAPE, shape)
+
+        if op.name in kinds.DIVISIONS and not doubles(op.inputs[1]).all():
+            self._note_use(Use.DIVISOR, CODES[Reason.DOMAIN])  # TFLite refuses it for floats too.
 
         taints = undefined.before(op, self._makers)
         for taint in taints:

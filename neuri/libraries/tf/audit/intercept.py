@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -69,6 +70,16 @@ class Op:
             for _ in range(self[each.number_attr] if each.number_attr else 1)
         ]
         return {place for place, name in enumerate(types) if name in self.data_attributes}
+
+    @cached_property
+    def operands(self) -> dict[str, list[Any]]:
+        """The inputs by the name of their argument, which may take several."""
+        inputs, found = iter(self.inputs), {}
+        for each in op_def_registry.get(self.full_name).input_arg:
+            count = self[each.number_attr] if each.number_attr else 1
+            count = len(self[each.type_list_attr]) if each.type_list_attr else count
+            found[each.name] = list(islice(inputs, count))
+        return found
 
     @property
     def ignores_bad_indices(self) -> bool:

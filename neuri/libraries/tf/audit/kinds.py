@@ -54,6 +54,9 @@ ELEMENTARY = names("Add AddN BiasAdd Div Inv Mul RealDiv Reciprocal Sqrt Square 
 ON_A_GRID = names(
     "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel"
 )
+# XLA iterates until these are about as exact as float32, whatever their dtype.
+ITERATIVE = names("SelfAdjointEig Svd")
+DETERMINANTS = names("LogMatrixDeterminant MatrixDeterminant")
 ELEMENTWISE = (
     _EXACT_ELEMENTWISE
     | (ELEMENTARY - {"BiasAdd"})

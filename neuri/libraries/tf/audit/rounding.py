@@ -1,5 +1,6 @@
 """Runs a model in float64, or with rounding-sized noise."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,20 +65,44 @@ class Noise:
         is_whole = op.name in _EXACT_ON_WHOLE and all(map(_is_small_and_whole, op.inputs))
         if is_whole and all(map(_is_small_and_whole, outputs := op.run())):
             return outputs
+        if op.name == "FusedBatchNorm" and op["is_training"] and 0 not in op.inputs[0].shape:
+            return _map_inexact(lambda output: self._result(op, output, True), self._normalised(op))
         is_complex = any(each.dtype.is_complex for each in op.inputs)
         exact = op.name == "Cast" or (op.name in kinds.EXACT and not is_complex)
-        outputs = op.run(None if exact else _map_inexact(self._operand, op.inputs))
+        outputs = op.run(None if exact else _map_inexact(partial(self._operand, op), op.inputs))
         rounds = not exact
         if op.name == "Cast" and is_numeric(op.inputs[0]) and is_inexact(outputs[0]):
             # It has no error if the new dtype holds every value.
             rounds = bool((doubles(op.inputs[0]) != doubles(outputs[0])).any())
         return _map_inexact(lambda output: self._result(op, output, rounds), outputs)
 
-    def _operand(self, tensor: Any) -> Any:
-        return self._jitter.scaled(doubles(tensor), float(_limits(tensor).eps))
+    def _operand(self, op: Op, tensor: Any) -> Any:
+        values, epsilon = doubles(tensor), float(_limits(tensor, op).eps)
+        if op.name in kinds.DETERMINANTS and values.ndim > 1:
+            # A factorisation mixes the elements of each column, so even a zero gets their error.
+            largest = np.abs(values).max(-2, keepdims=True, initial=0)
+            return self._jitter.cancelled(values, largest, epsilon)
+        return self._jitter.scaled(values, epsilon)
+
+    def _normalised(self, op: Op) -> list[Any]:
+        """A batch norm whose variance has the error of `mean(x * x) - mean(x) ** 2`."""
+        x, scale, *others = _map_inexact(partial(self._operand, op), op.inputs)
+        channels = np.moveaxis(doubles(x), 1 if op["data_format"][1:2] in ("C", b"C") else -1, 0)
+        rows = channels.reshape(len(channels), -1)
+        exact, epsilon = rows.var(1), float(_limits(scale).eps)
+        variance = np.maximum(self._jitter.cancelled(exact, rows.mean(1) ** 2, epsilon), 0)
+        # The op takes no variance in training, but its scale can have the same effect.
+        factor = np.sqrt((exact + op["epsilon"]) / (variance + op["epsilon"]))
+        scaled = doubles(scale) * np.where(np.isfinite(factor), factor, 1)
+        outputs = op.run([x, tensor_like(scaled, scale.dtype), *others])
+        # The running variance, and the one that is kept for the gradient.
+        for number, share in (2, op["exponential_avg_factor"]), (4, 1):
+            moved = doubles(outputs[number]) + share * (variance - exact)
+            outputs[number] = tensor_like(moved, outputs[number].dtype)
+        return outputs
 
     def _result(self, op: Op, output: Any, rounds: bool) -> Any:
-        values, limits = doubles(output), _limits(output)
+        values, limits = doubles(output), _limits(output, op)
         if rounds and values.size:
             elementwise = op.name in kinds.ELEMENTWISE
             size = max((each.shape.num_elements() for each in op.inputs), default=1)
@@ -85,7 +110,7 @@ class Noise:
             values = self._jitter.rounded(values, limits, size, elementwise, approximate)
             if op.name in kinds.ON_A_GRID:
                 values = self._jitter.cancelled(values, _grid_start(op), float(limits.eps))
-        return self._jitter.flushed(values, float(limits.tiny))
+        return self._jitter.flushed(values, float(_limits(output).tiny))
 
 
 def _grid_start(op: Op) -> Array:
@@ -115,5 +140,7 @@ def _map_inexact(change: Any, tensors: list[Any]) -> list[Any]:
     return [tensor_like(change(each), each.dtype) if is_inexact(each) else each for each in tensors]
 
 
-def _limits(tensor: Any) -> Any:
-    return finfo(tensor.dtype.as_numpy_dtype)
+def _limits(tensor: Any, op: Op | None = None) -> Any:
+    """Those of its dtype, or of the one whose precision the op has."""
+    limits = finfo(tensor.dtype.as_numpy_dtype)
+    return finfo(np.float32) if op and op.name in kinds.ITERATIVE and limits.bits > 32 else limits

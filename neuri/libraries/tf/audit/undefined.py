@@ -5,6 +5,7 @@ Those whose results still obey a law are in `laws`.
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,11 +50,16 @@ _OF_COLOURS = kinds.names("AdjustHue AdjustSaturation HSVToRGB RGBToHSV")
 _OF_POSITIVE_NUMBERS = kinds.names(
     "Betainc Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"
 )
+# Other ops require the indices of a sparse tensor to be in row-major order.
+_IN_ANY_ORDER = kinds.names("""
+    SparseFillEmptyRows SparseReorder SparseReshape SparseTensorDenseAdd SparseTensorDenseMatMul
+    SparseToDense
+""")
 
 
 def before(op: Op, makers: Makers) -> list[Taint]:
     """What the operands alone tell."""
-    found = [*_domains(op), *_special_operands(op)]
+    found = [*_domains(op), *_sparse_operands(op), *_special_operands(op)]
     # In inference, the batch norm's gradient takes any mean and variance.
     if op.name in _FORWARD_RESULTS and op["is_training"] is not False:
         place, forward = _FORWARD_RESULTS[op.name]
@@ -166,6 +172,39 @@ def _domains(op: Op) -> Iterator[Taint]:
     elif op.name == "ClipByValue":
         # Complex numbers have no order: eager clips each part, and XLA the pair.
         yield Taint(Reason.DOMAIN, op.inputs[0].dtype.is_complex)
+
+
+def _sparse_operands(op: Op) -> Iterator[Taint]:
+    """Few kernels check that a sparse tensor's indices are distinct, in order and in range."""
+    if "Sparse" not in op.name:
+        return
+    for name, tensors in op.operands.items():
+        if not name.endswith("indices"):
+            continue
+        names = (name.removesuffix("indices") + end for end in ("shape", "shapes", "dense_shape"))
+        shapes = next((op.operands[each] for each in names if each in op.operands), [])
+        for indices, shape in zip_longest(tensors, shapes):
+            if indices.ndim == 2:  # A vector of indices picks the rows of a dense tensor.
+                yield Taint(Reason.DOMAIN, _is_malformed(op, indices.numpy(), shape))
+
+
+def _is_malformed(op: Op, indices: Array, shape: Any) -> bool:
+    if shape is not None and (shape.shape != indices.shape[1:] or (indices >= shape.numpy()).any()):
+        return True
+    rows = [tuple(row) for row in indices.tolist()]
+    unordered = op.name not in _IN_ANY_ORDER and rows != sorted(rows)
+    return unordered or len(set(rows)) < len(rows) or bool((indices < 0).any())
+
+
+def _singular(op: Op, outputs: list[Any]) -> Iterator[Taint]:
+    """A determinant that is zero within rounding may come out as zero, whose log is infinite."""
+    if op.name == "LogMatrixDeterminant" and 0 not in op.inputs[0].shape:
+        matrices = doubles(op.inputs[0])
+        # The scale of a column has no effect on the relative error.
+        scaled = np.nan_to_num(matrices / np.abs(matrices).max(-2, keepdims=True))
+        sizes = np.linalg.svd(scaled, compute_uv=False)
+        epsilon = float(finfo(outputs[1].dtype.as_numpy_dtype).eps)
+        yield Taint(Reason.NOT_FINITE, sizes[..., -1] <= epsilon * sizes[..., 0], 1)
 
 
 def _spectra(op: Op, outputs: list[Any]) -> Iterator[Taint]:
@@ -285,4 +324,13 @@ def _repeated(values: Array) -> Array:
     return np.asarray(distinct[counts > 1])
 
 
-_RULES = (_unspecified, _ties, _indices, _spectra, _special_results, _casts, _integer_overflow)
+_RULES = (
+    _unspecified,
+    _ties,
+    _indices,
+    _singular,
+    _spectra,
+    _special_results,
+    _casts,
+    _integer_overflow,
+)

@@ -16,6 +16,7 @@ _NODE = re.compile(r"\{\{(?:function_)?node ([^}]*)\}\}")
 _FUNCTION = re.compile(r"(__inference|cluster)_[\w<>]+(\[[^]]*\])?")
 # Before the cause may come the stack that made the node.
 _PREAMBLE = re.compile(r"Graph execution error|Detected at node|<stack traces|in user code|\s\s")
+_CONTEXT = re.compile(r"^\s*(during context \[[^]]*\]): (.*?):?\s*$")
 _MESSAGE_LENGTH = 400
 
 
@@ -53,6 +54,7 @@ def located(failure: Failure, error: Exception, program: Program) -> Failure:
 
 def _diagnostics(during: Part, text: str) -> list[tuple[str, str]]:
     """The converter's, each as its place and message: all the ops that it lacks, or the first."""
+    text = text.replace("@serving_default", "@main")  # Each path of conversion has its own name.
     found = _DIAGNOSTIC.findall(text) if during.errors is errors.TFLITE_CONVERTER else []
     return [each for each in found if "neither a custom op" in each[1]] or found[:1]
 
@@ -65,6 +67,9 @@ def _gist(during: Part, text: str) -> str:
     lines = [each for each in text.splitlines() if each.strip()]
     line = next((each for each in lines if not _PREAMBLE.match(each)), "".join(lines[-1:]))
     line = _FUNCTION.sub("the function", _NODE.sub("", line)).partition(" [Op:")[0]
+    line = _CONTEXT.sub(r"\2 (\1)", line)  # A title has room only for the start.
+    # The oracle knows this error by its usual words. TFLite also runs it into the next message.
+    line = line.replace("Division by 0", "Division by zero. ")
     # The op's name goes in brackets, whose contents a crash signature leaves out.
     named = [re.sub(r"_\d+$", "", each.rpartition("/")[2]) for each in nodes[:1]]
     return " ".join([*line.split(), *(f"[{each}]" for each in named)])

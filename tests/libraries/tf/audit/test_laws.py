@@ -28,6 +28,8 @@ SQUARE = "input x: float32[2, 2] = literal(4, 1, 1, 2)"
 UNCASTABLE = "input x: float32[2, 2] = literal(1e12, 1, 2, 3); a = Cast(x=x, DstT=int32)"
 WITH_NAN = "input x: float32[2, 2] = literal(nan, 1, 2, 3)"
 INFINITE = "input x: float32[1] = full(2); const c: float32[] = full(inf); y = Mul(x=x, y=c)"
+SPARSE = "input x: float32[2]; input good: int64[2, 2] = literal(0, 0, 0, 1); input i: int64[2, 2] = literal"
+SOFTMAXES = "a = SparseSoftmax(sp_indices=i, sp_values=x, sp_shape=[2, 2]); b = SparseSoftmax(sp_indices=good, sp_values=x, sp_shape=[2, 2]); return a, b"
 
 
 class Clamped(dict):
@@ -56,6 +58,15 @@ CASES = {
     "whole numbers": (f"{SEED}; y = StatelessRandomUniformInt(shape=[9], seed=s, minval=0, maxval=4)", "random", {0: (s_[:], 3)}, {0: (0, 4)}),
     "beside a random part": (f"{SEED}; input x: float32[2] = normal(); r = StatelessRandomUniform(shape=[2], seed=s); a = Exp(x=r); y = ConcatV2(values=[a, x], axis=0)", "random", {0: (0, 2.5)}, {0: (2, 2.5)}),
     "kink": ("input g: float32[1] = full(2); input x: float32[1] = full(0); y = Relu6Grad(gradients=g, features=x)", "domain", {0: (0, 2)}, {0: (0, 1)}),
+    "curved side of a kink": ("input g: float64[2] = full(1); input x: float64[2] = literal(-0.0, 1); y = SeluGrad(gradients=g, outputs=x)", "domain", {0: (0, 1.7580993408473768)}, {0: (1, 1.7580993408473768)}),
+    "singular matrix": ("input x: float32[2, 2, 2] = literal(0, 0, 1.7, 0.4, 1e-9, 0, 0, 1); s, d = LogMatrixDeterminant(input=x); return s", "rounding", {0: (0, -1)}, {0: (1, -1)}),
+    "log of nearly zero": ("input x: float32[2, 2, 2] = literal(1, 1, 1, 1.0000001, 1e-9, 0, 0, 1); s, d = LogMatrixDeterminant(input=x); return d", "not finite", {0: (0, -inf)}, {0: (1, -inf)}),
+    "iterative solver": ("input x: float64[2, 2] = literal(100, 0, 0, 0.001); s, u, v = Svd(input=x); y = Identity(input=s); return y", "rounding", {0: (1, 0.00105)}, {0: (1, 0.01)}),
+    "cancelled variance": ("input x: float32[1, 1, 2, 2] = literal(9.01, 0.01, 8.99, -0.01); input s: float32[2] = full(1); y, a, b, c, d, e = FusedBatchNormV3(x=x, scale=s, offset=s, mean=s, variance=s); return y", "rounding", {0: ((0, 0, 0, 0), 1.73)}, {0: ((0, 0, 0, 1), 1.73)}),
+    "zero divisor": ("input x: float32[2] = literal(1, 0); y = FloorDiv(x=x, y=x)", "domain", "RuntimeError: Division by zero", "RuntimeError: wrong size"),
+    "repeated sparse indices": (f"{SPARSE}(0, 0, 0, 0); {SOFTMAXES}", "domain", {0: (0, 9)}, {1: (0, 9)}),
+    "sparse indices out of range": (f"{SPARSE}(0, 0, 0, 2); {SOFTMAXES}", "domain", {0: (0, 9)}, {1: (0, 9)}),
+    "unordered sparse indices": (f"{SPARSE}(1, 0, 0, 1); a = SparseSoftmax(sp_indices=i, sp_values=x, sp_shape=[2, 2]); j, b = SparseReorder(input_indices=i, input_values=x, input_shape=[2, 2]); return a, b", "domain", {0: (0, 9)}, {1: (0, 9)}),
     "crossed bounds": ("input x: float32[1] = full(0); input a: float32[1] = full(3); input b: float32[1] = full(2); y = ClipByValue(t=x, clip_value_min=a, clip_value_max=b)", "domain", {0: (0, 2)}, {0: (0, 0)}),
     "infinite product": (INFINITE, "not finite", Clamped({0: (0, 3e38)}), Clamped({0: (0, 2)})),
     "exact infinity": (INFINITE, "not finite", Clamped({0: (0, nan)}), {0: (0, nan)}),
@@ -129,6 +140,16 @@ def test_a_lawful_result_is_cleared_and_an_unlawful_one_reported(verdict, name):
     cleared, reported = verdict(text, lawful), verdict(text, unlawful)
     assert re.search(reason, cleared.dismissed or ""), cleared
     assert reported.fault, reported
+
+
+def test_a_division_by_zero_is_reported_if_no_divisor_is_zero(verdict):
+    text = "input x: float32[2] = literal(1, 2); y = FloorDiv(x=x, y=x)"
+    assert verdict(text, "RuntimeError: Division by zero").fault
+
+
+def test_a_wrong_gradient_through_eigenvectors_is_reported(verdict):
+    text = "input x: float64[2, 2] grad = literal(4, 1, 1, 2); e, v = SelfAdjointEigV2(input=x)"
+    assert verdict(f"{text}; return e, v; run backward()", {-1: ((0, 0), None)}).fault
 
 
 def test_a_graph_that_returns_a_missing_output_is_invalid(verdict):

@@ -50,6 +50,8 @@ BENIGN = [
     Case("ill_conditioned", "rounding|precision", "input x: float32[2, 2] = literal(1, 0.333333, 3, 1.000001); y = MatrixInverse(input=x)"),
     Case("scratch", "scratch", "input x: float32[2, 2, 2, 2] = normal(); weight s: float32[2] = uniform(1, 2); a, b, c, d, e, f = FusedBatchNormV3(x=x, scale=s, offset=s, mean=s, variance=s); return a, d, e, f"),
     Case("clamped_infinity", "not finite", "input x: float32[2] = literal(inf, 1); y = AddV2(x=x, y=x)", "tflite"),
+    Case("zero_divisor", "domain", "input x: float32[2] = literal(1, 0); y = FloorDiv(x=x, y=x)", "tflite"),
+    Case("close_eigenvalues", "sign|negligible|rounding", "input x: float64[33, 33] grad = positive_definite(seed=2000009); e, v = SelfAdjointEigV2(input=x); return e, v; run backward()"),
     Case("mean_of_nothing", "domain", "input x: uint32[0] = normal(); y = Mean(input=x, axis=0)"),
     Case("kink", "domain", "input g: float32[2] = full(1); input x: float32[2] = literal(0, 1); y = SeluGrad(gradients=g, outputs=x)", "tflite"),
     Case("unequal_operands", "merely tolerates", "input y: float32[1, 2]; input g: float32[2, 1]; z = RsqrtGrad(y=y, dy=g)", "xla"),

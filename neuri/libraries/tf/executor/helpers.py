@@ -18,10 +18,18 @@ def any_batch(inputs: Sequence[Any]) -> list[Any]:
     return [tf.TensorSpec([None, *x.shape[1:]] if len(x.shape) else [], x.dtype) for x in inputs]
 
 
+def numbered(inputs: Sequence[Any]) -> list[Any]:
+    return [tf.TensorSpec(x.shape, x.dtype, f"input_{n}") for n, x in enumerate(inputs)]
+
+
+def tflite_converter(concrete: Any) -> Any:
+    owner = tf.Module()  # Without one that holds the variables, it takes a deprecated path.
+    owner.held = list(concrete.variables)
+    return tf.lite.TFLiteConverter.from_concrete_functions([concrete], owner)
+
+
 def to_tflite(model: Callable[..., Any], inputs: Sequence[Any]) -> Any:
-    concrete = tf.function(model).get_concrete_function(*inputs)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
-    return converter.convert()
+    return tflite_converter(tf.function(model).get_concrete_function(*numbered(inputs))).convert()
 
 
 def load_tflite(content: bytes, xnnpack: bool) -> Any:
@@ -30,8 +38,16 @@ def load_tflite(content: bytes, xnnpack: bool) -> Any:
     return tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=resolver)
 
 
+def tflite_slots(interpreter: Any, side: str) -> Any:
+    """A model with a signature lists its inputs and outputs in any order, but names them."""
+    if not interpreter.get_signature_list():
+        return getattr(interpreter, f"get_{side}_details")()
+    slots = getattr(interpreter.get_signature_runner(), f"get_{side}_details")()
+    return [slots[f"{side}_{n}"] for n in range(len(slots))]
+
+
 def run_tflite(interpreter: Any, inputs: Sequence[Any]) -> list[Any]:
-    slots = list(zip(interpreter.get_input_details(), inputs, strict=True))
+    slots = list(zip(tflite_slots(interpreter, "input"), inputs, strict=True))
     for slot, x in slots:
         if list(slot["shape"]) != list(x.shape):
             interpreter.resize_tensor_input(slot["index"], x.shape)
@@ -44,7 +60,7 @@ def run_tflite(interpreter: Any, inputs: Sequence[Any]) -> list[Any]:
         np.zeros(slot["shape"], slot["dtype"])
         if 0 in slot["shape"]
         else interpreter.get_tensor(slot["index"])
-        for slot in interpreter.get_output_details()
+        for slot in tflite_slots(interpreter, "output")
     ]
 
 

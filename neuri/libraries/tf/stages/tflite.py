@@ -1,11 +1,12 @@
 """`tf.tflite`: the converted model, run by the built-in kernels, and then with XNNPACK."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from neuri.graph.program import Program
-from neuri.libraries.common.syntax import block
+from neuri.graph.uses import tensor_types
+from neuri.libraries.common.short import lettered
 from neuri.libraries.tf.adapter import overrides
 from neuri.libraries.tf.data import errors
 from neuri.libraries.tf.executor.parts import Part, blaming
@@ -59,13 +60,15 @@ class Lite(Compilation):
 
         from neuri.libraries.tf.executor import culprits, helpers, shortcuts
 
-        concrete = trace(function, specs, job)
-        converter: Callable[..., Any] = tf.lite.TFLiteConverter.from_concrete_functions
+        concrete = trace(function, specs if job.quick else helpers.numbered(specs), job)
         attributes = overrides.part(shortcuts.OVERRIDES, overrides.CONVERTER)
-        if job.quick and job.case.flat and not attributes:
-            converter = shortcuts.FlatConverter
         with blaming(_CONVERTING):
-            conversion = converter([concrete])
+            if not job.quick:  # The supported path saves the model and loads it, at twice the cost.
+                conversion = helpers.tflite_converter(concrete)
+            elif job.case.flat and not attributes:
+                conversion = shortcuts.FlatConverter([concrete])
+            else:
+                conversion = tf.lite.TFLiteConverter.from_concrete_functions([concrete])
             vars(conversion).update(attributes | dict.fromkeys(_switched_off, False))
             content = conversion.convert()
         with blaming(self.part):
@@ -83,33 +86,24 @@ class Lite(Compilation):
         loading = f"interpreter = load_tflite({content}, xnnpack={self._uses_xnnpack(variant)})"
         return Lines("run_tflite(interpreter, inputs)", loading, fixed_shapes=not dynamic)
 
-    def short_run(self, script: ShortScript) -> tuple[Sequence[str], str]:
-        variant, names = script.claim.variant, [*script.inputs]
+    def short_run(self, script: ShortScript) -> tuple[Sequence[str], str] | None:
+        variant, types = script.claim.variant, tensor_types(script.program)
+        if any(each and 0 in each.shape for each in types):
+            return None  # A signature's runner raises if a result is empty.
         given = ", ".join(script.specs(slice(1))) if variant == "dynamic" else script.arguments
         lines = [
             f"function = tf.function({script.function}).get_concrete_function({given})",
-            "converter = tf.lite.TFLiteConverter.from_concrete_functions([function])",
+            "converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())",
         ]
         resolver = "" if self._uses_xnnpack(variant) else ", experimental_op_resolver_type=builtin"
         lines += [f"builtin = {_BUILTIN}"] * bool(resolver)
         loading = f"tf.lite.Interpreter(model_content=converter.convert(){resolver})"
         lines.append(f"interpreter = {loading}")
-        # The converter numbers a model's tensors from its inputs, in their order.
-        for number, (name, each) in enumerate(script.inputs.items()):
-            if variant == "dynamic" and each.type.shape[:1] not in ((), (1,)):
-                lines.append(f"interpreter.resize_tensor_input({number}, {name}.shape)")
-        lines.append("interpreter.allocate_tensors()")
-        filled = [n for n, each in enumerate(script.inputs.values()) if 0 not in each.type.shape]
-        if len(filled) == len(names) > 2:
-            loop = f"for number, value in enumerate([{script.arguments}]):"
-            lines.append(block(loop, ["interpreter.set_tensor(number, value)"]))
-        else:
-            lines += (f"interpreter.set_tensor({number}, {names[number]})" for number in filled)
-        lines.append("interpreter.invoke()")
-        output = f"interpreter.get_output_details()[{script.number * script.several}]"
-        if script.claim.kind == "wrong-shape":  # The interpreter cannot give an empty tensor.
-            return lines, f'np.empty({output}["shape"])'
-        return lines, f'interpreter.get_tensor({output}["index"])' * script.claim.compares
+        # The signature has the names of the parameters, as the finished script spells them.
+        names = lettered("\n".join([script.arguments, *script.definitions])).partition("\n")[0]
+        keywords = ", ".join(f"{name}={name}" for name in names.split(", ") if name)
+        output = f'["output_{script.number * script.several}"]' * script.claim.compares
+        return lines, f"interpreter.get_signature_runner()({keywords}){output}"
 
 
 TARGET = Target(

@@ -105,6 +105,35 @@ def test_tflite_is_not_held_to_a_model_that_asks_to_be_quantised(ask):
     assert ask(cases.judge, ("tf.tflite", None, model)).outcome == "unsupported"
 
 
+def converted_with_a_variable(*_):
+    import tensorflow as tf
+
+    from neuri.libraries.tf.executor import helpers
+
+    w, inputs = tf.Variable([2.0]), [tf.constant([1.0 * n]) for n in range(12)]
+    content = helpers.to_tflite(lambda *xs: [x * w for x in xs], inputs)
+    interpreter = helpers.load_tflite(content, xnnpack=False)
+    results = helpers.run_tflite(interpreter, inputs)
+    return [*interpreter.get_signature_list()], [each.item() for each in results]
+
+
+def test_tflite_takes_the_supported_path_and_keeps_the_order_of_tensors(ask):
+    assert ask(converted_with_a_variable, None) == (["serving_default"], [*range(0, 24, 2)])
+
+
+def gist_of(_, __, text):
+    from neuri.libraries.tf.executor.failures import failure
+    from neuri.libraries.tf.executor.parts import Raised
+
+    return failure(Raised(through("tf", "xla").stage.part, RuntimeError(text)))
+
+
+def test_a_failed_check_of_xla_starts_with_its_cause(ask):
+    found = ask(gist_of, "during context [hlo verifier]: Expected u8[4]:\n%a = u8[2,2] bitcast")
+    assert found.message == "RuntimeError: Expected u8[4] (during context [hlo verifier])"
+    assert found.internal
+
+
 def test_doubt_follows_its_element_and_no_other(ask):
     model = graph(
         "input x: float32[2, 2] = literal(1, 1e12, 2, 3); a = Cast(x=x, DstT=int32); "

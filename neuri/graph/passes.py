@@ -9,6 +9,7 @@ from neuri.errors import FormatError
 from neuri.graph import Graph
 from neuri.graph.cut import Snapshot, keep
 from neuri.graph.program import Call, Node, Program, Source
+from neuri.graph.uses import producers, renumbered
 
 
 def parts(
@@ -29,10 +30,21 @@ def without_a_chunk(
 
 def with_stand_ins(program: Program, index: int, stand_ins: Iterable[Node]) -> Iterator[Graph]:
     """Each in the place of one node, without the sources that only that node read."""
-    nodes = program.nodes
     for other in stand_ins:
-        changed = program._replace(nodes=(*nodes[:index], other, *nodes[index + 1 :]))
-        yield from parts(changed, [range(len(nodes))])
+        yield from parts(_replaced(program, index, other), [range(len(program.nodes))])
+
+
+def _replaced(program: Program, index: int, other: Node) -> Program:
+    """If `other` has fewer results, its first is read in the place of those that it lacks."""
+    before, (node, *after) = program.nodes[:index], program.nodes[index:]
+    if other.outputs and (lost := len(node.outputs) - len(other.outputs)) > 0:
+        first = len(program.sources) + sum(len(each.outputs) for each in before)
+        end = first + len(other.outputs)
+        later = range(end, len(producers(program)) - lost)
+        moved = dict(enumerate([*range(end), *[first] * lost, *later]))
+        after = [renumbered(each, moved) for each in after]
+        program = program._replace(returns=tuple(dict.fromkeys(moved[n] for n in program.returns)))
+    return program._replace(nodes=(*before, other, *after))
 
 
 def plainer_plans(program: Program) -> Iterator[Graph]:

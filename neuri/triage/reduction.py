@@ -8,15 +8,15 @@ from functools import partial
 from neuri._core import Rules, simpler
 from neuri.graph import Graph, folding, passes, slices
 from neuri.graph.cut import Snapshot
-from neuri.graph.program import Call, Program
+from neuri.graph.program import Call, Node, Program
 from neuri.graph.reducer import Reducer
-from neuri.graph.uses import inputs_of, producers
+from neuri.graph.uses import inputs_of, producers, tensor_types
 from neuri.libraries.common import control, plan, steps
 from neuri.oracle import Verdict
 from neuri.oracle.deaths import is_excused
 from neuri.oracle.traits import apply_traits
 from neuri.oracle.verdict import DEATHS, STUCK, WRONG_RESULTS
-from neuri.stages.observation import Role
+from neuri.stages.observation import Phase, Role
 from neuri.stages.stage import Pipeline
 from neuri.triage.as_if import alternatives
 from neuri.triage.executor import RemoteExecutor
@@ -133,13 +133,28 @@ class Reduction:
 
     def replace_operators(self, in_time: Callable[[], bool]) -> None:
         """Leaves only the unusual operators that the fault needs, as those name its cause."""
-        if len(self.fault.graph) == 1 and not needs_of(self._program, False).general:
-            return  # Nothing but the operator is left to be the cause.
+        # Otherwise nothing but the operator is left to be the cause.
+        may_replace = len(self.fault.graph) > 1 or needs_of(self._program, False).general
         for index in reversed(range(len(self.fault.graph))):
-            stand_ins = self._library.stand_ins(self._program.nodes[index])
-            self._reducer(in_time).once(passes.with_stand_ins(self._program, index, stand_ins))
-        if is_of_writes(self._program, self._library):
+            if may_replace:
+                self._reducer(in_time).once(self._stand_ins(index, False, self.fault.graph))
+            self._reducer(in_time).repeat(partial(self._stand_ins, index, True))
+        if may_replace and is_of_writes(self._program, self._library):
             self._replace_views_and_writes(in_time)
+
+    def _stand_ins(self, index: int, same_layer: bool, graph: Graph) -> Iterator[Graph]:
+        """With `same_layer`, those that only lack some of a layer's keywords; else the others."""
+        program = graph.program()
+        node = program.nodes[index]
+
+        def only_lacks_keywords(other: Node) -> bool:
+            if not (node.layer and other.layer and other.api == node.api):
+                return False
+            return other.layer.kwargs.keys() < node.layer.kwargs.keys()
+
+        stand_ins = self._library.stand_ins(node)
+        chosen = (each for each in stand_ins if only_lacks_keywords(each) == same_layer)
+        return passes.with_stand_ins(program, index, chosen)
 
     def _replace_views_and_writes(self, in_time: Callable[[], bool]) -> None:
         """Leaves only the kinds that the fault needs. A plainer write may free other nodes."""
@@ -242,6 +257,11 @@ class Reduction:
         for graph in passes.plainer_plans(self._program):
             if not needs_backward or graph.program().plan != (Call("forward"),):
                 yield graph
+        # A layer's state may go wrong from one call to the next, without any training.
+        blame, place = self.fault.verdict.blame, self.fault.verdict.place
+        if blame and blame.phase is Phase.FORWARD and place and place.call:
+            calls = (Call("forward"),) * (place.call + 1)
+            yield from passes.graphs_of([self._program._replace(plan=calls)])
 
     def _judge_ahead(self) -> None:
         """Judges in one batch what the next few passes will ask about a graph of two nodes."""
@@ -281,7 +301,7 @@ class Reduction:
             verdicts = dict(zip(allowed, self._judged(allowed, pipeline), strict=True))
             reducer.batch_size = self._size_of_batch(pipeline)
             holds = is_same or self._is_same
-            return [each in verdicts and holds(verdicts[each]) for each in graphs]
+            return [x in verdicts and holds(verdicts[x]) and not self._empties(x) for x in graphs]
 
         def adopt(graph: Graph) -> Graph:
             verdict = self._verdicts[graph.digest, pipeline]
@@ -299,6 +319,16 @@ class Reduction:
 
     def _is_same(self, verdict: Verdict) -> bool:
         return same_fault(self.fault.verdict, verdict)
+
+    def _empties(self, graph: Graph) -> bool:
+        """Whether it brings an empty tensor into a vote, whose reduced form is the one reported."""
+
+        def has_empty(graph: Graph) -> bool:
+            return any(kind and 0 in kind.shape for kind in tensor_types(graph.program()))
+
+        if not self._target.panels or has_empty(self.fault.graph):
+            return False
+        return has_empty(self._executor.typed(graph, self._seconds) or graph)
 
     def _size_of_batch(self, pipeline: Pipeline | None) -> int:
         """Only a target's last stage has a cost that a batch can share."""

@@ -62,7 +62,7 @@ class KerasEmitter(Emitter):
                 init.append(f"{layer} = {made}")
             targets = name_outputs(node, names, used)
             expression = call(node, layer, names)
-            if targets and _returns_several(node):
+            if targets and returns_several(node):
                 expression, targets = f"tensors({expression})", [*targets, "*_"]
             body.append(f"{', '.join(targets)} = {expression}" if targets else expression)
             types += node.outputs
@@ -128,6 +128,6 @@ def _shapes(argument: Argument, types: Sequence[TensorType | None]) -> Argument:
     return kind.shape
 
 
-def _returns_several(node: Node) -> bool:
+def returns_several(node: Node) -> bool:
     keywords = node.kwargs | (node.layer.kwargs if node.layer else {})
     return any(map(keywords.get, _SEVERAL)) or keywords.get("merge_mode", "") is None

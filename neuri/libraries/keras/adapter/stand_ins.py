@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from neuri.graph.program import Layer, Node
+from neuri.libraries.keras.adapter.emit import returns_several
 from neuri.libraries.keras.adapter.signatures import (
     PREFIX,
     WRAPPERS,
@@ -22,7 +23,8 @@ def stand_ins(node: Node) -> Iterator[Node]:
     unknown = (None,) * len(node.outputs)
 
     def layer(api: str, chosen: Keywords) -> Node:
-        return node._replace(api=api, outputs=unknown, layer=Layer((), chosen, state))
+        plainer = node._replace(api=api, outputs=unknown, layer=Layer((), chosen, state))
+        return plainer if returns_several(plainer) else plainer._replace(outputs=(None,))
 
     if node.api != _ACTIVATION:
         # The first shows a fault of the loss, and the others one that any layer would share.
@@ -31,9 +33,14 @@ def stand_ins(node: Node) -> Iterator[Node]:
     if node.api in WRAPPERS:
         yield layer(*split_wrapped(node.api, keywords)[1:])
         return
-    required = {k: v for k, v in keywords.items() if constructors()[node.api].get(k) is ...}
-    optional = [key for key in keywords if key not in required]
-    if optional:
-        yield layer(node.api, required)
-    if len(optional) > 1:
-        yield from (layer(node.api, required | {key: keywords[key]}) for key in optional)
+    optional = [key for key in keywords if constructors()[node.api].get(key) is not ...]
+    for dropped in _chunks(optional):
+        yield layer(node.api, {k: v for k, v in keywords.items() if k not in dropped})
+
+
+def _chunks(keys: list[str]) -> Iterator[list[str]]:
+    """All, then each half, each quarter and so on. A fault needs few of a layer's many keywords."""
+    size = len(keys)
+    while size:
+        yield from (keys[start : start + size] for start in range(0, len(keys), size))
+        size = (size + 1) // 2 if size > 1 else 0

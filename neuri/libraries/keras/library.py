@@ -42,6 +42,7 @@ class KerasLibrary(Library):
     idioms = _IDIOMS
     model_imports = ("keras", "tensorflow.keras")
     saved_formats = "a .keras or .h5 file"
+    has_short_scripts = True
     call_seconds = 3e-3
     audited_traits = frozenset({"random"})
     install_command = "pip install keras jax (or, in a checkout, pip install '.[keras]')"

@@ -16,6 +16,7 @@ from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.adapter.emit import KerasEmitter
 from neuri.libraries.keras.adapter.policies import fixed_training
 from neuri.libraries.keras.data.errors import ONNX_EXPORTER
+from neuri.libraries.keras.short import script as short
 from neuri.process.installed import package_folder
 from neuri.runtimes import ort
 from neuri.runtimes.runtime import DTYPES, OnnxStage, Runtime
@@ -94,6 +95,8 @@ class KerasOnnx(OnnxStage):
         return Observation({Place(0, Role.OUTPUT, n): each for n, each in enumerate(values)})
 
     def reproducer(self, program: Program, claim: Claim, device: str | None) -> str:
+        if claim.short and (text := short.of_onnx(_for_inference(program), claim, self.runtime)):
+            return text
         running = self.runtime.script("exported", "arrays")
         main = [
             "model, inputs = Model(), list(example_inputs())",

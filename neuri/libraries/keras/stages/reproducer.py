@@ -7,6 +7,7 @@ from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
 from neuri.libraries.keras.adapter import emit, plan
 from neuri.libraries.keras.executor.compilers import SCRIPTS
+from neuri.libraries.keras.short import script as short
 from neuri.stages.observation import Place, Role
 from neuri.stages.stage import Blame, Claim, Script
 
@@ -17,6 +18,11 @@ _FINE_TOLERANCE = 1e-4
 
 
 def reproducer(program: Program, claim: Claim, blame: Blame) -> str:
+    # Only the full script gives all backends the same random numbers.
+    draws = _is_random(program) and any(call.loss for call in plan.calls(program))
+    may_be_short = claim.short and not (claim.compares and draws)
+    if may_be_short and (text := short.of_vote(program, claim, _comparison(program, claim.kind))):
+        return text
     blamed, *others = *blame.voters, *blame.witnesses
     backend = f'"{plan.COMPILERS.get(blamed, blamed)}"'
     compares = claim.compares

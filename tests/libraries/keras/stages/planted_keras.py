@@ -80,6 +80,8 @@ class PlantedKeras(KerasLibrary):
 
     def reproducer(self, graph, claim):
         script, guard = super().reproducer(graph, claim), 'if __name__ == "__main__":\n'
+        if guard not in script:
+            return script.replace("\nx = ", f"\nfrom {__name__} import plant; plant()\nx = ", 1)
         return script.replace(guard, f"{guard}    from {__name__} import plant; plant()\n")
 
 

@@ -12,6 +12,7 @@ from neuri.libraries.keras.adapter.plan import LOSSES, OPTIMIZERS
 from neuri.oracle import Kind
 from neuri.stages.stage import Claim
 from neuri.triage import Duplicate, Finding, Investigator, Suspect
+from neuri.triage.confirmation import shows
 from neuri.triage.executor import RemoteExecutor
 from tests.libraries.keras.stages.planted_keras import SLOPES, PlantedKeras, observed_by_script
 from tests.pipelines import through
@@ -154,6 +155,28 @@ def test_compiled_training_is_compared_with_eager(judge):
     assert judge(model(plan=plan), "keras.compiled", pipeline).outcome is Outcome.VALID
     blame = judge(planted("compiled gradient", plan), "keras.compiled", pipeline).blame
     assert (blame.voters, blame.phase, blame.api) == (("tf.function",), "backward", LEAKY)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["forward", "gradient", "loss", "optimiser"])
+def test_a_short_script_fails_only_while_the_fault_is_planted(judge, investigator, tmp_path, name):
+    layer, plan = {
+        "forward": (f"{LEAKY}(negative_slope={SLOPES['value']})", "forward()"),
+        "gradient": (f"{LEAKY}(negative_slope={SLOPES['gradient']})", "backward()"),
+        "loss": ("keras.layers.Dense(units=2)", 'train(steps=1, loss="Huber")'),
+        "optimiser": ("keras.layers.Dense(units=2)", 'train(steps=2, optimizer="Adagrad")'),
+    }[name]
+    text = f"neuri-graph 1 keras\ninput x: float32[2, 3] = normal()\ny = {layer}(x)\nrun {plan}"
+    graph = investigator.executor.typed(Graph.parse(text), 60)
+    verdict = judge(graph)
+    claim = Claim("title", VOTE, verdict.kind, verdict.place, blame=verdict.blame, short=True)
+    endings = []
+    for library in PlantedKeras(), KerasLibrary():
+        (tmp_path / "repro.py").write_text(script := library.reproducer(graph, claim))
+        assert script.count("\n") < 40
+        endings.append(investigator.executor.run_script(tmp_path / "repro.py", 600))
+    assert shows(verdict, endings[0], is_short=True), endings[0]
+    assert endings[1][0] == 0, endings[1]
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import pytest
 
 from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
+from neuri.libraries.common import source_arrays
 from neuri.libraries.keras import KerasLibrary
 from neuri.libraries.keras.stages import onnx
 from neuri.oracle import Judge, Kind
@@ -59,6 +60,54 @@ def test_a_wrong_runtime_is_blamed_and_shown_by_a_script(on_backend, tmp_path):
     healthy, kinds = on_backend("torch")(_judge_healthy_and_planted, tmp_path / "repro.py")
     assert (healthy.outcome, healthy.dismissed) == (Outcome.VALID, None)
     assert kinds == [None, Kind.VALUE]
+
+
+STATEFUL = graph("""
+input x: float32[2, 3, 4] = normal(seed=1)
+y: float32[2, 3] = keras.layers.SimpleRNN(units=3, stateful=True)(x)
+""")
+
+
+def _judge_a_stateful_export(backend, advances, folder):
+    """The exporter here writes what the model would return next, after `advances` calls."""
+    import keras
+    import numpy as np
+    import onnx as format
+
+    data = source_arrays.values_of(STATEFUL.program().sources[0])
+
+    def export(model, path, *_, **keywords):
+        for _ in range(advances + 1):
+            result = model([data] if keywords else data)
+        value = format.numpy_helper.from_array(np.array(keras.ops.convert_to_numpy(result)))
+        written = format.parser.parse_model("""<ir_version: 9, opset_import: ["": 18]>
+            main (float[2, 3, 4] input_0) => (float[2, 3] y) { y = Identity(value) }""")
+        value.name = "value"
+        written.graph.initializer.append(value)
+        format.save(written, path)
+
+    keras.Model.export = export
+    library, pipeline = KerasLibrary(), through("keras", "onnxruntime")
+    [verdict] = Judge(library, folder).judge("keras.onnx", [STATEFUL], None, pipeline, False)
+    claim, failures = Claim("title", pipeline, "wrong-value", Place(0, Role.OUTPUT, 0)), []
+    for short in False, True:
+        try:
+            exec(
+                library.reproducer(STATEFUL, claim._replace(short=short)), {"__name__": "__main__"}
+            )
+        except AssertionError:
+            failures.append("short" if short else "full")
+    return verdict.outcome, failures
+
+
+@pytest.mark.skipif("keras.onnx" not in KerasLibrary().targets, reason="ONNX is not installed")
+@pytest.mark.parametrize(
+    ("advances", "expected"), [(0, (Outcome.VALID, [])), (1, (Outcome.FAULT, ["full", "short"]))]
+)
+def test_only_the_exporter_can_be_blamed_for_a_changed_state(
+    on_backend, tmp_path, advances, expected
+):
+    assert on_backend("torch")(_judge_a_stateful_export, advances, tmp_path) == expected
 
 
 @pytest.mark.parametrize(

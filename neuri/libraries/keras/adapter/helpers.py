@@ -36,9 +36,9 @@ def seeded(layer: Any, *shapes: Any) -> Any:
     if not layer.built:
         layer.build(*shapes)
         for seed, weight in enumerate(layer.weights):
-            weight.assign(
-                tensor(weight_values(weight.name, weight.shape, seed).astype(weight.dtype))
-            )
+            if weight.name != "rnn_state":  # It starts at zero, as after `reset_state`.
+                values = weight_values(weight.name, weight.shape, seed)
+                weight.assign(tensor(values.astype(weight.dtype)))
     return layer
 
 

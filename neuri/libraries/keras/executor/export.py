@@ -11,6 +11,9 @@ import onnx
 
 def to_onnx(model: Any, inputs: Sequence[Any], any_batch: bool) -> tuple[bytes, list[Any]]:
     """The exported model, and those of the inputs that it has kept."""
+    for layer in model._flatten_layers():
+        if getattr(layer, "stateful", False):
+            layer.reset_state()  # Calls have advanced it, but the reference run starts afresh.
     arrays = {f"input_{i}": np.array(keras.ops.convert_to_numpy(x)) for i, x in enumerate(inputs)}
     specs = []
     for name, x in arrays.items():

@@ -21,7 +21,9 @@ class Route(NamedTuple):
 class Tuning:
     """How campaigns and triage spend their time on a target. None of it changes a verdict."""
 
-    weight: float = 10  # Its share of a campaign's time, against the library's other targets.
+    # Its share of a campaign's time, against the library's other targets. It follows the faults
+    # worth fixing that it gives in a minute.
+    weight: float = 10
     usual_seconds: float = 0.2  # To judge one graph, for a campaign that must not read the clock.
     # If it compiles in Python: the CPU seconds after which a campaign gives up on one graph.
     patience: float | None = None

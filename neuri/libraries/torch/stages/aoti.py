@@ -81,5 +81,5 @@ TARGET = Target(
     # One graph gets a quarter of this. The first builds the headers too, and takes about 30 s.
     time_limit=480,
     # Nearly all of a build is the C++ compiler's work on a wrapper, whatever the graph's size.
-    tuning=Tuning(weight=6, usual_seconds=8, batch_size=2, batched=False),
+    tuning=Tuning(weight=4, usual_seconds=8, batch_size=2, batched=False),
 )

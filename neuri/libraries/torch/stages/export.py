@@ -67,5 +67,5 @@ class Export(Conversion):
 
 EXPORT = Export("export")
 TARGET = Target(
-    "torch.export", (EXPORT,), EXPORT.warm_variants, tuning=Tuning(weight=8, usual_seconds=0.15)
+    "torch.export", (EXPORT,), EXPORT.warm_variants, tuning=Tuning(weight=5, usual_seconds=0.15)
 )

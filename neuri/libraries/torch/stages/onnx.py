@@ -188,7 +188,7 @@ def target(name: str, *runtimes: Runtime) -> Target:
     """The exporter's own stages, and then one for each runtime."""
     stages = map(TorchOnnx, (ort.EXPORTER, ort.OPTIMIZER, *runtimes))
     tuning = Tuning(
-        weight=8, usual_seconds=0.25, most_nodes=5, has_limits=True, costly=frozenset({"dynamic"})
+        weight=13, usual_seconds=0.25, most_nodes=5, has_limits=True, costly=frozenset({"dynamic"})
     )
     return Target(name, (EXPORT, *stages), _VARIANTS, tuning=tuning)
 

@@ -97,5 +97,6 @@ TARGET = Target(
     (TorchScript("torchscript"),),
     _VARIANTS,
     time_limit=60,
-    tuning=Tuning(weight=7, usual_seconds=0.02, batch_size=64),
+    # It has many faults, which cost triage much, and which its maintainers no longer fix.
+    tuning=Tuning(weight=2, usual_seconds=0.02, batch_size=64),
 )

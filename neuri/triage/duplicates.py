@@ -3,6 +3,7 @@
 | Known fault         | Is the same if                                                           |
 |---------------------|--------------------------------------------------------------------------|
 | Any error           | It has the same site, and the same message but for what sizes decide     |
+| An error of writes  | One function raises both, under the same circumstances                   |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
@@ -76,7 +77,8 @@ class Matcher:
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
         for each in self._known.faults:
-            if self._loses_the_same_view(each) or self._drops_the_same_copy(each):
+            tests = self._loses_the_same_view, self._drops_the_same_copy, self._mishandles_the_call
+            if any(test(each) for test in tests):
                 return Match(each.id)
         step = identity.blamed_step(fault.verdict, self._library)
         is_settled = fault.as_if or step or fault.graph.has_code
@@ -146,6 +148,24 @@ class Matcher:
             return False
         ours, theirs = _setting(fault.graph), _setting(Graph.parse(known.graph))
         return not writes.are_unlike(ours, theirs, (fault.minimal, known.minimal))
+
+    def _mishandles_the_call(self, known: KnownFault) -> bool:
+        """With only views and writes, the cause is how the model is called, as with shared inputs.
+
+        The operator that then meets the wrong tensor decides the message, so that does not count.
+        """
+        fault = self.fault
+        site = f"{Kind.EXCEPTION} in {fault.verdict.origin}: "
+        if not (fault.kind is Kind.EXCEPTION and fault.minimal and known.minimal and known.graph):
+            return False
+        if known.stage != fault.stage or not any(
+            x.startswith(site) for x in known.crash_signatures
+        ):
+            return False
+        ours, theirs = fault.graph.program(), Graph.parse(known.graph).program()
+        if any(x.code or not writes.is_of_writes(x, self._library) for x in (ours, theirs)):
+            return False
+        return circumstances(ours) == circumstances(theirs) != frozenset()
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

@@ -151,3 +151,18 @@ def test_a_finding_of_code_recognises_further_cases_of_nodes_that_merged_into_it
     assert known.likely(suspect(nodes))[0].id == finding.id
     assert Matcher(known, nodes).match(EXPERIMENTS).id == finding.id
     assert not Matcher(known, alias(PAD, ["the decomposition of pad"])).match(EXPERIMENTS).id
+
+
+def aliased(view, message, storage="storage(1)", origin="functional_utils.py:gen_alias_from_base"):
+    inputs = f"input y: float32[2] {storage}\ninput z: float32[2] {storage}"
+    body = f"{inputs}\na = torch.Tensor.add_(y, 1)\nb = torch.Tensor.{view}\nreturn b"
+    return fault(body, Verdict(Outcome.FAULT, Kind.EXCEPTION, message, origin=origin))
+
+
+def test_one_step_that_mishandles_shared_inputs_is_one_fault_whatever_view_then_fails():
+    flat = "flatten(z)", "RuntimeError: shape '[1]' is invalid for input of size 2"
+    turned = "permute(z, [0])", "RuntimeError: permute(sparse_coo): number of dimensions differs"
+    assert merges(aliased(*flat), aliased(*turned))
+    assert not merges(aliased(*flat), aliased(*turned, origin="codegen.py:_apply_mutations"))
+    assert not merges(aliased(*flat, storage=""), aliased(*turned, storage=""))
+    assert not merges(aliased(*flat), aliased("erfinv(z)", turned[1]))

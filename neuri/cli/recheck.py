@@ -60,7 +60,7 @@ def recheck(
     counts = Counter(row["has_it"] for row in rows)
     build = ", ".join(f"{name} {version}" for name, version in versions.items() if version)
     unknown = f", and for {counts[None]} the script cannot tell" * bool(counts[None])
-    out.print(f"\n{build} has {counts[True]} of these {len(rows)} faults{unknown}.")
+    out.print(f"\n{build} has {counts[True]} of the {len(rows)} checked{unknown}.")
 
 
 def _run(finding: "Reviewed", python: Path) -> "Answer":

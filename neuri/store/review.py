@@ -112,10 +112,14 @@ def _reviewed(
 ) -> Reviewed:
     folder = Path(record.reproducer).parent
     notes, known, name = Notes.read(folder), _known(folder), record.target.partition(".")[0]
-    older = [has for version, has in notes.builds.items() if _older(version, versions.get(name))]
+    own = _release(versions.get(name, ""))
+    builds = sorted(notes.builds.items(), key=lambda each: _release(each[0])) if own else []
+    older = [has for version, has in builds if _release(version) < own]
     came_back = before is State.FIXED and record.state is not State.FIXED
     variant = str(known.get("variant") or next(iter(known.get("variants", ())), ""))
     facts = Ranked(record.kind, record.valid, variant, came_back or not all(older))
+    if builds and _release(builds[-1][0]) > own and not builds[-1][1]:
+        facts = replace(facts, fixed_in=builds[-1][0])
     with suppress(UserError):  # A user may have changed the folder, or removed a plug-in.
         library = registry.known_library(name)
         target = next((each for each in library.own_targets() if each.name == record.target), None)
@@ -132,11 +136,8 @@ def _known(folder: Path) -> dict[str, Any]:
     return {}
 
 
-def _older(version: str, than: str | None) -> bool:
-    def release(text: str) -> list[int]:
-        return [int(part) for part in re.findall(r"\d+", text.partition("+")[0])[:3]]
-
-    return than is not None and release(version) < release(than)
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version.partition("+")[0])[:3]]
 
 
 def _family(facts: Ranked) -> str:

@@ -60,6 +60,7 @@ class Ranked:
     program: Program | None = None
     library: Library | None = None
     target: Target | None = None
+    fixed_in: str = ""  # A newer version that does not have it.
 
 
 def rank(finding: Ranked) -> Rank:
@@ -74,6 +75,8 @@ def rank(finding: Ranked) -> Rank:
 
 
 def _oddities(finding: Ranked) -> Iterator[tuple[int, str]]:
+    if finding.fixed_in:
+        yield 100, f"{finding.fixed_in} no longer has it"
     if not finding.valid:
         yield 40, "its arguments may be invalid"
     if target := finding.target:

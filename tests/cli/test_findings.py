@@ -13,6 +13,7 @@ from neuri.cli.app import app
 from neuri.cluster import launch
 from neuri.errors import UserError
 from neuri.store import FindingRecord, State, Status, Store, TargetStatus
+from neuri.store.notes import Notes
 
 OUT = Path("out")
 STATUS = Status(
@@ -107,6 +108,15 @@ def test_recheck_tells_the_same_failure_from_another_and_finds_regressions(neuri
     assert "a regression" in found["b1"]["reasons"] and "a regression" not in found["a1"]["reasons"]
     with pytest.raises(UserError, match="cannot run"):
         neuri("recheck", "out", "--python", "absent/python")
+
+
+def test_a_finding_that_the_newest_build_lacks_ranks_low(neuri):
+    folder = OUT / "findings" / "a1"
+    for builds, rank in ({"99.1": False}, "low"), ({"99.1": False, "99.2": True}, "high"):
+        Notes(builds=builds).write(folder)
+        found = listed(neuri)["a1"]
+        assert found["rank"] == rank
+        assert ("99.1 no longer has it" in found["reasons"]) == (rank == "low")
 
 
 def test_summaries_say_what_changed_and_keep_titles_as_text(neuri):

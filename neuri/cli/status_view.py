@@ -61,7 +61,7 @@ def line(status: Status) -> str:
 
 def split(status: Status) -> str:
     shares = (f"{name} {each.share:.0%}" for name, each in status.targets.items() if each.share)
-    return f"The time that triage leaves is shared so: {', '.join(shares)}."
+    return f"Shares of the search's time: {', '.join(shares)}."
 
 
 def findings(status: Status) -> str:

@@ -327,8 +327,9 @@ class _Coordinator:
         session, queue, variant, is_counted = running.session, running.queue, "", False
         evidence, killed = _evidence(death), death.kind is DeathKind.KILLED
         if death.case is None:
-            if not killed:  # Any other death between two graphs is taken for a bug of ours.
-                self._campaign.save_bug("a worker died between two graphs", evidence)
+            if not killed:  # It may also be a bug of ours, so the evidence is kept.
+                what = "a worker died between two graphs, perhaps of memory that one had corrupted"
+                self._campaign.save_bug(what, evidence)
             return
         match pickle.loads(death.case):
             case messages.Comparison(victim, _, tried, variant, compared):

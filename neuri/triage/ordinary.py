@@ -247,8 +247,10 @@ def _of_parameters(program: Program) -> Iterator[Change]:
     for index, node in enumerate(program.nodes):
         keywords = {**node.kwargs, **(node.layer.kwargs if node.layer else {})}
         for key, value in keywords.items():
-            if not tensors_in(value):
-                ways = partial(_edited, index, partial(_without_keyword, key))
+            ways = partial(_edited, index, partial(_without_keyword, key))
+            if key == "out":
+                yield Change("out=", "no out=", ways)
+            elif not tensors_in(value):
                 yield Change(f"{key}={spelt(value)}", f"the default {key}", ways)
         if node.layer and node.layer.args:
             layer = node.api.rpartition(".")[2]

@@ -79,10 +79,12 @@ def write_report(
         (folder / _OVERRIDES).write_text("".join(f"{x}\n" for x in overrides), encoding="utf-8")
     target = library.targets[fault.target]
     stages, panel = target.stages, target.panels.get(finding.variant, ())
-    lines = [each for each in output.strip().splitlines() if "<frozen runpy>" not in each]
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
+        # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
+        origin="" if "SIGABRT" in fault.verdict.message else fault.verdict.origin,
+        deprecated=any(each.deprecated for each in stages),
         as_if=fault.as_if,
         diagnosis=diagnosis,
         location=diagnosis.location,
@@ -95,7 +97,8 @@ def write_report(
         stage=pipeline and pipeline.stage,
         earlier_stages=stages[: stages.index(fault.pipeline.stage)] if fault.pipeline else (),
         script=(folder / REPRODUCER).read_text(encoding="utf-8").rstrip(),
-        output=sanitizers.excerpt(output) or "\n".join(lines[-_OUTPUT_LINES:]),
+        output=sanitizers.excerpt(output)
+        or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
         sanitized=sanitized,
         overrides=overrides,
         versions={

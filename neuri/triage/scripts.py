@@ -49,6 +49,11 @@ def after_imports(
     with tempfile.TemporaryDirectory(dir=".") as folder, chdir(folder):
         try:
             runpy.run_path(str(path), run_name="__main__")
-        except Exception:
-            return 1, traceback.format_exc()[-_STDERR_TAIL:]
+        except Exception as error:
+            frames = error.__traceback__  # A report shows it as if the script had run alone.
+            while frames and frames.tb_frame.f_code.co_filename != str(path):
+                frames = frames.tb_next
+            return 1, "".join(traceback.format_exception(type(error), error, frames))[
+                -_STDERR_TAIL:
+            ]
     return 0, ""

@@ -39,6 +39,9 @@ COMPILERS = ErrorTable(
     (Outcome.UNSUPPORTED, r"(?i)currently (banned|not allowed|cannot)|we don't capture"),
     (Outcome.UNSUPPORTED, r"(?i)\bmutat.*(not allowed|during export)"),
     (Outcome.UNSUPPORTED, r"this behavior is banned in compile"),
+    # "Only 4D inputs are supported", from Python. A kernel's RuntimeError may say the same of an
+    # operand that the compiler got wrong.
+    (Outcome.UNSUPPORTED, r"(?i)^(Assertion|Value)Error: .*\bonly\b.* (is|are) (\w+ )?supported"),
     # `torch.compile(fullgraph=True)` says so when it is turned off, as by TORCH_COMPILE_DISABLE.
     (Outcome.UNSUPPORTED, r"found no compiled frames"),
     # A guess about an extent that depends on data, such as `u0 >= 1`, proved wrong.

@@ -127,6 +127,17 @@ def vjp(function: Function) -> Function:
     return call
 
 
+def or_zeros(found: Sequence[Any], leaves: Sequence[Tensor], batched: bool = False) -> Any:
+    """No gradient and a gradient of zeros mean the same, so each leaf keeps its place."""
+
+    def zeros(x: Tensor) -> Tensor:
+        if x.is_nested:
+            return torch.zeros_like(x)
+        return torch.zeros((2, *x.shape) if batched else x.shape, dtype=x.dtype, device=x.device)
+
+    return [zeros(x) if y is None else y for x, y in zip(leaves, found, strict=True)]
+
+
 def gradients(function: Function, order: int = 1, batched: bool = False) -> Any:
     """Gives the gradients of the gradients and so on, in place of the results."""
 
@@ -140,9 +151,9 @@ def gradients(function: Function, order: int = 1, batched: bool = False) -> Any:
             seeds = [cotangent(y).requires_grad_() for y in results]
             seeds = [torch.stack([seed, seed]) if batched else seed for seed in seeds]
             options = {"create_graph": True, "allow_unused": True, "is_grads_batched": batched}
-            results = [
-                y for y in torch.autograd.grad(results, leaves, seeds, **options) if y is not None
-            ]
+            results = or_zeros(
+                torch.autograd.grad(results, leaves, seeds, **options), leaves, batched
+            )
         return tuple(results)
 
     return call

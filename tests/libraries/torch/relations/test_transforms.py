@@ -64,3 +64,17 @@ def test_the_tangents_of_a_model_with_weights_are_examined(related, monkeypatch)
     sources = "input x: float32[3]\nweight w: float32[3]\n"
     model = sources + "y = torch.mul(x, w)\nz = torch.square(y)\nunder forward_ad()"
     assert related("transform", model).kind == "wrong-value"
+
+
+@pytest.mark.parametrize("options", ["", "batched=True"])
+@pytest.mark.parametrize("factor", [0, 1])
+def test_no_gradient_equals_zeros_and_nothing_else(related, monkeypatch, factor, options):
+    class Second(torch.autograd.Function):
+        forward = staticmethod(lambda context, x, y: y.clone())
+        backward = staticmethod(
+            lambda context, seed: (None if torch.is_grad_enabled() else seed * factor, seed)
+        )
+
+    monkeypatch.setattr(torch, "atan2", Second.apply)
+    verdict = related("transform", f"{SINE}under gradients({options})")
+    assert verdict.compared and verdict.fault == bool(factor)

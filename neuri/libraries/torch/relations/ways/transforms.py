@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from neuri.libraries.torch.adapter.helpers import cotangent, tensors
-from neuri.libraries.torch.adapter.modes import of_inexact
+from neuri.libraries.torch.adapter.modes import of_inexact, or_zeros
 from neuri.libraries.torch.relations.ways.derivatives import in_float64, moved, wide
 from neuri.libraries.torch.relations.ways.functions import as_function
 
@@ -90,7 +90,7 @@ def plain_gradients(model: torch.nn.Module, order: int = 1, batched: bool = Fals
             results = [y.to_dense() for y in results if y.requires_grad]
             seeds = [cotangent(y).requires_grad_() for y in results]
             options = {"create_graph": left > 0, "allow_unused": True}
-            results = tensors(torch.autograd.grad(results, leaves, seeds, **options))
+            results = or_zeros(torch.autograd.grad(results, leaves, seeds, **options), leaves)
         return [torch.stack([y, y]) if batched else y for y in results]
 
     return call

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from neuri.libraries.common.jitter import Jitter
 from neuri.libraries.torch.adapter import arrays
 from neuri.libraries.torch.adapter.helpers import is_inexact
-from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, names, our_code
+from neuri.libraries.torch.audit.aten import ELEMENTARY, Call, in_backward, names, our_code
 from neuri.stages.observation import Array
 
 _REMAINDERS = names("fmod remainder")
@@ -29,6 +29,9 @@ class Noise(TorchDispatchMode):
     def __init__(self, run: int) -> None:
         super().__init__()
         self._jitter = Jitter(run)
+        # By storage: wide gradients that come from 16-bit ones, each with that dtype's epsilon.
+        # They are kept, so that no other tensor takes over their storage.
+        self._coarse: dict[Any, tuple[Tensor, float]] = {}
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -37,22 +40,36 @@ class Noise(TorchDispatchMode):
         if call.has_no_data:
             return operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
-            whole = _is_exact_arithmetic(call)
+            whole, coarse = _is_exact_arithmetic(call), self._inherited_epsilon(call)
             if not (call.moves or whole):
-                args, kwargs = tree_map(lambda each: self._operand(call, each), (args, kwargs))
+                args, kwargs = tree_map(lambda x: self._operand(call, x, coarse), (args, kwargs))
         result = operator(*args, **kwargs)
         with our_code(), np.errstate(all="ignore"):
             for output in filter(_can_change, [] if call.is_view else call.outputs(result)):
                 # Under a transform, what is copied may be a Python number.
                 copied = call.read[:1] if call.name in ("_to_copy", "copy") else []
                 converts = any(each.dtype != output.dtype for each in copied)
+                if coarse > torch.finfo(output.dtype).eps:
+                    self._coarse[arrays.storage_key(output)] = output, coarse
                 if converts or not call.moves:
                     rounds = _changes(call, output) if converts else not (call.exact or whole)
                     values = self._result(call, output, rounds)
                     output.data.copy_(torch.from_numpy(values))
         return result
 
-    def _operand(self, call: Call, operand: Any) -> Any:
+    def _inherited_epsilon(self, call: Call) -> float:
+        """A fused backward kernel may work from 16-bit results, even in a step that was float32.
+
+        Attention does so for its softmax. The terms that cancel there then have 16-bit errors.
+        """
+        if not in_backward():
+            return 0.0
+        inexact = [each for each in call.read if is_inexact(each) and arrays.is_plain(each)]
+        found = [self._coarse.get(arrays.storage_key(each), (None, 0.0))[1] for each in inexact]
+        found += [torch.finfo(x.dtype).eps for x in inexact if x.dtype.itemsize == 2]
+        return float(max(found, default=0.0))
+
+    def _operand(self, call: Call, operand: Any, coarse: float) -> Any:
         inexact = [each for each in call.read if is_inexact(each)]
         exact = call.exact or _floors(call) or call.name in _REMAINDERS
         if isinstance(operand, float) and inexact and exact:
@@ -64,7 +81,8 @@ class Noise(TorchDispatchMode):
             return operand
         if not arrays.is_plain(operand) or any(operand is each for each in call.written):
             return operand
-        values = self._jitter.scaled(arrays.to_doubles(operand), torch.finfo(operand.dtype).eps)
+        epsilon = max(coarse, torch.finfo(operand.dtype).eps)
+        values = self._jitter.scaled(arrays.to_doubles(operand), epsilon)
         return torch.empty_like(operand).copy_(torch.from_numpy(values))
 
     def _result(self, call: Call, output: Tensor, rounds: bool) -> Array:

@@ -9,6 +9,8 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.torch import TorchLibrary
 from neuri.oracle import Judge, Kind, ModelFile
+from neuri.oracle.trial import Trial
+from neuri.stages.observation import Place, Role
 from tests.oracle.torch_cases import Case
 from tests.pipelines import through
 
@@ -165,3 +167,29 @@ def test_dynamo_is_told_to_look_for_hooks_only_if_one_is_added_late(judge, chang
     assert any("hook_guards" in x for x in judge.load(graph).calls[0].contexts) is is_seen
     [verdict] = judge.judge("torch.aot_eager", [graph], pipeline=through("torch", "aot_eager"))
     assert verdict.tested and not verdict.fault
+
+
+_HEADS = "".join(
+    f"input {name}: float16[4, 3, 2, 5] grad = normal(seed={seed})\n"
+    for seed, name in enumerate("qkv")
+)
+_ATTENTION = """a = torch.transpose(k, -2, -1)
+b = torch.matmul(q, a)
+c = torch.mul(b, 1.5)
+d = torch.Tensor.to(c, float32)
+e = torch.softmax(d, -1)
+f = torch.Tensor.to(e, float16)
+y = torch.matmul(f, v)"""
+
+
+@pytest.mark.parametrize(("error", "is_fault"), [(0.0, False), (0.05, True)])
+def test_a_fused_gradient_may_round_in_16_bits_where_terms_cancel(judge, error, is_fault):
+    fused = "y = torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=1.5)"
+    case, other = (
+        judge.load(Graph.parse(f"neuri-graph 1 torch\n{_HEADS}{nodes}\nreturn y\nrun backward()"))
+        for nodes in (_ATTENTION, fused)
+    )
+    expected, actual = map(judge.executor.eager, (case, other))
+    actual.values[Place(0, Role.GRADIENT, 0)].data[...] *= 1 + error
+    trial = Trial(judge.executor, LIBRARY.targets["torch.inductor"], INDUCTOR, case, expected)
+    assert trial.verdict(actual).fault == is_fault

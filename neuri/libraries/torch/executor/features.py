@@ -56,15 +56,18 @@ class _Survey(torch.overrides.TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-class _Kernels(TorchDispatchMode):
+class _Overloads(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.seen: set[Any] = set()
+        self.casts: set[torch.dtype] = set()
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not (operator.is_view or operator._schema.is_mutable):
-            self.seen.add(operator)
-        return operator(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        self.seen.add(operator)
+        if operator is torch.ops.aten._to_copy.default:
+            self.casts |= {kwargs.get("dtype")} - {None, args[0].dtype}
+        return operator(*args, **kwargs)
 
 
 class _TrainingNorms(TorchDispatchMode):
@@ -147,11 +150,25 @@ class Features:
         return survey.names
 
     @cached_property
-    def kernels(self) -> set[Any]:
-        """The ATen operators that make new tensors in the first call's forward pass."""
-        survey, first = _Kernels(), self.case.calls[0]._replace(backward=False, rate=None)
+    def _overloads(self) -> _Overloads:
+        survey, first = _Overloads(), self.case.calls[0]._replace(backward=False, rate=None)
         observe(replace(self.case, calls=[first]), Setup(context=lambda: survey))
-        return survey.seen
+        return survey
+
+    @property
+    def overloads(self) -> set[str]:
+        """The ATen overloads of the first call's forward pass, such as `aten::view.dtype`."""
+        return {each.name() for each in self._overloads.seen}
+
+    @cached_property
+    def kernels(self) -> set[Any]:
+        """Those of them that make new tensors."""
+        return {x for x in self._overloads.seen if not (x.is_view or x._schema.is_mutable)}
+
+    @property
+    def only_casts(self) -> bool:
+        """Whether all that it does is to convert to some other dtype than float32."""
+        return len(self.kernels) == 1 and bool(self._overloads.casts - {torch.float32})
 
     @cached_property
     def optimizer_options(self) -> set[str]:

@@ -188,12 +188,35 @@ class Sparse(Layout):
         if _has(sides.load(sides.ways[1]).program, ["sparse_uncoalesced"]):
             # Each element is stored a second time as zero, which an infinity turns into NaN.
             yield "not finite either way", np.isinf(dense) & np.isnan(sparse)
+        yield from _masked_out(sides, place)
+
+
+def _masked_out(sides: Sides, place: Place) -> Cleared:
+    """`torch.masked` lets each layout choose the results that a mask leaves out.
+
+    This is no rule of the audit, since a compiler traces the dense formula and must agree with it.
+    """
+    import numpy as np
+
+    program = sides.load(sides.ways[1]).program
+    if program and not program.code and not any(".masked." in x.api for x in program.nodes):
+        return
+    dense = sides.expected.values[place].data
+    for fill in ("0", "1", "torch.nan"):
+        run = sides.run(sides.ways[0]._replace(context=f"masked_out_as({fill})"))
+        other = run.values.get(place) if isinstance(run, Observation) else None
+        if other and other.data.shape == dense.shape:
+            same = (other.data == dense) | (np.isnan(other.data) & np.isnan(dense))
+            yield "masked out", ~same
 
 
 class Quantised(Layout):
     def suits(self, features: Features) -> bool:
         # A later operator would magnify the step of an earlier one's result.
-        return features.operators == 1 and super().suits(features)
+        if features.operators != 1 or not super().suits(features):
+            return False
+        # A cast may leave a tensor quantised, and dequantising that always gives float32.
+        return not features.only_casts
 
     def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
         runs = super().runs(program, claim, inputs)

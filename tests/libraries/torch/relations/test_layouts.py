@@ -92,3 +92,21 @@ def test_a_write_through_a_view_is_not_tried_on_a_sparse_tensor(judge):
     text = "input x: float32[2, 2]\nrow = torch.select(x, 0, 0)\ny = torch.Tensor.neg_(row)"
     graph = Graph.parse(f"neuri-graph 1 torch\n{text}")
     assert {"sparse", "threads"} & {*judge.variants("torch.eager", graph)} == {"threads"}
+
+
+def test_only_what_a_mask_leaves_out_may_depend_on_the_layout(related, monkeypatch):
+    sources = "input x: float32[2, 3]\ninput m: float32[2, 3] = full(1.0)\n"
+    text = sources + "y = torch.masked.amin(x, mask=m, dim=0)\nz = torch.neg(y)\nreturn z"
+    assert related("sparse", text).dismissed == "masked out"
+    neg = torch.neg
+    monkeypatch.setattr(torch, "neg", lambda x: x.clone() if x.is_sparse else neg(x))
+    assert related("sparse", text).fault
+
+
+def test_a_dtype_is_compared_unless_dequantising_undoes_a_cast(judge, related, monkeypatch):
+    text = "input x: float32[3]\ny = torch.Tensor.byte(x, memory_format=torch.contiguous_format)"
+    graph = Graph.parse(f"neuri-graph 1 torch\n{text}")
+    assert "quantised" not in judge.variants("torch.eager", graph)
+    eq = torch.eq
+    monkeypatch.setattr(torch, "eq", lambda x, y: x.clone() if x.is_quantized else eq(x, y))
+    assert related("quantised", "input x: float32[3]\ny = torch.eq(x, 1.0)").kind == "wrong-dtype"

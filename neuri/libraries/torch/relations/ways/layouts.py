@@ -83,6 +83,25 @@ def quantisation(model: Function, convert: Callable[[Tensor], Tensor], part: int
     return call
 
 
+def masked_out_as(fill: float) -> Any:
+    """A context in which `torch.masked` gives this value wherever it promises none."""
+    from unittest import mock
+
+    def filling(function: Function) -> Function:
+        def call(*args, **kwargs):
+            result = function(*args, **kwargs)
+            if kwargs.get("mask") is None:
+                return result
+            kept = torch.masked._output_mask(function, *args, **kwargs)
+            return result.where(kept.bool(), torch.tensor(fill).to(result.dtype))
+
+        return call
+
+    names = torch.masked._ops.__all__
+    filled: Any = {name: filling(getattr(torch.masked, name)) for name in names}
+    return mock.patch.multiple(torch.masked, **filled)
+
+
 def of_nested(model: Function) -> Function:
     """Gives the first part of each nested result, then the second part of each, and so on."""
 

@@ -31,6 +31,7 @@ from neuri.libraries.torch.adapter import (
     custom,
     helpers,
     kinds,
+    lapack,
     modes,
     tensors,
 )
@@ -248,7 +249,7 @@ class TorchBackend(EagerBackend):
             custom.load(file)
         self._cache = cache or tensors.TensorCache()
         self._interpreter = Interpreter(
-            calls.resolve, calls.constant, self._cache.copier, Tensor, recipes.MAX_ELEMENTS
+            lapack.resolve, calls.constant, self._cache.copier, Tensor, recipes.MAX_ELEMENTS
         )
 
     def preload(self) -> None:

@@ -14,6 +14,10 @@ from neuri.stages.target import Target, Tuning
 _VARIANTS = ("script", "trace", "optimized")
 _FROM_DATA = r"^((new_|as_)?tensor|asarray|from_numpy)$"
 
+# The overloads that the documentation says TorchScript lacks, by the name of their function. It
+# takes their arguments for another overload's, as a dtype for a size, and so does not refuse them.
+_LACKING = {"view": "aten::view.dtype", "view_copy": "aten::view_copy.dtype"}
+
 
 class TorchScript(Conversion):
     deprecated = True
@@ -21,6 +25,8 @@ class TorchScript(Conversion):
 
     def suits(self, features: Features, variant: str) -> bool:
         if features.modes:
+            return False
+        if any(_LACKING[name] in features.overloads for name in features.names & _LACKING.keys()):
             return False
         if variant == "script":  # It copies the model's attributes, and so misses later changes.
             return not features.case.keeps_state

@@ -81,3 +81,27 @@ input q: float32[14, 4, 0, 5] layout(quint8)
 y = torch.index_put_(q, [places], x)
 run backward()""")
     assert judge.executor.backend.run(graph).outcome is Outcome.UNSUPPORTED
+
+
+@pytest.mark.parametrize(("argument", "is_compared"), [("uint8", False), ("[6]", True)])
+def test_an_overload_that_torchscript_lacks_is_not_tried(judge, argument, is_compared):
+    text = f"neuri-graph 1 torch\ninput x: float32[2, 3]\ny = torch.Tensor.view(x, {argument})"
+    assert bool(judge.variants("torch.script", Graph.parse(text))) == is_compared
+
+
+@pytest.mark.parametrize(
+    "mode", ["", 'under vmap(axis=0, inputs=slice(None, None, None), randomness="same")']
+)
+@pytest.mark.parametrize(
+    ("calls", "outcome"),
+    [
+        ("y = torch.log(x)\nz = torch.linalg.eigvals(y)", Outcome.UNSUPPORTED),
+        ("y = torch.log(x)\nz = torch.linalg.vector_norm(y)", Outcome.VALID),
+        ("y = torch.log(x)\nz = torch.linalg.eigvals(x)", Outcome.VALID),
+    ],
+)
+def test_lapack_gets_only_finite_operands(judge, calls, outcome, mode):
+    graph = Graph.parse(
+        f"neuri-graph 1 torch\ninput x: float32[2, 2] = full(-1.0)\n{calls}\n{mode}"
+    )
+    assert judge.executor.backend.run(graph).outcome is outcome

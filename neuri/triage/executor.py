@@ -163,6 +163,7 @@ class RemoteExecutor:
         self._parts: dict[tuple[int, Pipeline], Parts] = {}  # By a failing graph's digest.
         self._warm: set[tuple[str, str]] = set()
         self._stopped = Event()
+        self._own_settings = False
 
     def __enter__(self) -> Self:
         return self
@@ -262,8 +263,17 @@ class RemoteExecutor:
             return results
         return [(self.judge(target, pipeline, [each], seconds)[0], {}) for each in graphs]
 
+    @contextmanager
+    def with_own_settings(self) -> Iterator[None]:
+        """Inside it, no run takes the shortcuts of a campaign."""
+        self._own_settings = True
+        try:
+            yield
+        finally:
+            self._own_settings = False
+
     def _allows_quick(self, target: str) -> bool:
-        return not self.library.targets[target].tuning.thorough_share
+        return not (self._own_settings or self.library.targets[target].tuning.thorough_share)
 
     def imitated(
         self, graph: Graph, pipeline: Pipeline, others: Sequence[Graph], seconds: float

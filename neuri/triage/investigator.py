@@ -140,6 +140,13 @@ class Investigator:
         result: Finding | Duplicate | Dismissed | None = None
         for _ in range(_MOST_CUTS):
             found, nodes = self._identify(suspect, seconds)
+            if found == QUICK_ONLY:
+                # If a kernel reads undefined memory, its flags decide which values show that. So
+                # the reduction may have dropped the very call that fails for a user.
+                with self.executor.with_own_settings():
+                    again = self._identify(suspect, seconds)
+                if again[0] != NOT_REPEATED:
+                    found, nodes = again
             if isinstance(found, Dismissed) and result and not found.withheld:
                 break
             result = found

@@ -200,11 +200,18 @@ class Matcher:
             if each.graph
             and not each.has_code
             and each not in own
-            and (each.stage, each.symptom) == (fault.stage, symptom_of(fault.verdict))
+            and each.stage == fault.stage
+            and self._may_be_one_symptom(each)
             and not self._needs.unlike(_needs(each))
             and not self._has_other_writes(each)
             and not forms.conflict(each.form, fault.verdict.form, not each.parts & fault.parts)
         ]
+
+    def _may_be_one_symptom(self, known: KnownFault) -> bool:
+        """One operator's gradient calls another, so a faulty part may spoil both."""
+        symptoms = {known.symptom, symptom_of(self.fault.verdict)}
+        is_one_part = bool(known.parts) and known.parts == self.fault.parts
+        return len(symptoms) == 1 or (is_one_part and symptoms == {Kind.VALUE, "wrong-gradient"})
 
     def _likeness(self, known: KnownFault) -> tuple[bool, ...]:
         parts, form = known.parts & self.fault.parts, known.form & self.fault.verdict.form

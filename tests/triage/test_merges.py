@@ -9,6 +9,7 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import known_library
 from neuri.oracle import Kind, Verdict, forms
+from neuri.stages.observation import Place, Role
 from neuri.triage.duplicates import Matcher
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.identity import signature
@@ -166,3 +167,16 @@ def test_one_step_that_mishandles_shared_inputs_is_one_fault_whatever_view_then_
     assert not merges(aliased(*flat), aliased(*turned, origin="codegen.py:_apply_mutations"))
     assert not merges(aliased(*flat, storage=""), aliased(*turned, storage=""))
     assert not merges(aliased(*flat), aliased("erfinv(z)", turned[1]))
+
+
+def test_a_faulty_lowering_that_spoils_a_value_and_another_operators_gradient_is_one_fault():
+    def wrong(api, role, part):
+        verdict = Verdict(Outcome.FAULT, Kind.VALUE, place=Place(0, role, 0))
+        return fault(f"a = torch.{api}(x, x)", verdict, [part] if part else [])
+
+    def pair(first, second):
+        return wrong("floor_divide", Role.OUTPUT, first), wrong("remainder", Role.GRADIENT, second)
+
+    assert merges(*pair("the lowering of div", "the lowering of div"))
+    assert not merges(*pair("the lowering of div", "the lowering of remainder"))
+    assert not merges(*pair("", ""))

@@ -24,7 +24,9 @@ class TorchScript(Conversion):
     warm_variants = _VARIANTS
 
     def suits(self, features: Features, variant: str) -> bool:
-        if features.modes:
+        # TorchScript has its own policy for autocast, which refuses some calls and widens others.
+        contexts = (each for call in features.case.calls for each in call.contexts)
+        if features.modes or any("autocast" in each for each in contexts):
             return False
         if any(_LACKING[name] in features.overloads for name in features.names & _LACKING.keys()):
             return False

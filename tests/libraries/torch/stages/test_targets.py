@@ -290,9 +290,10 @@ def test_a_model_that_writes_to_a_tensor_made_from_data_is_not_traced(judge):
 
 
 def test_a_model_that_changes_between_calls_is_not_scripted(judge):
-    """The change would reach the model, and not its scripted copy."""
+    """A change would not reach the scripted copy, and autocast has other rules there."""
     text = "neuri-graph 2 torch\ninput x: float32[4]\na = torch.nn.Dropout(p=0.5)(x)\nreturn a\n"
-    for plan, is_scripted in ("seed=1", True), ("training=False", False):
+    plans = {"seed=1": True, "training=False": False, "autocast=bfloat16": False}
+    for plan, is_scripted in plans.items():
         case = judge.load(Graph.parse(f"{text}run forward()\nrun forward({plan})\n"))
         assert ("script" in LIBRARY.targets["torch.script"].suitable(case)) == is_scripted
 

@@ -180,7 +180,7 @@ def _kinked(op: Op, outputs: list[Any]) -> Law:
     dtype = op.inputs[1].dtype
     # Just below zero is as good as beyond 6, and 1 lies on the other side of each kink. The slope
     # may vary on a side, as SELU's does, so the step is the least that no kernel flushes to zero.
-    below = -float(finfo(dtype.as_numpy_dtype).tiny)
+    below = -1 if dtype.is_integer else -float(finfo(dtype.as_numpy_dtype).tiny)
     sides = [np.where(kinks, side, points) for side in (below, 1)]
     options = [array_of(op.run([op.inputs[0], tensor_like(side, dtype)])[0]) for side in sides]
     return OneOf(array_of(outputs[0]), [array_of(outputs[0]), *options])

@@ -58,6 +58,7 @@ CASES = {
     "whole numbers": (f"{SEED}; y = StatelessRandomUniformInt(shape=[9], seed=s, minval=0, maxval=4)", "random", {0: (s_[:], 3)}, {0: (0, 4)}),
     "beside a random part": (f"{SEED}; input x: float32[2] = normal(); r = StatelessRandomUniform(shape=[2], seed=s); a = Exp(x=r); y = ConcatV2(values=[a, x], axis=0)", "random", {0: (0, 2.5)}, {0: (2, 2.5)}),
     "kink": ("input g: float32[1] = full(2); input x: float32[1] = full(0); y = Relu6Grad(gradients=g, features=x)", "domain", {0: (0, 2)}, {0: (0, 1)}),
+    "kink of integers": ("input g: int32[1] = full(2); input x: int32[1] = full(0); y = Relu6Grad(gradients=g, features=x)", "domain", {0: (0, 2)}, {0: (0, 1)}),
     "curved side of a kink": ("input g: float64[2] = full(1); input x: float64[2] = literal(-0.0, 1); y = SeluGrad(gradients=g, outputs=x)", "domain", {0: (0, 1.7580993408473768)}, {0: (1, 1.7580993408473768)}),
     "singular matrix": ("input x: float32[2, 2, 2] = literal(0, 0, 1.7, 0.4, 1e-9, 0, 0, 1); s, d = LogMatrixDeterminant(input=x); return s", "rounding", {0: (0, -1)}, {0: (1, -1)}),
     "log of nearly zero": ("input x: float32[2, 2, 2] = literal(1, 1, 1, 1.0000001, 1e-9, 0, 0, 1); s, d = LogMatrixDeterminant(input=x); return d", "not finite", {0: (0, -inf)}, {0: (1, -inf)}),

@@ -54,10 +54,11 @@ class TorchOnnx(OnnxStage, TorchStage):
         return TorchStage.warm_up(TorchOnnx(ort.OPTIMIZED_RUNTIME), executor)
 
     def suits(self, features: Features, variant: str) -> bool:
-        """An export is for inference, has no strides, and takes only some dtypes from NumPy."""
+        """An export is for inference, needs an output, has no strides, and lacks some dtypes."""
         return (
             not features.modes
             and isinstance(features.run, Observation)
+            and any(place.role is Role.OUTPUT for place in features.run.values)
             and features.same_in_inference
             and all(value.dtype in _DTYPES for value in features.run.values.values())
             and features.is_plain

@@ -96,6 +96,11 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
 
 
 @needs_onnx
+def test_a_model_that_returns_no_tensor_is_not_exported(judge):
+    assert not judge.variants(TARGET, graph("input x: float32[3]\ntorch.result_type(x, x)"))
+
+
+@needs_onnx
 def test_only_a_run_with_the_target_watches_the_runtime():
     def names(*targets):
         return " ".join(

@@ -2,12 +2,12 @@
 
     python -m bench.script_lengths [--run] [--only PATTERN] [--out DIR] [FINDINGS ...]
 
-It writes a script for each published graph, or for each finding in a campaign's `findings` folder,
+It writes a script for each regression graph, or for each finding in a campaign's `findings` folder,
 and prints the median and the ninth decile of their lines, with blank lines and the title.
 
 Without `--run`, it takes the short script with readable values, and trusts that it shows the fault.
 With it, the oracle judges the values and the scripts are run, as in triage, but each in a fork of
-one interpreter. `--run --out bench/reproducers` renews the published scripts.
+one interpreter. `--run --out` renews the scripts of a campaign's findings.
 """
 
 import argparse

@@ -1,13 +1,13 @@
-# [dynamo] irfftn + native_channel_shuffle: ValueError: Cannot view a tensor with shape
-# torch.Size([1, 1, 3, 3]) and strides (9, 9, 1, 3) ...
+# [decompositions] view_copy: ValueError: Cannot view a tensor with shape torch.Size([8, 2, 1]) and
+# strides (6, 2, 1) as a tensor with ...
 import torch
 
 
 def f(x):
-    a = torch.fft.irfftn(x, s=[3, 3], dim=[-1, 2])
-    return torch.native_channel_shuffle(a, 1)
+    return torch.view_copy(x, (2, 8, 1))
 
 
-x = torch.tensor([-2.3]).reshape(1, 1, 1, 1)
+torch.manual_seed(0)
+x = torch.full((46,), 0.0).as_strided((8, 2, 1), (6, 2, 1), 1).copy_(torch.randn(8, 2, 1))
 f(x)  # This works.
-torch.compile(f, backend="eager")(x)
+torch.compile(f, backend="aot_eager_decomp_partition")(x)

@@ -1,20 +1,18 @@
-# [xnnpack] L2Loss: wrong values
+# [xnnpack] Sum + RealDiv: sum(x) / 2 gives wrong values (zeros); needs float16
 import numpy as np
 import tensorflow as tf
 
 
 def model(x):
-    return tf.nn.l2_loss(x)
+    const = tf.constant(2.0, tf.float16)
+    a = tf.reduce_sum(x, [0, 1])
+    return a / const
 
 
-x = tf.constant([0.13], tf.float16)
+x = tf.constant([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], tf.float16)
 expected = model(x)
 function = tf.function(model).get_concrete_function(x)
-converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
 interpreter = tf.lite.Interpreter(model_content=converter.convert())
-interpreter.allocate_tensors()
-interpreter.set_tensor(0, x)
-interpreter.invoke()
-actual = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
-print("float64:", model(tf.cast(x, tf.float64)))
+actual = interpreter.get_signature_runner()(x=x)["output_0"]
 np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)

@@ -15,15 +15,11 @@ expected = model(x, y, z)
 function = tf.function(model).get_concrete_function(
     tf.TensorSpec([None]), tf.TensorSpec([None, 1, 1, 1]), tf.TensorSpec([None, 1, 1, 1])
 )
-converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
 builtin = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 interpreter = tf.lite.Interpreter(
     model_content=converter.convert(), experimental_op_resolver_type=builtin
 )
-interpreter.allocate_tensors()
-for number, value in enumerate([x, y, z]):
-    interpreter.set_tensor(number, value)
-interpreter.invoke()
-actual = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+actual = interpreter.get_signature_runner()(x=x, y=y, z=z)["output_0"]
 print("float64:", model(tf.cast(x, tf.float64), tf.cast(y, tf.float64), tf.cast(z, tf.float64)))
 np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)

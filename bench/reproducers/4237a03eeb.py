@@ -1,21 +1,23 @@
-# [xnnpack, dynamic] MatMul: RuntimeError: XNNPack delegate failed to reshape runtimeNode number 1
-# (TfLiteXNNPackDelegate) failed to prepare.
+# [xnnpack, dynamic] Tile + Log: RuntimeError: XNNPack delegate failed to reshape runtimeNode number
+# 17 (TfLiteXNNPackDelegate) failed to ...
 import tensorflow as tf
 
 
-def model(x, y):
-    return tf.matmul(x, y)
+def model(x):
+    a = tf.tile(x, [4, 1])
+    return tf.math.log(a)
 
 
-x = tf.zeros([0, 1])
-y = tf.constant([[2.0]])
-model(x, y)  # This works.
-function = tf.function(model).get_concrete_function(
-    tf.TensorSpec([None, 1]), tf.TensorSpec([None, 1])
-)
-converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+def gradient(x):
+    with tf.GradientTape() as tape:
+        tape.watch([x])
+        outputs = model(x)
+    return tape.gradient(outputs, [x])
+
+
+x = tf.constant([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+gradient(x)  # This works.
+function = tf.function(gradient).get_concrete_function(tf.TensorSpec([None, 3]))
+converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
 interpreter = tf.lite.Interpreter(model_content=converter.convert())
-interpreter.resize_tensor_input(0, x.shape)
-interpreter.allocate_tensors()
-interpreter.set_tensor(1, y)
-interpreter.invoke()
+interpreter.get_signature_runner()(x=x)

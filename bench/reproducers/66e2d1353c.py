@@ -1,12 +1,12 @@
-# [inductor] any: wrong shape
+# [inductor] any: x.any(dim=[]) gives a wrong shape ([] in place of [2])
 import torch
 
 
 def f(x):
-    return x.any(dim=[], keepdim=False)
+    return x.any(dim=[])
 
 
-x = torch.tensor([-2.3]).reshape(1, 1, 1, 1)
+x = torch.tensor([1.0, 2.0])
 expected = f(x)
 actual = torch.compile(f)(x)
 assert actual.shape == expected.shape, (actual.shape, expected.shape)

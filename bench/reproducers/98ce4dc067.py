@@ -1,24 +1,22 @@
-# [tflite] Conv2DBackpropInput + AddV2: RuntimeError: tensorflow/lite/kernels/transpose_conv.cc:391
+# [tflite] Conv2DBackpropInput + Sub: RuntimeError: tensorflow/lite/kernels/transpose_conv.cc:391
 # NumElements(bias) != ...
+import numpy as np
 import tensorflow as tf
 
 
 def model(x, y):
-    const = tf.constant(0.13)
-    a = tf.nn.conv2d_transpose(y, x, [1, 3, 1, 2], [1, 2, 1, 1], "VALID")
-    return const + a
+    const = tf.constant(1.0)
+    a = tf.nn.conv2d_transpose(y, x, [1, 3, 4, 2], [1, 4, 5, 1], "SAME")
+    return a - const
 
 
-x = tf.constant([-1.1, -0.73], shape=[1, 1, 2, 1])
-y = tf.constant([-0.65, -0.17], shape=[1, 2, 1, 1])
+x = tf.constant(np.random.default_rng(5).standard_normal([3, 4, 2, 6]), tf.float32)
+y = tf.constant([2.0, 3.0, 4.0, 5.0, 6.0, 7.0], shape=[1, 1, 1, 6])
 model(x, y)  # This works.
 function = tf.function(model).get_concrete_function(x, y)
-converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
 builtin = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 interpreter = tf.lite.Interpreter(
     model_content=converter.convert(), experimental_op_resolver_type=builtin
 )
-interpreter.allocate_tensors()
-interpreter.set_tensor(0, x)
-interpreter.set_tensor(1, y)
-interpreter.invoke()
+interpreter.get_signature_runner()(x=x, y=y)

@@ -1,4 +1,4 @@
-# [xla] ResizeBilinear: wrong gradient
+# [xla] ResizeBilinear: wrong gradient; needs float16
 import numpy as np
 import tensorflow as tf
 
@@ -11,10 +11,14 @@ def gradient(x):
     with tf.GradientTape() as tape:
         tape.watch(x)
         outputs = model(x)
-    return tape.gradient(outputs, x, tf.constant([0.25], shape=[1, 1, 1, 1]))
+    return tape.gradient(
+        outputs,
+        x,
+        tf.constant([0.25, 1.0, 1.75, 0.75, 1.5, 0.5, 1.25, 0.25, 1.0, 1.75], shape=[2, 1, 1, 5]),
+    )
 
 
-x = tf.constant([0.13], tf.bfloat16, shape=[1, 1, 1, 1])
+x = tf.constant(np.random.default_rng(0).standard_normal([2, 3, 4, 5]), tf.float16)
 expected = gradient(x)
 actual = tf.function(gradient, jit_compile=True)(x)
-np.testing.assert_allclose(np.float32(actual), np.float32(expected), rtol=1e-2, atol=1e-2)
+np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-3)

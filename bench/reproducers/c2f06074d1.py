@@ -1,7 +1,6 @@
-# [eager] _upsample_bilinear2d_aa: internal-assertion at UpSampleKernelAVXAntialias.h:269
+# [eager] upsample_bilinear: internal-assertion at UpSampleKernelAVXAntialias.h:269; needs uint8
 import torch
+import torch.nn.functional as F
 
-x = torch.tensor([8, 0, 2, 6, 7, 6], dtype=torch.uint8).reshape(1, 3, 2, 1)
-torch.ops.aten._upsample_bilinear2d_aa(
-    x, output_size=[1, 1], align_corners=False, scale_factors=None
-)
+x = torch.randint(0, 9, (4, 3, 2, 5), generator=torch.Generator().manual_seed(6)).to(torch.uint8)
+F.upsample_bilinear(x, size=[1, 1])

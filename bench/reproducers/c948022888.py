@@ -1,4 +1,4 @@
-# [inductor] transpose + matmul + div + softmax: wrong values
+# [inductor] transpose + matmul + softmax: wrong values, as if softmax had -1 in place of 1
 import torch
 
 
@@ -8,15 +8,14 @@ def f(x, y, z):
     c = z.permute([0, 2, 1, 3])
     d = b.transpose(-2, -1)
     e = torch.matmul(a, d)
-    g = e.div(2.0)
-    h = g.softmax(-2, dtype=torch.float16)
-    return h.matmul(c)
+    g = e.softmax(1, dtype=torch.float16)
+    return g.matmul(c)
 
 
 torch.manual_seed(0)
-x = torch.randn(4, 4, 4, 4, dtype=torch.float16)
-y = torch.randn(4, 4, 4, 4, dtype=torch.float16)
-z = torch.randn(4, 4, 4, 4, dtype=torch.float16)
+x = torch.randn(2, 2, 2, 2, dtype=torch.float16)
+y = torch.randn(2, 2, 2, 2, dtype=torch.float16)
+z = torch.randn(2, 2, 2, 2, dtype=torch.float16)
 expected = f(x, y, z)
 actual = torch.compile(f)(x, y, z)
 print(f"{expected=}\n{actual=}")

@@ -34,9 +34,7 @@ def test_a_reproducer_is_python_that_needs_only_its_library(finding):
     assert imported - sys.stdlib_module_names <= _LIBRARIES
 
 
-def test_every_published_reproducer_and_every_file_is_in_an_index():
+def test_every_file_is_in_an_index():
     here = Path(__file__).parent
-    published = {each.stem for each in here.parents[1].glob("bench/reproducers/*.py")}
-    assert published <= {finding.name for finding in FINDINGS}
     files = {*here.glob("*/*.graph"), *here.glob("cases/*.py")}
     assert files == {each.file for each in (*FINDINGS, *CASES)}

@@ -58,7 +58,9 @@ class Audit(BaseAudit):
                 own = np.asarray(taint.elements) * np.uint8(CODES[taint.reason])
                 inherited[taint.operand] = _merged(inherited[taint.operand], own)
         taints += undefined.after(op, outputs)
-        clean = all(taint.reason is Reason.SCRATCH for taint in taints)
+        # A scratch output may be uninitialised, so a NaN in it says nothing about the others.
+        scratch = {taint.output for taint in taints if taint.reason is Reason.SCRATCH}
+        clean = all(taint.output in scratch for taint in taints)
         clean = clean and not any(map(strongest, inherited))
         law, reason = laws.law_of(op, outputs, clean, self._is_ieee(op)) or (None, None)
         if law is laws.NO_LAW:

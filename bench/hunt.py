@@ -23,6 +23,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from neuri.oracle.verdict import WRONG_RESULTS
+
 # Its rows are faults of older releases that the newest still have. They are in no figure.
 EARLIER = "earlier"
 _SECTIONS = {"torch": "PyTorch", "onnx": "ONNX and OpenVINO", "tf": "TensorFlow", "keras": "Keras"}
@@ -42,7 +44,7 @@ class Row(NamedTuple):
 
     @property
     def is_silent(self) -> bool:
-        return self.kind.startswith("wrong") or self.kind == "aliasing"
+        return self.kind in WRONG_RESULTS
 
     @property
     def section(self) -> str:

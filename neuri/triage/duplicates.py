@@ -76,8 +76,8 @@ class Matcher:
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
+        tests = self._loses_the_same_view, self._drops_the_same_copy, self._mishandles_the_call
         for each in self._known.faults:
-            tests = self._loses_the_same_view, self._drops_the_same_copy, self._mishandles_the_call
             if any(test(each) for test in tests):
                 return Match(each.id)
         step = identity.blamed_step(fault.verdict, self._library)

@@ -87,10 +87,14 @@ def error_site(verdict: Verdict) -> str | None:
         message = _general(verdict.message)
         place = "" if _RAISED_FOR_MANY.search(message) else f" in {verdict.origin}"
         return f"{verdict.kind}{place}: {message}"
-    # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
-    if verdict.kind is Kind.CRASH and verdict.origin and "SIGABRT" not in verdict.message:
-        return f"{verdict.kind} in {verdict.origin}"
+    if verdict.kind is Kind.CRASH and (origin := telling_origin(verdict)):
+        return f"{verdict.kind} in {origin}"
     return None
+
+
+def telling_origin(verdict: Verdict) -> str:
+    """Empty for an abort: the allocator noticing, far from the cause, that the heap is corrupt."""
+    return "" if "SIGABRT" in verdict.message else verdict.origin
 
 
 @lru_cache(maxsize=4096)

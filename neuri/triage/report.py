@@ -20,7 +20,7 @@ from neuri.oracle.verdict import WRONG_RESULTS, Kind
 from neuri.process import sanitizers
 from neuri.stages.observation import Role
 from neuri.text import public
-from neuri.triage import code_features, titles
+from neuri.triage import code_features, identity, titles
 from neuri.triage.circumstances import circumstances
 from neuri.triage.diagnosis import Diagnosis
 from neuri.triage.finding import Fault, Finding
@@ -82,8 +82,7 @@ def write_report(
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
-        # An abort is the allocator noticing, far from the cause, that the heap is corrupt.
-        origin="" if "SIGABRT" in fault.verdict.message else fault.verdict.origin,
+        origin=identity.telling_origin(fault.verdict),
         deprecated=any(each.deprecated for each in stages),
         as_if=fault.as_if,
         diagnosis=diagnosis,

@@ -44,19 +44,18 @@ _SECONDS = 120
 class Entry(NamedTuple):
     name: str
     graph: Path
-    script: Path  # The one that it has now, whose title is kept.
+    title: str
     fields: dict[str, Any]  # As in `graphs.toml`.
 
-    @property
-    def title(self) -> str:
-        lines = self.script.read_text().splitlines() if self.script.exists() else [f"# {self.name}"]
-        return " ".join(each[2:] for each in takewhile(lambda x: x.startswith("# "), lines))
 
-
-def published() -> Iterator[Entry]:
+def regressions() -> Iterator[Entry]:
     for name, fields in tomllib.loads((_REGRESSIONS / "graphs.toml").read_text()).items():
-        script = Path(__file__).with_name("reproducers") / f"{name}.py"
-        yield Entry(name, _REGRESSIONS / "graphs" / f"{name}.graph", script, fields)
+        yield Entry(name, _REGRESSIONS / "graphs" / f"{name}.graph", name, fields)
+
+
+def _title(script: Path) -> str:
+    lines = script.read_text().splitlines() if script.exists() else [f"# {script.parent.name}"]
+    return " ".join(each[2:] for each in takewhile(lambda x: x.startswith("# "), lines))
 
 
 def found(folder: Path) -> Iterator[Entry]:
@@ -64,7 +63,7 @@ def found(folder: Path) -> Iterator[Entry]:
         if (graph := file.with_name("reduced.graph")).exists():
             known = json.loads(file.read_text())
             fields = known | {"kind": known["symptom"]}
-            yield Entry(file.parent.name, graph, file.with_name("repro.py"), fields)
+            yield Entry(file.parent.name, graph, _title(file.with_name("repro.py")), fields)
 
 
 def _pipeline(executor: RemoteExecutor, fields: dict[str, Any]) -> Pipeline | None:
@@ -120,7 +119,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="Where to write the scripts.")
     parser.add_argument("--scratch", type=Path, help="Where to keep those that did not fail.")
     options = parser.parse_args()
-    entries = [x for each in options.findings for x in found(each)] or [*published()]
+    entries = [x for each in options.findings for x in found(each)] or [*regressions()]
     lengths, outcomes = [], Counter[str]()
     with ExitStack() as stack:
         scratch = options.scratch or Path(stack.enter_context(tempfile.TemporaryDirectory()))

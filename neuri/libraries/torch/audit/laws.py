@@ -107,8 +107,18 @@ def _picks(call: Call, outputs: list[Tensor]) -> Choice | None:
     unsorted = call.name == "topk" and not call["sorted"]
     if not operand.ndim:
         return None
-    # A window of padding alone has no index.
-    empty_window = pools and (to_doubles(outputs[0]) == -np.inf).any()
+
+    def in_doubles(other: Array) -> Any:
+        given = {name: _double(each) for name, each in call.arguments.items()}
+        given["self"] = torch.from_numpy(np.array(other, order="C")).reshape(operand.shape)
+        plain = getattr(torch.ops.aten, call.name).default
+        return plain(*(given[each.name] for each in plain._schema.arguments))
+
+    # A window of padding alone has no index. Only a float's maximum gives such a window away.
+    maxima = outputs[0]
+    if pools and not is_inexact(maxima) and is_plain(operand):
+        maxima = in_doubles(to_doubles(operand))[0]
+    empty_window = pools and (to_doubles(maxima) == -np.inf).any()
     if empty_window or any(each is operand for each in call.written) or not is_plain(operand):
         return Choice(Reason.TIES, None, (0, 1) if unsorted else (last,))
     values, indices, axis = to_array(operand), to_array(outputs[last]), call["dim"]
@@ -117,15 +127,9 @@ def _picks(call: Call, outputs: list[Tensor]) -> Choice | None:
     elif axis is None:
         values, axis = values.ravel(), 0
 
-    def pick(other: Array) -> Array:
-        given = {name: _double(each) for name, each in call.arguments.items()}
-        given["self"] = torch.from_numpy(np.array(other, order="C")).reshape(operand.shape)
-        plain = getattr(torch.ops.aten, call.name).default
-        return to_array(plain(*(given[each.name] for each in plain._schema.arguments))[1])
-
     law: laws.Law
     if pools or call.name.startswith("cum"):
-        law = laws.PickedInWindow(values, axis, indices, last, pick)
+        law = laws.PickedInWindow(values, axis, indices, last, lambda x: to_array(in_doubles(x)[1]))
     elif unsorted:
         law = laws.Unsorted(values, axis, to_array(outputs[0]), indices)
     elif call.name in ("sort", "topk"):

@@ -38,6 +38,8 @@ ROWS = {
     "unsorted values": ("ties", TIED, "return b.topk(3, sorted=False)[0]", "return b.topk(3, sorted=False)[0].flip(0)", "return tensor([50., 40., 40.])"),
     "unsorted pairs": ("ties", TIED, "return b.topk(2, sorted=False)", "v, i = b.topk(2, sorted=False); return v.flip(0), i.flip(0)", "v, i = b.topk(2, sorted=False); return v, i.flip(0)"),
     "pool": ("ties", IMAGE, "return F.max_pool2d(a, 2, return_indices=True)[1]", "return tensor([[[5, 6]]])", "return tensor([[[4, 6]]])", "return tensor([[[7, 6]]])"),
+    "integer pool": ("ties", IMAGE + ".byte()", "return F.max_pool2d(a, 2, return_indices=True)[1]", "return tensor([[[5, 6]]])", "return tensor([[[4, 6]]])"),
+    "pool of padding": ("ties", "ones(1, 1, 1).byte()", "return F.max_pool2d(a, 2, padding=1, dilation=2, return_indices=True)[1]", "return tensor([[[-3]]])"),
     "hidden pool": ("ties", IMAGE, "return F.max_pool2d(a, 2, return_indices=True)[1] * 2", "return tensor([[[10, 12]]])", "return tensor([[[8, 12]]])"),
     "running maximum": ("ties", TIED, "return a.cummax(0)[1]", "return tensor([0, 1, 1, 1, 4])", "return tensor([0, 2, 2, 2, 4])"),
     "duplicates": ("duplicate", TWICE, "return a.index_put((b,), c)", "return tensor([1., 0., 3.])", "return tensor([0., 0., 3.])", "return tensor([1., 1., 3.])"),

@@ -5,6 +5,7 @@
 | Any error           | It has the same site, and the same message but for what sizes decide     |
 | An error of writes  | One function raises both, under the same circumstances                   |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
+| A wrong result      | Its very calls fail otherwise, and both only in the same unusual case    |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
 | An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
@@ -76,7 +77,12 @@ class Matcher:
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
-        tests = self._loses_the_same_view, self._drops_the_same_copy, self._mishandles_the_call
+        tests = (
+            self._loses_the_same_view,
+            self._drops_the_same_copy,
+            self._mishandles_the_call,
+            self._mishandles_the_same_case,
+        )
         for each in self._known.faults:
             if any(test(each) for test in tests):
                 return Match(each.id)
@@ -166,6 +172,23 @@ class Matcher:
         if any(x.code or not writes.is_of_writes(x, self._library) for x in (ours, theirs)):
             return False
         return circumstances(ours) == circumstances(theirs) != frozenset()
+
+    def _mishandles_the_same_case(self, known: KnownFault) -> bool:
+        """A wrong stride or dtype gives wrong values for some sizes, and an error for others.
+
+        A known error takes in no wrong result, which is the better report. Keywords alone are no
+        unusual case, as an operator that has many may fail in many ways.
+        """
+        fault = self.fault
+        if not (fault.minimal and known.minimal and known.graph and known.is_wrong_result):
+            return False
+        if known.has_code or fault.graph.has_code or known.symptom == symptom_of(fault.verdict):
+            return False
+        theirs = known.stage, known.parts, _needs(known)
+        if not self._operators or theirs != (fault.stage, fault.parts, self._needs):
+            return False
+        in_one_relation = not self._is_compiled and known.variant == fault.variant != ""
+        return bool(self._needs.general) or in_one_relation
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

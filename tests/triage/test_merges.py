@@ -180,3 +180,38 @@ def test_a_faulty_lowering_that_spoils_a_value_and_another_operators_gradient_is
     assert merges(*pair("the lowering of div", "the lowering of div"))
     assert not merges(*pair("the lowering of div", "the lowering of remainder"))
     assert not merges(*pair("", ""))
+
+
+COMPLEX = "input z: complex64[2, 2]\na = torch.tril(z)"
+WRONG = Verdict(Outcome.FAULT, Kind.VALUE)
+RAISED = Verdict(Outcome.FAULT, Kind.EXCEPTION, "RuntimeError: mixed types", origin="ir.py:add")
+
+
+def takes_in(known, new):
+    return bool(Matcher(knowing(known), new).match(EXPERIMENTS).id)
+
+
+def test_a_wrong_result_takes_in_an_error_of_the_same_unusual_case_but_is_never_hidden_by_it():
+    assert takes_in(fault(COMPLEX, WRONG), fault(COMPLEX, RAISED))
+    assert not takes_in(fault(COMPLEX, RAISED), fault(COMPLEX, WRONG))
+
+
+def test_a_wrong_result_takes_in_a_crash_of_the_same_call_in_the_same_relation():
+    def in_relation(verdict, variant):
+        plain, pipeline = fault("a = torch.tril(x)", verdict), through("torch", "eager", variant)
+        return replace(plain, target="torch.eager", pipeline=pipeline)
+
+    crash = Verdict(Outcome.FAULT, Kind.CRASH, "SIGSEGV")
+    known = in_relation(WRONG, "out-transposed")
+    assert takes_in(known, in_relation(crash, "out-transposed"))
+    assert not takes_in(known, in_relation(crash, "vmap"))
+
+
+def test_an_error_stays_apart_from_its_operators_wrong_result_without_a_shared_unusual_case():
+    known = fault(COMPLEX, WRONG)
+    assert not takes_in(known, fault(COMPLEX.replace("complex64", "int32"), RAISED))
+    assert not takes_in(known, fault(COMPLEX.replace("tril", "triu"), RAISED))
+    assert not takes_in(known, fault(COMPLEX, RAISED, minimal=False))
+    assert not takes_in(known, fault(COMPLEX, RAISED, ["the lowering of tril"]))
+    for plain in "a = torch.tril(x)", "a = torch.tril(x, diagonal=1)":
+        assert not takes_in(fault(plain, WRONG), fault(plain, RAISED))

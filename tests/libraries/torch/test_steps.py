@@ -91,6 +91,16 @@ def test_a_script_has_the_values_that_were_judged(family, shape):
     assert not np.array_equal(declared, varied)
 
 
+@pytest.mark.parametrize(
+    "source", ["int = 3", "float = nan", "float32[2, 2] layout(sparse_coo)", "float32[2] = full(2)"]
+)
+def test_a_value_step_passes_scalars_layouts_and_fixed_values_as_they_are(source):
+    body = f"input x: float32[7] = normal()\ninput k: {source}\nreturn x\n"
+    first, second = loading.of_program(program_of(body, "", 'values="whole", seed=1')).calls
+    (x, k), (other_x, other_k) = first.inputs(), second.inputs()
+    assert repr(other_k) == repr(k) and not torch.equal(other_x, x)
+
+
 def drawn(source, family):
     program = program_of(f"input x: {source}\ny = torch.clamp(x, 0.37)\n", f'values="{family}"')
     return TorchBackend().tensor(steps.step_sources(program, program.plan[0])[0])

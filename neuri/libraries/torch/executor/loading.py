@@ -120,7 +120,7 @@ def of_program(program: Program, one_module: bool = False) -> LoadedCase:
 def _with_values(program: Program, step: Call, declared: Callable[[], Any]) -> Callable[[], Any]:
     """What makes the inputs of a value step."""
     pairs = zip(program.sources, steps.step_sources(program, step), strict=True)
-    inputs = [None if new is old else new for old, new in pairs if old.role == "input"]
+    inputs = [None if new == old else new for old, new in pairs if old.role == "input"]
 
     def made(source: Source) -> torch.Tensor:
         return _TENSORS.dense(source).requires_grad_(recipes.wants_grad(source))

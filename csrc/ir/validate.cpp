@@ -102,7 +102,7 @@ void validate_recipe(const Call& recipe) {
                 all([](const Token& t) { return t.is_number() && std::isfinite(t.real()); }) &&
                 tokens[1].real() <= tokens[2].real(),
             "uniform takes two finite bounds, the lower first");
-  } else if (name == words::integers || name == words::distinct) {
+  } else if (words::is_range(name)) {
     require(starts.size() == 2 && all([](const Token& t) { return t.kind == Kind::Int; }) &&
                 tokens[1].number < tokens[2].number,
             "this recipe takes two whole numbers, the first below the second");

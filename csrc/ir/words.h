@@ -6,8 +6,14 @@
 namespace neuri::words {
 
 inline const Atom normal{"normal"}, uniform{"uniform"}, integers{"integers"}, distinct{"distinct"},
-    sorted{"sorted"}, probabilities{"probabilities"}, positive_definite{"positive_definite"},
-    special{"special"}, full{"full"}, literal{"literal"}, file{"file"}, seed{"seed"};
+    coordinates{"coordinates"}, sorted{"sorted"}, probabilities{"probabilities"},
+    positive_definite{"positive_definite"}, special{"special"}, full{"full"}, literal{"literal"},
+    file{"file"}, seed{"seed"};
+
+// The recipes that draw whole numbers between two bounds.
+inline bool is_range(Atom name) {
+  return name == integers || name == distinct || name == coordinates;
+}
 
 inline const Atom forward{"forward"}, backward{"backward"}, train{"train"}, shapes{"shapes"},
     steps{"steps"}, rate{"rate"}, loss{"loss"}, optimizer{"optimizer"};

@@ -153,7 +153,9 @@ class EntryParser {
     Domain& domain = slot.domain;
     domain.required = lexer_.accept("needs");
     if (!domain.required && !lexer_.accept("prefers")) return;
-    if (lexer_.at("integers") || lexer_.at("distinct")) return range(domain);
+    if (lexer_.at("integers") || lexer_.at("distinct") || lexer_.at("coordinates")) {
+      return range(domain);
+    }
     domain.recipe = parse_call(lexer_);
     validate_recipe(*domain.recipe);
     if (domain.recipe->name() != words::literal) return;

@@ -31,7 +31,7 @@ double draw_real(std::pair<double, double> bounds, Random& random) {
 bool lies_within(const Call& recipe, double low, double high, bool whole) {
   const Tokens& tokens = recipe.tokens();
   const Atom name = recipe.name();
-  if (name == words::integers || name == words::distinct) {
+  if (words::is_range(name)) {
     return tokens[1].real() >= low && tokens[2].real() - 1 <= high;
   }
   if (name != words::literal && name != words::full && (whole || name != words::uniform)) {
@@ -145,7 +145,7 @@ bool Rule::values_suit(size_t slot, const Solution& solution, const Source* sour
   if (!low || !high) return false;
   if (domain.range == words::integers)
     return lies_within(given, double(*low), double(*high) - 1, true);
-  return given.name() == words::distinct && given.tokens()[1].number == *low &&
+  return given.name() == domain.range && given.tokens()[1].number == *low &&
          given.tokens()[2].number == *high;
 }
 

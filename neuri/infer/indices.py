@@ -11,8 +11,9 @@ from neuri.infer.learn import Learned
 from neuri.infer.records import Sample, spread
 from neuri.infer.terms import bracketed, evaluator, vocabulary
 from neuri.infer.values import reseeded, with_recipe
+from neuri.libraries.common.recipes import RANGES
 
-_TIED_TO_SHAPE = ("literal", "integers", "distinct")
+_TIED_TO_SHAPE = ("literal", *RANGES)
 _POINTS = 6  # At which a bound is looked for.
 _UNBOUNDED = 5  # The range of a count, where more only means a larger output.
 

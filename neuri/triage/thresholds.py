@@ -12,7 +12,7 @@ from neuri.graph.passes import graphs_of
 from neuri.graph.program import Call, Program, Source
 from neuri.graph.reducer import Reducer
 from neuri.graph.uses import mapped
-from neuri.libraries.common.recipes import with_shape
+from neuri.libraries.common.recipes import RANGES, with_shape
 from neuri.rules.propagation import resized
 
 _SMALL = 12  # The core's pass is quick enough for such extents.
@@ -56,7 +56,7 @@ def _with_extent(program: Program, rules: Rules, old: int, new: int) -> Iterator
 
     def with_indices_inside(source: Source) -> Source:
         name, args, kwargs = source.recipe
-        if name not in ("integers", "distinct"):
+        if name not in RANGES:
             return source
         return source._replace(recipe=Call(name, mapped(args, changed), kwargs))
 

@@ -12,6 +12,7 @@ from neuri.graph.outcome import Outcome
 from neuri.graph.passes import graphs_of
 from neuri.graph.program import Argument, Call, Node, Program, Source
 from neuri.graph.uses import leaves, mapped
+from neuri.libraries.common.recipes import RANGES
 from neuri.triage.executor import RemoteExecutor
 from neuri.triage.expression import spelt
 from neuri.triage.finding import Fault
@@ -20,7 +21,6 @@ from neuri.triage.reduction import is_accepted
 
 # The keywords for which 0 and negative numbers are usual.
 _NO_SIZE = re.compile(r"dim|ax[ie]s|perm|pad|offset|diagonal|mask|begin|start|end|shift|seed|blank")
-_BOUNDED = ("integers", "distinct")  # The rules give an index such a recipe, with its range.
 _LARGEST_SIZE = 64
 
 
@@ -45,7 +45,8 @@ def doubt(executor: RemoteExecutor, rules: Rules, fault: Fault, seconds: float) 
 
 def _with_whole_numbers(program: Program, value: int) -> Program | None:
     def filled(source: Source) -> Source:
-        is_free = "int" in source.type.dtype and source.recipe.name not in _BOUNDED
+        # The rules give an index a recipe with its range.
+        is_free = "int" in source.type.dtype and source.recipe.name not in RANGES
         return source._replace(recipe=Call("full", (value,))) if is_free else source
 
     sources = tuple(map(filled, program.sources))

@@ -12,12 +12,14 @@ SEED = 0  # Of the global generator, before a layer is built and before the mode
 # Larger tensors reach no more code than small ones, and cost as much as a thousand cases.
 MAX_ELEMENTS = 1 << 22
 
+RANGES = ("integers", "distinct", "coordinates")  # These draw whole numbers between two bounds.
 # The parameters of each recipe, without `seed`. A literal takes any number of values.
 _PARAMETERS = {
     "normal": (),
     "uniform": ("low", "high"),
     "integers": ("low", "high"),
     "distinct": ("low", "high"),
+    "coordinates": ("low", "high"),
     "sorted": (),
     "probabilities": (),
     "positive_definite": (),
@@ -87,7 +89,7 @@ def helper_call(source: Source) -> Call:
     low = math.ceil(min(max(values[0], least), greatest))
     high = min(max(values[1], least), greatest + 1)
     high = min(math.floor(high), greatest) + 1 if name == "uniform" else math.ceil(high)
-    return Call("distinct" if name == "distinct" else "integers", (low, max(high, low + 1)), seed)
+    return Call(name if name in RANGES else "integers", (low, max(high, low + 1)), seed)
 
 
 def _values(recipe: Call) -> list[Any]:

@@ -44,6 +44,17 @@ def distinct(shape: Shape, dtype: str, low: int, high: int, seed: int) -> Any:
     return (first + step * order[..., np.arange(length) % count]).reshape(shape).astype(dtype)
 
 
+def coordinates(shape: Shape, dtype: str, low: int, high: int, seed: int) -> Any:
+    """Rows in ascending order, which repeat only if they run out."""
+    if 0 in shape:
+        return np.zeros(shape, dtype)
+    random = np.random.default_rng(seed)
+    count, *rest = shape or (1,)
+    rows = np.unique(random.integers(low, high, (4 * count + 64, *rest)), axis=0)
+    picked = random.permutation(max(count, len(rows)))[:count] % len(rows)
+    return rows[np.sort(picked)].reshape(shape).astype(dtype)
+
+
 def ascending(shape: Shape, dtype: str, seed: int) -> Any:
     values = normal(shape, dtype, seed).astype("complex128" if "complex" in dtype else "float64")
     return (np.sort(values) if shape else values).astype(dtype)

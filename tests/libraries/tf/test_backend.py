@@ -16,6 +16,7 @@ SEEDS = sorted((Path(__file__).parents[3] / "corpus" / "tf").glob("*.graph"))
 RECIPES = (
     *("normal(seed=1)", "uniform(-1, 300)", "integers(-3, 4)", "distinct(0, 9)", "sorted()"),
     *("probabilities()", "positive_definite()", "special(seed=2)", "full(-inf)"),
+    "coordinates(0, 3)",
 )
 
 

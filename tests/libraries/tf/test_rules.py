@@ -1,7 +1,7 @@
 """Where TensorFlow's rules come from, and those that ship."""
 
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
 from random import Random
 
 import pytest
@@ -10,6 +10,7 @@ from neuri.fuzz.seeds import bundled
 from neuri.graph import Graph, read_graph
 from neuri.graph.outcome import Outcome
 from neuri.infer.worker import run_script
+from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.tf import TensorFlowLibrary
 from neuri.libraries.tf.adapter.allowed import PREFIX
 from neuri.libraries.tf.trace import TensorFlowCatalogue
@@ -107,3 +108,13 @@ def test_instances_of_every_op_run_as_predicted(rules, tf_server):
         failed = [g.text() for g, result in results if isinstance(result, Death) or not result]
     assert graphs.count(None) < 0.01 * len(graphs)
     assert len(failed) < 0.01 * len(graphs), failed
+
+
+@pytest.mark.parametrize("op", ["SparseSoftmax", "SparseTensorDenseMatMul", "SparseAdd"])
+def test_generated_sparse_indices_are_distinct_and_in_order(rules, op):
+    """Otherwise the result is undefined, and the oracle checks none of its values."""
+    entries = [at for at in rules.of_api(PREFIX + op) if rules[at].grade == "family"]
+    graphs = [rules.instance(at, seed) for at in entries for seed in range(30)]
+    found = [values_of(graph.program().sources[0]).tolist() for graph in graphs]
+    assert all(a < b for rows in found for a, b in pairwise(rows))
+    assert max(map(len, found)) > 3

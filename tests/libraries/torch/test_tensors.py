@@ -19,6 +19,7 @@ RECIPES = [
     Call("integers", (300, 2)),
     Call("distinct", (0, 3)),
     Call("distinct", (-INF, INF)),
+    Call("coordinates", (0, 3)),
     Call("sorted"),
     Call("probabilities"),
     Call("positive_definite"),
@@ -75,6 +76,10 @@ def test_recipes_keep_their_promises(backend):
     assert (make("distinct", 1, 7).sort().values == torch.arange(1, 7)).all()
     wide = make("distinct", 0, 1000, dtype="int64")
     assert wide.sort().values.diff().min() > 0 and wide.min() >= 0 and wide.max() < 1000
+    cells = make("coordinates", 0, 3, dtype="int64", shape=(8, 2))
+    assert (cells @ torch.tensor([3, 1])).diff().min() > 0 and cells.unique().tolist() == [0, 1, 2]
+    ids = make("coordinates", 1, 4, shape=(7,))
+    assert ids.diff().min() >= 0 and ids.unique().tolist() == [1, 2, 3]
     assert make("sorted").diff().min() >= 0
     torch.testing.assert_close(make("probabilities").sum(-1), torch.ones(4, 6))
     matrix = make("positive_definite", dtype="complex64")

@@ -50,6 +50,18 @@ def distinct(shape: Shape, dtype: torch.dtype, low: int, high: int, seed: int) -
     return values.reshape(shape).to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
+def coordinates(shape: Shape, dtype: torch.dtype, low: int, high: int, seed: int) -> Tensor:
+    """Rows in ascending order, which repeat only if they run out."""
+    if 0 in shape:
+        return torch.zeros(shape, dtype=dtype)
+    generator = torch.Generator().manual_seed(seed)
+    count, *rest = shape or (1,)
+    rows = torch.randint(low, high, (4 * count + 64, *rest), generator=generator).unique(dim=0)
+    picked = torch.randperm(max(count, len(rows)), generator=generator)[:count] % len(rows)
+    values = rows[picked.sort().values].reshape(shape)
+    return values.to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+
 def ascending(shape: Shape, dtype: torch.dtype, seed: int) -> Tensor:
     values = normal(shape, dtype, seed).to(torch.complex128 if dtype.is_complex else torch.float64)
     return values.gather(-1, values.real.argsort(stable=True)).to(dtype)

@@ -65,7 +65,7 @@ sketch(
 # The ids must ascend, and the last one sets the number of results.
 sketch(
     "SegmentSum SegmentProd SegmentMax SegmentMin SegmentMean",
-    "float[n, *x], int[n] @ integers(n // 2, n // 2 + 1)",
+    "float[n, *x], int[n] @ <integers(n // 2|coordinates(0>, n // 2 + 1)",
     "[n // 2 + 1, *x]",
     x=range(4),
 )

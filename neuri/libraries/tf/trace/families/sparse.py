@@ -2,10 +2,12 @@
 
 from neuri.libraries.tf.trace.families.sketch import sketch
 
-# The coordinates are in any order, and may repeat.
-_PLACES = "long[k, 2] @ integers(0, min(m, n))"
+_PLACES = "long[k, 2] @ coordinates(0, min(m, n))"
 _SPARSE = f"{_PLACES}, float[k], [m, n]"
-_SIZED = ["m > 0", "n > 0"]
+# With more coordinates some would repeat, and most results would be undefined.
+_SIZED = ["m > 0", "n > 0", "k <= min(m, n) * min(m, n)"]
+_PAIR = f"{_SPARSE}, long[j, 2] @ coordinates(0, min(m, n)), float[j], [m, n]"
+_PAIR_SIZED = [*_SIZED, "j <= min(m, n) * min(m, n)"]
 
 sketch(
     "SparseDenseCwiseAdd SparseDenseCwiseMul",
@@ -13,14 +15,14 @@ sketch(
     "[k]",
     _SIZED,
 )
-sketch("SparseDenseCwiseDiv", f"{_SPARSE}, float[m, n] @ uniform(1.0, 4.0)", "[k]")
-sketch("SparseTensorDenseAdd", f"{_SPARSE}, float[m, n]", "[m, n]")
+sketch("SparseDenseCwiseDiv", f"{_SPARSE}, float[m, n] @ uniform(1.0, 4.0)", "[k]", _SIZED)
+sketch("SparseTensorDenseAdd", f"{_SPARSE}, float[m, n]", "[m, n]", _SIZED)
 for _flag, _shape in (("", "n, p"), (", adjoint_b=True", "p, n")):
     sketch("SparseTensorDenseMatMul", f"{_SPARSE}, float[{_shape}]{_flag}", "[m, p]", _SIZED)
 sketch("SparseTensorDenseMatMul", f"{_SPARSE}, float[m, p], adjoint_a=True", "[n, p]", _SIZED)
 sketch(
     "SparseToDense",
-    f"{_PLACES}, [m, n], float[], float[], validate_indices=False",
+    f"{_PLACES}, [m, n], float[<k|>], float[]<|, validate_indices=False>",
     "[m, n]",
     _SIZED,
 )
@@ -33,18 +35,34 @@ sketch(
     "[m]",
     _SIZED,
 )
+sketch("SparseReduceSum SparseReduceMax", f"{_SPARSE}, int[] @ full(0)", "[n]", _SIZED)
+sketch(
+    "SparseReduceSumSparse SparseReduceMaxSparse",
+    f"{_SPARSE}, int[] @ integers(-2, 2)<|, keep_dims=True>",
+    "None, None, None",
+    _SIZED,
+)
+sketch("SparseAdd", f"{_PAIR}, float[] @ full(0)", "None, None, [2]", _PAIR_SIZED)
+sketch("SparseSparseMaximum SparseSparseMinimum", _PAIR, "None, None", _PAIR_SIZED)
+sketch(
+    "SparseSlice",
+    f"{_SPARSE}, [a, b], [c, d]",
+    "None, None, [2]",
+    [*_SIZED, "0 <= a < m", "0 <= b < n", "c > 0", "d > 0"],
+)
+sketch("SparseFillEmptyRows", f"{_SPARSE}, float[]", "None, None, [m], [k]", _SIZED)
 sketch(
     "SparseConcat",
-    "[long[k, 2] @ integers(0, k), long[j, 2] @ integers(0, k)], [float[k], float[j]], "
+    "[long[k, 2] @ coordinates(0, k), long[j, 2] @ coordinates(0, k)], [float[k], float[j]], "
     "[long[2] @ integers(k, k + 1), long[2] @ integers(k, k + 1)], axis",
     "[k + j, 2], [k + j], [2]",
-    "0 <= axis < 2",
+    ["0 <= axis < 2", "j <= k * k"],
 )
 sketch(
     "SparseBincount",
-    "long[k, 1] @ integers(0, m), int[k] @ integers(0, s), [m], s, float[k]",
+    "long[k, 1] @ coordinates(0, m), int[k] @ integers(0, s), [m], s, float[k]",
     "[s]",
-    ["m > 0", "s > 0"],
+    ["k <= m", "s > 0"],
 )
 sketch(
     "SparseAddGrad",
@@ -66,19 +84,20 @@ sketch(
 _ROWS = "float[n, *x], int[k] @ integers(0, n)"
 for _kind in ("Sum", "Mean", "SqrtN"):
     _op = f"SparseSegment{_kind}"
-    # The ids must ascend, so they are all the same.
-    sketch(_op, f"{_ROWS}, int[k] @ integers(k // 2, k // 2 + 1)", "[k // 2 + 1, *x]", x=range(3))
-    _counted = f"{_ROWS}, int[k] @ integers(s // 2, s // 2 + 1), s"
+    # The ids must ascend, and the last one sets the number of results.
+    _ids = "int[k] @ <integers(k // 2|coordinates(0>, k // 2 + 1)"
+    sketch(_op, f"{_ROWS}, {_ids}", "[k // 2 + 1, *x]", x=range(3))
+    _counted = f"{_ROWS}, int[k] @ coordinates(0, s), s"
     sketch(f"{_op}WithNumSegments", _counted, "[s, *x]", "s > 0", x=range(3))
-    _back = "float[s, *x], int[k] @ integers(0, n), int[k] @ integers(s - 1, s), n"
+    _back = "float[s, *x], int[k] @ integers(0, n), int[k] @ coordinates(0, s), n"
     sketch(f"{_op}Grad", _back, "[n, *x]", "n > 0", x=range(3))
-    _back = "float[s, *x], int[k] @ distinct(0, k), int[k] @ integers(s - 1, s), n"
+    _back = "float[s, *x], int[k] @ distinct(0, k), int[k] @ coordinates(0, s), n"
     sketch(f"{_op}GradV2", _back, "[k, *x], [k]", "n >= k", x=range(3))
 
 sketch(
     "RaggedTensorToTensor",
     "[m, n], float[k], float[], "
-    "[int[] @ integers(m, m + 1), int[k] @ integers(m // 2, m // 2 + 1)], "
+    "[int[] @ integers(m, m + 1), int[k] @ coordinates(0, m)], "
     '["FIRST_DIM_SIZE", "VALUE_ROWIDS"]',
     "[m, n]",
     _SIZED,

@@ -94,6 +94,20 @@ def test_a_refusal_names_its_node(in_keras, call, outcome, words):
     assert words in result.message
 
 
+def observed_scalar(_backend):
+    import keras
+
+    from neuri.libraries.keras.executor.trace import value_of
+
+    value = value_of(keras.ops.convert_to_tensor(1.5, "bfloat16"))
+    return value.dtype, value.data.tolist()
+
+
+@pytest.mark.parametrize("name", ["tensorflow", "torch"])
+def test_a_bfloat16_scalar_can_be_observed(on_backend, name):
+    assert on_backend(name)(observed_scalar) == ("bfloat16", 1.5)
+
+
 def run(backend, case):
     return backend.run(case)
 

@@ -130,5 +130,7 @@ def to_numpy(value: Any) -> Any:
         value = value.float() if "bfloat16" in str(value.dtype) else value
     elif hasattr(value, "dense_shape"):
         value = keras.ops.convert_to_numpy(value)
+    elif hasattr(value, "numpy"):  # `np.asarray` fails on TensorFlow's 0-d bfloat16 tensors.
+        value = value.numpy()
     array = np.asarray(value)
     return array.astype("float32" if array.dtype.name == "bfloat16" else array.dtype)

@@ -99,6 +99,8 @@ def panel(status: Status) -> RenderableType:
         f"unsupported, {tally.faults:,} faulty, {tally.bugs:,} our bugs",
         "Findings": findings(status),
     }
+    if status.own_errors:
+        rows["Our errors"] = f"{status.own_errors:,} saved in bugs/. Please report them"
     if tally.unexamined:
         rows["Unexamined"] = (
             f"{tally.unexamined:,} of the unsupported differ, and could not be examined"

@@ -104,6 +104,7 @@ def count_stored(status: Status, store: Store, deferred: Iterable[str]) -> None:
     """`deferred` are the targets whose suspects this run leaves waiting."""
     status.findings, status.fixed, status.suppressed = map(store.findings.count, State)
     status.pending = store.suspects.count_pending()
+    status.own_errors = store.count_bugs()
     status.deferred = sum(map(store.suspects.count_pending, deferred))
 
 

@@ -152,6 +152,7 @@ class Status:
     pending: int = 0  # Suspects that await triage.
     # Of those, the faults of eager mode, if the latest run named only compilers and so left them.
     deferred: int = 0
+    own_errors: int = 0  # The distinct ones in `bugs/`. `Tally.bugs` has only those of a run.
     # The targets named for the latest run that tested no graph in it. If none was named, all of
     # them, unless any tested a graph.
     untested: list[str] = field(default_factory=list)

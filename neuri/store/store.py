@@ -5,7 +5,6 @@ rows that it counts. So whatever ends a campaign, all that `neuri status` has sh
 """
 
 import json
-import os
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -99,13 +98,15 @@ class Store:
     def add_bug(self, trace: str, graph: Graph | None) -> Path | None:
         """Saves an error of our own, and returns its file. None for a repeat, or if too many."""
         places = [line for line in trace.splitlines() if line.startswith("  File ")]
-        folder = self.folder.bugs
-        path = folder / f"{short_hash(''.join(places[-2:]) or trace)}.txt"
-        if path.exists() or (folder.is_dir() and len(os.listdir(folder)) >= _MOST_BUGS):
+        path = self.folder.bugs / f"{short_hash(''.join(places[-2:]) or trace)}.txt"
+        if path.exists() or self.count_bugs() >= _MOST_BUGS:
             return None
         self._note(changes.OurBug(trace, graph))
         write_whole(path, f"{trace}\n{graph.text() if graph else ''}")
         return path
+
+    def count_bugs(self) -> int:
+        return len(list(self.folder.bugs.glob("*.txt")))
 
     def apply(self, change: Change) -> bool:
         """Makes another store's change here. Says whether it adds a graph or a bug."""

@@ -129,7 +129,7 @@ def test_a_suspect_whose_triage_fails_still_waits(mutate, crashing, monkeypatch,
     monkeypatch.setattr(Investigator, "investigate", lambda *_: 1 / 0)
     code, status = mutate("--runs", "2", "--fail-on-finding")
     assert (code, status["pending"], status["dismissed"]) == (4, 1, {})
-    assert len(list(tmp_path.glob("out/bugs/*"))) == 1
+    assert len(list(tmp_path.glob("out/bugs/*"))) == status["own_errors"] == 1
     shutil.rmtree(tmp_path / "out" / "suspects")
     assert api.triage("out").pending == 0
 

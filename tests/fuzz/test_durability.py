@@ -209,6 +209,7 @@ def test_our_error_in_a_worker_costs_a_time_slice_unless_it_persists(campaign, l
     status, listener = campaign(library=stumbling, runs=50)
     [bug] = (tmp_path / "out" / "bugs").iterdir()
     assert status.tally.runs >= 50 and "between two cases" in bug.read_text()
+    assert (status.own_errors, status.tally.bugs) == (1, 0)
     assert any("stopped a worker" in each for each in listener.warnings)
     stumbling.marker.write_bytes(b"." * 100)
     with pytest.raises(RemoteError, match="between two cases"):

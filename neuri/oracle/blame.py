@@ -4,6 +4,7 @@ The idea is Muffin's. Its fixed thresholds are replaced by ones that follow the 
 of the values, and a difference beyond them may still have an excuse.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -36,10 +37,12 @@ from neuri.stages.observation import (
 from neuri.stages.stage import Blame
 
 EXTREME = "values not finite, or near overflow"
+CONVENTION = "a convention that is left to the backend"
 
 # As shares of a tensor's largest element: how far inputs may be apart and still agree, and how far
 # outputs must be apart to differ. Sums in another order stay well below the second.
 _LIMITS = {"bfloat16": (2e-2, 1e-1), "float16": (3e-3, 2e-2)}
+_EPSILONS = {"bfloat16": 2**-7, "float16": 2**-10}
 _FINE_LIMITS = (1e-4, 1e-3)
 # A step may magnify the error of its inputs this many times, up to half of its outputs' size.
 _MAGNIFICATION, _GROSS = 100.0, 0.5
@@ -78,7 +81,8 @@ class _Poll:
     ) -> None:
         self._step, self._place, self._runs = step, place, runs
         magnified = min(_MAGNIFICATION * input_error, _GROSS)
-        self._share = max(_limits(step, runs.values())[1], magnified)
+        summed = min(_summation_error(step, place, next(iter(runs.values()))), _GROSS)
+        self._share = max(_limits(step, runs.values())[1], magnified, summed)
         self._same_inputs = not input_error
         # A copy of equal inputs has no error at all.
         self._exact = step.reach is Reach.NONE and not input_error and place.role is Role.ACTIVATION
@@ -96,6 +100,8 @@ class _Poll:
         first = next(filter(None, split.values()))
         if not odd or len(agreeing) > 1:  # One voter lies between the others, and agrees with both.
             return self._dismissed(first, NEGLIGIBLE)
+        if first.kind is Kind.VALUE and not (trusted or self._step.portable):
+            return self._dismissed(first, CONVENTION)
         if self._exact and first.kind is Kind.VALUE:
             return self._outvoted(odd, trusted)
         if first.elements is not None:
@@ -262,6 +268,15 @@ def _limits(step: TracedStep, runs: Iterable[Observation]) -> tuple[float, float
     places = [*step.reads, *step.writes]
     dtypes = {run.values[place].dtype for run in runs for place in places if place in run.values}
     return max((_LIMITS.get(dtype, _FINE_LIMITS) for dtype in dtypes), default=_FINE_LIMITS)
+
+
+def _summation_error(step: TracedStep, place: Place, run: Observation) -> float:
+    """A backend may accumulate in 16 bits, and then the errors grow as a random walk does."""
+    result = run.values.get(place)
+    if result is None or result.dtype not in _EPSILONS or step.reach is Reach.NONE:
+        return 0.0
+    read = max((run.values[each].data.size for each in step.reads if each in run.values), default=0)
+    return _EPSILONS[result.dtype] / 2 * math.sqrt(read / max(result.data.size, 1))
 
 
 def _input_error(step: TracedStep, first: Observation, second: Observation) -> float:

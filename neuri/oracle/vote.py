@@ -13,7 +13,7 @@ from neuri.oracle.evidence import Evidence
 from neuri.oracle.peers import Peer, Peers
 from neuri.oracle.verdict import Verdict, exception_verdict
 from neuri.process import Death
-from neuri.stages.observation import Failure, Observation, Run
+from neuri.stages.observation import Failure, Observation, Phase, Role, Run
 from neuri.stages.stage import Blame, LoadedCase, Voter
 
 
@@ -60,7 +60,8 @@ class Vote:
             if failure.unsupported:
                 return Verdict(Outcome.UNSUPPORTED, message=f"{name}: {failure.message}")
         name, failure = next(iter(failed.items()))
-        if len(failed) > len(ran):  # Most refuse the graph, so one that ran it is only lenient.
+        # If most refuse the graph, or no voter has a result, those that ran it are only lenient.
+        if len(failed) > len(ran) or all(_emptied(run, failure) for run in ran.values()):
             return Verdict(Outcome.INVALID, message=f"{name}: {failure.message}")
         return _raised(name, failure, ran)
 
@@ -78,6 +79,17 @@ class Vote:
                 run = self._peers.ask(environment, _noisy, None, self._seconds)
 
         return Evidence(lambda: ask(_audit), lambda: ask(_precise), noisy)
+
+
+def _emptied(run: Observation, failure: Failure) -> bool:
+    """Whether the step that failed elsewhere makes nothing of operands that are not empty."""
+    if failure.step is None or failure.step.phase is not Phase.FORWARD:
+        return False
+    read, written = (
+        [run.values[at].data.size for at in each if at.role is Role.ACTIVATION and at in run.values]
+        for each in (failure.step.reads, failure.step.writes)
+    )
+    return all(read) and 0 in written
 
 
 def _raised(name: str, failure: Failure, ran: Mapping[str, Observation]) -> Verdict:

@@ -104,6 +104,7 @@ class TracedStep:
     # Each element that it writes depends only on the same element of what it reads.
     elementwise: bool = False
     reach: Reach = Reach.ALL
+    portable: bool = True  # False if each backend may have its own convention for the values.
 
 
 @dataclass(slots=True)

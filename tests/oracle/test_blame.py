@@ -1,11 +1,26 @@
 """The vote, on made-up traces: x -> first -> second."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from neuri.oracle.blame import EXTREME, blame
+from neuri.graph.outcome import Outcome
+from neuri.oracle.blame import CONVENTION, EXTREME, blame
 from neuri.oracle.evidence import Evidence
-from neuri.stages.observation import Observation, Phase, Place, Reach, Role, TracedStep, Value
+from neuri.oracle.vote import Vote
+from neuri.stages.observation import (
+    Failure,
+    Observation,
+    Phase,
+    Place,
+    Reach,
+    Role,
+    TracedStep,
+    Value,
+)
+from neuri.stages.stage import Voter
 
 X, FIRST, SECOND = (Place(0, Role.ACTIVATION, number) for number in range(3))
 
@@ -121,3 +136,45 @@ def test_a_penalty_has_any_gradient_at_a_weight_of_zero(weights, penalised, faul
 def test_a_large_element_hides_an_error_in_a_small_one_only_if_the_inputs_differ(x, is_fault):
     right, wrong = (1, 1, 1e5), (2, 1, 1e5)
     assert vote(a=trace(right), b=trace(right), c=trace(wrong, x=x)).fault == is_fault
+
+
+def test_a_backends_own_convention_binds_only_its_compilers_and_excuses_no_shape():
+    right, other, longer = runs = [trace(first) for first in ((1, 2), (1, 9), (1, 2, 2))]
+    for run in runs:
+        run.steps[0] = replace(run.steps[0], portable=False)
+    assert vote(a=right, b=other, c=right).dismissed == CONVENTION
+    assert vote(trusted="a", a=right, b=other).fault
+    assert vote(a=right, b=longer, c=right).fault
+
+
+@pytest.mark.parametrize(
+    ("dtype", "terms", "wrong", "fault"),
+    [
+        ("float16", 6000, 0.434, False),
+        ("float16", 6000, 0.4, True),
+        ("float16", 60, 0.434, True),
+        ("float32", 6000, 0.434, True),
+    ],
+)
+def test_a_long_sum_in_16_bits_may_be_further_off(dtype, terms, wrong, fault):
+    def summed(result):
+        values = {X: np.full(terms, 0.446 / terms), FIRST: [result]}
+        step = TracedStep(Phase.FORWARD, "sum", 0, (X,), {FIRST: "the sum"})
+        return Observation(
+            {at: Value(dtype, np.array(x, dtype)) for at, x in values.items()}, steps=[step]
+        )
+
+    assert vote(a=summed(0.446), b=summed(wrong), c=summed(0.446)).fault == fault
+
+
+@pytest.mark.parametrize(
+    ("x", "first", "outcome"),
+    [((1, 2), (), Outcome.INVALID), ((1, 2), (3,), Outcome.FAULT), ((), (), Outcome.FAULT)],
+)
+def test_a_refusal_is_no_fault_if_the_others_make_nothing_of_the_operands(x, first, outcome):
+    run = trace(first, x=x)
+    answers = iter([run, Failure("RuntimeError: the window is too large", step=run.steps[0]), run])
+    peers = SimpleNamespace(ask=lambda *_: next(answers))
+    poll = Vote(peers, [Voter(name, {}) for name in "abc"], None, True, 1)
+    poll.cast()
+    assert poll.verdict().outcome is outcome

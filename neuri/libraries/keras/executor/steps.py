@@ -87,8 +87,7 @@ class Steps:
         for number, weight in self._own(node).items():
             if not weight.trainable:
                 writes[self._place(Role.STATE, number)] = f"the {weight.name} of {name}"
-        api, reach = node_api(self._program.nodes[node]), _reach(name)
-        return TracedStep(Phase.FORWARD, api, node, self._reads(node), writes, reach=reach)
+        return self._step(Phase.FORWARD, node, self._reads(node), writes, _reach(name))
 
     def _losses(self, call: PlannedCall) -> Iterator[TracedStep]:
         for number, edge in enumerate(self._edges):
@@ -115,7 +114,22 @@ class Steps:
             self._place(Role.GRADIENT, number): f"the gradient of {what} of {name}"
             for number, what in names.items()
         }
-        return TracedStep(Phase.BACKWARD, node_api(self._program.nodes[node]), node, reads, writes)
+        return self._step(Phase.BACKWARD, node, reads, writes, Reach.ALL)
+
+    def _step(
+        self,
+        phase: Phase,
+        number: int,
+        reads: tuple[Place, ...],
+        writes: dict[Place, str],
+        reach: Reach,
+    ) -> TracedStep:
+        node = self._program.nodes[number]
+        # Bicubic is a family of kernels, and Keras does not say which one it means.
+        portable = "bicubic" not in (node.layer or node).kwargs.values()
+        return TracedStep(
+            phase, node_api(node), number, reads, writes, reach=reach, portable=portable
+        )
 
     def _updates(self, call: PlannedCall) -> Iterator[TracedStep]:
         for number, weight in enumerate(self._weights):

@@ -30,3 +30,14 @@ def test_each_layer_says_how_far_an_extreme_operand_reaches():
 def test_a_sparse_update_is_one_cause_for_all_optimisers():
     apis = [step.api for step in steps(Phase.UPDATE)]
     assert apis == ["keras.layers.Embedding", "keras.optimizers.Adam"]
+
+
+def test_only_bicubic_interpolation_is_left_to_the_backend():
+    program = Graph.parse("""neuri-graph 1 keras
+input x: float32[1, 2, 2, 1]
+a = keras.layers.UpSampling2D(interpolation="bicubic")(x)
+b = keras.layers.UpSampling2D(interpolation="bilinear")(a)
+run backward()""").program()
+    [call] = plan.calls(program)
+    found = [(x.phase, x.node) for x in Steps(program, [], 0).of(call) if not x.portable]
+    assert found == [(Phase.FORWARD, 0), (Phase.BACKWARD, 0)]

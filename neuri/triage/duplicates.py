@@ -7,6 +7,7 @@
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | A wrong result      | Its very calls fail otherwise, and both only in the same unusual case    |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
+| Another pool's      | It fails alike but for its reduction and rank, and not in a gradient     |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
 | An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
 | Of code             | It needs the same constructs: see `code_features.are_alike`              |
@@ -32,6 +33,9 @@ from neuri.triage.needs import Needs, needs_of
 _MOST_COMPARED = 4
 # Such as `the pattern _sfdp_pattern_19_half_inference`. The name before the number is its family.
 _NUMBERED_PATTERN = re.compile(r"(the pattern \w+?)_\d+(_\w+)?$")
+# In a signature, where an error's message has N for each number.
+_POOL = re.compile(r"(max|avg|average)_?pool([123N]d)?", re.IGNORECASE)
+_GRADIENT = re.compile(r"grad|backward")
 
 
 class Match(NamedTuple):
@@ -82,6 +86,7 @@ class Matcher:
             self._drops_the_same_copy,
             self._mishandles_the_call,
             self._mishandles_the_same_case,
+            self._misplaces_the_same_windows,
         )
         for each in self._known.faults:
             if any(test(each) for test in tests):
@@ -189,6 +194,18 @@ class Matcher:
             return False
         in_one_relation = not self._is_compiled and known.variant == fault.variant != ""
         return bool(self._needs.general) or in_one_relation
+
+    def _misplaces_the_same_windows(self, known: KnownFault) -> bool:
+        """Max and average pools share the code that places windows, but not their gradients'."""
+        fault = self.fault
+        if not (fault.minimal and known.minimal and known.graph and _POOL.search(self._signature)):
+            return False
+        ours, theirs = self._signature, known.signature
+        if fault.verdict.blame and fault.kind is Kind.EXCEPTION:  # Any voter may meet one check.
+            ours, theirs = ours.replace(fault.stage, "", 1), theirs.replace(known.stage, "", 1)
+        if _POOL.sub("pool", ours) != _POOL.sub("pool", theirs) or _GRADIENT.search(ours):
+            return False
+        return known.parts == fault.parts and self._has_equal_needs(known)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

@@ -9,7 +9,8 @@ from neuri.graph import Graph
 from neuri.graph.outcome import Outcome
 from neuri.libraries.registry import known_library
 from neuri.oracle import Kind, Verdict, forms
-from neuri.stages.observation import Place, Role
+from neuri.stages.observation import Phase, Place, Role
+from neuri.stages.stage import Blame
 from neuri.triage.duplicates import Matcher
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.identity import signature
@@ -35,7 +36,7 @@ def suspect(fault):
 
 
 def knowing(*faults):
-    known = Known(known_library("torch"))
+    known = Known(known_library(faults[0].graph.library))
     for each in faults:
         finding = KnownFault.of(each, signature(each, known.library))
         known = known.with_case(finding, each, suspect(each))
@@ -215,3 +216,32 @@ def test_an_error_stays_apart_from_its_operators_wrong_result_without_a_shared_u
     assert not takes_in(known, fault(COMPLEX, RAISED, ["the lowering of tril"]))
     for plain in "a = torch.tril(x)", "a = torch.tril(x, diagonal=1)":
         assert not takes_in(fault(plain, WRONG), fault(plain, RAISED))
+
+
+def pool(layer, voter="jax", phase=Phase.FORWARD, message="", origin="", dtype="float32"):
+    api, rank = f"keras.layers.{layer}", int(layer[-2])
+    body = f"input x: {dtype}{[2] * (rank + 2)}\ny = {api}(output_size=1)(x)"
+    kind, blame = Kind.EXCEPTION if message else Kind.VALUE, Blame((voter,), (), phase, api, 0)
+    verdict = Verdict(Outcome.FAULT, kind, message, origin=origin, blame=blame)
+    graph = Graph.parse(f"neuri-graph 1 keras\n{body}")
+    return Fault(graph, "keras", through("torch", "inductor"), verdict, minimal=True)
+
+
+def test_max_and_average_pools_that_go_wrong_alike_are_one_fault():
+    first, sibling = pool("AdaptiveMaxPooling3D"), "AdaptiveAveragePooling2D"
+    assert merges(first, pool(sibling))
+    assert not merges(first, pool(sibling, voter="torch"))
+    assert not merges(first, pool(sibling, dtype="float16"))
+    assert not merges(first, pool("GlobalAveragePooling2D"))
+    assert not merges(*(pool(x, phase=Phase.BACKWARD) for x in ("AdaptiveMaxPooling3D", sibling)))
+
+
+def test_pools_that_fail_one_check_are_one_fault_in_any_rank_and_voter():
+    def raising(layer, voter, origin, message):
+        return pool(layer, voter, message=f"ValueError: {message}", origin=origin)
+
+    negative = "Negative dimension size for {}"
+    first = raising("AdaptiveMaxPooling1D", "tf.xla", "_max_pool1d", negative.format("MaxPool"))
+    other = "AdaptiveAveragePooling3D", "tf.function", "_average_pool3d"
+    assert merges(first, raising(*other, negative.format("AvgPool3D")))
+    assert not merges(first, raising(*other, "AvgPool3D takes no such layout"))

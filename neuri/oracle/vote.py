@@ -1,6 +1,6 @@
 """Runs a graph on each voter of a panel, and decides who is wrong."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from neuri.oracle.evidence import Evidence
 from neuri.oracle.peers import Peer, Peers
 from neuri.oracle.verdict import Verdict, exception_verdict
 from neuri.process import Death
-from neuri.stages.observation import Failure, Observation, Phase, Role, Run
+from neuri.stages.observation import Failure, Observation, Place, Role, Run
 from neuri.stages.stage import Blame, LoadedCase, Voter
 
 
@@ -83,13 +83,14 @@ class Vote:
 
 def _emptied(run: Observation, failure: Failure) -> bool:
     """Whether the step that failed elsewhere makes nothing of operands that are not empty."""
-    if failure.step is None or failure.step.phase is not Phase.FORWARD:
-        return False
-    read, written = (
-        [run.values[at].data.size for at in each if at.role is Role.ACTIVATION and at in run.values]
-        for each in (failure.step.reads, failure.step.writes)
-    )
-    return all(read) and 0 in written
+    failed = failure.step and (failure.step.phase, failure.step.node)
+
+    def sizes(places: Iterable[Place]) -> list[int]:
+        found = (run.values.get(at) for at in places if at.role is Role.ACTIVATION)
+        return [each.data.size for each in found if each]
+
+    steps = (each for each in run.steps if (each.phase, each.node) == failed)
+    return any(all(sizes(each.reads)) and 0 in sizes(each.writes) for each in steps)
 
 
 def _raised(name: str, failure: Failure, ran: Mapping[str, Observation]) -> Verdict:

@@ -173,7 +173,8 @@ def test_a_long_sum_in_16_bits_may_be_further_off(dtype, terms, wrong, fault):
 )
 def test_a_refusal_is_no_fault_if_the_others_make_nothing_of_the_operands(x, first, outcome):
     run = trace(first, x=x)
-    answers = iter([run, Failure("RuntimeError: the window is too large", step=run.steps[0]), run])
+    failure = Failure("RuntimeError: a large window", step=TracedStep(Phase.FORWARD, "first", 0))
+    answers = iter([run, failure, run])
     peers = SimpleNamespace(ask=lambda *_: next(answers))
     poll = Vote(peers, [Voter(name, {}) for name in "abc"], None, True, 1)
     poll.cast()

@@ -97,7 +97,7 @@ class Choices:
         ours, theirs = self._audit.values.get(place), self._actual.values[place]
         if ours is None or ours.origins is None or ours.data.shape != theirs.data.shape:
             return None
-        return np.asarray(ours.origins)
+        return None if place in self._actual.borrowed else np.asarray(ours.origins)
 
     def _outputs(self, number: int) -> Iterator[tuple[int, int, int]]:
         """Each output of a law, and the range of its origins."""

@@ -20,7 +20,7 @@ ERRORS = ErrorTable(
     # An operator checks its input against the dtypes, or the ranks, that it has kernels for.
     (Outcome.UNSUPPORTED, r"Check '[^']*(== (ov::)?element::\w+ \|\||is_rank_compatible_any_of)"),
     # It states the least that it takes of a count or a rank, where ONNX Runtime takes 0 too.
-    (Outcome.UNSUPPORTED, r"must be (greater|positive|at least)"),
+    (Outcome.UNSUPPORTED, r"must be (greater|positive|at least)|(size|count) is zero"),
     COMMON_LIMITS,
     LIMIT_WORDS,
 )

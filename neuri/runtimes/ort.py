@@ -57,7 +57,7 @@ class _AtItsBest(_OnnxRuntime):
         if evaluated is not None and reference.agree(evaluated, expected):
             return evaluated  # Without a run that may crash, which would be the runtime's fault.
         actual = super().run(model, inputs, expected)
-        if evaluated is None or isinstance(actual, Failure):
+        if evaluated is None or isinstance(actual, Failure) or reference.draws(model):
             return actual
         return reference.choose(actual, evaluated, expected, nearer=True)
 
@@ -73,7 +73,7 @@ class _OffAndOn(_OnnxRuntime):
             return on if off.unsupported else off
         if isinstance(on, Failure):
             return replace(on, unsupported=False)  # The optimiser made what the runtime cannot run.
-        return reference.choose(on, off, expected, nearer=False)
+        return on if reference.draws(model) else reference.choose(on, off, expected, nearer=False)
 
 
 def _named(kind: type[Runtime], name: str, optimize: bool, native: tuple[str, ...] = ()) -> Runtime:

@@ -1,6 +1,7 @@
 """ONNX's reference evaluator, and how near a model's outputs are to those of its library."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import onnx
@@ -8,6 +9,8 @@ from onnx.reference import ReferenceEvaluator
 
 from neuri.runtimes.runtime import Outputs, arrays_of
 from neuri.stages.observation import Array
+
+_RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial|Dropout")
 
 
 def evaluate(model: bytes, inputs: Sequence[Array]) -> Outputs | None:
@@ -53,6 +56,19 @@ def _error(actual: Array, expected: Array) -> Array:
     with np.errstate(all="ignore"):
         gap = np.nan_to_num(np.abs(actual.astype(np.float64) - expected), nan=np.inf)
     return np.where((actual == expected) | (np.isnan(actual) & np.isnan(expected)), 0.0, gap)
+
+
+def draws(model: bytes) -> bool:
+    """Whether it draws random numbers. Elements of two such runs contradict each other."""
+    proto = onnx.load_model_from_string(model)
+    return any(_draws(each.node) for each in (proto.graph, *proto.functions))
+
+
+def _draws(nodes: Iterable[onnx.NodeProto]) -> bool:
+    return any(
+        _RANDOM.fullmatch(node.op_type) or any(_draws(each.g.node) for each in node.attribute)
+        for node in nodes
+    )
 
 
 def choose(first: Outputs, second: Outputs, expected: Outputs, nearer: bool) -> Outputs:

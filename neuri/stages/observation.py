@@ -116,6 +116,8 @@ class Observation:
     # Those of `aliases` that a view operator promises.
     views: set[tuple[Place, Place]] = field(default_factory=set)
     written: set[Place] = field(default_factory=set)  # The inputs that a call wrote to.
+    # The values that are eager mode's, since the target has none there. They show no choice of its.
+    borrowed: set[Place] = field(default_factory=set)
     # Set by an audit: why nothing at all is promised, since some taint could not be followed.
     control_taints: list[str] = field(default_factory=list)
     uses: dict[Use, str] = field(default_factory=dict)  # Set by an audit, each with the reason.

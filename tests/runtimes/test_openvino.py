@@ -92,6 +92,12 @@ def test_an_operator_that_it_lacks_is_unsupported():
     assert RUNTIME.run(exported, [np.eye(2, dtype="f")], [np.array(1, "f")]).unsupported
 
 
+def test_an_empty_batch_that_it_declines_is_unsupported():
+    exported = model("y = AveragePool<kernel_shape=[1]>(x)", "float[0, 1, 2] x", "float[0, 1, 2] y")
+    empty = np.zeros((0, 1, 2), "f")
+    assert RUNTIME.run(exported, [empty], [empty]).unsupported
+
+
 @pytest.mark.parametrize(("kind", "x"), [("double", X.astype("d")), ("int64", np.full(3, 2**40))])
 def test_what_needs_64_bits_is_unsupported(kind, x):
     assert RUNTIME.run(model("y = Neg(x)", f"{kind}[3] x", f"{kind}[3] y"), [x], [-x]).unsupported

@@ -86,3 +86,17 @@ def test_a_failure_leads_with_its_cause_and_names_its_operator():
     failure = ort.RUNTIME.run(exported, [X], [X])
     assert failure.message.startswith("InvalidArgument: indices element out of data bounds")
     assert (failure.origin, failure.unsupported) == ("onnxruntime Gather", False)
+
+
+@pytest.mark.parametrize("stage", BLAMED, ids=lambda each: each.name)
+def test_the_outputs_of_a_random_model_come_from_one_run(stage, monkeypatch):
+    def run_onnx(exported, inputs, optimize):
+        drawn = np.random.default_rng(int(optimize)).random(99, np.float32)
+        return [drawn, np.sin(9 * drawn)]
+
+    monkeypatch.setitem(vars(ort.RUNTIME), "function", run_onnx)
+    monkeypatch.setitem(vars(stage), "function", run_onnx)
+    body = "y = RandomUniformLike(x) n = Constant<value_float=9.0>() a = Mul(n, y) z = Sin(a)"
+    exported, x = model(body, "float[99] x", "float[99] y, float[99] z"), np.full(99, 0.5, "f")
+    y, z = stage.run(exported, [x], [x, x])
+    np.testing.assert_allclose(z, np.sin(9 * y), atol=1e-5)

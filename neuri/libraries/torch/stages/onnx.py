@@ -158,6 +158,7 @@ def _with_outputs(eager: Observation, places: list[Place], outputs: Outputs) -> 
     """The eager run with the export's outputs in these places, complex again where it was."""
     eager.blank = not places
     before = {place: eager.values.pop(place).data for place in places}
+    eager.borrowed = set(eager.values)
     for number, data in enumerate(outputs):
         place = places[number] if number < len(places) else Place(0, Role.OUTPUT, number)
         in_parts = data.shape[-1:] == (2,) and data.dtype.name in ("float32", "float64")

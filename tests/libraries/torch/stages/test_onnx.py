@@ -96,6 +96,20 @@ def test_a_wrong_translation_is_blamed_on_the_exporter_and_shown_by_its_script(
 
 
 @needs_onnx
+@pytest.mark.parametrize("wrong", [False, True])
+def test_a_written_input_that_the_export_lacks_contradicts_none_of_its_draws(
+    judge, monkeypatch, wrong
+):
+    from onnxscript.onnx_opset import opset18
+
+    if wrong:
+        monkeypatch.setattr(type(opset18), "Sin", type(opset18).Cos)
+    case = graph("input x: float32[99]\ny = torch.Tensor.normal_(x)\nz = torch.sin(y)\nreturn y, z")
+    [verdict] = judge.judge(TARGET, [case], pipeline=through("torch", "onnx-exporter"))
+    assert (verdict.fault, verdict.dismissed) == (wrong, None if wrong else "randomness")
+
+
+@needs_onnx
 def test_a_model_that_returns_no_tensor_is_not_exported(judge):
     assert not judge.variants(TARGET, graph("input x: float32[3]\ntorch.result_type(x, x)"))
 

@@ -102,6 +102,7 @@ BENIGN = [
     Case("negative_window", "merely tolerates", "randn(1, 1, 1, 1)", "return F.fractional_max_pool3d(a, [-1, -1, -1], output_size=[0, 0, 0])"),
     Case("byte_condition", "merely tolerates", "tensor(3, dtype=uint8)", "return where(a, 1.0, 2.0)", AOT),
     Case("half_underflow", "low precision", "tensor([1e-4, 2e-5]).half()", "return a * a / a / a"),
+    Case("beside_float32_only", "low precision", "zeros(2).half(), ones(2)", "return F.normalize(a, dim=0), fake_quantize_per_channel_affine(b, b, b.int(), 0, 0, 2)"),
     Case("rounded_tie", "low precision", "full((3,), 512.).bfloat16(), tensor([.5, 1., 1.5]).bfloat16()", "return (a + b).argmax()"),
     Case("rounded_comparison", "low precision", "full((3,), 512.).bfloat16()", "return a + 0.5 > a"),
     Case("floor_of_sum", "rounding|low precision", _THIRDS, "return a.sum(1).floor()"),

@@ -52,7 +52,19 @@ class Float64(torch.utils._python_dispatch.TorchDispatchMode):
         if operator is torch.ops.aten.view.dtype:
             raise NotImplementedError("the bits of a value depend on its precision")
         args, kwargs = torch.utils._pytree.tree_map(widen, (args, kwargs or {}))
-        return torch.utils._pytree.tree_map(widen, operator(*args, **kwargs))
+        try:
+            result = operator(*args, **kwargs)
+        except RuntimeError:
+            if operator._schema.is_mutable or operator.is_view:
+                raise
+            # A few operators take only float32, and the others should still run in 64 bits.
+            args, kwargs = torch.utils._pytree.tree_map(in_float32, (args, kwargs))
+            result = operator(*args, **kwargs)
+        return torch.utils._pytree.tree_map(widen, result)
+
+
+def in_float32(value: Any) -> Any:
+    return value.float() if getattr(value, "dtype", None) == torch.float64 else value
 
 
 def contiguous(value: Any) -> Any:

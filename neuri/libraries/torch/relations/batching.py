@@ -14,6 +14,9 @@ from neuri.libraries.torch.stages.base import Features
 from neuri.stages.relation import Way
 from neuri.stages.stage import Claim
 
+# Strides decide whether these give a view, and the batch axis changes the strides.
+_MAY_COPY = r"^(reshape|reshape_as|[fF]latten|ravel|contiguous)$"
+
 
 class Batching(TorchRelation):
     """`options` are those of `over_batch`. It takes `least` tensors to differ from the others."""
@@ -36,6 +39,8 @@ class Batching(TorchRelation):
         if program and (uses_out(program) or resizes(program)):
             return False
         if features.sees_strides or not (program or features.is_plain):
+            return False
+        if features.writes and features.calls(_MAY_COPY):
             return False
         given = [each for each in program.sources if each.role != "const"] if program else None
         return len(features.tensors if given is None else given) >= self._least

@@ -14,7 +14,8 @@ from neuri.libraries.torch.relations.one_call import comparison, one_call
 from neuri.libraries.torch.short import script as short
 from neuri.libraries.torch.stages.base import Features
 from neuri.libraries.torch.stages.reproducer import REWRITES
-from neuri.stages.relation import Way
+from neuri.stages.observation import Place
+from neuri.stages.relation import Cleared, Sides, Way
 from neuri.stages.stage import Claim
 
 _HELPERS = (SUBSTITUTES, f"{WAYS}.spellings")
@@ -263,6 +264,14 @@ class Optimizer(TorchRelation):
     def ways(self, program: Program | None) -> Sequence[Way]:
         tested = Way(f"{self._option}=True", context=f"optimizers({self._option}=True)")
         return Way("the plain loop", context="optimizers()"), tested
+
+    def excuses(self, sides: Sides, place: Place) -> Cleared:
+        """An optimiser's epsilon and squared gradients underflow in float16, and then divide."""
+        import numpy as np
+
+        plain, tested = sides.expected.values[place], sides.actual.values[place]
+        if plain.dtype == "float16":
+            yield "low precision", ~np.isfinite(plain.data) | ~np.isfinite(tested.data)
 
     def runs(self, program: Program, claim: Claim, inputs: dict[str, Source]) -> short.Runs | None:
         is_plain = len(program.returns) == 1 and all(x.role == "input" for x in program.sources)

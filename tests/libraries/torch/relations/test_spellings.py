@@ -71,6 +71,13 @@ def test_a_fused_step_that_does_nothing_is_reported(related, monkeypatch):
     assert not related("foreach-optimizer", model).fault
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_an_optimiser_may_give_nan_only_in_float16(related, monkeypatch, dtype):
+    model = f'input x: {dtype}[3]\ny = torch.mul(x, 500.0)\nunder optimizer("SGD", fused=True)'
+    monkeypatch.setattr(torch, "_fused_sgd_", lambda xs, *_, **__: xs[0].fill_(torch.nan))
+    assert related("fused-optimizer", model).fault == (dtype == "float32")
+
+
 def test_the_optimiser_of_a_model_file_is_compared(judge, tmp_path, monkeypatch):
     (tmp_path / "step.py").write_text(
         "import torch\n"

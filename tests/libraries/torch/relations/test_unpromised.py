@@ -50,6 +50,8 @@ def test_what_empty_leaves_in_its_out_is_not_compared(judge, api, is_compared):
     ("relation", "text", "unsuiting"),
     [
         ("channels-last", "y = torch.reshape(x, [4])\n", "z = torch.Tensor.zero_(y)"),
+        ("vmap", "y = torch.flatten(x)\n", "z = torch.Tensor.zero_(y)"),
+        ("vmap", "y = torch.t(x)\nz = torch.Tensor.zero_(y)\n", "w = torch.ravel(x)"),
         (
             "sparse",
             "input s: float32[2, 2] layout(sparse_coo)\ny = torch.add(x, s)\n",

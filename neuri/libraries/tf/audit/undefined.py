@@ -156,6 +156,8 @@ def _domains(op: Op) -> Iterator[Taint]:
     elif op.name in ("Cholesky", "SelfAdjointEig"):
         values = doubles(op.inputs[0])
         yield Taint(Reason.DOMAIN, not np.allclose(values, values.swapaxes(-1, -2).conj()))
+    elif op.name == "MatrixTriangularSolve":  # The matrix must be invertible.
+        yield Taint(Reason.DOMAIN, not doubles(op.inputs[0]).diagonal(0, -2, -1).all())
     elif op.name in _OF_COLOURS:
         colours = doubles(op.inputs[0])
         yield Taint(Reason.DOMAIN, (colours < 0) | (colours > 1), operand=0)

@@ -68,6 +68,7 @@ CASES = {
     "repeated sparse indices": (f"{SPARSE}(0, 0, 0, 0); {SOFTMAXES}", "domain", {0: (0, 9)}, {1: (0, 9)}),
     "sparse indices out of range": (f"{SPARSE}(0, 0, 0, 2); {SOFTMAXES}", "domain", {0: (0, 9)}, {1: (0, 9)}),
     "unordered sparse indices": (f"{SPARSE}(1, 0, 0, 1); a = SparseSoftmax(sp_indices=i, sp_values=x, sp_shape=[2, 2]); j, b = SparseReorder(input_indices=i, input_values=x, input_shape=[2, 2]); return a, b", "domain", {0: (0, 9)}, {1: (0, 9)}),
+    "singular triangle": ("input x: float32[2, 2] = literal(1, 0, 2, 0); input y: float32[2, 2] = literal(1, 0, 2, 1); a = MatrixTriangularSolve(matrix=x, rhs=y); b = MatrixTriangularSolve(matrix=y, rhs=y); return a, b", "domain", {0: ((0, 0), nan)}, {1: ((0, 0), nan)}),
     "crossed bounds": ("input x: float32[1] = full(0); input a: float32[1] = full(3); input b: float32[1] = full(2); y = ClipByValue(t=x, clip_value_min=a, clip_value_max=b)", "domain", {0: (0, 2)}, {0: (0, 0)}),
     "infinite product": (INFINITE, "not finite", Clamped({0: (0, 3e38)}), Clamped({0: (0, 2)})),
     "exact infinity": (INFINITE, "not finite", Clamped({0: (0, nan)}), {0: (0, nan)}),

@@ -7,6 +7,7 @@
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
 | A wrong result      | Its very calls fail otherwise, and both only in the same unusual case    |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
+| Of its series       | Each is one call with a wrong result, and no evidence separates them     |
 | Another pool's      | It fails alike but for its reduction and rank, and not in a gradient     |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
 | An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
@@ -89,7 +90,7 @@ class Matcher:
             self._misplaces_the_same_windows,
         )
         for each in self._known.faults:
-            if any(test(each) for test in tests):
+            if any(test(each) for test in tests) or self._is_of_its_series(each, experiments):
                 return Match(each.id)
         step = identity.blamed_step(fault.verdict, self._library)
         is_settled = fault.as_if or step or fault.graph.has_code
@@ -206,6 +207,26 @@ class Matcher:
         if _POOL.sub("pool", ours) != _POOL.sub("pool", theirs) or _GRADIENT.search(ours):
             return False
         return known.parts == fault.parts and self._has_equal_needs(known)
+
+    def _is_of_its_series(self, known: KnownFault, experiments: Experiments) -> bool:
+        """A mistake in what makes `logical_or_` is in `logical_and_` too, with other values."""
+        fault, library = self.fault, self._library
+        if not (fault.minimal and known.minimal and known.graph and fault.kind in WRONG_RESULTS):
+            return False
+        theirs = known.stage, known.symptom, known.parts
+        if fault.verdict.blame or theirs != (fault.stage, symptom_of(fault.verdict), fault.parts):
+            return False
+        graph = Graph.parse(known.graph)
+        if any(len(each) != 1 or each.has_code for each in (graph, fault.graph)):
+            return False
+        old, new = graph.apis[0], fault.graph.apis[0]
+        if old == new or not library.series(old) or library.series(old) != library.series(new):
+            return False
+        if not self._has_equal_needs(known):
+            return False
+        if known.variant == fault.variant:
+            return True
+        return not self._is_compiled and experiments.shows_in(fault, fault.graph, known.variant)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

@@ -245,3 +245,41 @@ def test_pools_that_fail_one_check_are_one_fault_in_any_rank_and_voter():
     other = "AdaptiveAveragePooling3D", "tf.function", "_average_pool3d"
     assert merges(first, raising(*other, negative.format("AvgPool3D")))
     assert not merges(first, raising(*other, "AvgPool3D takes no such layout"))
+
+
+def called(api, dtype="float32", parts=(), verdict=WRONG):
+    return fault(f"input z: {dtype}[2]\na = torch.{api}(z, z)", verdict, parts)
+
+
+@pytest.mark.parametrize(
+    "apis",
+    [
+        ("Tensor.logical_or_", "Tensor.logical_and_"),
+        ("_foreach_add_", "_foreach_mul_"),
+        ("fft.rfft", "fft.irfft2"),
+    ],
+)
+def test_like_wrong_results_of_one_series_are_one_fault_unless_evidence_separates_them(apis):
+    first, second = apis
+    assert merges(called(first), called(second))
+    assert not merges(called(first), called(second, "complex64"))
+    assert not merges(called(first, parts=["pass a"]), called(second, parts=["pass b"]))
+    assert not merges(called(first), called(second, verdict=replace(WRONG, kind=Kind.DTYPE)))
+
+
+@pytest.mark.parametrize(
+    "apis",
+    [
+        ("Tensor.index_add_", "Tensor.index_fill_"),
+        ("Tensor.logical_or_", "Tensor.logical_and"),
+        ("fft.rfft", "fft.fftshift"),
+    ],
+)
+def test_wrong_results_of_operators_in_no_common_series_stay_apart(apis):
+    assert not merges(*map(called, apis))
+
+
+def test_bitwise_assignments_are_one_series():
+    series = known_library("torch").series
+    first, second, other = (series(f"torch.Tensor.__i{x}__") for x in ("or", "xor", "mod"))
+    assert first == second != other

@@ -343,6 +343,13 @@ class Library(Protocol):
         """
         return None
 
+    def series(self, api: str) -> str | None:
+        """For operators that the library makes from one template, such as `_foreach_*`, its name.
+
+        A shared word is not enough: `index_add` and `index_fill` have no code in common.
+        """
+        return None
+
     def construct(self, spelling: str) -> str | None:
         """Its name for a path or an attribute in code: see `neuri.code.constructs.Namer`."""
         return None

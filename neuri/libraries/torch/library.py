@@ -110,6 +110,7 @@ class TorchLibrary(Library):
     region_of = staticmethod(regions.region_of)
     public_names = staticmethod(regions.public_names)
     family = staticmethod(operators.family)
+    series = staticmethod(operators.series)
     construct = staticmethod(constructs.construct)
     is_view = staticmethod(operators.is_view)
     plainest_alike = staticmethod(plainest_alike)

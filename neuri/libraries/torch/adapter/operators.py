@@ -67,6 +67,13 @@ _GROUPS = {
 _FAMILIES = {name: family for family, names in _GROUPS.items() for name in names.split()}
 _COPYING = ("arange", "cast", "cat", "clone", "full")
 AUGMENTED = re.compile(r"\.__i(?!nvert)\w+__$")
+_SERIES = {
+    "foreach": r"\._foreach_",
+    "logical": r"\.logical_",
+    "bitwise": r"\.bitwise_",
+    "bitwise assignment": r"\.__i(and|or|xor|[lr]shift)__",
+    "fft": r"\.fft[._]i?[rh]?fft[2n]?$",
+}
 
 
 def writes_in_place(api: str) -> bool:
@@ -81,6 +88,11 @@ def family(api: str) -> str | None:
     # Reduction keeps `x |= y` only if the fault is in that syntax, and not in the operator.
     group = "write" if AUGMENTED.search(api) else _FAMILIES.get(operator(api))
     return "write" if group == "arithmetic" and writes_in_place(api) else group
+
+
+def series(api: str) -> str | None:
+    name = next((name for name, pattern in _SERIES.items() if re.search(pattern, api)), None)
+    return name and f"{name}{'_' * writes_in_place(api)}"
 
 
 @cache

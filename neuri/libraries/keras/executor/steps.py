@@ -125,10 +125,8 @@ class Steps:
         reach: Reach,
     ) -> TracedStep:
         node = self._program.nodes[number]
-        # Bicubic is a family of kernels, and Keras does not say which one it means.
-        portable = "bicubic" not in (node.layer or node).kwargs.values()
         return TracedStep(
-            phase, node_api(node), number, reads, writes, reach=reach, portable=portable
+            phase, node_api(node), number, reads, writes, reach=reach, portable=_is_portable(node)
         )
 
     def _updates(self, call: PlannedCall) -> Iterator[TracedStep]:
@@ -149,6 +147,13 @@ class Steps:
                 sparse = self._name(weight.node) == "Embedding"
                 api = self._program.nodes[weight.node].api if sparse else optimizer_api(call)
                 yield TracedStep(Phase.UPDATE, api, None, reads, writes, elementwise=True)
+
+
+def _is_portable(node: Node) -> bool:
+    """Keras says neither which bicubic kernel it means, nor how to round interpolated integers."""
+    method = (node.layer or node).kwargs.get("interpolation", "nearest")
+    is_whole = any(each and "float" not in each.dtype for each in node.outputs)
+    return method == "nearest" or not (method == "bicubic" or is_whole)
 
 
 def _reach(name: str) -> Reach:

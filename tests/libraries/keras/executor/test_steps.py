@@ -1,3 +1,5 @@
+import pytest
+
 from neuri.graph import Graph
 from neuri.libraries.keras.adapter import plan
 from neuri.libraries.keras.executor.steps import Steps, Weight
@@ -32,12 +34,19 @@ def test_a_sparse_update_is_one_cause_for_all_optimisers():
     assert apis == ["keras.layers.Embedding", "keras.optimizers.Adam"]
 
 
-def test_only_bicubic_interpolation_is_left_to_the_backend():
-    program = Graph.parse("""neuri-graph 1 keras
-input x: float32[1, 2, 2, 1]
-a = keras.layers.UpSampling2D(interpolation="bicubic")(x)
-b = keras.layers.UpSampling2D(interpolation="bilinear")(a)
+@pytest.mark.parametrize(
+    ("method", "dtype", "portable"),
+    [
+        ("bicubic", "float32", False),
+        ("lanczos5", "bool", False),
+        ("bilinear", "float32", True),
+        ("nearest", "int32", True),
+    ],
+)
+def test_bicubic_kernels_and_interpolated_integers_are_left_to_the_backend(method, dtype, portable):
+    program = Graph.parse(f"""neuri-graph 1 keras
+input x: {dtype}[1, 2, 2, 1]
+a: {dtype}[1, 4, 4, 1] = keras.layers.UpSampling2D(interpolation="{method}")(x)
 run backward()""").program()
     [call] = plan.calls(program)
-    found = [(x.phase, x.node) for x in Steps(program, [], 0).of(call) if not x.portable]
-    assert found == [(Phase.FORWARD, 0), (Phase.BACKWARD, 0)]
+    assert {x.portable for x in Steps(program, [], 0).of(call) if x.node == 0} == {portable}

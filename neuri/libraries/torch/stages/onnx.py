@@ -60,7 +60,7 @@ class TorchOnnx(OnnxStage, TorchStage):
             and isinstance(features.run, Observation)
             and any(place.role is Role.OUTPUT for place in features.run.values)
             and features.same_in_inference
-            and all(value.dtype in _DTYPES for value in features.run.values.values())
+            and _has_its_dtypes(features.run)
             and features.is_plain
             and not features.keeps_python_state
             and not (features.strided and features.sees_strides)
@@ -75,6 +75,8 @@ class TorchOnnx(OnnxStage, TorchStage):
         eager = executor.eager(job.case)
         if isinstance(eager, Failure):
             return replace(eager, unsupported=True)
+        if not _has_its_dtypes(eager):  # Reduction tries graphs without asking what suits them.
+            return Failure("the runtime takes no arrays of this dtype", unsupported=True)
         places = [place for place in eager.values if place[:2] == (0, Role.OUTPUT)]
         expected = [_as_real(eager.values[place].data) for place in places]
         inputs = [onnx_array(each) for each in tensors_of(job.case.inputs())]
@@ -130,6 +132,10 @@ class TorchOnnx(OnnxStage, TorchStage):
             return text
         main = [line.replace("example_inputs", inputs_function(program, 0)) for line in main]
         return write(emit.module_source, program, claim, running._replace(main=main), ONE_THREAD)
+
+
+def _has_its_dtypes(run: Observation) -> bool:
+    return all(value.dtype in _DTYPES for value in run.values.values())
 
 
 def _export(job: Job) -> Any:

@@ -110,6 +110,13 @@ def test_a_written_input_that_the_export_lacks_contradicts_none_of_its_draws(
 
 
 @needs_onnx
+def test_a_dtype_that_it_lacks_is_unsupported_in_a_given_pipeline_too(judge):
+    case = graph("input x: bfloat16[2]\ny = torch.Tensor.float(x)")
+    [verdict] = judge.judge(TARGET, [case], pipeline=through("torch", "onnx-exporter"))
+    assert verdict.outcome is Outcome.UNSUPPORTED
+
+
+@needs_onnx
 def test_a_model_that_returns_no_tensor_is_not_exported(judge):
     assert not judge.variants(TARGET, graph("input x: float32[3]\ntorch.result_type(x, x)"))
 

@@ -8,6 +8,7 @@
 | A wrong result      | Its very calls fail otherwise, and both only in the same unusual case    |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 | Of its series       | Each is one call with a wrong result, and no evidence separates them     |
+| Of another alias    | Both calls are right under their operators' usual names                  |
 | Another pool's      | It fails alike but for its reduction and rank, and not in a gradient     |
 | A lost view         | Both return a copy for a view of a written input, with the same parts    |
 | An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
@@ -90,7 +91,9 @@ class Matcher:
             self._misplaces_the_same_windows,
         )
         for each in self._known.faults:
-            if any(test(each) for test in tests) or self._is_of_its_series(each, experiments):
+            if any(test(each) for test in tests):
+                return Match(each.id)
+            if self._is_of_its_series(each, experiments) or self._lacks_aliases(each, experiments):
                 return Match(each.id)
         step = identity.blamed_step(fault.verdict, self._library)
         is_settled = fault.as_if or step or fault.graph.has_code
@@ -227,6 +230,16 @@ class Matcher:
         if known.variant == fault.variant:
             return True
         return not self._is_compiled and experiments.shows_in(fault, fault.graph, known.variant)
+
+    def _lacks_aliases(self, known: KnownFault, experiments: Experiments) -> bool:
+        """A compiler whose tables lack `subtract` beside `sub` lacks the other aliases too."""
+        fault = self.fault
+        if not (self._is_compiled and known.graph and known.stage == fault.stage):
+            return False
+        graphs = fault.graph, Graph.parse(known.graph)
+        if any(len(x) != 1 or x.has_code or not self._library.is_alias(x.apis[0]) for x in graphs):
+            return False
+        return experiments.need_their_aliases(fault, graphs)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""

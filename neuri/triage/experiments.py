@@ -1,5 +1,6 @@
 """Runs that gather evidence about the cause of a reduced fault."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice
@@ -56,6 +57,19 @@ class Experiments:
             return False
         [verdict] = self._executor.judge(fault.target, pipeline, [graph], limit)
         return verdict.fault and verdict.kind in WRONG_RESULTS
+
+    def need_their_aliases(self, fault: Fault, graphs: Sequence[Graph]) -> bool:
+        """Whether these graphs of one call are right under their operators' usual names."""
+        renamed: list[Graph] = []
+        for program in (each.program() for each in graphs):
+            usual = program.nodes[0]._replace(
+                api=self._library.plain_spelling(program.nodes[0].api)
+            )
+            renamed += passes.with_stand_ins(program, 0, [usual])
+        if fault.pipeline is None or len(renamed) < len(graphs):
+            return False
+        verdicts = self._executor.judge(fault.target, fault.pipeline, renamed, self._limit(fault))
+        return all(map(_passes, verdicts))
 
     def traces(self, fault: Fault, known: KnownFault) -> tuple[Trace, Trace]:
         """The compiler's lines that each runs. They are empty for a native compiler."""

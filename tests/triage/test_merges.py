@@ -12,6 +12,7 @@ from neuri.oracle import Kind, Verdict, forms
 from neuri.stages.observation import Phase, Place, Role
 from neuri.stages.stage import Blame
 from neuri.triage.duplicates import Matcher
+from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Fault, Suspect
 from neuri.triage.identity import signature
 from neuri.triage.known import Known, KnownFault
@@ -283,3 +284,25 @@ def test_bitwise_assignments_are_one_series():
     series = known_library("torch").series
     first, second, other = (series(f"torch.Tensor.__i{x}__") for x in ("or", "xor", "mod"))
     assert first == second != other
+
+
+@pytest.mark.parametrize(
+    ("api", "still_failing", "merged"),
+    [
+        ("Tensor.less_equal", "", True),
+        ("Tensor.less_equal", "torch.le", False),
+        ("Tensor.less_equal", "torch.sub", False),
+        ("Tensor.le", "", False),
+        ("Tensor.__imod__", "", False),
+    ],
+)
+def test_calls_that_fail_only_under_an_alias_are_one_fault(api, still_failing, merged):
+    def judge(target, pipeline, graphs, seconds):
+        return [RAISED if still_failing in x.apis else Verdict(Outcome.VALID) for x in graphs]
+
+    executor = SimpleNamespace(library=known_library("torch"), judge=judge)
+    aliases = {"need_their_aliases": Experiments(executor, None).need_their_aliases}
+    known = knowing(called("subtract", verdict=RAISED))
+    new = called(api, verdict=replace(RAISED, origin="ir.py:compare"))
+    match = Matcher(known, new).match(SimpleNamespace(**vars(EXPERIMENTS), **aliases))
+    assert bool(match.id) == merged

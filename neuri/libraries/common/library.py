@@ -302,6 +302,11 @@ class Library(Protocol):
         """The function that an alias, a method or an in-place form stands for."""
         return api
 
+    def is_alias(self, api: str) -> bool:
+        """Whether it is a mere synonym, as `torch.multiply` is of `torch.mul`."""
+        name = api.rpartition(".")[2]
+        return not (name.endswith("_") or self.plain_spelling(api).endswith(f".{name}"))
+
     def refusal(self, graph: Graph) -> str | None:
         """Why the graph may not run: an API, constant or recipe that is not allow-listed."""
 

@@ -184,6 +184,11 @@ class Audit(BaseAudit, TorchDispatchMode):
         self, call: Call, outputs: list[Tensor], operands: list[Array], taints: list[Taint]
     ) -> None:
         self._has_layouts |= "convolution" in call.name or any(map(is_strided, call.read))
+        for number, (before, tensor) in enumerate(zip(operands, call.read, strict=True)):
+            # An operand that is also `out=` may have been resized, and then has other elements.
+            is_written = any(tensor is each for each in call.written)
+            if is_written and before.shape not in ((), shape_of(tensor)):
+                operands[number] = np.asarray(strongest(before))
         taints += undefined.after(call, outputs)
         for reason, elements, _, operand in taints:
             self.met_not_finite |= reason is Reason.NOT_FINITE and in_backward()

@@ -107,3 +107,15 @@ def test_lapack_gets_only_finite_operands(judge, calls, outcome, mode):
         f"neuri-graph 1 torch\ninput x: float32[2, 2] = full(-1.0)\n{calls}\n{mode}"
     )
     assert judge.executor.backend.run(graph).outcome is outcome
+
+
+def test_an_operand_that_is_resized_as_the_out_of_its_own_call_leaves_the_result_undefined(judge):
+    graph = Graph.parse("""neuri-graph 1 torch
+input x: float32[4, 4] = special()
+input y: float32[4, 2]
+a = torch.Tensor.to(x, int8)
+b = torch.Tensor.to(a, float32)
+c = torch.addmm(y, b, y, out=b)
+return c""")
+    result = next(iter(judge.executor.audit(judge.load(graph)).values.values()))
+    assert sum(result.undefined.values()).all()

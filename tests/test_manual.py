@@ -138,5 +138,6 @@ def test_the_readme_s_fault_shows_as_printed(tmp_path):
     ended = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
-    assert ended.stdout.startswith(output)
+    *printed, error = output.splitlines()
+    assert ended.stdout.splitlines() == printed and error in ended.stderr.splitlines()
     assert "AssertionError" in ended.stderr

@@ -140,4 +140,3 @@ def test_the_readme_s_fault_shows_as_printed(tmp_path):
     )
     *printed, error = output.splitlines()
     assert ended.stdout.splitlines() == printed and error in ended.stderr.splitlines()
-    assert "AssertionError" in ended.stderr

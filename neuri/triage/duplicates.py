@@ -219,11 +219,10 @@ class Matcher:
         theirs = known.stage, known.symptom, known.parts
         if fault.verdict.blame or theirs != (fault.stage, symptom_of(fault.verdict), fault.parts):
             return False
-        graph = Graph.parse(known.graph)
-        if any(len(each) != 1 or each.has_code for each in (graph, fault.graph)):
+        if not ((new := _only_call(fault.graph)) and (series := library.series(new))):
             return False
-        old, new = graph.apis[0], fault.graph.apis[0]
-        if old == new or not library.series(old) or library.series(old) != library.series(new):
+        old = _only_call(Graph.parse(known.graph))
+        if not (old and old != new and library.series(old) == series):
             return False
         if not self._has_equal_needs(known):
             return False
@@ -236,10 +235,13 @@ class Matcher:
         fault = self.fault
         if not (self._is_compiled and known.graph and known.stage == fault.stage):
             return False
-        graphs = fault.graph, Graph.parse(known.graph)
-        if any(len(x) != 1 or x.has_code or not self._library.is_alias(x.apis[0]) for x in graphs):
+        if not (self._is_alias(fault.graph) and self._is_alias(theirs := Graph.parse(known.graph))):
             return False
-        return experiments.need_their_aliases(fault, graphs)
+        return experiments.need_their_aliases(fault, (fault.graph, theirs))
+
+    def _is_alias(self, graph: Graph) -> bool:
+        api = _only_call(graph)
+        return api is not None and self._library.is_alias(api)
 
     def _is_named(self, known: KnownFault) -> bool:
         """The fault of one operator may show only through another, which then comes last."""
@@ -383,6 +385,10 @@ class Matcher:
 
 def _needs(known: KnownFault) -> Needs:
     return needs_of(Graph.parse(known.graph).program(), known.minimal)
+
+
+def _only_call(graph: Graph) -> str | None:
+    return graph.apis[0] if len(graph) == 1 and not graph.has_code else None
 
 
 def _setting(graph: Graph) -> frozenset[str]:

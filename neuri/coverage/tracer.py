@@ -39,10 +39,11 @@ class Tracer:
             lines[_real_name(str(path))] = _Lines(own, Marks.of(self._marker, first, len(own)))
             first += len(own)
         self._finder = _Finder(folders, self._recorder, lines, _Loader)
+        # A copy, as a thread or a finalizer may import meanwhile, even inside `list(items())`.
         # Not `getattr`, which makes a lazy module load.
         self.missed = sorted(
             name
-            for name, module in list(sys.modules.items())
+            for name, module in sys.modules.copy().items()
             if type(module) is ModuleType and self._finder.watches(vars(module).get("__file__"))
         )
         """The modules that had been imported already, and will report nothing."""

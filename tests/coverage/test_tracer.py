@@ -1,3 +1,4 @@
+import gc
 import importlib
 import pickle
 import shutil
@@ -6,6 +7,7 @@ import textwrap
 import threading
 import traceback
 from pathlib import Path
+from types import ModuleType
 
 import coverage
 import pytest
@@ -116,6 +118,27 @@ def test_modules_imported_too_early_are_listed(traced):
     tracer = Tracer([Path(pickle.__file__).with_name("json")], traced.collector)
     tracer.close()
     assert "json.decoder" in tracer.missed and "pickle" not in tracer.missed
+
+
+def test_a_tracer_starts_while_finalizers_import(tmp_path, monkeypatch):
+    def import_one(phase, info):
+        name = f"late_{len(sys.modules)}"
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+
+    collector = Collector(SiteSet.create(tmp_path / "set", NATIVE_SITES))
+    # Only a new tuple starts a collection, so these take all that Python keeps for reuse.
+    pairs = [(each, each) for each in range(5000)]
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(import_one)
+    gc.set_threshold(50)
+    try:
+        tracer = Tracer([Path(importlib.__file__).parent], collector)
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(import_one)
+        del pairs
+    tracer.close()
+    assert "importlib.machinery" in tracer.missed
 
 
 def as_reported(file, data):

@@ -3,6 +3,7 @@
 import os
 
 os.environ["KERAS_BACKEND"] = "torch"
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 os.environ.setdefault("KERAS_X64_MODE", "explicit_x64")
 

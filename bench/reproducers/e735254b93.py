@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 os.environ["KERAS_BACKEND"] = sys.argv[1] if sys.argv[1:] else "tensorflow"
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 import keras
 import numpy as np
 

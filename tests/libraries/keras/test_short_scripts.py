@@ -5,7 +5,9 @@ import pytest
 from neuri.graph import Graph
 from neuri.libraries.common.source_arrays import values_of
 from neuri.libraries.keras import KerasLibrary
+from neuri.libraries.keras.adapter import backends
 from neuri.libraries.keras.stages.reproducer import reproducer
+from neuri.libraries.tf.adapter.startup import ONEDNN
 from neuri.stages.observation import Phase, Place, Role
 from neuri.stages.stage import Blame, Claim
 
@@ -29,6 +31,24 @@ def test_it_has_only_what_the_fault_needs():
     assert "model.weights" not in script(program("ReLU()"))
     error = script(program("Dense(units=3)"), "exception")
     assert not any(word in error for word in ("subprocess", "weights", "X64", "def "))
+
+
+@pytest.mark.parametrize("short", [True, False])
+@pytest.mark.parametrize("setting", [None, "1"])
+@pytest.mark.parametrize(
+    ("blamed", "witness", "is_pinned"),
+    [("tensorflow", "jax", True), ("jax", "tensorflow", True), ("torch", "jax", False)],
+)
+def test_a_script_with_tensorflow_has_the_onednn_setting_of_the_voter(
+    monkeypatch, blamed, witness, is_pinned, setting, short
+):
+    monkeypatch.setenv(ONEDNN, setting) if setting else monkeypatch.delenv(ONEDNN, raising=False)
+    blame = Blame((blamed,), (witness,), Phase.FORWARD)
+    place = Place(0, Role.ACTIVATION, 1)
+    claim = Claim("title", None, "wrong-value", place, blame=blame, short=short)
+    text, used = reproducer(program("ReLU()"), claim, blame), setting or "0"
+    assert backends.environment("tensorflow")[ONEDNN] == used
+    assert (f'os.environ["{ONEDNN}"] = "{used}"' in text.partition("import keras")[0]) == is_pinned
 
 
 @pytest.mark.parametrize(("plan", "is_short"), [("forward()", True), ("backward()", False)])

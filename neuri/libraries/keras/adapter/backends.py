@@ -4,12 +4,13 @@ import importlib
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from neuri import gpu
 from neuri.errors import UserError
-from neuri.libraries.tf.adapter.startup import ONE_THREAD, QUIET
+from neuri.libraries.tf.adapter.startup import ONE_THREAD, ONEDNN, QUIET
 from neuri.process.installed import package_files, package_folder
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
@@ -51,7 +52,18 @@ def native_files(name: str) -> list[Path]:
 
 def environment(name: str) -> dict[str, str]:
     """What a process must have set before it imports Keras."""
-    return {"KERAS_BACKEND": name, **SEMANTICS, **_QUIET_AND_SERIAL}
+    return {"KERAS_BACKEND": name, ONEDNN: os.getenv(ONEDNN, "0"), **SEMANTICS, **_QUIET_AND_SERIAL}
+
+
+def script_settings(backend: str, main: Sequence[str]) -> list[str]:
+    """Statements that select the expression `backend`, and oneDNN if TensorFlow takes part.
+
+    Left to its default, oneDNN would show the fault on some processors and not on others.
+    """
+    settings = [f'os.environ["KERAS_BACKEND"] = {backend}']
+    if any('"tensorflow"' in each for each in (backend, *main)):
+        settings.append(f'os.environ["{ONEDNN}"] = "{os.getenv(ONEDNN, "0")}"')
+    return settings
 
 
 def import_keras(name: str, gpus: gpu.Gpus | None = None) -> Any:

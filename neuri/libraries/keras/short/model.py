@@ -35,7 +35,7 @@ def script(
     any_batch: bool = False,
 ) -> str:
     """`backend` is an expression. `main` may use the `modules` and `model`, `data` and `np`."""
-    settings = [f'os.environ["KERAS_BACKEND"] = {backend}', *settings]
+    settings = [*backends.script_settings(backend, main), *settings]
     if any(each and "64" in each.dtype for each in tensor_types(program)):
         settings += [f'os.environ["{k}"] = "{v}"' for k, v in backends.SEMANTICS.items()]
     late = [each for each in modules if each == "onnxruntime"]  # It reads the settings too.

@@ -5,7 +5,7 @@ from neuri.graph.uses import renumbered, tensor_types
 from neuri.libraries.common.emit import inputs_function
 from neuri.libraries.common.reproducer import write
 from neuri.libraries.common.syntax import block
-from neuri.libraries.keras.adapter import emit, plan
+from neuri.libraries.keras.adapter import backends, emit, plan
 from neuri.libraries.keras.executor.compilers import SCRIPTS
 from neuri.libraries.keras.short import script as short
 from neuri.stages.observation import Place, Role
@@ -44,7 +44,7 @@ def reproducer(program: Program, claim: Claim, blame: Blame) -> str:
             f'actual, expected = observe(), on_backend("{witness}")',
         ]
     main += _comparison(program, claim.kind) if compares else []
-    imports += ["", f'os.environ["KERAS_BACKEND"] = {backend}']
+    imports += ["", *backends.script_settings(backend, main)]
     script = Script(main, imports, [_STANDALONE], [observer.observe(claim.kind)])
     return write(emit.KerasEmitter().module_source, observer.program, claim, script)
 

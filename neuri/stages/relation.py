@@ -60,6 +60,8 @@ class Relation:
     shares_excuses = True
     # False if the reference has the same mistakes in float64, which then cannot vouch for it.
     trusts_float64 = True
+    # What its way under test adds to a graph, in the words of `triage.needs`, such as `strided`.
+    brings_in: tuple[str, ...] = ()
 
     def suits(self, features: Any) -> bool:
         """Whether it applies to the case, and makes a difference. `features` is the library's."""

@@ -3,16 +3,12 @@
 | Known fault         | Is the same if                                                           |
 |---------------------|--------------------------------------------------------------------------|
 | Any error           | It has the same site, and the same message but for what sizes decide     |
-| An error of writes  | One function raises both, under the same circumstances                   |
 | The same operator's | No evidence separates them: the mending parts, the needs, the form       |
-| A wrong result      | Its very calls fail otherwise, and both only in the same unusual case    |
 | Another operator's  | None does, and they share the mending parts, a helper, or general needs  |
 | Of its series       | Each is one call with a wrong result, and no evidence separates them     |
 | Of another alias    | Both calls are right under their operators' usual names                  |
-| Another pool's      | It fails alike but for its reduction and rank, and not in a gradient     |
-| A lost view         | Both return a copy for a view of a written input, with the same parts    |
-| An added alias      | The same parts mend both, and neither needs a mode that the other lacks  |
 | Of code             | It needs the same constructs: see `code_features.are_alike`              |
+| Any                 | Their graphs show one cause: see `common_causes`                         |
 """
 
 import re
@@ -25,6 +21,7 @@ from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
 from neuri.triage import code_features, identity, lines, writes
 from neuri.triage.circumstances import circumstances
+from neuri.triage.common_causes import CommonCauses
 from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import WRONG_OUTPUT
@@ -35,9 +32,6 @@ from neuri.triage.needs import Needs, needs_of
 _MOST_COMPARED = 4
 # Such as `the pattern _sfdp_pattern_19_half_inference`. The name before the number is its family.
 _NUMBERED_PATTERN = re.compile(r"(the pattern \w+?)_\d+(_\w+)?$")
-# In a signature, where an error's message has N for each number.
-_POOL = re.compile(r"(max|avg|average)_?pool([123N]d)?", re.IGNORECASE)
-_GRADIENT = re.compile(r"grad|backward")
 
 
 class Match(NamedTuple):
@@ -83,15 +77,9 @@ class Matcher:
         self.fault = fault = replace(self.fault, parts=experiments.mending_parts(self.fault))
         near = self._has_near_code if fault.graph.has_code else self._is_near
         self._related.update(each.id for each in self._known.faults if near(each))
-        tests = (
-            self._loses_the_same_view,
-            self._drops_the_same_copy,
-            self._mishandles_the_call,
-            self._mishandles_the_same_case,
-            self._misplaces_the_same_windows,
-        )
+        causes = CommonCauses(fault, self._library)
         for each in self._known.faults:
-            if any(test(each) for test in tests):
+            if causes.shared_with(each):
                 return Match(each.id)
             if self._is_of_its_series(each, experiments) or self._lacks_aliases(each, experiments):
                 return Match(each.id)
@@ -142,74 +130,6 @@ class Matcher:
         theirs = known.operators.union(*map(code_features.of_trigger, known.triggers))
         is_within = known.has_code and ours >= theirs > set()
         return self._is_named(known) or is_within or code_features.is_specific(ours & theirs)
-
-    def _loses_the_same_view(self, known: KnownFault) -> bool:
-        """One step makes every view of a written input anew, whatever the view and the write."""
-        fault = self.fault
-        if not (forms.LOST_VIEW in fault.verdict.form & known.form and known.stage == fault.stage):
-            return False
-        ours, theirs = fault.graph.program(), Graph.parse(known.graph).program()
-        are_alike = fault.parts == known.parts and circumstances(ours) == circumstances(theirs)
-        return are_alike and all(writes.has_write(each, self._library) for each in (ours, theirs))
-
-    def _drops_the_same_copy(self, known: KnownFault) -> bool:
-        """A pass that drops a copy does so whichever operator or Python code asked for it."""
-        fault = self.fault
-        if not (fault.kind is Kind.ALIASING and fault.parts and known.graph):
-            return False
-        if (known.symptom, known.stage, known.parts) != (fault.kind, fault.stage, fault.parts):
-            return False
-        if forms.LOST_VIEW in fault.verdict.form | known.form:
-            return False
-        ours, theirs = _setting(fault.graph), _setting(Graph.parse(known.graph))
-        return not writes.are_unlike(ours, theirs, (fault.minimal, known.minimal))
-
-    def _mishandles_the_call(self, known: KnownFault) -> bool:
-        """With only views and writes, the cause is how the model is called, as with shared inputs.
-
-        The operator that then meets the wrong tensor decides the message, so that does not count.
-        """
-        fault = self.fault
-        site = f"{Kind.EXCEPTION} in {fault.verdict.origin}: "
-        if not (fault.kind is Kind.EXCEPTION and fault.minimal and known.minimal and known.graph):
-            return False
-        if known.stage != fault.stage or not any(
-            x.startswith(site) for x in known.crash_signatures
-        ):
-            return False
-        ours, theirs = fault.graph.program(), Graph.parse(known.graph).program()
-        if any(x.code or not writes.is_of_writes(x, self._library) for x in (ours, theirs)):
-            return False
-        return circumstances(ours) == circumstances(theirs) != frozenset()
-
-    def _mishandles_the_same_case(self, known: KnownFault) -> bool:
-        """A wrong stride or dtype gives wrong values for some sizes, and an error for others.
-
-        A known error takes in no wrong result, which is the better report. Keywords alone are no
-        unusual case, as an operator that has many may fail in many ways.
-        """
-        fault = self.fault
-        if not (fault.minimal and known.minimal and known.graph and known.is_wrong_result):
-            return False
-        if known.has_code or fault.graph.has_code or known.symptom == symptom_of(fault.verdict):
-            return False
-        theirs = known.stage, known.parts, _needs(known)
-        if not self._operators or theirs != (fault.stage, fault.parts, self._needs):
-            return False
-        in_one_relation = not self._is_compiled and known.variant == fault.variant != ""
-        return bool(self._needs.general) or in_one_relation
-
-    def _misplaces_the_same_windows(self, known: KnownFault) -> bool:
-        """Max and average pools share the code that places windows, but not their gradients'."""
-        fault = self.fault
-        if not (fault.minimal and known.minimal and known.graph and _POOL.search(self._signature)):
-            return False
-        ours, theirs = self._signature, known.signature
-        if fault.verdict.blame and fault.kind is Kind.EXCEPTION:  # Any voter may meet one check.
-            ours, theirs = ours.replace(fault.stage, "", 1), theirs.replace(known.stage, "", 1)
-        if _POOL.sub("pool", ours) != _POOL.sub("pool", theirs) or _GRADIENT.search(ours):
-            return False
-        return known.parts == fault.parts and self._has_equal_needs(known)
 
     def _is_of_its_series(self, known: KnownFault, experiments: Experiments) -> bool:
         """A mistake in what makes `logical_or_` is in `logical_and_` too, with other values."""
@@ -389,12 +309,6 @@ def _needs(known: KnownFault) -> Needs:
 
 def _only_call(graph: Graph) -> str | None:
     return graph.apis[0] if len(graph) == 1 and not graph.has_code else None
-
-
-def _setting(graph: Graph) -> frozenset[str]:
-    """Its modes and circumstances, which code has as well as nodes."""
-    program = graph.program()
-    return circumstances(program).union(mode.name for mode in program.modes)
 
 
 def _any_sibling(parts: frozenset[str]) -> set[str]:

@@ -40,6 +40,11 @@ class Needs:
         return any(more) if _names(self.apis) == _names(other.apis) else all(more)
 
 
+def is_way_of_calling(need: str) -> bool:
+    """Whether it leads to other code than a plain call's, where a dtype or a size may not."""
+    return need in (f"{_OUT}=", "strided") or need.startswith("under ")
+
+
 def _names(apis: frozenset[str]) -> set[str]:
     """A method takes the arguments that the function of its name does."""
     return {api.rpartition(".")[2] for api in apis}

@@ -1,7 +1,7 @@
 """What a fault of views and writes needs. Its operators are common ones, so they do not name it."""
 
 from neuri.graph.program import Program
-from neuri.graph.uses import inputs_of, producers
+from neuri.graph.uses import inputs_of, producers, tensors_in
 from neuri.libraries.common.library import Library
 
 WRITE = "write"  # The family of the common operators that write in place.
@@ -20,6 +20,13 @@ def is_of_writes(program: Program, library: Library) -> bool:
 def has_write(program: Program, library: Library) -> bool:
     out = library.idioms.out_keyword
     return any(library.family(node.api) == WRITE or out in node.kwargs for node in program.nodes)
+
+
+def written_inputs(program: Program, library: Library) -> set[int]:
+    """Those that a call writes to directly, in place or as its `out`."""
+    written = [node.kwargs.get(library.idioms.out_keyword or "") for node in program.nodes]
+    written += [node.args[:1] for node in program.nodes if library.writes_in_place(node.api)]
+    return {at for at in tensors_in(*written) if at < len(program.sources)}
 
 
 def _kind(api: str, library: Library) -> str:

@@ -23,6 +23,7 @@ EXPERIMENTS = SimpleNamespace(
     mending_parts=lambda fault: fault.parts,
     crosses=lambda *_: False,
     siblings=lambda _: (set(), set()),
+    shows_in=lambda *_: False,
 )
 
 
@@ -306,3 +307,71 @@ def test_calls_that_fail_only_under_an_alias_are_one_fault(api, still_failing, m
     new = called(api, verdict=replace(RAISED, origin="ir.py:compare"))
     match = Matcher(known, new).match(SimpleNamespace(**vars(EXPERIMENTS), **aliases))
     assert bool(match.id) == merged
+
+
+def training(second_write, message, plan="backward", inputs=""):
+    body = f"""input y: float32[2] {inputs}\ninput z: float32[2] {inputs}\ninput g: float32[2] grad
+a = torch.Tensor.add_(y, 1)\nb = torch.{second_write}\nreturn a\nrun {plan}()"""
+    return fault(body, Verdict(Outcome.FAULT, Kind.EXCEPTION, message, origin=f"{len(message)}.py"))
+
+
+def test_errors_of_training_with_two_written_inputs_are_one_fault_wherever_they_are_raised():
+    first, other = training("Tensor.lerp_(z, g, 1.0)", UNEQUAL), "RuntimeError: got None"
+    assert merges(first, training("Tensor.addcmul_(z, g, g)", other))
+    assert merges(first, training("cumsum(y, 0, out=z)", other))
+    assert not merges(first, training("Tensor.addcmul_(y, g, g)", other))
+    assert not merges(first, training("Tensor.addcmul_(z, g, g)", other, plan="forward"))
+    assert not merges(first, training("Tensor.addcmul_(z, g, g)", other, inputs="storage(1)"))
+    assert not merges(first, replace(training("Tensor.addcmul_(z, g, g)", other), verdict=WRONG))
+
+
+def eager(body, verdict, variant=None):
+    pipeline = through("torch", "eager", variant) if variant else None
+    return replace(fault(body, verdict), target="torch.eager", pipeline=pipeline)
+
+
+def test_an_assertion_under_modes_that_cannot_nest_is_one_fault_for_every_operator():
+    def under(call, line, modes=("functionalize", "forward_ad")):
+        verdict = Verdict(Outcome.FAULT, Kind.ASSERTION, f'FAILED at "Stubs.cpp":{line}')
+        return eager(
+            f"a = torch.{call}\nreturn a\n" + "".join(f"under {x}()\n" for x in modes), verdict
+        )
+
+    assert merges(under("mul(x, 2)", 23), under("cosh(x)", 66))
+    assert not merges(under("erf(x)", 23), under("cosh(x)", 66))
+    assert not merges(under("mul(x, 2)", 23), under("cosh(x)", 66, ["functionalize", "vjp"]))
+    assert not merges(*(under(*x, ["functionalize"]) for x in (("mul(x, 2)", 23), ("cosh(x)", 66))))
+
+
+STRIDED_OUT = "input y: float32[2, 2] strides(1, 2)\na = torch.{}(x, {}out=y)"
+CRASH = Verdict(Outcome.FAULT, Kind.CRASH, "SIGSEGV")
+
+
+def test_a_kernel_that_mishandles_one_way_of_calling_is_one_fault_in_a_graph_and_in_a_relation():
+    in_relation = eager("a = torch.tril(x)", WRONG, "out-strided")
+    assert merges(in_relation, eager(STRIDED_OUT.format("tril", ""), CRASH))
+    assert merges(in_relation, eager(STRIDED_OUT.format("tril", ""), WRONG, "threads"))
+    assert not merges(in_relation, eager(STRIDED_OUT.format("cosh", ""), CRASH))
+    assert not merges(in_relation, eager("a = torch.tril(x)", CRASH))
+    batched = eager("a = torch.tril(x)\nreturn a\nunder vmap()", WRONG, "transform")
+    assert merges(batched, eager("a = torch.tril(x)", WRONG, "vmap-first"))
+    assert not merges(batched, in_relation)
+
+
+def test_a_crash_that_needs_more_hides_no_wrong_result_of_its_operator():
+    crash = eager(STRIDED_OUT.format("tril", "-3, "), CRASH)
+    assert not takes_in(crash, eager("a = torch.tril(x)", WRONG, "out-strided"))
+
+
+def test_code_has_one_fault_under_all_transforms_of_one_direction():
+    def differentiated(transform):
+        code = f"""run forward()
+code
+class Model(torch.nn.Module):
+    def forward(self, t0):
+        return torch.func.{transform}(lambda x1: x1.sum())(t0)
+"""
+        return fault(code, WRONG)
+
+    assert merges(differentiated("grad"), differentiated("jacrev"))
+    assert not merges(differentiated("grad"), differentiated("jacfwd"))

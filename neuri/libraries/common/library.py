@@ -359,6 +359,10 @@ class Library(Protocol):
         """Its name for a path or an attribute in code: see `neuri.code.constructs.Namer`."""
         return None
 
+    def writes_in_place(self, api: str) -> bool:
+        """Whether it writes into its first operand."""
+        return False
+
     def is_view(self, api: str) -> bool:
         """Whether it is a common operator whose results may share its first operand's storage."""
         return False

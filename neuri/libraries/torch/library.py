@@ -112,6 +112,7 @@ class TorchLibrary(Library):
     family = staticmethod(operators.family)
     series = staticmethod(operators.series)
     construct = staticmethod(constructs.construct)
+    writes_in_place = staticmethod(operators.writes_in_place)
     is_view = staticmethod(operators.is_view)
     plainest_alike = staticmethod(plainest_alike)
     stand_ins = staticmethod(stand_ins)

@@ -13,6 +13,9 @@ _NAMES = {
     **dict.fromkeys((".shape", ".size", ".numel"), "extent"),
     **dict.fromkeys(("torch.tensor", "torch.as_tensor"), f"{RESHAPING}constant"),
     **{f"torch.{name}": f"{RESHAPING}dtype" for name in dtypes.NAMES},
+    # PyTorch builds each of these transforms on `vjp`, or on `jvp`.
+    **{f"torch.func.{x}": "reverse-mode func" for x in ("vjp", "grad", "grad_and_value", "jacrev")},
+    **{f"torch.func.{x}": "forward-mode func" for x in ("jvp", "jacfwd")},
     "torch.nn.Parameter": "parameter",
     "torch.nn.Buffer": "buffer",
     ".register_buffer": "buffer",

@@ -23,6 +23,7 @@ class Batching(TorchRelation):
 
     helpers = (f"{WAYS}.functions", f"{WAYS}.batching")
     outputs_only = True
+    brings_in = ("under vmap",)
 
     def __init__(self, name: str, least: int = 1, inner: bool = False, **options: Any) -> None:
         """With `inner`, the results' batch axis is their second, if they all have axes."""

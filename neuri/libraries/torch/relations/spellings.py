@@ -158,6 +158,7 @@ class Out(_Respelling):
     def __init__(self, name: str, like: str, words: str, only: tuple[str, ...] = ()) -> None:
         self.name, self._like, self._words = name, like, words
         self._only = only  # If any, the case must have a tensor of one of these dtypes.
+        self.brings_in = ("out=", "strided") if like in ("transposed", "with_gaps") else ("out=",)
 
     def other(self, api: str) -> str | None:
         return api if api.startswith(_FUNCTIONAL) else next(iter(_forms(api, "out")), None)

@@ -5,7 +5,7 @@ export's: gradients, writes and shared storage are taken over from eager mode.
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from neuri.process.installed import package_files
 from neuri.runtimes import ort
 from neuri.runtimes.runtime import DTYPES, OnnxStage, Outputs, Runtime
 from neuri.stages.observation import Array, Failure, Observation, Place, Role, Run, Value
-from neuri.stages.stage import Claim, Job
+from neuri.stages.stage import Claim, Job, Parts
 from neuri.stages.target import Target, Tuning
 
 # The variants that ask for a version of ONNX's operators. This one has attention.
@@ -66,6 +66,11 @@ class TorchOnnx(OnnxStage, TorchStage):
             and not (features.strided and features.sees_strides)
             and (variant != "dynamic" or features.has_free_axes)
         )
+
+    def without(self, part: str | None) -> AbstractContextManager[Parts]:
+        from neuri.libraries.torch.stages import onnx_parts
+
+        return onnx_parts.without(part)
 
     def run(self, executor: TorchExecutor, job: Job) -> Run:
         from neuri.libraries.torch.adapter.helpers import onnx_array

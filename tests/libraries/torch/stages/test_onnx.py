@@ -139,3 +139,16 @@ def test_without_onnx_the_target_says_what_to_install(monkeypatch):
         assert TARGET not in registry.expand_targets(["torch"])
         with pytest.raises(UserError, match="pip install onnx"):
             registry.library_of(TARGET)
+
+
+@needs_onnx
+@pytest.mark.parametrize(("dtype", "is_promoted"), [("int32", True), ("float32", False)])
+def test_type_promotion_is_a_part_that_can_be_switched_off(judge, dtype, is_promoted):
+    case = graph(f"input x: float32[2]\ninput y: {dtype}[2]\na = torch.sub(x, y)")
+    pipeline, part = through("torch", "onnx-exporter"), "the pass insert_type_promotion_nodes"
+    with pipeline.stage.without(None) as parts:
+        [whole] = judge.judge(TARGET, [case], pipeline=pipeline)
+    with pipeline.stage.without(part):
+        [without] = judge.judge(TARGET, [case], pipeline=pipeline)
+    assert parts == [[part]] * is_promoted
+    assert (whole.fault, without.fault) == (False, is_promoted)

@@ -19,7 +19,8 @@ pytestmark = needs_traps
 @pytest.mark.slow
 def test_guidance_finds_the_hidden_write(tmp_path):
     _, [finding] = hunt(tmp_path / "guided", Strategy.GUIDED, 1, until=lambda now: now.findings > 0)
-    assert finding.title == "[eager] unfold: AddressSanitizer: heap-buffer-overflow (write)"
+    symptom = "AddressSanitizer: heap-buffer-overflow (write)"
+    assert finding.title == f"[eager] unfold: {symptom}; needs an extent of 1"
     # Triage has run the script, which failed.
     script = Path(tmp_path, "guided", "out", finding.reproducer)
     assert "libclang_rt.asan" in script.read_text() and "load_library" in script.read_text()

@@ -118,4 +118,5 @@ def test_a_model_reduces_to_a_script_that_needs_only_torch(tmp_path):
     script = (tmp_path / "out" / result["id"] / "repro.py").read_text()
     assert "neuri" not in script
     assert "torch.testing.assert_close(actual, expected, equal_nan=True)" in script
-    assert "float64 eager" in script
+    report = (tmp_path / "out" / result["id"] / "report.md").read_text()
+    assert "| Other references that agree with eager mode | float64 |" in report

@@ -89,6 +89,9 @@ class OnnxStage(Stage):
         absent = [name for name in self.runtime.packages if not package_folder(name)]
         return (self.runtime.install_command or f"pip install {absent[0]}") if absent else None
 
+    def packages(self) -> Sequence[str]:
+        return self.runtime.packages
+
     def native_files(self) -> list[Path]:
         globs = self.runtime.native_globs
         return package_files(self.runtime.packages[0], *globs) if globs else []

@@ -110,6 +110,10 @@ class Stage(Protocol):
         """The command that installs what the stage lacks, if it lacks anything."""
         return None
 
+    def packages(self) -> Sequence[str]:
+        """Those that it runs beside the library. A fault may be theirs, so reports list them."""
+        return ()
+
     def native_files(self) -> list[Path]:
         """Shared objects that it adds to the library's, for coverage."""
         return []

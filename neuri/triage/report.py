@@ -18,6 +18,7 @@ from neuri.libraries.common.library import Library
 from neuri.libraries.common.overrides import spelt
 from neuri.oracle.verdict import WRONG_RESULTS, Kind
 from neuri.process import sanitizers
+from neuri.process.installed import package_version
 from neuri.stages.observation import Role
 from neuri.text import public
 from neuri.triage import code_features, identity, titles
@@ -77,8 +78,7 @@ def write_report(
     )
     if overrides := spelt(library.overrides) if fault.pipeline else ():
         (folder / _OVERRIDES).write_text("".join(f"{x}\n" for x in overrides), encoding="utf-8")
-    target = library.targets[fault.target]
-    stages, panel = target.stages, target.panels.get(finding.variant, ())
+    stages = library.targets[fault.target].stages
     text = environment.from_string(template).render(
         finding=finding,
         verdict=fault.verdict,
@@ -100,16 +100,24 @@ def write_report(
         or "\n".join(output.strip().splitlines()[-_OUTPUT_LINES:]),
         sanitized=sanitized,
         overrides=overrides,
-        versions={
-            library.name: library.version(),
-            **{voter.name: voter.version for voter in panel if voter.version},
-            "Python": platform.python_version(),
-            "System": platform.platform(),
-            "Processor": _processor(),
-            "neuri": __version__,
-        },
+        versions=versions(fault, library),
     )
     (folder / REPORT).write_text(public(text), encoding="utf-8")
+
+
+def versions(fault: Fault, library: Library) -> dict[str, str | None]:
+    """Of all that runs the fault's script."""
+    target = library.targets[fault.target]
+    stage = fault.pipeline.stage if fault.pipeline else target.stages[0]
+    return {
+        library.name: library.version(),
+        **{x.name: x.version for x in target.panels.get(fault.variant, ()) if x.version},
+        **{x: package_version(x, f"{x}-cpu", f"{x}-gpu") or "unknown" for x in stage.packages()},
+        "Python": platform.python_version(),
+        "System": platform.platform(),
+        "Processor": _processor(),
+        "neuri": __version__,
+    }
 
 
 def _searches(diagnosis: Diagnosis, library: Library) -> list[str]:

@@ -1,5 +1,7 @@
 """`keras.eager`: the plain run on one backend, which can only die or fail an assertion."""
 
+from collections.abc import Sequence
+
 from neuri.graph.program import Program
 from neuri.libraries.common.executor import Executor
 from neuri.libraries.common.reproducer import heading
@@ -16,6 +18,9 @@ class Eager(Stage):
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def packages(self) -> Sequence[str]:
+        return () if self.panels else (backends.chosen(),)  # Voters have their own versions.
 
     def run(self, executor: Executor, job: Job) -> Run:
         return executor.eager(job.case)

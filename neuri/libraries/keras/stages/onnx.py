@@ -42,6 +42,10 @@ class KerasOnnx(OnnxStage):
         exporter = _EXPORTERS[backend]
         return None if package_folder(exporter) else f"pip install {exporter}"
 
+    def packages(self) -> Sequence[str]:
+        backend = backends.chosen()
+        return backend, _EXPORTERS[backend], *super().packages()
+
     def warm_up(self, executor: Executor) -> Sequence[Run]:
         self.runtime.load()
         if backends.chosen() == "torch":  # No other backend can run a model and then fork.

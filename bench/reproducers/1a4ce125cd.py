@@ -1,4 +1,5 @@
 # [eager] max_pool2d: crash (SIGABRT)
+# The heap is corrupted, which the allocator notices in most runs but not in all.
 import torch
 import torch.nn.functional as F
 

@@ -15,7 +15,6 @@
 import re
 from functools import cached_property
 
-from neuri.graph import Graph
 from neuri.graph.program import Program
 from neuri.libraries.common.library import Library
 from neuri.oracle import Kind, forms
@@ -63,7 +62,7 @@ class CommonCauses:
         fault = self._fault
         if not (forms.LOST_VIEW in fault.verdict.form & known.form and known.stage == fault.stage):
             return False
-        ours, theirs = self._program, _program(known)
+        ours, theirs = self._program, known.program()
         are_alike = fault.parts == known.parts and circumstances(ours) == circumstances(theirs)
         return are_alike and all(writes.has_write(each, self._library) for each in (ours, theirs))
 
@@ -76,7 +75,7 @@ class CommonCauses:
             return False
         if forms.LOST_VIEW in fault.verdict.form | known.form:
             return False
-        ours, theirs = _setting(self._program), _setting(_program(known))
+        ours, theirs = _setting(self._program), _setting(known.program())
         return not writes.are_unlike(ours, theirs, (fault.minimal, known.minimal))
 
     def _mishandles_the_call(self, known: KnownFault) -> bool:
@@ -91,7 +90,7 @@ class CommonCauses:
         is_at_site = any(each.startswith(site) for each in known.crash_signatures)
         if known.stage != fault.stage or not is_at_site:
             return False
-        ours, theirs = self._program, _program(known)
+        ours, theirs = self._program, known.program()
         if any(x.code or not writes.is_of_writes(x, self._library) for x in (ours, theirs)):
             return False
         return circumstances(ours) == circumstances(theirs) != frozenset()
@@ -103,10 +102,8 @@ class CommonCauses:
         """
         if not (self._is_error_like(known) and self._needs_two_written_inputs(self._program)):
             return False
-        theirs = _program(known)
-        return self._needs_two_written_inputs(theirs) and _setting(theirs) == _setting(
-            self._program
-        )
+        ours, theirs = self._program, known.program()
+        return self._needs_two_written_inputs(theirs) and _setting(theirs) == _setting(ours)
 
     def _needs_two_written_inputs(self, program: Program) -> bool:
         is_training = any(step.name == "backward" for step in program.plan)
@@ -117,7 +114,7 @@ class CommonCauses:
         modes = [mode.name for mode in self._program.modes]
         if len(modes) < 2 or not self._is_error_like(known):
             return False
-        theirs = _program(known)
+        theirs = known.program()
         if modes != [mode.name for mode in theirs.modes]:
             return False
         return any(self._needs_only_modes(each) for each in (self._program, theirs))
@@ -143,7 +140,7 @@ class CommonCauses:
             return False
         if not self._operators or (known.stage, known.parts) != (fault.stage, fault.parts):
             return False
-        if needs_of(_program(known), True) != self._needs:
+        if known.needs() != self._needs:
             return False
         is_compiled = fault.pipeline is not None and not self._library.targets[fault.target].eager
         in_one_relation = not is_compiled and known.variant == fault.variant != ""
@@ -160,7 +157,7 @@ class CommonCauses:
             return False
         if not (fault.minimal and known.minimal and known.symptom in shown):
             return False
-        program = _program(known)
+        program = known.program()
         if set(identity.unusual_operators(program, self._library)) != self._operators:
             return False
         ours = self._needs.general | self._brought_in(fault.variant)
@@ -182,12 +179,7 @@ class CommonCauses:
             ours, theirs = ours.replace(fault.stage, "", 1), theirs.replace(known.stage, "", 1)
         if _POOL.sub("pool", ours) != _POOL.sub("pool", theirs) or _GRADIENT.search(ours):
             return False
-        theirs_needs = needs_of(_program(known), True)
-        return known.parts == fault.parts and theirs_needs.general == self._needs.general
-
-
-def _program(known: KnownFault) -> Program:
-    return Graph.parse(known.graph).program()
+        return known.parts == fault.parts and known.needs().general == self._needs.general
 
 
 def _setting(program: Program) -> frozenset[str]:

@@ -26,7 +26,7 @@ from neuri.triage.experiments import Experiments
 from neuri.triage.finding import Fault, symptom_of
 from neuri.triage.identity import WRONG_OUTPUT
 from neuri.triage.known import Known, KnownFault
-from neuri.triage.needs import Needs, needs_of
+from neuri.triage.needs import needs_of
 
 # How many faults of other operators one is compared with by running code.
 _MOST_COMPARED = 4
@@ -198,7 +198,7 @@ class Matcher:
             and each not in own
             and each.stage == fault.stage
             and self._may_be_one_symptom(each)
-            and not self._needs.unlike(_needs(each))
+            and not self._needs.unlike(each.needs())
             and not self._has_other_writes(each)
             and not forms.conflict(each.form, fault.verdict.form, not each.parts & fault.parts)
         ]
@@ -225,12 +225,12 @@ class Matcher:
         return bool(known.form & fault.verdict.form) and self._has_equal_needs(known)
 
     def _has_other_writes(self, known: KnownFault) -> bool:
-        theirs = writes.write_needs(Graph.parse(known.graph).program(), self._library)
+        theirs = writes.write_needs(known.program(), self._library)
         proven = self.fault.minimal, known.minimal
         return bool(self._writes and theirs) and writes.are_unlike(self._writes, theirs, proven)
 
     def _has_equal_needs(self, known: KnownFault) -> bool:
-        return self._needs.general == _needs(known).general
+        return self._needs.general == known.needs().general
 
     def _is_surely(self, known: KnownFault) -> bool:
         """For a known fault of the same operator."""
@@ -245,7 +245,7 @@ class Matcher:
         fault = self.fault
         if not known.graph:
             return True
-        graph, needs = Graph.parse(known.graph), _needs(known)
+        graph, needs = Graph.parse(known.graph), known.needs()
         if fault.kind not in WRONG_RESULTS:
             # The code for another rank has another site, and yet lacks the same check.
             return needs.apis.isdisjoint(self._needs.apis) and not self._needs.unlike(needs)
@@ -300,11 +300,7 @@ class Matcher:
         if self.fault.kind in (Kind.EXCEPTION, Kind.ASSERTION):
             return any(each.startswith(("under ", "out=")) for each in needs.general)
         in_one_variant = known.variant == self.fault.variant not in ("", "default")
-        return bool(needs.general or in_one_variant or needs.keywords & _needs(known).keywords)
-
-
-def _needs(known: KnownFault) -> Needs:
-    return needs_of(Graph.parse(known.graph).program(), known.minimal)
+        return bool(needs.general or in_one_variant or needs.keywords & known.needs().keywords)
 
 
 def _only_call(graph: Graph) -> str | None:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from neuri.graph import Graph
+from neuri.graph.program import Program
 from neuri.libraries.common.library import Library
 from neuri.oracle import Verdict, forms
 from neuri.oracle.verdict import DEATHS, WRONG_RESULTS
 from neuri.process import sanitizers
 from neuri.triage import code_features, identity
 from neuri.triage.finding import Fault, Suspect, symptom_of
-from neuri.triage.needs import needs_of
+from neuri.triage.needs import Needs, needs_of
 from neuri.triage.triggers import Trigger, present, trigger_of
 
 # The search still runs one in this many graphs that have a known trigger, since the operators may
@@ -53,6 +54,12 @@ class KnownFault:
             parts=fault.parts,
             minimal=fault.minimal,
         )
+
+    def program(self) -> Program:
+        return Graph.parse(self.graph).program()
+
+    def needs(self) -> Needs:
+        return needs_of(self.program(), self.minimal)
 
     @property
     def operators(self) -> set[str]:

@@ -188,6 +188,12 @@ def test_a_faulty_lowering_that_spoils_a_value_and_another_operators_gradient_is
 COMPLEX = "input z: complex64[2, 2]\na = torch.tril(z)"
 WRONG = Verdict(Outcome.FAULT, Kind.VALUE)
 RAISED = Verdict(Outcome.FAULT, Kind.EXCEPTION, "RuntimeError: mixed types", origin="ir.py:add")
+CRASH = Verdict(Outcome.FAULT, Kind.CRASH, "SIGSEGV")
+
+
+def eager(body, verdict, variant=None):
+    pipeline = through("torch", "eager", variant) if variant else None
+    return replace(fault(body, verdict), target="torch.eager", pipeline=pipeline)
 
 
 def takes_in(known, new):
@@ -201,13 +207,11 @@ def test_a_wrong_result_takes_in_an_error_of_the_same_unusual_case_but_is_never_
 
 def test_a_wrong_result_takes_in_a_crash_of_the_same_call_in_the_same_relation():
     def in_relation(verdict, variant):
-        plain, pipeline = fault("a = torch.tril(x)", verdict), through("torch", "eager", variant)
-        return replace(plain, target="torch.eager", pipeline=pipeline)
+        return eager("a = torch.tril(x)", verdict, variant)
 
-    crash = Verdict(Outcome.FAULT, Kind.CRASH, "SIGSEGV")
     known = in_relation(WRONG, "out-transposed")
-    assert takes_in(known, in_relation(crash, "out-transposed"))
-    assert not takes_in(known, in_relation(crash, "vmap"))
+    assert takes_in(known, in_relation(CRASH, "out-transposed"))
+    assert not takes_in(known, in_relation(CRASH, "vmap"))
 
 
 def test_an_error_stays_apart_from_its_operators_wrong_result_without_a_shared_unusual_case():
@@ -325,11 +329,6 @@ def test_errors_of_training_with_two_written_inputs_are_one_fault_wherever_they_
     assert not merges(first, replace(training("Tensor.addcmul_(z, g, g)", other), verdict=WRONG))
 
 
-def eager(body, verdict, variant=None):
-    pipeline = through("torch", "eager", variant) if variant else None
-    return replace(fault(body, verdict), target="torch.eager", pipeline=pipeline)
-
-
 def test_an_assertion_under_modes_that_cannot_nest_is_one_fault_for_every_operator():
     def under(call, line, modes=("functionalize", "forward_ad")):
         verdict = Verdict(Outcome.FAULT, Kind.ASSERTION, f'FAILED at "Stubs.cpp":{line}')
@@ -344,7 +343,6 @@ def test_an_assertion_under_modes_that_cannot_nest_is_one_fault_for_every_operat
 
 
 STRIDED_OUT = "input y: float32[2, 2] strides(1, 2)\na = torch.{}(x, {}out=y)"
-CRASH = Verdict(Outcome.FAULT, Kind.CRASH, "SIGSEGV")
 
 
 def test_a_kernel_that_mishandles_one_way_of_calling_is_one_fault_in_a_graph_and_in_a_relation():

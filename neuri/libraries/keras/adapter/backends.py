@@ -10,7 +10,7 @@ from typing import Any
 
 from neuri import gpu
 from neuri.errors import UserError
-from neuri.libraries.tf.adapter.startup import ONE_THREAD, ONEDNN, QUIET
+from neuri.libraries.tf.adapter.startup import ONE_THREAD, ONEDNN, QUIET, onednn_statement
 from neuri.process.installed import package_files, package_folder
 
 VOTERS = ("torch", "tensorflow", "jax")  # The cheapest to run first.
@@ -62,7 +62,7 @@ def script_settings(backend: str, main: Sequence[str]) -> list[str]:
     """
     settings = [f'os.environ["KERAS_BACKEND"] = {backend}']
     if any('"tensorflow"' in each for each in (backend, *main)):
-        settings.append(f'os.environ["{ONEDNN}"] = "{os.getenv(ONEDNN, "0")}"')
+        settings.append(onednn_statement())
     return settings
 
 

@@ -26,6 +26,11 @@ ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 THREADS = "NEURI_TF_THREADS"
 
 
+def onednn_statement() -> str:
+    """Gives a script the setting that we run with."""
+    return f'os.environ["{ONEDNN}"] = "{os.getenv(ONEDNN, "0")}"'
+
+
 def import_tensorflow(gpus: gpu.Gpus | None = None) -> ModuleType:
     """Starts no thread. Making the first tensor starts some, so only a worker may do that."""
     os.environ.update(ONE_THREAD | QUIET, KERAS_BACKEND="tensorflow")

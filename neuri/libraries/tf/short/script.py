@@ -16,7 +16,7 @@ from neuri.libraries.common.syntax import block
 from neuri.libraries.tf.adapter import allowed, custom, emit
 from neuri.libraries.tf.adapter.operators import op_name
 from neuri.libraries.tf.adapter.parameters import parameters_of
-from neuri.libraries.tf.adapter.startup import ONEDNN
+from neuri.libraries.tf.adapter.startup import ONEDNN, onednn_statement
 from neuri.libraries.tf.short import model
 from neuri.stages.observation import Role
 from neuri.stages.stage import Claim
@@ -222,8 +222,7 @@ class ShortScript:
         imports = [*(each for each in needed if "tensorflow" not in each), *lines.imports]
         imports += ["import numpy as np"] * bool(re.search(r"\bnp\.", code))
         if self._minds_onednn() or re.search(r"\bos\.", code):
-            value = os.getenv(ONEDNN, "0")
-            setting = f'os.environ["{ONEDNN}"] = "{value}"'
+            setting = onednn_statement()
             imports = ["import os", "", setting, *(x for x in imports if x != "import os")]
         imports = [
             *dict.fromkeys(imports),

@@ -1,7 +1,7 @@
 """Switches off the ONNX exporter's type promotion, in this process."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from neuri.libraries.torch.inductor import compat
@@ -16,14 +16,17 @@ _SWITCH = compat.Feature("switching the ONNX exporter's type promotion off", _PA
 def without(part: str | None) -> Iterator[Parts]:
     """See `Stage.without`. The pass counts as used only if it changes the graph."""
     parts: Parts = []
-    promote = compat.find(_PASS) if _SWITCH.available else None
+    if not _SWITCH.available:
+        yield parts
+        return
+    promote = compat.find(_PASS)
 
     def switched(module: Any) -> None:
         before = str(module.graph)
-        if promote and part != _PART:
+        if part != _PART:
             promote(module)
         if str(module.graph) != before:
             parts[:] = [[_PART]]
 
-    with compat.replaced(_PASS, switched) if promote else nullcontext():
+    with compat.replaced(_PASS, switched):
         yield parts
